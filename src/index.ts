@@ -27,23 +27,22 @@ export { PBSCluster, type PBSClusterOptions } from "./cluster/pbs-cluster.js";
 export { SGECluster, type SGEClusterOptions } from "./cluster/sge-cluster.js";
 export type {
   BatchSystem,
-  CancelOptions,
+  DirectiveSetting,
+  JobCancelOptions,
   JobOutcome,
   JobPhase,
   JobRequest,
   JobSelection,
   JobStatus,
+  JobSubmission,
   LogPath,
   ScriptSyntax,
-  Setting,
   ShellWord,
-  Submission,
-  SubmitFailure,
   SubmitResult,
   SystemSettings,
   SystemSpec,
 } from "./batch/system.js";
-export { createSystem as createBatchSystem } from "./batch/systems.js";
+export { createBatchSystem } from "./batch/systems.js";
 export type { DashboardOptions } from "./dashboard/monitor.js";
 export { openStage, runStage, submitStage } from "./stage/api.js";
 export type {
@@ -53,7 +52,6 @@ export type {
   StageJobStatus,
   StageOptions,
   StageOutput,
-  StageProgress,
   StageRequest,
   StageResults,
   StageStatus,

@@ -5,13 +5,13 @@ import { commandFailed, runCommand, withOutput, type CommandOptions, type Comman
 import { readDirectives } from "./header.js";
 import type {
   BatchSystem,
-  CancelOptions,
+  JobCancelOptions,
   JobOutcome,
   JobSelection,
   JobStatus,
   ScriptSyntax,
-  Setting,
-  Submission,
+  DirectiveSetting,
+  JobSubmission,
   SubmitFailure,
   SubmitResult,
   SystemSettings,
@@ -27,12 +27,12 @@ export interface Command extends Omit<CommandOptions, "timeoutMs"> {
   harmless?: RegExp;
 }
 
-export interface SavedSubmission extends Submission {
+export interface SavedSubmission extends JobSubmission {
   text: string;
   /** The script's directives, without their prefix. */
   directives: string[];
   /** What they set. */
-  header: Setting[];
+  header: DirectiveSetting[];
 }
 
 /** How to read the reply of a submit command. */
@@ -56,9 +56,9 @@ export abstract class CommandLineSystem implements BatchSystem {
   protected abstract elementId(id: string, index: number): string;
   abstract query(selection: JobSelection): Promise<JobStatus[]>;
   abstract outcomes(ids: readonly string[]): Promise<Map<string, JobOutcome>>;
-  abstract cancel(ids: readonly string[], options?: CancelOptions): Promise<void>;
+  abstract cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void>;
 
-  async submit(submission: Submission): Promise<SubmitResult> {
+  async submit(submission: JobSubmission): Promise<SubmitResult> {
     const { scriptPath, tag, arraySize, cwd } = submission;
     if (!/^[a-z\d-]{1,64}$/i.test(tag)) throw invalidOption("tag", tag, "Use up to 64 letters, digits and dashes.");
     const fail = (status: SubmitFailure, why: string, details?: object): SubmitResult => {
@@ -105,7 +105,7 @@ export abstract class CommandLineSystem implements BatchSystem {
   protected noteAccepted?(id: string, reply: CommandResult): void;
 
   /** Cancels with a command that takes ids and nothing else. `harmless` matches its word on a job that has gone. */
-  protected async cancelWith(command: Command, ids: readonly string[], options?: CancelOptions): Promise<void> {
+  protected async cancelWith(command: Command, ids: readonly string[], options?: JobCancelOptions): Promise<void> {
     await this.askAbout(await this.toCancel(ids, options), (ids) => ({
       ...command,
       words: [...command.words, ...ids],
@@ -113,7 +113,7 @@ export abstract class CommandLineSystem implements BatchSystem {
   }
 
   /** The jobs that a cancellation is meant for, where the cancel command cannot tell by itself. */
-  protected async toCancel(ids: readonly string[], { pendingOnly }: CancelOptions = {}): Promise<readonly string[]> {
+  protected async toCancel(ids: readonly string[], { pendingOnly }: JobCancelOptions = {}): Promise<readonly string[]> {
     if (!pendingOnly || ids.length === 0) return ids;
     return (await this.query({ ids })).filter(({ phase }) => phase === "pending").map(({ id }) => id);
   }

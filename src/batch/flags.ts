@@ -1,6 +1,6 @@
 // Directives of single-dash flags, as Grid Engine, PBS and LSF have them.
 import { invalidOption } from "../common/errors.js";
-import type { Setting } from "./system.js";
+import type { DirectiveSetting } from "./system.js";
 
 export interface FlagRules {
   /** Whether a flag is one letter, which its value may touch: `-lmem=1gb`. */
@@ -10,7 +10,7 @@ export interface FlagRules {
 }
 
 /** Each part of `-l a=1,b=2` is a setting of its own, so that one can be replaced and the others stay. */
-export function readFlags(directive: string, { areLetters, parts }: FlagRules): Setting[] {
+export function readFlags(directive: string, { areLetters, parts }: FlagRules): DirectiveSetting[] {
   const flags: { option: string; words: string[] }[] = [];
   for (const [word] of directive.matchAll(/(?:"[^"]*"|'[^']*'|[^\s"'])+|["']/g)) {
     if (word.startsWith("#")) break;
@@ -22,7 +22,7 @@ export function readFlags(directive: string, { areLetters, parts }: FlagRules): 
     } else if (flags.length > 0) flags.at(-1)!.words.push(text);
     else throw new Error('Start with the option and its one dash, as in "-q long" or "-l walltime".');
   }
-  return flags.flatMap(({ option, words }): Setting[] => {
+  return flags.flatMap(({ option, words }): DirectiveSetting[] => {
     if (words.length === 0) return [{ option }];
     const value = words.join(" ");
     if (!Object.hasOwn(parts, option)) return [{ option, value }];

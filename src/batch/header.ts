@@ -1,5 +1,5 @@
 import { invalidOption, messageOf } from "../common/errors.js";
-import type { JobRequest, ScriptSyntax, Setting } from "./system.js";
+import type { JobRequest, ScriptSyntax, DirectiveSetting } from "./system.js";
 
 export interface HeaderOptions {
   /** Directives to add, such as `--exclusive`. One replaces the generated directives that it contradicts. */
@@ -22,7 +22,8 @@ export function headerDirectives(syntax: ScriptSyntax, request: JobRequest, opti
     ...skips.flatMap(({ options }) => options),
     ...extras.flatMap(({ options }) => options.flatMap((option) => [option, ...(syntax.excludes?.(option) ?? [])])),
   ]);
-  const isDropped = ({ option }: Setting): boolean => dropped.has(option) || dropped.has(option.split(" ")[0]!);
+  const isDropped = ({ option }: DirectiveSetting): boolean =>
+    dropped.has(option) || dropped.has(option.split(" ")[0]!);
   const generated = syntax.directives(request);
   return [
     ...generated.filter((directive) => !syntax.parse(directive).some(isDropped)),
@@ -41,7 +42,7 @@ export function readDirectives({ prefix }: ScriptSyntax, script: string): string
 }
 
 /** The value that an option ends up with: the last one wins. */
-export function valueOf(header: readonly Setting[], option: string): string | undefined {
+export function valueOf(header: readonly DirectiveSetting[], option: string): string | undefined {
   return header.findLast((setting) => setting.option === option)?.value;
 }
 

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { quoteShell } from "../common/shell.js";
 import { valueOf } from "./header.js";
 import { spellLogPath } from "./request.js";
-import type { JobRequest, LogPath, Setting } from "./system.js";
+import type { JobRequest, LogPath, DirectiveSetting } from "./system.js";
 
 const NOWHERE = "/dev/null";
 
@@ -14,18 +14,18 @@ export function besideLog(log: LogPath): string {
 }
 
 /** Whether `-o` is still as `besideLog` gave it. If the user has changed that, the output goes where they said. */
-export function hasOwnLog(header: readonly Setting[], { log }: JobRequest): boolean {
+export function hasOwnLog(header: readonly DirectiveSetting[], { log }: JobRequest): boolean {
   return log !== undefined && valueOf(header, "o") === besideLog(log);
 }
 
 /** `jobId` is shell text. */
-export function openOwnLog(request: JobRequest, header: readonly Setting[], jobId: string): string[] {
+export function openOwnLog(request: JobRequest, header: readonly DirectiveSetting[], jobId: string): string[] {
   const { log, errorLog } = request;
   if (!log || !hasOwnLog(header, request)) return [];
   const spell = (path: LogPath): string => spellLogPath(path, `"${jobId}"`, quoteShell);
   return [`exec >>${spell(log)} ${errorLog ? `2>>${spell(errorLog)}` : "2>&1"} || exit`];
 }
 
-export function ownLogPath(header: readonly Setting[], id: string, request: JobRequest): string | undefined {
+export function ownLogPath(header: readonly DirectiveSetting[], id: string, request: JobRequest): string | undefined {
   return hasOwnLog(header, request) ? spellLogPath(request.errorLog ?? request.log!, id) : undefined;
 }

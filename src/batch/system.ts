@@ -8,7 +8,7 @@ export interface BatchSystem {
   readonly syntax: ScriptSyntax;
 
   /** Queues a script. A refusal is a result, not a rejection. */
-  submit(submission: Submission): Promise<SubmitResult>;
+  submit(submission: JobSubmission): Promise<SubmitResult>;
 
   /**
    * The selected jobs that the queue still lists, from one command, with a row for each element of an array.
@@ -20,7 +20,7 @@ export interface BatchSystem {
   outcomes(ids: readonly string[]): Promise<Map<string, JobOutcome>>;
 
   /** Cancels exactly these jobs or array elements. One that has already gone is no error; no answer is. */
-  cancel(ids: readonly string[], options?: CancelOptions): Promise<void>;
+  cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void>;
 
   /** What another process needs to make this adapter again. It can change with a submission. */
   toJSON(): SystemSpec;
@@ -33,7 +33,7 @@ export interface ScriptSyntax {
   /** The directives for a request, quoted, without the prefix. Throws `INVALID_OPTION` for what it cannot honour. */
   directives(request: JobRequest): string[];
   /** The options that one directive sets. A value may be missing, as it is in `jobDirectivesSkip`. */
-  parse(directive: string): Setting[];
+  parse(directive: string): DirectiveSetting[];
   /** Throws if the system would misread a user's directive, or if a skip names no option. The message gives the fix. */
   check?(directive: string, use: "extra" | "skip"): void;
   /** The option that makes a job an array. As an extra it would start jobs that nobody watches, so it is refused. */
@@ -41,25 +41,28 @@ export interface ScriptSyntax {
   /** The other options that cannot stand beside this one. */
   excludes?(option: string): readonly string[];
   /** Where a job with this header writes its errors. It may be relative to where the job was submitted. */
-  logPath(header: readonly Setting[], id: string, request: JobRequest): string | undefined;
+  logPath(header: readonly DirectiveSetting[], id: string, request: JobRequest): string | undefined;
   /** Shell text, valid between double quotes, for the running job's id as `submit` gives it. */
   jobId(request: JobRequest): string;
   /** Shell text for the number of a running array element. Absent if the system has no arrays. */
   readonly arrayIndex?: string;
   /** Shell lines that come first in the job, to make up for what directives cannot say. */
-  preamble?(request: JobRequest, header: readonly Setting[], shebang: string): string[];
+  preamble?(request: JobRequest, header: readonly DirectiveSetting[], shebang: string): string[];
   /** The launcher that starts a command once on each node of a job: its name, and its whole line for a header. */
-  readonly launcher?: { name: string; words(header: readonly Setting[]): ShellWord[] };
+  readonly launcher?: { name: string; words(header: readonly DirectiveSetting[]): ShellWord[] };
 }
 
 /** A string stays text. `shell` is written into the script as it is. */
 export type ShellWord = string | { shell: string };
 
-export interface Setting {
+/** What a directive sets. */
+export interface DirectiveSetting {
   /** One name for all spellings of an option, such as `job-name` for `-J`. A part of one follows a space: `l mem`. */
   option: string;
   value?: string;
 }
+
+export type { DirectiveSetting as Setting };
 
 /** What a job asks for. Amounts are for each node; whatever is absent is left to the site. */
 export interface JobRequest {
@@ -103,7 +106,7 @@ export interface JobRequest {
 /** An absolute path, or the two halves of one that has the job's id between them. */
 export type LogPath = string | { beforeId: string; afterId: string };
 
-export interface Submission {
+export interface JobSubmission {
   /** A saved script, which must stay there until its jobs have ended. The directory of its log must exist. */
   scriptPath: string;
   /** Finds the jobs again if the reply is lost. Up to 64 letters, digits and `-`, and never used twice. */
@@ -173,7 +176,7 @@ export interface JobOutcome {
   reason?: string;
 }
 
-export interface CancelOptions {
+export interface JobCancelOptions {
   /** Spare jobs that have started. The next query tells which those were. */
   pendingOnly?: boolean;
 }

@@ -1,4 +1,4 @@
-// The flags of the commands that make a cluster. Each is a cluster option in kebab-case.
+// The flags of the commands that make a cluster. Each is a cluster option in kebab-case, or is in RENAMED.
 import { InvalidArgumentError, type Command } from "commander";
 import type { Cluster } from "../cluster/cluster.js";
 
@@ -43,7 +43,7 @@ const JOB_FLAGS: Flag[] = [
 const SITE_FLAGS: Flag[] = [
   ["--system <name>", "slurm, sge, htcondor, pbs, torque, moab, lsf, allocation or local"],
   ["--config <path>", "dask-jobqueue's YAML file, or a directory of them; other flags override it"],
-  ["--project <name>", "Grid Engine and LSF: the project"],
+  ["--job-project <name>", "Grid Engine and LSF: the project to charge"],
   ["--parallel-environment <name>", "Grid Engine: where the cores come from (default: smp)"],
   ["--resource-spec <text>", "Grid Engine, PBS and LSF: resources in the system's own words"],
   ["--disk <size>", "HTCondor: scratch space"],
@@ -73,6 +73,9 @@ const WORKER_FLAGS: Flag[] = [
   ["--file-transfer", "HTCondor: for nodes that cannot see --directory"],
 ];
 
+/** On the command line, a project is what has a shared scheduler. */
+const RENAMED: Record<string, string | undefined> = { jobProject: "project" };
+
 export type Flags = Record<string, unknown>;
 
 export function addClusterFlags(command: Command): Command {
@@ -93,10 +96,15 @@ export function splitMasterFlags(flags: Flags): { job: Flags; site: Flags } {
   return { job: pick(flags, JOB_FLAGS), site: pick(flags, SITE_FLAGS) };
 }
 
-export async function clusterFromFlags(flags: Flags, defaultSystem = "slurm"): Promise<Cluster> {
+/** From what `clusterOptions` gives. */
+export async function clusterFrom({ system, ...options }: Flags): Promise<Cluster> {
   const { createCluster } = await import("../cluster/create-cluster.js");
-  const { system = flags.config ? undefined : defaultSystem, ...options } = clusterOptions(flags);
   return createCluster(system as string | undefined, options);
+}
+
+export function flagFor(option: string): string {
+  const name = Object.keys(RENAMED).find((name) => RENAMED[name] === option) ?? option;
+  return `--${name.replaceAll(/[A-Z]/g, "-$&").toLowerCase()}`;
 }
 
 function addFlags(command: Command, table: Flag[]): Command {
@@ -110,5 +118,6 @@ function addFlags(command: Command, table: Flag[]): Command {
 function pick(flags: Flags, table: Flag[]): Flags {
   const nameOf = ([flag]: Flag): string =>
     /^--(\S+)/.exec(flag)![1]!.replaceAll(/-(.)/g, (_, letter: string) => letter.toUpperCase());
-  return Object.fromEntries(table.map(nameOf).flatMap((name) => (name in flags ? [[name, flags[name]]] : [])));
+  const given = table.map(nameOf).filter((name) => name in flags);
+  return Object.fromEntries(given.map((name) => [RENAMED[name] ?? name, flags[name]]));
 }

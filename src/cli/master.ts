@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { invalidOption } from "../common/errors.js";
 import { notify } from "../common/notify.js";
-import { addMasterFlags, clusterFromFlags, readCount, splitMasterFlags, type Flags } from "./cluster-flags.js";
+import { addMasterFlags, clusterFrom, readCount, splitMasterFlags, type Flags } from "./cluster-flags.js";
 
 interface MasterFlags extends Flags {
   requeue?: boolean;
@@ -25,7 +25,7 @@ export function addMasterCommand(program: Command): void {
 
 async function submit(script: string, args: string[], flags: MasterFlags): Promise<void> {
   const { job, site } = splitMasterFlags(flags);
-  const cluster = await clusterFromFlags(site);
+  const cluster = await clusterFrom(site);
   const { BatchCluster } = await import("../cluster/batch/batch-cluster.js");
   if (!(cluster instanceof BatchCluster)) throw invalidOption("system", flags.system, "Name a batch system.");
 

@@ -33,7 +33,7 @@ export function addSchedulerCommand(program: Command): void {
 async function serve(place: string | undefined, flags: SchedulerFlags): Promise<void> {
   const { findScheduler, locateProject, planFor, runDaemon, stopCommand } = await import("../cluster/daemon/index.js");
   const project = locateProject(place);
-  const plan = planFor(clusterFrom(flags));
+  const plan = planFor(sharedClusterOptions(flags));
   const idleTimeoutMs =
     flags.idleTimeout === undefined ? undefined : parseDuration(flags.idleTimeout, "--idle-timeout");
   for (;;) {
@@ -47,7 +47,7 @@ async function serve(place: string | undefined, flags: SchedulerFlags): Promise<
   }
 }
 
-function clusterFrom(flags: SchedulerFlags): object | undefined {
+function sharedClusterOptions(flags: SchedulerFlags): object | undefined {
   const { jobs, minimumJobs, maximumJobs } = flags;
   const adapts = flags.adapt || minimumJobs !== undefined || maximumJobs !== undefined;
   const cluster = { ...clusterOptions(flags), jobs, adapt: adapts ? { minimumJobs, maximumJobs } : undefined };

@@ -64,6 +64,7 @@ export abstract class Cluster<PoolOptions extends object = object> extends Event
   readonly #goalWaiters = new Waiters();
   readonly #workerWaiters = new Waiters();
   readonly #awaitedCounts: number[] = [];
+  readonly #pursuedPools: string[] = [];
   #hasGoal = false;
   #starting?: Promise<void>;
   #closing?: Promise<void>;
@@ -96,6 +97,7 @@ export abstract class Cluster<PoolOptions extends object = object> extends Event
       announce: this.#announce,
       recorder: this.#monitor.recorder,
       awaitedWorkers: () => Math.max(0, ...this.#awaitedCounts),
+      isPursued: (pool) => this.#pursuedPools.includes(pool),
       afterTick: () => [this.#goalWaiters, this.#workerWaiters].forEach((waiters) => waiters.review()),
     });
     this.#defaultPool = this.#definePool(DEFAULT_POOL, {});
@@ -222,9 +224,14 @@ export abstract class Cluster<PoolOptions extends object = object> extends Event
     this.#supervisor.handle({ type: "goal", pool: name, goal });
     const pool = this.#policy.pool(name);
     const settled = this.#goalWaiters.until(() => pool.isSettled && (pool.failure ?? true));
-    // Jobs start while the socket binds.
-    this.#supervisor.tick();
-    await Promise.all([starting, settled]);
+    this.#pursuedPools.push(name);
+    try {
+      // Jobs start while the socket binds.
+      this.#supervisor.tick();
+      await Promise.all([starting, settled]);
+    } finally {
+      this.#pursuedPools.splice(this.#pursuedPools.indexOf(name), 1);
+    }
   }
 
   #startByDefault(): Promise<void> {

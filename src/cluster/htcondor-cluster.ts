@@ -1,6 +1,6 @@
 import { basename, resolve } from "node:path";
 import * as v from "valibot";
-import { createSystem } from "../batch/systems.js";
+import { createBatchSystem } from "../batch/systems.js";
 import { invalidOption } from "../common/errors.js";
 import { flag, size, texts } from "../common/options.js";
 import { BatchCluster } from "./batch/batch-cluster.js";
@@ -36,7 +36,7 @@ const directives = v.union(
 );
 
 const HTCONDOR: Flavour = {
-  createSystem: (settings) => createSystem("htcondor", settings),
+  createSystem: (settings) => createBatchSystem("htcondor", settings),
   poolOptions: {
     disk: v.optional(size("disk")),
     fileTransfer: v.optional(flag),

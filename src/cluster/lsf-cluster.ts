@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { createSystem } from "../batch/systems.js";
+import { createBatchSystem } from "../batch/systems.js";
 import { text, walltime } from "../common/options.js";
 import { BatchCluster } from "./batch/batch-cluster.js";
 import type { Flavour } from "./batch/flavour.js";
@@ -21,7 +21,7 @@ const unambiguous = v.custom<string>(
 );
 
 const LSF: Flavour = {
-  createSystem: (settings) => createSystem("lsf", settings),
+  createSystem: (settings) => createBatchSystem("lsf", settings),
   poolOptions: {
     project: v.optional(text),
     resourceSpec: v.optional(text),

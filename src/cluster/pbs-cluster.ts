@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { createSystem } from "../batch/systems.js";
+import { createBatchSystem } from "../batch/systems.js";
 import { text } from "../common/options.js";
 import { BatchCluster } from "./batch/batch-cluster.js";
 import type { Flavour } from "./batch/flavour.js";
@@ -18,7 +18,7 @@ export interface PBSClusterOptions extends BatchClusterOptions, OwnOptions {
 }
 
 const PBS: Flavour = {
-  createSystem: (settings, { variant = "pbs" }: PBSClusterOptions) => createSystem(variant, settings),
+  createSystem: (settings, { variant = "pbs" }: PBSClusterOptions) => createBatchSystem(variant, settings),
   clusterOptions: { variant: v.optional(v.picklist(["pbs", "torque", "moab"], 'Use "pbs", "torque" or "moab".')) },
   poolOptions: { resourceSpec: v.optional(text) },
   request: ({ resourceSpec }: OwnOptions, connectionFile) => ({

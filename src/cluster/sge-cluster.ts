@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { createSystem } from "../batch/systems.js";
+import { createBatchSystem } from "../batch/systems.js";
 import { text } from "../common/options.js";
 import { BatchCluster } from "./batch/batch-cluster.js";
 import type { Flavour } from "./batch/flavour.js";
@@ -17,7 +17,7 @@ interface OwnOptions {
 export type SGEClusterOptions = BatchClusterOptions & OwnOptions;
 
 const SGE: Flavour = {
-  createSystem: (settings) => createSystem("sge", settings),
+  createSystem: (settings) => createBatchSystem("sge", settings),
   poolOptions: { parallelEnvironment: v.optional(text), project: v.optional(text), resourceSpec: v.optional(text) },
   request: ({ parallelEnvironment, project, resourceSpec }: OwnOptions, connectionFile) => ({
     parallelEnvironment,

@@ -1,6 +1,6 @@
 import { valueOf } from "../batch/header.js";
 import { listPartitions } from "../batch/slurm/toolkit/partitions.js";
-import { createSystem } from "../batch/systems.js";
+import { createBatchSystem } from "../batch/systems.js";
 import { BatchCluster } from "./batch/batch-cluster.js";
 import type { Flavour } from "./batch/flavour.js";
 import type { BatchClusterOptions } from "./batch/options.js";
@@ -12,7 +12,7 @@ export type SLURMClusterOptions = BatchClusterOptions;
 const PREEMPTED_AT = 'SLURM_TIME_FORMAT=%s squeue -h -t all -j "$SLURM_JOB_ID" -O PreemptTime:';
 
 const SLURM: Flavour = {
-  createSystem: (settings) => createSystem("slurm", settings),
+  createSystem: (settings) => createBatchSystem("slurm", settings),
   requeue: {
     count: "${SLURM_RESTART_COUNT:-0}",
     command: 'scontrol requeue "$SLURM_JOB_ID"',

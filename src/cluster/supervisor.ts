@@ -20,6 +20,8 @@ export interface SupervisorParts {
   recorder: Recorder;
   /** The most workers that somebody is waiting for. */
   awaitedWorkers(): number;
+  /** Whether a call of `scale` or `adapt` on this pool has yet to settle. */
+  isPursued(pool: string): boolean;
   afterTick(): void;
 }
 
@@ -128,8 +130,26 @@ export class Supervisor {
         recorder.onJob(instruction.event, this.#withLogPath(instruction.job), Date.now());
         return announce(instruction.event, this.#withLogPath(instruction.job));
       case "stopped":
-        return announce("poolStopped", instruction.pool, instruction.error);
+        return this.#onStopped(instruction.pool, instruction.error);
     }
+  }
+
+  #onStopped(pool: string, error: Error): void {
+    const cause = this.#willReject(pool, error) ? "" : ` ${error.message}`;
+    this.notify(`The pool "${pool}" has stopped, until \`scale\` or \`adapt\` is called again.${cause}`);
+    this.parts.announce("poolStopped", pool, error);
+  }
+
+  /** Whether a call or a task is sure to get this error, so that a notice need not give it too. */
+  #willReject(pool: string, error: Error): boolean {
+    const { policy, server } = this.parts;
+    const { unfinished, workers } = server.load();
+    const awaited = this.parts.awaitedWorkers();
+    return (
+      this.parts.isPursued(pool) ||
+      (awaited > workers.length && policy.whyNotWorkers(awaited) === error) ||
+      (unfinished > 0 && workers.length === 0 && policy.pools.every(({ failure }) => failure))
+    );
   }
 
   async #submit({ pool, tag, count }: Extract<Instruction, { type: "submit" }>): Promise<void> {

@@ -1,11 +1,13 @@
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import * as v from "valibot";
 import type { BatchSystem, JobRequest } from "../batch/system.js";
+import { SYSTEM_NAMES } from "../batch/systems.js";
 import { BatchpoolError, invalidOption } from "../common/errors.js";
 import { duration, flag, parseOptions, size, text, texts, walltime, wholeNumber } from "../common/options.js";
 import type { StageJob, StageOptions, StageOutput, StageRequest } from "./types.js";
 
 const MAX_NAME_BYTES = 200;
+const SYSTEMS = [...SYSTEM_NAMES, "local"] as const;
 
 const words = v.optional(text);
 const count = v.optional(wholeNumber(1));
@@ -41,7 +43,13 @@ const REQUEST = {
 } satisfies Record<keyof StageRequest, unknown>;
 
 const OPTIONS = {
-  system: v.optional(v.union([text, v.custom<BatchSystem>(isSystem)], 'Use a name, such as "slurm".'), "slurm"),
+  system: v.optional(
+    v.union(
+      [v.picklist(SYSTEMS), v.custom<BatchSystem>(isSystem)],
+      `Use a BatchSystem, or one of: ${SYSTEMS.join(", ")}.`,
+    ),
+    "slurm",
+  ),
   request: nested,
   directory: v.optional(path),
   jobNamePrefix: v.optional(v.string("Use a string.")),

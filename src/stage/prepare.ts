@@ -2,9 +2,10 @@
 import { randomBytes } from "node:crypto";
 import { mkdir, stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
+import { LocalSystem } from "../batch/local/system.js";
 import { renderScript } from "../batch/script.js";
 import type { BatchSystem } from "../batch/system.js";
-import { createSystem, loadSystem } from "../batch/systems.js";
+import { createBatchSystem, loadSystem } from "../batch/systems.js";
 import { newTagPrefix } from "../batch/tags.js";
 import { invalidOption } from "../common/errors.js";
 import { storageFailed } from "../common/files.js";
@@ -88,9 +89,8 @@ export async function loadStage(path: string): Promise<PreparedStage> {
   if ((await stat(manifestPath(directory))).uid !== process.getuid?.()) {
     throw invalidOption("directory", path, "This stage is another user's. Read its files, or open a copy of it.");
   }
-  const system = await loadSystem(
-    spec.name === "local" ? { ...spec, settings: { spool: spoolDirectory(directory) } } : spec,
-  );
+  const isLocal = spec.name === "local" && spec.module === undefined;
+  const system = isLocal ? new LocalSystem(spoolDirectory(directory)) : await loadSystem(spec);
   return { directory, manifest, system };
 }
 
@@ -105,8 +105,8 @@ function queueName(system: BatchSystem, name: string): string {
 }
 
 function systemFor({ system, submitCommand, submitArgs, cancelCommand }: Settings, directory: string): BatchSystem {
-  if (system === "local") return createSystem(system, { spool: spoolDirectory(directory) });
-  if (typeof system === "string") return createSystem(system, { submitCommand, submitArgs, cancelCommand });
+  if (system === "local") return new LocalSystem(spoolDirectory(directory));
+  if (typeof system === "string") return createBatchSystem(system, { submitCommand, submitArgs, cancelCommand });
   if (!submitCommand && !submitArgs && !cancelCommand) return system;
   throw invalidOption("system", system.name, "Give `submitCommand`, `submitArgs` and `cancelCommand` to the adapter.");
 }

@@ -5,9 +5,9 @@ import { UNSUBMITTED, type JobRecord } from "./journal.js";
 import { jobFiles } from "./manifest.js";
 import type { PreparedStage } from "./prepare.js";
 import { isLive, Tracker } from "./tracker.js";
-import type { StageProgress, Stage, StageJobStatus, StageResults, StageStatus } from "./types.js";
+import type { Stage, StageJobStatus, StageResults, StageStatus, Status } from "./types.js";
 
-const PROGRESS_OF_PHASE = {
+const STATUS_OF_PHASE = {
   pending: "queued",
   running: "running",
   ending: "running",
@@ -139,13 +139,13 @@ export class OpenStage implements Stage {
       reason,
       stuck,
     } = listed.get(id) ?? { reason: "It has left the queue." };
-    return { ...job, status: PROGRESS_OF_PHASE[phase], state, reason: stuck ? `${reason ?? state}: ${stuck}` : reason };
+    return { ...job, status: STATUS_OF_PHASE[phase], state, reason: stuck ? `${reason ?? state}: ${stuck}` : reason };
   }
 }
 
 /** A stage has ended only when all of its jobs have. */
-function overall(jobs: readonly StageJobStatus[]): StageProgress {
-  const has = (wanted: StageProgress): boolean => jobs.some(({ status }) => status === wanted);
+function overall(jobs: readonly StageJobStatus[]): Status {
+  const has = (wanted: Status): boolean => jobs.some(({ status }) => status === wanted);
   if (has("running")) return "running";
   if (has("unknown")) return "unknown";
   if (has("queued")) return has("completed") || has("failed") ? "running" : "queued";

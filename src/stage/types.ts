@@ -1,5 +1,6 @@
 // What users of stages pass in and get back.
 import type { BatchSystem } from "../batch/system.js";
+import type { SystemName } from "../batch/systems.js";
 
 /** What a job asks of the batch system. Sizes and durations are strings with their unit. */
 export interface StageRequest {
@@ -56,7 +57,7 @@ export interface StageJob {
 
 export interface StageOptions {
   /** `"slurm"` by default. `"local"` runs the jobs on this machine. */
-  system?: string | BatchSystem;
+  system?: SystemName | "local" | BatchSystem;
   request?: StageRequest;
   /** The stage gets a new directory in this one, which the nodes must see. By default `.batchpool/stages`. */
   directory?: string;
@@ -81,13 +82,13 @@ export interface StageOptions {
   jobArray?: boolean;
 }
 
-export type StageProgress = "queued" | "running" | "completed" | "failed" | "cancelled" | "unknown";
+export type Status = "queued" | "running" | "completed" | "failed" | "cancelled" | "unknown";
 
 export interface StageJobStatus {
   name: string;
   /** `null` until it is submitted. */
   id: string | null;
-  status: StageProgress;
+  status: Status;
   /** The batch system's own word, or `UNSUBMITTED`. */
   state: string;
   /** As a shell gives it: 128 + `signal` after a signal. `null` if the job has not ended, or never ran. */
@@ -100,7 +101,7 @@ export interface StageJobStatus {
 }
 
 export interface StageStatus {
-  status: StageProgress;
+  status: Status;
   /** Jobs that have ended, in any way. */
   completedJobs: number;
   totalJobs: number;
@@ -122,7 +123,7 @@ export interface StageJobResult extends StageJobStatus {
 export interface StageResults {
   /** Every job completed, and every declared output was read. */
   success: boolean;
-  status: StageProgress;
+  status: Status;
   directory: string;
   /** Each job's `outputs`, by its name. */
   artifacts: Record<string, Record<string, unknown>>;

@@ -26,8 +26,6 @@ Options:
   --walltime <time>         leave before this much time has passed
   --local-directory <path>  scratch space on this node
   --node-options=<flag>     a flag for the runners' node; may be repeated
-  --pool <name>             the pool that started this worker
-  --parent-pipe             exit when standard input closes
   -h, --help                display help for command`;
 
 const one = { type: "string" } as const;
@@ -42,6 +40,7 @@ const OPTIONS = {
   walltime: one,
   "local-directory": one,
   "node-options": many,
+  // Only clusters pass these two: the pool that started it, and to exit when standard input closes.
   pool: one,
   "parent-pipe": { type: "boolean" },
 } as const;

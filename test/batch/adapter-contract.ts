@@ -3,7 +3,7 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test, vi } from "vitest";
-import { createSystem, loadSystem } from "../../src/batch/systems.js";
+import { createBatchSystem, loadSystem } from "../../src/batch/systems.js";
 import { cancelTagged } from "../../src/batch/tags.js";
 import { isOver, isRunning, submitJob, waitForJob, waitForOutcome } from "./support.js";
 
@@ -14,7 +14,7 @@ const SLEEP = ["sleep", "200"];
  * a request that gets `stuck` for `stuckReason`, and `outage()`, which gives the function that ends it.
  */
 export function testAdapter(name, site) {
-  const system = createSystem(name);
+  const system = createBatchSystem(name);
   const directory = mkdtempSync(join(tmpdir(), "batchpool-test-"));
   afterAll(() => rmSync(directory, { recursive: true }));
   const submit = (command, options) => submitJob(system, directory, command, options);

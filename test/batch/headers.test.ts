@@ -1,7 +1,7 @@
 // docs/coming-from-dask-jobqueue.md gives the reason for each difference from dask-jobqueue's headers.
 import { expect, test } from "vitest";
 import { renderJob } from "../../src/batch/script.js";
-import { createSystem } from "../../src/batch/systems.js";
+import { createBatchSystem } from "../../src/batch/systems.js";
 
 const REQUEST = {
   jobName: "sweep",
@@ -13,7 +13,7 @@ const REQUEST = {
   log: { beforeId: "/logs/worker-", afterId: ".log" },
 };
 const render = (name, request, options) =>
-  renderJob(createSystem(name), { ...REQUEST, ...request }, { command: ["work"], ...options });
+  renderJob(createBatchSystem(name), { ...REQUEST, ...request }, { command: ["work"], ...options });
 const directives = (...args) => render(...args).text.match(/(?<=^#[A-Z$]+ ).*/gm);
 
 test.each([

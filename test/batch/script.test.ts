@@ -5,10 +5,10 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { expandVariables, renderJob } from "../../src/batch/script.js";
-import { createSystem } from "../../src/batch/systems.js";
+import { createBatchSystem } from "../../src/batch/systems.js";
 import { scratchDirectory } from "../support/scratch.js";
 
-const slurm = createSystem("slurm");
+const slurm = createBatchSystem("slurm");
 const REQUEST = {
   jobName: "sweep",
   queue: "batch",
@@ -116,7 +116,7 @@ describe("directives", () => {
   });
 
   test.each(["slurm", "sge", "pbs", "lsf"])("%s reads back any account that it accepts", (name) => {
-    const system = createSystem(name);
+    const system = createBatchSystem(name);
     const property = fc.property(fc.string({ minLength: 1 }), (account) => {
       let header;
       try {

@@ -1,13 +1,18 @@
 import { execa } from "execa";
 import { expect, test } from "vitest";
 
-const batchpool = (...args) => execa("node", ["dist/cli.js", ...args], { reject: false });
+const batchpool = (...args) =>
+  execa("node", ["dist/cli.js", ...args], { reject: false, env: { SLURM_JOB_ID: undefined } });
 
 test("script prints the job script for its flags", async () => {
   const flags = "--cores 4 --memory 2GB --job-directives-skip --mem --job-extra-directives --exclusive --resources a=2";
   const { stdout, exitCode } = await batchpool("script", ...flags.split(" "));
   expect(exitCode).toBe(0);
   expect(stdout).toMatch(/--cpus-per-task=4\n#SBATCH --output=.*\n#SBATCH --exclusive\n[^]*--resources=a=2$/);
+});
+
+test.for([["script"], ["master", "/a.js", "--dry-run"]])("--job-project is charged (%o)", async (command) => {
+  expect((await batchpool(...command, "--system=sge", "--job-project=lab")).stdout).toContain("#$ -P lab\n");
 });
 
 test("master --dry-run passes on what follows --", async () => {
@@ -19,6 +24,9 @@ test.for([
   [["script", "--cores", "two"], /whole number/],
   [["script", "--memory", "16"], /`memory`.*"16GB"/],
   [["master", "/a.js", "--system", "local"], /Name a batch system/],
+  [["script", "--system", "allocation"], /needs a Slurm allocation/],
+  [["doctor", "--system", "allocation"], /needs a Slurm allocation/],
+  [["scheduler", "--project", "study"], /unknown option/],
 ])("%o is wrong usage", async ([args, message]) => {
   expect(await batchpool(...args)).toMatchObject({ exitCode: 2, stdout: "", stderr: expect.stringMatching(message) });
 });

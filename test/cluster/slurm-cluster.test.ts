@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { Client, SLURMCluster } from "batchpool";
-import { describe, expect, test } from "vitest";
+import { Client, createBatchSystem, SLURMCluster } from "batchpool";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { scratchDirectory } from "../support/scratch.js";
 
 const directivesOf = (script) => script.match(/(?<=^#SBATCH ).*/gm).filter((line) => !line.startsWith("--output"));
@@ -93,6 +93,39 @@ test.for([
 test("a task that starts a cluster rejects if the cluster cannot start", async () => {
   const client = new Client(new SLURMCluster({ interface: "absent0", directory: scratchDirectory() }));
   await expect(client.submit(() => 1)).rejects.toMatchObject({ code: "INVALID_OPTION" });
+});
+
+describe("a pool that stops", () => {
+  function refusedCluster() {
+    const submitCommand = ["sh", "-c", "echo no such partition >&2; exit 1"];
+    const cluster = new SLURMCluster({ interface: "lo", directory: scratchDirectory(), submitCommand });
+    onTestFinished(() => cluster.close());
+    return { cluster, notice: new Promise((resolve) => cluster.once("notice", resolve)) };
+  }
+
+  test.for([
+    ["scale", (cluster) => cluster.scale({ jobs: 4 })],
+    ["a task", (cluster) => cluster.adapt().then(() => new Client(cluster).submit(() => 1))],
+  ])("leaves its cause to %s", async ([, use]) => {
+    const { cluster, notice } = refusedCluster();
+    await expect(use(cluster)).rejects.toThrow("no such partition");
+    expect(await notice).toMatch(/has stopped.*called again\.$/);
+  });
+
+  test("gives its cause when the work waits for another pool", async () => {
+    const { cluster, notice } = refusedCluster();
+    cluster.addPool("spare");
+    await cluster.adapt();
+    void new Client(cluster).submit(() => 1).catch(() => undefined);
+    expect(await notice).toMatch(/has stopped[^]*no such partition/);
+  });
+});
+
+test.for([
+  [["local", { spool: "/tmp" }], "system"],
+  [["slurm", { submitCommand: "sbatch" }], "settings.submitCommand"],
+])("createBatchSystem refuses %j", ([args, option]) => {
+  expect(() => createBatchSystem(...args)).toThrow(expect.objectContaining({ code: "INVALID_OPTION", option }));
 });
 
 describe("a master job", () => {

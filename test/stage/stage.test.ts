@@ -86,9 +86,9 @@ test("a stage's own name cannot escape either, and no jobs are no error", async 
   expect(await runStage("s", [], local())).toMatchObject({ success: true, jobs: [] });
 });
 
-function copyOfFixture() {
+function copyOfFixture(name = "stage-1") {
   const directory = join(scratchDirectory(), "stage");
-  cpSync(new URL("fixtures/stage-1", import.meta.url), directory, { recursive: true });
+  cpSync(new URL(`fixtures/${name}`, import.meta.url), directory, { recursive: true });
   return directory;
 }
 
@@ -100,6 +100,11 @@ test("a stage stored in format 1 opens, with no batch system", async () => {
     { id: "42", status: "failed", state: "TIMEOUT", exitCode: 143, signal: 15 },
     { id: null, status: "cancelled" },
   ]);
+});
+
+test("a local stage in format 1 that nobody saw end is read from its queue", async () => {
+  const { jobs } = await (await openStage(copyOfFixture("stage-1-local"))).results();
+  expect(jobs).toMatchObject([{ id: "1", status: "failed", state: "TIMEOUT", exitCode: 143 }]);
 });
 
 test("a directory that is no stage, a newer format and damage are told apart", async () => {

@@ -2,7 +2,7 @@
 import { invalidOption } from "../../common/errors.js";
 import { valueOf } from "../header.js";
 import { directivesFrom, formatMemory, onlyOne, spellLogPath, type DirectiveTable } from "../request.js";
-import type { LogPath, ScriptSyntax, Setting } from "../system.js";
+import type { LogPath, ScriptSyntax, DirectiveSetting } from "../system.js";
 
 export const JOB_ID_MACRO = "$(ClusterId).$(ProcId)";
 
@@ -55,7 +55,7 @@ export const HTCONDOR_SYNTAX: ScriptSyntax = {
 };
 
 /** `request_cpus` and `RequestCpus` are one key, and so are `+Name` and `MY.Name`. */
-function parse(directive: string): Setting[] {
+function parse(directive: string): DirectiveSetting[] {
   if (directive === "" || directive.startsWith("#")) return [];
   const [, key, value] = /^(\+?[\w.]+)\s*(?:=\s*(.*))?$/.exec(directive) ?? [];
   if (!key || value?.endsWith("\\")) throw new Error('Write one "key = value", as in a submit description.');

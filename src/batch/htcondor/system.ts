@@ -1,7 +1,7 @@
 import { chmod } from "node:fs/promises";
 import { checkIds, CommandLineSystem, isSelected, type Command, type SavedSubmission } from "../command-line-system.js";
 import { outcomeOfExit, outcomesOf } from "../outcome.js";
-import type { CancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../system.js";
+import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../system.js";
 import { escapeValue, HTCONDOR_SYNTAX, JOB_ID_MACRO } from "./syntax.js";
 
 const JOB_ID = /^\d+\.\d+$/;
@@ -62,7 +62,7 @@ export class HTCondor extends CommandLineSystem {
     return outcomesOf(await this.askAbout(ids, command, readAds));
   }
 
-  async cancel(ids: readonly string[], options?: CancelOptions): Promise<void> {
+  async cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void> {
     checkIds(ids, JOB_ID);
     const harmless = /not found|marked for removal|already (completed|removed)/i;
     await this.cancelWith({ words: [...this.cancelWords("condor_rm"), ...this.#schedd()], harmless }, ids, options);

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { availableParallelism, devNull, hostname } from "node:os";
 import { join } from "node:path";
-import { BatchpoolError, codeOf, invalidOption, messageOf } from "../../common/errors.js";
+import { BatchpoolError, codeOf, messageOf } from "../../common/errors.js";
 import { replaceFile } from "../../common/files.js";
 import { programPath } from "../../common/package.js";
 import { hasEnded } from "../../common/process.js";
@@ -40,13 +40,11 @@ export class LocalSystem implements Batch.BatchSystem {
   /** Jobs that have ended are never read twice. */
   readonly #ended = new Map<string, Batch.JobStatus & { cores: number }>();
 
-  constructor({ spool }: Batch.SystemSettings) {
-    if (typeof spool !== "string")
-      throw invalidOption("system", "local", "It runs stages. For tasks, use LocalCluster.");
+  constructor(spool: string) {
     this.#spool = spool;
   }
 
-  async submit({ scriptPath, tag, cwd }: Batch.Submission): Promise<Batch.SubmitResult> {
+  async submit({ scriptPath, tag, cwd }: Batch.JobSubmission): Promise<Batch.SubmitResult> {
     const fail = (status: Batch.SubmitFailure, why: string): Batch.SubmitResult => {
       return { status, error: new BatchpoolError("SUBMIT_FAILED", `Could not start ${scriptPath}: ${why}`) };
     };
@@ -88,13 +86,13 @@ export class LocalSystem implements Batch.BatchSystem {
     return new Map((await this.query({ ids })).flatMap(({ id, outcome }) => (outcome ? [[id, outcome]] : [])));
   }
 
-  async cancel(ids: readonly string[], { pendingOnly }: Batch.CancelOptions = {}): Promise<void> {
+  async cancel(ids: readonly string[], { pendingOnly }: Batch.JobCancelOptions = {}): Promise<void> {
     if (pendingOnly) return; // no job waits here
     for (const { id } of await this.query({ ids })) await writeFile(cancelPath(join(this.#spool, id)), "");
   }
 
   toJSON(): Batch.SystemSpec {
-    return { name: this.name, settings: { spool: this.#spool } };
+    return { name: this.name, settings: {} };
   }
 
   async #ids(): Promise<string[]> {

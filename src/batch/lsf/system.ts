@@ -2,7 +2,7 @@ import { checkIds, CommandLineSystem, isSelected, type Command, type SavedSubmis
 import { cleanEnvironment } from "../command.js";
 import { valueOf } from "../header.js";
 import { outcomeOfExit, outcomesOf } from "../outcome.js";
-import type { CancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../system.js";
+import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../system.js";
 import { nameWithTag, tagInName } from "../tags.js";
 import { LSF_SYNTAX } from "./syntax.js";
 
@@ -40,7 +40,7 @@ export class Lsf extends CommandLineSystem {
     return outcomesOf(await this.query({ ids }));
   }
 
-  async cancel(ids: readonly string[], options?: CancelOptions): Promise<void> {
+  async cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void> {
     checkIds(ids, JOB_ID);
     const harmless = /already finished|No matching job found|is being terminated/;
     await this.cancelWith({ words: this.cancelWords("bkill"), env: environment(), harmless }, ids, options);

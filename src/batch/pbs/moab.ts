@@ -2,7 +2,7 @@ import { checkIds, CommandLineSystem, isSelected, type Command, type SavedSubmis
 import { userName } from "../command.js";
 import { valueOf } from "../header.js";
 import { outcomeOfExit, outcomesOf } from "../outcome.js";
-import type { CancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../system.js";
+import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../system.js";
 import { nameWithTag, tagInName } from "../tags.js";
 import { MOAB_SYNTAX } from "./syntax.js";
 
@@ -42,7 +42,7 @@ export class Moab extends CommandLineSystem {
     return outcomesOf((await this.#showq(["-c"])).filter(isSelected({ ids })));
   }
 
-  async cancel(ids: readonly string[], options?: CancelOptions): Promise<void> {
+  async cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void> {
     checkIds(ids, JOB_ID);
     const harmless = /invalid job specified|cannot locate job|cancelled$/i;
     await this.cancelWith({ words: this.cancelWords("canceljob"), harmless }, ids, options);

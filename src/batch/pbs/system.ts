@@ -2,7 +2,7 @@ import { checkIds, CommandLineSystem, isSelected, type Command, type SavedSubmis
 import { userName } from "../command.js";
 import { valueOf } from "../header.js";
 import { outcomesOf } from "../outcome.js";
-import type { CancelOptions, JobOutcome, JobSelection, JobStatus, ScriptSyntax, SystemSettings } from "../system.js";
+import type { JobCancelOptions, JobOutcome, JobSelection, JobStatus, ScriptSyntax, SystemSettings } from "../system.js";
 import { nameWithTag } from "../tags.js";
 import { readQstat, type PbsName } from "./qstat.js";
 import { PBS_SYNTAX, TORQUE_SYNTAX } from "./syntax.js";
@@ -52,7 +52,7 @@ export class Pbs extends CommandLineSystem {
     return outcomesOf(await this.#describe(ids, this.name === "pbs" ? ["-x"] : [])); // to Torque, -x means XML
   }
 
-  async cancel(ids: readonly string[], options?: CancelOptions): Promise<void> {
+  async cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void> {
     checkIds(ids, JOB_ID);
     await this.cancelWith({ words: this.cancelWords("qdel"), harmless: GONE }, ids, options);
   }

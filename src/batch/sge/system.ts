@@ -2,7 +2,7 @@ import { checkIds, CommandLineSystem, isSelected, type Command, type SavedSubmis
 import { userName } from "../command.js";
 import { valueOf } from "../header.js";
 import { outcomeOfExit } from "../outcome.js";
-import type { CancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../system.js";
+import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../system.js";
 import { nameWithTag, tagInName } from "../tags.js";
 import { SGE_SYNTAX } from "./syntax.js";
 
@@ -52,7 +52,7 @@ export class GridEngine extends CommandLineSystem {
     return new Map(records.filter(([id]) => wanted.has(id)));
   }
 
-  async cancel(ids: readonly string[], options?: CancelOptions): Promise<void> {
+  async cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void> {
     checkIds(ids, JOB_ID);
     const harmless = /does not exist|has deleted|has registered|already in deletion/;
     await this.cancelWith({ words: this.cancelWords("qdel"), harmless }, ids, options);

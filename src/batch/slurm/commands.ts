@@ -1,5 +1,5 @@
 import { cleanEnvironment } from "../command.js";
-import type { Setting } from "../system.js";
+import type { DirectiveSetting } from "../system.js";
 import { excludedBy } from "./sbatch-options.js";
 
 /** For commands whose output we read. A user's own defaults could hide jobs or change the format. */
@@ -14,7 +14,7 @@ const OPTION_OF_VARIABLE: Record<string, string | undefined> = {
 };
 
 /** For sbatch. `SBATCH_*` variables would beat the script, so they stay only as defaults for what it leaves open. */
-export function sbatchEnvironment(header: readonly Setting[]): NodeJS.ProcessEnv {
+export function sbatchEnvironment(header: readonly DirectiveSetting[]): NodeJS.ProcessEnv {
   const decided = new Set(["array", "wait", ...header.flatMap(({ option }) => [option, ...excludedBy(option)])]);
   return cleanEnvironment((name) => {
     const option = OPTION_OF_VARIABLE[name] ?? /^SBATCH_(.+)/.exec(name)?.[1]?.toLowerCase().replaceAll("_", "-");

@@ -1,7 +1,7 @@
 import { invalidOption } from "../../common/errors.js";
 import { valueOf } from "../header.js";
 import { directivesFrom, formatClock, formatMemory, spellLogPath, type DirectiveTable } from "../request.js";
-import type { JobRequest, LogPath, ScriptSyntax, Setting, ShellWord } from "../system.js";
+import type { JobRequest, LogPath, ScriptSyntax, DirectiveSetting, ShellWord } from "../system.js";
 import { excludedBy, optionName, readOptions } from "./sbatch-options.js";
 import { quoteWord, splitWords } from "./words.js";
 
@@ -54,9 +54,9 @@ export const SLURM_SYNTAX: ScriptSyntax = {
 };
 
 /** The options that sbatch would read from these words. The last may lack its value. */
-function readSettings(words: readonly string[]): Setting[] {
+function readSettings(words: readonly string[]): DirectiveSetting[] {
   const { options, problems } = readOptions(words);
-  const settings: Setting[] = options.map(({ name, value }) => ({ option: name, value }));
+  const settings: DirectiveSetting[] = options.map(({ name, value }) => ({ option: name, value }));
   for (const { kind, at, message } of problems) {
     if (kind === "missing-value") settings.push({ option: optionName(words[at]!) ?? words[at]! });
     else if (kind !== "unknown") throw new Error(message); // sites add options of their own
@@ -70,7 +70,7 @@ function logPattern(path: LogPath, { array }: JobRequest): string {
   throw invalidOption("logDirectory", spellLogPath(path, "ID"), "Slurm cannot log to a path with a backslash.");
 }
 
-function logPath(header: readonly Setting[], id: string): string | undefined {
+function logPath(header: readonly DirectiveSetting[], id: string): string | undefined {
   const [jobId = id, index] = id.split("_");
   const pattern = valueOf(header, "error") ?? valueOf(header, "output") ?? `slurm-${index ? "%A_%a" : "%j"}.out`;
   const ownId = index ? undefined : id;
@@ -95,7 +95,7 @@ function logPath(header: readonly Setting[], id: string): string | undefined {
 }
 
 /** States everything, because what srun inherits from its job differs from one Slurm release to the next. */
-function srunWords(header: readonly Setting[]): ShellWord[] {
+function srunWords(header: readonly DirectiveSetting[]): ShellWord[] {
   const nodes = valueOf(header, "nodes") ?? "";
   const isOneTaskPerNode = (valueOf(header, "ntasks-per-node") ?? valueOf(header, "ntasks") ?? "1") === "1";
   const cpus = isOneTaskPerNode ? valueOf(header, "cpus-per-task") : undefined;

@@ -1,7 +1,7 @@
 import { checkIds, CommandLineSystem, isSelected, type Command, type SavedSubmission } from "../command-line-system.js";
 import type { CommandResult } from "../command.js";
 import { valueOf } from "../header.js";
-import type { CancelOptions, JobOutcome, JobSelection, JobStatus, SystemSettings, SystemSpec } from "../system.js";
+import type { JobCancelOptions, JobOutcome, JobSelection, JobStatus, SystemSettings, SystemSpec } from "../system.js";
 import { sbatchEnvironment, slurmEnvironment } from "./commands.js";
 import { readSacct, readSqueue, SACCT_FORMAT, SBATCH_REPLIES, SQUEUE_FORMAT, TAG_MARK } from "./replies.js";
 import { readOptions } from "./sbatch-options.js";
@@ -72,7 +72,7 @@ export class Slurm extends CommandLineSystem {
     return new Map((await Promise.all(answers)).flat());
   }
 
-  async cancel(ids: readonly string[], { pendingOnly }: CancelOptions = {}): Promise<void> {
+  async cancel(ids: readonly string[], { pendingOnly }: JobCancelOptions = {}): Promise<void> {
     // Given a filter and one element of an array, scancel cancels all of the array's pending elements.
     const canFilter = pendingOnly && ids.every((id) => id === arrayOf(id));
     const options = canFilter ? ["--state=PENDING"] : [];

@@ -1,6 +1,6 @@
 import { runCommand } from "../../batch/command.js";
 import type { BatchSystem } from "../../batch/system.js";
-import { createSystem } from "../../batch/systems.js";
+import { createBatchSystem, type SystemName } from "../../batch/systems.js";
 import { newTagPrefix } from "../../batch/tags.js";
 import { messageOf } from "../../common/errors.js";
 import { parseDuration } from "../../common/units.js";
@@ -39,8 +39,8 @@ export async function checkCommands(site: Site): Promise<Finding[]> {
 
 /** With the system's usual commands. */
 export function systemOf({ system, options: { commandTimeout } }: Site): BatchSystem {
-  return createSystem(
-    system,
+  return createBatchSystem(
+    system as SystemName,
     commandTimeout ? { commandTimeoutMs: parseDuration(commandTimeout, "commandTimeout") } : {},
   );
 }

@@ -10,7 +10,7 @@ export async function* examine(
   { system: named, ...given }: Record<string, unknown>,
   trial: TrialOptions,
 ): AsyncGenerator<Finding> {
-  createCluster(named as string | undefined, given);
+  createCluster(named as string | undefined, given).jobScript();
   const site = resolveConfig(named as string | undefined, given);
   const hasQueue = site.system !== "local" && site.system !== "allocation";
   for (const check of hasQueue ? [checkCommands, checkLimits, checkInterface] : [checkInterface]) {

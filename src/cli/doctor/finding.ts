@@ -1,3 +1,5 @@
+import { flagFor } from "../cluster-flags.js";
+
 export type Check =
   "commands" | "request" | "job" | "prologue" | "node" | "addon" | "directory" | "network" | "clean-up";
 
@@ -15,8 +17,7 @@ export const skipped = (check: Check, message: string): Finding => ({ check, sta
 
 /** `advice` follows the option's name, as in "must name a partition". */
 export function failed(check: Check, message: string, option: string, advice: string): Finding {
-  const flag = `--${option.replaceAll(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-  return { check, status: "failed", message, option, fix: `${flag} (\`${option}\`) ${advice}` };
+  return { check, status: "failed", message, option, fix: `${flagFor(option)} (\`${option}\`) ${advice}` };
 }
 
 /** A cluster's options, with those of its configuration file among them. */

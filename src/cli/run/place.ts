@@ -4,7 +4,7 @@ import type { Cluster } from "../../cluster/cluster.js";
 import { SHARED_OPTIONS, WORKER_OPTIONS } from "../../cluster/options.js";
 import { invalidOption } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
-import { clusterFromFlags, clusterOptions } from "../cluster-flags.js";
+import { clusterFrom, clusterOptions, flagFor } from "../cluster-flags.js";
 import type { RunFlags } from "../run.js";
 
 /** A program that gives each system away. Several have a `qsub`, so it comes last. */
@@ -34,7 +34,7 @@ export async function placeFor(flags: RunFlags): Promise<Place> {
   }
   const slots = flags.taskGpus ? 1 : Number(options.processes ?? options.cores ?? 1) * Number(options.nodes ?? 1);
   return {
-    cluster: await clusterFromFlags(options),
+    cluster: await clusterFrom(options),
     jobsFor: (commands) => Math.min(jobs, Math.ceil(commands / slots)),
     hint,
   };
@@ -52,8 +52,7 @@ function withoutBatchOptions(options: Record<string, unknown>): Record<string, u
   const isLocal = (name: string): boolean => name in WORKER_OPTIONS || name in SHARED_OPTIONS;
   const ignored = Object.keys(options).filter((name) => !isLocal(name));
   if (ignored.length > 0) {
-    const flags = ignored.map((name) => `--${name.replaceAll(/[A-Z]/g, "-$&").toLowerCase()}`);
-    notify(`There is no batch system here, so this runs on this machine, without ${flags.join(", ")}.`);
+    notify(`There is no batch system here, so this runs on this machine, without ${ignored.map(flagFor).join(", ")}.`);
   }
   return Object.fromEntries(Object.entries(options).filter(([name]) => isLocal(name)));
 }

@@ -60,6 +60,11 @@ export class AllocationCluster extends Cluster<never> {
     this.#options = options;
   }
 
+  /** The line that starts a worker, less what depends on its node. */
+  override jobScript(): string {
+    return this.#nodes === undefined ? failOutside() : super.jobScript();
+  }
+
   /** Sets how many of the nodes have a worker. By default all do. */
   override async scale(options: ScaleOptions): Promise<void> {
     for (const name of ["cores", "memory"] as const) {

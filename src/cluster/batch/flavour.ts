@@ -1,5 +1,5 @@
 import type * as v from "valibot";
-import type { BatchSystem, JobRequest, Setting, ShellWord, SystemSettings } from "../../batch/system.js";
+import type { BatchSystem, JobRequest, DirectiveSetting, ShellWord, SystemSettings } from "../../batch/system.js";
 
 /** What sets one batch system's cluster apart. `settings` are the checked options, the system's own among them. */
 export interface Flavour {
@@ -17,5 +17,5 @@ export interface Flavour {
    */
   requeue?: { count: string; command: string; isPreempted: string };
   /** The longest walltime that a job with this header may ask for, if that can be found out. */
-  longestWalltimeSeconds?(header: readonly Setting[]): Promise<number | undefined>;
+  longestWalltimeSeconds?(header: readonly DirectiveSetting[]): Promise<number | undefined>;
 }

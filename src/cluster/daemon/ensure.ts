@@ -1,13 +1,17 @@
 import { resolve } from "node:path";
 import * as v from "valibot";
+import type { SystemName } from "../../batch/systems.js";
 import { BatchpoolError, codeOf, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { duration, parseOptions } from "../../common/options.js";
 import { VERSION } from "../../common/package.js";
 import { connectionFilePath, readConnectionFile } from "../../protocol/connection-file.js";
 import { Link } from "../../protocol/link.js";
-import type { BatchClusterOptions } from "../batch/options.js";
+import type { AllocationClusterOptions } from "../allocation/allocation-cluster.js";
 import type { AdaptOptions } from "../goals.js";
+import type { HTCondorClusterOptions } from "../htcondor-cluster.js";
+import type { PBSClusterOptions } from "../pbs-cluster.js";
+import type { SGEClusterOptions } from "../sge-cluster.js";
 import { findScheduler } from "./find.js";
 import { launchDaemon } from "./launch.js";
 import type { Lease } from "./lease.js";
@@ -15,17 +19,20 @@ import { describeSource, differences, planFor, type Plan } from "./plan.js";
 import { locateProject, stopCommand, type Project } from "./project.js";
 
 /** A cluster's options, with its system and its size. Relative paths start at the project's directory. */
-export interface SharedClusterOptions extends BatchClusterOptions {
+export interface SharedClusterOptions
+  extends
+    HTCondorClusterOptions,
+    Pick<PBSClusterOptions, "variant" | "resourceSpec">,
+    Pick<SGEClusterOptions, "parallelEnvironment" | "project">,
+    Pick<AllocationClusterOptions, "srunArgs"> {
   /** By default `"slurm"`, or the one that `config` is for. */
-  system?: "slurm" | "sge" | "htcondor" | "pbs" | "torque" | "moab" | "lsf" | "allocation" | "local";
+  system?: SystemName | "allocation" | "local";
   /** The path of dask-jobqueue's YAML. */
   config?: string;
   /** By default 1. */
   jobs?: number;
   /** In place of `jobs`. */
   adapt?: AdaptOptions | boolean;
-  /** The options that only one system has. */
-  [option: string]: unknown;
 }
 
 export interface EnsureSchedulerOptions {

@@ -169,10 +169,7 @@ export class PoolPolicy {
     if (!mayYetJoin) failure ??= this.startFailures.failure;
     if (!failure || this.failure) return;
     this.failure = failure;
-    const pool = this.config.name;
-    const message = `The pool "${pool}" has stopped, until \`scale\` or \`adapt\` is called again. ${failure.message}`;
-    this.instruct({ type: "notify", message });
-    this.instruct({ type: "stopped", pool, error: failure });
+    this.instruct({ type: "stopped", pool: this.config.name, error: failure });
     this.instruct({ type: "offer" });
   }
 

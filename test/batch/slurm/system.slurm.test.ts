@@ -4,11 +4,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { rm } from "node:fs/promises";
 import { afterAll, afterEach, describe, expect, test, vi } from "vitest";
-import { createSystem, loadSystem } from "../../../src/batch/systems.js";
+import { createBatchSystem, loadSystem } from "../../../src/batch/systems.js";
 import { cancelTagged } from "../../../src/batch/tags.js";
 import { isOver, isRunning, submitJob, waitForJob, waitForOutcome, writeProgram } from "../support.js";
 
-const slurm = createSystem("slurm");
+const slurm = createBatchSystem("slurm");
 const directory = mkdtempSync(join(tmpdir(), "batchpool-test-"));
 afterAll(() => rm(directory, { recursive: true }));
 
@@ -133,7 +133,7 @@ describe.concurrent("Slurm", () => {
   });
 
   test("lets another process cancel by tag, on a cluster that was named", async () => {
-    const named = createSystem("slurm", { submitArgs: ["-M", "lab"] });
+    const named = createBatchSystem("slurm", { submitArgs: ["-M", "lab"] });
     const [ours, other] = [await submit(SLEEP, HELD, named), await submit(SLEEP, HELD)];
     const rebuilt = await loadSystem(JSON.parse(JSON.stringify(named)));
     expect(await cancelTagged(rebuilt, { tagPrefixes: [ours.tag] })).toEqual([ours.id]);
@@ -144,12 +144,16 @@ describe.concurrent("Slurm", () => {
   test("finds a job whose reply was lost or garbled", async () => {
     const mark = join(directory, "queued");
     const hangs = writeProgram(directory, "hangs", `sbatch "$@" >${mark}; sleep 200`);
-    const lost = await submit(SLEEP, HELD, createSystem("slurm", { submitCommand: [hangs], commandTimeoutMs: 8000 }));
+    const lost = await submit(
+      SLEEP,
+      HELD,
+      createBatchSystem("slurm", { submitCommand: [hangs], commandTimeoutMs: 8000 }),
+    );
     expect([lost.status, existsSync(mark)]).toEqual(["uncertain", true]);
     expect(await cancelTagged(slurm, { tagPrefixes: [lost.tag] })).toEqual([readFileSync(mark, "utf8").trim()]);
 
     const garbles = writeProgram(directory, "garbles", 'echo 1234; sbatch "$@"; echo 5678');
-    const found = await submit(SLEEP, HELD, createSystem("slurm", { submitCommand: [garbles] }));
+    const found = await submit(SLEEP, HELD, createBatchSystem("slurm", { submitCommand: [garbles] }));
     expect(await cancelTagged(slurm, { tagPrefixes: [found.tag] })).toEqual(found.ids);
   });
 });

@@ -2,7 +2,7 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { explainEnds } from "../../../src/batch/outcome.js";
 import { readSacct, readSqueue } from "../../../src/batch/slurm/replies.js";
-import { createSystem } from "../../../src/batch/systems.js";
+import { createBatchSystem } from "../../../src/batch/systems.js";
 import { quoteShell } from "../../../src/common/shell.js";
 import { scratchDirectory } from "../../support/scratch.js";
 import { submitJob, writeProgram } from "../support.js";
@@ -13,7 +13,7 @@ function site(programs) {
   const directory = scratchDirectory();
   for (const [name, body] of Object.entries({ squeue: "", ...programs })) writeProgram(directory, name, body);
   vi.stubEnv("PATH", `${directory}:${process.env.PATH}`);
-  return (settings) => submitJob(createSystem("slurm", settings), directory, ["true"]);
+  return (settings) => submitJob(createBatchSystem("slurm", settings), directory, ["true"]);
 }
 const says = (stdout, stderr = "", status = 0) =>
   `printf %s ${quoteShell(stdout)}; printf %s ${quoteShell(stderr)} >&2; exit ${status}`;
@@ -53,7 +53,7 @@ test("a missing command is named", async () => {
 
 test("a site without accounting gives an unknown end, with the reason", async () => {
   site({ sacct: says("", "Slurm accounting storage is disabled", 1) });
-  expect((await explainEnds(createSystem("slurm"), [{ id: "1" }])).get("1")).toMatchObject({
+  expect((await explainEnds(createBatchSystem("slurm"), [{ id: "1" }])).get("1")).toMatchObject({
     result: "unknown",
     reason: expect.stringContaining("accounting storage is disabled"),
   });

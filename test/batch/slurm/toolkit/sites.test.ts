@@ -95,6 +95,12 @@ test.each([
   expect(await checkRequest(request, catalogue)).toMatchObject([{ kind }]);
 });
 
+test("a catalogue that `partitions --json` saved is read", async () => {
+  const catalogue = JSON.parse(readFileSync(new URL("fixtures/partitions.json", import.meta.url), "utf8"));
+  expect(await checkRequest({ gres: "gpu:a100:2" }, catalogue)).toEqual([]);
+  expect(await checkRequest({ gres: "gpu:v100:1" }, catalogue)).toMatchObject([{ kind: "gpus" }]);
+});
+
 test("a job's figures come from its steps", () => {
   const steps =
     job({ id: "7.batch", state: "CANCELLED", exit: "0:15", rss: "1024K" }) + job({ id: "7.0", rss: "0.50G" });
