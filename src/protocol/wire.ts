@@ -2,8 +2,8 @@
 import { createRequire } from "node:module";
 import type * as ZeroMq from "zeromq";
 import { formatSize } from "../common/units.js";
+import { seal, unseal, type Message as Sealable } from "./envelope.js";
 import { FRAME_BYTES, LIST_BYTES, MAX_MESSAGE_BYTES } from "./limits.js";
-import { pack, unpack } from "./pack.js";
 import { inlineBytes, type Argument } from "./values/types.js";
 
 let zeromq: typeof ZeroMq | undefined;
@@ -31,7 +31,7 @@ export function socketOptions(heartbeatTimeoutMs: number): ZeroMq.SocketOptions<
 }
 
 /** Hands `send` the frames of one ZeroMQ message, or of several if `messages` hold many large lists. */
-export function sendAsFrames(messages: readonly Message[], send: (frames: Buffer[]) => void): void {
+export function sendAsFrames(messages: readonly Message[], send: (frames: Frame[]) => void): void {
   let first = 0;
   let bytes = 0;
   for (let next = 1; next < messages.length; next++) {
@@ -44,10 +44,9 @@ export function sendAsFrames(messages: readonly Message[], send: (frames: Buffer
   send(toFrames(first === 0 ? messages : messages.slice(first)));
 }
 
-export interface Message {
-  type: string;
-  items?: Argument[];
-  outcomes?: Argument[];
+type Frame = string | Buffer;
+
+export interface Message extends Sealable {
   args?: Argument[];
   fn?: Argument;
   value?: Argument;
@@ -58,9 +57,11 @@ function weigh({ items, outcomes, args, fn, value, data }: Message): number {
   return inlineBytes([items ?? outcomes ?? args, fn ?? value, data instanceof Uint8Array ? data : undefined]);
 }
 
-function toFrames(messages: readonly Message[]): Buffer[] {
-  const bytes = pack(messages);
-  if (bytes.length <= FRAME_BYTES) return [bytes];
+function toFrames(messages: readonly Message[]): Frame[] {
+  const sealed = seal(messages);
+  // UTF-8 takes at most three bytes for each unit of a string.
+  if (3 * sealed.length <= FRAME_BYTES) return [sealed];
+  const bytes = typeof sealed === "string" ? Buffer.from(sealed) : sealed;
   const frames: Buffer[] = [];
   for (let at = 0; at < bytes.length; at += FRAME_BYTES) frames.push(bytes.subarray(at, at + FRAME_BYTES));
   return frames;
@@ -70,7 +71,7 @@ export function fromFrames(frames: Buffer[]): unknown[] {
   if (frames.length * FRAME_BYTES > MAX_MESSAGE_BYTES) {
     throw new RangeError(`a message is above the limit of ${formatSize(MAX_MESSAGE_BYTES)}`);
   }
-  const messages = unpack(frames.length === 1 ? frames[0]! : Buffer.concat(frames));
+  const messages = unseal(frames.length === 1 ? frames[0]! : Buffer.concat(frames));
   if (!Array.isArray(messages)) throw new TypeError("a message is not a list");
   return messages;
 }

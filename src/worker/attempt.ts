@@ -104,8 +104,8 @@ export class Attempt implements RunnerListener {
     this.startTimeout();
   }
 
-  onDone({ rest, busyMs }: Done): void {
-    if (this.killedWith === undefined) this.finish({ outcomes: this.readJournal().concat(rest), busyMs });
+  onDone({ outcomes, busyMs }: Done): void {
+    if (this.killedWith === undefined) this.finish({ outcomes: outcomes.slice(this.reported), busyMs });
   }
 
   onEnded(cause: string): void {

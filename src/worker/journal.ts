@@ -6,7 +6,7 @@ import { BatchpoolError, messageOf } from "../common/errors.js";
 import { pack, unpackWhole } from "../protocol/pack.js";
 import type { Outcome } from "../protocol/values/types.js";
 
-/** The runner's side. Gives the bytes written: 0 if there was no room, and the outcome must go through the pipe. */
+/** The runner's side. Gives the bytes written: 0 if there was no room, and the batch must end here. */
 export function appendToJournal(descriptor: number, outcome: Outcome): number {
   const bytes = typeof outcome === "number" ? packNumber(outcome) : pack(outcome);
   try {

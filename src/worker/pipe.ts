@@ -1,12 +1,13 @@
 // How a worker and its runner talk.
-import type { Socket } from "node:net";
+import { seal, unseal } from "../protocol/envelope.js";
 import type { Definition } from "../protocol/messages.js";
-import { pack, unpack } from "../protocol/pack.js";
 import type { Argument, Outcome } from "../protocol/values/types.js";
 
-export const CONTROL_DESCRIPTOR = 3;
-export const JOURNAL_DESCRIPTOR = 4;
-export const LIFELINE_DESCRIPTOR = 5;
+export const ORDERS_DESCRIPTOR = 3;
+/** A pipe of its own, so that the runner can write to it with one blocking call. */
+export const ANSWERS_DESCRIPTOR = 4;
+export const JOURNAL_DESCRIPTOR = 5;
+export const LIFELINE_DESCRIPTOR = 6;
 
 export interface Run {
   type: "run";
@@ -20,8 +21,8 @@ export type ToRunner = Definition | Run;
 
 export interface Done {
   type: "done";
-  /** The outcome that follows those in the journal, if there is one. */
-  rest: Outcome[];
+  /** Of all the tasks that it started. */
+  outcomes: Outcome[];
   busyMs: number;
 }
 
@@ -36,26 +37,26 @@ export function hostClock(): number {
   return time[0] * 1e3 + time[1] / 1e6;
 }
 
-const HEADER_BYTES = 4;
+/** A frame starts with the length of the rest, in hexadecimal, so that a frame of text is one string. */
+const HEADER_BYTES = 8;
 
-export function writeMessages(socket: Socket, messages: readonly (ToRunner | FromRunner)[]): void {
-  const body = pack(messages);
-  const frame = Buffer.allocUnsafe(HEADER_BYTES + body.length);
-  frame.writeUInt32BE(body.length);
-  frame.set(body, HEADER_BYTES);
-  socket.write(frame);
+export function toFrame(messages: readonly (ToRunner | FromRunner)[]): string | Buffer {
+  const body = seal(messages);
+  const header = Buffer.byteLength(body).toString(16).padStart(HEADER_BYTES, "0");
+  return typeof body === "string" ? header + body : Buffer.concat([Buffer.from(header), body]);
 }
 
-export function readMessages<Message>(socket: Socket, onMessage: (message: Message) => void): void {
+/** Gives the function that takes a stream's chunks. It keeps them, so they must not be written to again. */
+export function frameReader<Message>(onMessage: (message: Message) => void): (chunk: Buffer) => void {
   let chunks: Buffer[] = [];
   let available = 0;
   let wanted = HEADER_BYTES;
-  socket.on("data", (chunk: Buffer) => {
+  return (chunk) => {
     chunks.push(chunk);
     available += chunk.length;
     while (available >= wanted) {
       const bytes = chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks);
-      const end = HEADER_BYTES + bytes.readUInt32BE();
+      const end = HEADER_BYTES + parseInt(bytes.toString("latin1", 0, HEADER_BYTES), 16);
       if (end > available) {
         chunks = [bytes];
         wanted = end;
@@ -64,7 +65,7 @@ export function readMessages<Message>(socket: Socket, onMessage: (message: Messa
       available -= end;
       chunks = available === 0 ? [] : [bytes.subarray(end)];
       wanted = HEADER_BYTES;
-      for (const message of unpack(bytes.subarray(HEADER_BYTES, end)) as Message[]) onMessage(message);
+      (unseal(bytes.subarray(HEADER_BYTES, end)) as Message[]).forEach(onMessage);
     }
-  });
+  };
 }

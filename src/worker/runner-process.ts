@@ -10,11 +10,12 @@ import type { Definition } from "../protocol/messages.js";
 import { forEachReference, isStored } from "../protocol/values/types.js";
 import { Journal } from "./journal.js";
 import {
-  CONTROL_DESCRIPTOR,
+  ANSWERS_DESCRIPTOR,
+  frameReader,
   JOURNAL_DESCRIPTOR,
   LIFELINE_DESCRIPTOR,
-  readMessages,
-  writeMessages,
+  ORDERS_DESCRIPTOR,
+  toFrame,
   type Done,
   type FromRunner,
   type Run,
@@ -42,7 +43,8 @@ export interface RunnerListener {
 // the pipe closes and the shell has the runner killed with all that it started, even if it is stuck in a loop.
 const WITH_LIFELINE =
   `killer=$1; shift; (read line <&${LIFELINE_DESCRIPTOR}; NODE_OPTIONS= "$1" "$killer" $$; kill -s KILL 0) ` +
-  `>/dev/null 2>&1 ${CONTROL_DESCRIPTOR}>&- ${JOURNAL_DESCRIPTOR}>&- & exec "$@" ${LIFELINE_DESCRIPTOR}<&-`;
+  `>/dev/null 2>&1 ${ORDERS_DESCRIPTOR}>&- ${ANSWERS_DESCRIPTOR}>&- ${JOURNAL_DESCRIPTOR}>&- & ` +
+  `exec "$@" ${LIFELINE_DESCRIPTOR}<&-`;
 
 const START_LIMIT_MS = 300_000;
 const LAST_OUTPUT_MS = 500;
@@ -60,7 +62,7 @@ export class RunnerProcess {
   isAlive = true;
 
   private readonly child: ChildProcess;
-  private readonly control: Socket;
+  private readonly orders: Socket;
   private readonly startLimit: NodeJS.Timeout;
   private readonly valuesDirectory: string;
   /** The last file that it began in this batch. */
@@ -77,16 +79,17 @@ export class RunnerProcess {
       cwd,
       env,
       detached: true,
-      stdio: ["ignore", "pipe", "pipe", "pipe", this.journal.descriptor, "pipe"],
+      stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", this.journal.descriptor, "pipe"],
     });
     this.child.on("error", (error) => this.end(`could not start: ${error.message}`));
     this.child.on("exit", (code, signal) => this.onExit(code, signal));
     this.startLimit = setTimeout(() => this.kill(), START_LIMIT_MS);
 
-    this.control = this.child.stdio[CONTROL_DESCRIPTOR] as Socket;
+    this.orders = this.child.stdio[ORDERS_DESCRIPTOR] as Socket;
     // A broken pipe means that the runner has died, which its exit tells with the cause.
     for (const pipe of this.child.stdio) pipe?.on("error", () => this.kill());
-    readMessages<FromRunner>(this.control, (message) => this.onMessage(message));
+    const read = frameReader<FromRunner>((message) => this.onMessage(message));
+    this.child.stdio[ANSWERS_DESCRIPTOR]!.on("data", read);
     for (const stream of ["stdout", "stderr"] as const)
       this.child[stream]!.on("data", (data: Buffer) => this.log(stream, data));
   }
@@ -97,7 +100,7 @@ export class RunnerProcess {
 
   send(messages: (Definition | Run)[]): void {
     if (messages.at(-1)?.type === "run") this.stderr = "";
-    if (this.isAlive) writeMessages(this.control, messages);
+    if (this.isAlive) this.orders.write(toFrame(messages));
   }
 
   kill(): void {

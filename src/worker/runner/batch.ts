@@ -4,38 +4,82 @@ import { encodeFailure } from "../../protocol/values/failure.js";
 import type { Outcome } from "../../protocol/values/types.js";
 import { appendToJournal } from "../journal.js";
 import { hostClock, JOURNAL_DESCRIPTOR, type Done, type Run } from "../pipe.js";
-import type { Definitions } from "./definitions.js";
-import { returnHome, settleHere } from "./directory.js";
-import { nextTurn } from "./turn.js";
+import type { Call } from "./definitions.js";
+import { returnHome } from "./directory.js";
+import { nextTurn, runQueuedWork } from "./turn.js";
 
-export async function runBatch(
-  { group, items, deadline }: Run,
-  definitions: Definitions,
-  store: ValueWriter,
-): Promise<Done> {
-  const call = await definitions.callFor(group);
-  settleHere();
-  const startedAt = hostClock();
-  const done = (...rest: Outcome[]): Done => ({ type: "done", rest, busyMs: hostClock() - startedAt });
-  let journalBytes = 0;
+/** Runs a batch's tasks in order. One that waits for nothing costs neither a promise nor a turn of the event loop. */
+export class BatchRun {
+  private readonly startedAt = hostClock();
+  private readonly outcomes: Outcome[] = [];
+  private journalBytes = 0;
+  /** Of the present task. `awaited`: it is running, and its end must resume the batch. */
+  private phase: "due" | "running" | "awaited" | "ended" = "due";
 
-  for (let position = 0; ; position++) {
-    let outcome: Outcome;
-    try {
-      const result = call(items[position]);
-      outcome = encodeValue(typeof result === "object" ? await Promise.resolve(result) : result, "the result", store);
-    } catch (thrown) {
-      outcome = encodeFailure(thrown, store);
-    }
-    const tasksLeft = items.length - position - 1;
-    // A rejection that the task left unhandled ends the runner here, while the blame is still this task's.
-    await nextTurn(tasksLeft);
-    returnHome();
+  constructor(
+    private readonly run: Run,
+    private readonly call: Call,
+    private readonly store: ValueWriter,
+    private readonly onDone: (done: Done) => void,
+  ) {}
 
-    const written = tasksLeft > 0 && journalBytes < LIST_BYTES ? appendToJournal(JOURNAL_DESCRIPTOR, outcome) : 0;
-    if (written === 0) return done(outcome);
-    journalBytes += written;
-    // In this order: a worker that reads the journal after the deadline then knows that nothing later will start.
-    if (hostClock() >= deadline) return done();
+  /** Call it straight from the event loop: inside a microtask, no other microtask can run. */
+  proceed(): void {
+    do {
+      if (this.phase === "due") this.begin();
+      try {
+        // A rejection that the task left unhandled ends the runner here, while the blame is still this task's.
+        runQueuedWork();
+      } catch (error) {
+        // Uncaught, as it would be without us. The user may have a handler that lets the process live.
+        nextTurn(() => this.proceed());
+        throw error;
+      }
+      if (this.phase === "running") return void (this.phase = "awaited");
+    } while (this.moveOn());
+    this.onDone({ type: "done", outcomes: this.outcomes, busyMs: hostClock() - this.startedAt });
   }
+
+  private begin(): void {
+    this.phase = "running";
+    try {
+      const result = this.call(this.run.items[this.outcomes.length]);
+      if (typeof result !== "object" || !isThenable(result)) return this.succeed(result);
+      void Promise.resolve(result)
+        .then((value) => this.succeed(value))
+        .catch((thrown) => this.fail(thrown));
+    } catch (thrown) {
+      this.fail(thrown);
+    }
+  }
+
+  private succeed(result: unknown): void {
+    this.end(encodeValue(result, "the result", this.store));
+  }
+
+  private fail(thrown: unknown): void {
+    this.end(encodeFailure(thrown, this.store));
+  }
+
+  private end(outcome: Outcome): void {
+    this.outcomes.push(outcome);
+    if (this.phase === "awaited") nextTurn(() => this.proceed());
+    this.phase = "ended";
+  }
+
+  /** Whether another task is to start. */
+  private moveOn(): boolean {
+    const { outcomes, run } = this;
+    returnHome();
+    if (outcomes.length === run.items.length || this.journalBytes >= LIST_BYTES) return false;
+    const written = appendToJournal(JOURNAL_DESCRIPTOR, outcomes[outcomes.length - 1]);
+    this.journalBytes += written;
+    this.phase = "due";
+    // In this order: a worker that reads the journal after the deadline then knows that nothing later will start.
+    return written > 0 && hostClock() < run.deadline;
+  }
+}
+
+function isThenable(value: object | null): boolean {
+  return typeof (value as Partial<PromiseLike<unknown>> | null)?.then === "function";
 }

@@ -23,11 +23,15 @@ export class Definitions {
     else this.shared.delete(message.shared);
   }
 
+  loadedCall(id: number): Call | undefined {
+    return this.groups.get(id)!.call;
+  }
+
   /** If the function cannot be loaded, each call throws why, and the next batch tries again. */
-  async callFor(id: number): Promise<Call> {
+  async loadCall(id: number): Promise<Call> {
     const group = this.groups.get(id)!;
     try {
-      return (group.call ??= await this.load(group.definition));
+      return (group.call = await this.load(group.definition));
     } catch (error) {
       return () => {
         throw error;

@@ -1,21 +1,20 @@
 // A runner: the only process that runs users' code. Whatever it imports, every task's start waits for.
-import { Socket } from "node:net";
 import type { ValueWriter } from "../../protocol/values/codec.js";
 import { DirectoryStore, newFileName } from "../../protocol/values/store.js";
-import { CONTROL_DESCRIPTOR, readMessages, writeMessages, type ToRunner } from "../pipe.js";
-import { runBatch } from "./batch.js";
-import { Definitions } from "./definitions.js";
-import { watchDirectory } from "./directory.js";
+import { BatchRun } from "./batch.js";
+import { Definitions, type Call } from "./definitions.js";
+import { settleHere, watchDirectory } from "./directory.js";
+import { answer, listen } from "./line.js";
+import { nextTurn } from "./turn.js";
 
 const [valuesDirectory, peer] = process.argv.splice(2);
 const store = new DirectoryStore(valuesDirectory!, Number(peer));
 const definitions = new Definitions(store);
-const worker = new Socket({ fd: CONTROL_DESCRIPTOR, readable: true, writable: true });
 // The worker hears of a file first, so that it can delete it if this process dies before the outcome is out.
 const results: ValueWriter = {
   write(parts) {
     const file = newFileName(store.writer);
-    writeMessages(worker, [{ type: "storing", file }]);
+    answer({ type: "storing", file });
     return store.write(parts, file);
   },
 };
@@ -28,8 +27,14 @@ for (const stream of [process.stdout, process.stderr]) {
 }
 watchDirectory();
 
-readMessages<ToRunner>(worker, (message) => {
-  if (message.type !== "run") return definitions.apply(message);
-  void runBatch(message, definitions, results).then((done) => writeMessages(worker, [done]));
+listen((order) => {
+  if (order.type !== "run") return definitions.apply(order);
+  const start = (call: Call): void => {
+    settleHere();
+    new BatchRun(order, call, results, answer).proceed();
+  };
+  const loaded = definitions.loadedCall(order.group);
+  if (loaded !== undefined) start(loaded);
+  else void definitions.loadCall(order.group).then((call) => nextTurn(() => start(call)));
 });
-writeMessages(worker, [{ type: "ready" }]);
+answer({ type: "ready" });

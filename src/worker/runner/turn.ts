@@ -1,25 +1,10 @@
-// Node reports unhandled rejections between two immediates, even those of one turn of the event loop.
-// Queuing several at a time therefore has the effect of a turn per task, without a system call for each.
-const MOST_AT_ONCE = 32;
+// Both are taken now, because a task may install fake timers.
 
-// Taken now, because a task may install fake timers.
-const queueImmediate = setImmediate;
-let queued = 0;
-let wake: (() => void) | undefined;
+export const nextTurn: (callback: () => void) => void = setImmediate;
 
-/** Resolves after Node has dealt with unhandled rejections. `more` is how many further calls are likely to follow. */
-export function nextTurn(more: number): Promise<void> {
-  if (queued === 0) for (; queued <= Math.min(more, MOST_AT_ONCE); queued++) queueImmediate(onImmediate);
-  return new Promise(remember);
-}
-
-function remember(resolve: () => void): void {
-  wake = resolve;
-}
-
-function onImmediate(): void {
-  queued--;
-  const resolve = wake;
-  wake = undefined;
-  resolve?.();
-}
+/**
+ * What Node does between two callbacks: runs microtasks and ticks, and reports unhandled rejections. It is deprecated,
+ * and has no successor but a turn of the event loop, which doubles the cost of a quick task. On a Node without it,
+ * tasks still run, but a rejection that one leaves behind surfaces only after its batch.
+ */
+export const runQueuedWork = (process as { _tickCallback?: () => void })._tickCallback ?? ((): void => {});

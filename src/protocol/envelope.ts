@@ -1,0 +1,43 @@
+// A list of messages as bytes. The usual traffic of tasks goes as JSON, which V8 writes and reads natively. msgpackr is
+// JavaScript: until V8 has optimised it, thousands of tasks in, it takes several times as long. It carries all the rest.
+import { pack, unpack } from "./pack.js";
+import type { Argument } from "./values/types.js";
+
+export interface Message {
+  type: string;
+  items?: Argument[];
+  outcomes?: Argument[];
+}
+
+/** Outside their lists, these hold nothing that JSON would change. */
+const MAY_BE_TEXT = new Set(["submit", "run", "done", "report", "settled", "received"]);
+/** JSON escapes text where msgpackr copies it. */
+const LONGEST_STRING = 256;
+const LONGEST_LIST = 4096;
+/** "[", with which no list starts in MessagePack. */
+const START_OF_TEXT = 0x5b;
+
+export function seal(messages: readonly Message[]): string | Buffer {
+  return messages.every(suitsText) ? JSON.stringify(messages) : pack(messages);
+}
+
+export function unseal(bytes: Buffer): unknown {
+  return bytes[0] === START_OF_TEXT ? JSON.parse(bytes.toString()) : unpack(bytes);
+}
+
+function suitsText(message: Message): boolean {
+  const list = message.items ?? message.outcomes;
+  if (!MAY_BE_TEXT.has(message.type)) return false;
+  // The first test runs no JavaScript for each element.
+  return list === undefined || (list.length <= LONGEST_LIST && (list.every(Number.isFinite) || list.every(isSimple)));
+}
+
+/** A scalar, or the arguments of one call if they are a few of those. */
+function isSimple(element: Argument): boolean {
+  return Array.isArray(element) ? element.length <= 16 && element.every(isScalar) : isScalar(element);
+}
+
+function isScalar(value: Argument): boolean {
+  if (typeof value === "string") return value.length <= LONGEST_STRING;
+  return Number.isFinite(value) || typeof value === "boolean" || value === null;
+}

@@ -1,0 +1,31 @@
+// The runner's end of the pipes to its worker. It goes around Node's streams, which cost as much as all else it does.
+import { writeSync } from "node:fs";
+import { Socket, type SocketConstructorOpts, type OnReadOpts } from "node:net";
+import { KiB } from "../../common/units.js";
+import { ANSWERS_DESCRIPTOR, frameReader, ORDERS_DESCRIPTOR, toFrame, type FromRunner, type ToRunner } from "../pipe.js";
+
+export function listen(onOrder: (order: ToRunner) => void): void {
+  const read = frameReader(onOrder);
+  const buffer = Buffer.allocUnsafeSlow(64 * KiB);
+  const callback = (length: number): boolean => {
+    const chunk = Buffer.allocUnsafe(length);
+    buffer.copy(chunk, 0, 0, length);
+    read(chunk);
+    return true;
+  };
+  const options: SocketConstructorOpts & { onread: OnReadOpts } = {
+    fd: ORDERS_DESCRIPTOR,
+    writable: false,
+    onread: { buffer, callback },
+  };
+  new Socket(options);
+}
+
+export function answer(message: FromRunner): void {
+  const frame = toFrame([message]);
+  let written = writeSync(ANSWERS_DESCRIPTOR, frame as string);
+  // A signal can cut a long write short.
+  if (written === Buffer.byteLength(frame)) return;
+  const bytes = Buffer.from(frame);
+  while (written < bytes.length) written += writeSync(ANSWERS_DESCRIPTOR, bytes, written);
+}
