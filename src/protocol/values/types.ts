@@ -45,6 +45,11 @@ export function isDependency(argument: Argument): argument is Dependency {
   return typeof argument === "object" && argument !== null && "group" in argument;
 }
 
+/** It refers to nothing, and is no failure. */
+export function isSelfContained(argument: Argument): argument is Inline {
+  return typeof argument !== "object" || argument === null || argument instanceof Uint8Array;
+}
+
 /** Visits whatever `argument` refers to rather than holds. */
 export function forEachReference(argument: Argument, visit: (reference: Stored | SharedReference) => void): void {
   if (typeof argument !== "object" || argument === null) return;

@@ -1,8 +1,9 @@
 // Cutting batches from a queue, and sending them with whatever the worker lacks.
-import { forEachReference, isStored, totalBytes, type Argument, type Stored } from "../../protocol/values/types.js";
+import { forEachReference, inlineBytes, isStored, totalBytes, type Argument, type Stored } from "../../protocol/values/types.js";
 import { admit } from "./audiences.js";
+import { splitOff } from "./followers.js";
 import type { Batch, Group, Lane, Queue, State, Task, Worker } from "./state.js";
-import { BATCH_BYTES, BATCH_MS, BATCH_TASKS, BUDGET, LOST_WORKERS, QUICK_MS, SMALLEST_SHARE_MS } from "./tuning.js";
+import { BATCH_BYTES, BATCH_MS, BATCH_TASKS, BUDGET, LOST_WORKERS, MESSAGE_MS, QUICK_MS, SMALLEST_SHARE_MS } from "./tuning.js";
 
 const SHORTEST_TASK_MS = 0.001;
 // A runner times a batch, not each task in it, so only a timeout far above a batch's length can be shared.
@@ -18,19 +19,8 @@ export function assignBatch(state: State, lane: Lane): void {
   const { queue, worker } = lane;
   const first = queue.backlog.peek()!;
   const { group } = first;
-  const batch: Batch = { id: ++state.counter, lane, group, tasks: [], next: 0 };
-  const size = travelsAlone(first) ? 1 : batchSize(state, queue, group);
-  const items: Argument[] = [];
-  let bytes = 0;
-  for (let task: Task | undefined = first; task?.group === group; task = queue.backlog.peek()) {
-    if (task !== first && (items.length >= size || bytes >= BATCH_BYTES || travelsAlone(task))) break;
-    queue.backlog.remove(task);
-    task.phase = "assigned";
-    task.batch = batch;
-    batch.tasks.push(task);
-    items.push(task.value);
-    bytes += totalBytes(task.value);
-  }
+  const batch: Batch = { id: ++state.counter, lane, group, tasks: [], isFolded: false, size: 0, next: 0 };
+  const items = fill(batch, queue, travelsAlone(first) ? 1 : batchSize(state, queue, group));
   queue.waiting -= items.length;
   queue.assigned += items.length;
   if (queue.waiting === 0) queue.held.clear();
@@ -51,6 +41,34 @@ export function assignBatch(state: State, lane: Lane): void {
   });
 }
 
+/** Moves up to `size` tasks from the front of the queue into the batch, and gives their items. */
+function fill(batch: Batch, { backlog }: Queue, size: number): Argument[] {
+  const items: Argument[] = [];
+  let bytes = 0;
+  for (let task = backlog.peek(); task?.group === batch.group; task = backlog.peek()) {
+    if (items.length > 0 && travelsAlone(task)) break;
+    backlog.remove(task);
+    items.push(task.value);
+    bytes += totalBytes(task.value);
+    if (task.followers !== undefined) {
+      const { items: all, from, to } = task.followers;
+      let end = from;
+      for (; end < to && items.length < size && bytes < BATCH_BYTES; end++) {
+        items.push(all[end]);
+        bytes += inlineBytes(all[end]);
+      }
+      splitOff(task, end - from);
+      batch.isFolded ||= end > from;
+    }
+    task.phase = "assigned";
+    task.batch = batch;
+    batch.tasks.push(task);
+    if (items.length >= size || bytes >= BATCH_BYTES) break;
+  }
+  batch.size = items.length;
+  return items;
+}
+
 const hasCrashed = ({ setbacks }: Task): boolean => setbacks !== undefined && setbacks.crashes > 0;
 
 /** It may be to blame for something, which can be told only if nothing else is in its lane. */
@@ -63,7 +81,8 @@ function batchSize(state: State, queue: Queue, group: Group): number {
   if (!areQuick(queue) || timeoutMs < SHORTEST_BATCHED_TIMEOUT_MS) return 1;
   const taskMs = Math.max(queue.estimate.recentMs!, SHORTEST_TASK_MS);
   // Batches shrink towards the end of a backlog, so that all runners finish together.
-  const share = Math.max(queue.waiting / (2 * state.slots), SMALLEST_SHARE_MS / taskMs);
+  const smallestMs = Math.max(SMALLEST_SHARE_MS, MESSAGE_MS * Math.min(state.slots, queue.waiting));
+  const share = Math.max(queue.waiting / (2 * state.slots), smallestMs / taskMs);
   return Math.min(BATCH_TASKS, Math.floor(BATCH_MS / taskMs), Math.ceil(share));
 }
 

@@ -3,10 +3,10 @@ import type { FromClient, GroupDefinition, RunnerContext } from "../../protocol/
 import type { Need } from "../../protocol/resources.js";
 import { disband } from "./audiences.js";
 import { Estimate } from "./estimate.js";
+import { dropFollowers, singleOut, unfold } from "./followers.js";
 import { Ranking } from "./ranking.js";
 import { checkReferences, release, retain } from "./references.js";
 import { ProtocolError, type Batch, type Client, type Group, type State } from "./state.js";
-import { TaskTable } from "./task-table.js";
 import { dropTask, submitTasks } from "./tasks.js";
 import { MAX_ESTIMATES } from "./tuning.js";
 
@@ -79,7 +79,7 @@ function defineGroup(state: State, client: Client, definition: GroupDefinition):
     priority: definition.settings.priority,
     needKey: keyOf(definition.settings.need),
     estimate: estimateFor(client, definition.key),
-    tasks: new TaskTable(),
+    tasks: new Map(),
     nextIndex: 0,
     queue: undefined,
     knownBy: new Set(),
@@ -100,9 +100,10 @@ function estimateFor({ estimates }: Client, key: string): Estimate {
 }
 
 function cancelTask(state: State, group: Group, index: number): void {
-  const task = group.tasks.get(index);
+  const task = singleOut(group, index);
   if (task === undefined) return;
   if (task.batch !== undefined) {
+    unfold(task.batch);
     const { id, lane, tasks } = task.batch;
     state.instructions.tellWorker(lane.worker.id, {
       type: "cancel",
@@ -117,8 +118,14 @@ function cancelTask(state: State, group: Group, index: number): void {
 function finishGroup(state: State, group: Group): void {
   const { client, definition } = group;
   const batches = new Set<Batch>();
-  for (const task of group.tasks) {
-    if (task.batch !== undefined) batches.add(task.batch);
+  // Unfolding adds tasks to the end of the map, where this loop finds them.
+  for (const task of group.tasks.values()) {
+    if (task.batch !== undefined) {
+      unfold(task.batch);
+      batches.add(task.batch);
+    } else if (task.followers !== undefined) {
+      dropFollowers(state, task);
+    }
     dropTask(state, task);
   }
   for (const { id, lane } of batches) {

@@ -15,14 +15,6 @@ export function enqueue(state: State, task: Task): Queue {
   return queue;
 }
 
-/** `enqueue` for a new task whose elder sibling waits in `queue`. */
-export function follow(queue: Queue, task: Task): void {
-  queue.waiting++;
-  task.phase = "waiting";
-  task.queue = queue;
-  queue.backlog.push(task);
-}
-
 /** Takes a task out of the counts of its queue, if it is in one. */
 export function dequeue(state: State, task: Task): void {
   const { queue } = task;

@@ -2,28 +2,30 @@
 import type { Report } from "../../protocol/messages.js";
 import { coresFor } from "../../protocol/resources.js";
 import { isFailure, type Outcome } from "../../protocol/values/types.js";
+import { settleFollowers } from "./followers.js";
 import { closeLane } from "./lanes.js";
 import { enqueue } from "./queues.js";
 import { discard } from "./references.js";
 import { onCrash, onThrown } from "./setbacks.js";
 import { ProtocolError, type Batch, type State, type Task, type Worker } from "./state.js";
-import { settle, settlePlain } from "./tasks.js";
+import { settle } from "./tasks.js";
 
 export function onReport(state: State, worker: Worker, report: Report, now: number): void {
   const batch = worker.batches.get(report.batch);
   if (batch === undefined || report.from < batch.next) return discard(state, report.outcomes);
-  const { lane, tasks } = batch;
+  const { lane } = batch;
   const end = report.from + report.outcomes.length + (report.crash === undefined ? 0 : 1);
-  if (report.from > batch.next || end > tasks.length || end > (report.returnFrom ?? end)) {
+  if (report.from > batch.next || end > batch.size || end > (report.returnFrom ?? end)) {
     throw new ProtocolError("a report that does not match its batch");
   }
 
-  if (report.busyMs !== undefined) measure(state, batch, report, report.busyMs, now);
-  const { outcomes } = report;
-  for (let at = settlePlain(state, batch, outcomes); at < outcomes.length; at++)
-    onOutcome(state, tasks[batch.next++]!, outcomes[at], now);
+  const outcomes = batch.isFolded ? settleFollowers(state, batch, report.outcomes) : report.outcomes;
+  if (report.busyMs !== undefined) measure(state, batch, report, report.busyMs, outcomes.filter(isFailure).length, now);
+  const { tasks } = batch;
+  for (let at = 0; at < outcomes.length; at++) onOutcome(state, tasks[batch.next++]!, outcomes[at], now);
   if (report.crash !== undefined) onCrash(state, tasks[batch.next++]!, report.crash, now);
-  for (const task of tasks.splice(report.returnFrom ?? tasks.length)) if (task.batch === batch) enqueue(state, task);
+  batch.size = Math.min(batch.size, report.returnFrom ?? Infinity);
+  if (batch.size < tasks.length) for (const task of tasks.splice(batch.size)) if (task.batch === batch) enqueue(state, task);
   if (report.isStalled) {
     lane.isStalled = true;
     lane.queue.estimate.observeStall();
@@ -40,7 +42,7 @@ export function onReport(state: State, worker: Worker, report: Report, now: numb
   else state.changedLanes.add(lane);
 }
 
-function measure(state: State, { group, lane }: Batch, { from, outcomes }: Report, busyMs: number, now: number): void {
+function measure(state: State, { group, lane }: Batch, { from, outcomes }: Report, busyMs: number, failures: number, now: number): void {
   // After a stall, the time is that of the one long task.
   if (outcomes.length > 0) group.estimate.observe(outcomes.length, busyMs);
   state.instructions.spans.push({
@@ -51,7 +53,7 @@ function measure(state: State, { group, lane }: Batch, { from, outcomes }: Repor
     endedAt: now,
     busyMs,
     tasks: from + outcomes.length,
-    failures: outcomes.filter(isFailure).length,
+    failures,
   });
 }
 

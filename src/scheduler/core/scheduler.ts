@@ -3,6 +3,7 @@ import type { JobView, Load, PoolOffer } from "../../protocol/views.js";
 import { onClientJoined, onClientLeft, onClientMessage } from "./clients.js";
 import { dispatch } from "./dispatch.js";
 import { obstacleTo } from "./fit.js";
+import { splitOff } from "./followers.js";
 import { Instructions } from "./instructions.js";
 import { loadOf } from "./load.js";
 import { onOffer } from "./pools.js";
@@ -112,7 +113,10 @@ export class Scheduler {
     for (const queue of checked) {
       const obstacle = obstacleTo(state, queue);
       if (obstacle === undefined) continue;
-      while (queue.waiting > 0) fail(state, queue.backlog.peek()!, obstacle, now);
+      for (let task; (task = queue.backlog.peek());) {
+        splitOff(task, 0);
+        fail(state, task, obstacle, now);
+      }
       // Those still on a worker may come back.
       if (queue.assigned > 0) state.uncheckedQueues.add(queue);
     }

@@ -7,7 +7,6 @@ import type { Backlog } from "./backlog.js";
 import type { Estimate } from "./estimate.js";
 import { Instructions } from "./instructions.js";
 import type { Rank, Ranking } from "./ranking.js";
-import type { TaskTable } from "./task-table.js";
 import { Vacancies } from "./vacancies.js";
 
 export class State {
@@ -70,8 +69,8 @@ export interface Group {
   priority: number;
   needKey: string;
   estimate: Estimate;
-  /** Unsettled tasks, and settled ones whose outcome is still needed. */
-  tasks: TaskTable;
+  /** By index: unsettled tasks but for followers, and settled ones whose outcome is still needed. */
+  tasks: Map<number, Task>;
   nextIndex: number;
   /** Where its tasks last waited. */
   queue?: Queue;
@@ -87,6 +86,8 @@ export class Task {
   blockers = 0;
   dependents?: Dependent[] = undefined;
   setbacks?: Setbacks = undefined;
+  /** The tasks after it that have no objects of their own: their items are `items.slice(from, to)`. */
+  followers?: { items: Argument[]; from: number; to: number } = undefined;
 
   constructor(
     readonly group: Group,
@@ -176,7 +177,12 @@ export interface Batch {
   id: number;
   lane: Lane;
   group: Group;
+  /** By position, unless it is folded. */
   tasks: Task[];
+  /** Some of `tasks` have followers. */
+  isFolded: boolean;
+  /** How many tasks were sent, and not given back. */
+  size: number;
   /** The first position that has not been reported. */
   next: number;
 }

@@ -6,41 +6,41 @@ import {
   inlineBytes,
   isDependency,
   isFailure,
+  isSelfContained,
   isStored,
   type Argument,
   type Failure,
   type Outcome,
 } from "../../protocol/values/types.js";
-import { dequeue, enqueue, follow } from "./queues.js";
+import { singleOut } from "./followers.js";
+import { dequeue, enqueue } from "./queues.js";
 import { checkReferences, release, retain } from "./references.js";
-import {
-  outcomeOf,
-  ProtocolError,
-  Task,
-  type Batch,
-  type Client,
-  type Group,
-  type Queue,
-  type State,
-} from "./state.js";
+import { outcomeOf, ProtocolError, Task, type Client, type Group, type State } from "./state.js";
 
 export function submitTasks(state: State, group: Group, items: Argument[]): void {
-  // Items that refer to nothing all wait in one queue, behind the first of them.
-  let queue: Queue | undefined;
-  for (let at = 0; at < items.length; at++) {
+  for (let at = 0, end; at < items.length; at = end) {
     const item = items[at];
-    const mayRefer = typeof item === "object";
+    const mayRefer = !isSelfContained(item);
     if (mayRefer) {
       checkReferences(group.client, item);
       checkDependencies(group.client, item);
     }
-    const task = new Task(group, group.nextIndex++, ++state.counter, item);
-    group.tasks.add(task);
-    state.unfinished++;
+    end = mayRefer || group.definition.isFutures ? at + 1 : endOfFollowers(items, at + 1);
+    const task = new Task(group, group.nextIndex, state.counter + 1, item);
+    if (end > at + 1) task.followers = { items, from: at + 1, to: end };
+    group.tasks.set(task.index, task);
+    group.nextIndex += end - at;
+    state.counter += end - at;
+    state.unfinished += end - at;
     if (mayRefer) resolveReferences(state, task);
-    else if (queue === undefined) queue = enqueue(state, task);
-    else follow(queue, task);
+    else enqueue(state, task).waiting += end - at - 1;
   }
+}
+
+function endOfFollowers(items: Argument[], from: number): number {
+  let end = from;
+  while (end < items.length && isSelfContained(items[end])) end++;
+  return end;
 }
 
 function resolveReferences(state: State, task: Task): void {
@@ -54,8 +54,9 @@ function resolveReferences(state: State, task: Task): void {
 function checkDependencies(client: Client, argument: Argument): void {
   if (Array.isArray(argument)) {
     for (const element of argument) checkDependencies(client, element);
-  } else if (isDependency(argument) && !client.groups.get(argument.group)?.tasks.get(argument.index)) {
-    throw new ProtocolError("a dependency on an unknown task");
+  } else if (isDependency(argument)) {
+    const group = client.groups.get(argument.group);
+    if (!group || !singleOut(group, argument.index)) throw new ProtocolError("a dependency on an unknown task");
   }
 }
 
@@ -112,7 +113,7 @@ function settleOne(state: State, task: Task, outcome: Outcome, isWanted: boolean
   // Kept until the client has it: it may have a file to read, or a dependent task on its way here.
   const isKept = isWanted && (definition.isFutures || isStored(hasFailed ? outcome.error : outcome));
   if (isKept) retain(state, client, outcome);
-  else group.tasks.delete(task);
+  else group.tasks.delete(task.index);
 
   dequeue(state, task);
   release(state, client, task.value);
@@ -138,39 +139,6 @@ function settleOne(state: State, task: Task, outcome: Outcome, isWanted: boolean
   return failing;
 }
 
-/**
- * `settle` for as many of a batch's next tasks as hold no references and have no dependents, which is what a large map
- * consists of. Gives their number. A queue's last task is left to `settle`, which ends the queue.
- */
-export function settlePlain(state: State, batch: Batch, outcomes: Outcome[]): number {
-  const { group, tasks, next } = batch;
-  if (group.definition.isFutures) return 0;
-  const indices: number[] = [];
-  for (let at = 0; at < outcomes.length; at++) {
-    const task = tasks[next + at]!;
-    if (task.batch !== batch || task.dependents !== undefined || task.queue!.assigned <= at + 1) break;
-    if (typeof task.value === "object" || typeof outcomes[at] === "object") break;
-    group.tasks.delete(task);
-    task.phase = "settled";
-    task.value = task.queue = task.batch = undefined;
-    indices.push(task.index);
-  }
-  const count = indices.length;
-  if (count === 0) return 0;
-  batch.next += count;
-  batch.lane.queue.assigned -= count;
-  state.unfinished -= count;
-  state.completed += count;
-  const settled = {
-    type: "settled",
-    group: group.definition.group,
-    indices,
-    outcomes: outcomes.slice(0, count),
-  } as const;
-  state.instructions.tellClient(group.client.id, settled);
-  return count;
-}
-
 /** Fails a task, and tells those who watch the cluster. */
 export function fail(state: State, task: Task, error: Failure, now: number): void {
   const workerId = task.batch && String(task.batch.lane.worker.id);
@@ -183,6 +151,6 @@ const CANCELLED = failure("CANCELLED", "A task that this one depends on was canc
 /** Ends the client's interest in one of a group's `tasks`, whatever its phase. It does not tell the worker. */
 export function dropTask(state: State, task: Task): void {
   if (task.phase !== "settled") return settle(state, task, CANCELLED, false);
-  task.group.tasks.delete(task);
+  task.group.tasks.delete(task.index);
   release(state, task.group.client, task.value);
 }

@@ -8,7 +8,9 @@ export const QUICK_MS = 40;
 /** What is left of a batch is given back once it has taken this many times its estimate, and at least this long. */
 export const BUDGET = { factor: 1.5, leastMs: 50 };
 /** Less work than this is done sooner by one runner than it is shared out. */
-export const SMALLEST_SHARE_MS = 0.25;
+export const SMALLEST_SHARE_MS = 2;
+/** The scheduler's time for one batch. Batches that end before it has served all runners once only queue up for it. */
+export const MESSAGE_MS = 0.1;
 export const BATCH_TASKS = 4096;
 export const BATCH_BYTES = MiB;
 /** One batch runs while the next waits on the worker. */

@@ -2,6 +2,7 @@
 import type { WorkerHello } from "../../protocol/messages.js";
 import type { LeaveReason, WorkerView } from "../../protocol/views.js";
 import { leaveTime } from "../../protocol/walltime.js";
+import { unfold } from "./followers.js";
 import { closeLane, copyResources } from "./lanes.js";
 import { learnFrom } from "./pools.js";
 import { enqueue } from "./queues.js";
@@ -70,6 +71,7 @@ export function onWorkerLeft(
   state.instructions.left.push({ id: worker.id, view: viewOf(worker), reason });
   worker.isDraining = true;
   for (const lane of worker.lanes.values()) {
+    lane.batches.forEach(unfold);
     const running = runningTask(lane);
     if (reason === "walltime" || now >= worker.endsAt) {
       if (running !== undefined) onCutOff(state, running, lane, reason === "walltime", now);

@@ -1,6 +1,7 @@
 // What holds of the scheduler's state after each of its decisions.
 import { coresFor } from "../../../src/protocol/resources.js";
 import { hasTimeFor, requiredLifetime, suits } from "../../../src/scheduler/core/fit.js";
+import { headcount } from "../../../src/scheduler/core/followers.js";
 import type { Queue, State, Task, Worker } from "../../../src/scheduler/core/state.js";
 import { violate } from "../violation.js";
 import type { World } from "../world.js";
@@ -28,7 +29,7 @@ function checkLanes(world: World, { id, lanes, free, hello }: Worker): number {
     for (const batch of batches) {
       for (const task of batch.tasks) {
         if (task.batch !== batch) continue;
-        tasks++;
+        tasks += headcount(task);
         if (task.setbacks !== undefined) checkBlame(world, task);
       }
     }

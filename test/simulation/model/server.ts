@@ -1,6 +1,7 @@
 // Stands for src/scheduler/server.ts.
 import type { FromClient, FromWorker, ToClient, ToWorker, WorkerHello } from "../../../src/protocol/messages.js";
 import { forEachReference, isStored, type Argument } from "../../../src/protocol/values/types.js";
+import { headcount } from "../../../src/scheduler/core/followers.js";
 import { Scheduler } from "../../../src/scheduler/core/scheduler.js";
 import { checkScheduler } from "../checks/scheduler.js";
 import type { World } from "../world.js";
@@ -60,7 +61,9 @@ export class Server {
     this.world.log?.(`peer ${id} is gone`);
     // A worker that said goodbye is no longer among these.
     for (const { group, tasks, next } of this.core.state.workers.get(id)?.batches.values() ?? []) {
-      for (const { index } of tasks.slice(next)) this.recordOf(group.definition.group, index).vanishings++;
+      for (const task of tasks.slice(next)) {
+        for (let nth = 0; nth < headcount(task); nth++) this.recordOf(group.definition.group, task.index + nth).vanishings++;
+      }
     }
     this.core.onDisconnected(id, this.world.clock.now);
     this.decideSoon();
