@@ -49,15 +49,17 @@ export class SharedValue {
   }
 }
 
+const markHandled = (ticket: Ticket): void => ticket.markHandled();
 const isReference = (value: unknown): boolean => value instanceof SharedValue || ticketOf(value) !== undefined;
 
 /** The arguments of one submission. */
 export class ArgumentList {
+  // Most submissions need none of these lists.
   /** Futures that the scheduler cannot be left to wait for. */
-  private readonly awaited: Ticket[] = [];
-  private readonly dependencies: Ticket[] = [];
-  private readonly shared = new Set<SharedValue>();
-  private readonly files: string[] = [];
+  private awaited?: Ticket[];
+  private dependencies?: Ticket[];
+  private shared?: Set<SharedValue>;
+  private files?: string[];
   private hasReferences = false;
 
   constructor(private readonly session: Session) {}
@@ -65,7 +67,7 @@ export class ArgumentList {
   /** Lets `encodeValue` write here, so that `abandon` knows the files. */
   write(parts: Uint8Array[]): Stored {
     const stored = this.session.store.write(parts);
-    this.files.push(stored.file);
+    (this.files ??= []).push(stored.file);
     return stored;
   }
 
@@ -73,20 +75,29 @@ export class ArgumentList {
     return encodeValue(value, path, this);
   }
 
-  /** `mustBeKnown`: it belongs to a whole group, for which the scheduler tracks no dependencies. */
-  prepare(value: unknown, path: string, mustBeKnown = false): Prepared {
-    if (!Array.isArray(value) || !value.some(isReference)) return this.prepareOne(value, path, mustBeKnown);
-    return Array.from(value, (element, at) => this.prepareOne(element, `${path}[${at}]`, mustBeKnown));
+  /**
+   * Errors call the values `name[firstIndex]` and so on.
+   * `mustBeKnown`: they belong to a whole group, for which the scheduler tracks no dependencies.
+   */
+  prepareAll(values: readonly unknown[], name: string, firstIndex = 0, mustBeKnown = false): Prepared[] {
+    const prepared = new Array<Prepared>(values.length);
+    for (let at = 0; at < values.length; at++) {
+      const value = values[at];
+      // A number other than -0 stands for itself, and needs no path.
+      if (typeof value === "number" && value !== 0) prepared[at] = value;
+      else prepared[at] = this.prepare(value, `${name}[${firstIndex + at}]`, mustBeKnown);
+    }
+    return prepared;
   }
 
   /** Calls `send` after `turn`, once all futures can be named or replaced. As a rule that is now, and it gives nothing. */
   whenReady(turn: Promise<void> | undefined, send: () => void): Promise<void> | undefined {
-    for (const ticket of this.dependencies) ticket.markHandled();
-    if (turn === undefined && this.awaited.length === 0) return void send();
-    for (const shared of this.shared) shared.hold(+1);
-    return Promise.allSettled([turn, ...this.awaited.map(({ future }) => future)]).then(() => {
+    this.dependencies?.forEach(markHandled);
+    if (turn === undefined && this.awaited === undefined) return void send();
+    this.shared?.forEach((shared) => shared.hold(+1));
+    return Promise.allSettled([turn, ...(this.awaited ?? []).map(({ future }) => future)]).then(() => {
       send();
-      for (const shared of this.shared) shared.hold(-1);
+      this.shared?.forEach((shared) => shared.hold(-1));
     });
   }
 
@@ -104,7 +115,12 @@ export class ArgumentList {
 
   /** Deletes the files of a submission that will not be sent. */
   abandon(): void {
-    if (this.session.closedBy === undefined) for (const file of this.files.splice(0)) this.session.store.remove(file);
+    if (this.session.closedBy === undefined) this.files?.splice(0).forEach((file) => this.session.store.remove(file));
+  }
+
+  private prepare(value: unknown, path: string, mustBeKnown: boolean): Prepared {
+    if (!Array.isArray(value) || !value.some(isReference)) return this.prepareOne(value, path, mustBeKnown);
+    return Array.from(value, (element, at) => this.prepareOne(element, `${path}[${at}]`, mustBeKnown));
   }
 
   private prepareOne(value: unknown, path: string, mustBeKnown: boolean): Prepared {
@@ -112,8 +128,8 @@ export class ArgumentList {
     const ticket = ticketOf(value);
     if (ticket !== undefined) {
       this.hasReferences = true;
-      this.dependencies.push(ticket);
-      if (!ticket.isSettled && (mustBeKnown || !ticket.isKnownTo(this.session))) this.awaited.push(ticket);
+      (this.dependencies ??= []).push(ticket);
+      if (!ticket.isSettled && (mustBeKnown || !ticket.isKnownTo(this.session))) (this.awaited ??= []).push(ticket);
       return ticket;
     }
     if (!(value instanceof SharedValue)) return this.encode(value, path);
@@ -122,7 +138,7 @@ export class ArgumentList {
       throw invalidOption(path, "Shared", `${problem}. Call \`scatter\` again, on this client.`);
     }
     this.hasReferences = true;
-    this.shared.add(value);
+    (this.shared ??= new Set()).add(value);
     return value;
   }
 }

@@ -3,9 +3,9 @@ import { invalidOption } from "../common/errors.js";
 import { parseOptions } from "../common/options.js";
 import { OPEN_CHANNEL, type Channel, type ChannelSource } from "../protocol/channel.js";
 import type { CommandResult } from "../protocol/command.js";
+import { captureFunction } from "../protocol/function/capture.js";
 import { STAYS_HERE } from "../protocol/values/check.js";
 import { SharedValue } from "./arguments.js";
-import { routineOf } from "./feed.js";
 import { runMap } from "./map.js";
 import { COMMAND_OPTIONS, MAP_OPTIONS, overlay, STREAM_OPTIONS, TASK_OPTIONS } from "./options.js";
 import type { ExecOptions, MapOptions, ParsedOptions, StreamOptions, TaskOptions } from "./options.js";
@@ -78,7 +78,7 @@ export class Client {
   ): Future<Awaited<Result>>;
   submit<Args extends unknown[], Result>(fn: (...args: Args) => Result, ...args: Inputs<Args>): Future<Awaited<Result>>;
   submit(fn: TaskFunction, ...args: unknown[]): Future<unknown> {
-    return this.#submitter.submit(() => [routineOf(fn), this.#options, args]);
+    return this.#submitter.submit(() => ({ routine: captureFunction(fn), options: this.#options, args }));
   }
 
   /** Runs `fn(item, ...args)` for each item, and gives the results in order. The first failure cancels the rest. */
@@ -94,7 +94,7 @@ export class Client {
   ): Promise<Awaited<Result>[]>;
   async map(fn: TaskFunction, items: Iterable<unknown>, options: MapOptions = {}): Promise<unknown[]> {
     const parsed = overlay(this.#options, parseOptions(MAP_OPTIONS, options));
-    return runMap(this.#session, routineOf(fn), items, parsed, false);
+    return runMap(this.#session, captureFunction(fn), items, parsed, false);
   }
 
   /** Like `map`, but runs every item, and gives what `Promise.allSettled` would. */
@@ -110,7 +110,7 @@ export class Client {
   ): Promise<PromiseSettledResult<Awaited<Result>>[]>;
   async mapSettled(fn: TaskFunction, items: Iterable<unknown>, options: MapOptions = {}): Promise<unknown[]> {
     const parsed = overlay(this.#options, parseOptions(MAP_OPTIONS, options));
-    return runMap(this.#session, routineOf(fn), items, parsed, true);
+    return runMap(this.#session, captureFunction(fn), items, parsed, true);
   }
 
   /** Like `map`, but takes items only as fast as results are consumed. Leaving the loop cancels the rest. */
@@ -126,7 +126,7 @@ export class Client {
   ): AsyncIterableIterator<Awaited<Result>>;
   stream(fn: TaskFunction, items: Source<unknown>, options: StreamOptions = {}): AsyncIterableIterator<unknown> {
     const parsed = overlay(this.#options, parseOptions(STREAM_OPTIONS, options));
-    return new ResultStream(this.#session, routineOf(fn), items, parsed);
+    return new ResultStream(this.#session, captureFunction(fn), items, parsed);
   }
 
   /** Runs a program, with no shell. */
@@ -137,7 +137,7 @@ export class Client {
       const parsed = parseOptions({ ...TASK_OPTIONS, ...COMMAND_OPTIONS }, options);
       const command = Object.entries(parsed).filter(([name, value]) => name in COMMAND_OPTIONS && value !== undefined);
       const routine = { name: file, key: `exec ${file}`, payload: null };
-      return [routine, overlay(this.#options, parsed), [file, args, Object.fromEntries(command)]];
+      return { routine, options: overlay(this.#options, parsed), args: [file, args, Object.fromEntries(command)] };
     }) as Future<CommandResult>;
   }
 

@@ -1,7 +1,5 @@
-import { invalidOption } from "../common/errors.js";
-import { captureFunction } from "../protocol/function/capture.js";
 import type { Argument, Outcome } from "../protocol/values/types.js";
-import { ArgumentList, type Prepared } from "./arguments.js";
+import { ArgumentList } from "./arguments.js";
 import type { CheckpointRequest } from "./checkpoint/checkpoint.js";
 import { cancelled } from "./future.js";
 import { TaskGroup, type ProgressOptions, type Sink } from "./group.js";
@@ -9,15 +7,9 @@ import { settingsOf, type ParsedOptions } from "./options.js";
 import type { Session } from "./session.js";
 import { onAbort } from "./signal.js";
 import type { Routine } from "./submit.js";
-import type { TaskFunction } from "./types.js";
 
 export type FeedOptions = ParsedOptions &
   ProgressOptions & { args?: readonly unknown[]; checkpoint?: CheckpointRequest };
-
-export function routineOf(fn: TaskFunction): Routine {
-  if (typeof fn !== "function") throw invalidOption("fn", fn, "Pass a function, or `moduleTask(url, exportName)`.");
-  return captureFunction(fn);
-}
 
 /** One function, captured once, and applied to items that may come bit by bit. Tasks are numbered from 0. */
 export class Feed implements Sink {
@@ -40,7 +32,7 @@ export class Feed implements Sink {
     if (signal?.aborted) throw cancelled(signal.reason);
     this.send((list) => {
       const fn = list.encode(payload, name);
-      const prepared = args.map((argument, at) => list.prepare(argument, `args[${at}]`, true));
+      const prepared = list.prepareAll(args, "args", 0, true);
       return () => {
         const definition = {
           name,
@@ -59,13 +51,8 @@ export class Feed implements Sink {
   /** Takes all of `items` or, if one cannot travel, none. `onSize` is told what each weighs. */
   add(items: readonly unknown[], onSize?: (bytes: number) => void): void {
     this.send((list) => {
-      const prepared = new Array<Prepared>(items.length);
-      for (let at = 0; at < items.length; at++) {
-        const item = items[at];
-        // A number other than -0 stands for itself, and needs no path.
-        prepared[at] = typeof item === "number" && item !== 0 ? item : list.prepare(item, `items[${this.count + at}]`);
-        onSize?.(list.weigh(prepared[at]));
-      }
+      const prepared = list.prepareAll(items, "items", this.count);
+      if (onSize) for (const one of prepared) onSize(list.weigh(one));
       this.count += items.length;
       return () => this.group!.addAll(list.bind(prepared) as Argument[]);
     });

@@ -18,71 +18,87 @@ export function cancelled(reason?: unknown): BatchpoolError {
 
 const ignore = (): void => {};
 
+/** Where a ticket waits for its outcome, once the scheduler has been told of its task. */
+export interface Holder {
+  readonly group: TaskGroup;
+  release(index: number): void;
+}
+
 /** What stands behind a future. */
 export class Ticket {
   readonly future: Future<unknown>;
   isSettled = false;
-  /** Set once the scheduler has been told of the task. */
-  place?: { group: TaskGroup; index: number };
-  /** Undoes whatever waits for the task. */
-  onSettle?: () => void;
-  private result?: { value: unknown; encoded: Outcome } | { error: unknown };
+  holder?: Holder = undefined;
+  /** In its holder's group. */
+  index = 0;
+  /** From its signal. */
+  unsubscribe?: () => void = undefined;
+  private isHandled = false;
+  private hasFailed = false;
+  /** Its value or its error. */
+  private result: unknown = undefined;
+  private encoded: Outcome = undefined;
   private resolvePromise!: (value: unknown) => void;
   private rejectPromise!: (error: unknown) => void;
 
   constructor() {
-    const promise = new Promise((resolve, reject) => {
+    this.future = new Promise((resolve, reject) => {
       this.resolvePromise = resolve;
       this.rejectPromise = reject;
-    });
-    this.future = Object.assign(promise, { cancel: () => this.cancel() });
-    tickets.set(promise, this);
+    }) as Future<unknown>;
+    this.future.cancel = () => this.cancel();
+    tickets.set(this.future, this);
   }
 
   resolve(value: unknown, encoded: Outcome): void {
-    if (this.settle({ value, encoded })) this.resolvePromise(value);
+    if (!this.settle(value)) return;
+    this.encoded = encoded;
+    this.resolvePromise(value);
   }
 
   reject(error: unknown): void {
-    if (!this.settle({ error })) return;
+    if (!this.settle(error)) return;
+    this.hasFailed = true;
     // Whoever cancels or closes has asked for this, and need not await it.
-    if (error instanceof BatchpoolError && ["CANCELLED", "CLOSED"].includes(codeOf(error)!)) this.markHandled();
+    const isAskedFor = error instanceof BatchpoolError && ["CANCELLED", "CLOSED"].includes(codeOf(error)!);
+    if (this.isHandled || isAskedFor) this.markHandled();
     this.rejectPromise(error);
   }
 
   cancel(reason?: unknown): void {
     if (this.isSettled) return;
-    this.place?.group.cancel(this.place.index);
+    this.holder?.group.cancel(this.index);
     this.reject(cancelled(reason));
   }
 
   markHandled(): void {
-    if (this.result === undefined || "error" in this.result) this.future.catch(ignore);
+    this.isHandled = true;
+    if (this.hasFailed) this.future.catch(ignore);
   }
 
   isKnownTo(session: Session): boolean {
-    return this.place?.group.session === session;
+    return this.holder?.group.session === session;
   }
 
   /** Its outcome if it has one, else its name at the scheduler. */
   asArgument(session: Session, store: ValueWriter): Argument {
-    const { result, place } = this;
-    if (result === undefined) return { group: place!.group.id, index: place!.index };
-    if ("error" in result) return encodeFailure(result.error, store);
+    if (!this.isSettled) return { group: this.holder!.group.id, index: this.index };
+    if (this.hasFailed) return encodeFailure(this.result, store);
     try {
       // The file of a large result is gone once it has been read.
-      return isStored(result.encoded) ? session.loans.lend(this, result.value) : result.encoded;
+      return isStored(this.encoded) ? session.loans.lend(this, this.result) : this.encoded;
     } catch (error) {
       return encodeFailure(error);
     }
   }
 
-  private settle(result: Ticket["result"]): boolean {
+  private settle(result: unknown): boolean {
     if (this.isSettled) return false;
     this.isSettled = true;
     this.result = result;
-    this.onSettle?.();
-    this.place = this.onSettle = undefined;
+    this.unsubscribe?.();
+    this.holder?.release(this.index);
+    this.holder = this.unsubscribe = undefined;
     return true;
   }
 }

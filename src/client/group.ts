@@ -30,6 +30,9 @@ export interface ProgressOptions {
   upcoming?: () => number;
 }
 
+/** The scheduler keeps a future's small outcome this much longer, so that a loop of single tasks sends no more than them. */
+const ACKNOWLEDGE_MS = 50;
+
 /** The client's end of a group of tasks. */
 export class TaskGroup {
   readonly id: number;
@@ -38,6 +41,7 @@ export class TaskGroup {
   unsettled = 0;
   private readonly isFutures: boolean;
   private isFinished = false;
+  private readonly received: number[] = [];
   private unsentBytes = 0;
   private failed = 0;
   private cancelled = 0;
@@ -70,13 +74,14 @@ export class TaskGroup {
     return this.nextIndex - 1;
   }
 
-  /** Takes over `items`. */
   addAll(items: Argument[]): void {
-    // Many that fit one message need not be looked at one by one.
-    if (items.length < 2 || inlineBytes(items) > LIST_BYTES) return items.forEach((item) => this.add(item));
-    this.startList(items);
+    if (items.length === 1) return void this.add(items[0]);
+    for (let start = 0, end; start < items.length; start = end) {
+      end = endOfList(items, start);
+      this.startList(items.slice(start, end));
+      this.countIn(end - start);
+    }
     this.unsentBytes = LIST_BYTES;
-    this.countIn(items.length);
   }
 
   private startList(items: Argument[]): void {
@@ -121,11 +126,11 @@ export class TaskGroup {
   }
 
   onSettled({ indices, outcomes }: Settled): void {
-    const received: number[] = [];
     for (let at = 0; at < indices.length && !this.isFinished; at++) {
       const index = indices[at]!;
       const outcome = outcomes[at];
-      if (typeof outcome === "number" && !this.isFutures) {
+      if (typeof outcome === "number") {
+        if (this.isFutures) this.acknowledgeSoon(index);
         this.sink.onValue(index, outcome, outcome);
         continue;
       }
@@ -134,14 +139,13 @@ export class TaskGroup {
         void this.readStored(index, encoded, outcome);
         continue;
       }
-      if (this.isFutures) received.push(index);
+      if (this.isFutures) this.acknowledgeSoon(index);
       try {
         this.deliver(index, decodeInline(encoded), outcome);
       } catch (error) {
         this.fail(index, error);
       }
     }
-    this.acknowledge(received);
   }
 
   private async readStored(index: number, stored: Stored, outcome: Outcome): Promise<void> {
@@ -164,7 +168,18 @@ export class TaskGroup {
     this.sink.onError(index, error);
   }
 
-  private acknowledge(indices: number[]): void {
-    if (indices.length > 0 && !this.isFinished) this.session.send({ type: "received", group: this.id, indices });
+  private acknowledgeSoon(index: number): void {
+    if (this.received.push(index) > 1) return;
+    setTimeout(() => this.acknowledge(this.received.splice(0)), ACKNOWLEDGE_MS).unref();
   }
+
+  private acknowledge(indices: number[]): void {
+    if (!this.isFinished) this.session.send({ type: "received", group: this.id, indices });
+  }
+}
+
+function endOfList(items: Argument[], start: number): number {
+  let end = start;
+  for (let bytes = 0; end < items.length && bytes < LIST_BYTES; end++) bytes += inlineBytes(items[end]);
+  return end;
 }

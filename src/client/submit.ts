@@ -1,7 +1,7 @@
 import type { GroupDefinition } from "../protocol/messages.js";
 import { isStored, type Argument, type Outcome } from "../protocol/values/types.js";
 import { ArgumentList } from "./arguments.js";
-import { cancelled, Ticket } from "./future.js";
+import { cancelled, Ticket, type Holder } from "./future.js";
 import { TaskGroup, type Sink } from "./group.js";
 import { settingsOf, type ParsedOptions } from "./options.js";
 import type { Session } from "./session.js";
@@ -16,6 +16,12 @@ export interface Routine {
   payload: unknown;
 }
 
+interface Call {
+  routine: Routine;
+  options: ParsedOptions;
+  args: unknown[];
+}
+
 /** Groups that are kept open for more calls of their function. */
 const OPEN_GROUPS = 64;
 
@@ -23,24 +29,23 @@ const OPEN_GROUPS = 64;
 export class Submitter {
   /** The one unused for longest comes first. */
   private readonly open = new Map<string, FutureGroup>();
-  /** Only a function that captures nothing gives the same routine twice. */
-  private last?: { routine: Routine; fn: GroupDefinition["fn"] };
+  /** A loop mostly submits what it did last. Only a function that holds no state gives the same routine twice. */
+  private last?: { routine: Routine; options: ParsedOptions; group: FutureGroup };
 
   constructor(private readonly session: Session) {}
 
   /** `describe` may throw: like any other failure, that rejects the future. */
-  submit(describe: () => [Routine, ParsedOptions, unknown[]]): Future<unknown> {
+  submit(describe: () => Call): Future<unknown> {
     const ticket = new Ticket();
     const list = new ArgumentList(this.session);
     try {
       this.session.open();
-      const [routine, options, args] = describe();
+      const { routine, options, args } = describe();
       const { signal } = options;
       if (signal?.aborted) throw cancelled(signal.reason);
-      const fn = routine === this.last?.routine ? this.last.fn : list.encode(routine.payload, routine.name);
-      this.last = isStored(fn) ? undefined : { routine, fn };
-      const prepared = args.map((argument, at) => list.prepare(argument, `args[${at}]`));
-      ticket.onSettle = signal && onAbort(signal, (reason) => ticket.cancel(reason));
+      const fn = routine === this.last?.routine ? this.last.group.fn : list.encode(routine.payload, routine.name);
+      const prepared = list.prepareAll(args, "args");
+      ticket.unsubscribe = signal && onAbort(signal, (reason) => ticket.cancel(reason));
       void list.whenReady(undefined, () => {
         if (this.session.closedBy) ticket.reject(this.session.closedBy);
         if (ticket.isSettled) return list.abandon();
@@ -54,7 +59,9 @@ export class Submitter {
     return ticket.future;
   }
 
-  private groupFor({ name, key }: Routine, fn: GroupDefinition["fn"], options: ParsedOptions): FutureGroup {
+  private groupFor(routine: Routine, fn: GroupDefinition["fn"], options: ParsedOptions): FutureGroup {
+    if (routine === this.last?.routine && options === this.last.options) return this.last.group;
+    const { name, key } = routine;
     const identity = `${key} ${settingsKey(options)}`;
     let group = this.open.get(identity);
     this.open.delete(identity);
@@ -66,6 +73,7 @@ export class Submitter {
     // Its captures may be large, and no later call can match a file.
     if (isStored(fn)) queueMicrotask(() => group.close());
     else this.open.set(identity, group);
+    this.last = isStored(fn) ? undefined : { routine, options, group };
     for (const [oldest, unused] of this.open) {
       if (this.open.size <= OPEN_GROUPS) break;
       this.open.delete(oldest);
@@ -87,9 +95,9 @@ function isSameValue(a: GroupDefinition["fn"], b: GroupDefinition["fn"]): boolea
   return a === b || (a instanceof Uint8Array && b instanceof Uint8Array && Buffer.compare(a, b) === 0);
 }
 
-class FutureGroup implements Sink {
+class FutureGroup implements Sink, Holder {
   readonly fn: GroupDefinition["fn"];
-  private readonly group: TaskGroup;
+  readonly group: TaskGroup;
   private readonly tickets = new Map<number, Ticket>();
   private isOpen = true;
 
@@ -99,16 +107,15 @@ class FutureGroup implements Sink {
   }
 
   add(ticket: Ticket, item: Argument): void {
-    const index = this.group.add(item);
-    const unsubscribe = ticket.onSettle;
-    this.tickets.set(index, ticket);
-    ticket.place = { group: this.group, index };
-    ticket.onSettle = () => {
-      unsubscribe?.();
-      this.tickets.delete(index);
-      this.group.countOut();
-      this.finishIfDone();
-    };
+    ticket.holder = this;
+    ticket.index = this.group.add(item);
+    this.tickets.set(ticket.index, ticket);
+  }
+
+  release(index: number): void {
+    this.tickets.delete(index);
+    this.group.countOut();
+    this.finishIfDone();
   }
 
   /** It gets no more tasks. */

@@ -18,6 +18,8 @@ export interface PeersHost {
   nextPeerId(): number;
   /** The core has had an event. */
   onChange(): void;
+  /** The same, where the event is a message of a peer that had joined. */
+  onMessages(): void;
   onRefused(refusal: { jobId?: string; message: string }): void;
   onUsage(workerId: string, usage: Usage): void;
   answer(question: string): unknown;
@@ -68,6 +70,7 @@ export class Peers implements GateListener {
   }
 
   onFrames(connection: string, frames: Buffer[]): void {
+    const hadJoined = this.byConnection.has(connection);
     try {
       for (const message of fromFrames(frames)) {
         const peer = this.byConnection.get(connection);
@@ -81,7 +84,8 @@ export class Peers implements GateListener {
       this.tell(connection, { type: "dropped", reason });
       this.onGone(connection);
     }
-    this.host.onChange();
+    if (hadJoined) this.host.onMessages();
+    else this.host.onChange();
   }
 
   onGone(connection: string): void {

@@ -93,7 +93,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
       },
       send: (messages) => {
         for (const message of messages) this.core.onClientMessage(id, message);
-        this.decideSoon();
+        this.onMessages();
       },
       close: () => {
         this.localClients.delete(id);
@@ -164,6 +164,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
         core: this.core,
         store: this.store,
         nextPeerId: () => ++this.lastPeerId,
+        onMessages: () => this.onMessages(),
         onChange: () => this.decideSoon(),
         onRefused: (refusal) => this.emit("workerRefused", refusal),
         onUsage: (workerId, usage) => this.emit("usage", workerId, usage),
@@ -197,14 +198,24 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     this.removeFiles();
   }
 
-  /** Events that arrive together are answered together, and a lone one waits for no timer. */
+  /** A lone task does not even wait for a turn of the event loop. */
+  private onMessages(): void {
+    if (this.core.isAtRest) this.decide();
+    else this.decideSoon();
+  }
+
+  /** Events that arrive together are answered together. */
   private decideSoon(): void {
     if (this.isDecisionDue) return;
     this.isDecisionDue = true;
     setImmediate(() => {
       this.isDecisionDue = false;
-      if (!this.closedBy) this.carryOut(this.core.decide(Date.now()));
+      this.decide();
     });
+  }
+
+  private decide(): void {
+    if (!this.closedBy) this.carryOut(this.core.decide(Date.now()));
   }
 
   private carryOut({

@@ -1,10 +1,10 @@
 // The shapes that peers may send. Anything else ends the peer before it can touch the scheduler's state.
 import * as v from "valibot";
 import { FRAME_BYTES, MAX_INLINE_BYTES } from "../protocol/limits.js";
-import type { ChunkRequest, FromClient, FromWorker, Hello, UsageReport } from "../protocol/messages.js";
+import type { ChunkRequest, FromClient, FromWorker, Hello, Report, UsageReport } from "../protocol/messages.js";
 import type { Usage } from "../protocol/usage.js";
 import { FILE_NAME } from "../protocol/values/store.js";
-import type { Argument, Outcome, Value } from "../protocol/values/types.js";
+import type { Argument, Value } from "../protocol/values/types.js";
 import { ProtocolError } from "./core/state.js";
 
 const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;
@@ -107,15 +107,6 @@ const fromClient = [
 ];
 
 const fromWorker = [
-  message("report", {
-    batch: count,
-    from: count,
-    outcomes: listOf<Outcome>(isOutcome),
-    busyMs: v.optional(amount),
-    crash: v.optional(v.string()),
-    returnFrom: v.optional(count),
-    isStalled: v.optional(v.boolean()),
-  }),
   message("output", { client: count, stream: v.picklist(["stdout", "stderr"]), data: bytes }),
   message("usage", { usage: v.custom<Usage>((usage) => v.is(amounts, usage)) }),
   message("leaving", { reason: v.picklist(["walltime", "signal"]) }),
@@ -139,4 +130,23 @@ function checker<Message>(
 
 export const checkHello = checker<Hello>(hello);
 export const checkFromClient = checker<FromClient | ChunkRequest>(fromClient);
-export const checkFromWorker = checker<FromWorker | ChunkRequest | UsageReport>(fromWorker);
+const checkOtherFromWorker = checker<FromWorker | ChunkRequest | UsageReport>(fromWorker);
+
+export function checkFromWorker(input: unknown): FromWorker | ChunkRequest | UsageReport {
+  if ((input as { type?: unknown } | null | undefined)?.type !== "report") return checkOtherFromWorker(input);
+  const wrong = wrongFieldOfReport(input as Record<string, unknown>);
+  if (wrong !== undefined) throw new ProtocolError(`a message with a wrong \`${wrong}\``);
+  return input as Report;
+}
+
+/** Without a schema, since every lone task has a report. */
+function wrongFieldOfReport(report: Record<string, unknown>): keyof Report | undefined {
+  const { batch, from, outcomes, busyMs = 0, crash = "", returnFrom = 0, isStalled = false } = report;
+  if (!isCount(batch)) return "batch";
+  if (!isCount(from)) return "from";
+  if (!Array.isArray(outcomes) || !(outcomes.every(Number.isFinite) || outcomes.every(isOutcome))) return "outcomes";
+  if (typeof busyMs !== "number" || !(busyMs >= 0)) return "busyMs";
+  if (typeof crash !== "string") return "crash";
+  if (!isCount(returnFrom)) return "returnFrom";
+  return typeof isStalled === "boolean" ? undefined : "isStalled";
+}

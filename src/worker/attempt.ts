@@ -177,7 +177,7 @@ export class Attempt implements RunnerListener {
 
   private finish(news: Pick<Report, "outcomes" | "busyMs" | "crash">): void {
     if (this.isOver) return;
-    this.abandon();
+    this.isOver = true;
     const { runner, batch, reported: from } = this;
     if (runner !== undefined) {
       if (runner.isAlive && batch.items.length > 1) runner.journal.clear();
@@ -185,6 +185,7 @@ export class Attempt implements RunnerListener {
     }
     const next = from + news.outcomes.length + (news.crash === undefined ? 0 : 1);
     this.listener.onReport({ type: "report", batch: batch.batch, from, ...news, returnFrom: next }, true);
+    this.abandon();
   }
 }
 

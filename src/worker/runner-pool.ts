@@ -53,6 +53,10 @@ export class RunnerPool {
     return [...this.busy.keys(), ...this.idle.keys()].flatMap(({ isAlive, pid }) => (isAlive && pid ? [pid] : []));
   }
 
+  get areAllIdle(): boolean {
+    return this.busy.size === 0;
+  }
+
   take(client: number, context: RunnerContext, need: Need, mustBeNew: boolean): RunnerProcess {
     const cores = coresFor(need, this.settings.resources);
     const heapMiB = this.heapFor(need, cores);

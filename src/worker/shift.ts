@@ -26,6 +26,7 @@ export class Shift implements SlotHost {
   private reports: Report[] = [];
   private immediate?: NodeJS.Immediate;
   private gathering?: NodeJS.Timeout;
+  private forwardsOutput = false;
   private isOver = false;
 
   constructor(
@@ -59,7 +60,9 @@ export class Shift implements SlotHost {
 
   report(report: Report, isUrgent: boolean): void {
     this.reports.push(report);
-    this.flushSoon(isUrgent);
+    // No other report can join it, and no output has to go before it.
+    if (isUrgent && !this.isOver && !this.forwardsOutput && this.runners.areAllIdle) this.flush();
+    else this.flushSoon(isUrgent);
   }
 
   forward(output: Output): void {
@@ -80,6 +83,7 @@ export class Shift implements SlotHost {
         this.runners.dismiss(message.client, this.clients.get(message.client)!.context);
         return void this.clients.delete(message.client);
       case "define":
+        this.forwardsOutput ||= message.settings.forwardOutput;
         return void this.clients.get(message.client)!.groups.set(message.group, message);
       case "share":
         return void this.clients.get(message.client)!.shared.set(message.shared, message);
@@ -112,11 +116,13 @@ export class Shift implements SlotHost {
     else this.gathering ??= setTimeout(() => this.flush(), GATHER_MS);
   }
 
-  private flush(...last: FromWorker[]): void {
-    this.stopTimers();
+  private flush(last?: FromWorker): void {
+    const { outputs, reports } = this;
+    this.outputs = [];
+    this.reports = [];
     // What a task printed arrives before its outcome.
-    this.link.send([...this.outputs, ...this.reports, ...last]);
-    [this.outputs, this.reports] = [[], []];
+    this.link.send((outputs as FromWorker[]).concat(reports, last ?? []));
+    this.stopTimers();
   }
 
   private stopTimers(): void {

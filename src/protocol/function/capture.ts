@@ -20,13 +20,15 @@ export interface CapturedFunction {
 const selfContained = new WeakMap<Syntax, CapturedFunction>();
 /** The last capture of each function, if it holds nothing that a task could change. */
 const latest = new WeakMap<object, CapturedFunction>();
+const unchanging = new WeakMap<AnyFunction, CapturedFunction>();
 const files = new WeakMap<ModuleReference, string | undefined>();
 
 /** Takes a function with all that it refers to. Gives the same object again where runners can reuse what they have. */
 export function captureFunction(fn: AnyFunction): CapturedFunction {
   if (typeof fn !== "function") throw invalidOption("fn", fn, "Pass a function, or a moduleTask().");
+  const known = unchanging.get(fn);
+  if (known) return known;
   const isModuleTask = referenceOf(fn) !== undefined;
-  if (isModuleTask && latest.has(fn)) return latest.get(fn)!;
   const syntax = isModuleTask ? undefined : syntaxOf(sourceOf(fn));
   const name = nameOf(fn) || "anonymous";
 
@@ -36,6 +38,8 @@ export function captureFunction(fn: AnyFunction): CapturedFunction {
       captured = { name, key: syntax.id, payload: { parts: [bareFunction(fn, syntax)] } };
       selfContained.set(syntax, captured);
     }
+    // One that names itself could yet be given properties to read.
+    if (!syntax.ownName) unchanging.set(fn, captured);
     return captured;
   }
 
@@ -47,7 +51,8 @@ export function captureFunction(fn: AnyFunction): CapturedFunction {
     key: syntax?.id ?? keyOf(name, parts[0]!),
     payload: { ...payloadOf(parts, name), hasState },
   };
-  if (!hasState) latest.set(syntax ?? fn, captured);
+  if (isModuleTask) unchanging.set(fn, captured);
+  else if (!hasState) latest.set(syntax ?? fn, captured);
   return captured;
 }
 

@@ -18,6 +18,12 @@ export class Backlog {
     else this.outOfOrder.push(task);
   }
 
+  clear(): void {
+    this.inOrder = [];
+    this.head = 0;
+    this.outOfOrder.clear();
+  }
+
   /** A task that is cancelled stays inside until it reaches the front. */
   peek(): Task | undefined {
     for (;;) {

@@ -1,9 +1,25 @@
 // Cutting batches from a queue, and sending them with whatever the worker lacks.
-import { forEachReference, inlineBytes, isStored, totalBytes, type Argument, type Stored } from "../../protocol/values/types.js";
+import {
+  forEachReference,
+  inlineBytes,
+  isStored,
+  totalBytes,
+  type Argument,
+  type Stored,
+} from "../../protocol/values/types.js";
 import { admit } from "./audiences.js";
 import { splitOff } from "./followers.js";
 import type { Batch, Group, Lane, Queue, State, Task, Worker } from "./state.js";
-import { BATCH_BYTES, BATCH_MS, BATCH_TASKS, BUDGET, LOST_WORKERS, MESSAGE_MS, QUICK_MS, SMALLEST_SHARE_MS } from "./tuning.js";
+import {
+  BATCH_BYTES,
+  BATCH_MS,
+  BATCH_TASKS,
+  BUDGET,
+  LOST_WORKERS,
+  MESSAGE_MS,
+  QUICK_MS,
+  SMALLEST_SHARE_MS,
+} from "./tuning.js";
 
 const SHORTEST_TASK_MS = 0.001;
 // A runner times a batch, not each task in it, so only a timeout far above a batch's length can be shared.
@@ -23,7 +39,7 @@ export function assignBatch(state: State, lane: Lane): void {
   const items = fill(batch, queue, travelsAlone(first) ? 1 : batchSize(state, queue, group));
   queue.waiting -= items.length;
   queue.assigned += items.length;
-  if (queue.waiting === 0) queue.held.clear();
+  if (queue.waiting === 0 && queue.held.size > 0) queue.held.clear();
   lane.batches.push(batch);
   worker.batches.set(batch.id, batch);
 

@@ -40,6 +40,7 @@ function openLanes(state: State, now: number): Search[] {
       failed.push(search);
     } else {
       assignBatch(state, openLane(state, worker, queue, now));
+      if (queue.waiting === 0) state.uncheckedQueues.delete(queue);
     }
   }
   return failed;

@@ -4,7 +4,8 @@ import { isSelfContained, type Outcome } from "../../protocol/values/types.js";
 import { Task, type Batch, type Group, type State } from "./state.js";
 
 /** Itself and its followers. */
-export const headcount = ({ followers }: Task): number => (followers === undefined ? 1 : 1 + followers.to - followers.from);
+export const headcount = ({ followers }: Task): number =>
+  followers === undefined ? 1 : 1 + followers.to - followers.from;
 
 /** Leaves a waiting task at most `kept` followers. The others wait behind a leader of their own. */
 export function splitOff(leader: Task, kept: number): void {

@@ -1,11 +1,15 @@
 /** A binary heap. `precedes` must not change its mind about the elements inside. */
 export class Heap<T> {
-  private readonly elements: T[] = [];
+  private elements: T[] = [];
 
   constructor(private readonly precedes: (a: T, b: T) => boolean) {}
 
   get size(): number {
     return this.elements.length;
+  }
+
+  clear(): void {
+    this.elements = [];
   }
 
   peek(): T | undefined {

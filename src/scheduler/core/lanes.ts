@@ -12,6 +12,7 @@ export function openLane(state: State, worker: Worker, queue: Queue, now: number
   queue.held.delete(worker);
   queue.client.cores += coresFor(needOn(worker, queue), worker.hello.resources);
   queue.client.servedAt = ++state.counter;
+  state.lanes++;
   state.changedLanes.add(lane);
   return lane;
 }
@@ -24,6 +25,7 @@ export function closeLane(state: State, lane: Lane, now: number): void {
   if (worker.lanes.size === 0) worker.idleSince = now;
   queue.lanes.delete(lane);
   queue.client.cores -= coresFor(needOn(worker, queue), worker.hello.resources);
+  state.lanes--;
   state.changedLanes.delete(lane);
   state.vacancies.add(worker);
 }

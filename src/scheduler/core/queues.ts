@@ -26,8 +26,9 @@ export function dequeue(state: State, task: Task): void {
   queue.client.queues.delete(queue.key);
   state.uncheckedQueues.delete(queue);
   // Its group and its lanes may hold on to it for a while.
-  queue.backlog = new Backlog();
-  queue.held.clear();
+  queue.backlog.clear();
+  queue.rank = undefined;
+  if (queue.held.size > 0) queue.held.clear();
   queue.client.ranking.prune(queue.client.queues);
 }
 
@@ -43,27 +44,33 @@ function queueFor(state: State, { group, setbacks }: Task): Queue {
 
   const { client, definition, needKey, estimate } = group;
   const { need, durationMs } = definition.settings;
-  const key = `${definition.key} ${needKey} ${durationMs} ${wantedMs} ${outlastedMs} ${isIsolated}`;
+  const key = isAlike
+    ? last.key
+    : `${definition.key} ${needKey} ${durationMs} ${wantedMs} ${outlastedMs} ${isIsolated}`;
   let queue = client.queues.get(key);
   if (queue === undefined) {
-    queue = {
-      key,
-      client,
-      name: definition.name,
-      need,
-      needKey: isIsolated ? `all cores ${needKey}` : needKey,
-      estimate,
-      durationMs,
-      wantedMs,
-      outlastedMs,
-      isIsolated,
-      backlog: new Backlog(),
-      rank: undefined,
-      waiting: 0,
-      assigned: 0,
-      lanes: new Set(),
-      held: new Set(),
-    };
+    // A loop of single tasks ends its queue each time round.
+    queue =
+      isAlike && last.lanes.size === 0
+        ? last
+        : {
+            key,
+            client,
+            name: definition.name,
+            need,
+            needKey: isIsolated ? `all cores ${needKey}` : needKey,
+            estimate,
+            durationMs,
+            wantedMs,
+            outlastedMs,
+            isIsolated,
+            backlog: new Backlog(),
+            rank: undefined,
+            waiting: 0,
+            assigned: 0,
+            lanes: new Set(),
+            held: new Set(),
+          };
     client.queues.set(key, queue);
     state.uncheckedQueues.add(queue);
   }

@@ -12,7 +12,7 @@ const byFirstTask = (a: Rank, b: Rank): boolean => precedes(a.first, b.first);
 
 /** One client's queues, in the order of their first waiting tasks. A rank that is out of date is mended on top. */
 export class Ranking {
-  private ranks = new Heap(byFirstTask);
+  private readonly ranks = new Heap(byFirstTask);
 
   get size(): number {
     return this.ranks.size;
@@ -49,7 +49,7 @@ export class Ranking {
   /** Ranks of queues that have ended may never reach the top. */
   prune(queues: ReadonlyMap<string, Queue>): void {
     if (this.ranks.size <= 2 * queues.size) return;
-    this.ranks = new Heap(byFirstTask);
-    for (const queue of queues.values()) this.restore(queue);
+    this.ranks.clear();
+    queues.forEach((queue) => this.restore(queue));
   }
 }

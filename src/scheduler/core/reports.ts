@@ -25,7 +25,8 @@ export function onReport(state: State, worker: Worker, report: Report, now: numb
   for (let at = 0; at < outcomes.length; at++) onOutcome(state, tasks[batch.next++]!, outcomes[at], now);
   if (report.crash !== undefined) onCrash(state, tasks[batch.next++]!, report.crash, now);
   batch.size = Math.min(batch.size, report.returnFrom ?? Infinity);
-  if (batch.size < tasks.length) for (const task of tasks.splice(batch.size)) if (task.batch === batch) enqueue(state, task);
+  if (batch.size < tasks.length)
+    for (const task of tasks.splice(batch.size)) if (task.batch === batch) enqueue(state, task);
   if (report.isStalled) {
     lane.isStalled = true;
     lane.queue.estimate.observeStall();
@@ -42,7 +43,14 @@ export function onReport(state: State, worker: Worker, report: Report, now: numb
   else state.changedLanes.add(lane);
 }
 
-function measure(state: State, { group, lane }: Batch, { from, outcomes }: Report, busyMs: number, failures: number, now: number): void {
+function measure(
+  state: State,
+  { group, lane }: Batch,
+  { from, outcomes }: Report,
+  busyMs: number,
+  failures: number,
+  now: number,
+): void {
   // After a stall, the time is that of the one long task.
   if (outcomes.length > 0) group.estimate.observe(outcomes.length, busyMs);
   state.instructions.spans.push({

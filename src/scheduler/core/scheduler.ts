@@ -83,6 +83,11 @@ export class Scheduler {
     this.state.isStatusStale = true;
   }
 
+  /** No batch is out, so no report can follow the last event. */
+  get isAtRest(): boolean {
+    return this.state.lanes === 0;
+  }
+
   load(now: number): Load {
     return loadOf(this.state, now);
   }
@@ -90,10 +95,10 @@ export class Scheduler {
   /** Hands out what can run now, and gives all that is to be done since the last call. */
   decide(now: number): Instructions {
     const { state } = this;
-    const checked = this.failStrandedTasks(now);
+    let checked = state.hasSupplyChanged ? this.failStrandedTasks(now) : [];
     dispatch(state, now);
-    // It has dismissed a worker, which may have been the last hope of some.
-    if (state.hasSupplyChanged) this.failStrandedTasks(now);
+    // New tasks that have found no worker. Or it has dismissed one, which may have been the last hope of some.
+    if (state.hasSupplyChanged || state.uncheckedQueues.size > 0) checked = checked.concat(this.failStrandedTasks(now));
     const { instructions } = state;
     instructions.hasNewDemand = checked.some((queue) => queue.waiting > 0);
     if (state.isStatusStale) {

@@ -29,6 +29,7 @@ export class State {
   readonly drainingJobs = new Set<string>();
 
   slots = 0;
+  lanes = 0;
   unfinished = 0;
   completed = 0;
   failed = 0;

@@ -2,7 +2,14 @@
 import { writeSync } from "node:fs";
 import { Socket, type SocketConstructorOpts, type OnReadOpts } from "node:net";
 import { KiB } from "../../common/units.js";
-import { ANSWERS_DESCRIPTOR, frameReader, ORDERS_DESCRIPTOR, toFrame, type FromRunner, type ToRunner } from "../pipe.js";
+import {
+  ANSWERS_DESCRIPTOR,
+  frameReader,
+  ORDERS_DESCRIPTOR,
+  toFrame,
+  type FromRunner,
+  type ToRunner,
+} from "../pipe.js";
 
 export function listen(onOrder: (order: ToRunner) => void): void {
   const read = frameReader(onOrder);

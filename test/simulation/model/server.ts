@@ -62,7 +62,8 @@ export class Server {
     // A worker that said goodbye is no longer among these.
     for (const { group, tasks, next } of this.core.state.workers.get(id)?.batches.values() ?? []) {
       for (const task of tasks.slice(next)) {
-        for (let nth = 0; nth < headcount(task); nth++) this.recordOf(group.definition.group, task.index + nth).vanishings++;
+        for (let nth = 0; nth < headcount(task); nth++)
+          this.recordOf(group.definition.group, task.index + nth).vanishings++;
       }
     }
     this.core.onDisconnected(id, this.world.clock.now);
