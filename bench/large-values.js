@@ -36,7 +36,7 @@ if (work in WORK) {
     // A connection file with no directory of values beside it makes a peer use the socket.
     const file = route === "socket" ? join(temporaryDirectory(), "connection.json") : cluster.connectionFile;
     if (route === "socket") copyFileSync(cluster.connectionFile, file);
-    const worker = spawn("node", [here("../dist/worker.js"), file, "--cores=3"], { stdio: "ignore" });
+    const worker = spawn("node", [here("../dist/worker.cjs"), file, "--cores=3"], { stdio: "ignore" });
     const bystander = await connect(file, { progress: false });
     await bystander.submit(() => 0);
 

@@ -11,7 +11,7 @@ export function packagePath(...segments: string[]): string {
   return join(dirname(manifestPath), ...segments);
 }
 
-/** Where the build puts the program `NAME.main.ts`. */
+/** Where scripts/build.js puts the program `NAME.main.ts`. */
 export function programPath(name: string): string {
-  return packagePath("dist", `${name}.js`);
+  return packagePath("dist", `${name}.${["worker", "runner"].includes(name) ? "cjs" : "js"}`);
 }

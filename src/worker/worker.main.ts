@@ -3,8 +3,8 @@ import { exitStatusFor } from "../common/exit-status.js";
 import { parseWorkerFlags } from "./flags.js";
 import { runWorker } from "./worker.js";
 
-try {
+async function main(): Promise<void> {
   await runWorker(parseWorkerFlags(process.argv.slice(2)));
-} catch (error) {
-  process.exitCode = exitStatusFor(error);
 }
+
+main().catch((error) => (process.exitCode = exitStatusFor(error)));

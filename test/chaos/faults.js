@@ -65,8 +65,8 @@ export function ownProcesses({ connectionFile }) {
   for (const pid of readdirSync("/proc").filter((name) => /^\d+$/.test(name))) {
     const words = unlessEnded(() => readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0")) ?? [];
     const runs = (program) => words.some((word) => word === join(import.meta.dirname, "../../dist", program));
-    if (runs("worker.js") && words.includes(connectionFile)) found.workers.push(Number(pid));
-    else if (runs("runner.js")) found.runners.push(Number(pid));
+    if (runs("worker.cjs") && words.includes(connectionFile)) found.workers.push(Number(pid));
+    else if (runs("runner.cjs")) found.runners.push(Number(pid));
   }
   return found;
 }

@@ -32,7 +32,7 @@ export BATCHPOOL_JOB_ID="$SLURM_JOB_ID"
 export BATCHPOOL_JOB_START="$(date +%s)"
 cd ${process.cwd()} || exit
 
-exec '/opt/my node' ${resolve("dist/worker.js")} ${cluster.connectionFile} --pool default --cores 8 --memory 1536MiB \
+exec '/opt/my node' ${resolve("dist/worker.cjs")} ${cluster.connectionFile} --pool default --cores 8 --memory 1536MiB \
 --gpus 1 --processes 4 --death-timeout 120s --walltime 5400s --resources=licence=2 --node-options=--expose-gc \
 --local-directory "$TMPDIR"'/a b'
 `);

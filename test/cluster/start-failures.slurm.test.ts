@@ -9,7 +9,7 @@ function otherRelease(rig) {
   symlinkSync(resolve("node_modules"), rig.path("old/node_modules"));
   const manifest = { ...JSON.parse(readFileSync("package.json", "utf8")), version: "0.0.1" };
   writeFileSync(rig.path("old/package.json"), JSON.stringify(manifest));
-  return [process.execPath, rig.path("old/dist/worker.js")];
+  return [process.execPath, rig.path("old/dist/worker.cjs")];
 }
 
 const FAULTS = {

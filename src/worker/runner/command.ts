@@ -1,7 +1,7 @@
 import { open, type FileHandle } from "node:fs/promises";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { execa, type Options } from "execa";
+import type { Options } from "execa";
 import { BatchpoolError, invalidOption } from "../../common/errors.js";
 import type { CommandOptions, CommandOutput, CommandResult } from "../../protocol/command.js";
 
@@ -9,6 +9,7 @@ const END_OF_JOB_MS = 1000;
 const STDERR_IN_MESSAGE = 2000;
 
 export async function runCommand(file: string, args: unknown[], options: CommandOptions): Promise<CommandResult> {
+  const { execa } = await import("execa");
   const words = args.map(asWord);
   const { reject = true, stdout, stderr, inputFile, ...rest } = options;
   const inCwd = (path: string): string => resolve(options.cwd ?? "", path);
