@@ -18,8 +18,7 @@ const forNode = {
   outdir: "dist",
   platform: "node",
   target: "node20",
-  external: ["#execa", ...Object.keys(manifest.dependencies).filter((name) => !INLINED.includes(name))],
-  alias: { execa: "#execa" },
+  external: Object.keys(manifest.dependencies).filter((name) => !INLINED.includes(name)),
 };
 const asModules = { ...forNode, format: "esm", splitting: true, chunkNames: "chunks/[name]-[hash]" };
 
@@ -32,7 +31,11 @@ const withoutNode = {
 const bundles = [
   // Apart from the programs, whose needs would cut the library into dozens of chunks.
   { ...asModules, entryPoints: ["src/index.ts", "src/slurm.ts"] },
-  { ...asModules, entryPoints: programs.filter(({ out }) => !COMMON_JS.includes(out)), chunkNames: "programs/[name]-[hash]" },
+  {
+    ...asModules,
+    entryPoints: programs.filter(({ out }) => !COMMON_JS.includes(out)),
+    chunkNames: "programs/[name]-[hash]",
+  },
   {
     ...forNode,
     entryPoints: programs.filter(({ out }) => COMMON_JS.includes(out)),
@@ -40,13 +43,12 @@ const bundles = [
     outExtension: { ".js": ".cjs" },
     define: { "import.meta.url": "__filename" },
   },
-  // As it is published, execa is over a hundred files.
+  // For src/common/execa.ts.
   {
-    entryPoints: ["execa"],
+    stdin: { contents: 'export { execa } from "execa";', resolveDir: "." },
     outfile: manifest.imports["#execa"],
     platform: "node",
-    format: "esm",
-    banner: { js: 'const require = (await import("node:module")).createRequire(import.meta.url);' },
+    format: "cjs",
   },
   {
     entryPoints: ["src/dashboard/page/page.ts", "src/dashboard/page/page.css"],

@@ -1,4 +1,4 @@
-import { readFile } from "node:fs/promises";
+import { readFileSync } from "node:fs";
 import { stripVTControlCharacters } from "node:util";
 import { BatchpoolError, invalidOption, messageOf } from "../common/errors.js";
 import { commandFailed, runCommand, withOutput, type CommandOptions, type CommandResult } from "./command.js";
@@ -67,7 +67,7 @@ export abstract class CommandLineSystem implements BatchSystem {
     };
     let command: Command;
     try {
-      const text = await readFile(scriptPath, "utf8");
+      const text = readFileSync(scriptPath, "utf8");
       const directives = readDirectives(this.syntax, text);
       const header = directives.flatMap((directive) => this.syntax.parse(directive));
       command = await this.submitCommand({ ...submission, text, directives, header });

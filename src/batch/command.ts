@@ -1,5 +1,6 @@
 import { userInfo } from "node:os";
 import { BatchpoolError, codeOf } from "../common/errors.js";
+import { loadExeca } from "../common/execa.js";
 import { joinShell } from "../common/shell.js";
 import { after } from "../common/timer.js";
 import { formatDuration, MiB } from "../common/units.js";
@@ -31,8 +32,7 @@ export interface CommandResult {
 export async function runCommand(words: readonly string[], options: CommandOptions = {}): Promise<CommandResult> {
   const { timeoutMs = DEFAULT_TIMEOUT_MS, cwd, input = "", env = cleanEnvironment() } = options;
   const [program = "", ...args] = words;
-  const { execa } = await import("execa");
-  const child = execa(program, args, {
+  const child = loadExeca()(program, args, {
     cwd,
     env,
     input,

@@ -226,7 +226,6 @@ export abstract class Cluster<PoolOptions extends object = object> extends Event
     const settled = this.#goalWaiters.until(() => pool.isSettled && (pool.failure ?? true));
     this.#pursuedPools.push(name);
     try {
-      // Jobs start while the socket binds.
       this.#supervisor.tick();
       await Promise.all([starting, settled]);
     } finally {
@@ -246,7 +245,9 @@ export abstract class Cluster<PoolOptions extends object = object> extends Event
       prepareDirectory(this.#parts.directory);
       this.#guardian.start();
       this.#supervisor.start();
-      await this.#server.listen();
+      // A `scale` that has called this submits its jobs first: they take far longer to start than the socket.
+      await new Promise(setImmediate);
+      if (!this.#closedBy) await this.#server.listen();
     } catch (error) {
       this.#fail(error as Error);
       throw error;
