@@ -9,7 +9,7 @@ import { markExpiring } from "./relay.js";
 import { learnShape, type Shape } from "./shape.js";
 import { cannotStart, StartFailures } from "./start-failures.js";
 import { Submissions } from "./submissions.js";
-import { FORGOTTEN_MS, LAST_CHANCE_MS } from "./tuning.js";
+import { FORGOTTEN_MS, LAST_CHANCE_MS, SPARE_AFTER_MS } from "./tuning.js";
 import type { Goal, Instruct, PoolConfig, QueueAnswer } from "./types.js";
 
 /** Decides which jobs one pool submits and retires. */
@@ -31,6 +31,8 @@ export class PoolPolicy {
     readonly config: PoolConfig,
     readonly tagPrefix: string,
     readonly instruct: Instruct,
+    /** Called when one of its jobs has ended. */
+    readonly onRoom: () => void,
   ) {
     this.shape = { worker: config.worker, walltimeMs: config.walltimeMs };
     this.submissions = new Submissions(config, tagPrefix, instruct);
@@ -67,6 +69,24 @@ export class PoolPolicy {
   /** Whether the batch system has replied to all that was asked of it. */
   get isSettled(): boolean {
     return !this.submissions.awaitsReply && !this.book.all().some((job) => job.retirement === "cancelling");
+  }
+
+  /** Whether it has tasks, and only a site's limit keeps it from having a job. */
+  isStarved({ waiting }: Backlog): boolean {
+    const isLimited = this.submissions.limitedAt !== undefined && this.limit > 0 && !this.failure;
+    return isLimited && waiting > 0 && this.book.all().length === 0;
+  }
+
+  /** How many jobs it could do without, and still get its work done. */
+  spareJobs(now: number): number {
+    const serving = this.book.all().filter((job) => job.isServing).length;
+    return Math.max(0, serving - (now - this.#usedAt < SPARE_AFTER_MS ? 1 : 0));
+  }
+
+  /** Retires the job that it will miss least, and gives its id. */
+  giveUpJob(now: number): string {
+    const serving = this.book.all().filter((job) => job.isServing);
+    return this.#retire(serving, 1, now)[0]!.id;
   }
 
   setGoal(goal: Goal, now: number): void {
@@ -106,9 +126,9 @@ export class PoolPolicy {
     this.instruct({ type: "hurry" });
   }
 
-  decide(backlog: Backlog, awaited: boolean, now: number): void {
+  decide(backlog: Backlog, { isAwaited, maySubmit }: { isAwaited: boolean; maySubmit: boolean }, now: number): void {
     const hasWork = backlog.running + backlog.waiting > 0;
-    if (hasWork || awaited) this.#use(now);
+    if (hasWork || isAwaited) this.#use(now);
     this.#busySince = hasWork ? (this.#busySince ?? now) : undefined;
     this.#review(now);
 
@@ -127,7 +147,8 @@ export class PoolPolicy {
     const isIdle = now - this.#usedAt >= this.book.waits.shortLullMs;
     if (isIdle && expiring.length > 0) this.#dormant = true;
     if (this.failure || (this.#dormant && isIdle)) this.#withdrawPending(now);
-    else if (!this.#dormant && this.startFailures.allowsSubmitting(now)) this.#grow(growTo - lasting.length, now);
+    else if (maySubmit && !this.#dormant && this.startFailures.allowsSubmitting(now))
+      this.#grow(growTo - lasting.length, now);
   }
 
   #targetFor(backlog: Backlog, serving: Job[], now: number): Target {
@@ -173,9 +194,9 @@ export class PoolPolicy {
     this.instruct({ type: "offer" });
   }
 
-  #retire(jobs: Job[], count: number, now: number): void {
-    if (count <= 0) return;
-    for (const job of jobs.toReversed().sort(byLeastLoss).slice(0, count)) {
+  #retire(jobs: Job[], count: number, now: number): Job[] {
+    const chosen = count > 0 ? jobs.toReversed().sort(byLeastLoss).slice(0, count) : [];
+    for (const job of chosen) {
       if (job.workers.length === 0) {
         this.#cancel(job, now);
       } else {
@@ -183,6 +204,7 @@ export class PoolPolicy {
         this.instruct({ type: "drain", id: job.id });
       }
     }
+    return chosen;
   }
 
   /** A stuck job stays: it costs nothing, shows the user its reason, and can be mended in the queue. */
@@ -213,7 +235,7 @@ export class PoolPolicy {
   }
 
   #onEnded(job: Job): void {
-    this.submissions.onRoom();
+    this.onRoom();
     if (job.joinedAt === undefined && !job.retirement) this.startFailures.onEnded(job);
   }
 

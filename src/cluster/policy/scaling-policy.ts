@@ -3,6 +3,7 @@ import type { JobView, Load, PoolOffer, WorkerView } from "../../protocol/views.
 import { shareBacklog } from "./backlog.js";
 import { PoolPolicy } from "./pool-policy.js";
 import { Reminders } from "./reminders.js";
+import { Turns } from "./turns.js";
 import type { Instruction, PolicyEvent, PoolConfig } from "./types.js";
 
 /**
@@ -14,13 +15,18 @@ export class ScalingPolicy {
   #instructions: Instruction[] = [];
   readonly #instruct = (instruction: Instruction): void => void this.#instructions.push(instruction);
   readonly #reminders = new Reminders(this.#instruct);
+  readonly #turns = new Turns(this.#instruct);
   #hasCancelFailed = false;
 
   /** Any job in the queue whose tag starts with `tagPrefix` is taken to be this cluster's. */
   constructor(readonly tagPrefix: string) {}
 
   addPool(config: PoolConfig): void {
-    this.#pools.set(config.name, new PoolPolicy(config, `${this.tagPrefix}${this.#pools.size}-`, this.#instruct));
+    const onRoom = (): void => this.#pools.forEach((pool) => pool.submissions.onRoom());
+    this.#pools.set(
+      config.name,
+      new PoolPolicy(config, `${this.tagPrefix}${this.#pools.size}-`, this.#instruct, onRoom),
+    );
   }
 
   pool(name: string): PoolPolicy {
@@ -100,7 +106,10 @@ export class ScalingPolicy {
       limit: failure ? 0 : limit,
     }));
     const backlogs = shareBacklog(load, candidates);
-    for (const pool of pools) pool.decide(backlogs.get(pool.config.name)!, awaitedWorkers > 0, now);
+    for (const pool of this.#turns.review(pools, backlogs, now)) {
+      const circumstances = { isAwaited: awaitedWorkers > 0, maySubmit: this.#turns.maySubmit(pool) };
+      pool.decide(backlogs.get(pool.config.name)!, circumstances, now);
+    }
     this.#reminders.review(pools, backlogs, load, now);
     this.#reminders.reviewWait(awaitedWorkers, pools, load, now);
   }

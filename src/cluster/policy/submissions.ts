@@ -25,6 +25,8 @@ export class Submissions {
   #everAccepted = false;
   /** Set when there is no point in submitting again. */
   failure?: BatchpoolError;
+  /** When it last met a limit, if nothing has been accepted since. */
+  limitedAt?: number;
 
   constructor(
     readonly config: PoolConfig,
@@ -119,12 +121,14 @@ export class Submissions {
 
   #onAccepted({ count }: Submission): void {
     this.#everAccepted = true;
+    this.limitedAt = undefined;
     this.#failures = 0;
     if (this.#limits > 0) this.#limits--;
     this.#largestArray = Math.min(Math.max(this.#largestArray, 2 * count), LARGEST_ARRAY);
   }
 
   #onLimited({ count }: Submission, error: BatchpoolError, now: number): void {
+    this.limitedAt = now;
     this.#largestArray = Math.ceil(count / 2);
     if (count === 1) this.#pausedUntil = now + pauseAfter(++this.#limits);
     if (this.#toldOfLimit) return;

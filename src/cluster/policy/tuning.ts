@@ -17,6 +17,11 @@ export const LONGEST_PAUSE_MS = 2 * MINUTE;
 /** Before a pool stops, jobs that started this recently may still show that it works. */
 export const LAST_CHANCE_MS = 5 * SECOND;
 
+/** A pool that a site's limit has kept from its first job for this long is given the place of another pool's. */
+export const STARVED_MS = 5 * SECOND;
+/** A pool gives up its last job for that only after this long without work. */
+export const SPARE_AFTER_MS = 5 * SECOND;
+
 /** A job that takes longer than this to end is stuck on a dead node, and no longer counts against a limit. */
 export const ENDING_COUNTS_FOR_MS = 15 * SECOND;
 /** How long a job may run on after its workers have left as planned. */

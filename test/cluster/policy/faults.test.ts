@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { MINUTE, refusal, Scene, SECOND } from "./scene.js";
+import { MINUTE, NEED, refusal, Scene, SECOND, WORKER } from "./scene.js";
 
 describe("jobs that end before their worker joins", () => {
   test("stop the pool after three, with growing pauses, until the next goal", () => {
@@ -115,6 +115,48 @@ test.for([false, true])("a limit on jobs is back-pressure, told once (jobArray: 
   expect(scene.all("submit").length).toBeLessThan(50);
   limit = 100;
   expect(scene.pass(3 * MINUTE)).toMatchObject({ live: { length: 40 }, failure: undefined, notices: { length: 1 } });
+});
+
+describe("a limit on jobs that one pool has filled", () => {
+  const CPU_WORK = { need: NEED, waiting: 9, running: 0, minimumWalltimeMs: 0 };
+  const GPU_WORK = { ...CPU_WORK, need: { ...NEED, gpus: 1 } };
+  const poolsOf = (scene) => scene.live.map((id) => scene.queue.get(id).pool);
+
+  function filled(limit, demands, isLimited = (scene) => scene.live.length >= limit) {
+    const scene = new Scene();
+    scene.addPool("gpu", { worker: { ...WORKER, gpus: 1 } });
+    scene.reply = (job) => (isLimited(scene, job) ? refusal("limited") : scene.accept(job));
+    for (const id of scene.scale(limit).live) scene.start(id);
+    return Object.assign(scene, { demands }).adapt({ maximumJobs: 4 }, "gpu");
+  }
+
+  function passWhileWorkersObey(scene, ms) {
+    for (let passed = 0; passed < ms; passed += SECOND) {
+      for (const id of scene.pass().draining) scene.leave(id, "drained").end(id, "completed");
+    }
+    return scene;
+  }
+
+  test.for([
+    [1, [GPU_WORK], ["gpu"]],
+    [3, [GPU_WORK], ["default", "default", "gpu"]],
+    [3, [CPU_WORK, GPU_WORK], ["default", "default", "gpu"]],
+  ])("does not starve another (%#)", ([limit, demands, pools]) => {
+    const scene = passWhileWorkersObey(filled(limit, demands), 15 * SECOND);
+    expect(poolsOf(scene)).toEqual(pools);
+    expect(poolsOf(passWhileWorkersObey(scene, 10 * MINUTE))).toEqual(pools);
+  });
+
+  test("leaves a busy pool its last job, but not the next", () => {
+    const scene = passWhileWorkersObey(filled(1, [CPU_WORK, GPU_WORK]), 10 * MINUTE);
+    expect(scene.live).toEqual(["1"]);
+    expect(poolsOf(scene.leave("1", "walltime").end("1", "completed").pass())).toEqual(["gpu"]);
+  });
+
+  test("costs one job, which is replaced, if it is the other pool's own", () => {
+    const scene = filled(3, [CPU_WORK, GPU_WORK], (_, { pool }) => pool === "gpu");
+    expect(passWhileWorkersObey(scene, 60 * MINUTE).live).toEqual(["1", "2", "4"]);
+  });
 });
 
 test("a refusal stops a new pool at once, and one that has worked only the third time", () => {
