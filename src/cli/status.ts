@@ -28,13 +28,14 @@ export function addStatusCommand(program: Command): void {
     });
 }
 
-function describe(status: SchedulerStatus): string {
+function describe(status: SchedulerStatus & { name?: string }): string {
   const { host, pid, version, startedAt, clients, tasks, endsInMs, idleTimeoutMs, jobs, workers, failure } = status;
   const ends =
     endsInMs === undefined
       ? `after ${formatDuration(idleTimeoutMs)} with no client and no task`
       : `in ${formatDuration(endsInMs)}, unless it is used`;
   const summary = formatTable([
+    ...(status.name ? [["Name", status.name]] : []),
     ["Scheduler", `process ${pid} on ${host}, batchpool ${version}, up for ${formatDuration(Date.now() - startedAt)}`],
     ["Workers", `${workers.length}, from ${status.workersFrom}`],
     ["Clients", clients],

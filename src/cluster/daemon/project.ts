@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { BatchpoolError, codeOf, invalidOption, messageOf } from "../../common/errors.js";
@@ -18,9 +18,15 @@ export interface Project {
 
 /** `project` is a path or a file URL of a directory, or else a name within the working directory. */
 export function locateProject(project: unknown = "."): Project {
-  const path = project instanceof URL || String(project).startsWith("file:") ? fileURLToPath(project as URL) : project;
-  if (typeof path === "string" && (path.includes("/") || path === "." || path === ".."))
-    return projectAt(resolve(path));
+  const path = String(project).startsWith("file:") ? fileURLToPath(project as URL) : project;
+  if (typeof path === "string" && (path.includes("/") || path === "." || path === "..")) {
+    if (!existsSync(path) || statSync(path).isDirectory()) return projectAt(resolve(path));
+    throw invalidOption(
+      "project",
+      path,
+      'It is a file. For a script\'s directory, write new URL(".", import.meta.url).',
+    );
+  }
   if (typeof path === "string" && NAME.test(path)) return projectAt(process.cwd(), path);
   const fix = 'Give a directory, such as "./analysis", or a name of up to 64 letters, digits, dots and dashes.';
   throw invalidOption("project", project, fix);
@@ -44,9 +50,11 @@ export function logPath({ stateDirectory }: Project): string {
 }
 
 /** How to stop its scheduler, from the working directory. */
-export function stopCommand({ root, name }: Project): string {
+export function stopCommand(project: Project): string {
+  const { root, name } = project;
   const argument = name ?? (root === process.cwd() ? [] : root);
-  return `\`${joinShell(["batchpool", "stop"].concat(argument))}\``;
+  const command = `\`${joinShell(["batchpool", "stop"].concat(argument))}\``;
+  return withNamedProjects(project).length > 1 ? `SIGTERM (${command} ends the named schedulers there too)` : command;
 }
 
 export function prepareProject(project: Project): void {

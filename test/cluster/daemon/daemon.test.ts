@@ -159,6 +159,8 @@ test("different options and a different version are reported", async () => {
 test.each([
   [{ idleTimeout: 60 }, "idleTimeout"],
   [{ project: "two words" }, "project"],
+  [{ project: import.meta.url }, "project"],
+  [{ project: new URL("data:,") }, "project"],
   [{ cluster: new Map() }, "cluster"],
   [{ cluster: { system: "slrum" } }, "system"],
   [{ cluster: { ...NO_WORKERS, adapt: true } }, "adapt"],
@@ -217,7 +219,7 @@ test("it ends when its files are deleted, and when another has taken it for dead
 });
 
 test("names give one directory several schedulers, and `stop` there ends them all", async () => {
-  const { node, stop, status } = newProject({
+  const { node, stop, status, batchpool, ensure } = newProject({
     "main.js": `
       import { ensureScheduler } from "batchpool";
       for (const project of ["a", "b", "a"]) console.log(await ensureScheduler({ project, cluster: ${JSON.stringify(NO_WORKERS)} }));`,
@@ -225,7 +227,10 @@ test("names give one directory several schedulers, and `stop` there ends them al
   const [a, b, again] = (await node(["main.js"])).stdout.split("\n");
   expect([a === b, a === again]).toEqual([false, true]);
   expect(await status()).toMatchObject({ name: "a", connectionFile: a });
-  expect((await stop()).stopped).toHaveLength(2);
+  expect((await batchpool(["status"])).stdout).toMatch(/^Name +a$/m);
+  await ensure();
+  await expect(ensure({ cluster: ONE_CORE })).rejects.toThrow(/End it with SIGTERM .*ends the named schedulers/);
+  expect((await stop()).stopped).toHaveLength(3);
 });
 
 test("BATCHPOOL_SCHEDULER is used as it is, never stopped, and never replaced", async () => {
