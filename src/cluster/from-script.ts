@@ -1,6 +1,7 @@
 // The options of a cluster whose jobs ask for what a working sbatch script does.
 import { readFileSync } from "node:fs";
 import { excludedBy, optionName } from "../batch/slurm/sbatch-options.js";
+import { withoutGpus } from "../batch/slurm/toolkit/gres.js";
 import { readScript } from "../batch/slurm/toolkit/parse.js";
 import { toOptions, toRequest, type ScriptRequest } from "../batch/slurm/toolkit/request.js";
 import { inFile, unreadable } from "../batch/slurm/toolkit/script-file.js";
@@ -19,7 +20,7 @@ const REPLACED_BY: Partial<Record<keyof BatchClusterOptions, RegExp>> = {
   memory: /^mem(-per-.pu)?$/,
   jobMem: /^mem(-per-.pu)?$/,
   cores: /^cpus-per-gpu$/,
-  gpus: /^(gres|gpus.*)$/,
+  gpus: /^gpus/,
   walltime: /^time$/,
   logDirectory: /^(output|error)$/,
 };
@@ -57,6 +58,7 @@ export function optionsFromScript(path: string, overrides: BatchClusterOptions):
     // As options of a cluster, these zeros would mean none, not all.
     memoryBytes: memoryBytes === 0 ? 0 : undefined,
     timeSeconds: timeSeconds === 0 ? 0 : undefined,
+    gres: overrides.gpus === undefined ? rest.gres : withGpus(rest.gres, overrides.gpus),
     gpusPerNode:
       rest.gpusPerNode ?? rest.gpusPerTask?.toString().replaceAll(/\d+(?=,|$)/g, (n) => `${+n * ntasksPerNode}`),
     // Jobs must not share a log.
@@ -74,6 +76,12 @@ export function optionsFromScript(path: string, overrides: BatchClusterOptions):
   const given = Object.fromEntries(Object.entries(overrides).filter(([, value]) => value !== undefined));
   const jobExtraDirectives = [...directivesOf(extras, given), ...(overrides.jobExtraDirectives ?? [])];
   return { ...options, ...given, jobExtraDirectives };
+}
+
+/** A job has one `--gres`, so where that names more than GPUs, it has to carry them too. */
+function withGpus(gres: string | undefined, gpus: number): string | undefined {
+  const others = withoutGpus(gres);
+  return others.length > 0 ? [...(gpus > 0 ? [`gpu:${gpus}`] : []), ...others].join() : undefined;
 }
 
 function directivesOf(request: ScriptRequest, overrides: BatchClusterOptions): string[] {

@@ -51,3 +51,26 @@ test("set-up statements are kept whole", () => {
   const body = `echo start\ncp a b\n# note\n${setUp.join("\n")} && ${work}`;
   expect(readBody(body)).toEqual({ setUp, doubtful: ["cp a b"] });
 });
+
+test("other generic resources survive a change of GPUs", () => {
+  const script = scriptFrom("#!/bin/bash\n#SBATCH --gres=gpu:1,lscratch:10\n./fit\n", { gpus: 2 });
+  expect(parseJobScript(script).request.gres).toBe("gpu:2,lscratch:10");
+});
+
+test("set-up that needs the script's arguments or its array index is left out, with what follows from it", () => {
+  const setUp = [
+    "set -u",
+    "N=${1:-4}",
+    "IP=$(hostname -I | awk '{print $1}')",
+    "use() { module load $1; }",
+    "PATH=$IP:$PATH",
+  ];
+  const doubtful = [
+    'SAMPLE=$(sed -n "${SLURM_ARRAY_TASK_ID}p" list)',
+    "cd runs/$SAMPLE",
+    "ROW=$((SLURM_ARRAY_TASK_ID + 1))",
+    `export NOTE="it's $ROW, isn't it"`,
+    'export PATH="$2/bin:$PATH"',
+  ];
+  expect(readBody([...doubtful, ...setUp, "./fit"].join("\n"))).toEqual({ setUp, doubtful });
+});

@@ -23,11 +23,20 @@ export interface RequestProblem {
 const limit = v.nullish(
   v.pipe(v.number("Use a number, or null for no limit."), v.minValue(0, "It cannot be negative.")),
 );
+const amount = v.number("Use a number.");
+const NODE_TYPE = v.looseObject(
+  {
+    ...{ nodes: amount, cpus: amount, memoryBytes: amount },
+    gpus: v.array(v.looseObject({ type: v.nullable(text), total: amount }, "Use { type, total }."), "Use an array."),
+  },
+  "A node type has `nodes`, `cpus`, `memoryBytes` and `gpus`.",
+);
 const CATALOGUE = v.array(
   v.looseObject(
     {
       ...{ name: text, isDefault: v.nullish(flag), nodes: limit, cpusPerNode: limit, memoryBytes: limit },
       ...{ gpusPerNode: limit, timeLimitSeconds: limit, minNodesPerJob: limit, maxNodesPerJob: limit },
+      nodeTypes: v.nullish(v.array(NODE_TYPE, "Use an array, or leave it out.")),
     },
     "Each partition is an object with a `name`.",
   ),

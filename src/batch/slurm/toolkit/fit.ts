@@ -2,7 +2,7 @@
 import { formatDuration, formatSize } from "../../../common/units.js";
 import { readGpuOption, readGpus, type GpuCounts } from "./gres.js";
 import type { NodeType, Partition } from "./partitions.js";
-import type { ScriptRequest } from "./request.js";
+import { readTime, type ScriptRequest } from "./request.js";
 
 /** A partition as a catalogue gives it. What is left out is not checked. */
 export type PartitionLimits = Pick<Partition, "name"> & { [Field in keyof Partition]?: Partition[Field] | null };
@@ -69,7 +69,8 @@ export function excesses(request: ScriptRequest, partition: PartitionLimits): Ex
   }
   if (found.length === 0) found.push(...jointExcesses(needs, types, Math.min(needs.maxNodes, nodes), request));
   // With --time-min, Slurm shortens the job to fit.
-  const asked = request.other?.["time-min"] === undefined ? request.timeSeconds : undefined;
+  const shortest = request.other?.["time-min"];
+  const asked = (typeof shortest === "string" && readTime(shortest)) || request.timeSeconds;
   const limitMs = (timeLimitSeconds || Infinity) * 1000;
   const spellTime = (ms: number): string => (ms === Infinity ? "unlimited" : formatDuration(ms));
   if (asked !== undefined) limit("time", asked * 1000 || Infinity, limitMs, " of time", spellTime);
@@ -131,9 +132,12 @@ function needsOf(request: ScriptRequest): Needs {
   const tasks = ntasks ?? minNodes * tasksPerNode;
 
   const gpusPerTask = readGpuOption(request.gpusPerTask);
-  const perNode = [readGpus(request.gres ?? ""), readGpuOption(request.gpusPerNode), times(gpusPerTask, tasksPerNode)];
-  const gpus: GpuCounts = new Map(perNode.flatMap((counts) => [...counts]));
-  const totalGpus: GpuCounts = new Map([...readGpuOption(request.gpus), ...times(gpusPerTask, tasks)]);
+  const gpus = highest(
+    readGpus(request.gres ?? ""),
+    readGpuOption(request.gpusPerNode),
+    times(gpusPerTask, tasksPerNode),
+  );
+  const totalGpus = highest(readGpuOption(request.gpus), times(gpusPerTask, tasks));
   const gpuCount = sum([...gpus.values()]) || Math.min(sum([...totalGpus.values()]), 1);
 
   const cpus = Math.max(tasksPerNode * cpusPerTask, gpuCount * (request.cpusPerGpu ?? 0), Number(other.mincpus) || 0);
@@ -167,3 +171,5 @@ function gpusOf({ gpus }: NodeType, model: string | null): number {
 const sum = (amounts: number[]): number => amounts.reduce((total, amount) => total + amount, 0);
 const times = (counts: GpuCounts, factor: number): GpuCounts =>
   new Map([...counts].map(([type, n]) => [type, n * factor]));
+const highest = (...all: GpuCounts[]): GpuCounts =>
+  new Map(all.flatMap((counts) => [...counts]).sort(([, a], [, b]) => a - b));

@@ -20,6 +20,11 @@ export function readGpus(gres: string): GpuCounts {
   return counts;
 }
 
+/** The other entries of a `--gres` list. */
+export function withoutGpus(gres = ""): string[] {
+  return gres.split(",").filter((entry) => entry !== "" && readGpus(entry).size === 0);
+}
+
 /** The GPUs in the value of `--gpus` or its like: `2`, `a100:2` or `a100:1,v100:1`. */
 export function readGpuOption(value: number | string | undefined): GpuCounts {
   return readGpus(value === undefined ? "" : `gpu:${String(value).replaceAll(",", ",gpu:")}`);

@@ -1,7 +1,7 @@
 // Finds which job ran in a directory.
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { codeOf } from "../../../common/errors.js";
+import { codeOf, invalidOption } from "../../../common/errors.js";
 import { readIfPresent } from "../../../common/files.js";
 import { logTail } from "../../outcome.js";
 import { jobScriptsIn, readJobScript, unreadable } from "./script-file.js";
@@ -15,19 +15,25 @@ const LOG_NAMES = [
 const LOG_ENDING = /\.(out|err|log|stdout|stderr)$/;
 const MAX_LOGS_READ = 100;
 
-/** The id of the latest job that left a log here. For several elements of an array, the array's. */
-export async function findJobId(directory: string): Promise<string | undefined> {
-  const names = await readdir(directory).catch((error: unknown) => Promise.reject(unreadable(directory, error)));
+/**
+ * The id of the latest job that left a log here. For several elements of an array, the array's.
+ * `knownId` has run here, so a guess from a name such as `sample1.out` replaces it only with a later one.
+ */
+export async function findJobId(directory: string, knownId?: string): Promise<string | undefined> {
+  const names = await readdir(directory).catch((error: unknown) => {
+    if (codeOf(error) !== "ENOTDIR") throw unreadable(directory, error);
+    throw invalidOption("idOrDirectory", directory, "It is a file. Pass the directory that it is in, or a job's id.");
+  });
   const ofStage = (await readIfPresent(join(directory, "job-id")))?.trim();
   if (ofStage && /^\d+(_\d+)?$/.test(ofStage)) return ofStage;
 
   const [usual, ...unusual] = LOG_NAMES.map((pattern) => matches(names, pattern));
-  const named = [[...(await declaredLogs(directory)), ...(usual ?? [])], unusual.flat()];
-  const found = named.find((ids) => ids.length > 0) ?? (await idsInLogs(directory, names));
+  const certain = [...(await declaredLogs(directory)), ...(usual ?? [])];
+  const found = [certain, unusual.flat()].find((ids) => ids.length > 0) ?? (await idsInLogs(directory, names));
   const latest = found.reduce((most, { job }) => Math.max(most, Number(job)), 0);
   const indexes = new Set(found.filter(({ job }) => Number(job) === latest).map(({ index }) => index));
   const [index] = indexes;
-  if (latest === 0) return undefined;
+  if (latest === 0 || (found !== certain && latest < parseInt(knownId ?? "0", 10))) return knownId;
   return indexes.size === 1 && index !== undefined ? `${latest}_${Number(index)}` : String(latest);
 }
 

@@ -186,7 +186,7 @@ function readMemory(text: string): number | undefined {
   return Number.isSafeInteger(bytes) ? bytes : undefined;
 }
 
-function readTime(text: string): number | undefined {
+export function readTime(text: string): number | undefined {
   if (/^(-1|infinite|unlimited)$/i.test(text)) return 0;
   const seconds = Math.ceil((readSlurmTime(text.replace(/-$/, "-0")) ?? NaN) / 60) * 60;
   return Number.isSafeInteger(seconds) ? seconds : undefined;

@@ -59,7 +59,10 @@ export async function jobScriptsIn(directory: string): Promise<string[]> {
     const path = join(directory, name);
     const file = await stat(path).catch(() => undefined); // a dangling link is no script
     if (!file?.isFile() || file.size > MAX_SCRIPT_BYTES) continue;
-    if (/^#SBATCH/m.test((await readScriptBytes(path)).toString())) scripts.push(path);
+    const text = await readFile(path, "utf8").catch(
+      (error: unknown) => (codeOf(error) === "EACCES" ? "" : Promise.reject(unreadable(path, error))), // a colleague's own file
+    );
+    if (/^#SBATCH/m.test(text)) scripts.push(path);
   }
   return scripts;
 }

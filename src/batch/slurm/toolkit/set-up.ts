@@ -13,6 +13,11 @@ const REPORTS = oneOf(
 );
 const LAUNCHES = oneOf("srun mpirun mpiexec ibrun");
 const ASSIGNMENTS = /^(?:\w+\+?=\S*(?:\s+|$))+/;
+/** The script's arguments, and its place in an array. A worker's job has neither. */
+const OF_ONE_RUN = /^(?:[1-9@*]|SLURM_ARRAY_\w+)$/;
+const QUOTED = /\\.|'[^']*'|"[^"\\]*(?:\\.[^"\\]*)*"/gs;
+/** A variable that has no default, or arithmetic, in which names need no `$`. */
+const EXPANSION = /\$(?!\{\w+:?[-=])\{?([\d@*]|\w+)|\(\(([^()]*)/g;
 
 export interface ScriptBody {
   /** Whole statements, verbatim. */
@@ -28,10 +33,26 @@ export function readBody(body: string): ScriptBody {
   const work = launch >= 0 ? launch : statements.findLastIndex((statement) => has(statement, "work"));
   const before = work < 0 ? statements : statements.slice(0, work);
   const textOf = (statement: Command[]): string => body.slice(statement[0]?.start, statement.at(-1)?.end).trim();
-  return {
-    setUp: before.filter((statement) => has(statement, "set-up") && !has(statement, "work")).map(textOf),
-    doubtful: before.filter((statement) => has(statement, "work")).map((each) => textOf(each).split("\n")[0] ?? ""),
-  };
+  const read: ScriptBody = { setUp: [], doubtful: [] };
+  const unset = new Set<string>();
+  const isUnset = (name: string): boolean => OF_ONE_RUN.test(name) || unset.has(name);
+  for (const statement of before.filter((each) => has(each, "set-up") || has(each, "work"))) {
+    const text = textOf(statement);
+    const used = new Set(FUNCTION.test(text) ? [] : variablesIn(text));
+    const isOfOneRun = [...used].some(isUnset);
+    // A variable that it adds to, such as PATH, is there without it.
+    if (isOfOneRun) for (const name of text.match(/\b\w+(?==)/g) ?? []) if (!used.has(name)) unset.add(name);
+    if (isOfOneRun || has(statement, "work")) read.doubtful.push(text.split("\n")[0]!);
+    else read.setUp.push(text);
+  }
+  return read;
+}
+
+function variablesIn(text: string): string[] {
+  const expanded = text.replaceAll(QUOTED, (quoted) => (quoted.startsWith('"') ? quoted : " "));
+  return [...expanded.matchAll(EXPANSION)].flatMap(
+    ([, name, sum]) => name ?? sum!.match(/[a-z_]\w*|(?<=\$)\d/gi) ?? [],
+  );
 }
 
 type Kind = "set-up" | "report" | "launch" | "work";

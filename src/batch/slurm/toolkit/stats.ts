@@ -32,9 +32,9 @@ export async function jobStats(idOrDirectory: string | number, options: JobStats
   }
 
   const directory = idOrDirectory;
-  const [logged, stored] = await Promise.all([findJobId(directory), readCache(directory)]);
+  const stored = await readCache(directory);
   const cached = stored instanceof BatchpoolError ? undefined : stored;
-  const jobId = logged ?? cached?.jobId;
+  const jobId = await findJobId(directory, cached?.jobId);
   if (useCache && cached && cached.jobId === jobId) return cached.stats;
   if (jobId === undefined) {
     const message = `No log in ${directory} gives a job's id, as slurm-123.out does. Pass the id itself.`;

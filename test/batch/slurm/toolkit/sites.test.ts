@@ -85,7 +85,9 @@ test.each([
   [{ ntasks: 17 }, "cpus"],
   [{ cpusPerTask: 4, memoryPerCpuBytes: GiB }, "memory"],
   [{ gres: "gpu:a100:3" }, "gpus"],
+  [{ gres: "gpu:3", gpusPerTask: 1 }, "gpus"],
   [{ timeSeconds: 0 }, "time"],
+  [{ timeSeconds: 600, other: { "time-min": "2" } }, "time"],
   [{ partitions: ["q"] }, "partition"],
   [{ memoryBytes: 1, memoryPerGpuBytes: 1 }, "exclusive"],
 ])("%j does not fit a catalogue", async (request, kind) => {
@@ -99,6 +101,8 @@ test("a catalogue that `partitions --json` saved is read", async () => {
   const catalogue = JSON.parse(readFileSync(new URL("fixtures/partitions.json", import.meta.url), "utf8"));
   expect(await checkRequest({ gres: "gpu:a100:2" }, catalogue)).toEqual([]);
   expect(await checkRequest({ gres: "gpu:v100:1" }, catalogue)).toMatchObject([{ kind: "gpus" }]);
+  delete catalogue[0].nodeTypes[0].cpus;
+  await expect(checkRequest({}, catalogue)).rejects.toMatchObject({ option: "partitions.0.nodeTypes.0.cpus" });
 });
 
 test("a job's figures come from its steps", () => {
@@ -166,6 +170,8 @@ test("a cache in format 1 answers without Slurm, until a later job leaves a log"
   const directory = scratchDirectory();
   cpSync(new URL("fixtures/stats-1", import.meta.url), directory, { recursive: true });
   standIn({ sacct: "echo Slurm accounting storage is disabled >&2; exit 1" });
+  writeFileSync(join(directory, "sample1.out"), "");
+  await expect(jobStats(join(directory, "sample1.out"))).rejects.toThrow("It is a file");
   expect(await jobStats(directory)).toMatchObject({ id: "74", state: "FAILED", exitCode: 3 });
   await expect(jobStats(directory, { useCache: false })).rejects.toMatchObject({ code: "NO_ACCOUNTING" });
   writeFileSync(join(directory, "slurm-75.out"), "");
