@@ -69,6 +69,9 @@ function withUnit(parse: (value: unknown, option: string) => number, option: str
 
 /** Gives bytes. */
 export const size = (option: string): v.GenericSchema<string, number> => withUnit(parseSize, option);
+/** Also takes `"0"`, which to Slurm is all of a node's memory. */
+export const sizeOrAll = (option: string): v.GenericSchema<string, number> =>
+  withUnit((value) => (value === "0" ? 0 : parseSize(value, option)), option);
 /** Gives milliseconds. */
 export const duration = (option: string): v.GenericSchema<string, number> => withUnit(parseDuration, option);
 /** Gives seconds. */

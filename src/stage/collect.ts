@@ -1,4 +1,5 @@
 // Gathers the logs and declared outputs of jobs that have ended.
+import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../common/errors.js";
@@ -9,6 +10,8 @@ import type { PreparedStage } from "./prepare.js";
 import type { StageJobResult, StageOutput } from "./types.js";
 
 const RETRY_MS = 250;
+/** File servers have clocks of their own, and some keep whole seconds. */
+const CLOCK_SKEW_MS = 2000;
 
 type Collected = Pick<StageJobResult, "stdout" | "stderr" | "outputs" | "outputErrors">;
 type Reading = { value: unknown } | { message: string; mayYetArrive: boolean };
@@ -21,7 +24,12 @@ export async function collect({ directory, manifest }: PreparedStage, job: JobRe
   const outputs: [string, unknown][] = [];
   const outputErrors = [];
   for (const { path, format } of job.outputs) {
-    const read = (): Promise<Reading> => readOutput(resolve(job.outputDirectory ?? files.directory, path), format);
+    const file = resolve(job.outputDirectory ?? files.directory, path);
+    if (await isLeftOver(job, file)) {
+      outputErrors.push({ path, message: `${file} is older than the job, which did not complete.` });
+      continue;
+    }
+    const read = (): Promise<Reading> => readOutput(file, format);
     let reading = await read();
     while ("message" in reading && reading.mayYetArrive && Date.now() < deadline)
       reading = await sleep(RETRY_MS).then(read);
@@ -32,6 +40,13 @@ export async function collect({ directory, manifest }: PreparedStage, job: JobRe
     (isCaptured && (await readLog(path).catch((error: unknown) => `[${messageOf(error)}]`))) || "";
   const [stdout, stderr] = await Promise.all([log(captureStdout, files.stdout), log(captureStderr, files.stderr)]);
   return { stdout, stderr, outputs: Object.fromEntries(outputs), outputErrors };
+}
+
+/** Whether a file is an earlier run's. A job that completes may have found it up to date, as make does. */
+async function isLeftOver({ outputDirectory, end, submittedAt = Infinity }: JobRecord, file: string): Promise<boolean> {
+  if (outputDirectory === undefined || end?.status === "completed") return false;
+  const found = await stat(file).catch(() => undefined); // reading it will say what is wrong
+  return found !== undefined && found.mtimeMs < submittedAt - CLOCK_SKEW_MS;
 }
 
 async function readOutput(path: string, format: StageOutput["format"]): Promise<Reading> {

@@ -44,6 +44,7 @@ export type Claim = Extract<Entry, { type: "submitting" }>;
 export interface JobRecord extends PlannedJob {
   index: number;
   id?: string;
+  submittedAt?: number;
   isCancelled?: boolean;
   end?: End;
   /** When its end was first seen. */
@@ -101,12 +102,12 @@ export class Journal {
         this.claim = entry;
         break;
       case "submitted":
-        this.claim = undefined;
         for (const [at, job] of claimed.entries()) {
           job.id = entry.ids[at] ?? undefined;
-          if (!job.id)
-            end(job, { status: "failed", state: "unknown", ...NEVER_RAN, reason: "It left the queue unrun." });
+          if (job.id) job.submittedAt = this.claim!.at;
+          else end(job, { status: "failed", state: "unknown", ...NEVER_RAN, reason: "It left the queue unrun." });
         }
+        this.claim = undefined;
         break;
       case "withdrawn":
         this.claim = undefined;

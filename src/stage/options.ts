@@ -1,9 +1,20 @@
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import * as v from "valibot";
+import { readGpus, withoutGpus } from "../batch/slurm/toolkit/gres.js";
 import type { BatchSystem, JobRequest } from "../batch/system.js";
 import { SYSTEM_NAMES } from "../batch/systems.js";
 import { BatchpoolError, invalidOption } from "../common/errors.js";
-import { duration, flag, parseOptions, size, text, texts, walltime, wholeNumber } from "../common/options.js";
+import {
+  duration,
+  flag,
+  parseOptions,
+  size,
+  sizeOrAll,
+  text,
+  texts,
+  walltime,
+  wholeNumber,
+} from "../common/options.js";
 import type { StageJob, StageOptions, StageOutput, StageRequest } from "./types.js";
 
 const MAX_NAME_BYTES = 200;
@@ -22,7 +33,7 @@ const command = v.optional(
       ),
       texts,
     ],
-    "Use a program, or an array of words.",
+    "Use a string, or an array of strings.",
   ),
 );
 const isSystem = (value: unknown): boolean => typeof (value as Partial<BatchSystem> | null)?.submit === "function";
@@ -38,7 +49,7 @@ const path = v.pipe(text, v.excludes("\0", "A path cannot hold a NUL."));
 const REQUEST = {
   ...{ nodes: count, ntasks: count, cores: count, jobCpu: count, gpus: v.optional(wholeNumber(0)), gres: words },
   ...{ queue: words, partition: words, account: words, qos: words, constraint: words, jobName: words },
-  ...{ memory: v.optional(size("memory")), jobMem: v.optional(size("jobMem")), disk: v.optional(size("disk")) },
+  ...{ memory: v.optional(size("memory")), jobMem: v.optional(sizeOrAll("jobMem")), disk: v.optional(size("disk")) },
   ...{ walltime: v.optional(walltime("walltime")), parallelEnvironment: words, resourceSpec: words, project: words },
 } satisfies Record<keyof StageRequest, unknown>;
 
@@ -55,7 +66,7 @@ const OPTIONS = {
   jobNamePrefix: v.optional(v.string("Use a string.")),
   shebang: v.optional(v.pipe(text, v.regex(/[/ ]bash(\s|$)/, 'Stages need bash, as in "#!/bin/bash -l".'))),
   ...{ jobExtraDirectives: lines, jobDirectivesSkip: lines, jobScriptPrologue: lines },
-  ...{ submitCommand: command, submitArgs: lines, cancelCommand: command },
+  ...{ submitCommand: command, submitArgs: command, cancelCommand: command },
   ...{ captureStdout: v.optional(flag, true), captureStderr: v.optional(flag, true) },
   pollInterval: v.optional(v.pipe(duration("pollInterval"), v.minValue(1, "It must be above zero."))),
   outputTimeout: v.optional(duration("outputTimeout"), "10s"),
@@ -126,6 +137,12 @@ export function checkJobs(jobs: readonly StageJob[]): CheckedJob[] {
       };
     }),
   );
+}
+
+/** A job's request over its stage's. GPUs that it asks for, in `gpus` or in `gres`, replace those in the other too. */
+export function overlayRequest(stage: Partial<JobRequest>, job: Partial<JobRequest>): Partial<JobRequest> {
+  if (job.gpus === undefined && readGpus(job.gres ?? "").size === 0) return { ...stage, ...job };
+  return { ...stage, gpus: undefined, gres: withoutGpus(stage.gres).join() || undefined, ...job };
 }
 
 /** Says which job an error is about. */

@@ -20,7 +20,15 @@ import {
   writeManifest,
 } from "./manifest.js";
 import type { Manifest, PlannedJob } from "./manifest.js";
-import { aboutJob, checkJobs, checkOptions, checkStageName, type CheckedJob, type Settings } from "./options.js";
+import {
+  aboutJob,
+  checkJobs,
+  checkOptions,
+  checkStageName,
+  overlayRequest,
+  type CheckedJob,
+  type Settings,
+} from "./options.js";
 import type { StageJob, StageOptions } from "./types.js";
 
 /** Batch systems obey some directives wherever they stand, even in a here-document. */
@@ -49,7 +57,10 @@ export async function prepareStage(
   }
 
   const plans = jobs.map((job) => {
-    const request = { jobName: queueName(system, jobNamePrefix + job.name), ...settings.request, ...job.request };
+    const request = {
+      jobName: queueName(system, jobNamePrefix + job.name),
+      ...overlayRequest(settings.request, job.request),
+    };
     const planned = { ...job, request };
     return { ...planned, script: aboutJob(job.name, () => renderJobScript(system, directory, planned, settings)) };
   });

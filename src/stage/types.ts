@@ -68,7 +68,7 @@ export interface StageOptions {
   jobDirectivesSkip?: readonly string[];
   jobScriptPrologue?: readonly string[];
   submitCommand?: string | readonly string[];
-  submitArgs?: readonly string[];
+  submitArgs?: string | readonly string[];
   cancelCommand?: string | readonly string[];
   /** `false` keeps a log out of the results. It is written all the same. */
   captureStdout?: boolean;

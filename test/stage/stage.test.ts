@@ -1,8 +1,9 @@
-import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { openStage, runStage, submitStage } from "batchpool";
 import { expect, test } from "vitest";
+import { overlayRequest } from "../../src/stage/options.js";
 import { scratchDirectory } from "../support/scratch.js";
 import { column, PATIENCE, stageContract } from "./contract.js";
 
@@ -41,6 +42,36 @@ test("an output that appears late is waited for", async () => {
   await stage.status();
   writeFileSync(join(outputDirectory, "late.json"), "7");
   expect((await results).jobs[0]).toMatchObject({ outputs: { "late.json": 7 }, stdout: `${outputDirectory}\n` });
+});
+
+test("an earlier run's output is not passed off as that of a job that failed", async () => {
+  const outputDirectory = scratchDirectory();
+  writeFileSync(join(outputDirectory, "old.json"), "1");
+  utimesSync(join(outputDirectory, "old.json"), 1e9, 1e9);
+  const outputs = [{ path: "old.json" }, { path: "new.json" }];
+  const jobs = ["false", "true"].map((name) => ({
+    name,
+    command: `echo 2 > .${name}; mv .${name} new.json; ${name}`,
+    outputDirectory,
+    outputs,
+  }));
+  const results = await runStage("again", jobs, local());
+  expect(results.artifacts).toEqual({ false: { "new.json": 2 }, true: { "old.json": 1, "new.json": 2 } });
+  expect(results.jobs[0].outputErrors).toEqual([{ path: "old.json", message: expect.stringContaining("older") }]);
+});
+
+test("a shebang with -e changes nothing, and options are written as for a cluster", async () => {
+  const options = local({ shebang: "#!/bin/bash -eu", request: { jobMem: "0" }, submitArgs: "--hold" });
+  const { jobs } = await runStage("strict", [{ name: "a", command: "echo hi; exit 3" }], options);
+  expect(jobs).toMatchObject([{ stdout: "hi\n", exitCode: 3 }]);
+});
+
+test.each([
+  [{ gres: "gpu:1,tmp:9" }, { gpus: 0 }, { gres: "tmp:9", gpus: 0 }],
+  [{ gpus: 1 }, { gres: "gpu:a100:2" }, { gres: "gpu:a100:2" }],
+  [{ gpus: 1 }, { gres: "tmp:9" }, { gres: "tmp:9", gpus: 1 }],
+])("a stage's %j under a job's %j is %j", (stage, job, request) => {
+  expect(overlayRequest(stage, job)).toEqual(request);
 });
 
 test("jobs wait for this machine's cores, and one that waits is cancelled without running", async () => {

@@ -62,9 +62,10 @@ export async function* runTrial(site: Site, hasQueue: boolean, options: TrialOpt
 function smallJob({ options: { memory, jobMem, gpus, nodes, walltime } }: Site): object {
   const seconds = walltime === undefined ? 0 : parseWalltime(walltime, "walltime");
   const asked = jobMem ?? memory;
+  const bytes = asked === undefined || asked === "0" ? 0 : parseSize(asked, "memory");
   return {
     ...{ cores: 1, processes: 1, jobCpu: undefined, jobMem: undefined, nodes: nodes && 1, gpus: gpus && 1 },
-    memory: asked === undefined || (asked !== "0" && parseSize(asked, "memory") < GiB) ? asked : "1GB",
+    memory: asked === undefined || (bytes > 0 && bytes < GiB) ? asked : "1GB",
     walltime: seconds > 0 ? `${Math.min(seconds, SMALL_WALLTIME_SECONDS)}s` : undefined,
   };
 }

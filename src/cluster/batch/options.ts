@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import type { ScriptOptions } from "../../batch/script.js";
 import { invalidOption } from "../../common/errors.js";
-import { flag, size, text, texts, wholeNumber } from "../../common/options.js";
+import { flag, sizeOrAll, text, texts, wholeNumber } from "../../common/options.js";
 import {
   positiveDuration,
   SHARED_OPTIONS,
@@ -76,14 +76,7 @@ export const BATCH_POOL_OPTIONS = {
   ...WORKER_OPTIONS,
   ...JOB_OPTIONS,
   jobCpu: v.optional(wholeNumber(1)),
-  // To Slurm, "0" means all of a node's memory.
-  jobMem: v.optional(
-    v.pipe(
-      v.unknown(),
-      v.transform((value) => (value === "0" ? "0B" : (value as string))),
-      size("jobMem"),
-    ),
-  ),
+  jobMem: v.optional(sizeOrAll("jobMem")),
   launcher: v.optional(text),
   workerCommand: v.optional(
     v.union([text, v.pipe(texts, v.nonEmpty("Name a program."))], "Use a string, or an array of strings."),
