@@ -13,6 +13,9 @@ export function runnerContext(): RunnerContext {
   return { cwd: process.cwd(), nodeFlags: loaderFlags() };
 }
 
+/** A callback on this is a microtask without the `AsyncResource` that `queueMicrotask` makes. */
+const SETTLED = Promise.resolve();
+
 /** One client's conversation with the scheduler, which `client.with()` shares. */
 export class Session implements ChannelListener {
   readonly context = runnerContext();
@@ -52,7 +55,7 @@ export class Session implements ChannelListener {
 
   /** What is sent in one synchronous run goes out together. */
   send(message: FromClient): void {
-    if (this.closedBy === undefined && this.outbox.push(message) === 1) queueMicrotask(() => this.flush());
+    if (this.closedBy === undefined && this.outbox.push(message) === 1) void SETTLED.then(this.flush);
   }
 
   /** The message that was sent last, while it can still be added to. */
@@ -79,9 +82,9 @@ export class Session implements ChannelListener {
     this.onClose(new BatchpoolError("CLOSED", "The client was closed."));
   }
 
-  private flush(): void {
+  private readonly flush = (): void => {
     const messages = this.outbox;
     this.outbox = [];
     if (messages.length > 0) this.channel!.send(messages);
-  }
+  };
 }

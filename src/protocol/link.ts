@@ -65,7 +65,13 @@ export class Link<Incoming extends Message> {
 
   /** The next messages: none if the link is merely quiet. Throws `CONNECTION_FAILED` once it is broken. */
   async receive(): Promise<Incoming[]> {
-    const messages = this.early.length > 0 ? this.early.splice(0) : await this.receiveAny();
+    let messages: (Incoming | Admission)[] | undefined;
+    try {
+      if (this.early.length > 0) messages = this.early.splice(0);
+      else if (!this.socket.closed) messages = fromFrames(await this.socket.receive()) as Incoming[];
+    } catch (error) {
+      messages = this.afterSilence(error);
+    }
     const last = messages?.at(-1) as Admission | undefined;
     if (messages !== undefined && last?.type !== "dropped") return messages as Incoming[];
     this.close();
@@ -77,14 +83,10 @@ export class Link<Incoming extends Message> {
     if (!this.socket.closed) this.socket.close();
   }
 
-  private async receiveAny(): Promise<(Incoming | Admission)[] | undefined> {
-    if (this.socket.closed) return undefined;
-    try {
-      return fromFrames(await this.socket.receive()) as Incoming[];
-    } catch (error) {
-      ignoreBrokenLink(error);
-      return !this.socket.closed && (this.socket.writable || this.socket.readable) ? [] : undefined;
-    }
+  /** No messages if the link is whole, and nothing if it is broken. */
+  private afterSilence(error: unknown): [] | undefined {
+    ignoreBrokenLink(error);
+    return !this.socket.closed && (this.socket.writable || this.socket.readable) ? [] : undefined;
   }
 
   private async greet(hello: Hello): Promise<boolean> {
@@ -92,7 +94,7 @@ export class Link<Incoming extends Message> {
     // A socket whose one attempt to connect fails looks the same as one that is still trying, for ever.
     const deadline = Date.now() + HANDSHAKE_MS;
     let messages: (Incoming | Admission)[] | undefined;
-    do messages = await this.receiveAny();
+    do messages = (await this.socket.receive().then(fromFrames, (error) => this.afterSilence(error))) as Incoming[];
     while (messages?.length === 0 && Date.now() < deadline);
     const answer = messages?.shift() as Admission | undefined;
     if (answer?.type === "welcome") {

@@ -106,7 +106,14 @@ export class Gate {
 
   private async receive(): Promise<void> {
     let yieldAt = 0;
-    for await (const frames of this.router) {
+    while (!this.router.closed) {
+      let frames: Buffer[];
+      try {
+        frames = await this.router.receive();
+      } catch (error) {
+        if (this.router.closed) return;
+        throw error;
+      }
       const peer = frames.shift()!.toString("latin1");
       if (frames.length === 1 && frames[0]!.length === 0) this.listener.onGone(peer);
       else this.listener.onFrames(peer, frames);

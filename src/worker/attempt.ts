@@ -4,8 +4,9 @@ import { formatDuration } from "../common/units.js";
 import type { Batch, Definition, GroupDefinition, Output, Report, RunnerContext } from "../protocol/messages.js";
 import { encodeFailure, failure } from "../protocol/values/failure.js";
 import type { Failure, Outcome } from "../protocol/values/types.js";
+import type { Alarm } from "./alarm.js";
 import type { Copies } from "./copies.js";
-import { hostClock, type Done } from "./pipe.js";
+import { hostClock, type Done, type ToRunner } from "./pipe.js";
 import type { RunnerPool } from "./runner-pool.js";
 import type { RunnerListener, RunnerProcess } from "./runner-process.js";
 
@@ -42,7 +43,6 @@ export class Attempt implements RunnerListener {
   private cancelled: number[] | "all" = [];
   /** Set when we kill the runner ourselves: what to report for its task. */
   private killedWith?: Outcome[];
-  private budgetTimer?: NodeJS.Timeout;
   private stopTimeout?: () => void;
 
   constructor(
@@ -50,6 +50,7 @@ export class Attempt implements RunnerListener {
     private readonly client: ClientState,
     private readonly host: AttemptHost,
     private readonly listener: AttemptListener,
+    private readonly budget: Alarm,
   ) {
     this.group = client.groups.get(batch.group)!;
     this.end = batch.items.length;
@@ -80,27 +81,28 @@ export class Attempt implements RunnerListener {
 
   abandon(): void {
     this.isOver = true;
-    clearTimeout(this.budgetTimer);
+    this.budget.clear();
     this.stopTimeout?.();
   }
 
   onReady(): void {
     const { batch, group, client } = this;
     const runner = this.runner!;
-    const definitions: Definition[] = [];
-    if (!runner.groups.has(batch.group)) definitions.push(group);
-    runner.groups.add(batch.group);
-    for (const id of batch.shared) {
-      const shared = client.shared.get(id);
-      if (shared !== undefined && !runner.shared.has(id)) definitions.push(shared);
-      runner.shared.add(id);
+    const orders: ToRunner[] = [];
+    if (!runner.groups.has(batch.group)) {
+      orders.push(group);
+      runner.groups.add(batch.group);
     }
+    batch.shared.forEach((id) => {
+      const shared = client.shared.get(id);
+      if (shared !== undefined && !runner.shared.has(id)) orders.push(shared);
+      runner.shared.add(id);
+    });
     this.startedAt = hostClock();
-    runner.send([
-      ...definitions,
-      { type: "run", group: batch.group, items: batch.items, deadline: this.startedAt + batch.budgetMs },
-    ]);
-    this.budgetTimer = setTimeout(() => this.onBudgetSpent(), batch.budgetMs + 1);
+    const deadline = this.startedAt + batch.budgetMs;
+    orders.push({ type: "run", group: batch.group, items: batch.items, deadline });
+    runner.send(orders);
+    this.budget.set(deadline + 0.5, () => this.onBudgetSpent());
     this.startTimeout();
   }
 
@@ -132,8 +134,6 @@ export class Attempt implements RunnerListener {
   }
 
   private onBudgetSpent(): void {
-    // Timers count from the start of the event loop's turn, and so can be early.
-    if (hostClock() < this.startedAt! + this.batch.budgetMs + 0.5) return void this.budgetTimer!.refresh();
     if (this.killedWith !== undefined) return;
     this.isStalled = true;
     if (this.batch.items.length > 1) this.reportJournal();
@@ -175,17 +175,16 @@ export class Attempt implements RunnerListener {
     this.runner!.kill();
   }
 
-  private finish(news: Pick<Report, "outcomes" | "busyMs" | "crash">): void {
+  private finish({ outcomes, busyMs, crash }: Pick<Report, "outcomes" | "busyMs" | "crash">): void {
     if (this.isOver) return;
-    this.isOver = true;
+    this.abandon();
     const { runner, batch, reported: from } = this;
     if (runner !== undefined) {
       if (runner.isAlive && batch.items.length > 1) runner.journal.clear();
       this.host.runners.giveBack(runner);
     }
-    const next = from + news.outcomes.length + (news.crash === undefined ? 0 : 1);
-    this.listener.onReport({ type: "report", batch: batch.batch, from, ...news, returnFrom: next }, true);
-    this.abandon();
+    const returnFrom = from + outcomes.length + (crash === undefined ? 0 : 1);
+    this.listener.onReport({ type: "report", batch: batch.batch, from, outcomes, busyMs, crash, returnFrom }, true);
   }
 }
 

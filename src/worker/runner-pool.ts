@@ -60,15 +60,15 @@ export class RunnerPool {
   take(client: number, context: RunnerContext, need: Need, mustBeNew: boolean): RunnerProcess {
     const cores = coresFor(need, this.settings.resources);
     const heapMiB = this.heapFor(need, cores);
-    let found: [RunnerProcess, Profile] | undefined;
-    for (const [runner, profile] of this.idle) {
-      if (!runner.isAlive) this.idle.delete(runner);
+    let runner: RunnerProcess | undefined;
+    this.idle.forEach((profile, idler) => {
+      if (!idler.isAlive) this.idle.delete(idler);
       if (profile.client === NOBODY && this.spareKey === keyOf(context)) profile.client = client;
       const isAlike = profile.client === client && profile.cores === cores && profile.heapMiB === heapMiB;
-      if (runner.isAlive && isAlike && profile.devices.length === need.gpus && !mustBeNew) found = [runner, profile];
-    }
-    const [runner, profile] =
-      found ?? this.start(context, { client, cores, heapMiB, devices: this.claimDevices(need.gpus) });
+      if (idler.isAlive && isAlike && profile.devices.length === need.gpus && !mustBeNew) runner = idler;
+    });
+    const profile = runner ? this.idle.get(runner)! : { client, cores, heapMiB, devices: this.claimDevices(need.gpus) };
+    runner ??= this.start(context, profile);
     this.idle.delete(runner);
     this.busy.set(runner, profile);
     return runner;
@@ -103,7 +103,8 @@ export class RunnerPool {
     if (like === undefined || preloads || this.pids.length > 0) return;
     try {
       this.spareKey = keyOf(context);
-      this.idle.set(...this.start(context, { ...like, client: NOBODY }));
+      const profile = { ...like, client: NOBODY };
+      this.idle.set(this.start(context, profile), profile);
     } catch {
       // Nobody waits for it. A task that does will meet the same error, and report it.
     }
@@ -145,7 +146,7 @@ export class RunnerPool {
     return devices;
   }
 
-  private start({ cwd, nodeFlags }: RunnerContext, profile: Profile): [RunnerProcess, Profile] {
+  private start({ cwd, nodeFlags }: RunnerContext, profile: Profile): RunnerProcess {
     const { resources, nodeOptions, env, isApart, valuesDirectory, peer, scratchDirectories } = this.settings;
     // One to spare, so that two clients who take turns on one slot both keep theirs.
     for (const runner of this.idle.keys())
@@ -153,7 +154,7 @@ export class RunnerPool {
 
     const hasOwnHeap = /--max[-_]old[-_]space[-_]size/.test(env.NODE_OPTIONS ?? "");
     const heapFlags = hasOwnHeap ? [] : [`--max-old-space-size=${profile.heapMiB}`];
-    const runner = new RunnerProcess({
+    return new RunnerProcess({
       cwd: isApart && !existsSync(cwd) ? process.cwd() : cwd,
       nodeFlags: [...heapFlags, `--v8-pool-size=${Math.min(profile.cores, V8_THREADS)}`, ...nodeFlags, ...nodeOptions],
       env: {
@@ -165,7 +166,6 @@ export class RunnerPool {
       peer,
       scratchDirectories,
     });
-    return [runner, profile];
   }
 }
 

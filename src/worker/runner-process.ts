@@ -6,7 +6,6 @@ import { join } from "node:path";
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { programPath } from "../common/package.js";
-import type { Definition } from "../protocol/messages.js";
 import { forEachReference, isStored } from "../protocol/values/types.js";
 import { Journal } from "./journal.js";
 import {
@@ -18,7 +17,7 @@ import {
   toFrame,
   type Done,
   type FromRunner,
-  type Run,
+  type ToRunner,
 } from "./pipe.js";
 import { killRunner } from "./processes.js";
 
@@ -89,7 +88,7 @@ export class RunnerProcess {
     // A broken pipe means that the runner has died, which its exit tells with the cause.
     for (const pipe of this.child.stdio) pipe?.on("error", () => this.kill());
     const read = frameReader<FromRunner>((message) => this.onMessage(message));
-    this.child.stdio[ANSWERS_DESCRIPTOR]!.on("data", read);
+    readUnbuffered(this.child.stdio[ANSWERS_DESCRIPTOR] as Socket, read);
     for (const stream of ["stdout", "stderr"] as const)
       this.child[stream]!.on("data", (data: Buffer) => this.log(stream, data));
   }
@@ -98,7 +97,7 @@ export class RunnerProcess {
     return this.child.pid;
   }
 
-  send(messages: (Definition | Run)[]): void {
+  send(messages: ToRunner[]): void {
     if (messages.at(-1)?.type === "run") this.stderr = "";
     if (this.isAlive) this.orders.write(toFrame(messages));
   }
@@ -170,4 +169,15 @@ export class RunnerProcess {
       notify(`Cannot delete a stored value: ${messageOf(error)}`),
     );
   }
+}
+
+/** A child's pipes have no `onread`. Taking chunks where they enter the stream saves as much: its buffer and a tick. */
+function readUnbuffered(socket: Socket, onChunk: (chunk: Buffer) => void): void {
+  const push = socket.push.bind(socket);
+  socket.push = (chunk: Buffer | null) => {
+    if (chunk === null) return push(chunk);
+    onChunk(chunk);
+    return true;
+  };
+  socket.on("data", onChunk);
 }

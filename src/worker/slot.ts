@@ -1,4 +1,5 @@
 import type { Batch, Report } from "../protocol/messages.js";
+import { Alarm } from "./alarm.js";
 import { Attempt, type AttemptHost, type AttemptListener, type ClientState } from "./attempt.js";
 
 export interface SlotHost extends AttemptHost {
@@ -9,21 +10,22 @@ export interface SlotHost extends AttemptHost {
 /** One of a worker's `processes`. It runs its batches in order, and keeps none waiting behind a long task. */
 export class Slot implements AttemptListener {
   private attempt?: Attempt;
-  private waiting: [Batch, ClientState][] = [];
+  private waiting: { batch: Batch; client: ClientState }[] = [];
+  private readonly budget = new Alarm();
   private uploads = Promise.resolve();
 
   constructor(private readonly host: SlotHost) {}
 
   add(batch: Batch, client: ClientState): void {
     if (this.attempt?.isStalled) return this.giveBack(batch, true);
-    this.waiting.push([batch, client]);
+    this.waiting.push({ batch, client });
     if (this.attempt === undefined) this.startNext();
   }
 
   cancel(id: number, position: number | undefined): void {
     if (this.attempt?.batch.batch === id) return this.attempt.cancel(position);
-    const at = this.waiting.findIndex(([batch]) => batch.batch === id);
-    if (at >= 0) this.giveBack(this.waiting.splice(at, 1)[0]![0], false);
+    const at = this.waiting.findIndex(({ batch }) => batch.batch === id);
+    if (at >= 0) this.giveBack(this.waiting.splice(at, 1)[0]!.batch, false);
   }
 
   stop(shouldSalvage: boolean): void {
@@ -32,7 +34,7 @@ export class Slot implements AttemptListener {
   }
 
   onStall(): void {
-    for (const [batch] of this.waiting.splice(0)) this.giveBack(batch, true);
+    for (const { batch } of this.waiting.splice(0)) this.giveBack(batch, true);
   }
 
   onReport(report: Report, isLast: boolean): void {
@@ -54,7 +56,7 @@ export class Slot implements AttemptListener {
 
   private startNext(): void {
     const next = this.waiting.shift();
-    this.attempt = next && new Attempt(...next, this.host, this);
+    this.attempt = next && new Attempt(next.batch, next.client, this.host, this, this.budget);
     this.attempt?.start();
   }
 }
