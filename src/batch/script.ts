@@ -6,7 +6,7 @@ import { packagePath } from "../common/package.js";
 import { quoteShell } from "../common/shell.js";
 import { checkOneLine, headerDirectives, type HeaderOptions } from "./header.js";
 import { prologueParts } from "./prologue.js";
-import type { BatchSystem, JobRequest, Setting, ShellWord } from "./system.js";
+import type { BatchSystem, JobRequest, DirectiveSetting, ShellWord } from "./system.js";
 
 export type { ShellWord };
 
@@ -37,7 +37,7 @@ export interface JobOptions extends ScriptOptions {
 export interface JobScript {
   text: string;
   /** What its directives set, in order. */
-  header: Setting[];
+  header: DirectiveSetting[];
   /** Where a job of this script writes its errors. It may be relative to where the job was submitted. */
   logPath(id: string): string | undefined;
 }
@@ -65,7 +65,7 @@ export function renderJob(system: BatchSystem, request: JobRequest, options: Job
   const fullRequest = usesOwn && isMultiNode ? { ...request, surviveNodeLoss: true } : request;
   const prefix = !usesOwn && launcher ? [{ shell: launcher }] : [];
 
-  return renderScript("job", system, fullRequest, options, (header: Setting[]) => ({
+  return renderScript("job", system, fullRequest, options, (header: DirectiveSetting[]) => ({
     cwd: request.transferFiles ? undefined : cwd,
     environment: Object.entries(environment),
     command: [...(usesOwn ? own.words(header) : prefix), ...options.command].map(spellWord).join(" "),
@@ -83,7 +83,7 @@ export function renderScript(
   { syntax }: BatchSystem,
   request: JobRequest,
   options: ScriptOptions,
-  data: object | ((header: Setting[]) => object),
+  data: object | ((header: DirectiveSetting[]) => object),
 ): JobScript {
   const { shebang = DEFAULT_SHEBANG, jobScriptPrologue = [] } = options;
   checkOneLine("shebang", shebang);

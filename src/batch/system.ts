@@ -62,8 +62,6 @@ export interface DirectiveSetting {
   value?: string;
 }
 
-export type { DirectiveSetting as Setting };
-
 /** What a job asks for. Amounts are for each node; whatever is absent is left to the site. */
 export interface JobRequest {
   jobName: string;

@@ -218,25 +218,17 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     if (!this.closedBy) this.carryOut(this.core.decide(Date.now()));
   }
 
-  private carryOut({
-    toWorkers,
-    toClients,
-    filesToDelete,
-    joined,
-    left,
-    spans,
-    failures,
-    hasNewDemand,
-  }: Instructions): void {
-    for (const [id, messages] of toWorkers) this.peers?.send(id, messages);
-    for (const [id, messages] of toClients) {
+  private carryOut(instructions: Instructions): void {
+    const { toWorkers, toClients, filesToDelete, joined, left, spans, failures, hasNewDemand } = instructions;
+    toWorkers.forEach((messages, id) => this.peers?.send(id, messages));
+    toClients.forEach((messages, id) => {
       const listener = this.localClients.get(id);
       if (listener === undefined) this.peers?.send(id, messages);
-      else for (const message of messages) listener.onMessage(message);
-    }
-    for (const file of filesToDelete) this.sweeper.delete(file);
-    for (const worker of joined) this.emit("workerJoined", worker);
-    for (const { view, reason } of left) this.emit("workerLeft", view, reason);
+      else messages.forEach((message) => listener.onMessage(message));
+    });
+    filesToDelete.forEach((file) => this.sweeper.delete(file));
+    joined.forEach((worker) => this.emit("workerJoined", worker));
+    left.forEach(({ view, reason }) => this.emit("workerLeft", view, reason));
     if (spans.length > 0) this.emit("spans", spans);
     if (failures.length > 0) this.emit("tasksFailed", failures);
     if (hasNewDemand) this.emit("demand");

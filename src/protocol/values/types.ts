@@ -50,6 +50,11 @@ export function isSelfContained(argument: Argument): argument is Inline {
   return typeof argument !== "object" || argument === null || argument instanceof Uint8Array;
 }
 
+/** The same of an argument or of all in a list of them. */
+export function refersToNothing(argument: Argument): boolean {
+  return isSelfContained(argument) || (Array.isArray(argument) && argument.every(isSelfContained));
+}
+
 /** Visits whatever `argument` refers to rather than holds. */
 export function forEachReference(argument: Argument, visit: (reference: Stored | SharedReference) => void): void {
   if (typeof argument !== "object" || argument === null) return;

@@ -44,6 +44,7 @@ export function assignBatch(state: State, lane: Lane): void {
   worker.batches.set(batch.id, batch);
 
   introduce(state, worker, group);
+  const { shared, files } = supply(state, worker, group, items);
   state.instructions.tellWorker(worker.id, {
     type: "run",
     batch: batch.id,
@@ -51,7 +52,8 @@ export function assignBatch(state: State, lane: Lane): void {
     client: group.client.id,
     group: group.definition.group,
     items,
-    ...supply(state, worker, group, items),
+    shared,
+    files,
     budgetMs: Math.max(BUDGET.leastMs, areQuick(queue) ? BUDGET.factor * items.length * queue.estimate.recentMs! : 0),
     needsNewRunner: hasCrashed(first),
   });
@@ -117,6 +119,7 @@ function supply(
   { client, definition }: Group,
   items: Argument[],
 ): { shared: number[]; files: Stored[] } {
+  if (state.files.size === 0 && client.shared.size === 0) return { shared: [], files: [] };
   const shared = new Set<number>();
   const files = new Map<string, Stored>();
   forEachReference([definition.fn, definition.args, items], function visit(reference): void {

@@ -10,15 +10,16 @@ import { BATCHES_PER_LANE } from "./tuning.js";
 import { dismiss } from "./workers.js";
 
 export function dispatch(state: State, now: number): void {
-  const failed = openLanes(state, now);
+  const failed = state.unfinished === 0 ? [] : openLanes(state, now);
   state.vacancies.endRound(failed);
-  for (const { queue, tooOld } of failed) {
+  failed.forEach(({ queue, tooOld }) => {
     queue.client.ranking.restore(queue);
     // An idle worker that is too old for the waiting work only keeps its successor from coming.
     for (const worker of tooOld) {
       if (worker.lanes.size === 0 && !worker.isDraining) dismiss(state, worker, "walltime", now);
     }
-  }
+  });
+  if (state.changedLanes.size === 0) return;
   for (const lane of state.changedLanes) {
     while (mayPrefetch(state, lane, now)) assignBatch(state, lane);
   }
@@ -39,8 +40,10 @@ function openLanes(state: State, now: number): Search[] {
       queue.client.ranking.skip();
       failed.push(search);
     } else {
-      assignBatch(state, openLane(state, worker, queue, now));
-      if (queue.waiting === 0) state.uncheckedQueues.delete(queue);
+      const lane = openLane(state, worker, queue, now);
+      assignBatch(state, lane);
+      if (queue.waiting > 0) state.changedLanes.add(lane);
+      else state.uncheckedQueues.delete(queue);
     }
   }
   return failed;
@@ -48,10 +51,10 @@ function openLanes(state: State, now: number): Search[] {
 
 function neediest({ clients }: State): Client | undefined {
   let best: Client | undefined;
-  for (const client of clients.values()) {
+  clients.forEach((client) => {
     const isNeedier = best === undefined || (client.cores - best.cores || client.servedAt - best.servedAt) < 0;
     if (isNeedier && client.ranking.peek() !== undefined) best = client;
-  }
+  });
   return best;
 }
 

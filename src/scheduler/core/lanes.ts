@@ -13,7 +13,6 @@ export function openLane(state: State, worker: Worker, queue: Queue, now: number
   queue.client.cores += coresFor(needOn(worker, queue), worker.hello.resources);
   queue.client.servedAt = ++state.counter;
   state.lanes++;
-  state.changedLanes.add(lane);
   return lane;
 }
 

@@ -3,7 +3,7 @@ import type { Queue, State, Task } from "./state.js";
 import { LOST_WORKERS } from "./tuning.js";
 
 /** Makes a task wait for a worker, for the first time or again. */
-export function enqueue(state: State, task: Task): Queue {
+export function enqueue(state: State, task: Task): void {
   const queue = queueFor(state, task);
   // Counted in before it is counted out, so that its queue does not end in between.
   queue.waiting++;
@@ -12,7 +12,6 @@ export function enqueue(state: State, task: Task): Queue {
   task.queue = queue;
   queue.backlog.push(task);
   queue.client.ranking.note(queue, task);
-  return queue;
 }
 
 /** Takes a task out of the counts of its queue, if it is in one. */

@@ -22,7 +22,7 @@ export function retain(state: State, client: Client, argument: Argument): void {
 }
 
 export function release(state: State, client: Client, argument: Argument): void {
-  if (typeof argument !== "object") return;
+  if (typeof argument !== "object" || state.files.size + client.shared.size === 0) return;
   forEachReference(argument, (reference) => {
     if (isStored(reference)) releaseFile(state, reference.file);
     else releaseShared(state, client, reference.shared);

@@ -8,7 +8,7 @@ export class Search implements Miss {
   readonly passedOver: Worker[] = [];
   /** Those of them that end too soon. */
   readonly tooOld: Worker[] = [];
-  private readonly requiredMs: number;
+  private required?: number;
   private readonly candidates: readonly Worker[];
   private cursor = Infinity;
 
@@ -17,7 +17,6 @@ export class Search implements Miss {
     readonly queue: Queue,
     private readonly now: number,
   ) {
-    this.requiredMs = requiredLifetime(state, queue);
     this.candidates = state.vacancies.candidatesFor(queue);
   }
 
@@ -27,7 +26,7 @@ export class Search implements Miss {
     for (this.cursor = Math.min(this.cursor, candidates.length - 1); this.cursor >= 0; this.cursor--) {
       const worker = candidates[this.cursor]!;
       if (worker.isDraining || !hasRoomFor(queue, worker)) continue;
-      if (suits(state, worker, queue, this.requiredMs)) {
+      if (this.suits(worker)) {
         if (!hasTimeFor(state, worker, queue, now)) this.tooOld.push(worker);
         else if (!ahead.some((other) => other.keepsOut(queue, worker))) return worker;
       }
@@ -60,7 +59,16 @@ export class Search implements Miss {
   }
 
   private couldUse(worker: Worker): boolean {
-    const { state, queue, requiredMs, now } = this;
-    return !worker.isDraining && suits(state, worker, queue, requiredMs) && hasTimeFor(state, worker, queue, now);
+    return !worker.isDraining && this.suits(worker) && hasTimeFor(this.state, worker, this.queue, this.now);
+  }
+
+  private suits(worker: Worker): boolean {
+    const { state, queue } = this;
+    return suits(
+      state,
+      worker,
+      queue,
+      worker.endsAt < Infinity ? (this.required ??= requiredLifetime(state, queue)) : 0,
+    );
   }
 }

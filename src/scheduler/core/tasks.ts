@@ -8,6 +8,7 @@ import {
   isFailure,
   isSelfContained,
   isStored,
+  refersToNothing,
   type Argument,
   type Failure,
   type Outcome,
@@ -20,20 +21,21 @@ import { outcomeOf, ProtocolError, Task, type Client, type Group, type State } f
 export function submitTasks(state: State, group: Group, items: Argument[]): void {
   for (let at = 0, end; at < items.length; at = end) {
     const item = items[at];
-    const mayRefer = !isSelfContained(item);
+    const mayRefer = !refersToNothing(item);
     if (mayRefer) {
       checkReferences(group.client, item);
       checkDependencies(group.client, item);
     }
-    end = mayRefer || group.definition.isFutures ? at + 1 : endOfFollowers(items, at + 1);
+    end = group.definition.isFutures || !isSelfContained(item) ? at + 1 : endOfFollowers(items, at + 1);
     const task = new Task(group, group.nextIndex, state.counter + 1, item);
     if (end > at + 1) task.followers = { items, from: at + 1, to: end };
     group.tasks.set(task.index, task);
     group.nextIndex += end - at;
     state.counter += end - at;
     state.unfinished += end - at;
-    if (mayRefer) resolveReferences(state, task);
-    else enqueue(state, task).waiting += end - at - 1;
+    const outcome = mayRefer ? resolveReferences(state, task) : start(state, task);
+    if (outcome !== undefined) settle(state, task, outcome);
+    else if (end > at + 1) task.queue!.waiting += end - at - 1;
   }
 }
 
@@ -43,12 +45,12 @@ function endOfFollowers(items: Argument[], from: number): number {
   return end;
 }
 
-function resolveReferences(state: State, task: Task): void {
+/** Gives its outcome if it has failed already. */
+function resolveReferences(state: State, task: Task): Failure | undefined {
   const failures: Failure[] = [];
   task.value = link(task, task.value, undefined, 0, failures);
   retain(state, task.group.client, task.value);
-  const outcome = failures[0] ?? (task.blockers === 0 ? start(state, task) : undefined);
-  if (outcome !== undefined) settle(state, task, outcome);
+  return failures[0] ?? (task.blockers === 0 ? start(state, task) : undefined);
 }
 
 function checkDependencies(client: Client, argument: Argument): void {
