@@ -1,8 +1,9 @@
 // What batching costs tasks that take time: how busy the runners are kept, and the makespan of uneven work.
 import assert from "node:assert/strict";
-import { range, round, seconds, withWorkers } from "./support/measure.js";
+import { median, range, round, seconds, withWorkers } from "./support/measure.js";
 
 const RUNNERS = 2;
+const ROUNDS = 3;
 
 /** Computes for `ms`, and gives how long that really took. */
 function compute(ms) {
@@ -30,21 +31,28 @@ const WORKLOADS = {
   "5,000 of 10 µs, then 8 of 1 s": range(5008).map((index) => (index < 5000 ? 0.01 : 1000)),
 };
 
+async function makespanMs(client, durations) {
+  // Starts the runners, and then misleads the scheduler: the function has only ever been quick of late.
+  await client.map(compute, range(RUNNERS * 4).fill(60));
+  await client.map(compute, range(2000).fill(0));
+  let taken;
+  const ms = 1000 * (await seconds(async () => (taken = await client.map(compute, durations))));
+  assert(taken.every((ms, index) => ms >= durations[index]));
+  return ms;
+}
+
 await withWorkers(RUNNERS, async (client, cluster) => {
   await cluster.waitForWorkers(RUNNERS);
-  const table = {};
-  for (const [name, durations] of Object.entries(WORKLOADS)) {
-    // Starts the runners, and then misleads the scheduler: the function has only ever been quick of late.
-    await client.map(compute, range(RUNNERS * 4).fill(60));
-    await client.map(compute, range(2000).fill(0));
-    let taken;
-    const makespanMs = 1000 * (await seconds(async () => (taken = await client.map(compute, durations))));
-    assert(taken.every((ms, index) => ms >= durations[index]));
-    table[name] = {
-      "makespan, s": round(makespanMs / 1000),
-      "busy share, %": round((100 * durations.reduce((a, b) => a + b)) / (RUNNERS * makespanMs)),
-      "makespan / greedy": round(makespanMs / greedyMs(durations)),
-    };
+  const times = Object.fromEntries(Object.keys(WORKLOADS).map((name) => [name, []]));
+  for (const name of range(ROUNDS).flatMap(() => Object.keys(WORKLOADS))) {
+    times[name].push(await makespanMs(client, WORKLOADS[name]));
   }
-  console.table(table);
+  const row = (durations, ms) => ({
+    "makespan, s": round(ms / 1000),
+    "busy share, %": round((100 * durations.reduce((a, b) => a + b)) / (RUNNERS * ms)),
+    "makespan / greedy": round(ms / greedyMs(durations)),
+  });
+  console.table(
+    Object.fromEntries(Object.entries(times).map(([name, all]) => [name, row(WORKLOADS[name], median(all))])),
+  );
 });

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { median, range, round, temporaryDirectory } from "./support/measure.js";
 
+const RUNS = 15;
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
 if (process.argv.includes("--in-lab")) {
@@ -31,10 +32,10 @@ if (process.argv.includes("--in-lab")) {
   const times = Object.fromEntries(Object.keys(commands).map((name) => [name, []]));
   await lab("up");
   try {
-    for (const run of range(9)) {
+    for (const run of range(RUNS)) {
       for (const [name, command] of Object.entries(commands)) {
         // Slurm starts jobs on the tick of a one-second clock, so the runs begin at even steps through that second.
-        await sleep(2000 + (run * 1000) / 9 - (Date.now() % 1000));
+        await sleep(2000 + (run * 1000) / RUNS - (Date.now() % 1000));
         times[name].push(Number((await lab("run", ...command)).stdout));
       }
     }

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { setFlagsFromString } from "node:v8";
+import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { memoryMiB, range, round, withWorkers } from "./support/measure.js";
 
@@ -22,13 +22,21 @@ async function oneRound(client, turn) {
   for await (const value of client.stream(inc, range(1000))) if (value === 100) break;
 }
 
+/** V8 doubles its young generation now and then, up to a fixed size. That shows in the resident size, and is no leak. */
+function inspectRunner() {
+  setFlagsFromString("--expose-gc");
+  runInNewContext("gc")();
+  const youngBytes = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space").physical_space_size;
+  return { worker: process.ppid, runner: process.pid, heapBytes: process.memoryUsage().heapUsed, youngBytes };
+}
+
 await withWorkers(1, async (client, cluster) => {
   const rows = [];
   const start = performance.now();
   let turn = 0;
   for (const tenth of range(10)) {
     while (performance.now() - start < (tenth + 1) * minutes * 6000) await oneRound(client, ++turn);
-    const [worker, runner] = await client.submit(() => [process.ppid, process.pid]);
+    const { worker, runner, heapBytes, youngBytes } = await client.submit(inspectRunner);
     collectGarbage();
     rows.push({
       rounds: turn,
@@ -36,6 +44,8 @@ await withWorkers(1, async (client, cluster) => {
       "driver, MiB": round(memoryMiB("self")),
       "worker, MiB": round(memoryMiB(worker)),
       "runner, MiB": round(memoryMiB(runner)),
+      "of which young generation": round(youngBytes / 2 ** 20),
+      "runner's heap, MiB": round(heapBytes / 2 ** 20),
       "worker's descriptors": readdirSync(`/proc/${worker}/fd`).length,
       "stored values": readdirSync(join(dirname(cluster.connectionFile), "values")).length,
     });

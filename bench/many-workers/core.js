@@ -26,11 +26,13 @@ function cpuMicroseconds(work) {
   return user + system;
 }
 
+const settingsFor = (memoryBytes) => ({ need: { memoryBytes, gpus: 0, resources: {} }, priority: 0, retries: 0 });
+
 /** Gives a scheduler with these tasks waiting. Each kind is a function of its own. */
 function withBacklog(count, kinds = 1, memoryBytes = 0) {
   const scheduler = new Scheduler();
   scheduler.onClientJoined(CLIENT, { cwd: "/", nodeFlags: [] });
-  const settings = { need: { memoryBytes, gpus: 0, resources: {} }, priority: 0, retries: 0 };
+  const settings = settingsFor(memoryBytes);
   for (let group = 0; group < kinds; group++) {
     scheduler.onClientMessage(CLIENT, { type: "define", group, name: "f", key: `${group}`, fn: 0, args: [], settings });
     scheduler.onClientMessage(CLIENT, { type: "submit", group, firstIndex: 0, items: range(Math.ceil(count / kinds)) });
@@ -75,17 +77,49 @@ function measure({ workers, kinds = 1, memoryBytes = 0, tasks = TASKS }) {
   };
 }
 
-function bytesPerTask(count, kinds) {
+/** What the scheduler keeps of the messages that `send` gives it. They are parsed, as if they had come over a socket. */
+function bytesPerTask(count, send) {
   const before = heapBytes();
-  const scheduler = withBacklog(count, kinds);
+  const scheduler = withBacklog(0, 0);
+  send((message) => scheduler.onClientMessage(CLIENT, JSON.parse(JSON.stringify(message))), count);
+  scheduler.decide(0);
   const bytes = heapBytes() - before;
   assert.equal(scheduler.load(0).unfinished, count);
   return Math.round(bytes / count);
 }
 
-console.log(
-  `A queued task takes ${bytesPerTask(1e6, 1)} bytes, or ${bytesPerTask(1e5, 1e5)} if it is the only one of its function.`,
-);
+const define = (group, key, isFutures) => ({
+  type: "define",
+  group,
+  name: "f",
+  key,
+  fn: 0,
+  args: [],
+  isFutures,
+  settings: settingsFor(0),
+});
+const submit = (group, items) => ({ type: "submit", group, firstIndex: 0, items });
+const eachAlone = (keyOf) => (send, count) =>
+  range(count).forEach((group) => [define(group, keyOf(group), true), submit(group, [[group]])].forEach(send));
+
+console.log("Bytes for each queued task");
+console.table({
+  "in a map": bytesPerTask(1e6, (send, count) => [define(0, "f", false), submit(0, range(count))].forEach(send)),
+  "a future": bytesPerTask(1e6, (send, count) =>
+    [
+      define(0, "f", true),
+      submit(
+        0,
+        range(count).map((x) => [x]),
+      ),
+    ].forEach(send),
+  ),
+  "a future with a closure of its own": bytesPerTask(
+    1e5,
+    eachAlone(() => "f"),
+  ),
+  "a future with source code of its own": bytesPerTask(1e5, eachAlone(String)),
+});
 measure({ workers: 20 });
 console.log(`The core alone, with workers of ${RUNNERS} runners`);
 console.table({

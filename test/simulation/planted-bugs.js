@@ -8,6 +8,13 @@ export const PLANTED_BUGS = [
     breaks: "outcome",
   },
   {
+    name: "A follower that gets an object of its own takes its neighbour's item",
+    file: "src/scheduler/core/followers.ts",
+    right: "items[from + nth]",
+    wrong: "items[from + nth - 1]",
+    breaks: "outcome",
+  },
+  {
     name: "A lane does not hold its task's memory",
     file: "src/scheduler/core/lanes.ts",
     right: "free.memoryBytes += sign * need.memoryBytes;",

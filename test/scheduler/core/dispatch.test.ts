@@ -121,6 +121,18 @@ describe("batches", () => {
     expect(sizes(rig)).toEqual([10, 5]);
   });
 
+  test("stay full where the scheduler could not serve smaller ones in time", () => {
+    const rig = new Rig();
+    const first = rig.join();
+    rig.map("f", 1);
+    rig.finish(1);
+    rig.leave(first, "signal");
+    for (let count = 0; count < 20; count++) rig.join(shape(100));
+    rig.map("f", 300_000);
+    // They shrink only once fewer than 1,500 tasks are left.
+    expect(sizes(rig).filter((size) => size === 150)).toHaveLength(1991);
+  });
+
   test("what a stalled runner gives back goes to another, one at a time", () => {
     const rig = new Rig();
     rig.join();

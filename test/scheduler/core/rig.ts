@@ -17,6 +17,8 @@ export class Rig {
   running = [];
   /** By function: values, and the errors of failed tasks. */
   settled = {};
+  /** Of all settled tasks, in the order of their outcomes. */
+  indices = [];
   left = [];
   #names = [];
   #lastWorker = 100;
@@ -89,8 +91,10 @@ export class Rig {
       for (const run of messages)
         if (run.type === "run") this.running.push({ ...run, worker, name: this.#names[run.group] });
     }
-    for (const { type, group, outcomes } of [...toClients.values()].flat()) {
-      if (type === "settled") (this.settled[this.#names[group]] ??= []).push(...outcomes.map(decode));
+    for (const { type, group, indices, outcomes } of [...toClients.values()].flat()) {
+      if (type !== "settled") continue;
+      (this.settled[this.#names[group]] ??= []).push(...outcomes.map(decode));
+      this.indices.push(...indices);
     }
   }
 }

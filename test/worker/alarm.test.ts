@@ -1,0 +1,16 @@
+import { expect, test } from "vitest";
+import { Alarm } from "../../src/worker/alarm.js";
+import { hostClock } from "../../src/worker/pipe.js";
+
+test.each([
+  ["later", 5, 40],
+  ["earlier", 3_600_000, 5],
+])("an alarm that is set again for %s rings for that, and not before", async (_, firstMs, secondMs) => {
+  const alarm = new Alarm();
+  const start = hostClock();
+  const rung = await new Promise((resolve) => {
+    alarm.set(start + firstMs, () => resolve("the first"));
+    alarm.set(start + secondMs, () => resolve(hostClock() >= start + secondMs ? "the second" : "early"));
+  });
+  expect(rung).toBe("the second");
+});
