@@ -30,7 +30,7 @@ export interface ProgressOptions {
   upcoming?: () => number;
 }
 
-/** The scheduler keeps a future's small outcome this much longer, so that a loop of single tasks sends no more than them. */
+/** Small outcomes of futures are acknowledged together after this long, so that a lone task costs one message less. */
 const ACKNOWLEDGE_MS = 50;
 
 /** The client's end of a group of tasks. */

@@ -5,7 +5,7 @@ import { duration, parseOptions, wholeNumber } from "../common/options.js";
 import { formatDuration } from "../common/units.js";
 import type { DashboardOptions, Monitor } from "../dashboard/monitor.js";
 import { OPEN_CHANNEL, type Channel } from "../protocol/channel.js";
-import { connectionFilePath, prepareDirectory } from "../protocol/connection-file.js";
+import { connectionFilePath } from "../protocol/connection-file.js";
 import { STAYS_HERE } from "../protocol/values/check.js";
 import type { JobView, WorkerView } from "../protocol/views.js";
 import { SchedulerServer, type SchedulerOptions } from "../scheduler/server.js";
@@ -242,7 +242,7 @@ export abstract class Cluster<PoolOptions extends object = object> extends Event
     try {
       // The server reads its options when it starts to listen.
       Object.assign(this.#serverOptions, this.#parts.network());
-      prepareDirectory(this.#parts.directory);
+      this.#server.prepare();
       this.#guardian.start();
       this.#supervisor.start();
       // A `scale` that has called this submits its jobs first: they take far longer to start than the socket.

@@ -43,6 +43,16 @@ export class BatchpoolError extends Error {
 }
 BatchpoolError.prototype.name = "BatchpoolError";
 
+// Each of our programs has its own copy of the class, and the user's code that it loads has the library's.
+const BRAND = Symbol.for("batchpool.error");
+Object.defineProperty(BatchpoolError.prototype, BRAND, { value: true });
+Object.defineProperty(BatchpoolError, Symbol.hasInstance, {
+  value(this: unknown, value: unknown): boolean {
+    if (this === BatchpoolError) return value instanceof Error && BRAND in value;
+    return Function.prototype[Symbol.hasInstance].call(this, value);
+  },
+});
+
 /** `fix` is a whole sentence that says what to write instead. */
 export function invalidOption(option: string, value: unknown, fix: string): BatchpoolError {
   return new BatchpoolError("INVALID_OPTION", `Invalid \`${option}\`: ${show(value)}. ${fix}`, {

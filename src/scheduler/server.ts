@@ -92,8 +92,11 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
         this.decideSoon();
       },
       send: (messages) => {
+        const { failed } = this.core.state;
         for (const message of messages) this.core.onClientMessage(id, message);
         this.onMessages();
+        // A caller who tries a hopeless task again and again would otherwise never let the event loop turn.
+        if (this.core.state.failed > failed) this.decideSoon();
       },
       close: () => {
         this.localClients.delete(id);
@@ -150,7 +153,8 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     if (this.isPrepared) removeSecrets(this.options.directory);
   }
 
-  private prepare(): void {
+  /** Makes the directory, whose stored values `close` deletes. */
+  prepare(): void {
     if (this.closedBy) throw this.closedBy;
     if (!this.isPrepared) prepareDirectory(this.options.directory);
     this.isPrepared = true;
@@ -200,7 +204,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
 
   /** A lone task does not even wait for a turn of the event loop. */
   private onMessages(): void {
-    if (this.core.isAtRest) this.decide();
+    if (this.core.isAtRest && !this.isDecisionDue) this.decide();
     else this.decideSoon();
   }
 

@@ -21,7 +21,8 @@ export class Alarm {
   private wind(): void {
     clearTimeout(this.timer);
     this.timerEndsAt = this.dueAt;
-    this.timer = setTimeout(() => this.check(), Math.ceil(this.dueAt - hostClock())).unref();
+    // Node warns of a negative delay.
+    this.timer = setTimeout(() => this.check(), Math.max(0, Math.ceil(this.dueAt - hostClock()))).unref();
   }
 
   private check(): void {

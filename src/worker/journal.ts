@@ -1,8 +1,9 @@
 // A runner appends each outcome of a batch to a nameless file before it starts the next task. That wakes nobody, yet
 // when a task blocks or kills the runner, the worker has what was finished and knows exactly which task it was.
-import { closeSync, fstatSync, ftruncateSync, openSync, readSync, unlinkSync, writeSync } from "node:fs";
+import { closeSync, fstatSync, ftruncateSync, openSync, readSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 import { BatchpoolError, messageOf } from "../common/errors.js";
+import { writeSync } from "../common/original-fs.js";
 import { pack, unpackWhole } from "../protocol/pack.js";
 import type { Outcome } from "../protocol/values/types.js";
 

@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test, vi } from "vitest";
 import { linesOf, localClient, range, touch, until } from "../support/local.js";
+import { scratchDirectory } from "../support/scratch.js";
 
 const waitFor = async (path, value) => {
   while (!existsSync(path)) await sleep(5);
@@ -245,4 +246,32 @@ test("closing a client ends its own tasks only, and closing the cluster ends all
   const unfinished = remote.map(waitFor, [never]).catch((error) => error);
   await cluster.close();
   expect(await unfinished).toMatchObject({ code: "CLOSED" });
+});
+
+test("an error of the batchpool that a task imports arrives as a BatchpoolError", async () => {
+  const { client } = await localClient();
+  const task = async (url) => new (await import(url)).LocalCluster({ cores: -1 });
+  const error = await client.submit(task, new URL("../../dist/index.js", import.meta.url).href).catch((error) => error);
+  expect(error).toBeInstanceOf(batchpool.BatchpoolError);
+  expect(error.code).toBe("INVALID_OPTION");
+  expect(error).not.toBeInstanceOf(class extends batchpool.BatchpoolError {});
+  expect(new Error("plain")).not.toBeInstanceOf(batchpool.BatchpoolError);
+});
+
+test("trying a hopeless task again and again lets the event loop turn", async () => {
+  const { client } = await localClient();
+  const failed = client.submit(() => Promise.reject(new Error("failed")));
+  await failed.catch(() => {});
+  for (const submit of [() => client.with({ gpus: 4 }).submit(() => 1), () => client.submit((x) => x, failed)]) {
+    let hasTurned = false;
+    setImmediate(() => (hasTurned = true));
+    for (let round = 0; round < 5; round++) await submit().catch(() => {});
+    expect(hasTurned).toBe(true);
+  }
+});
+
+test("a cluster that is closed as it starts leaves no directory of values", async () => {
+  const cluster = new batchpool.LocalCluster({ cores: 1, directory: scratchDirectory() });
+  await Promise.all([cluster.start(), cluster.close()]);
+  expect(readdirSync(dirname(cluster.connectionFile))).toEqual([".gitignore"]);
 });

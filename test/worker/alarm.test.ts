@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Alarm } from "../../src/worker/alarm.js";
 import { hostClock } from "../../src/worker/pipe.js";
 
@@ -13,4 +13,11 @@ test.each([
     alarm.set(start + secondMs, () => resolve(hostClock() >= start + secondMs ? "the second" : "early"));
   });
   expect(rung).toBe("the second");
+});
+
+test("an alarm for a time that has passed rings, and gives Node no negative delay to warn of", async () => {
+  const spy = vi.spyOn(globalThis, "setTimeout");
+  onTestFinished(() => spy.mockRestore());
+  await new Promise<void>((resolve) => new Alarm().set(hostClock() - 100, resolve));
+  expect(spy.mock.calls[0][1]).toBe(0);
 });

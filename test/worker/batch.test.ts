@@ -56,3 +56,29 @@ describe("an error that a task leaves in a tick", () => {
     expect(await client.map(task, ITEMS, { args: [true] })).toEqual(ITEMS);
   });
 });
+
+test("a task that replaces functions of `fs` does not cut its runner off", async () => {
+  const { client } = await localClient();
+  const task = async (item) => {
+    const { default: fs } = await import("node:fs");
+    fs.writeSync = fs.openSync = () => {
+      throw new Error("replaced");
+    };
+    if (item === 400) process.exit(1);
+    return item === 300 ? new Uint8Array(1e6) : item;
+  };
+  const results = await client.mapSettled(task, ITEMS);
+  expect(results.map(({ value, reason }) => value?.length ?? value ?? reason.code)).toEqual(
+    ITEMS.with(300, 1e6).with(400, "TASK_CRASHED"),
+  );
+});
+
+test("a Node that throws on pending deprecations runs tasks, and blames a stray rejection on its task", async () => {
+  const { client } = await localClient({ nodeOptions: ["--pending-deprecation", "--throw-deprecation"] });
+  const task = (item) => {
+    if (item === 400) void Promise.reject(new Error("stray"));
+    return item;
+  };
+  const results = await client.mapSettled(task, ITEMS);
+  expect(results.map(({ value, reason }) => value ?? reason.code)).toEqual(ITEMS.with(400, "TASK_CRASHED"));
+});

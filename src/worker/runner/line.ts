@@ -1,6 +1,6 @@
 // The runner's end of the pipes to its worker. It goes around Node's streams, which cost as much as all else it does.
-import { writeSync } from "node:fs";
 import { Socket, type SocketConstructorOpts, type OnReadOpts } from "node:net";
+import { writeSync } from "../../common/original-fs.js";
 import { KiB } from "../../common/units.js";
 import {
   ANSWERS_DESCRIPTOR,
@@ -31,8 +31,8 @@ export function listen(onOrder: (order: ToRunner) => void): void {
 export function answer(message: FromRunner): void {
   const frame = toFrame([message]);
   let written = writeSync(ANSWERS_DESCRIPTOR, frame as string);
-  // A signal can cut a long write short.
   if (written === Buffer.byteLength(frame)) return;
+  // A signal can cut a long write short.
   const bytes = Buffer.from(frame);
   while (written < bytes.length) written += writeSync(ANSWERS_DESCRIPTOR, bytes, written);
 }

@@ -7,4 +7,10 @@ export const nextTurn: (callback: () => void) => void = setImmediate;
  * and has no successor but a turn of the event loop, which doubles the cost of a quick task. On a Node without it,
  * tasks still run, but a rejection that one leaves behind surfaces only after its batch.
  */
-export const runQueuedWork = (process as { _tickCallback?: () => void })._tickCallback ?? ((): void => {});
+export const runQueuedWork = withoutWarning((process as { _tickCallback?: () => void })._tickCallback ?? (() => {}));
+
+/** Under `--pending-deprecation` it comes in a wrapper, whose warning `--throw-deprecation` makes every task's crash. */
+function withoutWarning(callback: () => void): () => void {
+  const wrapped = Object.getPrototypeOf(callback) as () => void;
+  return wrapped === Function.prototype ? callback : wrapped;
+}
