@@ -1,6 +1,7 @@
 // Time and memory as the number of tasks grows. Each row runs in a new process, which is driver and scheduler.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { memoryMiB, range, round, seconds, withWorkers } from "./support/measure.js";
 
@@ -48,6 +49,11 @@ if (shape in SHAPES) {
 
   await withWorkers(1, async (client) => {
     const pids = await client.submit(() => [process.ppid, process.pid]);
-    console.log(`An idle worker with one runner: ${pids.map((pid) => round(memoryMiB(pid))).join(" + ")} MiB resident`);
+    const resident = () => `${pids.map((pid) => round(memoryMiB(pid))).join(" + ")} MiB resident`;
+    console.log(`An idle worker with one runner: ${resident()}`);
+    await client.map((x) => ({ x }), range(1e6));
+    console.log(`After a million tasks: ${resident()}`);
+    await sleep(20_000);
+    console.log(`20 s later: ${resident()}`);
   });
 }

@@ -11,9 +11,9 @@ export interface Message {
 
 /** Outside their lists, these hold nothing that JSON would change. */
 const MAY_BE_TEXT = new Set(["submit", "run", "done", "report", "settled", "received"]);
-/** JSON escapes text where msgpackr copies it. */
+/** Beyond these JSON loses: it escapes text where msgpackr copies it, and takes seven times as long for a fraction. */
 const LONGEST_STRING = 256;
-const LONGEST_LIST = 4096;
+const LONGEST_MIXED_LIST = 1024;
 /** "[", with which no list starts in MessagePack. */
 const START_OF_TEXT = 0x5b;
 
@@ -28,8 +28,9 @@ export function unseal(bytes: Buffer): unknown {
 function suitsText(message: Message): boolean {
   const list = message.items ?? message.outcomes;
   if (!MAY_BE_TEXT.has(message.type)) return false;
-  // The first test runs no JavaScript for each element.
-  return list === undefined || (list.length <= LONGEST_LIST && (list.every(Number.isFinite) || list.every(isSimple)));
+  // This runs no JavaScript for each element.
+  if (list === undefined || list.every(Number.isSafeInteger)) return true;
+  return list.length <= LONGEST_MIXED_LIST && list.every(isSimple);
 }
 
 /** A scalar, or the arguments of one call if they are a few of those. */

@@ -17,7 +17,8 @@ export interface Run {
   deadline: number;
 }
 
-export type ToRunner = Definition | Run;
+/** `rest`: no work has come for a while. */
+export type ToRunner = Definition | Run | { type: "rest" };
 
 export interface Done {
   type: "done";

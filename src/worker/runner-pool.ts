@@ -81,6 +81,10 @@ export class RunnerPool {
     if (runner.isAlive && profile !== undefined) this.idle.set(runner, profile);
   }
 
+  rest(): void {
+    for (const runner of this.idle.keys()) runner.send([{ type: "rest" }]);
+  }
+
   /** Passes on that a client's group or shared value is no longer needed. */
   forget(message: Extract<Definition, { type: "forget" | "release" }>): void {
     for (const [runner, { client }] of [...this.busy, ...this.idle]) {

@@ -6,6 +6,7 @@ import { DirectoryStore } from "../protocol/values/store.js";
 import { Transfers } from "../protocol/values/transfer.js";
 import type { ClientState } from "./attempt.js";
 import { Copies } from "./copies.js";
+import { giveMemoryBack } from "./memory.js";
 import { RunnerPool, type RunnerSettings } from "./runner-pool.js";
 import { Slot, type SlotHost } from "./slot.js";
 import { sampleUsage } from "./usage.js";
@@ -14,6 +15,8 @@ export type WorkerLink = Link<ToWorker | ChunkReply>;
 
 /** Reports of busy slots wait this long for one another, so that a large node sends few messages. */
 const GATHER_MS = 5;
+/** Reports of usage with no work in between, after which worker and runners give memory back. */
+const INTERVALS_TO_REST = 4;
 
 /** A worker's time on one connection. To the scheduler, a worker that joins again is a new one. */
 export class Shift implements SlotHost {
@@ -26,6 +29,7 @@ export class Shift implements SlotHost {
   private reports: Report[] = [];
   private immediate?: NodeJS.Immediate;
   private gathering?: NodeJS.Timeout;
+  private idleIntervals = 0;
   private forwardsOutput = false;
   private isOver = false;
 
@@ -40,7 +44,7 @@ export class Shift implements SlotHost {
 
   /** Resolves when the worker has left, and rejects when the connection is lost. */
   async serve(): Promise<void> {
-    const sampling = setInterval(() => this.reportUsage(), USAGE_INTERVAL_MS);
+    const sampling = setInterval(() => this.onInterval(), USAGE_INTERVAL_MS);
     try {
       while (!this.isOver) for (const message of await this.link.receive()) if (!this.isOver) this.onMessage(message);
     } catch (error) {
@@ -73,6 +77,7 @@ export class Shift implements SlotHost {
   private onMessage(message: ToWorker | ChunkReply): void {
     switch (message.type) {
       case "run":
+        this.idleIntervals = 0;
         return (this.slots[message.slot] ??= new Slot(this)).add(message, this.clients.get(message.client)!);
       case "cancel":
         return this.slots[message.slot]?.cancel(message.batch, message.position);
@@ -102,6 +107,14 @@ export class Shift implements SlotHost {
       case "leave":
         return this.end();
     }
+  }
+
+  private onInterval(): void {
+    this.reportUsage();
+    this.idleIntervals = this.runners.areAllIdle ? this.idleIntervals + 1 : 0;
+    if (this.idleIntervals !== INTERVALS_TO_REST) return;
+    this.runners.rest();
+    giveMemoryBack();
   }
 
   /** Also before runners are ended, since their peak memory goes with them. */

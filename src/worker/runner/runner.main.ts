@@ -1,6 +1,7 @@
 // A runner: the only process that runs users' code. Whatever it imports, every task's start waits for.
 import type { ValueWriter } from "../../protocol/values/codec.js";
 import { DirectoryStore, newFileName } from "../../protocol/values/store.js";
+import { giveMemoryBack } from "../memory.js";
 import { BatchRun } from "./batch.js";
 import { Definitions, type Call } from "./definitions.js";
 import { settleHere, watchDirectory } from "./directory.js";
@@ -28,6 +29,7 @@ for (const stream of [process.stdout, process.stderr]) {
 watchDirectory();
 
 listen((order) => {
+  if (order.type === "rest") return giveMemoryBack();
   if (order.type !== "run") return definitions.apply(order);
   const start = (call: Call): void => {
     settleHere();
