@@ -31,7 +31,7 @@ export async function withWorkers(jobs, work) {
   const cluster = new LocalCluster({ cores: 1, directory: temporaryDirectory() });
   try {
     await cluster.scale({ jobs });
-    return await work(new Client(cluster, { progress: false }), cluster);
+    return await work(new Client(cluster), cluster);
   } finally {
     await cluster.close();
   }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { hostname, tmpdir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { keepDebuggerClosed } from "../common/debugger.js";
 import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { VERSION } from "../common/package.js";
@@ -57,8 +58,7 @@ class Worker {
     if (walltimeMs < Infinity) this.leaveIn(leaveTime(Date.now(), startedAt + walltimeMs) - Date.now());
     for (const signal of ["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR2"])
       process.on(signal, () => this.leave("signal", `Got ${signal}`));
-    // Node's own answer would be to open its debugger to everyone on the host.
-    process.on("SIGUSR1", () => {});
+    keepDebuggerClosed();
     // A log that cannot be written, on a full disk for one, is no reason to stop working.
     for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
     if (hasParentPipe) process.stdin.on("end", () => this.leave("signal", "The driver has ended")).resume();

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { keepDebuggerClosed } from "../../common/debugger.js";
 import { BatchpoolError, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { VERSION } from "../../common/package.js";
@@ -65,8 +66,7 @@ class Daemon {
     const cluster = this.#cluster;
     const closed = new Promise<void>((resolve) => cluster.once("close", resolve));
     for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => this.#stop(`it got ${signal}`));
-    // Node's own answer would be to open its debugger to everyone on the host.
-    process.on("SIGUSR1", () => {});
+    keepDebuggerClosed();
     // A predecessor's guardian takes a touched connection file to mean that its jobs are in good hands.
     const stopBeats = [beat(this.file.path), beat(cluster.connectionFile)];
     const reviews = setInterval(() => this.#review(), REVIEW_MS);

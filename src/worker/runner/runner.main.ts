@@ -1,4 +1,5 @@
 // A runner: the only process that runs users' code. Whatever it imports, every task's start waits for.
+import { keepDebuggerClosed } from "../../common/debugger.js";
 import type { ValueWriter } from "../../protocol/values/codec.js";
 import { DirectoryStore, newFileName } from "../../protocol/values/store.js";
 import { giveMemoryBack } from "../memory.js";
@@ -20,8 +21,7 @@ const results: ValueWriter = {
   },
 };
 
-// Batch systems send this as a warning, and Node would answer by opening its debugger to everyone on the host.
-process.on("SIGUSR1", () => {});
+keepDebuggerClosed();
 // What a task printed must be out before its outcome is, and before a crash.
 for (const stream of [process.stdout, process.stderr]) {
   (stream as { _handle?: { setBlocking?(flag: boolean): void } })._handle?.setBlocking?.(true);
