@@ -1,4 +1,5 @@
 // One sinfo call, and its rows: one for each node in each partition.
+import { groupBy } from "../../../common/group.js";
 import { notify } from "../../../common/notify.js";
 import { commandFailed, commandOutput, runCommand } from "../../command.js";
 import { slurmEnvironment } from "../commands.js";
@@ -67,7 +68,10 @@ export function readSinfo(output: string): SinfoRow[] {
       jobSize: take(), maxCpus: take(),
     });
   }
-  return rows;
+  // sinfo sorts by node, and gives a node's partitions in an order that can change from call to call.
+  return [...groupBy(rows, ({ cluster, hostname }) => `${cluster}|${hostname}`).values()].flatMap((ofNode) =>
+    ofNode.sort((a, b) => (partitionOf(a) < partitionOf(b) ? -1 : 1)),
+  );
 }
 
 /** sinfo marks the default partition with a star. */
