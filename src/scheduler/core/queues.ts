@@ -1,5 +1,5 @@
 import { Backlog } from "./backlog.js";
-import type { Queue, State, Task } from "./state.js";
+import type { Group, Queue, State, Task } from "./state.js";
 import { LOST_WORKERS } from "./tuning.js";
 
 /** Makes a task wait for a worker, for the first time or again. */
@@ -41,39 +41,37 @@ function queueFor(state: State, { group, setbacks }: Task): Queue {
   const isAlike = last?.wantedMs === wantedMs && last.outlastedMs === outlastedMs && last.isIsolated === isIsolated;
   if (isAlike && hasTasks(last)) return last;
 
+  // A loop of single tasks ends its queue each time round, so an ended one is used again.
+  const fresh = isAlike && last.lanes.size === 0 ? last : newQueue(group, wantedMs, outlastedMs, isIsolated);
+  const { queues } = group.client;
+  if (!queues.has(fresh.key)) {
+    queues.set(fresh.key, fresh);
+    state.uncheckedQueues.add(fresh);
+  }
+  return (group.queue = queues.get(fresh.key)!);
+}
+
+function newQueue(group: Group, wantedMs: number, outlastedMs: number, isIsolated: boolean): Queue {
   const { client, definition, needKey, estimate } = group;
   const { need, durationMs } = definition.settings;
-  const key = isAlike
-    ? last.key
-    : `${definition.key} ${needKey} ${durationMs} ${wantedMs} ${outlastedMs} ${isIsolated}`;
-  let queue = client.queues.get(key);
-  if (queue === undefined) {
-    // A loop of single tasks ends its queue each time round.
-    queue =
-      isAlike && last.lanes.size === 0
-        ? last
-        : {
-            key,
-            client,
-            name: definition.name,
-            need,
-            needKey: isIsolated ? `all cores ${needKey}` : needKey,
-            estimate,
-            durationMs,
-            wantedMs,
-            outlastedMs,
-            isIsolated,
-            backlog: new Backlog(),
-            rank: undefined,
-            waiting: 0,
-            assigned: 0,
-            lanes: new Set(),
-            held: new Set(),
-          };
-    client.queues.set(key, queue);
-    state.uncheckedQueues.add(queue);
-  }
-  return (group.queue = queue);
+  return {
+    key: `${definition.key} ${needKey} ${durationMs} ${wantedMs} ${outlastedMs} ${isIsolated}`,
+    client,
+    name: definition.name,
+    need,
+    needKey: isIsolated ? `all cores ${needKey}` : needKey,
+    estimate,
+    durationMs,
+    wantedMs,
+    outlastedMs,
+    isIsolated,
+    backlog: new Backlog(),
+    rank: undefined,
+    waiting: 0,
+    assigned: 0,
+    lanes: new Set(),
+    held: new Set(),
+  };
 }
 
 export function* allQueues(state: State): Generator<Queue> {

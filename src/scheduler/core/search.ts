@@ -8,7 +8,7 @@ export class Search implements Miss {
   readonly passedOver: Worker[] = [];
   /** Those of them that end too soon. */
   readonly tooOld: Worker[] = [];
-  private required?: number;
+  private requiredMs?: number;
   private readonly candidates: readonly Worker[];
   private cursor = Infinity;
 
@@ -64,11 +64,8 @@ export class Search implements Miss {
 
   private suits(worker: Worker): boolean {
     const { state, queue } = this;
-    return suits(
-      state,
-      worker,
-      queue,
-      worker.endsAt < Infinity ? (this.required ??= requiredLifetime(state, queue)) : 0,
-    );
+    // Lifetimes matter only for a worker that has an end.
+    const requiredMs = worker.endsAt < Infinity ? (this.requiredMs ??= requiredLifetime(state, queue)) : 0;
+    return suits(state, worker, queue, requiredMs);
   }
 }
