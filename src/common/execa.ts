@@ -1,7 +1,9 @@
 import { createRequire } from "node:module";
 import type * as Execa from "execa";
 
-/** The build's copy of execa in one file, which loads in a tenth of the time that the package takes. */
+let execa: typeof Execa.execa | undefined;
+
+/** The build's copy of execa, which is one file where the package is over a hundred. */
 export function loadExeca(): typeof Execa.execa {
-  return (createRequire(import.meta.url)("#execa") as typeof Execa).execa;
+  return (execa ??= (createRequire(import.meta.url)("#execa") as typeof Execa).execa);
 }

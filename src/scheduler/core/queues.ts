@@ -41,21 +41,25 @@ function queueFor(state: State, { group, setbacks }: Task): Queue {
   const isAlike = last?.wantedMs === wantedMs && last.outlastedMs === outlastedMs && last.isIsolated === isIsolated;
   if (isAlike && hasTasks(last)) return last;
 
-  // A loop of single tasks ends its queue each time round, so an ended one is used again.
-  const fresh = isAlike && last.lanes.size === 0 ? last : newQueue(group, wantedMs, outlastedMs, isIsolated);
-  const { queues } = group.client;
-  if (!queues.has(fresh.key)) {
-    queues.set(fresh.key, fresh);
-    state.uncheckedQueues.add(fresh);
+  const { client, definition, needKey } = group;
+  const key = isAlike
+    ? last.key
+    : `${definition.key} ${needKey} ${definition.settings.durationMs} ${wantedMs} ${outlastedMs} ${isIsolated}`;
+  let queue = client.queues.get(key);
+  if (queue === undefined) {
+    // A loop of single tasks ends its queue each time round, so an ended one is used again.
+    queue = isAlike && last.lanes.size === 0 ? last : newQueue(group, key, wantedMs, outlastedMs, isIsolated);
+    client.queues.set(key, queue);
+    state.uncheckedQueues.add(queue);
   }
-  return (group.queue = queues.get(fresh.key)!);
+  return (group.queue = queue);
 }
 
-function newQueue(group: Group, wantedMs: number, outlastedMs: number, isIsolated: boolean): Queue {
+function newQueue(group: Group, key: string, wantedMs: number, outlastedMs: number, isIsolated: boolean): Queue {
   const { client, definition, needKey, estimate } = group;
   const { need, durationMs } = definition.settings;
   return {
-    key: `${definition.key} ${needKey} ${durationMs} ${wantedMs} ${outlastedMs} ${isIsolated}`,
+    key,
     client,
     name: definition.name,
     need,
