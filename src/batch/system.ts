@@ -18,6 +18,8 @@ export interface BatchSystem {
 
   /** How ended jobs ended, from the system's records. Jobs that it has no record of, yet or ever, are left out. */
   outcomes(ids: readonly string[]): Promise<Map<string, JobOutcome>>;
+  /** How long after a job has left the queue its record can still appear. By default it is there at once. */
+  readonly recordsLagMs?: number;
 
   /** Cancels exactly these jobs or array elements. One that has already gone is no error; no answer is. */
   cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void>;

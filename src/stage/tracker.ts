@@ -83,13 +83,14 @@ export class Tracker extends EventEmitter<{ step: []; failure: [Error] }> {
       this.#troubledSince.set(id, since);
       return answer.askedAt - since >= ms;
     };
+    const patienceMs = Math.max(this.#stage.manifest.outputTimeoutMs, this.#stage.system.recordsLagMs ?? 0);
     const gone = [];
     const stuck: (End & { job: number })[] = [];
     const unwanted = [];
     for (const job of live) {
       const status = answer.jobs.get(job.id);
       if (!status || status.phase === "ended") {
-        gone.push({ job, status, isOverdue: hasLasted(job.id, this.#stage.manifest.outputTimeoutMs) });
+        gone.push({ job, status, isOverdue: hasLasted(job.id, patienceMs) });
       } else if (job.isCancelled) {
         if (status.phase !== "ending") unwanted.push(job.id);
       } else if (!status.stuck) {

@@ -11,6 +11,8 @@ const JOB_ID = /^[1-9]\d*(\.\d+)?$/;
 export class GridEngine extends CommandLineSystem {
   readonly name = "sge";
   readonly syntax = SGE_SYNTAX;
+  /** Twice the default `flush_time`, the interval at which the accounting file is written. */
+  readonly recordsLagMs = 30_000;
   protected readonly replies = {
     accepted: [/^Your job(?:-array)? (\d+)\b.* has been submitted$/, /^(\d+)(?:\.\d+-\d+:\d+)?$/],
     limited: /jobs are allowed per (user|cluster)/,
