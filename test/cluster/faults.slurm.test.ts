@@ -33,8 +33,7 @@ describe.concurrent("a map gives exact results", () => {
   test("in the same job after a requeue", async ({ rig }) => {
     const [before, after] = await survive(rig, {}, async ({ jobId }) => {
       await execa("scontrol", ["requeue", jobId]);
-      await until(async () => (await rig.queue())[0] === `${jobId} PENDING`);
-      await execa("scontrol", ["update", `job=${jobId}`, "StartTime=now"]);
+      await rig.restart(jobId);
     });
     expect(after.jobId).toBe(before.jobId);
   });

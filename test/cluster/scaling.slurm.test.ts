@@ -49,7 +49,7 @@ describe.concurrent("SLURMCluster", () => {
     const cluster = rig.slurm({ directory, jobScriptEpilogue: [`sleep 1 && echo done > ${rig.path("starts")}`] });
     await cluster.scale({ jobs: 1 });
     await cluster.waitForWorkers(1);
-    expect(readFileSync(cluster.jobs[0].logPath, "utf8")).toContain("Joined");
+    await until(() => readFileSync(cluster.jobs[0].logPath, "utf8").includes("Joined"));
     await cluster.close();
     await until(() => rig.starts.length === 1);
   });

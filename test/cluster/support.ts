@@ -70,6 +70,13 @@ class Rig {
     return stdout.split("\n").filter(Boolean).sort();
   }
 
+  /** Waits until the job has been requeued, and spares it Slurm's two minutes' delay. */
+  async restart(id) {
+    await until(async () => (await this.queue())[0] === `${id} PENDING`);
+    // A node refuses a job, which then fails, in the very second in which it killed the job's last run.
+    await execa("scontrol", ["update", `job=${id}`, "StartTime=now+1"]);
+  }
+
   async finish() {
     await Promise.all(this.#clusters.map((cluster) => cluster.close()));
     // A job that was cancelled as it started may still be creating its log.

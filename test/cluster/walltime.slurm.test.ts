@@ -41,8 +41,7 @@ describe.concurrent("with a walltime of a minute", () => {
     const { id, logPath } = await rig.slurm().submitMaster(options);
     await until(() => rig.starts.length === 3);
     await execa("sbatch", ["--partition=gpu", "--qos=urgent", "--output=/dev/null", "--wrap=true"]);
-    await until(async () => (await rig.queue())[0] === `${id} PENDING`);
-    await execa("scontrol", ["update", `job=${id}`, "StartTime=now"]);
+    await rig.restart(id);
     await until(() => linesOf(logPath).includes("results 0,1,4,9"));
     expect(rig.starts.map(({ x }) => x)).toEqual([0, 1, 2, 2, 3]);
     await execa("scancel", [id]);
@@ -54,8 +53,7 @@ describe.concurrent("with a walltime of a minute", () => {
     writeFileSync(script, 'console.log("run", process.env.SLURM_RESTART_COUNT ?? 0); setInterval(() => {}, 1000);');
     const { id, logPath } = await rig.slurm().submitMaster({ script, walltime: "1m", requeue: true, maxRequeues: 1 });
     await until(() => linesOf(logPath).includes("run 0"));
-    await until(async () => (await rig.queue())[0] === `${id} PENDING`);
-    await execa("scontrol", ["update", `job=${id}`, "StartTime=now"]);
+    await rig.restart(id);
     await until(() => linesOf(logPath).some((line) => line.includes("maxRequeues")));
     expect(linesOf(logPath).filter((line) => line.startsWith("run"))).toEqual(["run 0", "run 1"]);
     expect(await rig.queue()).toEqual([`${id} RUNNING`]);
