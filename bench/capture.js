@@ -33,11 +33,13 @@ async function measure(make) {
       await Promise.all(futures),
       futures.map((_, x) => x * 2),
     );
-    return elapsed / count;
+    return { submitting: elapsed / count, whole: (performance.now() - start) / count };
   };
+  const [first, later] = [await submitMany(1), await submitMany(CALLS)];
   const row = {
-    "first, ms": Math.round(await submitMany(1)),
-    "later, µs": Math.round((await submitMany(CALLS)) * 1000),
+    "first, ms": Math.round(first.submitting),
+    "later, µs": Math.round(later.submitting * 1000),
+    "with the result, µs": Math.round(later.whole * 1000),
   };
   await cluster.close();
   return row;

@@ -1,8 +1,10 @@
 // The pure scheduler at its dearest: every task travels alone, and every report gets a decision of its own.
 import assert from "node:assert/strict";
+import { setImmediate } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
+import { Client } from "batchpool";
 import { build } from "esbuild";
 import { range, round } from "../support/measure.js";
 import { GiB, helloOf } from "./hello.js";
@@ -77,49 +79,47 @@ function measure({ workers, kinds = 1, memoryBytes = 0, tasks = TASKS }) {
   };
 }
 
-/** What the scheduler keeps of the messages that `send` gives it. They are parsed, as if they had come over a socket. */
-function bytesPerTask(count, send) {
+/** The messages of a real client, packed so that they take no room on the heap. */
+async function messagesOf(submitAll) {
+  const sent = [];
+  const channel = { start() {}, send: (messages) => messages.forEach((message) => sent.push(message)), close() {} };
+  const client = new Client({ [Symbol.for("batchpool.openChannel")]: () => channel }, { progress: false });
+  const results = Promise.allSettled([submitAll(client)].flat());
+  await setImmediate();
+  const packed = Buffer.from(JSON.stringify(sent));
+  await client.close();
+  await results;
+  return packed;
+}
+
+/** All that the scheduler keeps for tasks that wait, their code and their values included. */
+function bytesPerTask(count, packed) {
   const before = heapBytes();
   const scheduler = withBacklog(0, 0);
-  send((message) => scheduler.onClientMessage(CLIENT, JSON.parse(JSON.stringify(message))), count);
+  JSON.parse(packed).forEach((message) => scheduler.onClientMessage(CLIENT, message));
   scheduler.decide(0);
   const bytes = heapBytes() - before;
   assert.equal(scheduler.load(0).unfinished, count);
   return Math.round(bytes / count);
 }
 
-const define = (group, key, isFutures) => ({
-  type: "define",
-  group,
-  name: "f",
-  key,
-  fn: 0,
-  args: [],
-  isFutures,
-  settings: settingsFor(0),
-});
-const submit = (group, items) => ({ type: "submit", group, firstIndex: 0, items });
-const eachAlone = (keyOf) => (send, count) =>
-  range(count).forEach((group) => [define(group, keyOf(group), true), submit(group, [[group]])].forEach(send));
+const inc = (x) => x + 1;
+const each = (submit) => (client, items) => items.map((x) => submit(client, x));
+const KINDS = {
+  "in a map": [1e6, (client, items) => client.map(inc, items)],
+  "a future": [1e5, each((client, x) => client.submit(inc, x))],
+  "a future with a closure of its own": [2e4, each((client, x) => client.submit(() => x + 1))],
+  "a future with options of its own": [2e4, each((client, x) => client.with({ priority: x }).submit(inc, x))],
+  "a future with source code of its own": [2e4, each((client, x) => client.submit(new Function(`return ${x}`)))],
+};
 
+const recorded = [];
+for (const [kind, [count, submitAll]] of Object.entries(KINDS))
+  recorded.push([kind, count, await messagesOf((client) => submitAll(client, range(count)))]);
+await setImmediate();
+const bytes = Object.fromEntries(recorded.splice(0).map(([kind, ...rest]) => [kind, bytesPerTask(...rest)]));
 console.log("Bytes for each queued task");
-console.table({
-  "in a map": bytesPerTask(1e6, (send, count) => [define(0, "f", false), submit(0, range(count))].forEach(send)),
-  "a future": bytesPerTask(1e6, (send, count) =>
-    [
-      define(0, "f", true),
-      submit(
-        0,
-        range(count).map((x) => [x]),
-      ),
-    ].forEach(send),
-  ),
-  "a future with a closure of its own": bytesPerTask(
-    1e5,
-    eachAlone(() => "f"),
-  ),
-  "a future with source code of its own": bytesPerTask(1e5, eachAlone(String)),
-});
+console.table(bytes);
 measure({ workers: 20 });
 console.log(`The core alone, with workers of ${RUNNERS} runners`);
 console.table({

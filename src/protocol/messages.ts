@@ -22,9 +22,9 @@ export interface GroupDefinition {
   name: string;
   /** The same for all closures of one function. Durations are learned by it. */
   key: string;
-  /** A shipped function, or `null` for a command. */
+  /** A shipped function, the outline of the futures' closures, or `null` for a command. */
   fn: Value;
-  /** What follows the item in each call. */
+  /** What follows the item in each call. With an outline, its contents: if they are not here, each item starts with them. */
   args: Argument[];
   /** Each item is a whole list of arguments, and other tasks may depend on the outcome. */
   isFutures: boolean;

@@ -7,6 +7,7 @@ import { Packer } from "./driver/packer.js";
 import { cannotTravel } from "./driver/path.js";
 import { shortHash, sourceOf, type Syntax, syntaxOf } from "./driver/syntax.js";
 import { referenceOf } from "./module-task.js";
+import { isFromModule } from "./outline.js";
 import type { ModuleReference, Part, Payload } from "./payload.js";
 
 export interface CapturedFunction {
@@ -61,7 +62,7 @@ function keyOf(name: string, root: Part): string {
 }
 
 function payloadOf(parts: Part[], name: string): Payload {
-  if (!parts.some(({ kind }) => kind === "import" || kind === "importer" || kind === "require")) return { parts };
+  if (!parts.some(isFromModule)) return { parts };
   const imported = importedFiles(parts);
   const script = imported.find((file) => driverFiles().includes(file));
   if (script) {

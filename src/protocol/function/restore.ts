@@ -1,32 +1,27 @@
 import { BatchpoolError, show } from "../../common/errors.js";
-import type { Payload } from "./payload.js";
+import { combine, type Contents, type Outline } from "./outline.js";
+import type { Loading, Part, Payload } from "./payload.js";
 import { Builder } from "./runner/builder.js";
 
-type Task = (...args: unknown[]) => unknown;
+export type Task = (...args: unknown[]) => unknown;
 
 /** Rebuilds, on a runner, what `captureFunction` took. */
 export async function restoreFunction(payload: unknown): Promise<Task> {
-  return build(payload as Payload, await loadModules(payload as Payload));
+  const { parts, loading } = payload as Payload;
+  return build(parts, await loadModules(parts, loading));
 }
 
-/** For tasks that were submitted one by one: each starts from what was captured, whatever the last one changed. */
-export async function restoreForEachCall(decodePayload: () => unknown): Promise<Task> {
-  const payload = decodePayload() as Payload;
-  const modules = await loadModules(payload);
-  if (!payload.hasState) return build(payload, modules);
-  let unused: Payload | undefined = payload;
-  return (...args) => {
-    const fresh = unused ?? (decodePayload() as Payload);
-    unused = undefined;
-    return build(fresh, new Map(modules))(...args);
-  };
+/** Loads what an outline imports, and gives the maker of its closures. */
+export async function restoreOutline(outline: Outline): Promise<(contents: unknown) => Task> {
+  const modules = await loadModules(outline.outlined as Part[], outline.loading);
+  return (contents) => build(combine(outline, contents as Contents), new Map(modules));
 }
 
-async function loadModules({ parts, loading }: Payload): Promise<Map<number, unknown>> {
+async function loadModules(parts: Part[], loading: Loading | undefined): Promise<Map<number, unknown>> {
   return loading ? (await import("./runner/modules.js")).loadParts(parts, loading) : new Map<number, unknown>();
 }
 
-function build({ parts }: Payload, modules: Map<number, unknown>): Task {
+function build(parts: Part[], modules: Map<number, unknown>): Task {
   const task = new Builder(parts, modules).build();
   if (typeof task === "function") return task as Task;
   const [root] = parts;

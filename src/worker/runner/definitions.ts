@@ -1,4 +1,6 @@
-import { restoreForEachCall, restoreFunction } from "../../protocol/function/restore.js";
+import type { Outline } from "../../protocol/function/outline.js";
+import type { Payload } from "../../protocol/function/payload.js";
+import { restoreFunction, restoreOutline, type Task } from "../../protocol/function/restore.js";
 import type { Definition, GroupDefinition } from "../../protocol/messages.js";
 import { deserialize } from "../../protocol/values/binary.js";
 import { decodeInline } from "../../protocol/values/codec.js";
@@ -40,13 +42,22 @@ export class Definitions {
   }
 
   private async load({ fn: shipped, args: encodedArgs, isFutures }: GroupDefinition): Promise<Call> {
+    if (isFutures) {
+      const fn = await this.loadForFutures(this.decode(shipped) as Payload | Outline | null, encodedArgs[0]);
+      return (item) => fn(...(this.decode(item) as unknown[]));
+    }
     const args = this.decode(encodedArgs) as unknown[];
-    const decodeFn = (): unknown => this.decode(shipped);
-    const restore = (): Promise<unknown> => (isFutures ? restoreForEachCall(decodeFn) : restoreFunction(decodeFn()));
-    const fn = (shipped === null ? (await import("./command.js")).runCommand : await restore()) as (
-      ...args: unknown[]
-    ) => unknown;
-    return isFutures ? (item) => fn(...(this.decode(item) as unknown[])) : (item) => fn(this.decode(item), ...args);
+    const fn = await restoreFunction(this.decode(shipped));
+    return (item) => fn(this.decode(item), ...args);
+  }
+
+  private async loadForFutures(shipped: Payload | Outline | null, contents: Argument): Promise<Task> {
+    if (shipped === null) return (await import("./command.js")).runCommand as Task;
+    if (!("outlined" in shipped)) return restoreFunction(shipped);
+    const close = await restoreOutline(shipped);
+    if (contents === undefined) return (own, ...args) => close(own)(...args);
+    // Each task starts from what was captured, whatever the last one changed.
+    return shipped.hasState ? (...args) => close(this.decode(contents))(...args) : close(this.decode(contents));
   }
 
   private decode(argument: Argument): unknown {

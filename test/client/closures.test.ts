@@ -1,0 +1,63 @@
+// Closures made in a loop share a group, so that their code travels once and they travel in batches.
+import { Client } from "batchpool";
+import { basename } from "node:path";
+import { expect, test } from "vitest";
+import { OPEN_CHANNEL } from "../../src/protocol/channel.js";
+import { localClient, range } from "../support/local.js";
+
+/** A client whose messages to a real scheduler are also kept. */
+async function watchedClient() {
+  const { cluster } = await localClient();
+  const sent = [];
+  const open = () => {
+    const channel = cluster[OPEN_CHANNEL]();
+    const send = (messages) => {
+      sent.push(...structuredClone(messages));
+      channel.send(messages);
+    };
+    return { ...channel, send };
+  };
+  const count = (text) => JSON.stringify(sent).split(text).length - 1;
+  return { client: new Client({ [OPEN_CHANNEL]: open }), count };
+}
+
+test("closures over different values send their code and their imports once", async () => {
+  const { client, count } = await watchedClient();
+  const label = (path) => `shipped ${basename(path)}`;
+  const futures = range(200).map((x) => client.submit((y) => label(`/a/${x + y}`), 1000));
+  expect(await Promise.all(futures)).toEqual(range(200).map((x) => `shipped ${x + 1000}`));
+  expect([count('"define"'), count("shipped "), count("node:path")]).toEqual([1, 1, 1]);
+});
+
+test("closures over lists of instances, futures among their arguments, and one that throws keep their own outcomes", async () => {
+  const { client, count } = await watchedClient();
+  const first = client.submit(() => 10);
+  const futures = range(5).map((length) => {
+    const errors = range(length).map((x) => new RangeError(`${x}`));
+    return client.submit((base) => {
+      if (errors.length === 2) throw errors[1];
+      return base + errors.length;
+    }, first);
+  });
+  const outcomes = await Promise.allSettled(futures);
+  expect(outcomes.map(({ value, reason }) => value ?? reason.message)).toEqual([10, 11, "1", 13, 14]);
+  expect(count('"define"')).toBeLessThan(futures.length);
+});
+
+test("contents that repeat stop travelling, and each task still starts from them", async () => {
+  const { client, count } = await watchedClient();
+  const submitOver = (text) => {
+    const state = { text, calls: 0 };
+    return range(50).map(() => client.submit(() => `${state.text.at(-1)}${++state.calls}`));
+  };
+  const [a, b] = ["a", "b"].map((letter) => letter.repeat(6000));
+  expect(await Promise.all([a, b].flatMap(submitOver))).toEqual([...Array(50).fill("a1"), ...Array(50).fill("b1")]);
+  expect([count(a), count(b)]).toEqual([4, 4]);
+});
+
+test("a closure over a value that is stored as a file runs again after the file has gone", async () => {
+  const { client } = await localClient();
+  const text = "x".repeat(1 << 20);
+  const measure = (more) => text.length + more;
+  for (const more of range(3)) expect(await client.submit(measure, more)).toBe(text.length + more);
+});
