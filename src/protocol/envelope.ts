@@ -9,6 +9,14 @@ export interface Message {
   outcomes?: Argument[];
 }
 
+export type Row = unknown[];
+
+/** Writes the commonest messages of a link as rows, which have no keys. */
+export interface Shorthand {
+  write(message: Message): Row | undefined;
+  read(row: Row): Message;
+}
+
 /** Outside their lists, these hold nothing that JSON would change. */
 const MAY_BE_TEXT = new Set(["submit", "run", "done", "report", "settled", "received"]);
 /** Beyond these JSON loses: it escapes text where msgpackr copies it, and takes seven times as long for a fraction. */
@@ -17,12 +25,19 @@ const LONGEST_MIXED_LIST = 1024;
 /** "[", with which no list starts in MessagePack. */
 const START_OF_TEXT = 0x5b;
 
-export function seal(messages: readonly Message[]): string | Buffer {
-  return messages.every(suitsText) ? JSON.stringify(messages) : pack(messages);
+export function seal(messages: readonly Message[], shorthand: Shorthand): string | Buffer {
+  if (!messages.every(suitsText)) return pack(messages);
+  return JSON.stringify(messages.map((message) => shorthand.write(message) ?? message));
 }
 
-export function unseal(bytes: Buffer): unknown {
-  return bytes[0] === START_OF_TEXT ? JSON.parse(bytes.toString()) : unpack(bytes);
+export function unseal(bytes: Buffer, shorthand: Shorthand): unknown {
+  return isText(bytes) ? readText(bytes.toString(), shorthand) : unpack(bytes);
+}
+
+export const isText = (bytes: Buffer): boolean => bytes[0] === START_OF_TEXT;
+
+export function readText(text: string, shorthand: Shorthand): unknown[] {
+  return (JSON.parse(text) as unknown[]).map((entry) => (Array.isArray(entry) ? shorthand.read(entry) : entry));
 }
 
 function suitsText(message: Message): boolean {

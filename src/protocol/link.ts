@@ -15,6 +15,8 @@ export class Link<Incoming extends Message> {
   peer = 0;
   private early: (Incoming | Admission)[] = [];
   private readonly socket: Dealer;
+  /** Asking the socket is a native call. */
+  private isClosed = false;
 
   /** Joins the scheduler at its best address that answers. */
   static async open<Incoming extends Message>(
@@ -59,7 +61,7 @@ export class Link<Incoming extends Message> {
 
   /** What is sent on a broken link is lost; `receive` reports the break. */
   send(messages: readonly Message[]): void {
-    if (this.socket.closed) return;
+    if (this.isClosed) return;
     sendAsFrames(messages, (frames) => void this.socket.send(frames).catch(ignoreBrokenLink));
   }
 
@@ -68,7 +70,7 @@ export class Link<Incoming extends Message> {
     let messages: (Incoming | Admission)[] | undefined;
     try {
       if (this.early.length > 0) messages = this.early.splice(0);
-      else if (!this.socket.closed) messages = fromFrames(await this.socket.receive()) as Incoming[];
+      else if (!this.isClosed) messages = fromFrames(await this.socket.receive()) as Incoming[];
     } catch (error) {
       messages = this.afterSilence(error);
     }
@@ -80,13 +82,14 @@ export class Link<Incoming extends Message> {
   }
 
   close(): void {
-    if (!this.socket.closed) this.socket.close();
+    this.isClosed = true;
+    this.socket.close();
   }
 
   /** No messages if the link is whole, and nothing if it is broken. */
   private afterSilence(error: unknown): [] | undefined {
     ignoreBrokenLink(error);
-    return !this.socket.closed && (this.socket.writable || this.socket.readable) ? [] : undefined;
+    return !this.isClosed && (this.socket.writable || this.socket.readable) ? [] : undefined;
   }
 
   private async greet(hello: Hello): Promise<boolean> {

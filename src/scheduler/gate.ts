@@ -6,9 +6,16 @@ import { loadZeroMq, sendAsFrames, socketOptions, type Message } from "../protoc
 export type Keys = Pick<Connection, "serverKey" | "publicKey" | "secretKey">;
 
 export interface GateListener {
-  /** `peer` names one connection. */
-  onFrames(peer: string, frames: Buffer[]): void;
-  onGone(peer: string): void;
+  onFrames(route: Route, frames: Buffer[]): void;
+  onGone(route: Route): void;
+}
+
+/** ZeroMQ's name for one connection. */
+export type Route = Buffer;
+
+/** The same for equal routes. Those that ZeroMQ makes up have five bytes, and need no string. */
+export function keyOf(route: Route): number | string {
+  return route.length === 5 ? route.readUIntBE(0, 5) : route.toString("latin1");
 }
 
 const ZMQ_ROUTER_NOTIFY = 97;
@@ -22,6 +29,8 @@ export class Gate {
   readonly keys: Keys;
   private readonly router: Router;
   private readonly authenticator: Reply;
+  /** Asking a socket is a native call. */
+  private isClosed = false;
 
   constructor(
     heartbeatTimeoutMs: number,
@@ -68,19 +77,19 @@ export class Gate {
     await Promise.all([this.authenticate(), this.receive()]);
   }
 
-  send(peer: string, messages: readonly Message[]): void {
-    if (this.router.closed) return;
-    const routingId = Buffer.from(peer, "latin1");
+  send(route: Route, messages: readonly Message[]): void {
+    if (this.isClosed) return;
     sendAsFrames(messages, (frames) => {
+      frames.unshift(route);
       // With no limit on the queue, a send fails only when the peer is gone.
-      this.router
-        .send([routingId, ...frames])
-        .catch(() => setTimeout(() => this.listener.onGone(peer), LAST_WORDS_MS).unref());
+      this.router.send(frames).catch(() => setTimeout(() => this.listener.onGone(route), LAST_WORDS_MS).unref());
     });
   }
 
   close(): void {
-    for (const socket of [this.router, this.authenticator]) if (!socket.closed) socket.close();
+    this.isClosed = true;
+    this.router.close();
+    this.authenticator.close();
   }
 
   /** The option is a draft. In a build without it, a peer's end shows at the next send to it instead. */
@@ -99,24 +108,23 @@ export class Gate {
     const expected = decodeZ85(this.keys.publicKey);
     for await (const [version, request, , , , mechanism, key] of this.authenticator) {
       const isKnown = mechanism?.toString() === "CURVE" && key !== undefined && isSameKey(key, expected);
-      if (!this.authenticator.closed)
-        await this.authenticator.send([version!, request!, isKnown ? "200" : "400", "", "", ""]);
+      if (!this.isClosed) await this.authenticator.send([version!, request!, isKnown ? "200" : "400", "", "", ""]);
     }
   }
 
   private async receive(): Promise<void> {
     let yieldAt = 0;
-    while (!this.router.closed) {
+    while (!this.isClosed) {
       let frames: Buffer[];
       try {
         frames = await this.router.receive();
       } catch (error) {
-        if (this.router.closed) return;
+        if (this.isClosed) return;
         throw error;
       }
-      const peer = frames.shift()!.toString("latin1");
-      if (frames.length === 1 && frames[0]!.length === 0) this.listener.onGone(peer);
-      else this.listener.onFrames(peer, frames);
+      const route = frames.shift()!;
+      if (frames.length === 1 && frames[0]!.length === 0) this.listener.onGone(route);
+      else this.listener.onFrames(route, frames);
       // A backlog of messages would otherwise keep timers, and the answers to those messages, waiting.
       if (performance.now() < yieldAt) continue;
       await new Promise(setImmediate);

@@ -9,7 +9,7 @@ import { fromFrames, type Message } from "../protocol/wire.js";
 import { serveChunk } from "./chunks.js";
 import type { Scheduler } from "./core/scheduler.js";
 import { ProtocolError } from "./core/state.js";
-import { Gate, type GateListener } from "./gate.js";
+import { Gate, keyOf, type GateListener, type Route } from "./gate.js";
 import { checkFromClient, checkFromWorker, checkHello } from "./validate.js";
 
 export interface PeersHost {
@@ -29,14 +29,14 @@ export interface PeersHost {
 
 interface Peer {
   id: number;
-  connection: string;
+  route: Route;
   role: "client" | "worker";
 }
 
 /** The workers and clients on the socket: admits them, and passes on what they send once it is well-formed. */
 export class Peers implements GateListener {
   readonly gate: Gate;
-  private readonly byConnection = new Map<string, Peer>();
+  private readonly byRoute = new Map<number | string, Peer>();
   private readonly byId = new Map<number, Peer>();
   private onEmpty?: () => void;
 
@@ -49,7 +49,7 @@ export class Peers implements GateListener {
 
   send(id: number, messages: readonly Message[]): void {
     const peer = this.byId.get(id);
-    if (peer !== undefined) this.gate.send(peer.connection, messages);
+    if (peer !== undefined) this.gate.send(peer.route, messages);
   }
 
   has(id: number): boolean {
@@ -57,7 +57,7 @@ export class Peers implements GateListener {
   }
 
   sendToAll(messagesFor: (role: Peer["role"]) => Message[]): void {
-    for (const { connection, role } of this.byId.values()) this.gate.send(connection, messagesFor(role));
+    for (const { route, role } of this.byId.values()) this.gate.send(route, messagesFor(role));
   }
 
   /** Resolves when every peer has hung up, and so has read all that was sent to it, or after `limitMs`. */
@@ -69,29 +69,30 @@ export class Peers implements GateListener {
     });
   }
 
-  onFrames(connection: string, frames: Buffer[]): void {
-    const hadJoined = this.byConnection.has(connection);
+  onFrames(route: Route, frames: Buffer[]): void {
+    const key = keyOf(route);
+    const hadJoined = this.byRoute.has(key);
     try {
       for (const message of fromFrames(frames)) {
-        const peer = this.byConnection.get(connection);
+        const peer = this.byRoute.get(key);
         if (peer !== undefined) this.onMessage(peer, message);
-        else if (!this.admit(connection, message)) break;
+        else if (!this.admit(route, message)) break;
       }
     } catch (error) {
       const reason = `it sent ${error instanceof ProtocolError ? error.message : `something unreadable (${messageOf(error)})`}`;
-      const role = this.byConnection.get(connection)?.role;
+      const role = this.byRoute.get(key)?.role;
       if (role !== undefined) notify(`Dropped a ${role}: ${reason}.`);
-      this.tell(connection, { type: "dropped", reason });
-      this.onGone(connection);
+      this.tell(route, { type: "dropped", reason });
+      this.onGone(route);
     }
     if (hadJoined) this.host.onMessages();
     else this.host.onChange();
   }
 
-  onGone(connection: string): void {
-    const peer = this.byConnection.get(connection);
+  onGone(route: Route): void {
+    const peer = this.byRoute.get(keyOf(route));
     if (peer === undefined) return;
-    this.byConnection.delete(connection);
+    this.byRoute.delete(keyOf(route));
     this.byId.delete(peer.id);
     this.host.core.onDisconnected(peer.id, Date.now());
     this.host.onGone();
@@ -99,40 +100,40 @@ export class Peers implements GateListener {
     if (this.byId.size === 0) this.onEmpty?.();
   }
 
-  private admit(connection: string, message: unknown): boolean {
+  private admit(route: Route, message: unknown): boolean {
     // Looked at before the rest, whose shape another version may not share.
     const { version, jobId } = (message ?? {}) as { version?: unknown; jobId?: unknown };
     if (typeof version === "string" && version !== VERSION) {
       const reason = versionMismatch(VERSION, version);
-      this.tell(connection, { type: "refused", reason });
+      this.tell(route, { type: "refused", reason });
       this.host.onRefused({ jobId: typeof jobId === "string" ? jobId : undefined, message: reason });
       return false;
     }
     const hello = checkHello(message);
     if (hello.type === "question") {
-      void this.onQuestion(connection, hello.question);
+      void this.onQuestion(route, hello.question);
       return false;
     }
-    const peer: Peer = { id: this.host.nextPeerId(), connection, role: hello.type };
-    this.byConnection.set(connection, peer);
+    const peer: Peer = { id: this.host.nextPeerId(), route, role: hello.type };
+    this.byRoute.set(keyOf(route), peer);
     this.byId.set(peer.id, peer);
-    this.tell(connection, { type: "welcome", peer: peer.id });
+    this.tell(route, { type: "welcome", peer: peer.id });
     if (hello.type === "client") this.host.core.onClientJoined(peer.id, hello);
     else this.host.core.onWorkerJoined(peer.id, hello, Date.now());
     return true;
   }
 
-  private async onQuestion(connection: string, question: string): Promise<void> {
-    this.tell(connection, { type: "welcome", peer: 0 });
+  private async onQuestion(route: Route, question: string): Promise<void> {
+    this.tell(route, { type: "welcome", peer: 0 });
     try {
-      this.tell(connection, { type: "answer", data: await this.host.answer(question) });
+      this.tell(route, { type: "answer", data: await this.host.answer(question) });
     } catch (error) {
-      this.tell(connection, { type: "answer", problem: messageOf(error) });
+      this.tell(route, { type: "answer", problem: messageOf(error) });
     }
   }
 
-  private tell(connection: string, message: Admission | Answer): void {
-    this.gate.send(connection, [message]);
+  private tell(route: Route, message: Admission | Answer): void {
+    this.gate.send(route, [message]);
   }
 
   private onMessage(peer: Peer, input: unknown): void {

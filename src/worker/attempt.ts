@@ -99,7 +99,7 @@ export class Attempt implements RunnerListener {
       runner.shared.add(id);
     });
     this.startedAt = hostClock();
-    const deadline = this.startedAt + batch.budgetMs;
+    const deadline = Math.ceil(this.startedAt + batch.budgetMs);
     orders.push({ type: "run", group: batch.group, items: batch.items, deadline });
     runner.send(orders);
     this.budget.set(deadline + 0.5, () => this.onBudgetSpent());

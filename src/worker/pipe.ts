@@ -1,6 +1,7 @@
 // How a worker and its runner talk.
-import { seal, unseal } from "../protocol/envelope.js";
+import type { Message, Row, Shorthand } from "../protocol/envelope.js";
 import type { Definition } from "../protocol/messages.js";
+import { toMicroseconds } from "../protocol/shorthand.js";
 import type { Argument, Outcome } from "../protocol/values/types.js";
 
 export const ORDERS_DESCRIPTOR = 3;
@@ -38,35 +39,18 @@ export function hostClock(): number {
   return time[0] * 1e3 + time[1] / 1e6;
 }
 
-/** A frame starts with the length of the rest, in hexadecimal, so that a frame of text is one string. */
-const HEADER_BYTES = 8;
+export const ORDER_SHORTHAND: Shorthand = {
+  write(message: Message): Row | undefined {
+    const { type, group, deadline, items } = message as Run;
+    return type === "run" ? [group, deadline, items] : undefined;
+  },
+  read: (row: Row): Run => ({ type: "run", group: row[0], deadline: row[1], items: row[2] }) as Run,
+};
 
-export function toFrame(messages: readonly (ToRunner | FromRunner)[]): string | Buffer {
-  const body = seal(messages);
-  const header = Buffer.byteLength(body).toString(16).padStart(HEADER_BYTES, "0");
-  return typeof body === "string" ? header + body : Buffer.concat([Buffer.from(header), body]);
-}
-
-/** Gives the function that takes a stream's chunks. It keeps them, so they must not be written to again. */
-export function frameReader<Message>(onMessage: (message: Message) => void): (chunk: Buffer) => void {
-  let chunks: Buffer[] = [];
-  let available = 0;
-  let wanted = HEADER_BYTES;
-  return (chunk) => {
-    chunks.push(chunk);
-    available += chunk.length;
-    while (available >= wanted) {
-      const bytes = chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks);
-      const end = HEADER_BYTES + parseInt(bytes.toString("latin1", 0, HEADER_BYTES), 16);
-      if (end > available) {
-        chunks = [bytes];
-        wanted = end;
-        return;
-      }
-      available -= end;
-      chunks = available === 0 ? [] : [bytes.subarray(end)];
-      wanted = HEADER_BYTES;
-      (unseal(bytes.subarray(HEADER_BYTES, end)) as Message[]).forEach(onMessage);
-    }
-  };
-}
+export const ANSWER_SHORTHAND: Shorthand = {
+  write(message: Message): Row | undefined {
+    const { type, busyMs, outcomes } = message as Done;
+    return type === "done" ? [toMicroseconds(busyMs), outcomes] : undefined;
+  },
+  read: (row: Row): Done => ({ type: "done", busyMs: (row[0] as number) / 1000, outcomes: row[1] as Outcome[] }),
+};

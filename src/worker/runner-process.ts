@@ -7,14 +7,15 @@ import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { programPath } from "../common/package.js";
 import { forEachReference, isStored } from "../protocol/values/types.js";
+import { frameReader, toFrame } from "./frames.js";
 import { Journal } from "./journal.js";
 import {
+  ANSWER_SHORTHAND,
   ANSWERS_DESCRIPTOR,
-  frameReader,
   JOURNAL_DESCRIPTOR,
   LIFELINE_DESCRIPTOR,
+  ORDER_SHORTHAND,
   ORDERS_DESCRIPTOR,
-  toFrame,
   type Done,
   type FromRunner,
   type ToRunner,
@@ -87,7 +88,7 @@ export class RunnerProcess {
     this.orders = this.child.stdio[ORDERS_DESCRIPTOR] as Socket;
     // A broken pipe means that the runner has died, which its exit tells with the cause.
     for (const pipe of this.child.stdio) pipe?.on("error", () => this.kill());
-    const read = frameReader<FromRunner>((message) => this.onMessage(message));
+    const read = frameReader<FromRunner>((message) => this.onMessage(message), ANSWER_SHORTHAND);
     readUnbuffered(this.child.stdio[ANSWERS_DESCRIPTOR] as Socket, read);
     for (const stream of ["stdout", "stderr"] as const)
       this.child[stream]!.on("data", (data: Buffer) => this.log(stream, data));
@@ -99,7 +100,7 @@ export class RunnerProcess {
 
   send(messages: ToRunner[]): void {
     if (messages.at(-1)?.type === "run") this.stderr = "";
-    if (this.isAlive) this.orders.write(toFrame(messages));
+    if (this.isAlive) this.orders.write(toFrame(messages, ORDER_SHORTHAND));
   }
 
   kill(): void {

@@ -63,10 +63,11 @@ export class Shift implements SlotHost {
   }
 
   report(report: Report, isUrgent: boolean): void {
+    // No other report can join it, and nothing has to go before it.
+    const isAlone = this.runners.areAllIdle && this.reports.length === 0 && !this.forwardsOutput;
+    if (isUrgent && isAlone) return this.link.send([report]);
     this.reports.push(report);
-    // No other report can join it, and no output has to go before it.
-    if (isUrgent && !this.isOver && !this.forwardsOutput && this.runners.areAllIdle) this.flush();
-    else this.flushSoon(isUrgent);
+    this.flushSoon(isUrgent);
   }
 
   forward(output: Output): void {

@@ -2,22 +2,21 @@
 import { Socket, type SocketConstructorOpts, type OnReadOpts } from "node:net";
 import { writeSync } from "../../common/original-fs.js";
 import { KiB } from "../../common/units.js";
+import { frameReader, toFrame } from "../frames.js";
 import {
+  ANSWER_SHORTHAND,
   ANSWERS_DESCRIPTOR,
-  frameReader,
+  ORDER_SHORTHAND,
   ORDERS_DESCRIPTOR,
-  toFrame,
   type FromRunner,
   type ToRunner,
 } from "../pipe.js";
 
 export function listen(onOrder: (order: ToRunner) => void): void {
-  const read = frameReader(onOrder);
+  const read = frameReader(onOrder, ORDER_SHORTHAND);
   const buffer = Buffer.allocUnsafeSlow(64 * KiB);
   const callback = (length: number): boolean => {
-    const chunk = Buffer.allocUnsafe(length);
-    buffer.copy(chunk, 0, 0, length);
-    read(chunk);
+    read(buffer, length);
     return true;
   };
   const options: SocketConstructorOpts & { onread: OnReadOpts } = {
@@ -29,7 +28,7 @@ export function listen(onOrder: (order: ToRunner) => void): void {
 }
 
 export function answer(message: FromRunner): void {
-  const frame = toFrame([message]);
+  const frame = toFrame([message], ANSWER_SHORTHAND);
   let written = writeSync(ANSWERS_DESCRIPTOR, frame as string);
   if (written === Buffer.byteLength(frame)) return;
   // A signal can cut a long write short.
