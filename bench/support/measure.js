@@ -18,11 +18,15 @@ export async function medianSeconds(runs, work) {
   return median(times);
 }
 
+let parent;
+
 /** A directory that is deleted when the process exits. */
 export function temporaryDirectory() {
-  const directory = mkdtempSync(join(tmpdir(), "batchpool-bench-"));
-  process.on("exit", () => rmSync(directory, { recursive: true, force: true }));
-  return directory;
+  if (parent === undefined) {
+    parent = mkdtempSync(join(tmpdir(), "batchpool-bench-"));
+    process.on("exit", () => rmSync(parent, { recursive: true, force: true }));
+  }
+  return mkdtempSync(join(parent, "run-"));
 }
 
 /** Runs `work` on single-slot workers of this machine, with default options. */

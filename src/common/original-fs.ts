@@ -2,3 +2,4 @@
 import * as fs from "node:fs";
 
 export const { closeSync, openSync, readSync, rmSync, writeSync } = fs;
+export const { open } = fs.promises;

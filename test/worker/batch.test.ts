@@ -73,6 +73,16 @@ test("a task that replaces functions of `fs` does not cut its runner off", async
   );
 });
 
+test("very large arguments keep their places among the others, and their task's error is its own", async () => {
+  const { client } = await localClient();
+  const large = (byte) => Buffer.alloc(9 << 20, byte);
+  const ends = (...args) => args.flat().map((value) => value.at?.(-1) ?? value);
+  const pair = [client.submit(large, 2), client.scatter("three")];
+  expect(await client.submit(ends, large(1), pair, 4)).toEqual([1, 2, "e", 4]);
+  const results = await client.mapSettled((bytes) => BigInt(bytes.at(-1) / 2), [large(2), large(3), [4]]);
+  expect(results.map(({ value, reason }) => value ?? reason.name)).toEqual([1n, "RangeError", 2n]);
+});
+
 test("a Node that throws on pending deprecations runs tasks, and blames a stray rejection on its task", async () => {
   const { client } = await localClient({ nodeOptions: ["--pending-deprecation", "--throw-deprecation"] });
   const task = (item) => {

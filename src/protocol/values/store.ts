@@ -1,7 +1,7 @@
-import { open, type FileHandle } from "node:fs/promises";
+import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { BatchpoolError, codeOf, messageOf } from "../../common/errors.js";
-import { closeSync, openSync, readSync, rmSync, writeSync } from "../../common/original-fs.js";
+import { closeSync, open, openSync, readSync, rmSync, writeSync } from "../../common/original-fs.js";
 import { MiB } from "../../common/units.js";
 import type { ValueWriter } from "./codec.js";
 import type { Stored } from "./types.js";

@@ -1,3 +1,4 @@
+import { MiB } from "../../common/units.js";
 import type { Outline } from "../../protocol/function/outline.js";
 import type { Payload } from "../../protocol/function/payload.js";
 import { restoreFunction, restoreOutline, type Task } from "../../protocol/function/restore.js";
@@ -6,7 +7,19 @@ import { deserialize } from "../../protocol/values/binary.js";
 import { decodeInline } from "../../protocol/values/codec.js";
 import { rebuildThrown } from "../../protocol/values/failure.js";
 import type { DirectoryStore } from "../../protocol/values/store.js";
-import { isFailure, isShared, isStored, type Argument, type Inline, type Value } from "../../protocol/values/types.js";
+import {
+  isFailure,
+  isShared,
+  isStored,
+  refersToNothing,
+  totalBytes,
+  type Argument,
+  type Inline,
+  type Value,
+} from "../../protocol/values/types.js";
+
+/** From this size on, an item's files are read by several threads at once. */
+const LARGE_BYTES = 8 * MiB;
 
 /** Runs one task of a group. */
 export type Call = (item: Argument) => unknown;
@@ -44,11 +57,11 @@ export class Definitions {
   private async load({ fn: shipped, args: encodedArgs, isFutures }: GroupDefinition): Promise<Call> {
     if (isFutures) {
       const fn = await this.loadForFutures(this.decode(shipped) as Payload | Outline | null, encodedArgs[0]);
-      return (item) => fn(...(this.decode(item) as unknown[]));
+      return this.decoding((args) => fn(...(args as unknown[])));
     }
     const args = this.decode(encodedArgs) as unknown[];
     const fn = await restoreFunction(this.decode(shipped));
-    return (item) => fn(this.decode(item), ...args);
+    return this.decoding((item) => fn(item, ...args));
   }
 
   private async loadForFutures(shipped: Payload | Outline | null, contents: Argument): Promise<Task> {
@@ -58,6 +71,21 @@ export class Definitions {
     if (contents === undefined) return (own, ...args) => close(own)(...args);
     // Each task starts from what was captured, whatever the last one changed.
     return shipped.hasState ? (...args) => close(this.decode(contents))(...args) : close(this.decode(contents));
+  }
+
+  private decoding(call: (item: unknown) => unknown): Call {
+    return (item) =>
+      refersToNothing(item) || totalBytes(item) < LARGE_BYTES
+        ? call(this.decode(item))
+        : this.decodeLarge(item).then(call);
+  }
+
+  private async decodeLarge(argument: Argument): Promise<unknown> {
+    if (isStored(argument)) return deserialize(await this.store.read(argument));
+    if (!Array.isArray(argument)) return this.decode(argument);
+    const values = [];
+    for (const element of argument) values.push(await this.decodeLarge(element));
+    return values;
   }
 
   private decode(argument: Argument): unknown {
