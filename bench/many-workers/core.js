@@ -28,7 +28,7 @@ function cpuMicroseconds(work) {
   return user + system;
 }
 
-const settingsFor = (memoryBytes) => ({ need: { memoryBytes, gpus: 0, resources: {} }, priority: 0, retries: 0 });
+const settingsFor = (memoryBytes) => ({ need: { memoryBytes, gpus: 0, resources: {} }, retries: 0 });
 
 /** Gives a scheduler with these tasks waiting. Each kind is a function of its own. */
 function withBacklog(count, kinds = 1, memoryBytes = 0) {
@@ -37,7 +37,13 @@ function withBacklog(count, kinds = 1, memoryBytes = 0) {
   const settings = settingsFor(memoryBytes);
   for (let group = 0; group < kinds; group++) {
     scheduler.onClientMessage(CLIENT, { type: "define", group, name: "f", key: `${group}`, fn: 0, args: [], settings });
-    scheduler.onClientMessage(CLIENT, { type: "submit", group, firstIndex: 0, items: range(Math.ceil(count / kinds)) });
+    scheduler.onClientMessage(CLIENT, {
+      type: "submit",
+      group,
+      firstIndex: 0,
+      priority: 0,
+      items: range(Math.ceil(count / kinds)),
+    });
   }
   return scheduler;
 }
@@ -109,7 +115,11 @@ const KINDS = {
   "in a map": [1e6, (client, items) => client.map(inc, items)],
   "a future": [1e5, each((client, x) => client.submit(inc, x))],
   "a future with a closure of its own": [2e4, each((client, x) => client.submit(() => x + 1))],
-  "a future with options of its own": [2e4, each((client, x) => client.with({ priority: x }).submit(inc, x))],
+  "a future with a priority of its own": [2e4, each((client, x) => client.with({ priority: x }).submit(inc, x))],
+  "a future with a timeout of its own": [
+    2e4,
+    each((client, x) => client.with({ timeout: `${x + 1}s` }).submit(inc, x)),
+  ],
   "a future with source code of its own": [2e4, each((client, x) => client.submit(new Function(`return ${x}`)))],
 };
 

@@ -19,6 +19,7 @@ export class Feed implements Sink {
   private isFinished = false;
   /** Set while some items wait in the driver for a future. Later ones queue behind them, to keep their numbers. */
   private turn?: Promise<void>;
+  private readonly priority: number;
   private readonly unsubscribe?: () => void;
 
   constructor(
@@ -28,7 +29,8 @@ export class Feed implements Sink {
     private readonly sink: Sink,
   ) {
     session.open();
-    const { signal, args = [] } = options;
+    const { signal, args = [], priority = 0 } = options;
+    this.priority = priority;
     if (signal?.aborted) throw cancelled(signal.reason);
     this.send((list) => {
       const fn = list.encode(payload, name);
@@ -54,7 +56,7 @@ export class Feed implements Sink {
       const prepared = list.prepareAll(items, "items", this.count);
       if (onSize) for (const one of prepared) onSize(list.weigh(one));
       this.count += items.length;
-      return () => this.group!.addAll(list.bind(prepared) as Argument[]);
+      return () => this.group!.addAll(list.bind(prepared) as Argument[], this.priority);
     });
   }
 

@@ -29,11 +29,11 @@ export class FutureGroup implements Sink, Holder {
     return this.definition.fn;
   }
 
-  add(ticket: Ticket, args: Argument[], contents?: Value): void {
+  add(ticket: Ticket, args: Argument[], priority: number, contents?: Value): void {
     const own = contents === undefined ? undefined : this.groupWith(contents);
-    if (own !== undefined) return own.add(ticket, args);
+    if (own !== undefined) return own.add(ticket, args, priority);
     ticket.holder = this;
-    ticket.index = this.group.add(contents === undefined ? args : [contents, ...args]);
+    ticket.index = this.group.add(contents === undefined ? args : [contents, ...args], priority);
     this.tickets.set(ticket.index, ticket);
   }
 

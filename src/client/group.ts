@@ -65,27 +65,28 @@ export class TaskGroup {
   }
 
   /** Gives the task's index. */
-  add(item: Argument): number {
+  add(item: Argument, priority: number): number {
     const last = this.session.unsent;
-    if (last?.type === "submit" && last.group === this.id && this.unsentBytes < LIST_BYTES) last.items.push(item);
-    else this.startList([item]);
+    const isAlike = last?.type === "submit" && last.group === this.id && last.priority === priority;
+    if (isAlike && this.unsentBytes < LIST_BYTES) last.items.push(item);
+    else this.startList([item], priority);
     this.unsentBytes += inlineBytes(item);
     this.countIn(1);
     return this.nextIndex - 1;
   }
 
-  addAll(items: Argument[]): void {
-    if (items.length === 1) return void this.add(items[0]);
+  addAll(items: Argument[], priority: number): void {
+    if (items.length === 1) return void this.add(items[0], priority);
     for (let start = 0, end; start < items.length; start = end) {
       end = endOfList(items, start);
-      this.startList(items.slice(start, end));
+      this.startList(items.slice(start, end), priority);
       this.countIn(end - start);
     }
     this.unsentBytes = LIST_BYTES;
   }
 
-  private startList(items: Argument[]): void {
-    this.session.send({ type: "submit", group: this.id, firstIndex: this.nextIndex, items });
+  private startList(items: Argument[], priority: number): void {
+    this.session.send({ type: "submit", group: this.id, firstIndex: this.nextIndex, priority, items });
     this.unsentBytes = 0;
     if (this.options.progress !== false) onWorkSent(this, !this.isFutures);
   }

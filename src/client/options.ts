@@ -114,7 +114,7 @@ export function overlay<Options extends ParsedOptions>(base: ParsedOptions, over
 }
 
 export function settingsOf(options: ParsedOptions): TaskSettings {
-  const { cores, memory = 0, gpus = 0, resources = {}, priority = 0, retries = 0, forwardOutput = false } = options;
+  const { cores, memory = 0, gpus = 0, resources = {}, retries = 0, forwardOutput = false } = options;
   const need = { cores, memoryBytes: memory, gpus, resources };
-  return { need, priority, retries, timeoutMs: options.timeout, durationMs: options.duration, forwardOutput };
+  return { need, retries, timeoutMs: options.timeout, durationMs: options.duration, forwardOutput };
 }

@@ -33,7 +33,7 @@ interface Shipment {
 /** Groups that are kept open for more calls of their function. */
 const OPEN_GROUPS = 64;
 
-/** Single tasks. Calls with the same code and options join one group, and so can share batches. */
+/** Single tasks. Calls with the same code and options, priority aside, join one group, and so can share batches. */
 export class Submitter {
   /** The one unused for longest comes first. */
   private readonly open = new Map<string, FutureGroup>();
@@ -58,7 +58,7 @@ export class Submitter {
         if (this.session.closedBy) ticket.reject(this.session.closedBy);
         if (ticket.isSettled) return list.abandon();
         const item = list.bind(prepared) as Argument[];
-        this.groupFor(routine, shipment, options).add(ticket, item, shipment.contents);
+        this.groupFor(routine, shipment, options).add(ticket, item, options.priority ?? 0, shipment.contents);
       });
     } catch (error) {
       list.abandon();

@@ -8,7 +8,6 @@ export const PROTOCOL_VERSION = 1;
 
 export interface TaskSettings {
   need: Need;
-  priority: number;
   retries: number;
   timeoutMs?: number;
   durationMs?: number;
@@ -97,7 +96,7 @@ export type Admission =
 
 export type FromClient =
   | ({ type: "define" } & GroupDefinition)
-  | { type: "submit"; group: number; firstIndex: number; items: Argument[] }
+  | { type: "submit"; group: number; firstIndex: number; priority: number; items: Argument[] }
   /** No outcome is sent for what was cancelled. */
   | { type: "cancel"; group: number; index: number }
   /** The client has these outcomes, and will not name them as dependencies again. */

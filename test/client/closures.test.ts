@@ -55,6 +55,14 @@ test("contents that repeat stop travelling, and each task still starts from them
   expect([count(a), count(b)]).toEqual([4, 4]);
 });
 
+test("calls that differ only in priority share a group, and run by priority", async () => {
+  const { client, count } = await watchedClient();
+  const turn = () => (globalThis.turns = (globalThis.turns ?? 0) + 1);
+  const futures = [0, 3, 1, 1, 2].map((priority) => client.with({ priority }).submit(turn));
+  expect(await Promise.all(futures)).toEqual([5, 1, 3, 4, 2]);
+  expect(count('"define"')).toBe(1);
+});
+
 test("a closure over a value that is stored as a file runs again after the file has gone", async () => {
   const { client } = await localClient();
   const text = "x".repeat(1 << 20);

@@ -93,15 +93,16 @@ test("garbage, oversized and out-of-order frames end their sender and nothing el
   await oversized.socket.send(Buffer.alloc(2 ** 20 + 1000));
   await oversized.closed;
 
-  const settings = { need: { memoryBytes: 0, gpus: 0, resources: {} }, priority: 0, retries: 0, forwardOutput: false };
+  const settings = { need: { memoryBytes: 0, gpus: 0, resources: {} }, retries: 0, forwardOutput: false };
   const define = { type: "define", group: 1, name: "f", key: "f", fn: null, args: [], isFutures: true, settings };
-  const submit = (...items) => ({ type: "submit", group: 1, firstIndex: 0, items });
+  const submit = (...items) => ({ type: "submit", group: 1, firstIndex: 0, priority: 0, items });
   const wrong = [
     [submit(1)],
     [CLIENT, CLIENT],
     [CLIENT, submit(1)],
     [CLIENT, define, define],
     [CLIENT, define, submit({ group: 1, index: 0 })],
+    [CLIENT, define, { ...submit(1), priority: NaN }],
     [CLIENT, define, submit({ shared: 4 })],
     [CLIENT, define, submit({ file: "../connection.json", sizes: [1] })],
     [CLIENT, { type: "read", request: 1, file: "../connection.json", offset: 0, size: 9 }],
@@ -110,7 +111,14 @@ test("garbage, oversized and out-of-order frames end their sender and nothing el
     [{ ...WORKER, resources: { ...resources, cores: -1 } }],
     ...fc.sample(fc.anything(), { seed: 1, numRuns: 15 }).map((anything) => [CLIENT, anything]),
   ];
-  for (const frame of [...wrong.map(pack), ...fc.sample(fc.uint8Array({ minLength: 2 }), { seed: 1, numRuns: 15 })]) {
+  const rows = [[], [0], [1, 1, 0, 1, "x", []], [1, 1, 0, 1, 1, 7]].map((row) =>
+    JSON.stringify([{ ...WORKER, leftMs: 1e9 }, row]),
+  );
+  for (const frame of [
+    ...wrong.map(pack),
+    ...rows,
+    ...fc.sample(fc.uint8Array({ minLength: 2 }), { seed: 1, numRuns: 15 }),
+  ]) {
     const { socket } = dial(connection, connection);
     await socket.send(frame);
     expect((await nextOfType(socket, "dropped")).reason).toMatch(/^it sent /);

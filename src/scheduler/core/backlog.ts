@@ -2,7 +2,7 @@ import { Heap } from "./heap.js";
 import type { Task } from "./state.js";
 
 export function precedes(a: Task, b: Task): boolean {
-  const difference = a.group.priority - b.group.priority;
+  const difference = a.priority - b.priority;
   return difference === 0 ? a.order < b.order : difference > 0;
 }
 

@@ -42,7 +42,7 @@ export function onClientMessage(state: State, client: Client, message: FromClien
       const group = groupOf(client, message.group);
       if (message.firstIndex < group.nextIndex) throw new ProtocolError("a task index that was used before");
       group.nextIndex = message.firstIndex;
-      return submitTasks(state, group, message.items);
+      return submitTasks(state, group, message.priority, message.items);
     }
     case "cancel":
       return cancelTask(state, groupOf(client, message.group), message.index);
@@ -76,7 +76,6 @@ function defineGroup(state: State, client: Client, definition: GroupDefinition):
   client.groups.set(definition.group, {
     client,
     definition,
-    priority: definition.settings.priority,
     needKey: keyOf(definition.settings.need),
     estimate: estimateFor(client, definition.key),
     tasks: new Map(),

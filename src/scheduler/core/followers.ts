@@ -84,7 +84,13 @@ export function settleFollowers(state: State, batch: Batch, outcomes: Outcome[])
 
 function promote(leader: Task, nth: number): Task {
   const { items, from } = leader.followers!;
-  const task = new Task(leader.group, leader.index + 1 + nth, leader.order + 1 + nth, items[from + nth]);
+  const task = new Task(
+    leader.group,
+    leader.index + 1 + nth,
+    leader.priority,
+    leader.order + 1 + nth,
+    items[from + nth],
+  );
   task.phase = leader.phase;
   task.queue = leader.queue;
   task.batch = leader.batch;

@@ -67,7 +67,6 @@ export interface Client {
 export interface Group {
   client: Client;
   definition: GroupDefinition;
-  priority: number;
   needKey: string;
   estimate: Estimate;
   /** By index: unsettled tasks but for followers, and settled ones whose outcome is still needed. */
@@ -93,6 +92,7 @@ export class Task {
   constructor(
     readonly group: Group,
     readonly index: number,
+    readonly priority: number,
     readonly order: number,
     item: Argument,
   ) {

@@ -18,7 +18,7 @@ import { dequeue, enqueue } from "./queues.js";
 import { checkReferences, release, retain } from "./references.js";
 import { outcomeOf, ProtocolError, Task, type Client, type Group, type State } from "./state.js";
 
-export function submitTasks(state: State, group: Group, items: Argument[]): void {
+export function submitTasks(state: State, group: Group, priority: number, items: Argument[]): void {
   for (let at = 0, end; at < items.length; at = end) {
     const item = items[at];
     const mayRefer = !refersToNothing(item);
@@ -27,7 +27,7 @@ export function submitTasks(state: State, group: Group, items: Argument[]): void
       checkDependencies(group.client, item);
     }
     end = group.definition.isFutures || !isSelfContained(item) ? at + 1 : endOfFollowers(items, at + 1);
-    const task = new Task(group, group.nextIndex, state.counter + 1, item);
+    const task = new Task(group, group.nextIndex, priority, state.counter + 1, item);
     if (end > at + 1) task.followers = { items, from: at + 1, to: end };
     group.tasks.set(task.index, task);
     group.nextIndex += end - at;

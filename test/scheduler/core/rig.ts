@@ -41,12 +41,18 @@ export class Rig {
   }
 
   /** The items are 0, 1, ... Gives the group. */
-  map(name, count, { client = 1, need, ...settings } = {}) {
+  map(name, count, { client = 1, need, priority = 0, ...settings } = {}) {
     if (!this.core.state.clients.has(client)) this.core.onClientJoined(client, { cwd: "/", nodeFlags: [] });
     const group = this.#names.push(name) - 1;
-    settings = { need: { memoryBytes: 0, gpus: 0, resources: {}, ...need }, priority: 0, retries: 0, ...settings };
+    settings = { need: { memoryBytes: 0, gpus: 0, resources: {}, ...need }, retries: 0, ...settings };
     this.core.onClientMessage(client, { type: "define", group, name, key: name, fn: 0, args: [], settings });
-    this.core.onClientMessage(client, { type: "submit", group, firstIndex: 0, items: [...Array(count).keys()] });
+    this.core.onClientMessage(client, {
+      type: "submit",
+      group,
+      firstIndex: 0,
+      priority,
+      items: [...Array(count).keys()],
+    });
     this.decide();
     return group;
   }

@@ -84,7 +84,8 @@ export class Client {
   private submit(group: Group, count: number): void {
     const firstIndex = group.tasks.length;
     const items = Array.from({ length: count }, () => this.addTask(group, count < 10));
-    this.up.send([{ type: "submit", group: group.id, firstIndex, items }]);
+    const priority = this.world.random.pick([0, 0, 0, 1, -1]);
+    this.up.send([{ type: "submit", group: group.id, firstIndex, priority, items }]);
   }
 
   private addTask(group: Group, mayDepend: boolean): Argument {

@@ -28,7 +28,6 @@ export function drawSettings({ random, scenario }: World, { typicalMs }: Routine
   }
   return {
     need,
-    priority: random.pick([0, 0, 0, 1, -1]),
     retries: random.pick([0, 0, 2]),
     timeoutMs: random.chance(0.1) ? random.spread(100, MINUTE) : undefined,
     durationMs: random.chance(0.15) ? typicalMs * random.pick([0.1, 1, 2, 5]) : undefined,
