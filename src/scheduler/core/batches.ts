@@ -60,11 +60,12 @@ export function assignBatch(state: State, lane: Lane): void {
 }
 
 /** Moves up to `size` tasks from the front of the queue into the batch, and gives their items. */
-function fill(batch: Batch, { backlog }: Queue, size: number): Argument[] {
+function fill(batch: Batch, queue: Queue, size: number): Argument[] {
+  const { backlog } = queue;
   const items: Argument[] = [];
   let bytes = 0;
   for (let task = backlog.peek(); task?.group === batch.group; task = backlog.peek()) {
-    if (items.length > 0 && travelsAlone(task)) break;
+    if (items.length > 0 && (travelsAlone(task) || isOutranked(task, batch.tasks[0]!, queue))) break;
     backlog.remove(task);
     items.push(task.value);
     bytes += totalBytes(task.value);
@@ -85,6 +86,11 @@ function fill(batch: Batch, { backlog }: Queue, size: number): Argument[] {
   }
   batch.size = items.length;
   return items;
+}
+
+/** A task may not ride along with a more urgent one past another queue's task of a priority between theirs. */
+function isOutranked({ priority }: Task, first: Task, { client }: Queue): boolean {
+  return priority < first.priority && priority < (client.ranking.peek()?.backlog.peek()?.priority ?? priority);
 }
 
 const hasCrashed = ({ setbacks }: Task): boolean => setbacks !== undefined && setbacks.crashes > 0;

@@ -44,6 +44,23 @@ describe("order", () => {
     expect(rig.running.map(({ group }) => group)).toEqual([3, 0, 1, 2]);
   });
 
+  test("a batch mixes priorities, but passes over no other function's higher one", () => {
+    const rig = new Rig();
+    rig.join();
+    const group = rig.map("a", 1);
+    for (const [at, priority] of [9, 8, 5, 1, 0].entries())
+      rig.core.onClientMessage(1, { type: "submit", group, firstIndex: 1 + at, priority, items: [priority] });
+    rig.map("b", 1, { priority: 5 });
+    const order = [];
+    for (rig.finish(0.01); rig.running.length > 0; rig.finish(0.01))
+      order.push([rig.names[0], ...rig.running[0].items]);
+    expect(order).toEqual([
+      ["a", 9, 8, 5],
+      ["b", 0],
+      ["a", 1, 0],
+    ]);
+  });
+
   test("small requests do not starve a large one", () => {
     const rig = new Rig();
     rig.join(shape(4));
