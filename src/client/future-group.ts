@@ -1,6 +1,6 @@
 import { KiB } from "../common/units.js";
 import type { GroupDefinition } from "../protocol/messages.js";
-import { inlineBytes, type Argument, type Outcome, type Value } from "../protocol/values/types.js";
+import { inlineBytes, isSameValue, type Argument, type Outcome, type Value } from "../protocol/values/types.js";
 import type { Holder, Ticket } from "./future.js";
 import { TaskGroup, type Sink } from "./group.js";
 import type { ParsedOptions } from "./options.js";
@@ -76,8 +76,4 @@ export class FutureGroup implements Sink, Holder {
   private finishIfDone(): void {
     if (!this.isOpen && this.tickets.size === 0) this.group.finish();
   }
-}
-
-export function isSameValue(a: Value, b: Value): boolean {
-  return a === b || (a instanceof Uint8Array && b instanceof Uint8Array && Buffer.compare(a, b) === 0);
 }

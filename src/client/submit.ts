@@ -1,8 +1,8 @@
 import { separate } from "../protocol/function/outline.js";
 import type { Payload } from "../protocol/function/payload.js";
-import { isStored, type Argument, type Value } from "../protocol/values/types.js";
+import { isSameValue, isStored, type Argument, type Value } from "../protocol/values/types.js";
 import { ArgumentList } from "./arguments.js";
-import { FutureGroup, isSameValue } from "./future-group.js";
+import { FutureGroup } from "./future-group.js";
 import { cancelled, Ticket } from "./future.js";
 import { settingsOf, type ParsedOptions } from "./options.js";
 import type { Session } from "./session.js";

@@ -63,6 +63,17 @@ test("calls that differ only in priority share a group, and run by priority", as
   expect(count('"define"')).toBe(1);
 });
 
+test("calls of one closure without state meet the same symbols and classes on a runner", async () => {
+  const { client } = await localClient();
+  const key = Symbol("model");
+  class Model {
+    number = (globalThis.models = (globalThis.models ?? 0) + 1);
+  }
+  const use = () => (globalThis[key] ??= new Model()) instanceof Model && globalThis[key].number;
+  // Enough for its contents to get a group of their own on the way.
+  expect(new Set(await Promise.all(range(500).map(() => client.submit(use))))).toEqual(new Set([1]));
+});
+
 test("a closure over a value that is stored as a file runs again after the file has gone", async () => {
   const { client } = await localClient();
   const text = "x".repeat(1 << 20);

@@ -55,6 +55,10 @@ export function refersToNothing(argument: Argument): boolean {
   return isSelfContained(argument) || (Array.isArray(argument) && argument.every(isSelfContained));
 }
 
+export function isSameValue(a: Value, b: Value): boolean {
+  return a === b || (a instanceof Uint8Array && b instanceof Uint8Array && Buffer.compare(a, b) === 0);
+}
+
 /** Visits whatever `argument` refers to rather than holds. */
 export function forEachReference(argument: Argument, visit: (reference: Stored | SharedReference) => void): void {
   if (typeof argument !== "object" || argument === null) return;

@@ -9,6 +9,7 @@ import { rebuildThrown } from "../../protocol/values/failure.js";
 import type { DirectoryStore } from "../../protocol/values/store.js";
 import {
   isFailure,
+  isSameValue,
   isShared,
   isStored,
   refersToNothing,
@@ -28,12 +29,14 @@ export type Call = (item: Argument) => unknown;
 export class Definitions {
   private readonly groups = new Map<number, { definition: GroupDefinition; call?: Call }>();
   private readonly shared = new Map<number, { encoded: Value; decoded?: { value: unknown } }>();
+  /** By key: each function's latest closure that holds no state, and the group that used it last. */
+  private readonly closures = new Map<string, { group: number; fn: Value; contents: Value; task: Task }>();
 
   constructor(private readonly store: DirectoryStore) {}
 
   apply(message: Definition): void {
     if (message.type === "define") this.groups.set(message.group, { definition: message });
-    else if (message.type === "forget") this.groups.delete(message.group);
+    else if (message.type === "forget") this.forget(message.group);
     else if (message.type === "share") this.shared.set(message.shared, { encoded: message.value });
     else this.shared.delete(message.shared);
   }
@@ -54,30 +57,55 @@ export class Definitions {
     }
   }
 
-  private async load({ fn: shipped, args: encodedArgs, isFutures }: GroupDefinition): Promise<Call> {
-    if (isFutures) {
-      const fn = await this.loadForFutures(this.decode(shipped) as Payload | Outline | null, encodedArgs[0]);
-      return this.decoding((args) => fn(...(args as unknown[])));
-    }
-    const args = this.decode(encodedArgs) as unknown[];
-    const fn = await restoreFunction(this.decode(shipped));
+  private async load(definition: GroupDefinition): Promise<Call> {
+    if (definition.isFutures) return this.loadForFutures(definition);
+    const args = this.decode(definition.args) as unknown[];
+    const fn = await restoreFunction(this.decode(definition.fn));
     return this.decoding((item) => fn(item, ...args));
   }
 
-  private async loadForFutures(shipped: Payload | Outline | null, contents: Argument): Promise<Task> {
-    if (shipped === null) return (await import("./command.js")).runCommand as Task;
-    if (!("outlined" in shipped)) return restoreFunction(shipped);
+  private async loadForFutures(definition: GroupDefinition): Promise<Call> {
+    const calling = (fn: Task): Call => this.decoding((args) => fn(...(args as unknown[])));
+    const shipped = this.decode(definition.fn) as Payload | Outline | null;
+    if (shipped === null) return calling((await import("./command.js")).runCommand as Task);
+    if (!("outlined" in shipped)) return calling(await restoreFunction(shipped));
     const close = await restoreOutline(shipped);
-    if (contents === undefined) return (own, ...args) => close(own)(...args);
     // Each task starts from what was captured, whatever the last one changed.
-    return shipped.hasState ? (...args) => close(this.decode(contents))(...args) : close(this.decode(contents));
+    const closureOver = (contents: Value, decode: () => unknown): Task =>
+      shipped.hasState || isStored(contents)
+        ? close(decode())
+        : this.reuse(definition, contents, () => close(decode()));
+    const [common] = definition.args as Value[];
+    if (common !== undefined) {
+      const closure = (): Task => closureOver(common, () => this.decode(common));
+      return calling(shipped.hasState ? (...args) => closure()(...args) : closure());
+    }
+    return this.decoding((decoded, item) => {
+      const [own, ...args] = decoded as unknown[];
+      return closureOver((item as Value[])[0], () => own)(...args);
+    });
   }
 
-  private decoding(call: (item: unknown) => unknown): Call {
+  /** Calls of one closure meet the same classes and symbols, so that what they cache in the process is found again. */
+  private reuse({ group, key, fn }: GroupDefinition, contents: Value, build: () => Task): Task {
+    const last = this.closures.get(key);
+    const isSame = last !== undefined && isSameValue(last.contents, contents) && isSameValue(last.fn, fn);
+    const task = isSame ? last.task : build();
+    if (!isSame || last.group !== group) this.closures.set(key, { group, fn, contents, task });
+    return task;
+  }
+
+  private forget(group: number): void {
+    const key = this.groups.get(group)?.definition.key;
+    if (key !== undefined && this.closures.get(key)?.group === group) this.closures.delete(key);
+    this.groups.delete(group);
+  }
+
+  private decoding(call: (decoded: unknown, item: Argument) => unknown): Call {
     return (item) =>
       refersToNothing(item) || totalBytes(item) < LARGE_BYTES
-        ? call(this.decode(item))
-        : this.decodeLarge(item).then(call);
+        ? call(this.decode(item), item)
+        : this.decodeLarge(item).then((decoded) => call(decoded, item));
   }
 
   private async decodeLarge(argument: Argument): Promise<unknown> {
