@@ -9,7 +9,6 @@ import { rebuildThrown } from "../../protocol/values/failure.js";
 import type { DirectoryStore } from "../../protocol/values/store.js";
 import {
   isFailure,
-  isSameValue,
   isShared,
   isStored,
   refersToNothing,
@@ -18,6 +17,7 @@ import {
   type Inline,
   type Value,
 } from "../../protocol/values/types.js";
+import { Closures } from "./closures.js";
 
 /** From this size on, an item's files are read by several threads at once. */
 const LARGE_BYTES = 8 * MiB;
@@ -29,8 +29,7 @@ export type Call = (item: Argument) => unknown;
 export class Definitions {
   private readonly groups = new Map<number, { definition: GroupDefinition; call?: Call }>();
   private readonly shared = new Map<number, { encoded: Value; decoded?: { value: unknown } }>();
-  /** By key: each function's latest closure that holds no state, and the group that used it last. */
-  private readonly closures = new Map<string, { group: number; fn: Value; contents: Value; task: Task }>();
+  private readonly closures = new Closures();
 
   constructor(private readonly store: DirectoryStore) {}
 
@@ -61,51 +60,40 @@ export class Definitions {
     if (definition.isFutures) return this.loadForFutures(definition);
     const args = this.decode(definition.args) as unknown[];
     const fn = await restoreFunction(this.decode(definition.fn));
-    return this.decoding((item) => fn(item, ...args));
+    const call = (item: unknown): unknown => fn(item, ...args);
+    return (item) => this.callWith(item, call);
   }
 
   private async loadForFutures(definition: GroupDefinition): Promise<Call> {
-    const calling = (fn: Task): Call => this.decoding((args) => fn(...(args as unknown[])));
     const shipped = this.decode(definition.fn) as Payload | Outline | null;
-    if (shipped === null) return calling((await import("./command.js")).runCommand as Task);
-    if (!("outlined" in shipped)) return calling(await restoreFunction(shipped));
-    const close = await restoreOutline(shipped);
-    // Each task starts from what was captured, whatever the last one changed.
-    const closureOver = (contents: Value, decode: () => unknown): Task =>
-      shipped.hasState || isStored(contents)
-        ? close(decode())
-        : this.reuse(definition, contents, () => close(decode()));
-    const [common] = definition.args as Value[];
-    if (common !== undefined) {
-      const closure = (): Task => closureOver(common, () => this.decode(common));
-      return calling(shipped.hasState ? (...args) => closure()(...args) : closure());
-    }
-    return this.decoding((decoded, item) => {
-      const [own, ...args] = decoded as unknown[];
-      return closureOver((item as Value[])[0], () => own)(...args);
-    });
+    if (shipped !== null && "outlined" in shipped) return this.loadClosures(definition, shipped);
+    const fn = shipped === null ? ((await import("./command.js")).runCommand as Task) : await restoreFunction(shipped);
+    const call = (args: unknown): unknown => fn(...(args as unknown[]));
+    return (item) => this.callWith(item, call);
   }
 
-  /** Calls of one closure meet the same classes and symbols, so that what they cache in the process is found again. */
-  private reuse({ group, key, fn }: GroupDefinition, contents: Value, build: () => Task): Task {
-    const last = this.closures.get(key);
-    const isSame = last !== undefined && isSameValue(last.contents, contents) && isSameValue(last.fn, fn);
-    const task = isSame ? last.task : build();
-    if (!isSame || last.group !== group) this.closures.set(key, { group, fn, contents, task });
-    return task;
+  private async loadClosures(definition: GroupDefinition, outline: Outline): Promise<Call> {
+    const close = await restoreOutline(outline);
+    const closureOver = (contents: Value): Task => {
+      const build = (): Task => close(this.decode(contents));
+      // Each task starts from what was captured, whatever the last one changed.
+      return outline.hasState || isStored(contents) ? build() : this.closures.reuse(definition, contents, build);
+    };
+    return (item) => {
+      const [contents, ...rest] = definition.args.concat(item);
+      return this.callWith(rest, (args) => closureOver(contents as Value)(...(args as unknown[])));
+    };
   }
 
-  private forget(group: number): void {
-    const key = this.groups.get(group)?.definition.key;
-    if (key !== undefined && this.closures.get(key)?.group === group) this.closures.delete(key);
-    this.groups.delete(group);
+  private forget(id: number): void {
+    const group = this.groups.get(id);
+    if (group !== undefined) this.closures.forget(group.definition);
+    this.groups.delete(id);
   }
 
-  private decoding(call: (decoded: unknown, item: Argument) => unknown): Call {
-    return (item) =>
-      refersToNothing(item) || totalBytes(item) < LARGE_BYTES
-        ? call(this.decode(item), item)
-        : this.decodeLarge(item).then((decoded) => call(decoded, item));
+  private callWith(item: Argument, call: (decoded: unknown) => unknown): unknown {
+    const isSmall = refersToNothing(item) || totalBytes(item) < LARGE_BYTES;
+    return isSmall ? call(this.decode(item)) : this.decodeLarge(item).then(call);
   }
 
   private async decodeLarge(argument: Argument): Promise<unknown> {

@@ -1,4 +1,4 @@
-// Closures made in a loop share a group, so that their code travels once and they travel in batches.
+// Like futures share a group, so that their code travels once and they travel in batches.
 import { Client } from "batchpool";
 import { basename } from "node:path";
 import { expect, test } from "vitest";
