@@ -42,8 +42,9 @@ describe.concurrent("a map gives exact results", () => {
     const [before] = await survive(rig, { queue: "gpu", cores: 8, processes: 1 }, () =>
       execa("sbatch", ["--partition=gpu", "--qos=urgent", "--output=/dev/null", "--wrap=sleep 1"]),
     );
-    const { stdout } = await execa("sacct", ["-nXPD", "-j", before.jobId, "-o", "State"]);
-    expect(stdout).toContain("PREEMPTED");
+    // Accounting lags behind the queue.
+    const recorded = async () => (await execa("sacct", ["-nXPD", "-j", before.jobId, "-o", "State"])).stdout;
+    await until(async () => (await recorded()).includes("PREEMPTED"));
   });
 
   test("with one job, when the sbatch that queued it timed out", async ({ rig }) => {
@@ -85,6 +86,8 @@ test("an outage of the controller loses nothing, and submits nothing twice", asy
     await lab("controller", "start");
   }
   await cluster.waitForWorkers(2);
+  // A worker can join before the reply of its sbatch has been read.
+  await until(() => cluster.jobs.length >= 2);
   expect(await rig.queue("all")).toEqual(cluster.jobs.map(({ id }) => `${id} RUNNING`).sort());
   expect(cluster.jobs).toHaveLength(2);
   expect(ended).toEqual([]);

@@ -38,6 +38,8 @@ describe.concurrent("a driver's jobs, and only those, are gone", () => {
     expect(await driver).toMatchObject(status);
     await until(async () => (await rig.queue()).length === 1, WITHIN_MS);
     expect(await rig.queue()).toEqual([`${bystander} PENDING`]);
+    // The guardian deletes this file last, once scancel has returned.
+    await until(() => !existsSync(`${dirname(connectionFile)}/driver.json`), WITHIN_MS);
     const left = readdirSync(dirname(connectionFile));
     expect(left.filter((name) => !/\.(sh|log|gitignore)$/.test(name))).toEqual([]);
     expect(left.filter((name) => name.endsWith(".log"))).toHaveLength(1);

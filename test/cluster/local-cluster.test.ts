@@ -1,13 +1,11 @@
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { Client } from "batchpool";
 import { execa } from "execa";
 import { expect } from "vitest";
+import { isRunning } from "../support/local.js";
 import { squares, test, until } from "./support.js";
-
-const isAlive = (pid) =>
-  /State:\s+[^Z\s]/.test(existsSync(`/proc/${pid}`) ? readFileSync(`/proc/${pid}/status`, "utf8") : "");
 
 test("starts by itself with the machine's cores, on loopback, and says what happens", async ({ rig }) => {
   const cluster = rig.local({ cores: undefined });
@@ -45,7 +43,7 @@ test("close rejects what is unfinished, deletes the keys and keeps the logs", as
   await expect(results).rejects.toMatchObject({ code: "CLOSED" });
   await expect(cluster.scale({ jobs: 1 })).rejects.toMatchObject({ code: "CLOSED" });
   expect(await waiting).toMatchObject({ code: "CLOSED" });
-  expect([isAlive(workerPid), existsSync(cluster.connectionFile), existsSync(logPath)]).toEqual([false, false, true]);
+  expect([isRunning(workerPid), existsSync(cluster.connectionFile), existsSync(logPath)]).toEqual([false, false, true]);
   expect([cluster.jobs, cluster.workers]).toEqual([[], []]);
 });
 
@@ -75,7 +73,7 @@ test("a killed driver leaves neither workers nor keys", async ({ rig }) => {
     console.log(JSON.stringify([await new Client(cluster).submit(() => process.ppid), cluster.connectionFile]));`;
   const driver = execa("node", ["--input-type=module", "-e", script, rig.directory], { reject: false });
   const [workerPid, connectionFile] = JSON.parse(await once(driver.stdout, "data"));
-  expect([isAlive(workerPid), existsSync(connectionFile)]).toEqual([true, true]);
+  expect([isRunning(workerPid), existsSync(connectionFile)]).toEqual([true, true]);
   driver.kill("SIGKILL");
-  await until(() => !isAlive(workerPid) && !existsSync(connectionFile));
+  await until(() => !isRunning(workerPid) && !existsSync(connectionFile));
 });

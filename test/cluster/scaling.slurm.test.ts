@@ -27,6 +27,7 @@ describe.concurrent("SLURMCluster", () => {
     }
     const [{ logPath }] = cluster.jobs;
     expect(readFileSync(`${dirname(logPath)}/worker-default.sh`, "utf8")).toBe(cluster.jobScript());
+    await until(() => readFileSync(logPath, "utf8").includes("Joined"));
     await cluster.close();
     expect(await rig.queue()).toEqual([]);
     expect(readFileSync(logPath, "utf8")).toContain("Joined");

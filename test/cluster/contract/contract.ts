@@ -31,9 +31,11 @@ export function testContract(site) {
   test.concurrent("the walltime relay runs every task once", async (context) => {
     const cluster = start(context, { walltime: `${site.relaySeconds}s` });
     const starts = join(root, "starts");
+    // A task starts if the longest so far would fit. Were all alike, a stall of 0.1 s could cut a job's last one short.
+    const firstMs = 1000 + 100 * site.relaySeconds;
     const task = async (item) => {
       appendFileSync(starts, `${item}\n`);
-      await sleep(1000);
+      await sleep(item === 0 ? firstMs : 1000);
       return process.env.BATCHPOOL_JOB_ID;
     };
     const items = Array.from({ length: site.relaySeconds + 3 }, (_, item) => item);

@@ -1,6 +1,6 @@
 import { connect, ensureScheduler } from "batchpool";
 import { execa } from "execa";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { isRunning, until } from "../../support/local.js";
@@ -63,9 +63,8 @@ async function kill(pid) {
 
 /** As when a host fails: the process's guardian goes first. */
 async function killWithGuardian(pid) {
-  for (const child of readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").trim().split(" ")) {
-    if (readFileSync(`/proc/${child}/cmdline`, "utf8").includes("guardian")) await kill(Number(child));
-  }
+  const { stdout: guardian } = await execa("pgrep", ["--parent", String(pid), "--full", "guardian"]);
+  await kill(Number(guardian));
   await kill(pid);
 }
 
@@ -204,7 +203,10 @@ test("`stop` sweeps up the jobs of this project's dead drivers, and no others", 
   expect((await queue()).sort()).toEqual([...alive, stranger].map(({ job }) => `${job} PD`).sort());
 
   for (const { pid } of alive) await kill(pid);
+  // No deeper, since the guardians are deleting the directories there.
+  const root = join(project.directory, ".batchpool");
+  const clusters = readdirSync(root, { withFileTypes: true }).filter((entry) => entry.isDirectory());
   const left = () =>
-    readdirSync(join(project.directory, ".batchpool"), { recursive: true }).filter((name) => name.endsWith(".json"));
+    clusters.flatMap(({ name }) => readdirSync(join(root, name))).filter((name) => name.endsWith(".json"));
   await until(() => left().length === 0);
 });

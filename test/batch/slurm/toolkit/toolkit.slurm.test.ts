@@ -11,7 +11,8 @@ const batchpool = (...args) => execa(process.execPath, [resolve("dist/cli.js"), 
 const sbatch = async (cwd, ...args) => (await execa("sbatch", ["--parsable", ...args], { cwd })).stdout;
 
 test("what jobs hold, and a drained node, are not free", async () => {
-  const id = await sbatch(scratchDirectory(), "-pgpu", "--gres=gpu:1", "-c2", "--wrap=sleep 300");
+  // Without `exec`, scancel may reach `sleep` first, and the shell then exits with a code of its own.
+  const id = await sbatch(scratchDirectory(), "-pgpu", "--gres=gpu:1", "-c2", "--wrap=exec sleep 300");
   await execa("scontrol", ["update", "node=node3", "state=drain", "reason=test"]);
   await expect
     .poll(() => listNodes({ states: ["mix"] }), PATIENCE)
@@ -58,11 +59,16 @@ test("partitions have their limits, and check holds a script to them", async () 
 
 test("a job's figures are found from its directory, and an array's are summed up", async () => {
   const directory = scratchDirectory();
-  const hungry = `${process.execPath} -e 'const held = Buffer.alloc(2e8, 1); setTimeout(() => held, 4000)'; exit 3`;
-  const id = await sbatch(directory, "--mem=1000", `--wrap=${hungry}`);
+  const hungry = `${process.execPath} -e 'const held = Buffer.alloc(2e8, 1); setTimeout(() => held, 4000)'`;
+  // The job waits to be let go, since `jobStats` can take seconds while a new job's record is a stub.
+  const id = await sbatch(directory, "--mem=1000", `--wrap=${hungry}; until [ -e go ]; do sleep 0.1; done; exit 3`);
   expect((await jobStats(id)).isFinished).toBe(false);
+  writeFileSync(join(directory, "go"), "");
   const array = await sbatch(scratchDirectory(), "-a0-2", "--wrap=exit $SLURM_ARRAY_TASK_ID");
-  await expect.poll(() => jobStats(id), PATIENCE).toMatchObject({ state: "FAILED", exitCode: 3, unknown: {} });
+  // The memory is in the record of a step, which can close after the job's.
+  await expect
+    .poll(() => jobStats(id), PATIENCE)
+    .toMatchObject({ state: "FAILED", exitCode: 3, maxRssBytes: expect.any(Number), unknown: {} });
   const stats = await jobStats(directory);
   expect(stats.maxRssBytes).toBeGreaterThan(2e8);
   expect(stats.memoryEfficiency).toBeCloseTo(stats.maxRssBytes / 2 ** 20 / 1000);
