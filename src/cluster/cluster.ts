@@ -23,6 +23,9 @@ import { Supervisor } from "./supervisor.js";
 import { Waiters } from "./waiters.js";
 import { DEFAULT_POOL } from "./worker-command.js";
 
+/** How long after a cancel command has returned its signal may still be on the way. */
+const SIGNAL_MS = 3000;
+
 /** What one kind of cluster is made of. */
 export interface ClusterParts {
   /** The cluster's own subdirectory. */
@@ -267,8 +270,14 @@ export abstract class Cluster<PoolOptions extends object = object> extends Event
     this.#goalWaiters.settleAll(cause instanceof BatchpoolError && cause.code === "CLOSED" ? undefined : cause);
     let isClean = false;
     try {
-      const cancelling = this.#backend.close(this.#policy.jobIds());
-      if (this.#backend.cancelsFirst) await cancelling;
+      const jobIds = this.#policy.jobIds();
+      const cancelling = this.#backend.close(jobIds);
+      if (this.#backend.cancelsFirst) {
+        // Their workers then measure the runners, which the signal will end.
+        this.#server.closeLocalClients(cause);
+        await cancelling;
+        await this.#server.whenVacated(jobIds, SIGNAL_MS);
+      }
       [isClean] = await Promise.all([cancelling, this.#server.close(cause)]);
     } finally {
       this.#guardian.dismiss(isClean);

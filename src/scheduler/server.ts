@@ -132,6 +132,19 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     this.decideSoon();
   }
 
+  /** Resolves when these jobs have no workers left, or after `limitMs`. */
+  whenVacated(jobIds: readonly string[], limitMs: number): Promise<void> {
+    const staying = new Set(jobIds.filter((id) => this.core.state.workersByJob.has(id)));
+    return new Promise((resolve) => {
+      if (staying.size === 0) return resolve();
+      const timer = setTimeout(resolve, limitMs);
+      this.on("workerLeft", ({ jobId = "" }) => {
+        if (!this.core.state.workersByJob.has(jobId)) staying.delete(jobId);
+        if (staying.size === 0) resolve(clearTimeout(timer));
+      });
+    });
+  }
+
   setJobEnd(jobId: string, endsAt: number): void {
     this.core.setJobEnd(jobId, endsAt, Date.now());
     this.decideSoon();
@@ -146,6 +159,11 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   close(cause: Error = new BatchpoolError("CLOSED", "The cluster was closed.")): Promise<void> {
     this.closedBy ??= cause;
     return (this.closing ??= this.stop(cause));
+  }
+
+  closeLocalClients(cause: Error): void {
+    for (const listener of this.localClients.values()) listener.onClose(cause);
+    this.localClients.clear();
   }
 
   /** For exit handlers, which cannot wait. */
@@ -189,8 +207,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   }
 
   private async stop(cause: Error): Promise<void> {
-    for (const listener of this.localClients.values()) listener.onClose(cause);
-    this.localClients.clear();
+    this.closeLocalClients(cause);
     // Whoever called `listen` has its error.
     await Promise.allSettled([this.listening]);
     clearInterval(this.pings);

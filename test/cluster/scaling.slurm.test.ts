@@ -55,6 +55,17 @@ describe.concurrent("SLURMCluster", () => {
     await until(() => rig.starts.length === 1);
   });
 
+  test("runs the epilogue on close, also if the signal comes well after scancel has returned", async ({ rig }) => {
+    // A stand-in for a busy controller.
+    const cancelCommand = rig.program("scancel", '(sleep 0.5; scancel "$@") > /dev/null 2>&1 &');
+    const cluster = rig.slurm({ cancelCommand, jobScriptEpilogue: [`sleep 2 && echo done > ${rig.path("starts")}`] });
+    await cluster.scale({ jobs: 1 });
+    await cluster.waitForWorkers(1);
+    await cluster.close();
+    await until(async () => (await rig.queue("RUNNING,COMPLETING")).length === 0);
+    expect(rig.starts).toHaveLength(1);
+  });
+
   test("scales down by draining, and kills no task", async ({ rig }) => {
     const cluster = rig.slurm();
     await cluster.scale({ cores: 3 });
