@@ -7,10 +7,12 @@ const residentKiB = (pid) => Number(/^VmRSS:\s*(\d+)/m.exec(readFileSync(`/proc/
 test("a runner that falls idle gives back the memory of its garbage, and keeps what its tasks keep", async () => {
   const { client } = await localClient();
   const pid = await client.submit(() => {
-    globalThis.kept = Array.from({ length: 2e6 }, (_, index) => ({ index })).length;
+    globalThis.kept = Array.from({ length: 2e6 }, (_, index) => ({ index }));
     return process.pid;
   });
+  // Measured while the list is held, since V8 may collect some garbage of its own accord at any time.
   const busyKiB = residentKiB(pid);
+  await client.submit(() => (globalThis.kept = globalThis.kept.length));
   await until(() => residentKiB(pid) < 0.6 * busyKiB);
   expect(await client.submit(() => [process.pid, globalThis.kept])).toEqual([pid, 2e6]);
 });
