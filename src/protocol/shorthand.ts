@@ -1,4 +1,4 @@
-// A lone task waits for four messages to be written and parsed. Without their keys, a round trip takes a tenth less.
+// A lone task waits for four messages to be written and parsed, which is quicker without their keys.
 import type { Message, Row, Shorthand } from "./envelope.js";
 import type { Batch, Report } from "./messages.js";
 import type { Argument, Outcome } from "./values/types.js";
