@@ -160,6 +160,8 @@ export type ToWorker =
   | { type: "clientLeft"; client: number }
   /** Without a position, the whole batch. */
   | { type: "cancel"; slot: number; batch: number; position?: number }
+  /** The slot is to give back all that it has not started. */
+  | { type: "recall"; slot: number }
   | { type: "discard"; file: string }
   | { type: "deadline"; leftMs: number }
   | { type: "leave" };

@@ -73,6 +73,12 @@ export class Attempt implements RunnerListener {
     if (this.isStalled) this.killIfCancelled();
   }
 
+  /** Ends the batch after the task that is running, or one soon after it. */
+  cutShort(): void {
+    if (this.startedAt === undefined) this.finish({ outcomes: [] });
+    else if (this.end > this.reported + 1) this.runner!.journal.seal();
+  }
+
   /** Hands over what has been finished, because the worker is about to leave. */
   salvage(): void {
     if (this.startedAt !== undefined && !this.isOver) this.reportJournal();

@@ -1,11 +1,15 @@
 // A runner appends each outcome of a batch to a nameless file before it starts the next task. That wakes nobody, yet
 // when a task blocks or kills the runner, the worker has what was finished and knows exactly which task it was.
-import { closeSync, fstatSync, ftruncateSync, openSync, readSync, unlinkSync } from "node:fs";
+// The file's mode is the one way back, since a runner reads no orders during a batch: read-only means "start no more".
+import { closeSync, fchmodSync, ftruncateSync, openSync, readSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 import { BatchpoolError, messageOf } from "../common/errors.js";
-import { writeSync } from "../common/original-fs.js";
+import { notify } from "../common/notify.js";
+import { fstatSync, writeSync } from "../common/original-fs.js";
 import { pack, unpackWhole } from "../protocol/pack.js";
 import type { Outcome } from "../protocol/values/types.js";
+
+const [OPEN, SEALED] = [0o600, 0o400];
 
 /** The runner's side. Gives the bytes written: 0 if there was no room, and the batch must end here. */
 export function appendToJournal(descriptor: number, outcome: Outcome): number {
@@ -16,6 +20,8 @@ export function appendToJournal(descriptor: number, outcome: Outcome): number {
     return 0;
   }
 }
+
+export const isSealed = (descriptor: number): boolean => (fstatSync(descriptor).mode & 0o777) === SEALED;
 
 const FLOAT_64 = 0xcb;
 const numberBytes = Buffer.alloc(9, FLOAT_64);
@@ -30,6 +36,7 @@ function packNumber(value: number): Buffer {
 /** The worker's side. */
 export class Journal {
   readonly descriptor: number;
+  private wasSealed = false;
 
   /** Uses the first of `directories` that it can write in. */
   constructor(directories: string[]) {
@@ -37,7 +44,7 @@ export class Journal {
     for (const directory of directories) {
       const path = join(directory, `batchpool-${process.pid}-${Math.random().toString(36).slice(2)}`);
       try {
-        this.descriptor = openSync(path, "ax+", 0o600);
+        this.descriptor = openSync(path, "ax+", OPEN);
         unlinkSync(path);
         return;
       } catch (error) {
@@ -55,8 +62,20 @@ export class Journal {
     return unpackWhole(bytes.subarray(0, readSync(this.descriptor, bytes, 0, bytes.length, 0))) as Outcome[];
   }
 
+  /** The runner can still append, and stops when it notices. */
+  seal(): void {
+    try {
+      fchmodSync(this.descriptor, SEALED);
+      this.wasSealed = true;
+    } catch (error) {
+      notify(`Cannot cut a batch short, so it runs to its end: ${messageOf(error)}`);
+    }
+  }
+
   clear(): void {
     ftruncateSync(this.descriptor);
+    if (this.wasSealed) fchmodSync(this.descriptor, OPEN);
+    this.wasSealed = false;
   }
 
   close(): void {

@@ -82,6 +82,8 @@ export class Shift implements SlotHost {
         return (this.slots[message.slot] ??= new Slot(this)).add(message, this.clients.get(message.client)!);
       case "cancel":
         return this.slots[message.slot]?.cancel(message.batch, message.position);
+      case "recall":
+        return this.slots[message.slot]?.recall();
       case "clientJoined":
         return void this.clients.set(message.client, { context: message, groups: new Map(), shared: new Map() });
       case "clientLeft":

@@ -28,6 +28,11 @@ export class Slot implements AttemptListener {
     if (at >= 0) this.giveBack(this.waiting.splice(at, 1)[0]!.batch, false);
   }
 
+  recall(): void {
+    for (const { batch } of this.waiting.splice(0)) this.giveBack(batch, false);
+    this.attempt?.cutShort();
+  }
+
   stop(shouldSalvage: boolean): void {
     if (shouldSalvage) this.attempt?.salvage();
     else this.attempt?.abandon();

@@ -21,7 +21,7 @@ describe("the simulation", () => {
       expect.arrayContaining([
         ...FAULTS,
         ...["lostSubmitReply", "failedCommand", "failedPrologue", "site limit", "repeated report"],
-        ...["batch given back", "batch cut short", "running task cancelled", "failure passed on"],
+        ...["batch given back", "batch cut short", "lane recalled", "running task cancelled", "failure passed on"],
         ...["thrown", "TIMEOUT", "TASK_CRASHED", "UNSATISFIABLE", "JOB_FAILED", "SUBMIT_FAILED"],
         ...["drained", "walltime", "signal", "lost"].map((reason) => `worker left: ${reason}`),
       ]),

@@ -42,6 +42,9 @@ export function assignBatch(state: State, lane: Lane): void {
   if (queue.waiting === 0 && queue.held.size > 0) queue.held.clear();
   lane.batches.push(batch);
   worker.batches.set(batch.id, batch);
+  const { client } = queue;
+  client.lowestPriority = Math.min(client.lowestPriority, batch.tasks.at(-1)!.priority);
+  if (items.length > 1 || lane.batches.length > 1) client.stocked.add(lane);
 
   introduce(state, worker, group);
   const { shared, files } = supply(state, worker, group, items);
@@ -49,7 +52,7 @@ export function assignBatch(state: State, lane: Lane): void {
     type: "run",
     batch: batch.id,
     slot: lane.slot,
-    client: group.client.id,
+    client: client.id,
     group: group.definition.group,
     items,
     shared,
@@ -100,7 +103,7 @@ export function travelsAlone({ setbacks }: Task): boolean {
   return setbacks !== undefined && (setbacks.crashes > 0 || setbacks.lostWorkers >= LOST_WORKERS.travelsAlone);
 }
 
-function batchSize(state: State, queue: Queue, group: Group): number {
+export function batchSize(state: State, queue: Queue, group: Group): number {
   const { timeoutMs = Infinity } = group.definition.settings;
   if (!areQuick(queue) || timeoutMs < SHORTEST_BATCHED_TIMEOUT_MS) return 1;
   const taskMs = Math.max(queue.estimate.recentMs!, SHORTEST_TASK_MS);

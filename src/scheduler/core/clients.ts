@@ -19,6 +19,8 @@ export function onClientJoined(state: State, id: number, { cwd, nodeFlags }: Run
     queues: new Map(),
     ranking: new Ranking(),
     estimates: new Map(),
+    lowestPriority: Infinity,
+    stocked: new Set(),
     cores: 0,
     servedAt: 0,
     knownBy: new Set(),

@@ -4,6 +4,7 @@ import { precedes } from "./backlog.js";
 import { areQuick, assignBatch, travelsAlone } from "./batches.js";
 import { hasTimeFor } from "./fit.js";
 import { openLane } from "./lanes.js";
+import { recallWork } from "./recall.js";
 import { Search } from "./search.js";
 import type { Client, Lane, Queue, State } from "./state.js";
 import { BATCHES_PER_LANE } from "./tuning.js";
@@ -19,7 +20,11 @@ export function dispatch(state: State, now: number): void {
       if (worker.lanes.size === 0 && !worker.isDraining) dismiss(state, worker, "walltime", now);
     }
   });
-  if (state.changedLanes.size === 0) return;
+  if (state.changedLanes.size > 0) prefetch(state, now);
+  recallWork(state, failed, now);
+}
+
+function prefetch(state: State, now: number): void {
   for (const lane of state.changedLanes) {
     while (mayPrefetch(state, lane, now)) assignBatch(state, lane);
   }
@@ -59,11 +64,14 @@ function neediest({ clients }: State): Client | undefined {
 }
 
 /** A lane that is not topped up runs dry within two batches, and its room goes to whoever is first. */
-function mayPrefetch(state: State, { queue, worker, batches, isStalled }: Lane, now: number): boolean {
-  if (queue.waiting === 0 || batches.length >= BATCHES_PER_LANE || isStalled || worker.isDraining) return false;
+function mayPrefetch(state: State, lane: Lane, now: number): boolean {
+  const { queue, worker, batches } = lane;
+  if (queue.waiting === 0 || batches.length >= BATCHES_PER_LANE) return false;
+  if (lane.isStalled || lane.isRecalled || worker.isDraining) return false;
   if (!areQuick(queue) || !hasTimeFor(state, worker, queue, now)) return false;
   const first = queue.backlog.peek()!;
   if (travelsAlone(first) || travelsAlone(batches[0]!.tasks[0]!)) return false;
+  if (first.priority > batches[0]!.tasks.at(-1)!.priority) return false;
   for (const client of state.clients.values()) {
     const isOwn = client === queue.client;
     if (isOwn ? client.ranking.peek() === queue : client.cores >= queue.client.cores) continue;

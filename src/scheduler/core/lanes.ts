@@ -4,7 +4,7 @@ import type { Lane, Queue, State, Worker } from "./state.js";
 
 export function openLane(state: State, worker: Worker, queue: Queue, now: number): Lane {
   const slot = worker.freeSlots.pop() ?? worker.lanes.size;
-  const lane: Lane = { worker, slot, queue, batches: [], busySince: now, isStalled: false };
+  const lane: Lane = { worker, slot, queue, batches: [], busySince: now, isStalled: false, isRecalled: false };
   addToFree(worker.free, worker, queue, -1);
   worker.lanes.set(slot, lane);
   worker.idleSince = undefined;
@@ -23,6 +23,7 @@ export function closeLane(state: State, lane: Lane, now: number): void {
   worker.freeSlots.push(slot);
   if (worker.lanes.size === 0) worker.idleSince = now;
   queue.lanes.delete(lane);
+  queue.client.stocked.delete(lane);
   queue.client.cores -= coresFor(needOn(worker, queue), worker.hello.resources);
   state.lanes--;
   state.changedLanes.delete(lane);

@@ -16,6 +16,8 @@ export class State {
   readonly vacancies = new Vacancies();
   /** Lanes that have changed since the last dispatch, and may take another batch. */
   readonly changedLanes = new Set<Lane>();
+  /** How many tasks have become ready since then that may outrank some on a worker. */
+  readonly urgent = new Map<Queue, number>();
   /** Queues that have yet to be checked against the pools. */
   readonly uncheckedQueues = new Set<Queue>();
   /** Pools or workers have changed, so all queues have. */
@@ -57,6 +59,10 @@ export interface Client {
   queues: Map<string, Queue>;
   ranking: Ranking;
   estimates: Map<string, Estimate>;
+  /** Of all tasks that it has had on a worker. */
+  lowestPriority: number;
+  /** Its lanes that may hold enough unstarted tasks to be recalled. */
+  stocked: Set<Lane>;
   /** What its lanes hold. */
   cores: number;
   /** Its last turn, to break ties between clients that hold as much. */
@@ -172,6 +178,8 @@ export interface Lane {
   /** Since when its present task has been running, at most. */
   busySince: number;
   isStalled: boolean;
+  /** It is giving back what it has not started, and gets nothing more. */
+  isRecalled: boolean;
 }
 
 export interface Batch {

@@ -15,6 +15,11 @@ export const BATCH_TASKS = 4096;
 export const BATCH_BYTES = MiB;
 /** One batch runs while the next waits on the worker. */
 export const BATCHES_PER_LANE = 2;
+/**
+ * A lane with less unstarted work than `leastMs` is through with it before sending it again would pay. One round looks
+ * at only a few more lanes than it wants, so that its cost does not grow with the cluster.
+ */
+export const RECALL = { leastMs: 20, spareLooks: 16 };
 
 export const MAX_CRASHES = 3;
 /**

@@ -2,16 +2,20 @@ import { LIST_BYTES } from "../../protocol/limits.js";
 import { encodeValue, type ValueWriter } from "../../protocol/values/codec.js";
 import { encodeFailure } from "../../protocol/values/failure.js";
 import type { Outcome } from "../../protocol/values/types.js";
-import { appendToJournal } from "../journal.js";
+import { appendToJournal, isSealed } from "../journal.js";
 import { hostClock, JOURNAL_DESCRIPTOR, type Done, type Run } from "../pipe.js";
 import type { Call } from "./definitions.js";
 import { returnHome } from "./directory.js";
 import { nextTurn, runQueuedWork } from "./turn.js";
 
+/** How often to look whether the batch has been recalled, which takes a system call. */
+const LOOK_MS = 2;
+
 /** Runs a batch's tasks in order. One that waits for nothing costs neither a promise nor a turn of the event loop. */
 export class BatchRun {
   private readonly startedAt = hostClock();
   private readonly outcomes: Outcome[] = [];
+  private lookedAt = this.startedAt;
   private journalBytes = 0;
   /** Of the present task. `awaited`: it is running, and its end must resume the batch. */
   private phase: "due" | "running" | "awaited" | "ended" = "due";
@@ -76,7 +80,14 @@ export class BatchRun {
     this.journalBytes += written;
     this.phase = "due";
     // In this order: a worker that reads the journal after the deadline then knows that nothing later will start.
-    return written > 0 && hostClock() < run.deadline;
+    return written > 0 && this.mayStart(hostClock());
+  }
+
+  private mayStart(now: number): boolean {
+    if (now >= this.run.deadline) return false;
+    if (now - this.lookedAt < LOOK_MS) return true;
+    this.lookedAt = now;
+    return !isSealed(JOURNAL_DESCRIPTOR);
   }
 }
 

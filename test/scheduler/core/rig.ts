@@ -20,6 +20,8 @@ export class Rig {
   /** Of all settled tasks, in the order of their outcomes. */
   indices = [];
   left = [];
+  /** A worker for each recall that has been sent. */
+  recalled = [];
   #names = [];
   #lastWorker = 100;
 
@@ -94,8 +96,10 @@ export class Rig {
       this.running = this.running.filter(({ worker }) => worker !== id);
     }
     for (const [worker, messages] of toWorkers) {
-      for (const run of messages)
-        if (run.type === "run") this.running.push({ ...run, worker, name: this.#names[run.group] });
+      for (const message of messages) {
+        if (message.type === "run") this.running.push({ ...message, worker, name: this.#names[message.group] });
+        if (message.type === "recall") this.recalled.push(worker);
+      }
     }
     for (const { type, group, indices, outcomes } of [...toClients.values()].flat()) {
       if (type !== "settled") continue;

@@ -18,6 +18,7 @@ export class Attempt {
   private readonly journal: Outcome[] = [];
   private running?: TaskRecord;
   private reported = 0;
+  private isSealed = false;
   private readonly cancelled: (number | undefined)[] = [];
   private work?: Timer;
   private budget?: Timer;
@@ -44,6 +45,11 @@ export class Attempt {
     if (this.startedAt === undefined) return this.finish({});
     this.cancelled.push(position);
     if (this.isStalled) this.killIfCancelled();
+  }
+
+  cutShort(): void {
+    if (this.startedAt === undefined) this.finish({});
+    else this.isSealed = true;
   }
 
   /** From outside. Whatever it runs gets the blame, for nobody can know better. */
@@ -76,7 +82,8 @@ export class Attempt {
     this.journal.push(vice ? { error: thrownBy(task!) } : values.encode(result, task?.hasLargeResult ?? false));
 
     const busyMs = clock.now - this.startedAt!;
-    if (this.journal.length < this.batch.items.length && busyMs < this.batch.budgetMs) this.runNext();
+    const mayGoOn = busyMs < this.batch.budgetMs && !this.isSealed;
+    if (this.journal.length < this.batch.items.length && mayGoOn) this.runNext();
     else this.finish({ busyMs });
   }
 

@@ -22,6 +22,12 @@ export class Slot {
     if (at >= 0) this.giveBack(this.waiting.splice(at, 1)[0]![0], false);
   }
 
+  recall(): void {
+    this.shift.world.seen.add("lane recalled");
+    for (const [batch] of this.waiting.splice(0)) this.giveBack(batch, false);
+    this.attempt?.cutShort();
+  }
+
   onStall(): void {
     for (const [batch] of this.waiting.splice(0)) this.giveBack(batch, true);
   }

@@ -137,6 +137,8 @@ export class Shift {
         return (this.slots[message.slot] ??= new Slot(this)).add(message, this.client(message));
       case "cancel":
         return this.slots[message.slot]?.cancel(message.batch, message.position);
+      case "recall":
+        return this.slots[message.slot]?.recall();
       case "clientJoined":
         return void this.clients.set(message.client, { groups: new Map(), shared: new Map() });
       case "clientLeft":
