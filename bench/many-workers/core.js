@@ -98,10 +98,14 @@ async function messagesOf(submitAll) {
   return packed;
 }
 
+/** Held to the end: one that was collected late would be counted in favour of the next. */
+const measured = [];
+
 /** All that the scheduler keeps for tasks that wait, their code and their values included. */
 function bytesPerTask(count, packed) {
   const before = heapBytes();
   const scheduler = withBacklog(0, 0);
+  measured.push(scheduler);
   JSON.parse(packed).forEach((message) => scheduler.onClientMessage(CLIENT, message));
   scheduler.decide(0);
   const bytes = heapBytes() - before;
@@ -110,6 +114,7 @@ function bytesPerTask(count, packed) {
 }
 
 const inc = (x) => x + 1;
+const longFunction = new Function("x", `return x + "${"x".repeat(10_000)}".length`);
 const each = (submit) => (client, items) => items.map((x) => submit(client, x));
 const KINDS = {
   "in a map": [1e6, (client, items) => client.map(inc, items)],
@@ -120,6 +125,11 @@ const KINDS = {
     2e4,
     each((client, x) => client.with({ timeout: `${x + 1}s` }).submit(inc, x)),
   ],
+  "the same, of a function of 10 kB": [
+    2e4,
+    each((client, x) => client.with({ timeout: `${x + 1}s` }).submit(longFunction, x)),
+  ],
+  "a future with a memory of its own": [2e4, each((client, x) => client.with({ memory: `${x + 1}MB` }).submit(inc, x))],
   "a future with source code of its own": [2e4, each((client, x) => client.submit(new Function(`return ${x}`)))],
 };
 
@@ -128,6 +138,7 @@ for (const [kind, [count, submitAll]] of Object.entries(KINDS))
   recorded.push([kind, count, await messagesOf((client) => submitAll(client, range(count)))]);
 await setImmediate();
 const bytes = Object.fromEntries(recorded.splice(0).map(([kind, ...rest]) => [kind, bytesPerTask(...rest)]));
+measured.length = 0;
 console.log("Bytes for each queued task");
 console.table(bytes);
 measure({ workers: 20 });

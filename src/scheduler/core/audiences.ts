@@ -10,7 +10,8 @@ export function admit(audience: Audience, worker: Worker): boolean {
   return true;
 }
 
-export function disband(state: State, audience: Audience, farewell: ToWorker): void {
+export function disband(state: State, audience: Audience | undefined, farewell: ToWorker): void {
+  if (audience === undefined) return;
   for (const worker of audience) {
     worker.audiences.delete(audience);
     state.instructions.tellWorker(worker.id, farewell);

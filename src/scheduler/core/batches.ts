@@ -113,8 +113,9 @@ export function batchSize(state: State, queue: Queue, group: Group): number {
   return Math.min(BATCH_TASKS, Math.floor(BATCH_MS / taskMs), Math.ceil(share));
 }
 
-function introduce({ instructions }: State, worker: Worker, { client, definition, knownBy }: Group): void {
-  if (!admit(knownBy, worker)) return;
+function introduce({ instructions }: State, worker: Worker, group: Group): void {
+  const { client, definition } = group;
+  if (!admit((group.knownBy ??= new Set()), worker)) return;
   if (admit(client.knownBy, worker)) {
     instructions.tellWorker(worker.id, { type: "clientJoined", client: client.id, ...client.context });
   }

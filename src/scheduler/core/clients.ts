@@ -1,20 +1,19 @@
 // What clients ask of the scheduler.
-import type { FromClient, GroupDefinition, RunnerContext } from "../../protocol/messages.js";
-import type { Need } from "../../protocol/resources.js";
+import type { FromClient, RunnerContext } from "../../protocol/messages.js";
 import { disband } from "./audiences.js";
-import { Estimate } from "./estimate.js";
 import { dropFollowers, singleOut, unfold } from "./followers.js";
+import { defineGroup, removeGroup } from "./groups.js";
 import { Ranking } from "./ranking.js";
-import { checkReferences, release, retain } from "./references.js";
+import { release, retain } from "./references.js";
 import { ProtocolError, type Batch, type Client, type Group, type State } from "./state.js";
 import { dropTask, submitTasks } from "./tasks.js";
-import { MAX_ESTIMATES } from "./tuning.js";
 
 export function onClientJoined(state: State, id: number, { cwd, nodeFlags }: RunnerContext): void {
   state.clients.set(id, {
     id,
     context: { cwd, nodeFlags },
     groups: new Map(),
+    latestGroups: new Map(),
     shared: new Map(),
     queues: new Map(),
     ranking: new Ranking(),
@@ -71,35 +70,6 @@ function groupOf(client: Client, id: number): Group {
   return group;
 }
 
-function defineGroup(state: State, client: Client, definition: GroupDefinition): void {
-  if (client.groups.has(definition.group)) throw new ProtocolError("a group that exists");
-  checkReferences(client, definition.args);
-  retain(state, client, [definition.fn, definition.args]);
-  client.groups.set(definition.group, {
-    client,
-    definition,
-    needKey: keyOf(definition.settings.need),
-    estimate: estimateFor(client, definition.key),
-    tasks: new Map(),
-    nextIndex: 0,
-    queue: undefined,
-    knownBy: new Set(),
-  });
-}
-
-function keyOf({ cores, memoryBytes, gpus, resources }: Need): string {
-  return JSON.stringify([cores, memoryBytes, gpus, Object.entries(resources).sort()]);
-}
-
-function estimateFor({ estimates }: Client, key: string): Estimate {
-  const estimate = estimates.get(key) ?? new Estimate();
-  // Set anew, so that the first key is the one unused for longest.
-  estimates.delete(key);
-  estimates.set(key, estimate);
-  if (estimates.size > MAX_ESTIMATES) estimates.delete(estimates.keys().next().value!);
-  return estimate;
-}
-
 function cancelTask(state: State, group: Group, index: number): void {
   const task = singleOut(group, index);
   if (task === undefined) return;
@@ -132,7 +102,7 @@ function finishGroup(state: State, group: Group): void {
   for (const { id, lane } of batches) {
     state.instructions.tellWorker(lane.worker.id, { type: "cancel", slot: lane.slot, batch: id });
   }
-  client.groups.delete(definition.group);
+  removeGroup(group);
   disband(state, group.knownBy, { type: "forget", client: client.id, group: definition.group });
   release(state, client, [definition.fn, definition.args]);
 }

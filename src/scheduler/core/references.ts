@@ -41,7 +41,7 @@ function releaseFile(state: State, file: string): void {
   if (--stored.references > 0) return;
   state.files.delete(file);
   state.instructions.filesToDelete.push(file);
-  if (stored.copiedBy !== undefined) disband(state, stored.copiedBy, { type: "discard", file });
+  disband(state, stored.copiedBy, { type: "discard", file });
 }
 
 function releaseShared(state: State, client: Client, id: number): void {

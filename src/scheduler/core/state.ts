@@ -55,6 +55,8 @@ export interface Client {
   id: number;
   context: RunnerContext;
   groups: Map<number, Group>;
+  /** Of each function, by its key. */
+  latestGroups: Map<string, Group>;
   shared: Map<number, SharedValue>;
   queues: Map<string, Queue>;
   ranking: Ranking;
@@ -80,7 +82,7 @@ export interface Group {
   nextIndex: number;
   /** Where its tasks last waited. */
   queue?: Queue;
-  knownBy: Audience;
+  knownBy?: Audience;
 }
 
 export class Task {

@@ -43,11 +43,11 @@ export class Rig {
   }
 
   /** The items are 0, 1, ... Gives the group. */
-  map(name, count, { client = 1, need, priority = 0, ...settings } = {}) {
+  map(name, count, { client = 1, fn = 0, need, priority = 0, ...settings } = {}) {
     if (!this.core.state.clients.has(client)) this.core.onClientJoined(client, { cwd: "/", nodeFlags: [] });
     const group = this.#names.push(name) - 1;
     settings = { need: { memoryBytes: 0, gpus: 0, resources: {}, ...need }, retries: 0, ...settings };
-    this.core.onClientMessage(client, { type: "define", group, name, key: name, fn: 0, args: [], settings });
+    this.core.onClientMessage(client, { type: "define", group, name, key: name, fn, args: [], settings });
     this.core.onClientMessage(client, {
       type: "submit",
       group,

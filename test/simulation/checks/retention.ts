@@ -9,9 +9,10 @@ export function leftOfTasks({ server, workers, values }: World): string | undefi
   const remembered = shifts.flatMap((shift) => [...shift.clients.values()]);
   return firstOf({
     "unfinished tasks": state.unfinished !== 0,
-    groups: clients.some(({ groups }) => groups.size > 0),
+    groups: clients.some(({ groups, latestGroups }) => groups.size + latestGroups.size > 0),
     queues: clients.some(({ queues, ranking }) => queues.size + ranking.size > 0) || state.uncheckedQueues.size > 0,
-    lanes: clients.some(({ cores }) => cores !== 0) || state.changedLanes.size > 0,
+    lanes: clients.some(({ cores, stocked }) => cores !== 0 || stocked.size > 0) || state.changedLanes.size > 0,
+    "urgent tasks": state.urgent.size > 0,
     batches: [...state.workers.values()].some(({ batches }) => batches.size > 0),
     audiences: [...state.workers.values()].some(({ audiences }) => audiences.size > clients.length),
     "shared values": clients.some(({ shared }) => shared.size > 0),
