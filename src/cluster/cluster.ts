@@ -3,6 +3,7 @@ import * as v from "valibot";
 import { BatchpoolError, invalidOption } from "../common/errors.js";
 import { duration, parseOptions, wholeNumber } from "../common/options.js";
 import { formatDuration } from "../common/units.js";
+import { Waiters } from "../common/waiters.js";
 import type { DashboardOptions, Monitor } from "../dashboard/monitor.js";
 import { OPEN_CHANNEL, type Channel } from "../protocol/channel.js";
 import { connectionFilePath } from "../protocol/connection-file.js";
@@ -20,7 +21,6 @@ import { ScalingPolicy } from "./policy/scaling-policy.js";
 import type { Goal } from "./policy/types.js";
 import type { Pool } from "./pool.js";
 import { Supervisor } from "./supervisor.js";
-import { Waiters } from "./waiters.js";
 import { DEFAULT_POOL } from "./worker-command.js";
 
 /** How long after a cancel command has returned its signal may still be on the way. */

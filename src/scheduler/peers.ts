@@ -1,6 +1,7 @@
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { VERSION } from "../common/package.js";
+import { Waiters } from "../common/waiters.js";
 import { versionMismatch } from "../protocol/connection-file.js";
 import type { Admission, Answer, ChunkRequest } from "../protocol/messages.js";
 import type { Usage } from "../protocol/usage.js";
@@ -38,7 +39,7 @@ export class Peers implements GateListener {
   readonly gate: Gate;
   private readonly byRoute = new Map<number | string, Peer>();
   private readonly byId = new Map<number, Peer>();
-  private onEmpty?: () => void;
+  private readonly waiters = new Waiters();
 
   constructor(
     private readonly host: PeersHost,
@@ -62,11 +63,7 @@ export class Peers implements GateListener {
 
   /** Resolves when every peer has hung up, and so has read all that was sent to it, or after `limitMs`. */
   whenEmpty(limitMs: number): Promise<void> {
-    return new Promise((resolve) => {
-      if (this.byId.size === 0) return resolve();
-      const timer = setTimeout(resolve, limitMs);
-      this.onEmpty = () => resolve(clearTimeout(timer));
-    });
+    return this.waiters.atMost(limitMs, () => this.byId.size === 0);
   }
 
   onFrames(route: Route, frames: Buffer[]): void {
@@ -97,7 +94,7 @@ export class Peers implements GateListener {
     this.host.core.onDisconnected(peer.id, Date.now());
     this.host.onGone();
     this.host.onChange();
-    if (this.byId.size === 0) this.onEmpty?.();
+    this.waiters.review();
   }
 
   private admit(route: Route, message: unknown): boolean {

@@ -1,5 +1,6 @@
 import { EventEmitter } from "eventemitter3";
 import { BatchpoolError } from "../common/errors.js";
+import { Waiters } from "../common/waiters.js";
 import type { Channel, ChannelListener } from "../protocol/channel.js";
 import {
   connectionFilePath,
@@ -56,6 +57,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   private readonly store: DirectoryStore;
   private readonly localClients = new Map<number, ChannelListener>();
   private readonly sweeper: Sweeper;
+  private readonly waiters = new Waiters();
   private peers?: Peers;
   private lastPeerId = 0;
   private isPrepared = false;
@@ -134,15 +136,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
 
   /** Resolves when these jobs have no workers left, or after `limitMs`. */
   whenVacated(jobIds: readonly string[], limitMs: number): Promise<void> {
-    const staying = new Set(jobIds.filter((id) => this.core.state.workersByJob.has(id)));
-    return new Promise((resolve) => {
-      if (staying.size === 0) return resolve();
-      const timer = setTimeout(resolve, limitMs);
-      this.on("workerLeft", ({ jobId = "" }) => {
-        if (!this.core.state.workersByJob.has(jobId)) staying.delete(jobId);
-        if (staying.size === 0) resolve(clearTimeout(timer));
-      });
-    });
+    return this.waiters.atMost(limitMs, () => !jobIds.some((id) => this.core.state.workersByJob.has(id)));
   }
 
   setJobEnd(jobId: string, endsAt: number): void {
@@ -250,6 +244,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     filesToDelete.forEach((file) => this.sweeper.delete(file));
     joined.forEach((worker) => this.emit("workerJoined", worker));
     left.forEach(({ view, reason }) => this.emit("workerLeft", view, reason));
+    if (left.length > 0) this.waiters.review();
     if (spans.length > 0) this.emit("spans", spans);
     if (failures.length > 0) this.emit("tasksFailed", failures);
     if (hasNewDemand) this.emit("demand");

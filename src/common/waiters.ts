@@ -1,4 +1,4 @@
-import { after } from "../common/timer.js";
+import { after } from "./timer.js";
 
 /** Gives true once the wait is over, or an error to end it with. */
 type Check = () => boolean | Error;
@@ -7,7 +7,7 @@ type Check = () => boolean | Error;
 export class Waiters {
   readonly #waiting = new Map<Check, (error?: Error) => void>();
 
-  until(check: Check, timeout?: { ms: number; error: () => Error }): Promise<void> {
+  until(check: Check, timeout?: { ms: number; error?: () => Error }): Promise<void> {
     return new Promise((resolve, reject) => {
       const settle = (error?: Error): void => {
         stopTimer?.();
@@ -15,9 +15,14 @@ export class Waiters {
         if (error) reject(error);
         else resolve();
       };
-      const stopTimer = timeout && after(timeout.ms, () => settle(timeout.error()));
+      const stopTimer = timeout && after(timeout.ms, () => settle(timeout.error?.()));
       this.#waiting.set(check, settle);
     });
+  }
+
+  /** Resolves when `check` holds, now or at a review, or else after `limitMs`. */
+  async atMost(limitMs: number, check: () => boolean): Promise<void> {
+    if (!check()) await this.until(check, { ms: limitMs });
   }
 
   review(): void {
