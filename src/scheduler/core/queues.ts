@@ -1,9 +1,10 @@
 import { Backlog } from "./backlog.js";
+import { headcount } from "./followers.js";
 import type { Group, Queue, State, Task } from "./state.js";
 import { LOST_WORKERS } from "./tuning.js";
 
-/** Makes a task wait for a worker, for the first time or again. */
-export function enqueue(state: State, task: Task): void {
+/** Makes a task wait for a worker, for the first time or again. One that was recalled must not recall others in turn. */
+export function enqueue(state: State, task: Task, wasRecalled = false): void {
   const queue = queueFor(state, task);
   // Counted in before it is counted out, so that its queue does not end in between.
   queue.waiting++;
@@ -12,6 +13,8 @@ export function enqueue(state: State, task: Task): void {
   task.queue = queue;
   queue.backlog.push(task);
   queue.client.ranking.note(queue, task);
+  if (task.priority > queue.client.lowestPriority && !wasRecalled)
+    state.urgent.set(queue, (state.urgent.get(queue) ?? 0) + headcount(task));
 }
 
 /** Takes a task out of the counts of its queue, if it is in one. */

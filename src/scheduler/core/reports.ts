@@ -26,7 +26,7 @@ export function onReport(state: State, worker: Worker, report: Report, now: numb
   if (report.crash !== undefined) onCrash(state, tasks[batch.next++]!, report.crash, now);
   batch.size = Math.min(batch.size, report.returnFrom ?? Infinity);
   if (batch.size < tasks.length)
-    for (const task of tasks.splice(batch.size)) if (task.batch === batch) enqueue(state, task);
+    for (const task of tasks.splice(batch.size)) if (task.batch === batch) enqueue(state, task, lane.isRecalled);
   if (report.isStalled) {
     lane.isStalled = true;
     lane.queue.estimate.observeStall();

@@ -16,7 +16,7 @@ export class State {
   readonly vacancies = new Vacancies();
   /** Lanes that have changed since the last dispatch, and may take another batch. */
   readonly changedLanes = new Set<Lane>();
-  /** How many tasks have become ready since then that may outrank some on a worker. */
+  /** How many tasks have begun to wait since then that may outrank some on a worker. */
   readonly urgent = new Map<Queue, number>();
   /** Queues that have yet to be checked against the pools. */
   readonly uncheckedQueues = new Set<Queue>();

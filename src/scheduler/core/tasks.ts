@@ -13,7 +13,7 @@ import {
   type Failure,
   type Outcome,
 } from "../../protocol/values/types.js";
-import { headcount, singleOut } from "./followers.js";
+import { singleOut } from "./followers.js";
 import { dequeue, enqueue } from "./queues.js";
 import { checkReferences, release, retain } from "./references.js";
 import { outcomeOf, ProtocolError, Task, type Client, type Group, type State } from "./state.js";
@@ -91,18 +91,10 @@ function link(
 /** Queues a task that has all its arguments, or gives the reason why it cannot run. */
 function start(state: State, task: Task): Failure | undefined {
   const bytes = inlineBytes(task.value);
-  if (bytes > MAX_ARGUMENTS_BYTES) return tooLarge(task, bytes);
-  enqueue(state, task);
-  // Here, not in `enqueue`: tasks that have been recalled must not recall others in turn.
-  if (task.priority > task.group.client.lowestPriority)
-    state.urgent.set(task.queue!, (state.urgent.get(task.queue!) ?? 0) + headcount(task));
-  return undefined;
-}
-
-function tooLarge({ group }: Task, bytes: number): Failure {
+  if (bytes <= MAX_ARGUMENTS_BYTES) return void enqueue(state, task);
   return failure(
     "TOO_LARGE",
-    `The arguments of \`${group.definition.name}\` add up to ${formatSize(bytes)}, and the limit is ` +
+    `The arguments of \`${task.group.definition.name}\` add up to ${formatSize(bytes)}, and the limit is ` +
       `${formatSize(MAX_ARGUMENTS_BYTES)}. Combine them in several steps.`,
   );
 }

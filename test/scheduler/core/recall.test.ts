@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { failure } from "../../../src/protocol/values/failure.js";
 import { Rig, shape } from "./rig.js";
 
 /** Each worker has one runner, which holds two batches of a map of 1 ms tasks. */
@@ -66,6 +67,38 @@ describe("a higher priority", () => {
     rig.now += 290;
     rig.map("urgent", 1, { priority: 1 });
     expect(rig.recalled).toEqual([]);
+  });
+});
+
+describe("a higher priority that has to run again", () => {
+  /** Two urgent tasks are on one worker, with more of the flood behind them. */
+  function withUrgentBatch() {
+    const { rig } = flooded(plain(2));
+    const group = rig.map("flood", 2, { priority: 1, retries: 1 });
+    giveBack(rig, rig.recalled.pop());
+    return { rig, batch: rig.running.find((one) => one.group === group) };
+  }
+
+  test.each([
+    ["its worker has left", (rig, batch) => rig.leave(batch.worker, "signal")],
+    ["it has thrown", (rig, batch) => rig.report(batch, { outcomes: [0, failure("TIMEOUT", "")] })],
+    ["it has crashed", (rig, batch) => rig.report(batch, { outcomes: [0], crash: "exited" })],
+    ["its batch ran out of time", (rig, batch) => rig.report(batch, { outcomes: [0], returnFrom: 1 })],
+  ])("recalls a lane when %s", (_, setBack) => {
+    const { rig, batch } = withUrgentBatch();
+    setBack(rig, batch);
+    expect(rig.recalled).toHaveLength(1);
+  });
+
+  test("recalls nothing if it was recalled itself", () => {
+    const { rig, workers } = flooded([0, 1].map((nth) => shape(1, { resources: { [`only${nth}`]: 1 } })));
+    rig.map("flood", 100, { priority: 1 });
+    const [worker] = rig.recalled;
+    giveBack(rig, worker);
+    rig.map("urgent", 1, { priority: 2, need: { resources: { [`only${workers.indexOf(worker)}`]: 1 } } });
+    giveBack(rig, worker);
+    expect(rig.names).toContain("urgent");
+    expect(rig.recalled).toEqual([worker, worker]);
   });
 });
 
