@@ -155,7 +155,9 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     return (this.closing ??= this.stop(cause));
   }
 
+  /** The first step of closing. Every worker stays, also a draining one whose last task ends with its client. */
   closeLocalClients(cause: Error): void {
+    this.core.stopDraining();
     for (const listener of this.localClients.values()) listener.onClose(cause);
     this.localClients.clear();
   }

@@ -66,6 +66,20 @@ describe.concurrent("SLURMCluster", () => {
     expect(rig.starts).toHaveLength(1);
   });
 
+  test("runs the epilogue of a draining job on close, although that ends its last task", async ({ rig }) => {
+    const cancelCommand = rig.program("scancel", '(sleep 0.5; scancel "$@") > /dev/null 2>&1 &');
+    const cluster = rig.slurm({ cancelCommand, jobScriptEpilogue: [`sleep 2 && touch ${rig.path("epilogue")}`] });
+    await cluster.scale({ jobs: 1 });
+    const rejection = rig.map(cluster, 1).catch(({ code }) => code);
+    await until(() => rig.starts.length === 1);
+    await cluster.scale({ jobs: 0 });
+    await until(() => cluster.workers[0].draining);
+    await cluster.close();
+    expect(await rejection).toBe("CLOSED");
+    await until(async () => (await rig.queue("RUNNING,COMPLETING")).length === 0);
+    expect(existsSync(rig.path("epilogue"))).toBe(true);
+  });
+
   test("scales down by draining, and kills no task", async ({ rig }) => {
     const cluster = rig.slurm();
     await cluster.scale({ cores: 3 });

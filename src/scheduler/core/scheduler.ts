@@ -67,6 +67,11 @@ export class Scheduler {
     this.state.hasSupplyChanged = true;
   }
 
+  stopDraining(): void {
+    this.state.drainingJobs.clear();
+    for (const worker of this.state.workers.values()) worker.isDraining = false;
+  }
+
   drop(jobId: string, now: number): void {
     this.state.jobEnds.delete(jobId);
     this.state.drainingJobs.delete(jobId);
