@@ -73,9 +73,10 @@ export class Journal {
   }
 
   clear(): void {
-    ftruncateSync(this.descriptor);
+    // The mode first: some file systems look at it again to truncate.
     if (this.wasSealed) fchmodSync(this.descriptor, OPEN);
     this.wasSealed = false;
+    ftruncateSync(this.descriptor);
   }
 
   close(): void {
