@@ -6,7 +6,7 @@ import { build } from "esbuild";
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
 /** The other dependencies are native, are part of our API, or are loaded late or not at all. */
 const INLINED = ["msgpackr", "valibot"];
-/** Node starts these without its loader of ES modules. src/common/package.ts has the same list. */
+/** Node starts these without its loader of ES modules. */
 const COMMON_JS = ["worker", "runner"];
 
 // src/**/NAME.main.ts is a program of its own, and becomes dist/NAME.js.

@@ -31,7 +31,7 @@ export class Guardian {
   constructor(private remains: Remains) {}
 
   start(): void {
-    const child = spawn("/bin/sh", ["-c", WAIT_THEN_CLEAN, process.execPath, programPath("guardian")], {
+    const child = spawn("/bin/sh", ["-c", WAIT_THEN_CLEAN, process.execPath, programPath("guardian.js")], {
       detached: true,
       stdio: ["pipe", "ignore", "ignore"],
       env: { ...process.env, NODE_OPTIONS: "" },

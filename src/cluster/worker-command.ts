@@ -5,7 +5,7 @@ import type { WorkerSettings } from "./options.js";
 export const DEFAULT_POOL = "default";
 
 export function workerProgram({ nodePath = process.execPath }: WorkerSettings): string[] {
-  return [nodePath, programPath("worker")];
+  return [nodePath, programPath("worker.cjs")];
 }
 
 /** The flags that follow the connection file, but for the local directory, which each kind of job expands itself. */

@@ -11,7 +11,7 @@ export function packagePath(...segments: string[]): string {
   return join(dirname(manifestPath), ...segments);
 }
 
-/** Where scripts/build.js puts the program `NAME.main.ts`. */
-export function programPath(name: string): string {
-  return packagePath("dist", `${name}.${["worker", "runner"].includes(name) ? "cjs" : "js"}`);
+/** `file` is what scripts/build.js makes of a `NAME.main.ts`: NAME.js or NAME.cjs. */
+export function programPath(file: string): string {
+  return packagePath("dist", file);
 }

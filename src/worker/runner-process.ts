@@ -74,13 +74,17 @@ export class RunnerProcess {
     if (!existsSync(cwd)) throw new Error(`this host cannot see the working directory ${cwd}`);
     this.valuesDirectory = valuesDirectory;
     this.journal = new Journal(scratchDirectories);
-    const command = [process.execPath, ...nodeFlags, programPath("runner"), valuesDirectory, String(peer)];
-    this.child = spawn("/bin/sh", ["-c", WITH_LIFELINE, "batchpool-runner", programPath("kill-runner"), ...command], {
-      cwd,
-      env,
-      detached: true,
-      stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", this.journal.descriptor, "pipe"],
-    });
+    const command = [process.execPath, ...nodeFlags, programPath("runner.cjs"), valuesDirectory, String(peer)];
+    this.child = spawn(
+      "/bin/sh",
+      ["-c", WITH_LIFELINE, "batchpool-runner", programPath("kill-runner.js"), ...command],
+      {
+        cwd,
+        env,
+        detached: true,
+        stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", this.journal.descriptor, "pipe"],
+      },
+    );
     this.child.on("error", (error) => this.end(`could not start: ${error.message}`));
     this.child.on("exit", (code, signal) => this.onExit(code, signal));
     this.startLimit = setTimeout(() => this.kill(), START_LIMIT_MS);

@@ -5,7 +5,7 @@ import { scratchDirectory } from "../support/scratch.js";
 
 export function startDoctor(flags, options = {}) {
   const cwd = options.cwd ?? scratchDirectory();
-  return execa(process.execPath, [programPath("cli"), "doctor", ...flags], { cwd, reject: false, ...options });
+  return execa(process.execPath, [programPath("cli.js"), "doctor", ...flags], { cwd, reject: false, ...options });
 }
 
 /** Each check's status by its name, and the failures. */

@@ -23,7 +23,7 @@ export async function bareScheduler(options = {}) {
 }
 
 export function startWorker(connectionFile, ...flags) {
-  const worker = execa(process.execPath, [programPath("worker"), connectionFile, "--cores=1", ...flags], {
+  const worker = execa(process.execPath, [programPath("worker.cjs"), connectionFile, "--cores=1", ...flags], {
     reject: false,
   });
   onTestFinished(async () => {

@@ -15,7 +15,7 @@ const event = (emitter, name) => new Promise((resolve) => emitter.once(name, (..
 test("a worker takes the best address that answers, and leaves when the scheduler closes", async () => {
   const { server } = await bareScheduler({ advertise: ["127.0.0.2", "127.0.0.1", "localhost"] });
   const worker = execa(process.execPath, [
-    programPath("cli"),
+    programPath("cli.js"),
     "worker",
     server.connectionFile,
     "--memory",

@@ -65,7 +65,7 @@ export class LocalSystem implements Batch.BatchSystem {
         seconds: Number(valueOf(header, "seconds") ?? 0),
       };
       const env = { ...cleanEnvironment(), BATCHPOOL_JOB_ID: id };
-      const args = [programPath("local-job"), JSON.stringify(launch)];
+      const args = [programPath("local-job.js"), JSON.stringify(launch)];
       const supervisor = spawn(process.execPath, args, { cwd, env, detached: true, stdio: "ignore" });
       await once(supervisor, "spawn");
       supervisor.unref();

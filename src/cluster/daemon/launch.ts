@@ -43,7 +43,7 @@ function spawnDetached({ project }: DaemonOrder): ChildProcess {
   prepareProject(project);
   const log = openSync(logPath(project), "a", 0o600);
   try {
-    return spawn(process.execPath, [programPath("daemon")], {
+    return spawn(process.execPath, [programPath("daemon.js")], {
       cwd: project.root,
       detached: true,
       stdio: ["ignore", log, log, "ipc"],

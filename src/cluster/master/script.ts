@@ -50,7 +50,7 @@ export function renderMaster(site: Site, directory: string, cluster: PoolSetting
   };
   const requeuing = planRequeue(site, own, request.walltimeSeconds!);
   // When the job is cancelled, the batch system ends the guardians too, so the script has to do their work.
-  const sweep = joinShell([node, programPath("guardian"), "--master", JSON.stringify(system)]);
+  const sweep = joinShell([node, programPath("guardian.js"), "--master", JSON.stringify(system)]);
   const options: JobOptions = {
     shebang: own.shebang ?? cluster.shebang,
     jobDirectivesSkip: own.jobDirectivesSkip ?? cluster.jobDirectivesSkip,

@@ -7,7 +7,7 @@ export const STATE = `.batchpool/scheduler-${process.getuid()}`;
 
 /** The `batchpool` command in a project, after `prefix`, such as the words that run it on another host. */
 export function commandIn(directory, prefix = []) {
-  const [program, ...words] = [...prefix, process.execPath, programPath("cli")];
+  const [program, ...words] = [...prefix, process.execPath, programPath("cli.js")];
   const batchpool = (args, options = {}) => execa(program, [...words, ...args], { cwd: directory, ...options });
   const json = async (...args) => JSON.parse((await batchpool([...args, "--json"])).stdout);
   return { batchpool, status: () => json("status"), stop: () => json("stop") };

@@ -38,7 +38,7 @@ function guard(loading: Loading): void {
   if (!loading.watchImports || hasHooks) return;
   hasHooks = true;
   if (loading.vite) process.setSourceMapsEnabled(true);
-  nodeModule.register(pathToFileURL(programPath("import-hooks")), { data: loading });
+  nodeModule.register(pathToFileURL(programPath("import-hooks.js")), { data: loading });
 }
 
 /** The module is wrapped, in case it exports a `then`. */
