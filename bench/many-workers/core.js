@@ -2,10 +2,9 @@
 import assert from "node:assert/strict";
 import { setImmediate } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 import { Client } from "batchpool";
 import { build } from "esbuild";
+import { collectGarbage } from "../support/garbage.js";
 import { range, round } from "../support/measure.js";
 import { GiB, helloOf } from "./hello.js";
 
@@ -17,8 +16,6 @@ const entryPoints = [fileURLToPath(new URL("../../src/scheduler/core/scheduler.t
 const { outputFiles } = await build({ entryPoints, bundle: true, format: "esm", platform: "node", write: false });
 const { Scheduler } = await import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`);
 
-setFlagsFromString("--expose-gc");
-const collectGarbage = runInNewContext("gc");
 const heapBytes = () => (collectGarbage(), process.memoryUsage().heapUsed);
 
 function cpuMicroseconds(work) {

@@ -1,11 +1,8 @@
 // Preloaded into a process, this describes its heap to whoever connects to the socket $HEAP_PROBES/PID.
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
-
-setFlagsFromString("--expose-gc");
-const collectGarbage = runInNewContext("gc");
+import { getHeapSpaceStatistics } from "node:v8";
+import { collectGarbage } from "./garbage.js";
 
 createServer((socket) => {
   collectGarbage();
