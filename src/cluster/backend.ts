@@ -15,8 +15,11 @@ export interface Backend {
   refine?(offer: PoolOffer): PoolOffer[];
   /** A change is expected: report on the jobs soon. */
   hurry(): void;
-  /** Ends these jobs and any that are being submitted. Gives false if some may remain, for the guardian to cancel. */
-  close(ids: readonly string[]): Promise<boolean>;
+  /**
+   * Ends these jobs and any that are being submitted. Gives false if some may remain, for the guardian to cancel.
+   * `vacatedIds` are those of them that may be in their epilogues.
+   */
+  close(ids: readonly string[], vacatedIds: readonly string[]): Promise<boolean>;
 }
 
 export interface PoolBackend {

@@ -271,7 +271,7 @@ export abstract class Cluster<PoolOptions extends object = object> extends Event
     let isClean = false;
     try {
       const jobIds = this.#policy.jobIds();
-      const cancelling = this.#backend.close(jobIds);
+      const cancelling = this.#backend.close(jobIds, this.#policy.vacatedJobIds(this.#server.load().workers));
       if (this.#backend.cancelsFirst) {
         // Their workers then measure the runners, which the signal will end.
         this.#server.closeLocalClients(cause);

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { Client } from "batchpool";
 import { execa } from "execa";
@@ -78,6 +78,36 @@ describe.concurrent("SLURMCluster", () => {
     expect(await rejection).toBe("CLOSED");
     await until(async () => (await rig.queue("RUNNING,COMPLETING")).length === 0);
     expect(existsSync(rig.path("epilogue"))).toBe(true);
+  });
+
+  /** Closes a cluster that has retired one of its two jobs, as soon as that job's epilogue has begun. */
+  async function closeDuringEpilogue(rig, rest) {
+    const cluster = rig.slurm({ jobScriptEpilogue: [`mkdir ${rig.path("begun")} || exit`, rest] });
+    await cluster.scale({ jobs: 2 });
+    await cluster.waitForWorkers(2);
+    await cluster.scale({ jobs: 1 });
+    await until(() => existsSync(rig.path("begun")));
+    const notices = [];
+    cluster.on("notice", (notice) => notices.push(notice));
+    return { closing: cluster.close(), notices };
+  }
+
+  test("lets an epilogue that has begun finish on close, and cancels the other jobs meanwhile", async ({ rig }) => {
+    const [gate, done] = [rig.path("go-on"), rig.path("done")];
+    const rest = `sh -c 'until [ -e ${gate} ]; do sleep 0.1; done; touch ${done}'`;
+    const { closing, notices } = await closeDuringEpilogue(rig, rest);
+    await until(async () => notices.length > 0 && (await rig.queue("RUNNING,COMPLETING")).length === 1);
+    writeFileSync(gate, "");
+    await closing;
+    expect(existsSync(done)).toBe(true);
+    expect(notices).toEqual([expect.stringMatching(/^Waiting up to 30s for the epilogue of job \d+\.$/)]);
+  });
+
+  test("cancels an epilogue that outlasts its time on close, and says so", async ({ rig }) => {
+    const { closing, notices } = await closeDuringEpilogue(rig, "sleep 600");
+    await closing;
+    expect(notices.at(-1)).toMatch(/^Cancelling job \d+, whose epilogue/);
+    await until(async () => (await rig.queue("RUNNING,COMPLETING")).length === 0);
   });
 
   test("scales down by draining, and kills no task", async ({ rig }) => {

@@ -6,6 +6,7 @@ import { Poller } from "../../batch/poller.js";
 import type { JobOutcome, JobSelection, JobStatus, SubmitResult } from "../../batch/system.js";
 import { messageOf, type BatchpoolError } from "../../common/errors.js";
 import type { Backend, BackendHost, PoolBackend } from "../backend.js";
+import { awaitEpilogues } from "./epilogues.js";
 import type { PoolSettings } from "./options.js";
 import { saveScript } from "./save-script.js";
 import { describeWorkerJob, type Site, type WorkerJob } from "./worker-job.js";
@@ -100,17 +101,28 @@ export class BatchBackend implements Backend {
     this.#poller.hurry();
   }
 
-  async close(ids: readonly string[]): Promise<boolean> {
+  async close(ids: readonly string[], vacatedIds: readonly string[]): Promise<boolean> {
     this.#poller.stop();
     const lateIds: string[] = (this.#lateIds = []);
     await Promise.race([Promise.all(this.#submitting), sleep(CLOSE_STEP_MS, undefined, { ref: false })]);
     const isComplete = !this.#maySurprise;
-    const failure = await Promise.race([
-      this.cancel([...ids, ...lateIds]).then(() => undefined, messageOf),
-      sleep(CLOSE_STEP_MS, "The batch system is slow to answer.", { ref: false }),
-    ]);
+    const spared = new Set(this.cancelsFirst ? vacatedIds : []);
+    let failure = await this.#tryToCancel([...ids.filter((id) => !spared.has(id)), ...lateIds]);
+    if (spared.size > 0) {
+      await awaitEpilogues(this.site.system, [...spared], this.host.notify);
+      // Also those that seem to have ended, since one may have been requeued.
+      failure = (await this.#tryToCancel([...spared])) ?? failure;
+    }
     if (failure) this.host.notify(`The jobs may not be cancelled yet. A background process keeps trying. ${failure}`);
     return isComplete && !failure;
+  }
+
+  /** Gives what went wrong, if anything. */
+  #tryToCancel(ids: readonly string[]): Promise<string | undefined> {
+    return Promise.race([
+      this.cancel(ids).then(() => undefined, messageOf),
+      sleep(CLOSE_STEP_MS, "The batch system is slow to answer.", { ref: false }),
+    ]);
   }
 
   /** Whether a job that we do not know of may be in the queue, or yet appear there. */

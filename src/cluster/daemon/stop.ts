@@ -7,8 +7,8 @@ import { isAlive, isRunning, type Holder } from "./presence.js";
 import { clustersDirectory, withNamedProjects, type Project } from "./project.js";
 import { findDrivers, sweepCluster } from "./sweep.js";
 
-/** Closing a cluster waits for the batch system twice, and then for the workers. */
-const PATIENCE_MS = 30_000;
+/** Closing a cluster waits for the batch system three times, for epilogues, and then for the workers. */
+const PATIENCE_MS = 60_000;
 const TELL_AFTER_MS = 3000;
 
 type Process = Pick<Holder, "host" | "pid">;

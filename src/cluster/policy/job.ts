@@ -42,6 +42,12 @@ export class Job {
     return this.lastLeave !== undefined && this.workers.length === 0;
   }
 
+  /** Whether it runs, has not been cancelled, and the last worker to leave it did so as planned. */
+  get isWindingUp(): boolean {
+    const isCancelled = this.retirement !== undefined && this.retirement !== "draining";
+    return this.phase === "running" && !isCancelled && ["drained", "walltime"].includes(this.lastLeave?.reason ?? "");
+  }
+
   /** Whether it takes tasks, or will. */
   get isServing(): boolean {
     return !this.retirement && !this.isVacated && this.phase !== "ending";
@@ -88,8 +94,7 @@ export class Job {
     // Slurm holds a requeued job back for two minutes, and a new one not at all.
     if (this.phase === "pending") return this.requeued && (!!this.retirement || now - this.phaseSince >= graceMs);
     if (!this.lastLeave || !this.isVacated) return false;
-    const { at, reason } = this.lastLeave;
-    return now - at >= (reason === "drained" || reason === "walltime" ? EPILOGUE_MS : graceMs);
+    return now - this.lastLeave.at >= (this.isWindingUp ? EPILOGUE_MS : graceMs);
   }
 
   view(): JobView {

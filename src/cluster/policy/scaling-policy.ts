@@ -61,6 +61,13 @@ export class ScalingPolicy {
     return this.pools.flatMap((pool) => pool.book.all().map(({ id }) => id));
   }
 
+  /** The jobs that may still run, although their workers have left as planned. `workers` are those of this moment. */
+  vacatedJobIds(workers: readonly WorkerView[]): string[] {
+    const occupied = groupByJob(workers);
+    const jobs = this.pools.flatMap((pool) => pool.book.all());
+    return jobs.filter((job) => job.isWindingUp && !occupied.has(job.id)).map(({ id }) => id);
+  }
+
   /** The failure of a pool, if the pools cannot bring so many workers without it. */
   whyNotWorkers(count: number): Error | undefined {
     const failure = this.pools.find((pool) => pool.failure)?.failure;
