@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { availableParallelism } from "node:os";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { nodeShape } from "../../src/worker/node-shape.js";
+import { listProcesses, readStat } from "../../src/worker/processes.js";
 import { linesOf, localClient, range, touch, until } from "../support/local.js";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -80,6 +81,22 @@ test("a task sees its own GPUs, thread counts and heap limit", async () => {
   expect(half.BLIS_NUM_THREADS).toBe("2");
   expect(whole.OMP_NUM_THREADS).toBe("4");
   expect(whole.heapMiB - half.heapMiB).toBe(410);
+});
+
+test.runIf(process.platform === "linux")("runners start only when tasks need them", async () => {
+  const { cluster, client, directory } = await localClient({ cores: 8, memory: "8GB" });
+  await cluster.waitForWorkers(1);
+  const worker = await client.submit(() => process.ppid);
+  const runners = () => listProcesses().filter((pid) => readStat(pid)?.parent === worker);
+  for (const item of range(20)) await client.submit((x) => x, item);
+  expect(runners()).toHaveLength(1);
+
+  const meet = async (me) => {
+    appendFileSync(join(directory, String(me)), "");
+    while (![0, 1, 2].every((other) => existsSync(join(directory, String(other))))) await sleep(5);
+  };
+  await client.map(meet, [0, 1, 2]);
+  expect(runners()).toHaveLength(3);
 });
 
 test("a request that no pool can meet fails at once", async () => {
