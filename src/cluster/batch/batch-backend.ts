@@ -109,7 +109,7 @@ export class BatchBackend implements Backend {
     const spared = new Set(this.cancelsFirst ? vacatedIds : []);
     let failure = await this.#tryToCancel([...ids.filter((id) => !spared.has(id)), ...lateIds]);
     if (spared.size > 0) {
-      await awaitEpilogues(this.site.system, [...spared], this.host.notify);
+      await awaitEpilogues(this.site.system, [...spared], (message) => this.host.notify(message));
       // Also those that seem to have ended, since one may have been requeued.
       failure = (await this.#tryToCancel([...spared])) ?? failure;
     }
