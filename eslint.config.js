@@ -27,7 +27,7 @@ const importDirections = Object.entries(MAY_IMPORT).map(([folder, allowed]) => {
 });
 
 export default defineConfig(
-  { ignores: ["dist", "**/.batchpool", "test/protocol/function/fixtures", "test/types/snippets"] },
+  { ignores: ["dist", "**/.batchpool", "test/functions/fixtures", "test/types/snippets"] },
   js.configs.recommended,
   typescript.configs.recommended,
   { languageOptions: { globals: globals.node } },
@@ -39,7 +39,7 @@ export default defineConfig(
     rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
   },
   {
-    files: ["src/dashboard/page/**"],
+    files: ["src/monitor/page/**"],
     rules: {
       // Users' text must stay text.
       "no-restricted-properties": [

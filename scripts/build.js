@@ -51,7 +51,7 @@ const bundles = [
     format: "cjs",
   },
   {
-    entryPoints: ["src/dashboard/page/page.ts", "src/dashboard/page/page.css"],
+    entryPoints: ["src/monitor/page/page.ts", "src/monitor/page/page.css"],
     outdir: "dist/dashboard",
     minify: true,
     format: "iife",

@@ -5,17 +5,17 @@ export { Client, connect } from "./client/client.js";
 export type { ExecOptions, MapOptions, StreamOptions, TaskOptions } from "./client/options.js";
 export type { Future, Shared } from "./client/types.js";
 export type { CommandResult } from "./protocol/command.js";
-export { moduleTask } from "./protocol/function/module-task.js";
-export type { BatchClusterOptions, BatchPoolOptions } from "./cluster/batch/options.js";
+export { moduleTask } from "./functions/module-task.js";
+export type { BatchClusterOptions, BatchPoolOptions } from "./cluster/backends/batch/options.js";
 export type { Cluster } from "./cluster/cluster.js";
-export { AllocationCluster, type AllocationClusterOptions } from "./cluster/allocation/allocation-cluster.js";
-export { ensureScheduler, type EnsureSchedulerOptions, type SharedClusterOptions } from "./cluster/daemon/ensure.js";
+export { AllocationCluster, type AllocationClusterOptions } from "./cluster/allocation-cluster.js";
+export { ensureScheduler, type EnsureSchedulerOptions, type SharedClusterOptions } from "./daemon/ensure.js";
 export type { ClusterEvents } from "./cluster/events.js";
 export type { AdaptOptions, ScaleOptions } from "./cluster/goals.js";
 export { LocalCluster, type LocalClusterOptions } from "./cluster/local-cluster.js";
-export { isMasterJob } from "./cluster/master/identity.js";
-export type { MasterJob } from "./cluster/master/master-jobs.js";
-export type { MasterOptions } from "./cluster/master/options.js";
+export { isMasterJob } from "./master/identity.js";
+export type { MasterJob } from "./master/master-jobs.js";
+export type { MasterOptions } from "./master/options.js";
 export type { Pool } from "./cluster/pool.js";
 export { SLURMCluster, type SLURMClusterOptions } from "./cluster/slurm-cluster.js";
 export type { WorkerResources } from "./protocol/resources.js";
@@ -42,8 +42,8 @@ export type {
   SystemSettings,
   SystemSpec,
 } from "./batch/system.js";
-export { createBatchSystem } from "./batch/systems.js";
-export type { DashboardOptions } from "./dashboard/monitor.js";
+export { createBatchSystem } from "./batch/registry.js";
+export type { DashboardOptions } from "./monitor/monitor.js";
 export { openStage, runStage, submitStage } from "./stage/api.js";
 export type {
   Stage,

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import type { Command } from "commander";
-import type { PartitionLimits } from "../batch/slurm/toolkit/fit.js";
+import type { PartitionLimits } from "../slurm-toolkit/fit.js";
 import { invalidOption, messageOf } from "../common/errors.js";
 import { report } from "./table.js";
 
@@ -12,8 +12,8 @@ export function addCheckCommand(program: Command): void {
     .option("--partitions <file>", "check against this catalogue, from `partitions --json`, and do not ask Slurm")
     .option("--json", "print JSON")
     .action(async (script: string, { partitions, json }: { partitions?: string; json?: boolean }) => {
-      const { readJobScript } = await import("../batch/slurm/toolkit/script-file.js");
-      const { checkRequest } = await import("../batch/slurm/toolkit/check.js");
+      const { readJobScript } = await import("../slurm-toolkit/script-file.js");
+      const { checkRequest } = await import("../slurm-toolkit/check.js");
       const { path, request, warnings } = await readJobScript(script);
       const problems = await checkRequest(request, partitions ? await readCatalogue(partitions) : undefined);
       const isRefused = warnings.some((warning) => warning.isFatal);

@@ -26,7 +26,7 @@ export function addMasterCommand(program: Command): void {
 async function submit(script: string, args: string[], flags: MasterFlags): Promise<void> {
   const { job, site } = splitMasterFlags(flags);
   const cluster = await clusterFrom(site);
-  const { BatchCluster } = await import("../cluster/batch/batch-cluster.js");
+  const { BatchCluster } = await import("../cluster/batch-cluster.js");
   if (!(cluster instanceof BatchCluster)) throw invalidOption("system", flags.system, "Name a batch system.");
 
   const options = { ...job, script, args, requeue: flags.requeue, maxRequeues: flags.maxRequeues };

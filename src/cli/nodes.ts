@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { ListNodesOptions, SlurmNode } from "../batch/slurm/toolkit/nodes.js";
+import type { ListNodesOptions, SlurmNode } from "../slurm-toolkit/nodes.js";
 import { formatSize } from "../common/units.js";
 import { commaList, formatTable, report } from "./table.js";
 
@@ -12,7 +12,7 @@ export function addNodesCommand(program: Command): void {
     .option("--clusters <list>", "only these clusters", commaList)
     .option("--json", "print JSON")
     .action(async ({ available, json, ...options }: ListNodesOptions & { available?: boolean; json?: boolean }) => {
-      const { availableNodes, listNodes } = await import("../batch/slurm/toolkit/nodes.js");
+      const { availableNodes, listNodes } = await import("../slurm-toolkit/nodes.js");
       const nodes = available
         ? Object.values(await availableNodes(options)).flatMap((partitions) => Object.values(partitions).flat())
         : await listNodes(options);

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Partition } from "../batch/slurm/toolkit/partitions.js";
+import type { Partition } from "../slurm-toolkit/partitions.js";
 import { formatDuration, formatSize } from "../common/units.js";
 import { commaList, formatTable, report } from "./table.js";
 
@@ -10,7 +10,7 @@ export function addPartitionsCommand(program: Command): void {
     .option("--clusters <list>", "only these clusters", commaList)
     .option("--json", "print JSON, which `check --partitions` reads")
     .action(async ({ clusters, json }: { clusters?: string[]; json?: boolean }) => {
-      const { listPartitions } = await import("../batch/slurm/toolkit/partitions.js");
+      const { listPartitions } = await import("../slurm-toolkit/partitions.js");
       report(await listPartitions({ clusters }), json, describe);
     });
 }

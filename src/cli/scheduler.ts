@@ -31,7 +31,7 @@ export function addSchedulerCommand(program: Command): void {
 }
 
 async function serve(place: string | undefined, flags: SchedulerFlags): Promise<void> {
-  const { findScheduler, locateProject, planFor, runDaemon, stopCommand } = await import("../cluster/daemon/index.js");
+  const { findScheduler, locateProject, planFor, runDaemon, stopCommand } = await import("../daemon/index.js");
   const project = locateProject(place);
   const plan = planFor(sharedClusterOptions(flags));
   const idleTimeoutMs =

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { JobStats } from "../batch/slurm/toolkit/sacct.js";
+import type { JobStats } from "../slurm-toolkit/sacct.js";
 import { formatDuration, formatSize } from "../common/units.js";
 import { formatTable, report } from "./table.js";
 
@@ -12,7 +12,7 @@ export function addStatsCommand(program: Command): void {
     .option("--cluster <name>", "the cluster that ran it")
     .option("--json", "print JSON")
     .action(async (job: string, { cache, cluster, json }: { cache: boolean; cluster?: string; json?: boolean }) => {
-      const { jobStats } = await import("../batch/slurm/toolkit/stats.js");
+      const { jobStats } = await import("../slurm-toolkit/stats.js");
       report(await jobStats(job, { useCache: cache, cluster }), json, describe);
     });
 }

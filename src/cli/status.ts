@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import type { SchedulerStatus } from "../cluster/daemon/index.js";
+import type { SchedulerStatus } from "../daemon/index.js";
 import { BatchpoolError } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { formatDuration, formatSize } from "../common/units.js";
-import { giveDirections } from "../dashboard/directions.js";
+import { giveDirections } from "../monitor/directions.js";
 import type { JobView, WorkerView } from "../protocol/views.js";
 import { PROJECT_ARGUMENT } from "./scheduler.js";
 import { formatTable, report } from "./table.js";
@@ -18,7 +18,7 @@ export function addStatusCommand(program: Command): void {
     .option("--dashboard", "print the address of its dashboard, and how to reach it")
     .option("--json", "print JSON")
     .action(async (place: string | undefined, { json, dashboard }: { json?: boolean; dashboard?: boolean }) => {
-      const { readStatus } = await import("../cluster/daemon/index.js");
+      const { readStatus } = await import("../daemon/index.js");
       const [status, ...others] = await readStatus(place, dashboard ? "dashboard" : "status");
       if (!status && dashboard) throw new BatchpoolError("CONNECTION_FAILED", NONE);
       if (!status) return report({ running: false, jobs: [], workers: [] }, json, () => NONE);

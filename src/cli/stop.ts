@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import type { StopReport } from "../cluster/daemon/index.js";
+import type { StopReport } from "../daemon/index.js";
 import { notify } from "../common/notify.js";
 import { PROJECT_ARGUMENT } from "./scheduler.js";
 import { report } from "./table.js";
@@ -13,7 +13,7 @@ export function addStopCommand(program: Command): void {
     .option("--directory <path>", "also look here, for scripts that were given this `directory`")
     .option("--json", "print JSON")
     .action(async (place: string | undefined, { directory, json }: { directory?: string; json?: boolean }) => {
-      const { locateProject, stopProject } = await import("../cluster/daemon/index.js");
+      const { locateProject, stopProject } = await import("../daemon/index.js");
       const outcome = await stopProject(locateProject(place), directory && resolve(directory));
       report(outcome, json, describe);
       for (const problem of outcome.problems) notify(`Jobs may remain, so run this again. ${problem}`);

@@ -1,9 +1,9 @@
 // Users' arguments on their way out: values are encoded at once, and futures are looked at again when they are sent.
 import { invalidOption } from "../common/errors.js";
-import { deserialize } from "../protocol/values/binary.js";
-import { STAYS_HERE } from "../protocol/values/check.js";
-import { decodeInline, encodeValue } from "../protocol/values/codec.js";
-import { isStored, totalBytes, type Argument, type Stored, type Value } from "../protocol/values/types.js";
+import { deserialize } from "../values/binary.js";
+import { STAYS_HERE } from "../values/check.js";
+import { decodeInline, encodeValue } from "../values/codec.js";
+import { isStored, totalBytes, type Argument, type Stored, type Value } from "../values/types.js";
 import { ticketOf, Ticket } from "./future.js";
 import type { Session } from "./session.js";
 

@@ -1,6 +1,6 @@
 import { KiB } from "../common/units.js";
 import type { GroupDefinition } from "../protocol/messages.js";
-import { inlineBytes, isSameValue, type Argument, type Outcome, type Value } from "../protocol/values/types.js";
+import { inlineBytes, isSameValue, type Argument, type Outcome, type Value } from "../values/types.js";
 import type { Holder, Ticket } from "./future.js";
 import { TaskGroup, type Sink } from "./group.js";
 import type { ParsedOptions } from "./options.js";

@@ -1,7 +1,7 @@
 import { BatchpoolError, codeOf } from "../common/errors.js";
-import type { ValueWriter } from "../protocol/values/codec.js";
-import { encodeFailure } from "../protocol/values/failure.js";
-import { isStored, type Argument, type Outcome } from "../protocol/values/types.js";
+import type { ValueWriter } from "../values/codec.js";
+import { encodeFailure } from "../values/failure.js";
+import { isStored, type Argument, type Outcome } from "../values/types.js";
 import type { TaskGroup } from "./group.js";
 import type { Session } from "./session.js";
 import type { Future } from "./types.js";

@@ -1,19 +1,12 @@
-import { locateFrames } from "../protocol/function/stack.js";
-import { LIST_BYTES } from "../protocol/limits.js";
+import { locateFrames } from "../functions/stack.js";
+import { LIST_BYTES } from "../values/limits.js";
 import type { GroupDefinition, Settled } from "../protocol/messages.js";
-import { deserialize } from "../protocol/values/binary.js";
-import { decodeInline } from "../protocol/values/codec.js";
-import { rebuildThrown } from "../protocol/values/failure.js";
-import {
-  inlineBytes,
-  isFailure,
-  isStored,
-  type Argument,
-  type Outcome,
-  type Stored,
-} from "../protocol/values/types.js";
+import { deserialize } from "../values/binary.js";
+import { decodeInline } from "../values/codec.js";
+import { rebuildThrown } from "../values/failure.js";
+import { inlineBytes, isFailure, isStored, type Argument, type Outcome, type Stored } from "../values/types.js";
 import { onAllSettled, onWorkFinished, onWorkSent } from "./progress/progress.js";
-import type { Counts } from "./progress/tally.js";
+import type { Counts } from "./progress/totals.js";
 import type { Session } from "./session.js";
 
 /** Takes the outcomes of a group's tasks. */

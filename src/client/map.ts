@@ -1,6 +1,6 @@
 import { BatchpoolError, invalidOption } from "../common/errors.js";
-import { openFeed } from "./checkpoint/feed.js";
-import { type FeedOptions, withItemIndex } from "./feed.js";
+import { openFeed } from "./checkpoint/checkpointed-submission.js";
+import { type FeedOptions, withItemIndex } from "./map-submission.js";
 import type { Session } from "./session.js";
 import type { Routine } from "./submit.js";
 

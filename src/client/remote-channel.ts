@@ -3,9 +3,9 @@ import type { Channel, ChannelListener } from "../protocol/channel.js";
 import { readConnectionFile, visibleValuesDirectory } from "../protocol/connection-file.js";
 import { Link } from "../protocol/link.js";
 import type { ChunkReply, FromClient, RunnerContext, ToClient } from "../protocol/messages.js";
-import { allocateParts, DirectoryStore, newFileName, type ValueStore } from "../protocol/values/store.js";
-import { Transfers } from "../protocol/values/transfer.js";
-import type { Stored } from "../protocol/values/types.js";
+import { allocateParts, DirectoryStore, newFileName, type ValueStore } from "../values/store.js";
+import { Transfers } from "../values/transfer.js";
+import type { Stored } from "../values/types.js";
 
 /** A client's link to a scheduler in another process. It keeps this process alive only while an outcome is awaited. */
 export class RemoteChannel implements Channel {

@@ -1,13 +1,13 @@
 import { BatchpoolError } from "../common/errors.js";
 import type { Channel, ChannelListener } from "../protocol/channel.js";
-import { loaderFlags } from "../protocol/function/loader.js";
+import { loaderFlags } from "../functions/loader.js";
 import type { ClusterStatus, FromClient, RunnerContext, ToClient } from "../protocol/messages.js";
-import { decodeInline } from "../protocol/values/codec.js";
-import { rebuildThrown } from "../protocol/values/failure.js";
-import type { ValueStore } from "../protocol/values/store.js";
-import type { Inline } from "../protocol/values/types.js";
+import { decodeInline } from "../values/codec.js";
+import { rebuildThrown } from "../values/failure.js";
+import type { ValueStore } from "../values/store.js";
+import type { Inline } from "../values/types.js";
 import type { TaskGroup } from "./group.js";
-import { Loans } from "./loans.js";
+import { Loans } from "./result-upload-cache.js";
 
 export function runnerContext(): RunnerContext {
   return { cwd: process.cwd(), nodeFlags: loaderFlags() };

@@ -1,7 +1,7 @@
 import { invalidOption } from "../common/errors.js";
-import { totalBytes, type Outcome } from "../protocol/values/types.js";
-import { type AnyFeed, openFeed } from "./checkpoint/feed.js";
-import { type FeedOptions, withItemIndex } from "./feed.js";
+import { totalBytes, type Outcome } from "../values/types.js";
+import { type AnyFeed, openFeed } from "./checkpoint/checkpointed-submission.js";
+import { type FeedOptions, withItemIndex } from "./map-submission.js";
 import type { Sink } from "./group.js";
 import { Lookahead } from "./lookahead.js";
 import type { Session } from "./session.js";

@@ -1,6 +1,6 @@
-import { separate } from "../protocol/function/outline.js";
-import type { Payload } from "../protocol/function/payload.js";
-import { isSameValue, isStored, type Argument, type Value } from "../protocol/values/types.js";
+import { separate } from "../functions/template.js";
+import type { Payload } from "../functions/payload.js";
+import { isSameValue, isStored, type Argument, type Value } from "../values/types.js";
 import { ArgumentList } from "./arguments.js";
 import { FutureGroup } from "./future-group.js";
 import { cancelled, Ticket } from "./future.js";

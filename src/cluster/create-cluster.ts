@@ -1,5 +1,5 @@
 import { invalidOption } from "../common/errors.js";
-import { AllocationCluster } from "./allocation/allocation-cluster.js";
+import { AllocationCluster } from "./allocation-cluster.js";
 import type { Cluster } from "./cluster.js";
 import { readConfig, withConfig } from "./config/config.js";
 import { HTCondorCluster } from "./htcondor-cluster.js";

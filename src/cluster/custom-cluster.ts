@@ -1,7 +1,7 @@
 import type { BatchSystem, SystemSettings } from "../batch/system.js";
 import { invalidOption } from "../common/errors.js";
-import { BatchCluster } from "./batch/batch-cluster.js";
-import type { BatchClusterOptions } from "./batch/options.js";
+import { BatchCluster } from "./batch-cluster.js";
+import type { BatchClusterOptions } from "./backends/batch/options.js";
 
 /** Workers in jobs of a batch system whose adapter the site has written. */
 export class CustomCluster extends BatchCluster {

@@ -1,4 +1,4 @@
-import { groupByState } from "../protocol/job-states.js";
+import { groupByState } from "../common/job-labels.js";
 import type { JobView } from "../protocol/views.js";
 
 const IDS_SHOWN = 3;

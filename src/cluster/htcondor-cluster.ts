@@ -1,11 +1,11 @@
 import { basename, resolve } from "node:path";
 import * as v from "valibot";
-import { createBatchSystem } from "../batch/systems.js";
+import { createBatchSystem } from "../batch/registry.js";
 import { invalidOption } from "../common/errors.js";
 import { flag, size, texts } from "../common/options.js";
-import { BatchCluster } from "./batch/batch-cluster.js";
-import type { Flavour } from "./batch/flavour.js";
-import type { BatchClusterOptions } from "./batch/options.js";
+import { BatchCluster } from "./batch-cluster.js";
+import type { Flavour } from "./backends/batch/system-descriptor.js";
+import type { BatchClusterOptions } from "./backends/batch/options.js";
 import { fromConfig, type ConfigOverrides } from "./config/config.js";
 
 interface OwnOptions {

@@ -1,8 +1,8 @@
 import { availableParallelism } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { Cluster, partsIn } from "./cluster.js";
-import { ProcessBackend, type ProcessPool } from "./local/process-backend.js";
-import type { BackendHost } from "./backend.js";
+import { ProcessBackend, type ProcessPool } from "./backends/local/process-backend.js";
+import type { BackendHost } from "./backends/backend.js";
 import { LOOPBACK } from "./network.js";
 import {
   inheritOptions,

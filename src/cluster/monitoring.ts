@@ -1,6 +1,6 @@
 import { logTail } from "../batch/outcome.js";
-import { Monitor } from "../dashboard/monitor.js";
-import { Recorder } from "../dashboard/recorder.js";
+import { Monitor } from "../monitor/monitor.js";
+import { Recorder } from "../monitor/recorder.js";
 import type { JobView } from "../protocol/views.js";
 import type { SchedulerServer } from "../scheduler/server.js";
 

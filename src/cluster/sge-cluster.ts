@@ -1,10 +1,10 @@
 import * as v from "valibot";
-import { createBatchSystem } from "../batch/systems.js";
+import { createBatchSystem } from "../batch/registry.js";
 import { text } from "../common/options.js";
-import { BatchCluster } from "./batch/batch-cluster.js";
-import type { Flavour } from "./batch/flavour.js";
-import type { BatchClusterOptions } from "./batch/options.js";
-import { resourceSpecFor } from "./batch/resource-spec.js";
+import { BatchCluster } from "./batch-cluster.js";
+import type { Flavour } from "./backends/batch/system-descriptor.js";
+import type { BatchClusterOptions } from "./backends/batch/options.js";
+import { resourceSpecFor } from "./backends/batch/resource-spec.js";
 import { fromConfig, type ConfigOverrides } from "./config/config.js";
 
 interface OwnOptions {

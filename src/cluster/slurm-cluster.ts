@@ -1,11 +1,11 @@
 import { valueOf } from "../batch/header.js";
-import { listPartitions } from "../batch/slurm/toolkit/partitions.js";
-import { createBatchSystem } from "../batch/systems.js";
-import { BatchCluster } from "./batch/batch-cluster.js";
-import type { Flavour } from "./batch/flavour.js";
-import type { BatchClusterOptions } from "./batch/options.js";
+import { listPartitions } from "../slurm-toolkit/partitions.js";
+import { createBatchSystem } from "../batch/registry.js";
+import { BatchCluster } from "./batch-cluster.js";
+import type { Flavour } from "./backends/batch/system-descriptor.js";
+import type { BatchClusterOptions } from "./backends/batch/options.js";
 import { fromConfig, type ConfigOverrides } from "./config/config.js";
-import { optionsFromScript } from "./from-script.js";
+import { optionsFromScript } from "./config/from-script.js";
 
 export type SLURMClusterOptions = BatchClusterOptions;
 

@@ -1,9 +1,9 @@
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
-import type { Recorder } from "../dashboard/recorder.js";
+import type { Recorder } from "../monitor/recorder.js";
 import type { JobView } from "../protocol/views.js";
 import type { SchedulerServer } from "../scheduler/server.js";
-import type { Backend, PoolBackend } from "./backend.js";
+import type { Backend, PoolBackend } from "./backends/backend.js";
 import type { Announce } from "./events.js";
 import type { ScalingPolicy } from "./policy/scaling-policy.js";
 import type { Instruction, PolicyEvent } from "./policy/types.js";

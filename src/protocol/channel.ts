@@ -1,5 +1,5 @@
 import type { FromClient, RunnerContext, ToClient } from "./messages.js";
-import type { ValueStore } from "./values/store.js";
+import type { ValueStore } from "../values/store.js";
 
 /** A client's way to its scheduler, in this process or over a socket. */
 export interface Channel {

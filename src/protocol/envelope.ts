@@ -1,7 +1,7 @@
 // A list of messages as bytes. The usual traffic of tasks goes as JSON, which V8 writes and reads natively. msgpackr is
 // JavaScript: until V8 has optimised it, thousands of tasks in, it takes several times as long. It carries all the rest.
 import { pack, unpack } from "./pack.js";
-import type { Argument } from "./values/types.js";
+import type { Argument } from "../values/types.js";
 
 export interface Message {
   type: string;

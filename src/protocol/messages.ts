@@ -1,7 +1,7 @@
 // Everything that crosses a socket. Each hop sends lists of these.
 import type { Need, WorkerResources } from "./resources.js";
 import type { Usage } from "./usage.js";
-import type { Argument, Outcome, Stored, Value } from "./values/types.js";
+import type { Argument, Outcome, Stored, Value } from "../values/types.js";
 import type { JobView, LeaveReason } from "./views.js";
 
 export const PROTOCOL_VERSION = 1;

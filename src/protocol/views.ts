@@ -1,6 +1,6 @@
 // What the scheduler shows of itself, and is told about the pools. Times are epoch milliseconds.
 import type { Need, WorkerResources } from "./resources.js";
-import type { Failure } from "./values/types.js";
+import type { Failure } from "../values/types.js";
 
 /** The workers that a pool could bring. A task that fits no offer and no worker is `UNSATISFIABLE`. */
 export interface PoolOffer {

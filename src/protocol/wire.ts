@@ -3,9 +3,9 @@ import { createRequire } from "node:module";
 import type * as ZeroMq from "zeromq";
 import { formatSize } from "../common/units.js";
 import { seal, unseal, type Message as Sealable } from "./envelope.js";
-import { FRAME_BYTES, LIST_BYTES, MAX_MESSAGE_BYTES } from "./limits.js";
-import { SOCKET_SHORTHAND } from "./shorthand.js";
-import { inlineBytes, type Argument } from "./values/types.js";
+import { FRAME_BYTES, LIST_BYTES, MAX_MESSAGE_BYTES } from "../values/limits.js";
+import { SOCKET_SHORTHAND } from "./row-codec.js";
+import { inlineBytes, type Argument } from "../values/types.js";
 
 let zeromq: typeof ZeroMq | undefined;
 

@@ -1,8 +1,8 @@
 // The scheduler's end of large values that travel through the socket. It holds a chunk at a time, never a value.
 import { constants, open } from "node:fs/promises";
-import { MAX_VALUE_BYTES } from "../protocol/limits.js";
+import { MAX_VALUE_BYTES } from "../values/limits.js";
 import type { ChunkReply, ChunkRequest } from "../protocol/messages.js";
-import { readAll, storageFailed, writeAll, type DirectoryStore } from "../protocol/values/store.js";
+import { readAll, storageFailed, writeAll, type DirectoryStore } from "../values/store.js";
 
 export async function serveChunk(store: DirectoryStore, chunk: ChunkRequest): Promise<ChunkReply> {
   const { request, file, offset } = chunk;

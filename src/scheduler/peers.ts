@@ -5,12 +5,12 @@ import { Waiters } from "../common/waiters.js";
 import { versionMismatch } from "../protocol/connection-file.js";
 import type { Admission, Answer, ChunkRequest } from "../protocol/messages.js";
 import type { Usage } from "../protocol/usage.js";
-import type { DirectoryStore } from "../protocol/values/store.js";
+import type { DirectoryStore } from "../values/store.js";
 import { fromFrames, type Message } from "../protocol/wire.js";
 import { serveChunk } from "./chunks.js";
 import type { Scheduler } from "./core/scheduler.js";
 import { ProtocolError } from "./core/state.js";
-import { Gate, keyOf, type GateListener, type Route } from "./gate.js";
+import { Gate, keyOf, type GateListener, type Route } from "./router-socket.js";
 import { checkFromClient, checkFromWorker, checkHello } from "./validate.js";
 
 export interface PeersHost {

@@ -10,14 +10,14 @@ import {
   writeConnectionFile,
 } from "../protocol/connection-file.js";
 import type { Usage } from "../protocol/usage.js";
-import { encodeFailure } from "../protocol/values/failure.js";
-import { DirectoryStore } from "../protocol/values/store.js";
+import { encodeFailure } from "../values/failure.js";
+import { DirectoryStore } from "../values/store.js";
 import type { JobView, LeaveReason, Load, PoolOffer, Span, TaskFailure, WorkerView } from "../protocol/views.js";
 import type { Instructions } from "./core/instructions.js";
 import { runningSpans } from "./core/running.js";
 import { Scheduler } from "./core/scheduler.js";
 import { Peers } from "./peers.js";
-import { Sweeper } from "./sweeper.js";
+import { Sweeper } from "./value-cleaner.js";
 
 export interface SchedulerOptions {
   /** The cluster's own subdirectory. */

@@ -1,10 +1,10 @@
 // The shapes that peers may send. Anything else ends the peer before it can touch the scheduler's state.
 import * as v from "valibot";
-import { FRAME_BYTES, MAX_INLINE_BYTES } from "../protocol/limits.js";
+import { FRAME_BYTES, MAX_INLINE_BYTES } from "../values/limits.js";
 import type { ChunkRequest, FromClient, FromWorker, Hello, Report, UsageReport } from "../protocol/messages.js";
 import type { Usage } from "../protocol/usage.js";
-import { FILE_NAME } from "../protocol/values/store.js";
-import type { Argument, Value } from "../protocol/values/types.js";
+import { FILE_NAME } from "../values/store.js";
+import type { Argument, Value } from "../values/types.js";
 import { ProtocolError } from "./core/state.js";
 
 const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;

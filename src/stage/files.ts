@@ -2,7 +2,7 @@
 import { open, opendir, type FileHandle } from "node:fs/promises";
 import { dirname } from "node:path";
 import { BatchpoolError, codeOf } from "../common/errors.js";
-import { storageFailed } from "../common/files.js";
+import { storageFailed } from "../host/files.js";
 import { formatSize, MiB } from "../common/units.js";
 
 const MAX_FILE_BYTES = 256 * MiB;

@@ -2,7 +2,7 @@
 // number one wins, so any number of them can work on a stage, and die at any point, without a job running twice.
 import { join } from "node:path";
 import * as v from "valibot";
-import { createFile, readIfPresent } from "../common/files.js";
+import { createFile, readIfPresent } from "../host/files.js";
 import { journalDirectory, parseStored, type Manifest, type PlannedJob } from "./manifest.js";
 
 const END = v.object({

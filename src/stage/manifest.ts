@@ -4,7 +4,7 @@ import * as v from "valibot";
 import type { ScriptOptions } from "../batch/script.js";
 import type { JobRequest, SystemSpec } from "../batch/system.js";
 import { BatchpoolError, messageOf } from "../common/errors.js";
-import { readIfPresent, replaceFile } from "../common/files.js";
+import { readIfPresent, replaceFile } from "../host/files.js";
 import type { StageOutput } from "./types.js";
 
 export const STAGE_VERSION = 1;

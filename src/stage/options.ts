@@ -1,8 +1,8 @@
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import * as v from "valibot";
-import { readGpus, withoutGpus } from "../batch/slurm/toolkit/gres.js";
+import { readGpus, withoutGpus } from "../slurm-toolkit/gres.js";
 import type { BatchSystem, JobRequest } from "../batch/system.js";
-import { SYSTEM_NAMES } from "../batch/systems.js";
+import { SYSTEM_NAMES } from "../batch/registry.js";
 import { BatchpoolError, invalidOption } from "../common/errors.js";
 import {
   duration,

@@ -2,13 +2,13 @@
 import { randomBytes } from "node:crypto";
 import { mkdir, stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { LocalSystem } from "../batch/local/system.js";
+import { LocalSystem } from "../batch/systems/local/system.js";
 import { renderScript } from "../batch/script.js";
 import type { BatchSystem } from "../batch/system.js";
-import { createBatchSystem, loadSystem } from "../batch/systems.js";
+import { createBatchSystem, loadSystem } from "../batch/registry.js";
 import { newTagPrefix } from "../batch/tags.js";
 import { invalidOption } from "../common/errors.js";
-import { storageFailed } from "../common/files.js";
+import { storageFailed } from "../host/files.js";
 import { groupBy } from "../common/group.js";
 import {
   jobFiles,
@@ -67,7 +67,7 @@ export async function prepareStage(
   await checkWorkingDirectories(jobs);
   // With a wrapper or extra arguments, the script does not tell what is asked for.
   if (system.name === "slurm" && !settings.submitCommand && !settings.submitArgs?.length && plans.length > 0) {
-    const { preflight } = await import("../batch/slurm/toolkit/preflight.js");
+    const { preflight } = await import("../slurm-toolkit/preflight.js");
     await preflight([...groupBy(plans, shapeOf).values()].map(([first]) => first));
   }
 

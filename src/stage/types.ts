@@ -1,6 +1,6 @@
 // What users of stages pass in and get back.
 import type { BatchSystem } from "../batch/system.js";
-import type { SystemName } from "../batch/systems.js";
+import type { SystemName } from "../batch/registry.js";
 
 /** What a job asks of the batch system. Sizes and durations are strings with their unit. */
 export interface StageRequest {

@@ -1,4 +1,4 @@
 // What a runner's lifeline starts when the worker has died.
-import { killRunner } from "./processes.js";
+import { killRunner } from "../host/processes.js";
 
 killRunner(Number(process.argv[2]));

@@ -6,9 +6,9 @@ import { join } from "node:path";
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { programPath } from "../common/package.js";
-import { forEachReference, isStored } from "../protocol/values/types.js";
-import { frameReader, toFrame } from "./frames.js";
-import { Journal } from "./journal.js";
+import { forEachReference, isStored } from "../values/types.js";
+import { frameReader, toFrame } from "../protocol/pipe/frames.js";
+import { Journal } from "../protocol/pipe/journal.js";
 import {
   ANSWER_SHORTHAND,
   ANSWERS_DESCRIPTOR,
@@ -19,8 +19,8 @@ import {
   type Done,
   type FromRunner,
   type ToRunner,
-} from "./pipe.js";
-import { killRunner } from "./processes.js";
+} from "../protocol/pipe/messages.js";
+import { killRunner } from "../host/processes.js";
 
 export interface RunnerLaunch {
   cwd: string;

@@ -1,6 +1,6 @@
 import type { Batch, Report } from "../protocol/messages.js";
-import { Alarm } from "./alarm.js";
-import { Attempt, type AttemptHost, type AttemptListener, type ClientState } from "./attempt.js";
+import { Alarm } from "./lazy-timer.js";
+import { Attempt, type AttemptHost, type AttemptListener, type ClientState } from "./batch-run.js";
 
 export interface SlotHost extends AttemptHost {
   /** `isUrgent`: the slot has nothing to do until the scheduler answers. */

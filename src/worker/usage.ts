@@ -1,7 +1,7 @@
 // Read from /proc: systeminformation would add 17 MiB to every worker, and does not know a process's peak.
 import { KiB } from "../common/units.js";
 import type { Usage } from "../protocol/usage.js";
-import { listProcesses, readEntry, readStat } from "./processes.js";
+import { listProcesses, readEntry, readStat } from "../host/processes.js";
 
 /** Other people's processes, which need not be read again. A node can have thousands. */
 let strangers = new Set<string>();

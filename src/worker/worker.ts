@@ -16,7 +16,7 @@ import type { WorkerFlags } from "./flags.js";
 import { nodeShape, type NodeShape } from "./node-shape.js";
 import type { RunnerSettings } from "./runner-pool.js";
 import { makeScratch } from "./scratch.js";
-import { Shift, type WorkerLink } from "./shift.js";
+import { Shift, type WorkerLink } from "./session.js";
 
 const LONGEST_PAUSE_MS = 1000;
 const EXIT_LIMIT_MS = 3000;

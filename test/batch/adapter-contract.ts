@@ -3,7 +3,7 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test, vi } from "vitest";
-import { createBatchSystem, loadSystem } from "../../src/batch/systems.js";
+import { createBatchSystem, loadSystem } from "../../src/batch/registry.js";
 import { cancelTagged } from "../../src/batch/tags.js";
 import { isOver, isRunning, submitJob, waitForJob, waitForOutcome } from "./support.js";
 

@@ -1,7 +1,7 @@
 // docs/coming-from-dask-jobqueue.md gives the reason for each difference from dask-jobqueue's headers.
 import { expect, test } from "vitest";
 import { renderJob } from "../../src/batch/script.js";
-import { createBatchSystem } from "../../src/batch/systems.js";
+import { createBatchSystem } from "../../src/batch/registry.js";
 
 const REQUEST = {
   jobName: "sweep",

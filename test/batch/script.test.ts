@@ -5,7 +5,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { expandVariables, renderJob } from "../../src/batch/script.js";
-import { createBatchSystem } from "../../src/batch/systems.js";
+import { createBatchSystem } from "../../src/batch/registry.js";
 import { scratchDirectory } from "../support/scratch.js";
 
 const slurm = createBatchSystem("slurm");

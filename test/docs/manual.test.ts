@@ -3,8 +3,8 @@ import { dirname, join } from "node:path";
 import { Command } from "commander";
 import { expect, test } from "vitest";
 import { COMMAND_OPTIONS, STREAM_OPTIONS } from "../../src/client/options.js";
-import { BATCH_POOL_OPTIONS, BATCH_SHARED_OPTIONS } from "../../src/cluster/batch/options.js";
-import { MASTER_OPTIONS } from "../../src/cluster/master/options.js";
+import { BATCH_POOL_OPTIONS, BATCH_SHARED_OPTIONS } from "../../src/cluster/backends/batch/options.js";
+import { MASTER_OPTIONS } from "../../src/master/options.js";
 import { pages, read, ROOT, withoutFences } from "./pages.js";
 
 const captures = (text, pattern) => [...text.matchAll(pattern)].map(([, capture]) => capture);

@@ -2,10 +2,10 @@ import { deepStrictEqual } from "node:assert";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { seal, unseal } from "../../src/protocol/envelope.js";
-import { SOCKET_SHORTHAND } from "../../src/protocol/shorthand.js";
-import { encodeValue } from "../../src/protocol/values/codec.js";
-import { frameReader, toFrame } from "../../src/worker/frames.js";
-import { ANSWER_SHORTHAND, ORDER_SHORTHAND } from "../../src/worker/pipe.js";
+import { SOCKET_SHORTHAND } from "../../src/protocol/row-codec.js";
+import { encodeValue } from "../../src/values/codec.js";
+import { frameReader, toFrame } from "../../src/protocol/pipe/frames.js";
+import { ANSWER_SHORTHAND, ORDER_SHORTHAND } from "../../src/protocol/pipe/messages.js";
 
 const scalar = fc.oneof(fc.integer(), fc.double(), fc.string({ unit: "binary" }), fc.boolean(), fc.constant(null));
 const awkward = fc.constantFrom(undefined, NaN, -Infinity, -0, "\ud800", 1n, "x".repeat(300));

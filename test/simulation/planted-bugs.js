@@ -9,7 +9,7 @@ export const PLANTED_BUGS = [
   },
   {
     name: "A follower that gets an object of its own takes its neighbour's item",
-    file: "src/scheduler/core/followers.ts",
+    file: "src/scheduler/core/task-ranges.ts",
     right: "items[from + nth]",
     wrong: "items[from + nth - 1]",
     breaks: "outcome",
@@ -44,7 +44,7 @@ export const PLANTED_BUGS = [
   },
   {
     name: "A queue that found no room does not hear of new room",
-    file: "src/scheduler/core/vacancies.ts",
+    file: "src/scheduler/core/workers-with-room.ts",
     right: "if (this.missed.size > 0) this.gained.add(worker);",
     wrong: "",
     breaks: "progress",

@@ -4,7 +4,7 @@ import { runStage, submitStage } from "batchpool";
 import { jobStats } from "batchpool/slurm";
 import { execa } from "execa";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { standIn } from "../batch/slurm/toolkit/stand-in.js";
+import { standIn } from "../slurm-toolkit/stand-in.js";
 import { scratchDirectory } from "../support/scratch.js";
 import { column, PATIENCE, stageContract } from "./contract.js";
 

@@ -2,8 +2,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { captureFunction } from "../../src/protocol/function/capture.js";
-import { encodeValue } from "../../src/protocol/values/codec.js";
+import { captureFunction } from "../../src/functions/capture/capture.js";
+import { encodeValue } from "../../src/values/codec.js";
 import { RunnerPool } from "../../src/worker/runner-pool.js";
 import { Slot } from "../../src/worker/slot.js";
 import { shape } from "../scheduler/core/rig.js";

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { availableParallelism } from "node:os";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { nodeShape } from "../../src/worker/node-shape.js";
-import { listProcesses, readStat } from "../../src/worker/processes.js";
+import { listProcesses, readStat } from "../../src/host/processes.js";
 import { linesOf, localClient, range, touch, until } from "../support/local.js";
 
 afterEach(() => vi.unstubAllEnvs());

@@ -1,6 +1,6 @@
 import { runCommand } from "../../batch/command.js";
 import type { BatchSystem } from "../../batch/system.js";
-import { createBatchSystem, type SystemName } from "../../batch/systems.js";
+import { createBatchSystem, type SystemName } from "../../batch/registry.js";
 import { newTagPrefix } from "../../batch/tags.js";
 import { messageOf } from "../../common/errors.js";
 import { parseDuration } from "../../common/units.js";

@@ -7,7 +7,7 @@ import { Client } from "../../client/client.js";
 import { PARTS, type Cluster } from "../../cluster/cluster.js";
 import { createCluster } from "../../cluster/create-cluster.js";
 import { describeJobs } from "../../cluster/describe.js";
-import { clusterTagPrefix } from "../../cluster/master/identity.js";
+import { clusterTagPrefix } from "../../master/identity.js";
 import { codeOf, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { after } from "../../common/timer.js";

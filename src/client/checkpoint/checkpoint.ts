@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { BatchpoolError, messageOf } from "../../common/errors.js";
-import type { Inline } from "../../protocol/values/types.js";
+import type { Inline } from "../../values/types.js";
 import { changesBetween, type Fingerprint } from "./fingerprint.js";
 import { encodeRecord, FINGERPRINT_KEY, FIRST_LINE, RecordReader } from "./format.js";
 import { type Lock, lock } from "./lock.js";

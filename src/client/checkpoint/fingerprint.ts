@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { relative } from "node:path";
-import { isProjectFile, reachedFrom, resolveFile } from "../../protocol/function/driver/module-graph.js";
-import { sourceWithId } from "../../protocol/function/driver/syntax.js";
-import type { Part, Property, Slot } from "../../protocol/function/payload.js";
+import { isProjectFile, reachedFrom, resolveFile } from "../../functions/capture/module-graph.js";
+import { sourceWithId } from "../../functions/capture/syntax.js";
+import type { Part, Property, Slot } from "../../functions/payload.js";
 import { digest, keyOf } from "./canonical.js";
 
 // Part of the file format. It spells out what it takes from a payload, so that payloads are free to change.

@@ -1,6 +1,6 @@
 import { readSync } from "node:fs";
 import { BatchpoolError } from "../../common/errors.js";
-import type { Inline } from "../../protocol/values/types.js";
+import type { Inline } from "../../values/types.js";
 
 // docs/checkpoints.md describes these bytes.
 

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { asNotice, msSinceNotice } from "../../common/notify.js";
-import { countByState } from "../../protocol/job-states.js";
+import { countByState } from "../../common/job-labels.js";
 import { describe, describeEnd, fit } from "./line.js";
 import { SharedStderr } from "./shared-stderr.js";
-import type { Reading } from "./tally.js";
+import type { Reading } from "./totals.js";
 
 export interface Display {
   /** Called a few times a second. */

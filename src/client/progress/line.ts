@@ -1,8 +1,8 @@
 // The words of the progress line. It gives the state of things; causes and advice are for the cluster's notices.
 import { countOf, formatCount, formatRate, formatSeconds, formatShare } from "../../common/figures.js";
-import { countByState } from "../../protocol/job-states.js";
+import { countByState } from "../../common/job-labels.js";
 import type { JobView } from "../../protocol/views.js";
-import type { Reading } from "./tally.js";
+import type { Reading } from "./totals.js";
 
 const STATES_SHOWN = 3;
 const BAR_WIDTH = 16;

@@ -1,6 +1,6 @@
 // One progress line for the whole process, however many clients and maps are at work.
 import { openDisplay } from "./displays.js";
-import { Tally, type Work } from "./tally.js";
+import { Tally, type Work } from "./totals.js";
 
 const TICK_MS = 200;
 

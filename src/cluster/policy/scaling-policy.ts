@@ -3,7 +3,7 @@ import type { JobView, Load, PoolOffer, WorkerView } from "../../protocol/views.
 import { shareBacklog } from "./backlog.js";
 import { PoolPolicy } from "./pool-policy.js";
 import { Reminders } from "./reminders.js";
-import { Turns } from "./turns.js";
+import { Turns } from "./job-limit-sharing.js";
 import type { Instruction, PolicyEvent, PoolConfig } from "./types.js";
 
 /**

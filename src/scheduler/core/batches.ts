@@ -1,14 +1,7 @@
 // Cutting batches from a queue, and sending them with whatever the worker lacks.
-import {
-  forEachReference,
-  inlineBytes,
-  isStored,
-  totalBytes,
-  type Argument,
-  type Stored,
-} from "../../protocol/values/types.js";
-import { admit } from "./audiences.js";
-import { splitOff } from "./followers.js";
+import { forEachReference, inlineBytes, isStored, totalBytes, type Argument, type Stored } from "../../values/types.js";
+import { admit } from "./known-by.js";
+import { splitOff } from "./task-ranges.js";
 import type { Batch, Group, Lane, Queue, State, Task, Worker } from "./state.js";
 import {
   BATCH_BYTES,

@@ -1,9 +1,9 @@
 // What clients ask of the scheduler.
 import type { FromClient, RunnerContext } from "../../protocol/messages.js";
-import { disband } from "./audiences.js";
-import { dropFollowers, singleOut, unfold } from "./followers.js";
+import { disband } from "./known-by.js";
+import { dropFollowers, singleOut, unfold } from "./task-ranges.js";
 import { defineGroup, removeGroup } from "./groups.js";
-import { Ranking } from "./ranking.js";
+import { Ranking } from "./queue-heap.js";
 import { release, retain } from "./references.js";
 import { ProtocolError, type Batch, type Client, type Group, type State } from "./state.js";
 import { dropTask, submitTasks } from "./tasks.js";

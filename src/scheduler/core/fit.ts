@@ -1,8 +1,8 @@
 // Which workers and pools can run a queue's tasks, in resources and in time.
 import { formatDuration } from "../../common/units.js";
 import { countFitting, describeResources } from "../../protocol/resources.js";
-import { encodeFailure, failure } from "../../protocol/values/failure.js";
-import type { Failure } from "../../protocol/values/types.js";
+import { encodeFailure, failure } from "../../values/failure.js";
+import type { Failure } from "../../values/types.js";
 import { lifetimeLike, longestLately, ownLifetime, poolOf, poolResources } from "./pools.js";
 import type { Pool, Queue, State, Worker } from "./state.js";
 import { AS_GOOD_AS_NEW, DURATION_MARGIN } from "./tuning.js";

@@ -1,7 +1,7 @@
 // Defining groups. A script that gives each task options of its own makes a group for each, so they are kept small.
 import type { GroupDefinition } from "../../protocol/messages.js";
 import type { Need } from "../../protocol/resources.js";
-import { isSameValue } from "../../protocol/values/types.js";
+import { isSameValue } from "../../values/types.js";
 import { Estimate } from "./estimate.js";
 import { checkReferences, retain } from "./references.js";
 import { ProtocolError, type Client, type Group, type State } from "./state.js";

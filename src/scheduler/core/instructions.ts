@@ -1,6 +1,6 @@
-import { LIST_BYTES } from "../../protocol/limits.js";
+import { LIST_BYTES } from "../../values/limits.js";
 import type { Settled, ToClient, ToWorker } from "../../protocol/messages.js";
-import { inlineBytes, type Outcome } from "../../protocol/values/types.js";
+import { inlineBytes, type Outcome } from "../../values/types.js";
 import type { LeaveReason, Span, TaskFailure, WorkerView } from "../../protocol/views.js";
 
 /** What the scheduler wants sent and done. The server carries it out. */

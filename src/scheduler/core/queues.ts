@@ -1,5 +1,5 @@
 import { Backlog } from "./backlog.js";
-import { headcount } from "./followers.js";
+import { headcount } from "./task-ranges.js";
 import type { Group, Queue, State, Task } from "./state.js";
 import { LOST_WORKERS } from "./tuning.js";
 

@@ -1,6 +1,6 @@
 // Files and shared values live while something refers to them.
-import { forEachReference, isStored, type Argument } from "../../protocol/values/types.js";
-import { disband } from "./audiences.js";
+import { forEachReference, isStored, type Argument } from "../../values/types.js";
+import { disband } from "./known-by.js";
 import { ProtocolError, type Client, type State } from "./state.js";
 
 /** Throws unless `client` may refer to all that `argument` does. */

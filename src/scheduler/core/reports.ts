@@ -1,12 +1,12 @@
 // What workers say of their batches. A report on a batch that is no longer theirs, or a repeated one, changes nothing.
 import type { Report } from "../../protocol/messages.js";
 import { coresFor } from "../../protocol/resources.js";
-import { isFailure, type Outcome } from "../../protocol/values/types.js";
-import { settleFollowers } from "./followers.js";
+import { isFailure, type Outcome } from "../../values/types.js";
+import { settleFollowers } from "./task-ranges.js";
 import { closeLane } from "./lanes.js";
 import { enqueue } from "./queues.js";
 import { discard } from "./references.js";
-import { onCrash, onThrown } from "./setbacks.js";
+import { onCrash, onThrown } from "./failures.js";
 import { ProtocolError, type Batch, type State, type Task, type Worker } from "./state.js";
 import { settle } from "./tasks.js";
 

@@ -3,7 +3,7 @@ import type { JobView, Load, PoolOffer } from "../../protocol/views.js";
 import { onClientJoined, onClientLeft, onClientMessage } from "./clients.js";
 import { dispatch } from "./dispatch.js";
 import { obstacleTo } from "./fit.js";
-import { splitOff } from "./followers.js";
+import { splitOff } from "./task-ranges.js";
 import { Instructions } from "./instructions.js";
 import { loadOf } from "./load.js";
 import { onOffer } from "./pools.js";

@@ -1,7 +1,7 @@
 import { hasTimeFor, requiredLifetime, suits } from "./fit.js";
 import { addToFree, copyResources, hasRoomFor } from "./lanes.js";
 import type { Queue, State, Worker } from "./state.js";
-import type { Miss } from "./vacancies.js";
+import type { Miss } from "./workers-with-room.js";
 
 /** One queue's search for room, in one round of dispatch. Room only shrinks in a round, so it never looks back. */
 export class Search implements Miss {

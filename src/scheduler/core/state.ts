@@ -1,13 +1,13 @@
 // All that the scheduler knows. The functions in this folder change it, and touch nothing else.
 import type { GroupDefinition, RunnerContext, WorkerHello } from "../../protocol/messages.js";
 import type { Need, WorkerResources } from "../../protocol/resources.js";
-import type { Argument, Outcome, Value } from "../../protocol/values/types.js";
+import type { Argument, Outcome, Value } from "../../values/types.js";
 import type { JobView, PoolOffer } from "../../protocol/views.js";
 import type { Backlog } from "./backlog.js";
 import type { Estimate } from "./estimate.js";
 import { Instructions } from "./instructions.js";
-import type { Rank, Ranking } from "./ranking.js";
-import { Vacancies } from "./vacancies.js";
+import type { Rank, Ranking } from "./queue-heap.js";
+import { Vacancies } from "./workers-with-room.js";
 
 export class State {
   readonly clients = new Map<number, Client>();

@@ -1,7 +1,7 @@
 // A task's way from submission, past its dependencies, to its one outcome.
 import { formatSize } from "../../common/units.js";
-import { MAX_ARGUMENTS_BYTES } from "../../protocol/limits.js";
-import { failure } from "../../protocol/values/failure.js";
+import { MAX_ARGUMENTS_BYTES } from "../../values/limits.js";
+import { failure } from "../../values/failure.js";
 import {
   inlineBytes,
   isDependency,
@@ -12,8 +12,8 @@ import {
   type Argument,
   type Failure,
   type Outcome,
-} from "../../protocol/values/types.js";
-import { singleOut } from "./followers.js";
+} from "../../values/types.js";
+import { singleOut } from "./task-ranges.js";
 import { dequeue, enqueue } from "./queues.js";
 import { checkReferences, release, retain } from "./references.js";
 import { outcomeOf, ProtocolError, Task, type Client, type Group, type State } from "./state.js";

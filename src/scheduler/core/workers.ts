@@ -2,11 +2,11 @@
 import type { WorkerHello } from "../../protocol/messages.js";
 import type { LeaveReason, WorkerView } from "../../protocol/views.js";
 import { leaveTime } from "../../protocol/walltime.js";
-import { unfold } from "./followers.js";
+import { unfold } from "./task-ranges.js";
 import { closeLane, copyResources } from "./lanes.js";
 import { learnFrom } from "./pools.js";
 import { enqueue } from "./queues.js";
-import { onCutOff, onInterrupted, onVanished } from "./setbacks.js";
+import { onCutOff, onInterrupted, onVanished } from "./failures.js";
 import type { Lane, State, Task, Worker } from "./state.js";
 
 /** Ends that differ by less are the same end, as two clocks see it. */

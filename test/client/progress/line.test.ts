@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { LogLines } from "../../../src/client/progress/displays.js";
 import { describe, fit } from "../../../src/client/progress/line.js";
-import { Tally } from "../../../src/client/progress/tally.js";
+import { Tally } from "../../../src/client/progress/totals.js";
 import { notify } from "../../../src/common/notify.js";
 
 const NOON = new Date(2030, 0, 15, 12);

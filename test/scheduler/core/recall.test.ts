@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { failure } from "../../../src/protocol/values/failure.js";
+import { failure } from "../../../src/values/failure.js";
 import { Rig, shape } from "./rig.js";
 
 /** Each worker has one runner, which holds two batches of a map of 1 ms tasks. */

@@ -1,6 +1,6 @@
 import { Scheduler } from "../../../src/scheduler/core/scheduler.js";
-import { decodeInline } from "../../../src/protocol/values/codec.js";
-import { rebuildThrown } from "../../../src/protocol/values/failure.js";
+import { decodeInline } from "../../../src/values/codec.js";
+import { rebuildThrown } from "../../../src/values/failure.js";
 
 export const MINUTE = 60_000;
 export const GiB = 2 ** 30;

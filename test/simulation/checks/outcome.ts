@@ -1,8 +1,8 @@
 // A task ends with its right value, or with a failure that it has earned.
 import { countFitting } from "../../../src/protocol/resources.js";
-import { decodeInline } from "../../../src/protocol/values/codec.js";
-import { rebuildThrown } from "../../../src/protocol/values/failure.js";
-import { isFailure, type Failure, type Inline, type Outcome } from "../../../src/protocol/values/types.js";
+import { decodeInline } from "../../../src/values/codec.js";
+import { rebuildThrown } from "../../../src/values/failure.js";
+import { isFailure, type Failure, type Inline, type Outcome } from "../../../src/values/types.js";
 import { thrownBy, TIMED_OUT, type TaskRecord } from "../model/task.js";
 import type { PoolPlan } from "../scenario.js";
 import { violate } from "../violation.js";

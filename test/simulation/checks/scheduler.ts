@@ -1,7 +1,7 @@
 // What holds of the scheduler's state after each of its decisions.
 import { coresFor } from "../../../src/protocol/resources.js";
 import { hasTimeFor, requiredLifetime, suits } from "../../../src/scheduler/core/fit.js";
-import { headcount } from "../../../src/scheduler/core/followers.js";
+import { headcount } from "../../../src/scheduler/core/task-ranges.js";
 import type { Queue, State, Task, Worker } from "../../../src/scheduler/core/state.js";
 import { violate } from "../violation.js";
 import type { World } from "../world.js";

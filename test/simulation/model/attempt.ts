@@ -1,6 +1,6 @@
-// Stands for src/worker/attempt.ts and its runner.
+// Stands for src/worker/batch-run.ts and its runner.
 import type { Batch, GroupDefinition, Report } from "../../../src/protocol/messages.js";
-import { isShared, isStored, type Argument, type Outcome, type Value } from "../../../src/protocol/values/types.js";
+import { isShared, isStored, type Argument, type Outcome, type Value } from "../../../src/values/types.js";
 import { stop, type Timer } from "../clock.js";
 import { violate } from "../violation.js";
 import type { World } from "../world.js";

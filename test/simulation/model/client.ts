@@ -1,6 +1,6 @@
 // A script that submits whatever comes into its head, and speaks as src/client does.
 import type { FromClient, TaskSettings, ToClient } from "../../../src/protocol/messages.js";
-import { isFailure, isStored, type Argument, type Outcome, type Value } from "../../../src/protocol/values/types.js";
+import { isFailure, isStored, type Argument, type Outcome, type Value } from "../../../src/values/types.js";
 import { checkOutcome } from "../checks/outcome.js";
 import { violate } from "../violation.js";
 import type { World } from "../world.js";

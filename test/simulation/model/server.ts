@@ -1,7 +1,7 @@
 // Stands for src/scheduler/server.ts.
 import type { FromClient, FromWorker, ToClient, ToWorker, WorkerHello } from "../../../src/protocol/messages.js";
-import { forEachReference, isStored, type Argument } from "../../../src/protocol/values/types.js";
-import { headcount } from "../../../src/scheduler/core/followers.js";
+import { forEachReference, isStored, type Argument } from "../../../src/values/types.js";
+import { headcount } from "../../../src/scheduler/core/task-ranges.js";
 import { Scheduler } from "../../../src/scheduler/core/scheduler.js";
 import { checkScheduler } from "../checks/scheduler.js";
 import type { World } from "../world.js";

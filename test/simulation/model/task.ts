@@ -1,5 +1,5 @@
 import type { TaskSettings } from "../../../src/protocol/messages.js";
-import type { Outcome } from "../../../src/protocol/values/types.js";
+import type { Outcome } from "../../../src/values/types.js";
 import { mix } from "../random.js";
 
 /** The truth about one task, against which the scheduler's account of it is checked. */

@@ -1,4 +1,4 @@
-import { isStored, type Value } from "../../../src/protocol/values/types.js";
+import { isStored, type Value } from "../../../src/values/types.js";
 
 /** The cluster's directory of large values. Every value is a number. */
 export class Values {

@@ -1,6 +1,6 @@
 // Stands for src/worker/worker.ts and shift.ts.
 import type { Definition, FromWorker, GroupDefinition, Report, ToWorker } from "../../../src/protocol/messages.js";
-import type { Value } from "../../../src/protocol/values/types.js";
+import type { Value } from "../../../src/values/types.js";
 import { leaveTime } from "../../../src/protocol/walltime.js";
 import { MINUTE, SECOND, stop, type Timer } from "../clock.js";
 import { violate } from "../violation.js";

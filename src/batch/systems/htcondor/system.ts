@@ -1,0 +1,121 @@
+import { chmod } from "node:fs/promises";
+import {
+  checkIds,
+  CommandLineSystem,
+  isSelected,
+  type Command,
+  type SavedSubmission,
+} from "../../command-line-system.js";
+import { outcomeOfExit, outcomesOf } from "../../outcome.js";
+import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../../system.js";
+import { escapeValue, HTCONDOR_SYNTAX, JOB_ID_MACRO } from "./syntax.js";
+
+const JOB_ID = /^\d+\.\d+$/;
+
+interface JobAd {
+  ClusterId: number;
+  ProcId: number;
+  JobStatus: number;
+  BatchpoolTag?: string;
+  JobCurrentStartDate?: number;
+  HoldReason?: string;
+  HoldReasonCode?: number;
+  RemoveReason?: string;
+  ExitCode?: number;
+  ExitSignal?: number;
+}
+const AS_JSON = [
+  "-json",
+  "-attributes",
+  "ClusterId,ProcId,JobStatus,BatchpoolTag,JobCurrentStartDate,HoldReason,HoldReasonCode,RemoveReason,ExitCode,ExitSignal",
+];
+
+export class HTCondor extends CommandLineSystem {
+  readonly name = "htcondor";
+  readonly syntax = HTCONDOR_SYNTAX;
+  protected readonly replies = {
+    accepted: [/^(\d+\.0) - \d+\.\d+$/],
+    limited: /MAX_JOBS_(PER_OWNER|SUBMITTED|PER_SUBMISSION)/,
+    uncertain: /Failed to connect|Can't find address|CEDAR:|SECMAN:|timed out/i,
+  };
+
+  protected async submitCommand({ scriptPath, directives, tag, arraySize = 1 }: SavedSubmission): Promise<Command> {
+    await chmod(scriptPath, 0o700);
+    const description = [
+      ...directives,
+      `executable = ${escapeValue("directory", scriptPath)}`,
+      `arguments = ${JOB_ID_MACRO}`,
+      `MY.BatchpoolTag = "${tag}"`,
+      `queue ${arraySize}`,
+    ];
+    return { words: [...this.submitWords("condor_submit"), "-terse", "-"], input: `${description.join("\n")}\n` };
+  }
+
+  protected elementId(id: string, index: number): string {
+    return id.replace(/\d+$/, String(index - 1));
+  }
+
+  async query(selection: JobSelection): Promise<JobStatus[]> {
+    const words = ["condor_q", ...this.#schedd(), "-constraint", "BatchpoolTag isnt undefined", ...AS_JSON];
+    return (await this.ask({ words }, readAds)).filter(isSelected(selection));
+  }
+
+  async outcomes(ids: readonly string[]): Promise<Map<string, JobOutcome>> {
+    checkIds(ids, JOB_ID);
+    const command = (ids: string[]): Command => ({
+      words: ["condor_history", ...this.#schedd(), ...ids, "-limit", String(ids.length), ...AS_JSON],
+    });
+    return outcomesOf(await this.askAbout(ids, command, readAds));
+  }
+
+  async cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void> {
+    checkIds(ids, JOB_ID);
+    const harmless = /not found|marked for removal|already (completed|removed)/i;
+    await this.cancelWith({ words: [...this.cancelWords("condor_rm"), ...this.#schedd()], harmless }, ids, options);
+  }
+
+  /** If `submitArgs` name a schedd, every command must. */
+  #schedd(): string[] {
+    const args = this.settings.submitArgs ?? [];
+    return args.flatMap((arg, at) => (arg === "-name" || arg === "-pool" ? args.slice(at, at + 2) : []));
+  }
+}
+
+/** By JobStatus. */
+const STATES: Record<number, [string, JobPhase] | undefined> = {
+  1: ["Idle", "pending"],
+  2: ["Running", "running"],
+  3: ["Removed", "ended"],
+  4: ["Completed", "ended"],
+  5: ["Held", "pending"],
+  6: ["TransferringOutput", "ending"],
+  7: ["Suspended", "running"],
+};
+/** By the user, at submission, and while input is spooled. */
+const HOLDS_THAT_CLEAR = [1, 15, 16];
+
+function readAds(output: string): JobStatus[] {
+  const ads = output.trim() === "" ? [] : (JSON.parse(output) as JobAd[]);
+  return ads.map((ad) => {
+    const [state, phase] = STATES[ad.JobStatus] ?? [String(ad.JobStatus), "unknown"];
+    const isStuck = state === "Held" && !HOLDS_THAT_CLEAR.includes(ad.HoldReasonCode ?? 0);
+    return {
+      id: `${ad.ClusterId}.${ad.ProcId}`,
+      tag: ad.BatchpoolTag,
+      arrayIndex: ad.ProcId + 1,
+      phase,
+      state,
+      reason: state === "Held" ? ad.HoldReason : undefined,
+      stuck: isStuck ? "HTCondor holds it, and will until the cause is put right." : undefined,
+      startedAt: phase !== "pending" && ad.JobCurrentStartDate ? ad.JobCurrentStartDate * 1000 : undefined,
+      outcome: phase === "ended" ? readEnd(state, ad) : undefined,
+    };
+  });
+}
+
+function readEnd(state: string, { RemoveReason: reason, ExitCode, ExitSignal }: JobAd): JobOutcome {
+  if (state === "Removed") {
+    return { result: reason?.includes("EnteredCurrentStatus") ? "timeout" : "cancelled", state, reason };
+  }
+  return ExitCode === undefined ? { result: "failed", state, signal: ExitSignal } : outcomeOfExit(state, ExitCode);
+}

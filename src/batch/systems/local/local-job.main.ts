@@ -1,0 +1,52 @@
+// Supervises one job of the local system, detached from whoever submitted it.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, openSync } from "node:fs";
+import { constants } from "node:os";
+import { codeOf, messageOf } from "../../../common/errors.js";
+import { replaceFile } from "../../../host/files.js";
+import { after } from "../../../common/timer.js";
+import type { JobOutcome } from "../../system.js";
+import { cancelPath, outcomePath, type Launch } from "./spool.js";
+
+const CANCEL_CHECK_MS = 100;
+const KILL_WAIT_MS = 5000;
+
+type Cause = Pick<JobOutcome, "result" | "state">;
+const CANCELLED: Cause = { result: "cancelled", state: "CANCELLED" };
+const TIMEOUT: Cause = { result: "timeout", state: "TIMEOUT" };
+const FAILED: Cause = { result: "failed", state: "FAILED" };
+const COMPLETED: Cause = { result: "completed", state: "COMPLETED" };
+
+const launch = JSON.parse(process.argv[2] ?? "") as Launch;
+const outcome = await supervise(launch).catch((error: unknown) => ({ ...FAILED, reason: messageOf(error) }));
+await replaceFile(outcomePath(launch.directory), JSON.stringify(outcome));
+process.exit();
+
+async function supervise({ directory, command, stdout, stderr, seconds }: Launch): Promise<JobOutcome> {
+  const [program = "", ...args] = command;
+  const job = spawn(program, args, { detached: true, stdio: ["ignore", openSync(stdout, "a"), openSync(stderr, "a")] });
+  const signalAll = (signal: NodeJS.Signals): void => {
+    try {
+      if (job.pid !== undefined) process.kill(-job.pid, signal);
+    } catch (error) {
+      if (codeOf(error) !== "ESRCH" && codeOf(error) !== "EPERM") throw error; // none is left that is ours
+    }
+  };
+  let stoppedBy: Cause | undefined;
+  const stop = (cause: Cause): void => {
+    if (stoppedBy) return;
+    stoppedBy = cause;
+    signalAll("SIGTERM");
+    setTimeout(signalAll, KILL_WAIT_MS, "SIGKILL");
+  };
+  // A stage whose directory was deleted can no longer be cancelled, or its results read.
+  setInterval(() => (existsSync(cancelPath(directory)) || !existsSync(directory)) && stop(CANCELLED), CANCEL_CHECK_MS);
+  process.on("SIGTERM", () => stop(CANCELLED));
+  if (seconds) after(seconds * 1000, () => stop(TIMEOUT));
+
+  const [exitCode, signal] = (await once(job, "exit")) as [number, null] | [null, NodeJS.Signals];
+  signalAll("SIGKILL"); // as a batch system ends what a job leaves behind
+  const cause = stoppedBy ?? (exitCode === 0 ? COMPLETED : FAILED);
+  return signal ? { ...cause, signal: constants.signals[signal] } : { ...cause, exitCode };
+}

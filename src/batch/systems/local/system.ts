@@ -1,0 +1,134 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { availableParallelism, devNull, hostname } from "node:os";
+import { join } from "node:path";
+import { BatchpoolError, codeOf, messageOf } from "../../../common/errors.js";
+import { replaceFile } from "../../../host/files.js";
+import { programPath } from "../../../common/package.js";
+import { hasEnded } from "../../../host/process-identity.js";
+import { cleanEnvironment } from "../../command.js";
+import { readDirectives, valueOf } from "../../header.js";
+import { spellLogPath } from "../../request.js";
+import type * as Batch from "../../system.js";
+import { cancelPath, jobPath, readJob, readOutcome, type Launch, type SpooledJob } from "./spool.js";
+
+/** Jobs often wait for files or each other, so even a small machine runs a few at once. */
+const MIN_CORES = 4;
+
+/** Only the walltime, the logs and the cores mean anything here. The rest of a request is let through unused. */
+const LOCAL_SYNTAX: Batch.ScriptSyntax = {
+  prefix: "#LOCAL",
+  directives: ({ cores = 1, ntasks = 1, walltimeSeconds, log, errorLog = log }) => [
+    `cores=${cores * ntasks}`,
+    ...(walltimeSeconds ? [`seconds=${walltimeSeconds}`] : []),
+    ...(log && errorLog ? [`stdout=${spellLogPath(log, "")}`, `stderr=${spellLogPath(errorLog, "")}`] : []),
+  ],
+  parse: (directive) => {
+    const [, option = directive, value] = /^(\w+)=(.*)$/s.exec(directive) ?? [];
+    return [{ option, value }];
+  },
+  logPath: (header) => valueOf(header, "stderr"),
+  jobId: () => "$BATCHPOOL_JOB_ID",
+};
+
+/** Runs job scripts on this machine, as many at once as it has cores for. Its queue is the directory `spool`. */
+export class LocalSystem implements Batch.BatchSystem {
+  readonly name = "local";
+  readonly syntax = LOCAL_SYNTAX;
+  readonly #spool: string;
+  /** Jobs that have ended are never read twice. */
+  readonly #ended = new Map<string, Batch.JobStatus & { cores: number }>();
+
+  constructor(spool: string) {
+    this.#spool = spool;
+  }
+
+  async submit({ scriptPath, tag, cwd }: Batch.JobSubmission): Promise<Batch.SubmitResult> {
+    const fail = (status: Batch.SubmitFailure, why: string): Batch.SubmitResult => {
+      return { status, error: new BatchpoolError("SUBMIT_FAILED", `Could not start ${scriptPath}: ${why}`) };
+    };
+    try {
+      const script = await readFile(scriptPath, "utf8");
+      const header = readDirectives(this.syntax, script).flatMap((directive) => this.syntax.parse(directive));
+      const cores = Number(valueOf(header, "cores") ?? 1);
+      const busy = (await this.#jobs()).reduce((sum, job) => sum + (job.phase === "running" ? job.cores : 0), 0);
+      if (busy > 0 && busy + cores > Math.max(MIN_CORES, availableParallelism())) {
+        return fail("limited", "this machine's cores are in use.");
+      }
+      const id = await this.#newId();
+      const launch: Launch = {
+        directory: join(this.#spool, id),
+        command: [...script.slice(2, script.indexOf("\n")).trim().split(/\s+/), scriptPath],
+        stdout: valueOf(header, "stdout") ?? devNull,
+        stderr: valueOf(header, "stderr") ?? devNull,
+        seconds: Number(valueOf(header, "seconds") ?? 0),
+      };
+      const env = { ...cleanEnvironment(), BATCHPOOL_JOB_ID: id };
+      const args = [programPath("local-job.js"), JSON.stringify(launch)];
+      const supervisor = spawn(process.execPath, args, { cwd, env, detached: true, stdio: "ignore" });
+      await once(supervisor, "spawn");
+      supervisor.unref();
+      const job: SpooledJob = { tag, cores, host: hostname(), pid: supervisor.pid!, startedAt: Date.now() };
+      await replaceFile(jobPath(launch.directory), JSON.stringify(job));
+      return { status: "accepted", ids: [id] };
+    } catch (error) {
+      return fail("refused", messageOf(error));
+    }
+  }
+
+  async query({ ids = [], tagPrefixes = [] }: Batch.JobSelection): Promise<Batch.JobStatus[]> {
+    const wanted = new Set(ids);
+    return (await this.#jobs()).filter(({ id, tag }) => wanted.has(id) || tagPrefixes.some((p) => tag?.startsWith(p)));
+  }
+
+  async outcomes(ids: readonly string[]): Promise<Map<string, Batch.JobOutcome>> {
+    return new Map((await this.query({ ids })).flatMap(({ id, outcome }) => (outcome ? [[id, outcome]] : [])));
+  }
+
+  async cancel(ids: readonly string[], { pendingOnly }: Batch.JobCancelOptions = {}): Promise<void> {
+    if (pendingOnly) return; // no job waits here
+    for (const { id } of await this.query({ ids })) await writeFile(cancelPath(join(this.#spool, id)), "");
+  }
+
+  toJSON(): Batch.SystemSpec {
+    return { name: this.name, settings: {} };
+  }
+
+  async #ids(): Promise<string[]> {
+    await mkdir(this.#spool, { recursive: true });
+    return (await readdir(this.#spool)).filter((name) => /^\d+$/.test(name));
+  }
+
+  async #newId(): Promise<string> {
+    for (let id = (await this.#ids()).length + 1; ; id++) {
+      try {
+        await mkdir(join(this.#spool, String(id)));
+        return String(id);
+      } catch (error) {
+        if (codeOf(error) !== "EEXIST") throw error;
+      }
+    }
+  }
+
+  async #jobs(): Promise<(Batch.JobStatus & { cores: number })[]> {
+    const jobs = [];
+    for (const id of await this.#ids()) {
+      const job = this.#ended.get(id) ?? (await this.#read(id));
+      if (job?.phase === "ended") this.#ended.set(id, job);
+      if (job) jobs.push(job);
+    }
+    return jobs;
+  }
+
+  async #read(id: string): Promise<(Batch.JobStatus & { cores: number }) | undefined> {
+    const directory = join(this.#spool, id);
+    const job = await readJob(directory);
+    if (!job) return undefined;
+    const isUnsupervised = hasEnded(job); // first, since a supervisor writes the outcome and then exits
+    const outcome = await readOutcome(directory);
+    const known = { id, tag: job.tag, cores: job.cores, startedAt: job.startedAt };
+    if (outcome) return { ...known, phase: "ended", state: outcome.state, outcome };
+    return isUnsupervised ? undefined : { ...known, phase: "running", state: "RUNNING" };
+  }
+}

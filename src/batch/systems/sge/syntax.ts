@@ -1,0 +1,93 @@
+import { invalidOption } from "../../../common/errors.js";
+import { quoteFlag, readFlags, splitList } from "../../flags.js";
+import { valueOf } from "../../header.js";
+import { besideLog, openOwnLog, ownLogPath } from "../../own-log.js";
+import {
+  directivesFrom,
+  formatClock,
+  formatMemory,
+  onlyOne,
+  spellLogPath,
+  type DirectiveTable,
+} from "../../request.js";
+import type { JobRequest, LogPath, ScriptSyntax } from "../../system.js";
+
+const TITLE = "Grid Engine";
+/** qsub drops quotes wherever they stand, and starts a comment at `#` even between them. */
+const UNSAFE = /["'#\\]/;
+const UNSAFE_IN_NAME = /^\d|[^!-~]|["'#\\/:@*?]/;
+const UNSAFE_IN_PATH = /["'#\\,:$]/;
+
+const DIRECTIVES: DirectiveTable = {
+  jobName: (name) => `-N ${quoteFlag("jobName", name, UNSAFE_IN_NAME)}`,
+  queue: (queue) => `-q ${quoteFlag("queue", queue, UNSAFE)}`,
+  project: (project) => `-P ${quoteFlag("project", project, UNSAFE)}`,
+  account: (account) => `-A ${quoteFlag("account", account, UNSAFE)}`,
+  nodes: onlyOne(TITLE, "nodes"),
+  ntasks: onlyOne(TITLE, "ntasks"),
+  cores: (cores, { parallelEnvironment }) => (cores > 1 && !parallelEnvironment ? `-pe smp ${cores}` : []),
+  parallelEnvironment: (name, { cores = 1 }) => `-pe ${quoteFlag("parallelEnvironment", name, UNSAFE)} ${cores}`,
+  // A request counts once for each slot. Not h_vmem: Node reserves gigabytes of address space that it never uses.
+  memoryBytes: (bytes, { cores = 1, resourceSpec = "" }) =>
+    /mem|rss|ram|data|virtual|\b[mv]f=/i.test(resourceSpec)
+      ? []
+      : `-l mem_free=${formatMemory(bytes / cores, "M", "G")}`,
+  gpus: (gpus, { resourceSpec = "" }) => {
+    if (gpus === 0 || /gpu|cuda/i.test(resourceSpec)) return [];
+    throw invalidOption(
+      "gpus",
+      gpus,
+      'Each site has its own name for GPUs. Also give `resourceSpec`, such as "gpu=2".',
+    );
+  },
+  walltimeSeconds: (seconds) => (seconds > 0 ? `-l h_rt=${formatClock(seconds)}` : []),
+  resourceSpec: (spec) => splitList(spec).map((part) => `-l ${quoteFlag("resourceSpec", part, UNSAFE)}`),
+  requeue: (requeue) => `-r ${requeue ? "y" : "n"}`,
+  log: (log, request) => [
+    `-o ${canName(request) ? logPattern(log, request) : besideLog(log)}`,
+    `-j ${request.errorLog && canName(request) ? "n" : "y"}`,
+  ],
+  errorLog: (log, request) => (canName(request) ? `-e ${logPattern(log, request)}` : []),
+  array: () => [],
+};
+
+const jobId = ({ array }: JobRequest): string => (array ? "$JOB_ID.$SGE_TASK_ID" : "$JOB_ID");
+
+export const SGE_SYNTAX: ScriptSyntax = {
+  prefix: "#$",
+  directives: (request) => [...directivesFrom(TITLE, DIRECTIVES, request), "-S /bin/bash", "-cwd", "-V"],
+  parse: (directive) => readFlags(directive, { parts: { l: splitList } }),
+  excludes: (option) => (option === "wd" ? ["cwd"] : []),
+  logPath(header, id, request) {
+    const [job = id, task] = id.split(".");
+    const pattern = (valueOf(header, "j")?.startsWith("y") ? undefined : valueOf(header, "e")) ?? valueOf(header, "o");
+    const path = pattern?.replaceAll("$JOB_ID", job).replaceAll("$TASK_ID", task ?? "undefined");
+    return ownLogPath(header, id, request) ?? (path && !/[$:]|\/$/.test(path) ? path : undefined);
+  },
+  jobId,
+  arrayOption: "t",
+  arrayIndex: "$SGE_TASK_ID",
+  preamble: (request, header, shebang) => [
+    ...runAgain(shebang),
+    ...(canName(request) ? [] : openOwnLog(request, header, jobId(request))),
+  ],
+};
+
+function runAgain(shebang: string): string[] {
+  return [
+    "# Grid Engine ignores the shebang, runs a job again on status 99, and keeps it in the queue on 100.",
+    'if [ "${1-}" != inner ]; then',
+    `  ${shebang.slice(2).trim()} "$0" inner`,
+    "  status=$?; exit $((status == 99 || status == 100 ? 1 : status))",
+    "fi",
+    "set --",
+  ];
+}
+
+function canName({ log = "", errorLog = "" }: JobRequest): boolean {
+  return [log, errorLog].every((path) => !UNSAFE_IN_PATH.test(spellLogPath(path, "")));
+}
+
+function logPattern(log: LogPath, { array }: JobRequest): string {
+  return quoteFlag("logDirectory", spellLogPath(log, array ? "$JOB_ID.$TASK_ID" : "$JOB_ID"), UNSAFE);
+}

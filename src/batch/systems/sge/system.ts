@@ -1,0 +1,121 @@
+import {
+  checkIds,
+  CommandLineSystem,
+  isSelected,
+  type Command,
+  type SavedSubmission,
+} from "../../command-line-system.js";
+import { userName } from "../../command.js";
+import { valueOf } from "../../header.js";
+import { outcomeOfExit } from "../../outcome.js";
+import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../../system.js";
+import { nameWithTag, tagInName } from "../../tags.js";
+import { SGE_SYNTAX } from "./syntax.js";
+
+const JOB_ID = /^[1-9]\d*(\.\d+)?$/;
+
+export class GridEngine extends CommandLineSystem {
+  readonly name = "sge";
+  readonly syntax = SGE_SYNTAX;
+  /** Twice the default `flush_time`, the interval at which the accounting file is written. */
+  readonly recordsLagMs = 30_000;
+  protected readonly replies = {
+    accepted: [/^Your job(?:-array)? (\d+)\b.* has been submitted$/, /^(\d+)(?:\.\d+-\d+:\d+)?$/],
+    limited: /jobs are allowed per (user|cluster)/,
+    uncertain: /commlib error|unable to (contact|send message to) qmaster|failed receiving gdi/i,
+  };
+
+  protected submitCommand({ scriptPath, header, tag, arraySize }: SavedSubmission): Command {
+    const array = arraySize ? ["-t", `1-${arraySize}`] : [];
+    const name = nameWithTag(valueOf(header, "N"), tag);
+    return { words: [...this.submitWords("qsub"), "-terse", "-N", name, ...array, scriptPath] };
+  }
+
+  protected elementId(id: string, index: number): string {
+    return `${id}.${index}`;
+  }
+
+  async query(selection: JobSelection): Promise<JobStatus[]> {
+    const words = ["qstat", "-xml", "-g", "d", "-s", "prs", "-u", userName()];
+    const jobs = (await this.ask({ words }, readQstat)).filter(isSelected(selection));
+    const broken = jobs.filter(({ stuck }) => stuck);
+    // Only this second command tells what went wrong.
+    const details = (ids: string[]): Command => ({
+      words: ["qstat", "-j", ids.join()],
+      harmless: /do not exist|^[\d, ]+$/,
+    });
+    const reasons = new Map(await this.askAbout([...new Set(broken.map(jobNumber))], details, readErrorReasons));
+    for (const job of broken) job.reason = reasons.get(jobNumber(job));
+    return jobs;
+  }
+
+  async outcomes(ids: readonly string[]): Promise<Map<string, JobOutcome>> {
+    checkIds(ids, JOB_ID);
+    // qacct takes one job or a pattern of names, and reads the whole accounting file either way.
+    const [first, ...others] = new Set(ids.map((id) => jobNumber({ id })));
+    if (first === undefined) return new Map();
+    const words = ["qacct", "-o", userName(), "-j", others.length > 0 ? nameWithTag("*", "*") : first];
+    const records = await this.ask({ words, harmless: /not found|no jobs running since|No such file/ }, readQacct);
+    const wanted = new Set(ids);
+    return new Map(records.filter(([id]) => wanted.has(id)));
+  }
+
+  async cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void> {
+    checkIds(ids, JOB_ID);
+    const harmless = /does not exist|has deleted|has registered|already in deletion/;
+    await this.cancelWith({ words: this.cancelWords("qdel"), harmless }, ids, options);
+  }
+}
+
+function jobNumber({ id }: { id: string }): string {
+  return id.replace(/\..*/, "");
+}
+
+function readQstat(xml: string): JobStatus[] | undefined {
+  if (!xml.includes("<job_info")) return undefined;
+  const [, ...entries] = xml.split("<job_list");
+  return entries.map((entry) => {
+    const field = (name: string): string | undefined => new RegExp(`<${name}>([^<]*)<`).exec(entry)?.[1];
+    const [number = "", task, state = ""] = ["JB_job_number", "tasks", "state"].map(field);
+    return {
+      id: task ? `${number}.${task}` : number,
+      tag: tagInName(field("JB_name")),
+      arrayIndex: task ? Number(task) : undefined,
+      phase: phaseOf(state),
+      state,
+      reason: state.includes("h") ? "held" : undefined,
+      stuck: state.includes("E") ? "It is in an error state, and stays there until the cause is put right." : undefined,
+      startedAt: Date.parse(field("JAT_start_time") ?? "") || undefined,
+    };
+  });
+}
+
+/** A state is a set of letters, such as `hqw` or `dr`. */
+function phaseOf(state: string): JobPhase {
+  if (state.includes("d")) return "ending";
+  if (/[Eqw]/.test(state)) return "pending";
+  return /[rtsST]/.test(state) ? "running" : "unknown";
+}
+
+function readErrorReasons(output: string): [string, string | undefined][] {
+  return output.split(/^=+$/m).map((record) => {
+    const reason = /^error reason\s+\d+:\s+(?:.*?\[\d+:\d+\]: )?(.*)$/m.exec(record)?.[1];
+    return [/^job_number:\s+(\d+)/m.exec(record)?.[1] ?? "", reason];
+  });
+}
+
+const RESULT_OF_FAILURE: Record<number, JobOutcome["result"] | undefined> = { 24: "lost", 25: "lost", 37: "timeout" };
+/** "assumedly after job": something killed it. */
+const KILLED = 100;
+
+function readQacct(output: string): [string, JobOutcome][] {
+  return output.split(/^=+$/m).map((record) => {
+    const field = (name: string): string => new RegExp(`^${name} +(.*)$`, "m").exec(record)?.[1]?.trim() ?? "";
+    const id = /^\d+$/.test(field("taskid")) ? `${field("jobnumber")}.${field("taskid")}` : field("jobnumber");
+    const [failure, status] = [parseInt(field("failed")), parseInt(field("exit_status"))];
+    if (failure === 0) return [id, outcomeOfExit(`exit_status ${status}`, status)];
+    const state = `failed ${field("failed").replaceAll(/\s+/g, " ")}`;
+    const result = RESULT_OF_FAILURE[failure] ?? (failure === KILLED && status === 137 ? "cancelled" : "failed");
+    return [id, { result, state, ...(status > 128 ? { signal: status - 128 } : status > 0 && { exitCode: status }) }];
+  });
+}

@@ -1,0 +1,69 @@
+// Reads what sbatch, squeue and sacct print.
+import type { SubmitReplies } from "../../command-line-system.js";
+import type { JobOutcome, JobStatus } from "../../system.js";
+import { readState, whyStuck } from "./states.js";
+
+export const SBATCH_REPLIES: SubmitReplies = {
+  accepted: [/^Submitted batch job (\d+)(?: on cluster \S+)?$/, /^(\d+)(?:;\S+)?$/],
+  // The line about "accounting/QOS policy" follows limits and impossible requests alike.
+  limited: /(Max|Grp)Submit|MaxJobCount|job queue full|temporarily unavailable|too many (\w+ )?jobs/i,
+  uncertain:
+    /Socket timed out|Unable to contact slurm|Zero Bytes were|Transport endpoint|Connection (reset|refused|timed out)|Communication connection failure|Unexpected (missing socket|message received)|in standby mode|(send|receive) failure/i,
+};
+
+/** Marks our tag in a job's comment, after whatever the user has there. */
+export const TAG_MARK = "batchpool:";
+const TAG = new RegExp(`${TAG_MARK}([\\w-]+)`);
+
+// The free text comes last.
+export const SQUEUE_FORMAT = "JobArrayID:|,State:|,StartTime:|,EndTime:|,exit_code:|,Reason:|,Comment:";
+const SQUEUE_ROW = /^(\d+(?:_(\d+))?)(?:\+0)?\|([^|\n]+)\|([^|\n]*)\|([^|\n]*)\|([^|\n]*)\|([^|\n]*)\|(.*)$/gm;
+/** What a job ends with when its node cannot open the log. */
+const IO_ERROR = 4021;
+const NO_LOG = "Slurm could not open its log. The log's directory must exist on the node, and be writable there.";
+
+export function readSqueue(output: string): JobStatus[] {
+  return [...output.matchAll(SQUEUE_ROW)].map(([, id = "", index, state = "", start, end, exit, why, comment = ""]) => {
+    const { phase = "unknown", result } = readState(state) ?? {};
+    const reason = why === "None" || !why ? undefined : why;
+    const job: JobStatus = { id, tag: TAG.exec(comment)?.[1], phase, state };
+    if (index) job.arrayIndex = Number(index);
+    if (phase === "pending") return { ...job, reason, stuck: whyStuck(reason ?? ""), expectedStartAt: readTime(start) };
+    if (!result) return { ...job, startedAt: readTime(start), endsAt: readTime(end) };
+    return { ...job, startedAt: readTime(start), outcome: { result, state, ...readWaitStatus(Number(exit), result) } };
+  });
+}
+
+function readWaitStatus(status: number, result: JobOutcome["result"]): Partial<JobOutcome> {
+  if (status === IO_ERROR) return { signal: status & 0x7f, reason: NO_LOG };
+  if (!Number.isInteger(status) || status > 0xffff) return {};
+  return readExit(status >> 8, status & 0x7f, result);
+}
+
+/** A job that was stopped shows `0:0`, which says nothing about its script. */
+function readExit(exitCode: number, signal: number, result: JobOutcome["result"]): Partial<JobOutcome> {
+  if (signal > 0) return { signal };
+  return exitCode > 0 || result === "completed" ? { exitCode } : {};
+}
+
+function readTime(epochSeconds = ""): number | undefined {
+  return /^[1-9]\d*$/.test(epochSeconds) ? Number(epochSeconds) * 1000 : undefined;
+}
+
+export const SACCT_FORMAT = "JobID,State,ExitCode";
+const SACCT_ROW = /^(\d+(?:_\d+)?)(?:\.(\w+))?\|([^|\n]+)\|(\d+):(\d+)$/gm;
+
+export function readSacct(output: string): [string, JobOutcome][] {
+  const outcomes = new Map<string, JobOutcome>();
+  for (const [, id = "", step, text = "", exitCode, signal] of output.matchAll(SACCT_ROW)) {
+    const { name: state = text, result } = readState(text) ?? {};
+    const job = outcomes.get(id);
+    if (!result) continue;
+    const exit = readExit(Number(exitCode), Number(signal), result);
+    if (!step)
+      outcomes.set(id, { result, state, ...exit, ...(exit.signal === (IO_ERROR & 0x7f) && { reason: NO_LOG }) });
+    else if (job?.result === "failed" && result === "out-of-memory") job.result = result;
+    else if (job && step === "batch" && job.exitCode === undefined) Object.assign(job, exit);
+  }
+  return [...outcomes];
+}

@@ -1,0 +1,130 @@
+import {
+  checkIds,
+  CommandLineSystem,
+  isSelected,
+  type Command,
+  type SavedSubmission,
+} from "../../command-line-system.js";
+import type { CommandResult } from "../../command.js";
+import { valueOf } from "../../header.js";
+import type {
+  JobCancelOptions,
+  JobOutcome,
+  JobSelection,
+  JobStatus,
+  SystemSettings,
+  SystemSpec,
+} from "../../system.js";
+import { sbatchEnvironment, slurmEnvironment } from "./commands.js";
+import { readSacct, readSqueue, SACCT_FORMAT, SBATCH_REPLIES, SQUEUE_FORMAT, TAG_MARK } from "./replies.js";
+import { readOptions } from "./sbatch-options.js";
+import { SLURM_SYNTAX } from "./syntax.js";
+
+const JOB_ID = /^\d+(_\d+)?$/;
+const THIS_CLUSTER = "";
+
+export class Slurm extends CommandLineSystem {
+  readonly name = "slurm";
+  readonly syntax = SLURM_SYNTAX;
+  protected readonly replies = SBATCH_REPLIES;
+  /** Where jobs were sent with `--clusters`. Every later command must name the cluster too. */
+  readonly #clusters: Set<string>;
+  readonly #clusterOfJob = new Map<string, string>();
+
+  constructor(settings: SystemSettings = {}) {
+    super(settings);
+    this.#clusters = new Set(settings.clusters as string[] | undefined);
+  }
+
+  protected submitCommand({ scriptPath, header: written, tag, arraySize }: SavedSubmission): Command {
+    const header = [
+      ...written,
+      ...readOptions(this.settings.submitArgs ?? []).options.map(({ name, value }) => ({ option: name, value })),
+    ];
+    const clusters = valueOf(header, "clusters") ?? process.env.SBATCH_CLUSTERS ?? THIS_CLUSTER;
+    for (const cluster of clusters.split(",")) this.#clusters.add(cluster);
+    const comment = `${valueOf(header, "comment") ?? ""} ${TAG_MARK}${tag}`.trimStart();
+    const array = arraySize ? [`--array=1-${arraySize}`] : [];
+    return {
+      words: [...this.submitWords("sbatch"), "--parsable", `--comment=${comment}`, ...array, scriptPath],
+      env: sbatchEnvironment(header),
+    };
+  }
+
+  protected override noteAccepted(id: string, reply: CommandResult): void {
+    const cluster = new RegExp(`\\b${id}(?:;| on cluster )(\\S+)`).exec(reply.stdout)?.[1];
+    if (cluster) {
+      this.#clusters.add(cluster);
+      this.#clusterOfJob.set(id, cluster);
+    }
+  }
+
+  protected elementId(id: string, index: number): string {
+    return `${id}_${index}`;
+  }
+
+  // Asks by user: `squeue --jobs` fails for a purged id just as it does in an outage.
+  async query(selection: JobSelection): Promise<JobStatus[]> {
+    const options = ["--noheader", "--all", "--states=all", "--array", `--user=${process.getuid!()}`];
+    const answers = this.#knownClusters().map(async (cluster) => {
+      const command = this.#command(["squeue"], cluster, [...options, `--Format=${SQUEUE_FORMAT}`]);
+      const ids = selection.ids?.filter((id) => (this.#clusterOf(id) ?? cluster) === cluster);
+      const jobs = (await this.ask(command, readSqueue)).filter(isSelected({ ...selection, ids }));
+      if (cluster !== THIS_CLUSTER) for (const { id } of jobs) this.#clusterOfJob.set(arrayOf(id), cluster);
+      return jobs;
+    });
+    const jobs = (await Promise.all(answers)).flat();
+    return [...new Map(jobs.map((job) => [job.id, job])).values()]; // this cluster may also be known by its name
+  }
+
+  async outcomes(ids: readonly string[]): Promise<Map<string, JobOutcome>> {
+    const options = ["--noheader", "--parsable2", `--format=${SACCT_FORMAT}`];
+    const answers = this.#byCluster(ids).map(([cluster, ids]) =>
+      this.askAbout(ids, (ids) => this.#command(["sacct"], cluster, [...options, `--jobs=${ids.join()}`]), readSacct),
+    );
+    return new Map((await Promise.all(answers)).flat());
+  }
+
+  async cancel(ids: readonly string[], { pendingOnly }: JobCancelOptions = {}): Promise<void> {
+    // Given a filter and one element of an array, scancel cancels all of the array's pending elements.
+    const canFilter = pendingOnly && ids.every((id) => id === arrayOf(id));
+    const options = canFilter ? ["--state=PENDING"] : [];
+    const targets = canFilter ? ids : await this.toCancel(ids, { pendingOnly });
+    const harmless = /Invalid job id specified|already completing or completed|already finished/;
+    const answers = this.#byCluster(targets).map(([cluster, ids]) =>
+      this.askAbout(ids, (ids) => ({
+        ...this.#command(this.cancelWords("scancel"), cluster, [...options, ...ids]),
+        harmless,
+      })),
+    );
+    await Promise.all(answers);
+  }
+
+  override toJSON(): SystemSpec {
+    return { name: this.name, settings: { ...this.settings, clusters: [...this.#clusters] } };
+  }
+
+  #command(program: readonly string[], cluster: string, args: string[]): Command {
+    const words = [...program, ...(cluster === THIS_CLUSTER ? [] : [`--clusters=${cluster}`]), ...args];
+    return { words, env: slurmEnvironment() };
+  }
+
+  #knownClusters(): string[] {
+    return this.#clusters.size > 0 ? [...this.#clusters] : [THIS_CLUSTER];
+  }
+
+  #clusterOf(id: string): string | undefined {
+    return this.#clusterOfJob.get(arrayOf(id));
+  }
+
+  #byCluster(ids: readonly string[]): [string, string[]][] {
+    checkIds(ids, JOB_ID);
+    const clusters = this.#knownClusters();
+    const fallback = clusters.includes(THIS_CLUSTER) ? THIS_CLUSTER : clusters[0];
+    return clusters.map((cluster) => [cluster, ids.filter((id) => (this.#clusterOf(id) ?? fallback) === cluster)]);
+  }
+}
+
+function arrayOf(id: string): string {
+  return id.replace(/_\d+$/, "");
+}

@@ -1,0 +1,57 @@
+// How a cluster's jobs are started and stopped: by a batch system, as local processes, or inside an allocation.
+import type { JobStatus, SubmitResult, SystemSpec } from "../../batch/system.js";
+import type { PoolOffer } from "../../protocol/views.js";
+import type { JobEnd, PoolConfig, QueueAnswer } from "../policy/types.js";
+
+export interface Backend {
+  /** Whether to cancel the jobs before their workers are sent away, so that the signal cannot hit an epilogue. */
+  readonly cancelsFirst?: boolean;
+  /** Checks a pool's options, and does no I/O. It is called first for the default pool, with no options of its own. */
+  definePool(name: string, options: object): PoolBackend;
+  cancel(ids: readonly string[]): Promise<void>;
+  /** Reports the jobs that an earlier process with the same tag prefix left in the queue. Never rejects. */
+  adopt?(): Promise<void>;
+  /** For a pool whose nodes differ: an offer for each shape, in place of the pool's one. */
+  refine?(offer: PoolOffer): PoolOffer[];
+  /** A change is expected: report on the jobs soon. */
+  hurry(): void;
+  /**
+   * Ends these jobs and any that are being submitted. Gives false if some may remain, for the guardian to cancel.
+   * `vacatedIds` are those of them that may be in their epilogues.
+   */
+  close(ids: readonly string[], vacatedIds: readonly string[]): Promise<boolean>;
+}
+
+export interface PoolBackend {
+  readonly config: PoolConfig;
+  readonly script: string;
+  /** The default of `maximumJobs`. */
+  readonly maximumJobs: number;
+  /** Never rejects. */
+  submit(tag: string, count: number): Promise<SubmitResult>;
+  /** Never rejects. */
+  explain(id: string, status?: JobStatus): Promise<JobEnd>;
+  logPath(id: string): string | undefined;
+}
+
+/** What a cluster gives its backend. */
+export interface BackendHost {
+  /** The cluster's own subdirectory. It exists by the first submission. */
+  readonly directory: string;
+  readonly connectionFile: string;
+  readonly tagPrefix: string;
+  /** The jobs that are not known to have ended. */
+  jobIds(): string[];
+  onAnswer(answer: QueueAnswer): void;
+  /** Says how to cancel the jobs, should this process die now. */
+  guard(queue: GuardedQueue): void;
+  notify(message: string): void;
+  /** Closes the cluster, which can have no more workers. */
+  fail(cause: Error): void;
+}
+
+export interface GuardedQueue {
+  system: SystemSpec;
+  /** Whether a job may yet appear in the queue. */
+  isSubmitting: boolean;
+}

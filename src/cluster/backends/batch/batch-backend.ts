@@ -1,0 +1,173 @@
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { explainEnds, logTail } from "../../../batch/outcome.js";
+import { Poller } from "../../../batch/poller.js";
+import type { JobOutcome, JobSelection, JobStatus, SubmitResult } from "../../../batch/system.js";
+import { messageOf, type BatchpoolError } from "../../../common/errors.js";
+import type { Backend, BackendHost, PoolBackend } from "../backend.js";
+import { awaitEpilogues } from "./epilogues.js";
+import type { PoolSettings } from "./options.js";
+import { saveScript } from "./save-script.js";
+import { describeWorkerJob, type Site, type WorkerJob } from "./worker-job.js";
+
+const DEFAULT_MAXIMUM_JOBS = 100;
+/** The pause between queries grows to this many times `pollInterval`, but not past half a minute. */
+const POLL_BACK_OFF = 30;
+const LONGEST_POLL_MS = 30_000;
+/** How long `close` waits for the batch system at each step, before it leaves the rest to the guardian. */
+const CLOSE_STEP_MS = 4000;
+
+/** Starts jobs through a batch system. */
+export class BatchBackend implements Backend {
+  cancelsFirst = false;
+  readonly #poller: Poller;
+  readonly #submitting = new Set<Promise<SubmitResult>>();
+  /** The jobs that were accepted after `close` began. */
+  #lateIds?: string[];
+  #hadUnclearReply = false;
+  #isAdopting = false;
+  #isAnswering = true;
+  #explaining?: { jobs: { id: string; status?: JobStatus }[]; outcomes: Promise<Map<string, JobOutcome>> };
+
+  constructor(
+    private readonly site: Site,
+    private readonly host: BackendHost,
+    private readonly settingsOf: (options: object) => PoolSettings,
+    pollIntervalMs: number,
+  ) {
+    this.#poller = new Poller(site.system, {
+      selection: () => this.#selection(),
+      minimumMs: pollIntervalMs,
+      maximumMs: Math.min(POLL_BACK_OFF * pollIntervalMs, LONGEST_POLL_MS),
+    });
+    this.#poller.on("answer", (answer) => {
+      if (!this.#isAnswering) host.notify("The batch system answers again.");
+      this.#isAnswering = true;
+      this.#isAdopting = false;
+      host.onAnswer(answer);
+    });
+    this.#poller.on("failure", ({ message }) => {
+      if (this.#isAnswering && !this.#lateIds)
+        host.notify(`The batch system does not answer. Running work goes on. ${message}`);
+      this.#isAnswering = false;
+    });
+  }
+
+  definePool(name: string, options: object): PoolBackend {
+    const settings = this.settingsOf(options);
+    const job = describeWorkerJob(this.site, this.host, name, settings);
+    if (settings.jobScriptEpilogue?.length) this.cancelsFirst = true;
+    const logPath = (id: string): string | undefined => {
+      const path = job.script.logPath(id);
+      return path && resolve(this.site.cwd, path);
+    };
+    let scriptPath: string | undefined;
+    return {
+      config: job.config,
+      script: job.script.text,
+      maximumJobs: DEFAULT_MAXIMUM_JOBS,
+      logPath,
+      submit: async (tag, count) => {
+        try {
+          // Logs get tidied away during a long run.
+          if (!scriptPath || !existsSync(job.logDirectory)) scriptPath = this.#save(job);
+        } catch (error) {
+          return { status: "refused", error: error as BatchpoolError };
+        }
+        return await this.#submit(scriptPath, tag, job.config.jobArray ? count : undefined);
+      },
+      explain: async (id, status) => {
+        const outcome = await this.#outcome(id, status);
+        const path = logPath(id);
+        return { outcome, logPath: path, logTail: path && (await logTail(path)) };
+      },
+    };
+  }
+
+  cancel(ids: readonly string[]): Promise<void> {
+    return this.site.system.cancel(ids);
+  }
+
+  async adopt(): Promise<void> {
+    this.#isAdopting = true;
+    this.host.guard({ system: this.site.system.toJSON(), isSubmitting: false });
+    // The poller reports a failure itself, and asks again.
+    await this.#poller.poll().catch(() => undefined);
+    this.hurry();
+  }
+
+  hurry(): void {
+    this.#poller.hurry();
+  }
+
+  async close(ids: readonly string[], vacatedIds: readonly string[]): Promise<boolean> {
+    this.#poller.stop();
+    const lateIds: string[] = (this.#lateIds = []);
+    await Promise.race([Promise.all(this.#submitting), sleep(CLOSE_STEP_MS, undefined, { ref: false })]);
+    const isComplete = !this.#maySurprise;
+    const spared = new Set(this.cancelsFirst ? vacatedIds : []);
+    let failure = await this.#tryToCancel([...ids.filter((id) => !spared.has(id)), ...lateIds]);
+    if (spared.size > 0) {
+      await awaitEpilogues(this.site.system, [...spared], (message) => this.host.notify(message));
+      // Also those that seem to have ended, since one may have been requeued.
+      failure = (await this.#tryToCancel([...spared])) ?? failure;
+    }
+    if (failure) this.host.notify(`The jobs may not be cancelled yet. A background process keeps trying. ${failure}`);
+    return isComplete && !failure;
+  }
+
+  /** Gives what went wrong, if anything. */
+  #tryToCancel(ids: readonly string[]): Promise<string | undefined> {
+    return Promise.race([
+      this.cancel(ids).then(() => undefined, messageOf),
+      sleep(CLOSE_STEP_MS, "The batch system is slow to answer.", { ref: false }),
+    ]);
+  }
+
+  /** Whether a job that we do not know of may be in the queue, or yet appear there. */
+  get #maySurprise(): boolean {
+    return this.#submitting.size > 0 || this.#hadUnclearReply || this.#isAdopting;
+  }
+
+  #selection(): JobSelection {
+    const ids = this.host.jobIds();
+    const mayHaveJobs = ids.length > 0 || this.#hadUnclearReply || this.#isAdopting;
+    return mayHaveJobs ? { ids, tagPrefixes: [this.host.tagPrefix] } : {};
+  }
+
+  #save({ config, script, logDirectory }: WorkerJob): string {
+    const path = join(this.host.directory, `worker-${config.name}.sh`);
+    saveScript(path, script.text, logDirectory);
+    return path;
+  }
+
+  async #submit(scriptPath: string, tag: string, arraySize: number | undefined): Promise<SubmitResult> {
+    const { system, cwd } = this.site;
+    // The guardian hears of a submission before the batch system can.
+    this.host.guard({ system: system.toJSON(), isSubmitting: true });
+    const submission = system.submit({ scriptPath, tag, arraySize, cwd }).then((result) => {
+      this.#submitting.delete(submission);
+      if (result.status === "accepted") this.#lateIds?.push(...result.ids);
+      this.#hadUnclearReply ||= result.status === "uncertain";
+      this.host.guard({ system: system.toJSON(), isSubmitting: this.#maySurprise });
+      return result;
+    });
+    this.#submitting.add(submission);
+    return await submission;
+  }
+
+  /** Jobs that end together are explained by one command. */
+  async #outcome(id: string, status: JobStatus | undefined): Promise<JobOutcome> {
+    if (!this.#explaining) {
+      const jobs: { id: string; status?: JobStatus }[] = [];
+      const outcomes = Promise.resolve().then(() => {
+        this.#explaining = undefined;
+        return explainEnds(this.site.system, jobs);
+      });
+      this.#explaining = { jobs, outcomes };
+    }
+    this.#explaining.jobs.push({ id, status });
+    return (await this.#explaining.outcomes).get(id)!;
+  }
+}

@@ -1,0 +1,81 @@
+import { logTail } from "../../../batch/outcome.js";
+import type { SubmitResult } from "../../../batch/system.js";
+import { BatchpoolError, messageOf } from "../../../common/errors.js";
+import { joinShell } from "../../../common/shell.js";
+import type { Backend, BackendHost, PoolBackend } from "../backend.js";
+import type { PoolConfig } from "../../policy/types.js";
+import { ProcessJob, type Launch } from "./process-job.js";
+
+/** The scheduler hears what a worker said last, or that it vanished, before the pool hears that its job is over. */
+const LAST_WORDS_MS = 50;
+
+/** A pool whose jobs are child processes. */
+export interface ProcessPool {
+  config: PoolConfig;
+  maximumJobs: number;
+  command: readonly string[];
+  logPath: (id: string) => string;
+  /** For jobs that differ from each other: how the next one starts. */
+  nextLaunch?: (id: string) => Partial<Launch>;
+}
+
+/** Runs jobs as children of this process, and reports on them as a queue would. */
+export class ProcessBackend implements Backend {
+  readonly #jobs = new Map<string, ProcessJob>();
+  readonly #cwd = process.cwd();
+  #lastId = 0;
+
+  constructor(
+    private readonly host: BackendHost,
+    private readonly describePool: (name: string, options: object) => ProcessPool,
+  ) {}
+
+  definePool(name: string, options: object): PoolBackend {
+    const pool = this.describePool(name, options);
+    return {
+      ...pool,
+      script: `#!/bin/sh\nexec ${joinShell(pool.command)}\n`,
+      submit: (tag) => Promise.resolve(this.#launch(pool, tag)),
+      explain: async (id, status) => ({
+        outcome: status?.outcome ?? { result: "unknown", state: "unknown" },
+        logPath: pool.logPath(id),
+        logTail: await logTail(pool.logPath(id)),
+      }),
+    };
+  }
+
+  async cancel(ids: readonly string[]): Promise<void> {
+    await Promise.all(ids.flatMap((id) => this.#jobs.get(id) ?? []).map((job) => job.stop()));
+  }
+
+  /** Every start and end is reported as it happens. */
+  hurry(): void {}
+
+  async close(): Promise<boolean> {
+    await this.cancel([...this.#jobs.keys()]);
+    return true;
+  }
+
+  #launch({ command, logPath, nextLaunch }: ProcessPool, tag: string): SubmitResult {
+    const id = String(++this.#lastId);
+    const identity = { BATCHPOOL_JOB_ID: id, BATCHPOOL_JOB_START: String(Date.now() / 1000) };
+    try {
+      const launch = { command, cwd: this.#cwd, env: process.env, logPath: logPath(id), ...nextLaunch?.(id) };
+      const env = { ...launch.env, ...identity, BATCHPOOL_MASTER: undefined };
+      const job = new ProcessJob(id, tag, { ...launch, env });
+      this.#jobs.set(id, job);
+      setImmediate(() => this.#report());
+      void job.ended.then(() => setTimeout(() => this.#report(job), LAST_WORDS_MS).unref());
+      return { status: "accepted", ids: [id] };
+    } catch (cause) {
+      const error = new BatchpoolError("SUBMIT_FAILED", `Could not start a worker: ${messageOf(cause)}`, { cause });
+      return { status: "refused", error };
+    }
+  }
+
+  #report(ended?: ProcessJob): void {
+    const jobs = new Map([...this.#jobs].map(([id, job]) => [id, job === ended ? job.endStatus : job.runningStatus]));
+    if (ended) this.#jobs.delete(ended.id);
+    this.host.onAnswer({ jobs, askedAt: Date.now() });
+  }
+}

@@ -1,0 +1,56 @@
+import { spawn, type ChildProcess } from "node:child_process";
+import { closeSync, openSync } from "node:fs";
+import { logTail } from "../batch/outcome.js";
+import { BatchpoolError, messageOf, type ErrorCode } from "../common/errors.js";
+import { notify } from "../common/notify.js";
+import { programPath } from "../common/package.js";
+import type { DaemonOrder } from "./daemon.js";
+import { logPath, prepareProject } from "./project.js";
+
+const TELL_AFTER_MS = 5000;
+
+/** The daemon's one message. With neither field, another daemon was first. */
+export interface DaemonReply {
+  connectionFile?: string;
+  error?: { code: ErrorCode; message: string; details: Record<string, unknown> };
+}
+
+/** Starts a daemon in a session of its own, and gives its connection file. Nothing if another was first. */
+export async function launchDaemon(order: DaemonOrder): Promise<string | undefined> {
+  const log = logPath(order.project);
+  const child = spawnDetached(order);
+  const timer = setTimeout(notify, TELL_AFTER_MS, `Waiting for the scheduler to start. See ${log}.`);
+  const reply = await new Promise<DaemonReply | string>((resolve) => {
+    child.once("message", (message) => resolve(message as DaemonReply));
+    child.on("error", (error) => resolve(messageOf(error)));
+    child.once("close", (code, signal) => resolve(signal ?? `exit code ${code}`));
+    // Not as an argument, which every user of the host could read.
+    child.send?.(order, () => undefined);
+  });
+  clearTimeout(timer);
+  if (child.connected) child.disconnect();
+  child.unref();
+
+  if (typeof reply === "string") {
+    const message = `The scheduler ended while starting (${reply}). Its log, ${log}, ends:\n${await logTail(log)}`;
+    throw new BatchpoolError("CONNECTION_FAILED", message);
+  }
+  if (reply.error) throw new BatchpoolError(reply.error.code, reply.error.message, { details: reply.error.details });
+  return reply.connectionFile;
+}
+
+function spawnDetached({ project }: DaemonOrder): ChildProcess {
+  prepareProject(project);
+  const log = openSync(logPath(project), "a", 0o600);
+  try {
+    return spawn(process.execPath, [programPath("daemon.js")], {
+      cwd: project.root,
+      detached: true,
+      stdio: ["ignore", log, log, "ipc"],
+      // Each client brings its own loader flags.
+      env: { ...process.env, NODE_OPTIONS: undefined },
+    });
+  } finally {
+    closeSync(log);
+  }
+}

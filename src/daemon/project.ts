@@ -1,0 +1,89 @@
+import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { BatchpoolError, codeOf, invalidOption, messageOf } from "../common/errors.js";
+import { storageFailed } from "../host/files.js";
+import { joinShell } from "../common/shell.js";
+
+const NAME = /^\w[\w.-]{0,63}$/;
+
+/** What has at most one shared scheduler for each user. */
+export interface Project {
+  root: string;
+  /** For one of several in the same directory. */
+  name?: string;
+  /** Where its scheduler's lease and log are. */
+  stateDirectory: string;
+}
+
+/** `project` is a path or a file URL of a directory, or else a name within the working directory. */
+export function locateProject(project: unknown = "."): Project {
+  const path = String(project).startsWith("file:") ? fileURLToPath(project as URL) : project;
+  if (typeof path === "string" && (path.includes("/") || path === "." || path === "..")) {
+    if (!existsSync(path) || statSync(path).isDirectory()) return projectAt(resolve(path));
+    throw invalidOption(
+      "project",
+      path,
+      'It is a file. For a script\'s directory, write new URL(".", import.meta.url).',
+    );
+  }
+  if (typeof path === "string" && NAME.test(path)) return projectAt(process.cwd(), path);
+  const fix = 'Give a directory, such as "./analysis", or a name of up to 64 letters, digits, dots and dashes.';
+  throw invalidOption("project", project, fix);
+}
+
+/** The project, and if it is a whole directory, the named ones in there too. */
+export function withNamedProjects(project: Project): Project[] {
+  if (project.name !== undefined) return [project];
+  const start = `${stateName()}-`;
+  const names = listDirectory(clustersDirectory(project)).filter((entry) => entry.startsWith(start));
+  return [project, ...names.map((entry) => projectAt(project.root, entry.slice(start.length)))];
+}
+
+/** Where the project's clusters have their subdirectories, unless they are told otherwise. */
+export function clustersDirectory({ root }: Pick<Project, "root">): string {
+  return join(root, ".batchpool");
+}
+
+export function logPath({ stateDirectory }: Project): string {
+  return join(stateDirectory, "scheduler.log");
+}
+
+/** How to stop its scheduler, from the working directory. */
+export function stopCommand(project: Project): string {
+  const { root, name } = project;
+  const argument = name ?? (root === process.cwd() ? [] : root);
+  const command = `\`${joinShell(["batchpool", "stop"].concat(argument))}\``;
+  return withNamedProjects(project).length > 1 ? `SIGTERM (${command} ends the named schedulers there too)` : command;
+}
+
+export function prepareProject(project: Project): void {
+  const { stateDirectory } = project;
+  try {
+    mkdirSync(clustersDirectory(project), { recursive: true });
+    mkdirSync(stateDirectory, { recursive: true, mode: 0o700 });
+    if (statSync(stateDirectory).uid !== process.getuid!()) throw new Error("it belongs to another user");
+    writeFileSync(join(stateDirectory, ".gitignore"), "*\n");
+  } catch (cause) {
+    const message = `Cannot write in ${stateDirectory}: ${messageOf(cause)}. Free some space, or choose another \`project\`.`;
+    throw new BatchpoolError("STORAGE_FAILED", message, { cause });
+  }
+}
+
+/** A directory that does not exist is empty. */
+export function listDirectory(directory: string): string[] {
+  try {
+    return readdirSync(directory);
+  } catch (cause) {
+    if (codeOf(cause) === "ENOENT") return [];
+    throw storageFailed("read", directory, cause);
+  }
+}
+
+function projectAt(root: string, name?: string): Project {
+  const stateDirectory = join(clustersDirectory({ root }), name === undefined ? stateName() : `${stateName()}-${name}`);
+  return { root, name, stateDirectory };
+}
+
+/** A group often shares a project's directory. */
+const stateName = (): string => `scheduler-${process.getuid!()}`;

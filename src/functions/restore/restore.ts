@@ -1,0 +1,31 @@
+import { BatchpoolError, show } from "../../common/errors.js";
+import { combine, type Contents, type Outline } from "../template.js";
+import type { Loading, Part, Payload } from "../payload.js";
+import { Builder } from "./builder.js";
+
+export type Task = (...args: unknown[]) => unknown;
+
+/** Rebuilds, on a runner, what `captureFunction` took. */
+export async function restoreFunction(payload: unknown): Promise<Task> {
+  const { parts, loading } = payload as Payload;
+  return build(parts, await loadModules(parts, loading));
+}
+
+/** Loads what an outline imports, and gives the maker of its closures. */
+export async function restoreOutline(outline: Outline): Promise<(contents: unknown) => Task> {
+  const modules = await loadModules(outline.outlined as Part[], outline.loading);
+  return (contents) => build(combine(outline, contents as Contents), new Map(modules));
+}
+
+async function loadModules(parts: Part[], loading: Loading | undefined): Promise<Map<number, unknown>> {
+  return loading ? (await import("./modules.js")).loadParts(parts, loading) : new Map<number, unknown>();
+}
+
+function build(parts: Part[], modules: Map<number, unknown>): Task {
+  const task = new Builder(parts, modules).build();
+  if (typeof task === "function") return task as Task;
+  const [root] = parts;
+  const what =
+    root?.kind === "import" ? `The export \`${root.path.join(".")}\` of ${root.module.specifier}` : "The task";
+  throw new BatchpoolError("INVALID_OPTION", `${what} is ${show(task)} on the worker, and not a function.`);
+}

@@ -1,0 +1,15 @@
+import { newTagPrefix } from "../batch/tags.js";
+
+/** Whether this process runs in a job that `submitMaster` submitted. */
+export function isMasterJob(): boolean {
+  return Boolean(process.env.BATCHPOOL_MASTER);
+}
+
+/** What the tags of all jobs that this master job submits start with. */
+export function masterTagPrefix(): string {
+  return `m${process.env.BATCHPOOL_MASTER}${process.env.BATCHPOOL_JOB_ID?.match(/\d+/)?.[0] ?? ""}-`;
+}
+
+export function clusterTagPrefix(): string {
+  return (isMasterJob() ? masterTagPrefix() : "") + newTagPrefix();
+}

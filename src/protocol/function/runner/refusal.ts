@@ -1,9 +1,0 @@
-import { BatchpoolError } from "../../../common/errors.js";
-
-export function refuseDriver(file: string): never {
-  throw new BatchpoolError(
-    "NOT_SERIALIZABLE",
-    `A task tried to load ${file}, the driver's own script, which is never run on a worker. ` +
-      "Move what the task needs from it to another module.",
-  );
-}

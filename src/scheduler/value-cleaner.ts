@@ -1,0 +1,50 @@
+import { readdir, rm } from "node:fs/promises";
+import { messageOf } from "../common/errors.js";
+import { notify } from "../common/notify.js";
+import { FILE_NAME, writerOf, type DirectoryStore } from "../values/store.js";
+
+/** Peers often go together, and one look then serves them all. */
+const FIRST_SWEEP_MS = 500;
+/** A runner whose worker is frozen or cut off may write its result much later. */
+const LATER_SWEEPS_MS = 60_000;
+
+/** Deletes stored values: those that the scheduler is done with, and those of lost peers that it never heard of. */
+export class Sweeper {
+  private timer?: NodeJS.Timeout;
+  private dueAt = Infinity;
+  private isStopped = false;
+
+  constructor(
+    private readonly store: DirectoryStore,
+    private readonly isInUse: (file: string, writer: number) => boolean,
+  ) {}
+
+  delete(file: string): void {
+    rm(this.store.pathOf(file), { force: true }).catch((error) => this.complain(error));
+  }
+
+  sweepSoon(inMs = FIRST_SWEEP_MS): void {
+    if (this.isStopped || this.dueAt <= Date.now() + inMs) return;
+    this.dueAt = Date.now() + inMs;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => void this.sweep().catch((error) => this.complain(error)), inMs).unref();
+  }
+
+  stop(): void {
+    this.isStopped = true;
+    clearTimeout(this.timer);
+  }
+
+  private async sweep(): Promise<void> {
+    this.dueAt = Infinity;
+    this.sweepSoon(LATER_SWEEPS_MS);
+    for (const file of await readdir(this.store.directory)) {
+      const writer = writerOf(file);
+      if (FILE_NAME.test(file) && writer !== 0 && !this.isInUse(file, writer)) this.delete(file);
+    }
+  }
+
+  private complain(error: unknown): void {
+    if (!this.isStopped) notify(`Cannot delete a stored value: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,132 @@
+import * as v from "valibot";
+import { closest, flag, parseOptions, text } from "../common/options.js";
+import { MiB } from "../common/units.js";
+import { commandOutput } from "../batch/command.js";
+import { slurmEnvironment } from "../batch/systems/slurm/commands.js";
+import { EXCLUSIVE_GROUPS, optionName } from "../batch/systems/slurm/sbatch-options.js";
+import { componentsOf, withChanges } from "./changes.js";
+import { excesses, type Excess, type PartitionLimits } from "./fit.js";
+import { partitionsOf } from "./partitions.js";
+import { toOptions, type ScriptRequest } from "./request.js";
+import { querySinfo } from "./sinfo.js";
+
+export interface RequestProblem {
+  /** `exclusive`: options that cannot stand together. `option`: one that this site's sbatch lacks. */
+  kind: "exclusive" | "option" | Excess["kind"];
+  message: string;
+  /** The partition that is at fault, if one is. */
+  partition?: string;
+  /** The partitions in which the request would fit. */
+  fits: string[];
+}
+
+const limit = v.nullish(
+  v.pipe(v.number("Use a number, or null for no limit."), v.minValue(0, "It cannot be negative.")),
+);
+const amount = v.number("Use a number.");
+const NODE_TYPE = v.looseObject(
+  {
+    ...{ nodes: amount, cpus: amount, memoryBytes: amount },
+    gpus: v.array(v.looseObject({ type: v.nullable(text), total: amount }, "Use { type, total }."), "Use an array."),
+  },
+  "A node type has `nodes`, `cpus`, `memoryBytes` and `gpus`.",
+);
+const CATALOGUE = v.array(
+  v.looseObject(
+    {
+      ...{ name: text, isDefault: v.nullish(flag), nodes: limit, cpusPerNode: limit, memoryBytes: limit },
+      ...{ gpusPerNode: limit, timeLimitSeconds: limit, minNodesPerJob: limit, maxNodesPerJob: limit },
+      nodeTypes: v.nullish(v.array(NODE_TYPE, "Use an array, or leave it out.")),
+    },
+    "Each partition is an object with a `name`.",
+  ),
+  "Use an array of partitions, as listPartitions() gives.",
+);
+
+/** Why a request could never start: nothing, if it can. Without a catalogue of partitions, Slurm is asked. */
+export async function checkRequest(
+  request: ScriptRequest,
+  partitions?: readonly PartitionLimits[],
+): Promise<RequestProblem[]> {
+  const components = componentsOf(request).map((component) => withChanges({}, component));
+  if (partitions !== undefined) parseOptions({ partitions: CATALOGUE }, { partitions });
+  const catalogue = partitions ?? (await livePartitions(components));
+  const problems = components.flatMap((component, index) =>
+    problemsOf(component, catalogue).map((problem) =>
+      components.length > 1 ? { ...problem, message: `Component ${index}: ${problem.message}` } : problem,
+    ),
+  );
+  return partitions ? problems : [...(await unknownOptions(components)), ...problems];
+}
+
+/** The problems of one component. */
+export function problemsOf(request: ScriptRequest, catalogue: readonly PartitionLimits[]): RequestProblem[] {
+  const options = toOptions(request);
+  const problems = EXCLUSIVE_GROUPS.flatMap((group): RequestProblem[] => {
+    const given = group.filter((name) => options.has(name)).map((name) => `--${name}`);
+    const message = `${given.join(" and ")} are mutually exclusive. Keep one.`;
+    return given.length > 1 ? [{ kind: "exclusive", message, fits: [] }] : [];
+  });
+
+  const fitting = catalogue.filter((partition) => excesses(request, partition).length === 0);
+  const fits = [...new Set(fitting.map(({ name }) => name))];
+  const advice = fits.length > 0 ? `It would fit in: ${fits.join(", ")}.` : "It fits in no partition.";
+  const names = catalogue.map(({ name }) => name);
+  for (const partition of request.partitions?.filter((name) => !names.includes(name)) ?? []) {
+    const likely = closest(partition, names);
+    const message = `There is no partition ${partition}. ${likely ? `Did you mean ${likely}? ` : ""}${advice}`;
+    problems.push({ kind: "partition", message, partition, fits });
+  }
+
+  // A job starts in any one of the partitions that it names. With no default, a site's filter must choose.
+  const defaults = catalogue.filter(({ isDefault }) => isDefault);
+  const named = catalogue.filter(({ name }) => request.partitions?.includes(name));
+  const targets = request.partitions ? named : defaults.length > 0 ? defaults : catalogue;
+  if (targets.some((target) => fitting.includes(target))) return problems;
+  for (const target of targets) {
+    for (const { kind, asked, offered } of excesses(request, target)) {
+      const message = `The job asks for ${asked}, but partition ${target.name} ${offered}. ${advice}`;
+      problems.push({ kind, message, partition: target.name, fits });
+    }
+  }
+  return problems;
+}
+
+/** The partitions of the clusters that these requests would go to. */
+export async function livePartitions(requests: readonly ScriptRequest[]): Promise<PartitionLimits[]> {
+  const named = requests[0]?.other?.clusters;
+  const clusters = typeof named === "string" ? named.split(",") : [];
+  const listed = partitionsOf(await querySinfo({ clusters }));
+  const missing = requests
+    .flatMap(({ partitions = [] }) => partitions)
+    .filter((name) => !listed.some((p) => p.name === name));
+  const hidden = missing.length > 0 ? partitionsOf(await querySinfo({ clusters, hidden: true })) : [];
+  const partitions = [...listed, ...hidden.filter(({ name }) => missing.includes(name))];
+  if (new Set(partitions.map(({ cluster }) => cluster)).size > 1) return partitions;
+
+  // sinfo does not show this limit.
+  const scontrol = [
+    "scontrol",
+    ...clusters.map((cluster) => `--clusters=${cluster}`).slice(0, 1),
+    "--all",
+    "--oneliner",
+  ];
+  const settings = await commandOutput([...scontrol, "show", "partition"], { env: slurmEnvironment() });
+  const rows = [...settings.matchAll(/^PartitionName=(\S+) .* MaxMemPerNode=([1-9]\d*)/gm)];
+  const maxMemory = new Map(rows.map(([, name, mebibytes]) => [name, Number(mebibytes) * MiB]));
+  return partitions.map((partition) => ({
+    ...partition,
+    memoryBytes: Math.min(partition.memoryBytes, maxMemory.get(partition.name) ?? Infinity),
+  }));
+}
+
+/** sbatch's help lists the options that the site's plugins add. */
+async function unknownOptions(requests: ScriptRequest[]): Promise<RequestProblem[]> {
+  const names = new Set(
+    requests.flatMap(({ other = {} }) => Object.keys(other)).filter((name) => !optionName(`--${name}`)),
+  );
+  const help = names.size > 0 ? await commandOutput(["sbatch", "--help"]) : "";
+  return [...names]
+    .filter((name) => !help.includes(`--${name}`))
+    .map((name) => ({ kind: "option", message: `This site's sbatch has no option --${name}.`, fits: [] }));
+}

@@ -1,0 +1,154 @@
+// Finds the directives of a job script, and where each of their words is written.
+import { BatchpoolError, invalidOption } from "../common/errors.js";
+import { formatSize, MiB } from "../common/units.js";
+import { scanWords, type Word } from "../batch/systems/slurm/words.js";
+import { plainDashes, plainQuotesAndBlanks } from "./pasted.js";
+
+/** Slurm's own default limits. */
+export const MAX_SCRIPT_BYTES = 4 * MiB;
+export const MAX_COMPONENTS = 128;
+
+export interface ScriptWarning {
+  /** From 1. */
+  line: number;
+  message: string;
+  /** Set if sbatch would refuse or misread the script because of this. */
+  isFatal?: true;
+}
+
+/** Positions count from the start of the script. */
+export interface Line {
+  number: number;
+  text: string;
+  start: number;
+  /** Where the next line starts. */
+  next: number;
+}
+
+export interface PlacedWord extends Word {
+  line: Line;
+}
+
+export interface Component {
+  words: PlacedWord[];
+  /** Its last directive. */
+  lastLine?: Line;
+}
+
+export interface Header {
+  lines: Line[];
+  components: Component[];
+  /** The index in `lines` of the first command, or their number if there is none. */
+  bodyIndex: number;
+  warnings: ScriptWarning[];
+}
+
+type Warn = (message: string, more?: { isFatal: true }) => void;
+
+const MARKER = /^#(?:SBATCH|SLURM)/;
+const SEPARATOR = /^\s*(?:hetjob|packjob)(?=\s|$)/i;
+
+export function scriptError(line: number, message: string): BatchpoolError {
+  return new BatchpoolError("INVALID_SCRIPT", `Job script, line ${line}: ${message}`, { details: { line } });
+}
+
+export function scriptTooLarge(bytes: number): BatchpoolError {
+  const message = `A job script may have ${formatSize(MAX_SCRIPT_BYTES)}, and this one has ${bytes} bytes.`;
+  return new BatchpoolError("TOO_LARGE", `${message} Keep its data in a file of its own.`);
+}
+
+export function readHeader(script: string): Header {
+  if (typeof script !== "string") throw invalidOption("text", script, "Pass the script's text, as a string.");
+  if (Buffer.byteLength(script) > MAX_SCRIPT_BYTES) throw scriptTooLarge(Buffer.byteLength(script));
+  const lines = splitLines(script);
+  const warnings = savingWarnings(script, lines);
+  let component: Component = { words: [] };
+  const components = [component];
+  let bodyIndex = lines.length;
+
+  for (const [index, line] of lines.entries()) {
+    const warn: Warn = (message, more) => void warnings.push({ line: line.number, message, ...more });
+    const marker = MARKER.exec(line.text)?.[0];
+    if (index > bodyIndex) {
+      if (/^\s*#SBATCH/.test(line.text)) {
+        warn(`sbatch ignores this directive: it comes after the first command, on line ${bodyIndex + 1}. Move it up.`);
+      }
+    } else if (marker) {
+      if (marker === "#SLURM") warn("#SLURM is obsolete. Write #SBATCH.");
+      const isSeparator = SEPARATOR.test(line.text.slice(marker.length));
+      if (isSeparator && components.push((component = { words: [] })) > MAX_COMPONENTS) {
+        throw scriptError(line.number, `A heterogeneous job may have ${MAX_COMPONENTS} components.`);
+      }
+      for (const word of wordsOf(line, marker.length, warn)) component.words.push(word);
+      component.lastLine = line;
+    } else if (/^\s+#SBATCH/.test(line.text)) {
+      warn("sbatch ignores this directive: it is indented. Start it in the first column.");
+    } else if (/^#sbatch\s+-/i.test(line.text)) {
+      warn("sbatch ignores this directive: #SBATCH must be in capitals.");
+    } else if (/^\s*[^\s#]/.test(line.text)) {
+      bodyIndex = index;
+    } else if (/^\s*[^\S \t\v\f\r]/.test(line.text)) {
+      warn("This line starts with a non-breaking space, which makes it a command to sbatch. Delete that space.");
+    }
+  }
+  return { lines, components, bodyIndex, warnings };
+}
+
+function splitLines(script: string): Line[] {
+  const ending = script.includes("\n") ? "\n" : "\r";
+  const lines: Line[] = [];
+  for (let start = script.startsWith("\uFEFF") ? 1 : 0; start < script.length;) {
+    const found = script.indexOf(ending, start);
+    const end = found < 0 ? script.length : found;
+    const text = script.slice(start, script[end - 1] === "\r" ? end - 1 : end);
+    lines.push({ number: lines.length + 1, text, start, next: Math.min(end + 1, script.length) });
+    start = end + 1;
+  }
+  return lines;
+}
+
+/** What sbatch refuses in the way that the file was saved. */
+function savingWarnings(script: string, lines: Line[]): ScriptWarning[] {
+  const binary = lines.find(({ text }) => text.includes("\0"));
+  if (binary)
+    throw scriptError(binary.number, "It holds a NUL byte, as a file saved as UTF-16 does. Save it as UTF-8.");
+  const warnings: ScriptWarning[] = [];
+  if (script.startsWith("\uFEFF")) {
+    warnings.push({
+      line: 1,
+      message: "sbatch refuses the byte-order mark (BOM). Save the file as UTF-8 without one.",
+    });
+  }
+  if (!lines[0]?.text.startsWith("#!")) {
+    warnings.push({ line: 1, message: "sbatch refuses a script that does not start with #!, as in #!/bin/bash." });
+  }
+  const foreign = lines.find(({ start, text }) => script[start + text.length] === "\r");
+  if (foreign) {
+    const kind = script.includes("\n") ? "Windows line endings (CRLF)" : "old Mac line endings (CR)";
+    warnings.push({ line: foreign.number, message: `sbatch cannot read ${kind}. Save the file with LF endings.` });
+  }
+  return warnings.map((warning) => ({ ...warning, isFatal: true }));
+}
+
+function wordsOf(line: Line, from: number, warn: Warn): PlacedWord[] {
+  const pasted = new Set<string>();
+  const report = (found: string): void => void pasted.add(found);
+  const { words, openQuote, emptyAt } = scanWords(plainQuotesAndBlanks(line.text.slice(from), report));
+  if (openQuote) throw scriptError(line.number, `The quote ${openQuote} is never closed.`);
+  if (emptyAt !== undefined) warn("sbatch ignores an empty word, and the rest of its line.");
+  const offset = line.start + from;
+  let text = "";
+  const separator = words.findIndex(({ start, end }) => SEPARATOR.test(line.text.slice(from + start, from + end)));
+  if (separator > 0 || (separator === 0 && words.length > 1)) {
+    warn("sbatch ignores what follows `hetjob` on a line. Give it a directive of its own.");
+  }
+  const placed = words.slice(0, separator < 0 ? undefined : separator).map((word) => {
+    if (line.text[from + word.start] === ":") throw scriptError(line.number, "A word cannot start with `:`.");
+    text = plainDashes(word, text, report);
+    return { text, start: offset + word.start, end: offset + word.end, line };
+  });
+  for (const found of pasted) {
+    warn(`sbatch misreads ${found}, as pasted from a word processor or web page. Retype it.`, { isFatal: true });
+  }
+  return placed;
+}

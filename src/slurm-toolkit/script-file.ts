@@ -1,0 +1,83 @@
+import { isUtf8 } from "node:buffer";
+import { readdir, readFile, realpath, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { BatchpoolError, codeOf, invalidOption } from "../common/errors.js";
+import { replaceFile, storageFailed } from "../host/files.js";
+import type { RequestChanges } from "./changes.js";
+import { MAX_SCRIPT_BYTES, scriptTooLarge } from "./header.js";
+import { parseJobScript, type ParsedJobScript } from "./parse.js";
+import { updateJobScript } from "./update.js";
+
+export interface JobScriptFile extends ParsedJobScript {
+  path: string;
+}
+
+const SCRIPT_NAME = /^[^.]+$|\.(sh|bash|sbatch|batch|slurm|sl|job|sub|submit|script|run|cmd)$/i;
+
+/** `parseJobScript` for a file, or for the one job script in a directory. */
+export async function readJobScript(fileOrDirectory: string): Promise<JobScriptFile> {
+  const path = await locate(fileOrDirectory);
+  const text = (await readScriptBytes(path)).toString();
+  return { path, ...inFile(path, () => parseJobScript(text)) };
+}
+
+/** `updateJobScript` for a file, or for the one job script in a directory. Gives the script as it now reads. */
+export async function updateJobScriptFile(fileOrDirectory: string, changes: RequestChanges): Promise<JobScriptFile> {
+  const path = await locate(fileOrDirectory);
+  const bytes = await readScriptBytes(path);
+  // Latin-1 carries any bytes there and back, such as a comment in an older encoding.
+  const encoding = isUtf8(bytes) ? "utf8" : "latin1";
+  if (encoding === "latin1" && /\P{ASCII}/u.test(JSON.stringify(changes))) {
+    throw invalidOption("changes", changes, `${path} is not UTF-8. Save it as UTF-8 first, or keep to ASCII.`);
+  }
+  const text = inFile(path, () => updateJobScript(bytes.toString(encoding), changes));
+  const updated = Buffer.from(text, encoding);
+  if (!updated.equals(bytes)) await replaceFile(await realpath(path), updated, (await stat(path)).mode);
+  return { path, ...parseJobScript(updated.toString()) };
+}
+
+/** Names the file in an error about one of its lines. */
+export function inFile<Result>(path: string, read: () => Result): Result {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof BatchpoolError) || error.code !== "INVALID_SCRIPT") throw error;
+    const message = error.message.replace("Job script", () => path);
+    throw new BatchpoolError(error.code, message, { details: { line: error.line, path } });
+  }
+}
+
+export function unreadable(path: string, error: unknown): BatchpoolError {
+  if (codeOf(error) !== "ENOENT") return storageFailed("read", path, error);
+  return new BatchpoolError("NOT_FOUND", `There is no file or directory ${path}.`, { cause: error });
+}
+
+/** The files of a directory that hold #SBATCH directives. */
+export async function jobScriptsIn(directory: string): Promise<string[]> {
+  const scripts = [];
+  for (const name of (await readdir(directory)).filter((name) => SCRIPT_NAME.test(name)).sort()) {
+    const path = join(directory, name);
+    const file = await stat(path).catch(() => undefined); // a dangling link is no script
+    if (!file?.isFile() || file.size > MAX_SCRIPT_BYTES) continue;
+    const text = await readFile(path, "utf8").catch(
+      (error: unknown) => (codeOf(error) === "EACCES" ? "" : Promise.reject(unreadable(path, error))), // a colleague's own file
+    );
+    if (/^#SBATCH/m.test(text)) scripts.push(path);
+  }
+  return scripts;
+}
+
+async function locate(path: string): Promise<string> {
+  if (typeof path !== "string") throw invalidOption("path", path, "Pass the path of a job script or its directory.");
+  const file = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
+  if (file.size > MAX_SCRIPT_BYTES && !file.isDirectory()) throw scriptTooLarge(file.size);
+  if (!file.isDirectory()) return path;
+  const [script, ...others] = await jobScriptsIn(path);
+  if (!script) throw new BatchpoolError("NOT_FOUND", `No file in ${path} has #SBATCH lines. Name the script itself.`);
+  if (others.length === 0) return script;
+  throw invalidOption("path", path, `It holds several job scripts. Name one: ${[script, ...others].join(", ")}.`);
+}
+
+function readScriptBytes(path: string): Promise<Buffer> {
+  return readFile(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
+}

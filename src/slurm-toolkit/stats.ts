@@ -1,0 +1,121 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import * as v from "valibot";
+import { BatchpoolError, invalidOption } from "../common/errors.js";
+import { notify } from "../common/notify.js";
+import { flag, parseOptions, text } from "../common/options.js";
+import { commandFailed, runCommand } from "../batch/command.js";
+import { slurmEnvironment } from "../batch/systems/slurm/commands.js";
+import { readState } from "../batch/systems/slurm/states.js";
+import { findJobId } from "./job-logs.js";
+import { larger, readJobs, share, STATS_FORMAT, type JobStats } from "./sacct.js";
+import { readCache, writeCache } from "./stats-cache.js";
+
+export interface JobStatsOptions {
+  /** `false` asks Slurm even if the directory has a cached answer, and renews that. */
+  useCache?: boolean;
+  /** The cluster that ran the job, if it is not this one. */
+  cluster?: string;
+}
+
+const JOB_ID = /^\d+([_+]\d+)?$/;
+const STUB_RETRIES = 8;
+const STUB_PAUSE_MS = 1000;
+// squeue's nearest match for sacct's columns.
+const QUEUE_FORMAT = "%i|%T|||%V|||%l||||%C||%N|%P|%j";
+
+/** What a job used, and how it ended. Write a directory whose name is a number as `./123`. */
+export async function jobStats(idOrDirectory: string | number, options: JobStatsOptions = {}): Promise<JobStats> {
+  const { useCache, cluster } = parseOptions({ useCache: v.optional(flag, true), cluster: v.optional(text) }, options);
+  if (JOB_ID.test(String(idOrDirectory))) return (await askSlurm(String(idOrDirectory), cluster)).stats;
+  if (typeof idOrDirectory !== "string" || idOrDirectory === "") {
+    throw invalidOption("idOrDirectory", idOrDirectory, 'Pass a job id, such as "123" or "123_4", or a directory.');
+  }
+
+  const directory = idOrDirectory;
+  const stored = await readCache(directory);
+  const cached = stored instanceof BatchpoolError ? undefined : stored;
+  const jobId = await findJobId(directory, cached?.jobId);
+  if (useCache && cached && cached.jobId === jobId) return cached.stats;
+  if (jobId === undefined) {
+    const message = `No log in ${directory} gives a job's id, as slurm-123.out does. Pass the id itself.`;
+    throw stored instanceof BatchpoolError ? stored : new BatchpoolError("NOT_FOUND", message);
+  }
+  if (stored instanceof BatchpoolError) notify(`${stored.message} Asking Slurm instead.`);
+
+  const { stats, isFinal } = await askSlurm(jobId, cluster);
+  const isNewerFormat = stored instanceof BatchpoolError && stored.code === "VERSION_MISMATCH";
+  if (isFinal && !isNewerFormat) await writeCache(directory, { jobId, stats });
+  return stats;
+}
+
+async function askSlurm(
+  id: string,
+  cluster: string | undefined,
+  retries = STUB_RETRIES,
+): Promise<{ stats: JobStats; isFinal: boolean }> {
+  const env = slurmEnvironment();
+  const scope = ["--noheader", `--jobs=${id}`, ...(cluster ? [`--clusters=${cluster}`] : [])];
+  const sacct = ["sacct", ...scope, "--parsable2", "--noconvert", `--format=${STATS_FORMAT}`];
+  const result = await runCommand(sacct, { env });
+  if (/accounting storage is disabled/i.test(result.stderr + result.stdout)) {
+    const message = `Slurm accounting is disabled on this cluster, so there is no record of job ${id}.`;
+    throw new BatchpoolError("NO_ACCOUNTING", message);
+  }
+  if (result.failure) throw commandFailed(sacct, result);
+
+  const recorded = readJobs(result.stdout);
+  // The end of a short job can reach the records before its start, which leaves a stub for some seconds.
+  if (recorded.some(({ name, partition }) => name === "allocation" && partition === "")) {
+    if (retries === 0) return { stats: summarise(id, recorded), isFinal: false };
+    await sleep(STUB_PAUSE_MS);
+    return askSlurm(id, cluster, retries - 1);
+  }
+  const isLost = recorded.some(({ state }) => readState(state)?.result === "lost");
+  if (recorded.length > 0 && !isLost) {
+    const stats = summarise(id, recorded);
+    // The records of a job's steps can close a moment after its own.
+    return { stats, isFinal: stats.isFinished && !/^[^|]+\|RUNNING\|/m.test(result.stdout) };
+  }
+
+  // A new job reaches the records some seconds late, and so does one that is requeued after losing its node.
+  const squeue = ["squeue", ...scope, "--states=all", `--format=${QUEUE_FORMAT}`];
+  const queue = await runCommand(squeue, { env });
+  if (queue.failure && !/Invalid job id/.test(queue.stderr)) throw commandFailed(squeue, queue);
+  const queued = readJobs(queue.stdout);
+  if (isLost && queued.every(({ isFinished }) => isFinished)) {
+    const stats = summarise(id, recorded);
+    return { stats, isFinal: stats.isFinished };
+  }
+  if (queued.length > 0) return { stats: summarise(id, queued), isFinal: false };
+  throw new BatchpoolError("NOT_FOUND", `Slurm has no record of job ${id}. It may have been purged, or never existed.`);
+}
+
+/** The one job, or the sum of several: in the state of one that is unfinished, else failed, else cancelled. */
+export function summarise(id: string, parts: JobStats[]): JobStats {
+  const rank = ({ state, isFinished }: JobStats): number =>
+    isFinished ? (state === "COMPLETED" ? 4 : state === "CANCELLED" ? 3 : 2) : state === "RUNNING" ? 0 : 1;
+  const lead = parts.reduce((best, part) => (rank(part) < rank(best) ? part : best));
+  if (parts.length === 1) return lead;
+
+  type Figure = (part: JobStats) => number | null;
+  const most = (figure: Figure): number | null => parts.map(figure).reduce(larger);
+  const total = (figure: Figure): number => parts.reduce((sum, part) => sum + (figure(part) ?? 0), 0);
+  const cpuSeconds = total((part) => part.cpuSeconds);
+  const allocatedSeconds = total((part) => (part.cpus ?? 0) * (part.elapsedSeconds ?? 0));
+  return {
+    ...lead,
+    id,
+    elapsedSeconds: most((part) => part.elapsedSeconds),
+    queuedSeconds: most((part) => part.queuedSeconds),
+    maxRssBytes: most((part) => part.maxRssBytes),
+    memoryBytes: most((part) => part.memoryBytes),
+    cpus: most((part) => part.cpus),
+    cpuSeconds,
+    cpuEfficiency: lead.isFinished ? share(cpuSeconds, allocatedSeconds) : null,
+    memoryEfficiency: most((part) => part.memoryEfficiency),
+    nodes: [...new Set(parts.flatMap((part) => part.nodes))],
+    failedSteps: parts.flatMap((part) => part.failedSteps),
+    unknown: Object.fromEntries(parts.flatMap((part) => Object.entries(part.unknown))),
+    parts,
+  };
+}

@@ -1,0 +1,132 @@
+import type { FileHandle } from "node:fs/promises";
+import { join } from "node:path";
+import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
+import { closeSync, open, openSync, readSync, rmSync, writeSync } from "../common/original-fs.js";
+import { MiB } from "../common/units.js";
+import type { ValueWriter } from "./codec.js";
+import type { Stored } from "./types.js";
+
+/** A client's access to large values. */
+export interface ValueStore extends ValueWriter {
+  read(stored: Stored): Promise<Uint8Array[]>;
+  /** Present where the values are files that this process can see. */
+  readSync?(stored: Stored): Uint8Array[];
+  /** Takes back a value that the scheduler was never told of. */
+  remove(file: string): void;
+}
+
+export const FILE_NAME = /^[\da-f-]{36}$/;
+const BYTES_PER_CALL = 64 * MiB;
+
+const WRITER_DIGITS = 8;
+
+/** A name starts with the number of the peer that writes it, or 0 for the scheduler's own process. */
+export function newFileName(writer: number): string {
+  return writer.toString(16).padStart(WRITER_DIGITS, "0") + crypto.randomUUID().slice(WRITER_DIGITS);
+}
+
+export const writerOf = (file: string): number => Number.parseInt(file.slice(0, WRITER_DIGITS), 16);
+
+/** Large values as files. Nobody learns a file's name before it is complete. */
+export class DirectoryStore implements ValueStore {
+  constructor(
+    readonly directory: string,
+    readonly writer = 0,
+  ) {}
+
+  pathOf(file: string): string {
+    return join(this.directory, file);
+  }
+
+  write(parts: Uint8Array[], file: string = newFileName(this.writer)): Stored {
+    try {
+      const descriptor = openSync(this.pathOf(file), "wx", 0o600);
+      try {
+        for (const part of parts) {
+          for (let at = 0; at < part.length;) at += writeSync(descriptor, part, at, nextLength(part, at));
+        }
+      } finally {
+        // NFS reports a full disk only here.
+        closeSync(descriptor);
+      }
+    } catch (error) {
+      this.remove(file);
+      throw storageFailed("write", this.directory, error);
+    }
+    return { file, sizes: parts.map((part) => part.length) };
+  }
+
+  readSync({ file, sizes }: Stored): Uint8Array[] {
+    let descriptor: number | undefined;
+    try {
+      descriptor = openSync(this.pathOf(file), "r");
+      const parts = allocateParts(sizes);
+      for (const part of parts) {
+        for (let at = 0; at < part.length;) at += someBytes(readSync(descriptor, part, at, nextLength(part, at), null));
+      }
+      return parts;
+    } catch (error) {
+      throw storageFailed("read", this.directory, error);
+    } finally {
+      if (descriptor !== undefined) closeSync(descriptor);
+    }
+  }
+
+  async read({ file, sizes }: Stored): Promise<Uint8Array[]> {
+    try {
+      const handle = await open(this.pathOf(file), "r");
+      try {
+        const parts = allocateParts(sizes);
+        let start = 0;
+        for (const part of parts) {
+          // In halves, because most of the time goes to faulting in fresh memory, which two threads can share.
+          const half = part.length >> 1;
+          await Promise.all([
+            readAll(handle, part.subarray(0, half), start),
+            readAll(handle, part.subarray(half), start + half),
+          ]);
+          start += part.length;
+        }
+        return parts;
+      } finally {
+        await handle.close();
+      }
+    } catch (error) {
+      throw storageFailed("read", this.directory, error);
+    }
+  }
+
+  remove(file: string): void {
+    rmSync(this.pathOf(file), { force: true });
+  }
+}
+
+export const allocateParts = (sizes: number[]): Buffer[] => sizes.map((size) => Buffer.allocUnsafeSlow(size));
+
+const nextLength = (part: Uint8Array, at: number): number => Math.min(part.length - at, BYTES_PER_CALL);
+
+/** Reads all of `target` from `position` on. */
+export async function readAll(handle: FileHandle, target: Uint8Array, position: number): Promise<void> {
+  for (let at = 0; at < target.length;)
+    at += someBytes((await handle.read(target, at, nextLength(target, at), position + at)).bytesRead);
+}
+
+/** Writes all of `data` from `position` on. */
+export async function writeAll(handle: FileHandle, data: Uint8Array, position: number): Promise<void> {
+  for (let at = 0; at < data.length;)
+    at += (await handle.write(data, at, data.length - at, position + at)).bytesWritten;
+}
+
+function someBytes(count: number): number {
+  if (count === 0) throw new Error("the file ends early");
+  return count;
+}
+
+export function storageFailed(action: "read" | "write", directory: string, cause: unknown): BatchpoolError {
+  const isFull = ["ENOSPC", "EDQUOT", "EFBIG"].includes(codeOf(cause) ?? "");
+  const fix = isFull
+    ? "The disk or your quota is full: free some space, or choose another `directory` (or `localDirectory`)."
+    : "Check that the directory still exists and is yours.";
+  const message = `Cannot ${action} a large value in ${directory}: ${messageOf(cause)}. ${fix}`;
+  return new BatchpoolError("STORAGE_FAILED", message, { cause, details: { directory } });
+}

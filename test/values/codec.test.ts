@@ -1,0 +1,195 @@
+import fc from "fast-check";
+import { readdirSync, truncateSync } from "node:fs";
+import { Socket } from "node:net";
+import { describe, expect, test } from "vitest";
+import { BatchpoolError } from "../../src/common/errors.js";
+import { pack, unpack, unpackWhole } from "../../src/protocol/pack.js";
+import { deserialize } from "../../src/values/binary.js";
+import { decodeInline, encodeValue } from "../../src/values/codec.js";
+import { encodeFailure, rebuildThrown } from "../../src/values/failure.js";
+import { DirectoryStore } from "../../src/values/store.js";
+import { isStored } from "../../src/values/types.js";
+import { scratchDirectory } from "../support/scratch.js";
+import { deepStrictEqual } from "node:assert";
+
+const travel = (value) => decodeInline(unpack(pack(encodeValue(value, "value"))));
+const travelThrown = (thrown) => rebuildThrown(decodeInline(encodeFailure(thrown).error));
+
+const anything = fc.anything({
+  withBigInt: true,
+  withBoxedValues: true,
+  withMap: true,
+  withSet: true,
+  withSparseArray: true,
+  withTypedArray: true,
+  withNullPrototype: true,
+  stringUnit: fc.integer({ min: 0, max: 0xffff }).map((code) => String.fromCharCode(code)),
+  maxDepth: 3,
+  maxKeys: 5,
+});
+
+describe("values", () => {
+  test("arrive as structuredClone delivers them", () => {
+    fc.assert(
+      fc.property(anything, (value) => deepStrictEqual(travel(value), structuredClone(value))),
+      { seed: 1, numRuns: 3000 },
+    );
+  });
+
+  test.each([
+    ["-0", -0],
+    ["-0 inside", [{ a: -0 }]],
+    ["NaN and infinities", [NaN, Infinity, -Infinity]],
+    ["a large whole number", 2 ** 53 + 2],
+    ["a lone surrogate", "\ud800"],
+    ["undefined inside", { a: undefined }],
+    ["a __proto__ key", JSON.parse('{"__proto__": {"a": 1}}')],
+    ["a __proto__ key beside a BigInt", Object.assign(JSON.parse('{"__proto__": 1}'), { b: 1n })],
+    ["an array's extra property", Object.assign([1], { extra: 2 })],
+    ["a hole hidden by an extra property", Object.assign(new Array(1), { extra: 2 })],
+    ["dates and patterns", [new Date(5), /a/gi]],
+    ["a Buffer", Buffer.from("abc")],
+    ["a DataView", new DataView(Uint8Array.of(1, 2, 3).buffer, 1)],
+    ["an ArrayBuffer", Uint8Array.of(1, 2).buffer],
+  ])("keep %s", (_, value) => {
+    deepStrictEqual(travel(value), value);
+  });
+
+  test("are not replaced by what their toJSON gives", () => {
+    class Row extends Array {
+      toJSON() {
+        return "row";
+      }
+    }
+    const hidden = Object.defineProperty({ a: 1 }, "toJSON", { value: () => "hidden" });
+    expect([Row.of(1, 2), hidden].map(travel)).toStrictEqual([[1, 2], { a: 1 }]);
+  });
+
+  test("keep cycles and shared references", () => {
+    const shared = {};
+    const cycle = { pair: [shared, shared] };
+    Object.assign(cycle, { self: cycle });
+    const copy = travel(cycle);
+    expect(copy.self).toBe(copy);
+    expect(copy.pair[0]).toBe(copy.pair[1]);
+  });
+
+  test("keep views of one buffer together, and send a lone view without the rest of its buffer", () => {
+    const buffer = new ArrayBuffer(4096);
+    const [bytes, words] = travel([new Uint8Array(buffer), new Uint32Array(buffer, 8, 2)]);
+    words[0] = 0xffffffff;
+    expect(bytes[8]).toBe(255);
+    expect(travel(new Float64Array(buffer, 8, 2)).buffer.byteLength).toBe(16);
+    expect(travel(Buffer.from("pooled")).buffer.byteLength).toBe(6);
+  });
+
+  class Secretive {
+    #secret = 1;
+    reveal() {
+      return this.#secret;
+    }
+  }
+
+  test.each([
+    ["value.a[1].f", { a: [0, { f() {} }] }],
+    ['value["a b"]', { "a b": Symbol("s") }],
+    ["value.values()[0]", new Map([[1, Promise.resolve()]])],
+    ["value", new URL("file:///a")],
+    ["value.cause", new Error("", { cause: new URL("file:///a") })],
+    ["value.source", Object.assign([1], { source: new URL("file:///a") })],
+    ["value", new URLSearchParams("a=1")],
+    ["value", new WeakMap()],
+    ["value", new SharedArrayBuffer(1)],
+    ["value", new Secretive()],
+    ["value", new AbortController().signal],
+    ["value", (function* () {})()],
+    ["value.socket", { socket: new Socket() }],
+    ["value", Array.from({ length: 100_000 }).reduce((inner) => [inner], [])],
+  ])("are refused, naming %s, when they would not arrive whole (%#)", (path, value) => {
+    expect(() => encodeValue(value, "value")).toThrow(expect.objectContaining({ code: "NOT_SERIALIZABLE", path }));
+  });
+
+  test("are refused above the limit before anything is written", () => {
+    const store = new DirectoryStore(scratchDirectory());
+    const half = new Uint8Array(2 ** 30 + 4096);
+    expect(() => encodeValue([half, half.subarray(1)], "value", store)).toThrow(/is 2 GiB, and the limit .* 2 GiB/);
+    expect(readdirSync(store.directory)).toEqual([]);
+  });
+});
+
+describe("large values", () => {
+  const large = {
+    text: "x".repeat(300_000),
+    numbers: new Float64Array(100_000).fill(0.5),
+    bytes: Buffer.alloc(400_000, 7),
+  };
+
+  test("travel as one file", async () => {
+    const store = new DirectoryStore(scratchDirectory());
+    const stored = encodeValue(large, "value", store);
+    expect(isStored(stored)).toBe(true);
+    deepStrictEqual(deserialize(store.readSync(stored)), large);
+    deepStrictEqual(deserialize(await store.read(stored)), large);
+  });
+
+  test("are never delivered truncated", async () => {
+    const store = new DirectoryStore(scratchDirectory());
+    const stored = encodeValue(large, "value", store);
+    truncateSync(store.pathOf(stored.file), 1_400_000);
+    expect(() => store.readSync(stored)).toThrow(/the file ends early/);
+    await expect(store.read(stored)).rejects.toMatchObject({ code: "STORAGE_FAILED" });
+  });
+});
+
+describe("errors", () => {
+  test("keep their class, name, stack, cause and fields", () => {
+    const error = Object.assign(new RangeError("too far", { cause: new TypeError("inner") }), {
+      name: "Diverged",
+      step: 7n,
+    });
+    const copy = travelThrown(error);
+    expect(copy).toBeInstanceOf(RangeError);
+    expect(copy).toMatchObject({ name: "Diverged", message: "too far", stack: error.stack, step: 7n });
+    expect(copy.cause).toBeInstanceOf(TypeError);
+    expect(copy.cause.stack).toBe(error.cause.stack);
+  });
+
+  test("keep the errors that they gather, and ours stay ours", () => {
+    const copy = travelThrown(new AggregateError([new BatchpoolError("TIMEOUT", "late")], "all failed"));
+    expect(copy.errors[0]).toBeInstanceOf(BatchpoolError);
+    expect(copy.errors[0].code).toBe("TIMEOUT");
+  });
+
+  test("arrive even with a field that cannot travel, or a cause that is a cycle", () => {
+    const error = Object.assign(new Error("odd"), { retry() {}, state: new Proxy({}, {}) });
+    error.cause = error;
+    expect(travelThrown(error)).toMatchObject({ message: "odd", retry: "[Function: retry]", cause: "Error: odd" });
+  });
+
+  test.each([undefined, null, "text", { code: 3 }])("need not be errors: %j", (thrown) => {
+    expect(travelThrown(thrown)).toEqual(thrown);
+  });
+});
+
+test("a journal that is cut anywhere gives exactly its whole outcomes", () => {
+  const outcome = anything.map((value) => encodeValue(value, "value"));
+  fc.assert(
+    fc.property(
+      fc.array(
+        fc.oneof(
+          outcome,
+          outcome.map((error) => ({ error })),
+        ),
+      ),
+      fc.nat(),
+      (outcomes, anywhere) => {
+        const records = outcomes.map((each) => Buffer.from(pack(each)));
+        const cut = anywhere % (Buffer.concat(records).length + 1);
+        let end = 0;
+        const whole = records.filter((record) => (end += record.length) <= cut);
+        deepStrictEqual(unpackWhole(Buffer.concat(records).subarray(0, cut)), whole.map(unpack));
+      },
+    ),
+    { seed: 1, numRuns: 1000 },
+  );
+});
