@@ -23,7 +23,7 @@ export function batchpool(drawWait, goal, { jobArray = false, tickS = 1 } = {}) 
       tell({ type: "cancelled", ids });
     },
     drain: ({ id }) => world.drain(id),
-    hurry: () => (poller.pauseS = 1),
+    pollSoon: () => (poller.pauseS = 1),
     explain: ({ id }) => {
       throw new Error(`Job ${id} was taken for a failure, and none fails here.`);
     },

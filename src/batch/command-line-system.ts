@@ -1,7 +1,13 @@
 import { readFileSync } from "node:fs";
 import { stripVTControlCharacters } from "node:util";
 import { BatchpoolError, invalidOption, messageOf } from "../common/errors.js";
-import { commandFailed, runCommand, withOutput, type CommandOptions, type CommandResult } from "./command.js";
+import {
+  commandFailed,
+  runBatchCommand,
+  withOutput,
+  type BatchCommandOptions,
+  type BatchCommandResult,
+} from "./command.js";
 import { readDirectives } from "./header.js";
 import type {
   BatchSystem,
@@ -21,7 +27,7 @@ import type {
 /** Keeps a list of ids within the kernel's limit on one argument. */
 const IDS_PER_COMMAND = 5000;
 
-export interface Command extends Omit<CommandOptions, "timeoutMs"> {
+export interface BatchCommand extends Omit<BatchCommandOptions, "timeoutMs"> {
   words: readonly string[];
   /** Matches the lines of error output that are no failure, such as one about a job that has already gone. */
   harmless?: RegExp;
@@ -51,7 +57,7 @@ export abstract class CommandLineSystem implements BatchSystem {
 
   constructor(protected readonly settings: SystemSettings = {}) {}
 
-  protected abstract submitCommand(submission: SavedSubmission): Command | Promise<Command>;
+  protected abstract submitCommand(submission: SavedSubmission): BatchCommand | Promise<BatchCommand>;
   /** The id of an array's element, given the id that the submit command printed. */
   protected abstract elementId(id: string, index: number): string;
   abstract query(selection: JobSelection): Promise<JobStatus[]>;
@@ -65,7 +71,7 @@ export abstract class CommandLineSystem implements BatchSystem {
       const message = `Could not submit ${scriptPath}: ${why}`;
       return { status, error: new BatchpoolError("SUBMIT_FAILED", message, { details: { scriptPath, ...details } }) };
     };
-    let command: Command;
+    let command: BatchCommand;
     try {
       const text = readFileSync(scriptPath, "utf8");
       const directives = readDirectives(this.syntax, text);
@@ -102,10 +108,10 @@ export abstract class CommandLineSystem implements BatchSystem {
   }
 
   /** For a system whose reply says more than the id. */
-  protected noteAccepted?(id: string, reply: CommandResult): void;
+  protected noteAccepted?(id: string, reply: BatchCommandResult): void;
 
   /** Cancels with a command that takes ids and nothing else. `harmless` matches its word on a job that has gone. */
-  protected async cancelWith(command: Command, ids: readonly string[], options?: JobCancelOptions): Promise<void> {
+  protected async cancelWith(command: BatchCommand, ids: readonly string[], options?: JobCancelOptions): Promise<void> {
     await this.askAbout(await this.toCancel(ids, options), (ids) => ({
       ...command,
       words: [...command.words, ...ids],
@@ -127,12 +133,12 @@ export abstract class CommandLineSystem implements BatchSystem {
     return this.settings.cancelCommand ?? [program];
   }
 
-  protected attempt({ words, cwd, input, env }: Command): Promise<CommandResult> {
-    return runCommand(words, { cwd, input, env, timeoutMs: this.settings.commandTimeoutMs });
+  protected attempt({ words, cwd, input, env }: BatchCommand): Promise<BatchCommandResult> {
+    return runBatchCommand(words, { cwd, input, env, timeoutMs: this.settings.commandTimeoutMs });
   }
 
   /** Runs a command and reads its output. Rejects if it failed, or if `read` throws or gives nothing. */
-  protected async ask<T>(command: Command, read: (stdout: string) => T | undefined): Promise<T> {
+  protected async ask<T>(command: BatchCommand, read: (stdout: string) => T | undefined): Promise<T> {
     const result = await this.attempt(command);
     if (result.failure && !isHarmless(result, command.harmless)) throw commandFailed(command.words, result);
     let answer: T | undefined;
@@ -148,7 +154,7 @@ export abstract class CommandLineSystem implements BatchSystem {
   /** Runs one command for all of the ids, or a few for very many. None for none. */
   protected async askAbout<T>(
     ids: readonly string[],
-    command: (ids: string[]) => Command,
+    command: (ids: string[]) => BatchCommand,
     read: (stdout: string) => T[] | undefined = () => [],
   ): Promise<T[]> {
     const answers: T[][] = [];
@@ -158,7 +164,7 @@ export abstract class CommandLineSystem implements BatchSystem {
     return answers.flat();
   }
 
-  #classify({ started, exitCode, timedOut, stdout, stderr, failure }: CommandResult): SubmitFailure {
+  #classify({ started, exitCode, timedOut, stdout, stderr, failure }: BatchCommandResult): SubmitFailure {
     if (!started || !failure) return "refused";
     if (timedOut || exitCode === undefined) return "uncertain";
     // Banners on stdout speak of limits too, so it counts only when nothing else was said.
@@ -186,7 +192,7 @@ function printedIds(stdout: string, patterns: readonly RegExp[]): string[] {
   return [...new Set(candidates.find((ids) => ids.length > 0))];
 }
 
-function isHarmless({ exitCode, timedOut, stdout, stderr }: CommandResult, harmless: RegExp | undefined): boolean {
+function isHarmless({ exitCode, timedOut, stdout, stderr }: BatchCommandResult, harmless: RegExp | undefined): boolean {
   const complaints = (stderr.trim() || stdout).split("\n").filter((line) => line.trim());
   const hasAnswered = exitCode !== undefined && !timedOut && complaints.length > 0;
   return hasAnswered && complaints.every((line) => harmless?.test(line));

@@ -9,7 +9,7 @@ const DEFAULT_TIMEOUT_MS = 60_000;
 const MAX_OUTPUT_BYTES = 400 * MiB;
 const MAX_QUOTED_CHARACTERS = 4000;
 
-export interface CommandOptions {
+export interface BatchCommandOptions {
   timeoutMs?: number;
   cwd?: string;
   input?: string;
@@ -17,7 +17,7 @@ export interface CommandOptions {
   env?: NodeJS.ProcessEnv;
 }
 
-export interface CommandResult {
+export interface BatchCommandResult {
   /** Absent if it could not start, or was killed. */
   exitCode?: number;
   stdout: string;
@@ -29,7 +29,10 @@ export interface CommandResult {
 }
 
 /** Runs a batch command without a shell and within a time limit. Never rejects. */
-export async function runCommand(words: readonly string[], options: CommandOptions = {}): Promise<CommandResult> {
+export async function runBatchCommand(
+  words: readonly string[],
+  options: BatchCommandOptions = {},
+): Promise<BatchCommandResult> {
   const { timeoutMs = DEFAULT_TIMEOUT_MS, cwd, input = "", env = cleanEnvironment() } = options;
   const [program = "", ...args] = words;
   const child = loadExeca()(program, args, {
@@ -67,19 +70,22 @@ export async function runCommand(words: readonly string[], options: CommandOptio
 }
 
 /** The standard output of a command that succeeded. */
-export async function commandOutput(words: readonly string[], options?: CommandOptions): Promise<string> {
-  const result = await runCommand(words, options);
+export async function commandOutput(words: readonly string[], options?: BatchCommandOptions): Promise<string> {
+  const result = await runBatchCommand(words, options);
   if (result.failure) throw commandFailed(words, result);
   return result.stdout;
 }
 
-export function commandFailed(words: readonly string[], result: CommandResult): BatchpoolError {
+export function commandFailed(words: readonly string[], result: BatchCommandResult): BatchpoolError {
   const { failure = withOutput(`${words[0]} gave a reply that cannot be read`, result), ...rest } = result;
   return new BatchpoolError("COMMAND_FAILED", failure, { details: { command: words, ...rest } });
 }
 
 /** Ends a sentence with what a command printed. The last words count, since banners come first. */
-export function withOutput(sentence: string, { stdout, stderr }: Pick<CommandResult, "stdout" | "stderr">): string {
+export function withOutput(
+  sentence: string,
+  { stdout, stderr }: Pick<BatchCommandResult, "stdout" | "stderr">,
+): string {
   const output = [stdout, stderr].map((text) => text.trim().slice(-MAX_QUOTED_CHARACTERS)).filter(Boolean);
   return output.length > 0 ? `${sentence}:\n${output.join("\n")}` : `${sentence}.`;
 }

@@ -4,7 +4,7 @@ import type { BatchSystem, JobSelection, JobStatus } from "./system.js";
 
 const BACK_OFF = 1.5;
 
-export interface Answer {
+export interface PollAnswer {
   jobs: Map<string, JobStatus>;
   /** A job that is not in `jobs` is gone only if it was accepted before this time. */
   askedAt: number;
@@ -19,7 +19,7 @@ export interface PollerOptions {
 }
 
 /** Watches any number of jobs with one query at a time. */
-export class Poller extends EventEmitter<{ answer: [Answer]; failure: [Error] }> {
+export class Poller extends EventEmitter<{ answer: [PollAnswer]; failure: [Error] }> {
   readonly #system: BatchSystem;
   readonly #options: PollerOptions;
   #pauseMs: number;
@@ -27,8 +27,8 @@ export class Poller extends EventEmitter<{ answer: [Answer]; failure: [Error] }>
   #lastSeen = "";
   #lastFailure?: unknown;
   #quietSince?: number;
-  #current?: Promise<Answer>;
-  #next?: Promise<Answer>;
+  #current?: Promise<PollAnswer>;
+  #next?: Promise<PollAnswer>;
   #stopTimer?: () => void;
 
   constructor(system: BatchSystem, options: PollerOptions) {
@@ -39,7 +39,7 @@ export class Poller extends EventEmitter<{ answer: [Answer]; failure: [Error] }>
   }
 
   /** Starts watching, or goes back to the shortest pause, because a change is expected. */
-  hurry(): void {
+  pollSoon(): void {
     this.#isWatching = true;
     this.#pauseMs = this.#options.minimumMs;
     this.#quietSince ??= performance.now();
@@ -47,12 +47,12 @@ export class Poller extends EventEmitter<{ answer: [Answer]; failure: [Error] }>
   }
 
   /** An answer to a query that starts no earlier than now. Calls made meanwhile share it. */
-  poll(): Promise<Answer> {
+  poll(): Promise<PollAnswer> {
     if (!this.#current) {
       this.#stopTimer?.();
       return (this.#current = this.#ask());
     }
-    const again = (): Promise<Answer> => {
+    const again = (): Promise<PollAnswer> => {
       this.#next = undefined;
       return this.#current ?? this.poll();
     };
@@ -64,7 +64,7 @@ export class Poller extends EventEmitter<{ answer: [Answer]; failure: [Error] }>
     this.#stopTimer?.();
   }
 
-  async #ask(): Promise<Answer> {
+  async #ask(): Promise<PollAnswer> {
     const askedAt = Date.now();
     let jobs: JobStatus[];
     try {

@@ -1,4 +1,4 @@
-import { statementsOf, type Command } from "./statements.js";
+import { statementsOf, type ShellCommand } from "./statements.js";
 
 /** Commands whose failure is an answer, as in `[ -f x ] && . x`. */
 const ASKS = /^(?:\[\[?|!|test|command\s+-[vV]|type|which|hash|e?grep|shopt\s+-\w*q|(?:module|ml)\s+is-\w+)\s|^\(\(/;
@@ -24,7 +24,7 @@ export function prologueParts(lines: readonly string[]): ProloguePart[] {
   return start < text.length ? [...parts, { text: text.slice(start) }] : parts;
 }
 
-function isChainOfSteps(statement: Command[], text: string): boolean {
+function isChainOfSteps(statement: ShellCommand[], text: string): boolean {
   const links = statement.slice(0, -1);
   return (
     statement.at(-1)!.separator === "\n" &&

@@ -39,7 +39,7 @@ export function formatMemory(bytes: number, mib: string, gib: string): string {
 }
 
 /** `HH:MM:SS`, with as many hours as it takes. */
-export function formatClock(seconds: number): string {
+export function formatHoursMinutesSeconds(seconds: number): string {
   const parts = [seconds / 3600, (seconds / 60) % 60, seconds % 60];
   return parts.map((part) => String(Math.floor(part)).padStart(2, "0")).join(":");
 }

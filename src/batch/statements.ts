@@ -8,7 +8,7 @@ export const LOOP_HEAD = /^(?:for|case|select)\s/;
 const TOKEN =
   /\\.|'[^']*'?|"[^"\\]*(?:\\.[^"\\]*)*"?|`[^`]*`?|(?<!\S)#[^\n]*|<<<|<<-?[ \t]*["'\\]?(\w+)["']?|[<>]&|&>|&&|\|\||./sy;
 
-export interface Command {
+export interface ShellCommand {
   /** With what is quoted or in parentheses reduced to `_`. */
   outline: string;
   start: number;
@@ -18,9 +18,12 @@ export interface Command {
 }
 
 /** A block, a pipeline or a chain is one statement, unless `divides` says that it ends between two commands. */
-export function statementsOf(text: string, divides?: (command: Command, next: Command) => boolean): Command[][] {
+export function statementsOf(
+  text: string,
+  divides?: (command: ShellCommand, next: ShellCommand) => boolean,
+): ShellCommand[][] {
   const commands = commandsOf(text);
-  const statements: Command[][] = [[]];
+  const statements: ShellCommand[][] = [[]];
   let depth = 0;
   for (const [index, command] of commands.entries()) {
     const { outline, separator } = command;
@@ -36,9 +39,9 @@ export function statementsOf(text: string, divides?: (command: Command, next: Co
   return statements.filter((statement) => statement.length > 0);
 }
 
-function commandsOf(body: string): Command[] {
+function commandsOf(body: string): ShellCommand[] {
   const text = `${body}\n`;
-  const commands: Command[] = [];
+  const commands: ShellCommand[] = [];
   let [outline, start, depth, hereEnd] = ["", 0, 0, ""];
   for (let at = 0; at < text.length;) {
     TOKEN.lastIndex = at;

@@ -3,11 +3,11 @@ import { invalidOption } from "../common/errors.js";
 import { deserialize } from "../values/binary.js";
 import { STAYS_HERE } from "../values/check.js";
 import { decodeInline, encodeValue } from "../values/codec.js";
-import { isStored, totalBytes, type Argument, type Stored, type Value } from "../values/types.js";
-import { ticketOf, Ticket } from "./future.js";
+import { isStored, totalBytes, type Argument, type StoredValue, type Value } from "../values/types.js";
+import { stateOfFuture, FutureState } from "./future.js";
 import type { Session } from "./session.js";
 
-export type Prepared = Argument | Ticket | SharedValue | Prepared[];
+export type Prepared = Argument | FutureState | SharedValue | Prepared[];
 
 export class SharedValue {
   isReleased = false;
@@ -49,15 +49,15 @@ export class SharedValue {
   }
 }
 
-const markHandled = (ticket: Ticket): void => ticket.markHandled();
-const isReference = (value: unknown): boolean => value instanceof SharedValue || ticketOf(value) !== undefined;
+const markHandled = (ticket: FutureState): void => ticket.markHandled();
+const isReference = (value: unknown): boolean => value instanceof SharedValue || stateOfFuture(value) !== undefined;
 
 /** The arguments of one submission. */
 export class ArgumentList {
   // Most submissions need none of these lists.
   /** Futures that the scheduler cannot be left to wait for. */
-  private awaited?: Ticket[];
-  private dependencies?: Ticket[];
+  private awaited?: FutureState[];
+  private dependencies?: FutureState[];
   private shared?: Set<SharedValue>;
   private files?: string[];
   private hasReferences = false;
@@ -65,7 +65,7 @@ export class ArgumentList {
   constructor(private readonly session: Session) {}
 
   /** Lets `encodeValue` write here, so that `abandon` knows the files. */
-  write(parts: Uint8Array[]): Stored {
+  write(parts: Uint8Array[]): StoredValue {
     const stored = this.session.store.write(parts);
     (this.files ??= []).push(stored.file);
     return stored;
@@ -105,12 +105,12 @@ export class ArgumentList {
     if (!this.hasReferences || typeof prepared !== "object") return prepared as Argument;
     if (Array.isArray(prepared)) return prepared.map((element) => this.bind(element));
     if (prepared instanceof SharedValue) return { shared: prepared.id };
-    return prepared instanceof Ticket ? prepared.asArgument(this.session, this) : prepared;
+    return prepared instanceof FutureState ? prepared.asArgument(this.session, this) : prepared;
   }
 
   weigh(prepared: Prepared): number {
     if (Array.isArray(prepared)) return prepared.reduce<number>((sum, element) => sum + this.weigh(element), 0);
-    return prepared instanceof Ticket || prepared instanceof SharedValue ? 0 : totalBytes(prepared);
+    return prepared instanceof FutureState || prepared instanceof SharedValue ? 0 : totalBytes(prepared);
   }
 
   /** Deletes the files of a submission that will not be sent. */
@@ -125,7 +125,7 @@ export class ArgumentList {
 
   private prepareOne(value: unknown, path: string, mustBeKnown: boolean): Prepared {
     if (typeof value !== "object") return this.encode(value, path);
-    const ticket = ticketOf(value);
+    const ticket = stateOfFuture(value);
     if (ticket !== undefined) {
       this.hasReferences = true;
       (this.dependencies ??= []).push(ticket);

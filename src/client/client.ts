@@ -11,7 +11,7 @@ import { COMMAND_OPTIONS, MAP_OPTIONS, overlay, STREAM_OPTIONS, TASK_OPTIONS } f
 import type { ExecOptions, MapOptions, ParsedOptions, StreamOptions, TaskOptions } from "./options.js";
 import { runnerContext, Session } from "./session.js";
 import { ResultStream } from "./stream.js";
-import { Submitter } from "./submit.js";
+import { TaskSubmitter } from "./submit.js";
 import type {
   AllDelivered,
   Future,
@@ -20,7 +20,7 @@ import type {
   Inputs,
   OptionsFor,
   Shared,
-  Source,
+  ItemSource,
   Takes,
   TaskFunction,
 } from "./types.js";
@@ -33,7 +33,7 @@ import type {
  */
 export class Client {
   readonly #session: Session;
-  readonly #submitter: Submitter;
+  readonly #submitter: TaskSubmitter;
   readonly #options: ParsedOptions;
 
   /** `options` apply to all its tasks. */
@@ -54,7 +54,7 @@ export class Client {
       throw invalidOption("cluster", source, "Pass a cluster, or use `await connect(connectionFile)`.");
     }
     this.#session = new Session(() => source[OPEN_CHANNEL]());
-    this.#submitter = new Submitter(this.#session);
+    this.#submitter = new TaskSubmitter(this.#session);
     this.#options = parsed;
   }
 
@@ -116,15 +116,15 @@ export class Client {
   /** Like `map`, but takes items only as fast as results are consumed. Leaving the loop cancels the rest. */
   stream<Item, Result, Args extends Given = []>(
     fn: Takes<Item, Args, Result>,
-    items: Source<Item>,
+    items: ItemSource<Item>,
     options?: StreamOptions<Args>,
   ): AsyncIterableIterator<Awaited<Result>>;
   stream<Item, Result, Args extends unknown[]>(
     fn: (item: Item, ...args: Args) => Result,
-    items: Source<Input<NoInfer<Item>>>,
+    items: ItemSource<Input<NoInfer<Item>>>,
     ...options: OptionsFor<Args, StreamOptions<Inputs<Args>>>
   ): AsyncIterableIterator<Awaited<Result>>;
-  stream(fn: TaskFunction, items: Source<unknown>, options: StreamOptions = {}): AsyncIterableIterator<unknown> {
+  stream(fn: TaskFunction, items: ItemSource<unknown>, options: StreamOptions = {}): AsyncIterableIterator<unknown> {
     const parsed = overlay(this.#options, parseOptions(STREAM_OPTIONS, options));
     return new ResultStream(this.#session, captureFunction(fn), items, parsed);
   }

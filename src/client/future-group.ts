@@ -1,7 +1,7 @@
 import { KiB } from "../common/units.js";
 import type { GroupDefinition } from "../protocol/messages.js";
 import { inlineBytes, isSameValue, type Argument, type Outcome, type Value } from "../values/types.js";
-import type { Holder, Ticket } from "./future.js";
+import type { FutureOwner, FutureState } from "./future.js";
 import { TaskGroup, type Sink } from "./group.js";
 import type { ParsedOptions } from "./options.js";
 import type { Session } from "./session.js";
@@ -10,9 +10,9 @@ import type { Session } from "./session.js";
 const REPEATED_BYTES = 16 * KiB;
 
 /** The futures of one function, or of all closures with one outline. */
-export class FutureGroup implements Sink, Holder {
+export class FutureGroup implements Sink, FutureOwner {
   readonly group: TaskGroup;
-  private readonly tickets = new Map<number, Ticket>();
+  private readonly tickets = new Map<number, FutureState>();
   private isOpen = true;
   /** The contents of the latest closures. */
   private repeated?: { contents: Value; bytes: number; group?: FutureGroup };
@@ -29,7 +29,7 @@ export class FutureGroup implements Sink, Holder {
     return this.definition.fn;
   }
 
-  add(ticket: Ticket, args: Argument[], priority: number, contents?: Value): void {
+  add(ticket: FutureState, args: Argument[], priority: number, contents?: Value): void {
     const own = contents === undefined ? undefined : this.groupWith(contents);
     if (own !== undefined) return own.add(ticket, args, priority);
     ticket.holder = this;

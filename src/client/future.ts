@@ -6,9 +6,9 @@ import type { TaskGroup } from "./group.js";
 import type { Session } from "./session.js";
 import type { Future } from "./types.js";
 
-const tickets = new WeakMap<object, Ticket>();
+const tickets = new WeakMap<object, FutureState>();
 
-export function ticketOf(value: unknown): Ticket | undefined {
+export function stateOfFuture(value: unknown): FutureState | undefined {
   return value instanceof Promise ? tickets.get(value) : undefined;
 }
 
@@ -19,16 +19,16 @@ export function cancelled(reason?: unknown): BatchpoolError {
 const ignore = (): void => {};
 
 /** Where a ticket waits for its outcome, once the scheduler has been told of its task. */
-export interface Holder {
+export interface FutureOwner {
   readonly group: TaskGroup;
   release(index: number): void;
 }
 
 /** What stands behind a future. */
-export class Ticket {
+export class FutureState {
   readonly future: Future<unknown>;
   isSettled = false;
-  holder?: Holder = undefined;
+  holder?: FutureOwner = undefined;
   /** In its holder's group. */
   index = 0;
   /** From its signal. */

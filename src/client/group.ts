@@ -4,7 +4,7 @@ import type { GroupDefinition, Settled } from "../protocol/messages.js";
 import { deserialize } from "../values/binary.js";
 import { decodeInline } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
-import { inlineBytes, isFailure, isStored, type Argument, type Outcome, type Stored } from "../values/types.js";
+import { inlineBytes, isFailure, isStored, type Argument, type Outcome, type StoredValue } from "../values/types.js";
 import { onAllSettled, onWorkFinished, onWorkSent } from "./progress/progress.js";
 import type { Counts } from "./progress/totals.js";
 import type { Session } from "./session.js";
@@ -142,7 +142,7 @@ export class TaskGroup {
     }
   }
 
-  private async readStored(index: number, stored: Stored, outcome: Outcome): Promise<void> {
+  private async readStored(index: number, stored: StoredValue, outcome: Outcome): Promise<void> {
     try {
       const value = deserialize(await this.session.store.read(stored));
       if (!this.isFinished) this.deliver(index, value, outcome);

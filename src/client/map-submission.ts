@@ -6,13 +6,13 @@ import { TaskGroup, type ProgressOptions, type Sink } from "./group.js";
 import { settingsOf, type ParsedOptions } from "./options.js";
 import type { Session } from "./session.js";
 import { onAbort } from "./signal.js";
-import type { Routine } from "./submit.js";
+import type { EncodedFunction } from "./submit.js";
 
 export type FeedOptions = ParsedOptions &
   ProgressOptions & { args?: readonly unknown[]; checkpoint?: CheckpointRequest };
 
 /** One function, captured once, and applied to items that may come bit by bit. Tasks are numbered from 0. */
-export class Feed implements Sink {
+export class MapSubmission implements Sink {
   /** Items that have been added. */
   count = 0;
   private group?: TaskGroup;
@@ -24,7 +24,7 @@ export class Feed implements Sink {
 
   constructor(
     private readonly session: Session,
-    { name, key, payload }: Routine,
+    { name, key, payload }: EncodedFunction,
     options: FeedOptions,
     private readonly sink: Sink,
   ) {

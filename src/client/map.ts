@@ -2,7 +2,7 @@ import { BatchpoolError, invalidOption } from "../common/errors.js";
 import { openFeed } from "./checkpoint/checkpointed-submission.js";
 import { type FeedOptions, withItemIndex } from "./map-submission.js";
 import type { Session } from "./session.js";
-import type { Routine } from "./submit.js";
+import type { EncodedFunction } from "./submit.js";
 
 /** A map holds all its items and results at once. */
 const MAX_ITEMS = 10_000_000;
@@ -10,7 +10,7 @@ const MAX_ITEMS = 10_000_000;
 /** With `isSettled`, gives what `Promise.allSettled` would. Without, the first failure cancels the rest. */
 export function runMap(
   session: Session,
-  routine: Routine,
+  routine: EncodedFunction,
   iterable: Iterable<unknown>,
   options: FeedOptions,
   isSettled: boolean,

@@ -5,7 +5,7 @@ import { Link } from "../protocol/link.js";
 import type { ChunkReply, FromClient, RunnerContext, ToClient } from "../protocol/messages.js";
 import { allocateParts, DirectoryStore, newFileName, type ValueStore } from "../values/store.js";
 import { Transfers } from "../values/transfer.js";
-import type { Stored } from "../values/types.js";
+import type { StoredValue } from "../values/types.js";
 
 /** A client's link to a scheduler in another process. It keeps this process alive only while an outcome is awaited. */
 export class RemoteChannel implements Channel {
@@ -93,7 +93,7 @@ class SocketStore implements ValueStore {
     return this.unsent.size > 0;
   }
 
-  write(parts: Uint8Array[]): Stored {
+  write(parts: Uint8Array[]): StoredValue {
     const file = newFileName(this.writer);
     this.unsent.set(file, Buffer.concat(parts));
     return { file, sizes: parts.map((part) => part.length) };
@@ -112,7 +112,7 @@ class SocketStore implements ValueStore {
     }
   }
 
-  async read({ file, sizes }: Stored): Promise<Uint8Array[]> {
+  async read({ file, sizes }: StoredValue): Promise<Uint8Array[]> {
     const parts = allocateParts(sizes);
     let start = 0;
     for (const part of parts) {

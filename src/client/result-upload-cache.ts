@@ -5,7 +5,7 @@ import type { Session } from "./session.js";
 const IDLE_MS = 1000;
 
 /** The large values of settled futures, as arguments. One that is passed to many tasks in a row is stored once. */
-export class Loans {
+export class ResultUploadCache {
   private readonly open = new Map<object, { encoded: Value; expiry: NodeJS.Timeout }>();
 
   constructor(private readonly session: Session) {}

@@ -7,7 +7,7 @@ import { rebuildThrown } from "../values/failure.js";
 import type { ValueStore } from "../values/store.js";
 import type { Inline } from "../values/types.js";
 import type { TaskGroup } from "./group.js";
-import { Loans } from "./result-upload-cache.js";
+import { ResultUploadCache } from "./result-upload-cache.js";
 
 export function runnerContext(): RunnerContext {
   return { cwd: process.cwd(), nodeFlags: loaderFlags() };
@@ -20,7 +20,7 @@ const SETTLED = Promise.resolve();
 export class Session implements ChannelListener {
   readonly context = runnerContext();
   readonly groups = new Map<number, TaskGroup>();
-  readonly loans = new Loans(this);
+  readonly loans = new ResultUploadCache(this);
   status: ClusterStatus = { workers: 0, slots: 0, jobs: [] };
   /** Tasks submitted and not yet settled, in all groups. */
   unsettled = 0;

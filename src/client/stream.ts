@@ -5,8 +5,8 @@ import { type FeedOptions, withItemIndex } from "./map-submission.js";
 import type { Sink } from "./group.js";
 import { Lookahead } from "./lookahead.js";
 import type { Session } from "./session.js";
-import type { Routine } from "./submit.js";
-import type { Source } from "./types.js";
+import type { EncodedFunction } from "./submit.js";
+import type { ItemSource } from "./types.js";
 
 type Options = FeedOptions & { ordered?: boolean; lookahead?: number };
 
@@ -43,8 +43,8 @@ export class ResultStream implements AsyncIterableIterator<unknown>, Sink {
 
   constructor(
     private readonly session: Session,
-    routine: Routine,
-    items: Source<unknown>,
+    routine: EncodedFunction,
+    items: ItemSource<unknown>,
     private readonly options: Options,
   ) {
     const { [Symbol.asyncIterator]: openAsync, [Symbol.iterator]: open } = Object(items) as Partial<

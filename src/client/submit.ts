@@ -3,14 +3,14 @@ import type { Payload } from "../functions/payload.js";
 import { isSameValue, isStored, type Argument, type Value } from "../values/types.js";
 import { ArgumentList } from "./arguments.js";
 import { FutureGroup } from "./future-group.js";
-import { cancelled, Ticket } from "./future.js";
+import { cancelled, FutureState } from "./future.js";
 import { settingsOf, type ParsedOptions } from "./options.js";
 import type { Session } from "./session.js";
 import { onAbort } from "./signal.js";
 import type { Future } from "./types.js";
 
 /** A function or a command, as the scheduler is told of it. */
-export interface Routine {
+export interface EncodedFunction {
   name: string;
   key: string;
   /** `null` for a command. */
@@ -18,7 +18,7 @@ export interface Routine {
 }
 
 interface Call {
-  routine: Routine;
+  routine: EncodedFunction;
   options: ParsedOptions;
   args: unknown[];
 }
@@ -34,17 +34,17 @@ interface Shipment {
 const OPEN_GROUPS = 64;
 
 /** Single tasks. Calls with the same code and options, priority aside, join one group, and so can share batches. */
-export class Submitter {
+export class TaskSubmitter {
   /** The one unused for longest comes first. */
   private readonly open = new Map<string, FutureGroup>();
   /** A loop mostly submits what it did last. Only a function that holds no state gives the same routine twice. */
-  private last?: { routine: Routine; shipment: Shipment; options: ParsedOptions; group: FutureGroup };
+  private last?: { routine: EncodedFunction; shipment: Shipment; options: ParsedOptions; group: FutureGroup };
 
   constructor(private readonly session: Session) {}
 
   /** `describe` may throw: like any other failure, that rejects the future. */
   submit(describe: () => Call): Future<unknown> {
-    const ticket = new Ticket();
+    const ticket = new FutureState();
     const list = new ArgumentList(this.session);
     try {
       this.session.open();
@@ -67,7 +67,7 @@ export class Submitter {
     return ticket.future;
   }
 
-  private groupFor(routine: Routine, shipment: Shipment, options: ParsedOptions): FutureGroup {
+  private groupFor(routine: EncodedFunction, shipment: Shipment, options: ParsedOptions): FutureGroup {
     if (routine === this.last?.routine && options === this.last.options) return this.last.group;
     const { name, key } = routine;
     const { fn, contents } = shipment;
@@ -92,7 +92,7 @@ export class Submitter {
   }
 }
 
-function ship({ name, payload }: Routine, list: ArgumentList): Shipment {
+function ship({ name, payload }: EncodedFunction, list: ArgumentList): Shipment {
   const halves = payload && separate(payload);
   if (!halves) return { fn: list.encode(payload, name) };
   return { fn: list.encode(halves[0], name), contents: list.encode(halves[1], name) };

@@ -36,7 +36,7 @@ export type AllDelivered<Passed extends readonly unknown[]> = {
 
 export type TaskFunction = (...args: never[]) => unknown;
 
-export type Source<Item> = Iterable<Item> | AsyncIterable<Item>;
+export type ItemSource<Item> = Iterable<Item> | AsyncIterable<Item>;
 
 /** A list of arguments. The `[]` has it inferred as a tuple. */
 // eslint-disable-next-line @typescript-eslint/no-redundant-type-constituents

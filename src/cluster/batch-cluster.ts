@@ -6,7 +6,7 @@ import type { MasterOptions } from "../master/options.js";
 import { chooseNetwork } from "./network.js";
 import { inheritOptions, newSubdirectory, parseWorkerOptions } from "./options.js";
 import { BatchBackend } from "./backends/batch/batch-backend.js";
-import type { Flavour } from "./backends/batch/system-descriptor.js";
+import type { SystemDescriptor } from "./backends/batch/system-descriptor.js";
 import {
   BATCH_POOL_OPTIONS,
   BATCH_SHARED_OPTIONS,
@@ -19,16 +19,16 @@ import {
 export class BatchCluster<Own extends object = object> extends Cluster<BatchPoolOptions & Partial<Own>> {
   readonly #masterJobs: MasterJobs;
 
-  protected constructor(flavour: Flavour, options: BatchClusterOptions & Own) {
-    const poolEntries = { ...BATCH_POOL_OPTIONS, ...flavour.poolOptions };
-    const settings = parseOptions({ ...poolEntries, ...BATCH_SHARED_OPTIONS, ...flavour.clusterOptions }, options);
+  protected constructor(descriptor: SystemDescriptor, options: BatchClusterOptions & Own) {
+    const poolEntries = { ...BATCH_POOL_OPTIONS, ...descriptor.poolOptions };
+    const settings = parseOptions({ ...poolEntries, ...BATCH_SHARED_OPTIONS, ...descriptor.clusterOptions }, options);
     const settingsOf = (own: object): PoolSettings => ({
-      ...pick(settings, flavour.clusterOptions),
+      ...pick(settings, descriptor.clusterOptions),
       ...parseWorkerOptions(poolEntries, inheritOptions(poolEntries, options, own)),
     });
     const { submitCommand, submitArgs, cancelCommand, commandTimeout: commandTimeoutMs } = settings;
-    const system = flavour.createSystem({ submitCommand, submitArgs, cancelCommand, commandTimeoutMs }, settings);
-    const site = { system, flavour, cwd: process.cwd() };
+    const system = descriptor.createSystem({ submitCommand, submitArgs, cancelCommand, commandTimeoutMs }, settings);
+    const site = { system, descriptor, cwd: process.cwd() };
     const directory = newSubdirectory(settings.directory);
     super({
       directory,

@@ -276,7 +276,7 @@ export abstract class Cluster<PoolOptions extends object = object> extends Event
         // Their workers then measure the runners, which the signal will end.
         this.#server.closeLocalClients(cause);
         await cancelling;
-        await this.#server.whenVacated(jobIds, SIGNAL_MS);
+        await this.#server.whenWorkersLeft(jobIds, SIGNAL_MS);
       }
       [isClean] = await Promise.all([cancelling, this.#server.close(cause)]);
     } finally {

@@ -4,7 +4,7 @@ import { createBatchSystem } from "../batch/registry.js";
 import { invalidOption } from "../common/errors.js";
 import { flag, size, texts } from "../common/options.js";
 import { BatchCluster } from "./batch-cluster.js";
-import type { Flavour } from "./backends/batch/system-descriptor.js";
+import type { SystemDescriptor } from "./backends/batch/system-descriptor.js";
 import type { BatchClusterOptions } from "./backends/batch/options.js";
 import { fromConfig, type ConfigOverrides } from "./config/config.js";
 
@@ -35,7 +35,7 @@ const directives = v.union(
   'Use an array of "key = value", or an object of keys and values.',
 );
 
-const HTCONDOR: Flavour = {
+const HTCONDOR: SystemDescriptor = {
   createSystem: (settings) => createBatchSystem("htcondor", settings),
   poolOptions: {
     disk: v.optional(size("disk")),

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { createBatchSystem } from "../batch/registry.js";
 import { text, walltime } from "../common/options.js";
 import { BatchCluster } from "./batch-cluster.js";
-import type { Flavour } from "./backends/batch/system-descriptor.js";
+import type { SystemDescriptor } from "./backends/batch/system-descriptor.js";
 import type { BatchClusterOptions } from "./backends/batch/options.js";
 import { resourceSpecFor } from "./backends/batch/resource-spec.js";
 import { fromConfig, type ConfigOverrides } from "./config/config.js";
@@ -20,7 +20,7 @@ const unambiguous = v.custom<string>(
   'That is hours and minutes to LSF, but minutes and seconds elsewhere. Write "01:30:00" or "90m".',
 );
 
-const LSF: Flavour = {
+const LSF: SystemDescriptor = {
   createSystem: (settings) => createBatchSystem("lsf", settings),
   poolOptions: {
     project: v.optional(text),

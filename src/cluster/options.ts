@@ -77,14 +77,14 @@ export const SHARED_OPTIONS = {
   port: v.optional(portRange),
 };
 
-export type Parsed<Entries extends v.ObjectEntries> = v.InferOutput<v.ObjectSchema<Entries, undefined>>;
-export type WorkerSettings = Parsed<typeof WORKER_OPTIONS>;
+export type SettingsOf<Entries extends v.ObjectEntries> = v.InferOutput<v.ObjectSchema<Entries, undefined>>;
+export type WorkerSettings = SettingsOf<typeof WORKER_OPTIONS>;
 
 /** Like `parseOptions`, and checks the options against each other. */
 export function parseWorkerOptions<Entries extends typeof WORKER_OPTIONS & v.ObjectEntries>(
   entries: Entries,
   options: unknown,
-): Parsed<Entries> {
+): SettingsOf<Entries> {
   const settings = parseOptions(entries, options);
   const { cores = Infinity, processes = 1, memory = Infinity } = settings as WorkerSettings;
   if (processes > cores) {

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { createBatchSystem } from "../batch/registry.js";
 import { text } from "../common/options.js";
 import { BatchCluster } from "./batch-cluster.js";
-import type { Flavour } from "./backends/batch/system-descriptor.js";
+import type { SystemDescriptor } from "./backends/batch/system-descriptor.js";
 import type { BatchClusterOptions } from "./backends/batch/options.js";
 import { resourceSpecFor } from "./backends/batch/resource-spec.js";
 import { fromConfig, type ConfigOverrides } from "./config/config.js";
@@ -17,7 +17,7 @@ export interface PBSClusterOptions extends BatchClusterOptions, OwnOptions {
   variant?: "pbs" | "torque" | "moab";
 }
 
-const PBS: Flavour = {
+const PBS: SystemDescriptor = {
   createSystem: (settings, { variant = "pbs" }: PBSClusterOptions) => createBatchSystem(variant, settings),
   clusterOptions: { variant: v.optional(v.picklist(["pbs", "torque", "moab"], 'Use "pbs", "torque" or "moab".')) },
   poolOptions: { resourceSpec: v.optional(text) },

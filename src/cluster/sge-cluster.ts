@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { createBatchSystem } from "../batch/registry.js";
 import { text } from "../common/options.js";
 import { BatchCluster } from "./batch-cluster.js";
-import type { Flavour } from "./backends/batch/system-descriptor.js";
+import type { SystemDescriptor } from "./backends/batch/system-descriptor.js";
 import type { BatchClusterOptions } from "./backends/batch/options.js";
 import { resourceSpecFor } from "./backends/batch/resource-spec.js";
 import { fromConfig, type ConfigOverrides } from "./config/config.js";
@@ -16,7 +16,7 @@ interface OwnOptions {
 }
 export type SGEClusterOptions = BatchClusterOptions & OwnOptions;
 
-const SGE: Flavour = {
+const SGE: SystemDescriptor = {
   createSystem: (settings) => createBatchSystem("sge", settings),
   poolOptions: { parallelEnvironment: v.optional(text), project: v.optional(text), resourceSpec: v.optional(text) },
   request: ({ parallelEnvironment, project, resourceSpec }: OwnOptions, connectionFile) => ({

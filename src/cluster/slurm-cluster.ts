@@ -2,7 +2,7 @@ import { valueOf } from "../batch/header.js";
 import { listPartitions } from "../slurm-toolkit/partitions.js";
 import { createBatchSystem } from "../batch/registry.js";
 import { BatchCluster } from "./batch-cluster.js";
-import type { Flavour } from "./backends/batch/system-descriptor.js";
+import type { SystemDescriptor } from "./backends/batch/system-descriptor.js";
 import type { BatchClusterOptions } from "./backends/batch/options.js";
 import { fromConfig, type ConfigOverrides } from "./config/config.js";
 import { optionsFromScript } from "./config/from-script.js";
@@ -11,7 +11,7 @@ export type SLURMClusterOptions = BatchClusterOptions;
 
 const PREEMPTED_AT = 'SLURM_TIME_FORMAT=%s squeue -h -t all -j "$SLURM_JOB_ID" -O PreemptTime:';
 
-const SLURM: Flavour = {
+const SLURM: SystemDescriptor = {
   createSystem: (settings) => createBatchSystem("slurm", settings),
   requeue: {
     count: "${SLURM_RESTART_COUNT:-0}",

@@ -114,8 +114,8 @@ export class Supervisor {
         return void this.#cancel(instruction.ids);
       case "explain":
         return void this.#explain(instruction);
-      case "hurry":
-        return backend.hurry();
+      case "pollSoon":
+        return backend.pollSoon();
       case "drain":
         return server.drain(instruction.id);
       case "drop":
@@ -123,7 +123,7 @@ export class Supervisor {
       case "setJobEnd":
         return server.setJobEnd(instruction.id, instruction.endsAt);
       case "offer":
-        return server.offer(policy.offers().flatMap((offer) => backend.refine?.(offer) ?? offer));
+        return server.setPools(policy.offers().flatMap((offer) => backend.refine?.(offer) ?? offer));
       case "notify":
         return this.notify(instruction.message);
       case "announce":

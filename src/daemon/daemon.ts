@@ -8,10 +8,10 @@ import { INSIDE, type Cluster } from "../cluster/cluster.js";
 import { IdleClock } from "./idle-clock.js";
 import { LeaseFile, type Lease } from "./lease.js";
 import { describeSource, type Plan } from "./plan.js";
-import { beat } from "../host/liveness.js";
+import { startHeartbeat } from "../host/liveness.js";
 import { prepareProject, type Project } from "./project.js";
-import type { Question, SchedulerStatus } from "./questions.js";
-import { prepareSuccession, type Succession } from "./takeover.js";
+import type { DaemonRequest, SchedulerStatus } from "./questions.js";
+import { prepareTakeover, type Takeover } from "./takeover.js";
 
 const REVIEW_MS = 500;
 
@@ -29,7 +29,7 @@ export async function runDaemon(order: DaemonOrder, onReady: (connectionFile: st
   prepareProject(order.project);
   process.chdir(order.project.root);
   const previous = new LeaseFile(order.project, order.follows);
-  const succession = prepareSuccession(order.plan, previous.read());
+  const succession = prepareTakeover(order.plan, previous.read());
   const file = previous.succeed(succession.lease);
   if (file) await new Daemon(order, file, succession).run(onReady);
   return file !== undefined;
@@ -45,12 +45,12 @@ class Daemon {
   constructor(
     private readonly order: DaemonOrder,
     private readonly file: LeaseFile,
-    private readonly succession: Succession,
+    private readonly succession: Takeover,
   ) {
     this.#cluster = succession.cluster;
     this.#lease = succession.lease;
     this.#idle = new IdleClock(order.idleTimeoutMs);
-    this.#cluster[INSIDE].server.answer = (question) => this.#answer(JSON.parse(question) as Question);
+    this.#cluster[INSIDE].server.answer = (question) => this.#answer(JSON.parse(question) as DaemonRequest);
     this.#cluster
       .on("poolStopped", (_, error) => (this.#failure = error))
       .on("jobSubmitted", ({ id }) => log(`Job ${id} is queued.`))
@@ -68,7 +68,7 @@ class Daemon {
     for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => this.#stop(`it got ${signal}`));
     keepDebuggerClosed();
     // A predecessor's guardian takes a touched connection file to mean that its jobs are in good hands.
-    const stopBeats = [beat(this.file.path), beat(cluster.connectionFile)];
+    const stopBeats = [startHeartbeat(this.file.path), startHeartbeat(cluster.connectionFile)];
     const reviews = setInterval(() => this.#review(), REVIEW_MS);
     try {
       await this.succession.takeOver();
@@ -135,7 +135,7 @@ class Daemon {
     }
   }
 
-  async #answer(question: Question): Promise<unknown> {
+  async #answer(question: DaemonRequest): Promise<unknown> {
     if (this.#lease.state !== "running") throw new Error(`It is ${this.#lease.state}.`);
     if (question.type === "status") return this.#status();
     if (question.type === "dashboard") return { ...this.#status(), dashboardUrl: await this.#cluster.dashboard() };

@@ -7,7 +7,7 @@ import { connectionFilePath } from "../protocol/connection-file.js";
 import { LeaseFile, type Lease } from "./lease.js";
 import { isAlive, isRunning } from "../host/liveness.js";
 import { logPath, stopCommand, type Project } from "./project.js";
-import type { Question } from "./questions.js";
+import type { DaemonRequest } from "./questions.js";
 
 const LOOK_EVERY_MS = 20;
 /** A process that has just been killed closes its sockets before it is seen to be gone. */
@@ -22,7 +22,7 @@ export type Found =
   | { is: "unreachable"; lease: Lease; error: BatchpoolError };
 
 /** Puts a question to the project's scheduler. One that is starting or stopping is waited for. */
-export async function findScheduler(project: Project, questionFor: (lease: Lease) => Question): Promise<Found> {
+export async function findScheduler(project: Project, questionFor: (lease: Lease) => DaemonRequest): Promise<Found> {
   const since = performance.now();
   let hasTold = false;
   for (;;) {
@@ -52,7 +52,7 @@ export async function findScheduler(project: Project, questionFor: (lease: Lease
   }
 }
 
-async function ask({ directory, holder, plan }: Lease, question: Question): Promise<unknown> {
+async function ask({ directory, holder, plan }: Lease, question: DaemonRequest): Promise<unknown> {
   // Its address would lead to whoever has that port on this host.
   if (plan.system === "local" && isRunning(holder) === undefined) {
     throw new Error("Its workers are local, so it listens only on that host.");

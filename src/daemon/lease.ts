@@ -4,9 +4,9 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Plan } from "./plan.js";
 import { listDirectory, type Project } from "./project.js";
-import { createStored, readStored, replaceStored, type Stored } from "../host/versioned-json.js";
+import { createStored, readStored, replaceStored, type ProcessRecord } from "../host/versioned-json.js";
 
-export interface Lease extends Stored {
+export interface Lease extends ProcessRecord {
   version: string;
   state: "starting" | "running" | "stopping" | "ended";
   /** Why it stops. */

@@ -1,7 +1,7 @@
 // What a shared scheduler is asked, as JSON, and what it answers.
 import type { JobView, WorkerView } from "../protocol/views.js";
 
-export type Question =
+export type DaemonRequest =
   /** A client is about to connect. */
   { type: "use"; idleTimeoutMs?: number } | { type: "status" } | { type: "dashboard" };
 

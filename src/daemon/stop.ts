@@ -3,15 +3,15 @@ import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { formatDuration } from "../common/units.js";
 import { LeaseFile, type Lease } from "./lease.js";
-import { isAlive, isRunning, type Holder } from "../host/liveness.js";
+import { isAlive, isRunning, type ProcessIdentity } from "../host/liveness.js";
 import { clustersDirectory, withNamedProjects, type Project } from "./project.js";
-import { findDrivers, sweepCluster } from "../cluster/cleanup/dead-drivers.js";
+import { findDrivers, cleanUpAfterDriver } from "../cluster/cleanup/dead-drivers.js";
 
 /** Closing a cluster waits for the batch system three times, for epilogues, and then for the workers. */
 const PATIENCE_MS = 60_000;
 const TELL_AFTER_MS = 3000;
 
-type Process = Pick<Holder, "host" | "pid">;
+type Process = Pick<ProcessIdentity, "host" | "pid">;
 
 export interface StopReport {
   stopped: Process[];
@@ -27,7 +27,8 @@ export async function stopProject(project: Project, directory?: string): Promise
   const report: StopReport = { stopped: [], cancelledJobs: [], liveDrivers: [], problems: [] };
   const attempt = (action: () => Promise<unknown>): Promise<unknown> =>
     action().catch((error) => report.problems.push(messageOf(error)));
-  const sweep = async (cluster: string): Promise<number> => report.cancelledJobs.push(...(await sweepCluster(cluster)));
+  const sweep = async (cluster: string): Promise<number> =>
+    report.cancelledJobs.push(...(await cleanUpAfterDriver(cluster)));
   const timer = setTimeout(notify, TELL_AFTER_MS, "Waiting for the scheduler, the batch system, or another host.");
 
   for (const file of withNamedProjects(project).map((each) => LeaseFile.latest(each))) {
@@ -75,7 +76,7 @@ async function stopHolder(file: LeaseFile, { holder, state }: Lease): Promise<bo
 }
 
 /** Only if the process is on this host, and is the very one that took the lease. */
-function signal(holder: Holder, name: NodeJS.Signals): boolean {
+function signal(holder: ProcessIdentity, name: NodeJS.Signals): boolean {
   try {
     return isRunning(holder) === true && process.kill(holder.pid, name);
   } catch (error) {

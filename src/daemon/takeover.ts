@@ -12,9 +12,9 @@ import { newSubdirectory, positiveDuration, SHARED_OPTIONS } from "../cluster/op
 import type { Lease } from "./lease.js";
 import { differences, type Plan } from "./plan.js";
 import { thisProcess } from "../host/liveness.js";
-import { sweepCluster } from "../cluster/cleanup/dead-drivers.js";
+import { cleanUpAfterDriver } from "../cluster/cleanup/dead-drivers.js";
 
-export interface Succession {
+export interface Takeover {
   cluster: Cluster;
   lease: Lease;
   /** Adopts a dead predecessor's jobs, or cancels them. The cluster needs its goal straight after. */
@@ -27,7 +27,7 @@ const OPTIONS = {
 };
 
 /** A daemon's cluster. If its predecessor died with the same plan, it has the same connection file and job tags. */
-export function prepareSuccession(plan: Plan, previous: Lease | undefined): Succession {
+export function prepareTakeover(plan: Plan, previous: Lease | undefined): Takeover {
   const { system, options } = plan;
   const settings = parseOptions(OPTIONS, { directory: options.directory, deathTimeout: options.deathTimeout });
   // Other workers are the daemon's children, and end with it.
@@ -51,7 +51,7 @@ export function prepareSuccession(plan: Plan, previous: Lease | undefined): Succ
         return await cluster[INSIDE].backend.adopt?.();
       }
       if (!previous || previous.state === "ended") return;
-      await sweepCluster(previous.directory).catch((error) =>
+      await cleanUpAfterDriver(previous.directory).catch((error) =>
         notify(`The last scheduler's jobs may remain, for \`batchpool stop\` to cancel. ${messageOf(error)}`),
       );
     },

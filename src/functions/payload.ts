@@ -20,33 +20,33 @@ export interface Loading {
 export type Primitive = string | number | bigint | boolean | null | undefined;
 
 /** A value: itself, a part by its index, or data that a structured clone keeps as it is. */
-export type Slot = Primitive | { part: number } | { data: object };
+export type PackedValue = Primitive | { part: number } | { data: object };
 
 export type Part =
   | FunctionPart
   | ObjectPart
   | ImportPart
   | { kind: "global"; path: string[] }
-  | { kind: "prototype"; of: Slot }
+  | { kind: "prototype"; of: PackedValue }
   | { kind: "symbol"; description: string | undefined; registered: boolean }
   /** A variable that functions assign to. They all reach it as `name.value`. */
-  | { kind: "box"; value: Slot }
+  | { kind: "box"; value: PackedValue }
   /** The `require`, or the `import()` and `import.meta`, of the file at this URL. */
   | { kind: "require" | "importer"; from: string }
-  | { kind: "bind" | "construct" | "call"; target: Slot; args: Slot[] };
+  | { kind: "bind" | "construct" | "call"; target: PackedValue; args: PackedValue[] };
 
 export interface FunctionPart {
   kind: "function";
   name: string;
   code: Code;
   /** One for each of the code's names. */
-  variables: Slot[];
+  variables: PackedValue[];
   /** What it extends. */
-  parent?: Slot;
+  parent?: PackedValue;
   /** The `this` of an arrow function. */
-  self?: Slot;
+  self?: PackedValue;
   properties: Property[];
-  prototype?: { parent: Slot; properties: Property[] };
+  prototype?: { parent: PackedValue; properties: Property[] };
 }
 
 export interface Code {
@@ -64,16 +64,16 @@ export interface Code {
 export interface ObjectPart {
   kind: "object";
   base: "Object" | "Array" | "Map" | "Set" | "Error" | { data: object };
-  prototype?: Slot;
+  prototype?: PackedValue;
   /** A set's members, or a map's keys and values in turn. */
-  entries: Slot[];
+  entries: PackedValue[];
   properties: Property[];
 }
 
 export interface Property {
-  key: Slot;
-  value?: Slot;
-  accessors?: [get: Slot, set: Slot];
+  key: PackedValue;
+  value?: PackedValue;
+  accessors?: [get: PackedValue, set: PackedValue];
   hidden?: true;
 }
 

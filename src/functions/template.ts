@@ -2,15 +2,15 @@
 import type { Part, Payload } from "./payload.js";
 
 /** The code and the imports of a payload, at the indices of its parts. */
-export interface Outline extends Omit<Payload, "parts"> {
+export interface ClosureTemplate extends Omit<Payload, "parts"> {
   outlined: Partial<Part>[];
 }
 
 /** What is left of each part. */
-export type Contents = Partial<Part>[];
+export type ClosureBindings = Partial<Part>[];
 
 /** Gives nothing for a function that has no contents. */
-export function separate({ parts, ...rest }: Payload): [Outline, Contents] | undefined {
+export function separate({ parts, ...rest }: Payload): [ClosureTemplate, ClosureBindings] | undefined {
   if (parts.every(isOutlinedWhole)) return undefined;
   const halves = parts.map(halve);
   const outlined = halves.map(([shared]) => shared);
@@ -19,7 +19,7 @@ export function separate({ parts, ...rest }: Payload): [Outline, Contents] | und
   return [{ ...rest, outlined }, halves.map(([, own]) => own)];
 }
 
-export function combine({ outlined }: Outline, contents: Contents): Part[] {
+export function combine({ outlined }: ClosureTemplate, contents: ClosureBindings): Part[] {
   return contents.map((own, index) => ({ ...outlined[index], ...own }) as Part);
 }
 

@@ -12,7 +12,7 @@ const LEASE_MS = 10_000;
 /** No two hosts of a cluster disagree about the time by more than this. */
 const CLOCK_SKEW_MS = 5 * 60_000;
 
-export interface Holder {
+export interface ProcessIdentity {
   host: string;
   /** One boot of one host, or one container on it. Its pids mean nothing anywhere else. */
   boot: string;
@@ -21,24 +21,24 @@ export interface Holder {
   started: string;
 }
 
-export function thisProcess(): Holder {
+export function thisProcess(): ProcessIdentity {
   return { host: hostname(), boot: thisBoot(), pid: process.pid, started: startOf(process.pid) ?? "" };
 }
 
 /** Nothing, if that cannot be seen from here. */
-export function isRunning({ host, boot, pid, started }: Holder): boolean | undefined {
+export function isRunning({ host, boot, pid, started }: ProcessIdentity): boolean | undefined {
   return host === hostname() && boot === thisBoot() ? startOf(pid) === started : undefined;
 }
 
 /** Shows other hosts that this process is alive, by touching its file. Gives the function that stops it. */
-export function beat(path: string): () => void {
+export function startHeartbeat(path: string): () => void {
   // A missed beat is made up for by the next, and whoever needs the file reports its loss.
   const timer = setInterval(() => void utimes(path, new Date(), new Date()).catch(() => undefined), BEAT_MS).unref();
   return () => clearInterval(timer);
 }
 
 /** Whether the holder of a file is alive. For one on another host, that takes up to ten seconds to see. */
-export async function isAlive(holder: Holder, path: string): Promise<boolean> {
+export async function isAlive(holder: ProcessIdentity, path: string): Promise<boolean> {
   return isRunning(holder) ?? (await isBeating(path));
 }
 

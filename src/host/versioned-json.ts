@@ -14,16 +14,16 @@ import {
 import { dirname } from "node:path";
 import { BatchpoolError, codeOf } from "../common/errors.js";
 import { storageFailed } from "./files.js";
-import type { Holder } from "./liveness.js";
+import type { ProcessIdentity } from "./liveness.js";
 
 const FORMAT = 1;
 
-export interface Stored {
-  holder: Holder;
+export interface ProcessRecord {
+  holder: ProcessIdentity;
 }
 
 /** Nothing if there is no such file, if a crash left it empty, or if it came along in a copy of a project. */
-export function readStored<Contents extends Stored>(path: string): Contents | undefined {
+export function readStored<Contents extends ProcessRecord>(path: string): Contents | undefined {
   const text = readOwnFile(path);
   if (!text) return undefined;
   let contents: (Partial<Contents> & { format?: unknown; writtenIn?: string }) | undefined;
@@ -43,16 +43,16 @@ export function readStored<Contents extends Stored>(path: string): Contents | un
 }
 
 /** Readers see the old contents or the new, never a part. */
-export function replaceStored(path: string, contents: Stored): void {
+export function replaceStored(path: string, contents: ProcessRecord): void {
   write(path, contents, renameSync);
 }
 
 /** Gives false if the file exists. Of all processes on all hosts, one succeeds. */
-export function createStored(path: string, contents: Stored): boolean {
+export function createStored(path: string, contents: ProcessRecord): boolean {
   return write(path, contents, linkSync);
 }
 
-function write(path: string, contents: Stored, publish: (draft: string, path: string) => void): boolean {
+function write(path: string, contents: ProcessRecord, publish: (draft: string, path: string) => void): boolean {
   const draft = `${path}.${contents.holder.host}.${process.pid}`;
   try {
     writeFileSync(draft, `${JSON.stringify({ format: FORMAT, writtenIn: dirname(path), ...contents }, null, 2)}\n`, {

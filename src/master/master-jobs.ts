@@ -10,7 +10,7 @@ import { formatDuration } from "../common/units.js";
 import { prepareDirectory } from "../protocol/connection-file.js";
 import type { PoolSettings } from "../cluster/backends/batch/options.js";
 import { saveScript } from "../cluster/backends/batch/save-script.js";
-import type { Site } from "../cluster/backends/batch/worker-job.js";
+import type { BatchSite } from "../cluster/backends/batch/worker-job.js";
 import { cannotStart } from "../cluster/policy/start-failures.js";
 import { isMasterJob } from "./identity.js";
 import { MASTER_OPTIONS, type MasterOptions } from "./options.js";
@@ -31,7 +31,7 @@ export class MasterJobs {
   #submitted = 0;
 
   constructor(
-    private readonly site: Site,
+    private readonly site: BatchSite,
     private readonly directory: string,
     private readonly cluster: PoolSettings,
   ) {}
@@ -75,7 +75,7 @@ export class MasterJobs {
 
   /** The queue's limit, if it is below the default walltime. If it cannot be had, the refusal stands. */
   async #shorterLimit({ script }: MasterScript): Promise<number | undefined> {
-    const seconds = await this.site.flavour.longestWalltimeSeconds?.(script.header).catch(() => undefined);
+    const seconds = await this.site.descriptor.longestWalltimeSeconds?.(script.header).catch(() => undefined);
     return seconds !== undefined && seconds < DEFAULT_WALLTIME_SECONDS ? seconds : undefined;
   }
 

@@ -8,11 +8,11 @@ import { programPath } from "../common/package.js";
 import { joinShell } from "../common/shell.js";
 import { loaderFlags } from "../functions/loader.js";
 import { queueOf, type PoolSettings } from "../cluster/backends/batch/options.js";
-import type { Site } from "../cluster/backends/batch/worker-job.js";
-import type { Parsed } from "../cluster/options.js";
+import type { BatchSite } from "../cluster/backends/batch/worker-job.js";
+import type { SettingsOf } from "../cluster/options.js";
 import type { MASTER_OPTIONS } from "./options.js";
 
-type MasterSettings = Parsed<typeof MASTER_OPTIONS>;
+type MasterSettings = SettingsOf<typeof MASTER_OPTIONS>;
 
 const DEFAULT_CORES = 2;
 export const DEFAULT_WALLTIME_SECONDS = 24 * 3600;
@@ -29,8 +29,13 @@ export interface MasterScript {
   logDirectory: string;
 }
 
-export function renderMaster(site: Site, directory: string, cluster: PoolSettings, own: MasterSettings): MasterScript {
-  const { system, flavour, cwd } = site;
+export function renderMaster(
+  site: BatchSite,
+  directory: string,
+  cluster: PoolSettings,
+  own: MasterSettings,
+): MasterScript {
+  const { system, descriptor, cwd } = site;
   const [program, args] = programOf(own, cwd);
   const node = own.nodePath ?? cluster.nodePath ?? process.execPath;
   const logDirectory = resolve(cwd, own.logDirectory ?? cluster.logDirectory ?? directory);
@@ -46,7 +51,7 @@ export function renderMaster(site: Site, directory: string, cluster: PoolSetting
     gpus: own.gpus,
     walltimeSeconds: own.walltime ?? DEFAULT_WALLTIME_SECONDS,
     log: { beforeId: join(logDirectory, "master-"), afterId: ".log" },
-    ...flavour.request?.(cluster),
+    ...descriptor.request?.(cluster),
   };
   const requeuing = planRequeue(site, own, request.walltimeSeconds!);
   // When the job is cancelled, the batch system ends the guardians too, so the script has to do their work.
@@ -91,15 +96,15 @@ function otherFlags(): string[] {
 }
 
 function planRequeue(
-  { system, flavour }: Site,
+  { system, descriptor }: BatchSite,
   { requeue = false, maxRequeues }: MasterSettings,
   walltimeSeconds: number,
 ): { request: Partial<JobRequest>; first: string[]; onWarning?: string[]; onStop?: string[] } {
-  if (requeue && !flavour.requeue)
+  if (requeue && !descriptor.requeue)
     throw invalidOption("requeue", requeue, `${system.name} cannot do this. Leave it out.`);
   // A site's default may be to requeue, which would run the script again unasked.
-  if (!requeue || !flavour.requeue) return { request: flavour.requeue ? { requeue } : {}, first: [] };
-  const { count, command, isPreempted } = flavour.requeue;
+  if (!requeue || !descriptor.requeue) return { request: descriptor.requeue ? { requeue } : {}, first: [] };
+  const { count, command, isPreempted } = descriptor.requeue;
   const giveUp = `echo "batchpool: the master job has been requeued ${maxRequeues} times, which is maxRequeues" >&2`;
   const again = `if [ "${count}" -lt ${maxRequeues} ]; then ${command}; else ${giveUp}; fi`;
   return {

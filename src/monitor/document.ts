@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { packagePath } from "../common/package.js";
-import type { Report } from "./snapshot.js";
+import type { SavedReport } from "./snapshot.js";
 
 /** The whole page as one file. With a `report` it shows that; without, it asks the server that it came from. */
-export async function renderDocument(report?: Report): Promise<string> {
+export async function renderDocument(report?: SavedReport): Promise<string> {
   const asset = (name: string): Promise<string> => readFile(packagePath("dist", "dashboard", name), "utf8");
   const [script, style] = await Promise.all([asset("page.js"), asset("page.css")]);
   // Should users' text ever be taken for markup, it could still run nothing and fetch nothing.

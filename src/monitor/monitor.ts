@@ -3,7 +3,7 @@ import { parseOptions, wholeNumber } from "../common/options.js";
 import { giveDirections } from "./directions.js";
 import type { Recorder } from "./recorder.js";
 import type { Dashboard } from "./server.js";
-import type { Source } from "./source.js";
+import type { MonitorSource } from "./source.js";
 
 export interface DashboardOptions {
   /** By default, any that is free. */
@@ -16,7 +16,7 @@ const OPTIONS = { port: v.optional(v.pipe(wholeNumber(0), v.maxValue(65_535, "Us
 export class Monitor {
   #serving?: Promise<Dashboard>;
 
-  constructor(private readonly source: Source) {}
+  constructor(private readonly source: MonitorSource) {}
 
   get recorder(): Recorder {
     return this.source.recorder;

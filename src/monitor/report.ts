@@ -6,15 +6,15 @@ import { BatchpoolError, invalidOption, messageOf } from "../common/errors.js";
 import { USAGE_INTERVAL_MS } from "../protocol/usage.js";
 import { renderDocument } from "./document.js";
 import type { Recorder } from "./recorder.js";
-import type { Report } from "./snapshot.js";
-import type { Source } from "./source.js";
-import { readLog, takeSnapshot } from "./take-snapshot.js";
+import type { SavedReport } from "./snapshot.js";
+import type { MonitorSource } from "./source.js";
+import { readJobLog, takeSnapshot } from "./take-snapshot.js";
 
 const MAX_LOGS = 100;
 const CHECK_MS = 20;
 
 /** Gives the file's absolute path. */
-export async function saveReport(source: Source, file: string | URL): Promise<string> {
+export async function saveReport(source: MonitorSource, file: string | URL): Promise<string> {
   if (!(file instanceof URL ? file.protocol === "file:" : typeof file === "string" && file !== "")) {
     throw invalidOption("path", file, 'Name the file to write, such as "run.html".');
   }
@@ -22,8 +22,8 @@ export async function saveReport(source: Source, file: string | URL): Promise<st
   await awaitUsage(source.recorder);
   const snapshot = takeSnapshot(source, Date.now());
   const jobs = snapshot.jobs.toReversed().sort((a, b) => Number(b.isTroubled) - Number(a.isTroubled));
-  const logs: Report["logs"] = await Promise.all(
-    jobs.slice(0, MAX_LOGS).map(async ({ id }) => [id, (await readLog(source, id)) ?? ""]),
+  const logs: SavedReport["logs"] = await Promise.all(
+    jobs.slice(0, MAX_LOGS).map(async ({ id }) => [id, (await readJobLog(source, id)) ?? ""]),
   );
   const html = await renderDocument({ snapshot, logs });
   try {

@@ -4,8 +4,8 @@ import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { invalidOption, messageOf } from "../common/errors.js";
 import { renderDocument } from "./document.js";
-import type { Source } from "./source.js";
-import { readLog, takeSnapshot } from "./take-snapshot.js";
+import type { MonitorSource } from "./source.js";
+import { readJobLog, takeSnapshot } from "./take-snapshot.js";
 
 /** With any port, since a tunnel may use another. A page of another site that resolves to loopback sends its own name. */
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
@@ -28,7 +28,7 @@ export interface Dashboard {
   close(): void;
 }
 
-export async function serveDashboard(source: Source, port = 0): Promise<Dashboard> {
+export async function serveDashboard(source: MonitorSource, port = 0): Promise<Dashboard> {
   const token = randomBytes(24).toString("base64url");
   const page = await renderDocument();
   let latest = { at: -Infinity, json: "" };
@@ -48,7 +48,7 @@ export async function serveDashboard(source: Source, port = 0): Promise<Dashboar
     if (method !== "GET" && method !== "HEAD") return [405, "The dashboard is read-only."];
     if (path === "/") return [200, page, "text/html"];
     if (path === "/snapshot") return [200, snapshot(), "application/json"];
-    const log = path === "/log" ? await readLog(source, query.get("job") ?? "") : undefined;
+    const log = path === "/log" ? await readJobLog(source, query.get("job") ?? "") : undefined;
     return log === undefined ? [404, "There is no such page or job."] : [200, log];
   }
 

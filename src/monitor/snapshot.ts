@@ -92,7 +92,7 @@ export interface Advice {
 }
 
 /** What a saved report holds. */
-export interface Report {
+export interface SavedReport {
   snapshot: Snapshot;
   logs: [jobId: string, tail: string][];
 }

@@ -2,7 +2,7 @@ import type { JobView, Load, Span } from "../protocol/views.js";
 import type { Recorder } from "./recorder.js";
 
 /** What a cluster lets the dashboard see. */
-export interface Source {
+export interface MonitorSource {
   title: string;
   recorder: Recorder;
   load(): Load;

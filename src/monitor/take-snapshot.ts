@@ -9,13 +9,13 @@ import { adviceFor } from "./advice.js";
 import type { Recorder } from "./recorder.js";
 import type { FailureRecord, JobRecord, PoolRecord, WorkerRecord } from "./records.js";
 import type { Bar, FailureRow, JobRow, Snapshot, WorkerRow } from "./snapshot.js";
-import type { Source } from "./source.js";
+import type { MonitorSource } from "./source.js";
 
 const NAME_LENGTH = 200;
 const TEXT_LENGTH = 4000;
 const LOG_LINES = 40;
 
-export function takeSnapshot(source: Source, clock: number): Snapshot {
+export function takeSnapshot(source: MonitorSource, clock: number): Snapshot {
   const { recorder, title } = source;
   const { startedAt, timeline, last } = recorder;
   const now = last ? startedAt + last.at : clock;
@@ -57,7 +57,7 @@ export function takeSnapshot(source: Source, clock: number): Snapshot {
 }
 
 /** The end of a job's log, or why there is none. Only the logs of this cluster's jobs can be named. */
-export async function readLog(source: Source, jobId: string): Promise<string | undefined> {
+export async function readJobLog(source: MonitorSource, jobId: string): Promise<string | undefined> {
   const job = source.recorder.jobs.get(jobId);
   if (job === undefined) return undefined;
   const { logPath } = job.view;

@@ -12,7 +12,7 @@ export interface Message {
 export type Row = unknown[];
 
 /** Writes the commonest messages of a link as rows, which have no keys. */
-export interface Shorthand {
+export interface RowCodec {
   write(message: Message): Row | undefined;
   read(row: Row): Message;
 }
@@ -25,18 +25,18 @@ const LONGEST_MIXED_LIST = 1024;
 /** "[", with which no list starts in MessagePack. */
 const START_OF_TEXT = 0x5b;
 
-export function seal(messages: readonly Message[], shorthand: Shorthand): string | Buffer {
+export function encodeMessages(messages: readonly Message[], shorthand: RowCodec): string | Buffer {
   if (!messages.every(suitsText)) return pack(messages);
   return JSON.stringify(messages.map((message) => shorthand.write(message) ?? message));
 }
 
-export function unseal(bytes: Buffer, shorthand: Shorthand): unknown {
+export function decodeMessages(bytes: Buffer, shorthand: RowCodec): unknown {
   return isText(bytes) ? readText(bytes.toString(), shorthand) : unpack(bytes);
 }
 
 export const isText = (bytes: Buffer): boolean => bytes[0] === START_OF_TEXT;
 
-export function readText(text: string, shorthand: Shorthand): unknown[] {
+export function readText(text: string, shorthand: RowCodec): unknown[] {
   return (JSON.parse(text) as unknown[]).map((entry) => (Array.isArray(entry) ? shorthand.read(entry) : entry));
 }
 

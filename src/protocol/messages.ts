@@ -1,7 +1,7 @@
 // Everything that crosses a socket. Each hop sends lists of these.
 import type { Need, WorkerResources } from "./resources.js";
 import type { Usage } from "./usage.js";
-import type { Argument, Outcome, Stored, Value } from "../values/types.js";
+import type { Argument, Outcome, StoredValue, Value } from "../values/types.js";
 import type { JobView, LeaveReason } from "./views.js";
 
 export const PROTOCOL_VERSION = 1;
@@ -54,7 +54,7 @@ export interface WorkerHello {
   /** Time since it first joined. */
   ageMs: number;
   /** It cannot see the cluster's directory, and keeps copies of large values. */
-  keepsCopies: boolean;
+  cachesValues: boolean;
 }
 
 /** Its shape, and its answer's, never change: an old scheduler can always be asked to stop. */
@@ -139,7 +139,7 @@ export interface Batch {
   items: Argument[];
   /** The shared values and the files that it needs, its group's included. */
   shared: number[];
-  files: Stored[];
+  files: StoredValue[];
   /** How long its runner may go on starting its tasks. After that, those not started are given back. */
   budgetMs: number;
   /** It has crashed a runner before. A new runner cannot crash because of what an earlier task left behind. */

@@ -1,5 +1,5 @@
 // A lone task waits for four messages to be written and parsed, which is quicker without their keys.
-import type { Message, Row, Shorthand } from "./envelope.js";
+import type { Message, Row, RowCodec } from "./envelope.js";
 import type { Batch, Report } from "./messages.js";
 import type { Argument, Outcome } from "../values/types.js";
 
@@ -19,7 +19,7 @@ type ReportRow = [tag: number, batch: number, from: number, returnFrom: number, 
 export const toMicroseconds = (ms: number): number => Math.round(1000 * ms);
 
 /** For a socket's batches and reports, unless there is something unusual to them. */
-export const SOCKET_SHORTHAND: Shorthand = {
+export const SOCKET_SHORTHAND: RowCodec = {
   write(message: Message): Row | undefined {
     if (message.type === "run") return writeBatch(message as Batch);
     return message.type === "report" ? writeReport(message as Report) : undefined;

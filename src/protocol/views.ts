@@ -3,7 +3,7 @@ import type { Need, WorkerResources } from "./resources.js";
 import type { Failure } from "../values/types.js";
 
 /** The workers that a pool could bring. A task that fits no offer and no worker is `UNSATISFIABLE`. */
-export interface PoolOffer {
+export interface PoolCapacity {
   name: string;
   /** `Infinity` for an amount that is not known until a worker joins. */
   worker: WorkerResources;

@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import type * as ZeroMq from "zeromq";
 import { formatSize } from "../common/units.js";
-import { seal, unseal, type Message as Sealable } from "./envelope.js";
+import { encodeMessages, decodeMessages, type Message as Sealable } from "./envelope.js";
 import { FRAME_BYTES, LIST_BYTES, MAX_MESSAGE_BYTES } from "../values/limits.js";
 import { SOCKET_SHORTHAND } from "./row-codec.js";
 import { inlineBytes, type Argument } from "../values/types.js";
@@ -59,7 +59,7 @@ function weigh({ items, outcomes, args, fn, value, data }: Message): number {
 }
 
 function toFrames(messages: readonly Message[]): Frame[] {
-  const sealed = seal(messages, SOCKET_SHORTHAND);
+  const sealed = encodeMessages(messages, SOCKET_SHORTHAND);
   // UTF-8 takes at most three bytes for each unit of a string.
   if (3 * sealed.length <= FRAME_BYTES) return [sealed];
   const bytes = typeof sealed === "string" ? Buffer.from(sealed) : sealed;
@@ -72,7 +72,7 @@ export function fromFrames(frames: Buffer[]): unknown[] {
   if (frames.length * FRAME_BYTES > MAX_MESSAGE_BYTES) {
     throw new RangeError(`a message is above the limit of ${formatSize(MAX_MESSAGE_BYTES)}`);
   }
-  const messages = unseal(frames.length === 1 ? frames[0]! : Buffer.concat(frames), SOCKET_SHORTHAND);
+  const messages = decodeMessages(frames.length === 1 ? frames[0]! : Buffer.concat(frames), SOCKET_SHORTHAND);
   if (!Array.isArray(messages)) throw new TypeError("a message is not a list");
   return messages;
 }

@@ -2,7 +2,7 @@ import { LIST_BYTES } from "../values/limits.js";
 import { encodeValue, type ValueWriter } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
 import type { Outcome } from "../values/types.js";
-import { appendToJournal, isSealed } from "../protocol/pipe/journal.js";
+import { appendToJournal, isStopRequested } from "../protocol/pipe/journal.js";
 import { hostClock, JOURNAL_DESCRIPTOR, type Done, type Run } from "../protocol/pipe/messages.js";
 import type { Call } from "./definitions.js";
 import { returnHome } from "./directory.js";
@@ -12,7 +12,7 @@ import { nextTurn, runQueuedWork } from "./event-loop.js";
 const LOOK_MS = 2;
 
 /** Runs a batch's tasks in order. One that waits for nothing costs neither a promise nor a turn of the event loop. */
-export class BatchRun {
+export class TaskLoop {
   private readonly startedAt = hostClock();
   private readonly outcomes: Outcome[] = [];
   private lookedAt = this.startedAt;
@@ -87,7 +87,7 @@ export class BatchRun {
     if (now >= this.run.deadline) return false;
     if (now - this.lookedAt < LOOK_MS) return true;
     this.lookedAt = now;
-    return !isSealed(JOURNAL_DESCRIPTOR);
+    return !isStopRequested(JOURNAL_DESCRIPTOR);
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Task } from "../functions/restore/restore.js";
+import type { RestoredFunction } from "../functions/restore/restore.js";
 import type { GroupDefinition } from "../protocol/messages.js";
 import { isSameValue, type Value } from "../values/types.js";
 
@@ -7,9 +7,9 @@ import { isSameValue, type Value } from "../values/types.js";
  * group they come, and so find again what they have cached in the process.
  */
 export class Closures {
-  private readonly latest = new Map<string, { group: number; fn: Value; contents: Value; task: Task }>();
+  private readonly latest = new Map<string, { group: number; fn: Value; contents: Value; task: RestoredFunction }>();
 
-  reuse({ group, key, fn }: GroupDefinition, contents: Value, build: () => Task): Task {
+  reuse({ group, key, fn }: GroupDefinition, contents: Value, build: () => RestoredFunction): RestoredFunction {
     const last = this.latest.get(key);
     const isSame = last !== undefined && isSameValue(last.contents, contents) && isSameValue(last.fn, fn);
     const task = isSame ? last.task : build();

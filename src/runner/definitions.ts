@@ -1,7 +1,7 @@
 import { MiB } from "../common/units.js";
-import type { Outline } from "../functions/template.js";
+import type { ClosureTemplate } from "../functions/template.js";
 import type { Payload } from "../functions/payload.js";
-import { restoreFunction, restoreOutline, type Task } from "../functions/restore/restore.js";
+import { restoreFunction, restoreTemplate, type RestoredFunction } from "../functions/restore/restore.js";
 import type { Definition, GroupDefinition } from "../protocol/messages.js";
 import { deserialize } from "../values/binary.js";
 import { decodeInline } from "../values/codec.js";
@@ -65,17 +65,20 @@ export class Definitions {
   }
 
   private async loadForFutures(definition: GroupDefinition): Promise<Call> {
-    const shipped = this.decode(definition.fn) as Payload | Outline | null;
+    const shipped = this.decode(definition.fn) as Payload | ClosureTemplate | null;
     if (shipped !== null && "outlined" in shipped) return this.loadClosures(definition, shipped);
-    const fn = shipped === null ? ((await import("./command.js")).runCommand as Task) : await restoreFunction(shipped);
+    const fn =
+      shipped === null
+        ? ((await import("./command.js")).runCommand as RestoredFunction)
+        : await restoreFunction(shipped);
     const call = (args: unknown): unknown => fn(...(args as unknown[]));
     return (item) => this.callWith(item, call);
   }
 
-  private async loadClosures(definition: GroupDefinition, outline: Outline): Promise<Call> {
-    const close = await restoreOutline(outline);
-    const closureOver = (contents: Value): Task => {
-      const build = (): Task => close(this.decode(contents));
+  private async loadClosures(definition: GroupDefinition, outline: ClosureTemplate): Promise<Call> {
+    const close = await restoreTemplate(outline);
+    const closureOver = (contents: Value): RestoredFunction => {
+      const build = (): RestoredFunction => close(this.decode(contents));
       // Each task starts from what was captured, whatever the last one changed.
       return outline.hasState || isStored(contents) ? build() : this.closures.reuse(definition, contents, build);
     };

@@ -5,9 +5,9 @@ import { KiB } from "../common/units.js";
 import { frameReader, toFrame } from "../protocol/pipe/frames.js";
 import {
   ANSWER_SHORTHAND,
-  ANSWERS_DESCRIPTOR,
+  FROM_RUNNER_DESCRIPTOR,
   ORDER_SHORTHAND,
-  ORDERS_DESCRIPTOR,
+  TO_RUNNER_DESCRIPTOR,
   type FromRunner,
   type ToRunner,
 } from "../protocol/pipe/messages.js";
@@ -20,7 +20,7 @@ export function listen(onOrder: (order: ToRunner) => void): void {
     return true;
   };
   const options: SocketConstructorOpts & { onread: OnReadOpts } = {
-    fd: ORDERS_DESCRIPTOR,
+    fd: TO_RUNNER_DESCRIPTOR,
     writable: false,
     onread: { buffer, callback },
   };
@@ -29,9 +29,9 @@ export function listen(onOrder: (order: ToRunner) => void): void {
 
 export function answer(message: FromRunner): void {
   const frame = toFrame([message], ANSWER_SHORTHAND);
-  let written = writeSync(ANSWERS_DESCRIPTOR, frame as string);
+  let written = writeSync(FROM_RUNNER_DESCRIPTOR, frame as string);
   if (written === Buffer.byteLength(frame)) return;
   // A signal can cut a long write short.
   const bytes = Buffer.from(frame);
-  while (written < bytes.length) written += writeSync(ANSWERS_DESCRIPTOR, bytes, written);
+  while (written < bytes.length) written += writeSync(FROM_RUNNER_DESCRIPTOR, bytes, written);
 }

@@ -3,7 +3,7 @@ import { keepDebuggerClosed } from "../common/debugger.js";
 import type { ValueWriter } from "../values/codec.js";
 import { DirectoryStore, newFileName } from "../values/store.js";
 import { giveMemoryBack } from "../host/heap.js";
-import { BatchRun } from "./batch.js";
+import { TaskLoop } from "./batch.js";
 import { Definitions, type Call } from "./definitions.js";
 import { settleHere, watchDirectory } from "./directory.js";
 import { answer, listen } from "./pipe.js";
@@ -33,7 +33,7 @@ listen((order) => {
   if (order.type !== "run") return definitions.apply(order);
   const start = (call: Call): void => {
     settleHere();
-    new BatchRun(order, call, results, answer).proceed();
+    new TaskLoop(order, call, results, answer).proceed();
   };
   const loaded = definitions.loadedCall(order.group);
   if (loaded !== undefined) start(loaded);

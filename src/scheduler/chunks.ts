@@ -2,7 +2,7 @@
 import { constants, open } from "node:fs/promises";
 import { MAX_VALUE_BYTES } from "../values/limits.js";
 import type { ChunkReply, ChunkRequest } from "../protocol/messages.js";
-import { readAll, storageFailed, writeAll, type DirectoryStore } from "../values/store.js";
+import { readAll, valueStorageFailed, writeAll, type DirectoryStore } from "../values/store.js";
 
 export async function serveChunk(store: DirectoryStore, chunk: ChunkRequest): Promise<ChunkReply> {
   const { request, file, offset } = chunk;
@@ -22,6 +22,6 @@ export async function serveChunk(store: DirectoryStore, chunk: ChunkRequest): Pr
       await handle.close();
     }
   } catch (error) {
-    return { type: "chunk", request, problem: storageFailed(chunk.type, store.directory, error).message };
+    return { type: "chunk", request, problem: valueStorageFailed(chunk.type, store.directory, error).message };
   }
 }

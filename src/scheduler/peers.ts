@@ -10,7 +10,7 @@ import { fromFrames, type Message } from "../protocol/wire.js";
 import { serveChunk } from "./chunks.js";
 import type { Scheduler } from "./core/scheduler.js";
 import { ProtocolError } from "./core/state.js";
-import { Gate, keyOf, type GateListener, type Route } from "./router-socket.js";
+import { RouterSocket, routeKey, type RouterListener, type Route } from "./router-socket.js";
 import { checkFromClient, checkFromWorker, checkHello } from "./validate.js";
 
 export interface PeersHost {
@@ -35,8 +35,8 @@ interface Peer {
 }
 
 /** The workers and clients on the socket: admits them, and passes on what they send once it is well-formed. */
-export class Peers implements GateListener {
-  readonly gate: Gate;
+export class Peers implements RouterListener {
+  readonly socket: RouterSocket;
   private readonly byRoute = new Map<number | string, Peer>();
   private readonly byId = new Map<number, Peer>();
   private readonly waiters = new Waiters();
@@ -45,12 +45,12 @@ export class Peers implements GateListener {
     private readonly host: PeersHost,
     heartbeatTimeoutMs: number,
   ) {
-    this.gate = new Gate(heartbeatTimeoutMs, this);
+    this.socket = new RouterSocket(heartbeatTimeoutMs, this);
   }
 
   send(id: number, messages: readonly Message[]): void {
     const peer = this.byId.get(id);
-    if (peer !== undefined) this.gate.send(peer.route, messages);
+    if (peer !== undefined) this.socket.send(peer.route, messages);
   }
 
   has(id: number): boolean {
@@ -58,7 +58,7 @@ export class Peers implements GateListener {
   }
 
   sendToAll(messagesFor: (role: Peer["role"]) => Message[]): void {
-    for (const { route, role } of this.byId.values()) this.gate.send(route, messagesFor(role));
+    for (const { route, role } of this.byId.values()) this.socket.send(route, messagesFor(role));
   }
 
   /** Resolves when every peer has hung up, and so has read all that was sent to it, or after `limitMs`. */
@@ -67,7 +67,7 @@ export class Peers implements GateListener {
   }
 
   onFrames(route: Route, frames: Buffer[]): void {
-    const key = keyOf(route);
+    const key = routeKey(route);
     const hadJoined = this.byRoute.has(key);
     try {
       for (const message of fromFrames(frames)) {
@@ -87,9 +87,9 @@ export class Peers implements GateListener {
   }
 
   onGone(route: Route): void {
-    const peer = this.byRoute.get(keyOf(route));
+    const peer = this.byRoute.get(routeKey(route));
     if (peer === undefined) return;
-    this.byRoute.delete(keyOf(route));
+    this.byRoute.delete(routeKey(route));
     this.byId.delete(peer.id);
     this.host.core.onDisconnected(peer.id, Date.now());
     this.host.onGone();
@@ -112,7 +112,7 @@ export class Peers implements GateListener {
       return false;
     }
     const peer: Peer = { id: this.host.nextPeerId(), route, role: hello.type };
-    this.byRoute.set(keyOf(route), peer);
+    this.byRoute.set(routeKey(route), peer);
     this.byId.set(peer.id, peer);
     this.tell(route, { type: "welcome", peer: peer.id });
     if (hello.type === "client") this.host.core.onClientJoined(peer.id, hello);
@@ -130,7 +130,7 @@ export class Peers implements GateListener {
   }
 
   private tell(route: Route, message: Admission | Answer): void {
-    this.gate.send(route, [message]);
+    this.socket.send(route, [message]);
   }
 
   private onMessage(peer: Peer, input: unknown): void {

@@ -5,7 +5,7 @@ import { loadZeroMq, sendAsFrames, socketOptions, type Message } from "../protoc
 
 export type Keys = Pick<Connection, "serverKey" | "publicKey" | "secretKey">;
 
-export interface GateListener {
+export interface RouterListener {
   onFrames(route: Route, frames: Buffer[]): void;
   onGone(route: Route): void;
 }
@@ -14,7 +14,7 @@ export interface GateListener {
 export type Route = Buffer;
 
 /** The same for equal routes. Those that ZeroMQ makes up have five bytes, and need no string. */
-export function keyOf(route: Route): number | string {
+export function routeKey(route: Route): number | string {
   return route.length === 5 ? route.readUIntBE(0, 5) : route.toString("latin1");
 }
 
@@ -25,7 +25,7 @@ const YIELD_AFTER_MS = 10;
 const LAST_WORDS_MS = 200;
 
 /** The scheduler's socket. It lets in only those who hold the one client key, and has no way to let in others. */
-export class Gate {
+export class RouterSocket {
   readonly keys: Keys;
   private readonly router: Router;
   private readonly authenticator: Reply;
@@ -34,7 +34,7 @@ export class Gate {
 
   constructor(
     heartbeatTimeoutMs: number,
-    private readonly listener: GateListener,
+    private readonly listener: RouterListener,
   ) {
     const { Context, Reply, Router, curveKeyPair } = loadZeroMq();
     const [server, client] = [curveKeyPair(), curveKeyPair()];

@@ -12,12 +12,12 @@ import {
 import type { Usage } from "../protocol/usage.js";
 import { encodeFailure } from "../values/failure.js";
 import { DirectoryStore } from "../values/store.js";
-import type { JobView, LeaveReason, Load, PoolOffer, Span, TaskFailure, WorkerView } from "../protocol/views.js";
+import type { JobView, LeaveReason, Load, PoolCapacity, Span, TaskFailure, WorkerView } from "../protocol/views.js";
 import type { Instructions } from "./core/instructions.js";
 import { runningSpans } from "./core/running.js";
 import { Scheduler } from "./core/scheduler.js";
 import { Peers } from "./peers.js";
-import { Sweeper } from "./value-cleaner.js";
+import { ValueCleaner } from "./value-cleaner.js";
 
 export interface SchedulerOptions {
   /** The cluster's own subdirectory. */
@@ -56,7 +56,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   private readonly core = new Scheduler();
   private readonly store: DirectoryStore;
   private readonly localClients = new Map<number, ChannelListener>();
-  private readonly sweeper: Sweeper;
+  private readonly cleaner: ValueCleaner;
   private readonly waiters = new Waiters();
   private peers?: Peers;
   private lastPeerId = 0;
@@ -71,7 +71,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     super();
     this.connectionFile = connectionFilePath(options.directory);
     this.store = new DirectoryStore(valuesDirectory(options.directory));
-    this.sweeper = new Sweeper(
+    this.cleaner = new ValueCleaner(
       this.store,
       (file, writer) => this.core.state.files.has(file) || this.peers!.has(writer),
     );
@@ -109,8 +109,8 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   }
 
   /** Says what workers could come. Tasks that only failed pools could run reject with the pool's failure. */
-  offer(pools: PoolOffer[]): void {
-    this.core.offer(pools);
+  setPools(pools: PoolCapacity[]): void {
+    this.core.setPools(pools);
     this.decideSoon();
   }
 
@@ -135,7 +135,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   }
 
   /** Resolves when these jobs have no workers left, or after `limitMs`. */
-  whenVacated(jobIds: readonly string[], limitMs: number): Promise<void> {
+  whenWorkersLeft(jobIds: readonly string[], limitMs: number): Promise<void> {
     return this.waiters.atMost(limitMs, () => !jobIds.some((id) => this.core.state.workersByJob.has(id)));
   }
 
@@ -187,16 +187,16 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
         onRefused: (refusal) => this.emit("workerRefused", refusal),
         onUsage: (workerId, usage) => this.emit("usage", workerId, usage),
         answer: (question) => this.answer(question),
-        onGone: () => this.sweeper.sweepSoon(),
-        deleteFile: (file) => this.sweeper.delete(file),
+        onGone: () => this.cleaner.deleteOrphansSoon(),
+        deleteFile: (file) => this.cleaner.delete(file),
       },
       heartbeatTimeoutMs,
     ));
-    const port = await peers.gate.bind(bind, ports);
-    writeConnectionFile(directory, { hosts: advertise, port, heartbeatTimeoutMs, ...peers.gate.keys });
+    const port = await peers.socket.bind(bind, ports);
+    writeConnectionFile(directory, { hosts: advertise, port, heartbeatTimeoutMs, ...peers.socket.keys });
     // A failed send is the one sign of a lost peer that every build of ZeroMQ gives.
     this.pings = setInterval(() => peers.sendToAll(() => []), Math.min(heartbeatTimeoutMs, 60_000));
-    peers.gate.serve().catch((error: Error) => {
+    peers.socket.serve().catch((error: Error) => {
       void this.close(error);
       this.emit("error", error);
     });
@@ -207,11 +207,11 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     // Whoever called `listen` has its error.
     await Promise.allSettled([this.listening]);
     clearInterval(this.pings);
-    this.sweeper.stop();
+    this.cleaner.stop();
     const { error } = encodeFailure(cause);
     this.peers?.sendToAll((role) => [role === "worker" ? { type: "leave" } : { type: "closed", error }]);
     await this.peers?.whenEmpty(FAREWELL_MS);
-    this.peers?.gate.close();
+    this.peers?.socket.close();
     this.removeFiles();
   }
 
@@ -243,7 +243,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
       if (listener === undefined) this.peers?.send(id, messages);
       else messages.forEach((message) => listener.onMessage(message));
     });
-    filesToDelete.forEach((file) => this.sweeper.delete(file));
+    filesToDelete.forEach((file) => this.cleaner.delete(file));
     joined.forEach((worker) => this.emit("workerJoined", worker));
     left.forEach(({ view, reason }) => this.emit("workerLeft", view, reason));
     if (left.length > 0) this.waiters.review();

@@ -76,7 +76,7 @@ const hello = [
     resources: v.object({ cores: positive, processes: positive, ...resources }),
     leftMs: v.number(),
     ageMs: amount,
-    keepsCopies: v.boolean(),
+    cachesValues: v.boolean(),
   }),
 ];
 

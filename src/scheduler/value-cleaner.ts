@@ -9,7 +9,7 @@ const FIRST_SWEEP_MS = 500;
 const LATER_SWEEPS_MS = 60_000;
 
 /** Deletes stored values: those that the scheduler is done with, and those of lost peers that it never heard of. */
-export class Sweeper {
+export class ValueCleaner {
   private timer?: NodeJS.Timeout;
   private dueAt = Infinity;
   private isStopped = false;
@@ -23,11 +23,11 @@ export class Sweeper {
     rm(this.store.pathOf(file), { force: true }).catch((error) => this.complain(error));
   }
 
-  sweepSoon(inMs = FIRST_SWEEP_MS): void {
+  deleteOrphansSoon(inMs = FIRST_SWEEP_MS): void {
     if (this.isStopped || this.dueAt <= Date.now() + inMs) return;
     this.dueAt = Date.now() + inMs;
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => void this.sweep().catch((error) => this.complain(error)), inMs).unref();
+    this.timer = setTimeout(() => void this.deleteOrphans().catch((error) => this.complain(error)), inMs).unref();
   }
 
   stop(): void {
@@ -35,9 +35,9 @@ export class Sweeper {
     clearTimeout(this.timer);
   }
 
-  private async sweep(): Promise<void> {
+  private async deleteOrphans(): Promise<void> {
     this.dueAt = Infinity;
-    this.sweepSoon(LATER_SWEEPS_MS);
+    this.deleteOrphansSoon(LATER_SWEEPS_MS);
     for (const file of await readdir(this.store.directory)) {
       const writer = writerOf(file);
       if (FILE_NAME.test(file) && writer !== 0 && !this.isInUse(file, writer)) this.delete(file);

@@ -1,5 +1,5 @@
 import { BatchpoolError, codeOf } from "../common/errors.js";
-import { runCommand } from "../batch/command.js";
+import { runBatchCommand } from "../batch/command.js";
 import { SBATCH_REPLIES } from "../batch/systems/slurm/replies.js";
 import { livePartitions, problemsOf } from "./check.js";
 import { parseJobScript } from "./parse.js";
@@ -20,7 +20,7 @@ export async function preflight(jobs: readonly { name: string; script: string }[
     if (!problem || partitions.length === 0) continue;
     const message = `Job ${JSON.stringify(name)}: ${problem.message} Nothing was submitted.`;
     const details = { job: name, problem };
-    const { failure = "" } = await runCommand(["sbatch", "--test-only"], { input: script });
+    const { failure = "" } = await runBatchCommand(["sbatch", "--test-only"], { input: script });
     if (failure && !SBATCH_REPLIES.limited.test(failure) && !SBATCH_REPLIES.uncertain.test(failure)) {
       throw new BatchpoolError("SUBMIT_FAILED", `${message}\n${failure}`, { details });
     }

@@ -1,5 +1,5 @@
 // Tells the lines of a job script that prepare its environment from those that do its work.
-import { FUNCTION, KEYWORDS, LOOP_HEAD, statementsOf, type Command } from "../batch/statements.js";
+import { FUNCTION, KEYWORDS, LOOP_HEAD, statementsOf, type ShellCommand } from "../batch/statements.js";
 
 const oneOf = (names: string): RegExp => new RegExp(`^(?:${names.split(" ").join("|")})(?:\\s|$)`);
 
@@ -32,7 +32,7 @@ export function readBody(body: string): ScriptBody {
   const launch = statements.findIndex((statement) => has(statement, "launch"));
   const work = launch >= 0 ? launch : statements.findLastIndex((statement) => has(statement, "work"));
   const before = work < 0 ? statements : statements.slice(0, work);
-  const textOf = (statement: Command[]): string => body.slice(statement[0]?.start, statement.at(-1)?.end).trim();
+  const textOf = (statement: ShellCommand[]): string => body.slice(statement[0]?.start, statement.at(-1)?.end).trim();
   const read: ScriptBody = { setUp: [], doubtful: [] };
   const unset = new Set<string>();
   const isUnset = (name: string): boolean => OF_ONE_RUN.test(name) || unset.has(name);
@@ -57,12 +57,12 @@ function variablesIn(text: string): string[] {
 
 type Kind = "set-up" | "report" | "launch" | "work";
 
-function has(statement: Command[], kind: Kind): boolean {
+function has(statement: ShellCommand[], kind: Kind): boolean {
   if (FUNCTION.test(statement[0]?.outline ?? "")) return kind === "set-up"; // defining it runs nothing
   return statement.some((command) => kindOf(command) === kind);
 }
 
-function kindOf({ outline }: Command): Kind {
+function kindOf({ outline }: ShellCommand): Kind {
   const command = outline.replace(KEYWORDS, "");
   const program = command.replace(ASSIGNMENTS, "");
   if (command === "" || LOOP_HEAD.test(command) || REPORTS.test(program)) return "report";
@@ -71,6 +71,6 @@ function kindOf({ outline }: Command): Kind {
 }
 
 /** `module load x && ./run` is two statements. */
-function startsWork(command: Command, next: Command): boolean {
+function startsWork(command: ShellCommand, next: ShellCommand): boolean {
   return command.separator === "&&" && kindOf(command) === "set-up" && /launch|work/.test(kindOf(next));
 }

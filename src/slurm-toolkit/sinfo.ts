@@ -1,7 +1,7 @@
 // One sinfo call, and its rows: one for each node in each partition.
 import { groupBy } from "../common/group.js";
 import { notify } from "../common/notify.js";
-import { commandFailed, commandOutput, runCommand } from "../batch/command.js";
+import { commandFailed, commandOutput, runBatchCommand } from "../batch/command.js";
 import { slurmEnvironment } from "../batch/systems/slurm/commands.js";
 
 /** As `--Format` names them. With `:|` after it, a field is neither padded nor cut. */
@@ -37,13 +37,13 @@ export async function querySinfo({ clusters, hidden }: SinfoScope): Promise<Sinf
   const sinfo = ["sinfo", "--noheader", "--Node", `--Format=${format.join()}`, ...(hidden ? ["--all"] : [])];
   if (!clusters) {
     // This needs the accounting database. Without one there is only this cluster.
-    const { stdout, stderr, failure } = await runCommand([...sinfo, "--clusters=all"], { env });
+    const { stdout, stderr, failure } = await runBatchCommand([...sinfo, "--clusters=all"], { env });
     const rows = readSinfo(stdout);
     if (rows.length > 0 && failure) notify(`Some clusters did not answer, and are left out: ${stderr.trim()}`);
     if (rows.length > 0) return rows;
   }
   const words = [...sinfo, clusters?.length ? `--clusters=${clusters.join()}` : "--federation"];
-  const result = await runCommand(words, { env });
+  const result = await runBatchCommand(words, { env });
   const rows = readSinfo(result.stdout);
   if (result.failure || (rows.length === 0 && (result.stdout + result.stderr).trim()))
     throw commandFailed(words, result);

@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { BatchpoolError, invalidOption } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { flag, parseOptions, text } from "../common/options.js";
-import { commandFailed, runCommand } from "../batch/command.js";
+import { commandFailed, runBatchCommand } from "../batch/command.js";
 import { slurmEnvironment } from "../batch/systems/slurm/commands.js";
 import { readState } from "../batch/systems/slurm/states.js";
 import { findJobId } from "./job-logs.js";
@@ -56,7 +56,7 @@ async function askSlurm(
   const env = slurmEnvironment();
   const scope = ["--noheader", `--jobs=${id}`, ...(cluster ? [`--clusters=${cluster}`] : [])];
   const sacct = ["sacct", ...scope, "--parsable2", "--noconvert", `--format=${STATS_FORMAT}`];
-  const result = await runCommand(sacct, { env });
+  const result = await runBatchCommand(sacct, { env });
   if (/accounting storage is disabled/i.test(result.stderr + result.stdout)) {
     const message = `Slurm accounting is disabled on this cluster, so there is no record of job ${id}.`;
     throw new BatchpoolError("NO_ACCOUNTING", message);
@@ -79,7 +79,7 @@ async function askSlurm(
 
   // A new job reaches the records some seconds late, and so does one that is requeued after losing its node.
   const squeue = ["squeue", ...scope, "--states=all", `--format=${QUEUE_FORMAT}`];
-  const queue = await runCommand(squeue, { env });
+  const queue = await runBatchCommand(squeue, { env });
   if (queue.failure && !/Invalid job id/.test(queue.stderr)) throw commandFailed(squeue, queue);
   const queued = readJobs(queue.stdout);
   if (isLost && queued.every(({ isFinished }) => isFinished)) {

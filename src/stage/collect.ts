@@ -3,8 +3,8 @@ import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../common/errors.js";
-import { readFresh, readLog } from "./files.js";
-import type { JobRecord } from "./journal.js";
+import { readFresh, readStageLog } from "./files.js";
+import type { StageJobRecord } from "./journal.js";
 import { jobFiles } from "./manifest.js";
 import type { PreparedStage } from "./prepare.js";
 import type { StageJobResult, StageOutput } from "./types.js";
@@ -17,7 +17,7 @@ type Collected = Pick<StageJobResult, "stdout" | "stderr" | "outputs" | "outputE
 type Reading = { value: unknown } | { message: string; mayYetArrive: boolean };
 
 /** The wait counts from when the job's end was seen, so the waits of a stage's jobs do not add up. */
-export async function collect({ directory, manifest }: PreparedStage, job: JobRecord): Promise<Collected> {
+export async function collect({ directory, manifest }: PreparedStage, job: StageJobRecord): Promise<Collected> {
   const files = jobFiles(directory, job.name);
   const { outputTimeoutMs, captureStdout, captureStderr } = manifest;
   const deadline = job.end?.status === "completed" ? Math.min(job.endedAt ?? 0, Date.now()) + outputTimeoutMs : 0;
@@ -37,13 +37,16 @@ export async function collect({ directory, manifest }: PreparedStage, job: JobRe
     else outputErrors.push({ path, message: reading.message });
   }
   const log = async (isCaptured: boolean, path: string): Promise<string> =>
-    (isCaptured && (await readLog(path).catch((error: unknown) => `[${messageOf(error)}]`))) || "";
+    (isCaptured && (await readStageLog(path).catch((error: unknown) => `[${messageOf(error)}]`))) || "";
   const [stdout, stderr] = await Promise.all([log(captureStdout, files.stdout), log(captureStderr, files.stderr)]);
   return { stdout, stderr, outputs: Object.fromEntries(outputs), outputErrors };
 }
 
 /** Whether a file is an earlier run's. A job that completes may have found it up to date, as make does. */
-async function isLeftOver({ outputDirectory, end, submittedAt = Infinity }: JobRecord, file: string): Promise<boolean> {
+async function isLeftOver(
+  { outputDirectory, end, submittedAt = Infinity }: StageJobRecord,
+  file: string,
+): Promise<boolean> {
   if (outputDirectory === undefined || end?.status === "completed") return false;
   const found = await stat(file).catch(() => undefined); // reading it will say what is wrong
   return found !== undefined && found.mtimeMs < submittedAt - CLOCK_SKEW_MS;

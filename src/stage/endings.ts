@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { explainEnds, logTail } from "../batch/outcome.js";
 import type { JobOutcome, JobStatus } from "../batch/system.js";
 import { readFresh } from "./files.js";
-import type { End, JobRecord } from "./journal.js";
+import type { End, StageJobRecord } from "./journal.js";
 import { arrayDirectory, jobFiles } from "./manifest.js";
 import type { PreparedStage } from "./prepare.js";
 
@@ -13,7 +13,7 @@ const LAST_SIGNAL = 64;
 const STOPPED_BY_SLURM = /\*\*\* JOB \S+ ON \S+ CANCELLED AT \S+( DUE TO [A-Z ]+?)? \*\*\*/;
 
 export interface Gone {
-  job: JobRecord & { id: string };
+  job: StageJobRecord & { id: string };
   /** Absent if the queue no longer lists it. */
   status?: JobStatus;
   /** Whether we have waited long enough for its files and its records. */

@@ -18,7 +18,7 @@ export function readFresh(path: string): Promise<Buffer | undefined> {
 }
 
 /** A log, or its end if it is long. */
-export function readLog(path: string): Promise<string | undefined> {
+export function readStageLog(path: string): Promise<string | undefined> {
   return withFile(path, async (file, size) => {
     const skipped = Math.max(0, size - MAX_LOG_BYTES);
     const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(size - skipped), position: skipped });

@@ -41,7 +41,7 @@ export type NewEntry = Untimed<Entry>;
 /** A submission whose result is not yet known. There is at most one. */
 export type Claim = Extract<Entry, { type: "submitting" }>;
 
-export interface JobRecord extends PlannedJob {
+export interface StageJobRecord extends PlannedJob {
   index: number;
   id?: string;
   submittedAt?: number;
@@ -54,8 +54,8 @@ export interface JobRecord extends PlannedJob {
 export const UNSUBMITTED = "UNSUBMITTED";
 const NEVER_RAN = { exitCode: null, signal: null };
 
-export class Journal {
-  readonly jobs: JobRecord[];
+export class StageJournal {
+  readonly jobs: StageJobRecord[];
   claim?: Claim;
   /** The number of entries. */
   length = 0;
@@ -92,8 +92,9 @@ export class Journal {
 
   #apply(entry: Entry): void {
     this.length++;
-    const end = (job: JobRecord, end: End): void => void (job.end || Object.assign(job, { end, endedAt: entry.at }));
-    const dropIfCancelled = (job: JobRecord): void => {
+    const end = (job: StageJobRecord, end: End): void =>
+      void (job.end || Object.assign(job, { end, endedAt: entry.at }));
+    const dropIfCancelled = (job: StageJobRecord): void => {
       if (job.isCancelled && !job.id) end(job, { status: "cancelled", state: UNSUBMITTED, ...NEVER_RAN });
     };
     const claimed = this.claim?.jobs.map((index) => this.jobs[index]!) ?? [];

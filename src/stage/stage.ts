@@ -1,7 +1,7 @@
 import { invalidOption, messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { collect } from "./collect.js";
-import { UNSUBMITTED, type JobRecord } from "./journal.js";
+import { UNSUBMITTED, type StageJobRecord } from "./journal.js";
 import { jobFiles } from "./manifest.js";
 import type { PreparedStage } from "./prepare.js";
 import { isLive, Tracker } from "./tracker.js";
@@ -78,7 +78,7 @@ export class OpenStage implements Stage {
       const ids = chosen.filter(isLive).map(({ id }) => id);
       if (ids.length > 0) await this.#stage.system.cancel(ids);
     });
-    if (this.#waiters > 0) poller.hurry();
+    if (this.#waiters > 0) poller.pollSoon();
 
     // A job whose submission was under way can be cancelled only once it has an id.
     const inFlight = chosen.filter(({ id, end }) => id === undefined && !end);
@@ -111,7 +111,7 @@ export class OpenStage implements Stage {
     tracker.on("step", onStep).on("failure", onFailure);
     if (failsInOutage) tracker.poller.on("failure", onFailure);
     this.#waiters++;
-    tracker.poller.hurry();
+    tracker.poller.pollSoon();
     try {
       await met;
     } finally {
@@ -120,7 +120,7 @@ export class OpenStage implements Stage {
     }
   }
 
-  #statusOf({ name, id, end }: JobRecord): StageJobStatus {
+  #statusOf({ name, id, end }: StageJobRecord): StageJobStatus {
     const { listed, outage, submitter } = this.#tracker;
     const job = {
       name,

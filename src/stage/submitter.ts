@@ -1,14 +1,14 @@
 import { mkdir } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import type { Answer } from "../batch/poller.js";
+import type { PollAnswer } from "../batch/poller.js";
 import { renderScript } from "../batch/script.js";
 import type { SubmitResult } from "../batch/system.js";
 import type { BatchpoolError } from "../common/errors.js";
 import { readIfPresent, replaceFile } from "../host/files.js";
 import { notify } from "../common/notify.js";
 import { hasEnded } from "../host/process-identity.js";
-import { UNSUBMITTED, type Claim, type JobRecord, type Journal, type NewEntry } from "./journal.js";
+import { UNSUBMITTED, type Claim, type StageJobRecord, type StageJournal, type NewEntry } from "./journal.js";
 import { arrayDirectory, jobFiles, writeManifest } from "./manifest.js";
 import { shapeOf, type PreparedStage } from "./prepare.js";
 
@@ -22,11 +22,11 @@ const SETTLE_MS = 3000;
 const ABANDONED_MS = 180_000;
 
 /** Submits a stage's jobs in order, as fast as the site's limits let it. */
-export class Submitter {
+export class StageSubmitter {
   /** Why jobs are being held back. */
   obstacle?: string;
   readonly #stage: PreparedStage;
-  readonly #journal: Journal;
+  readonly #journal: StageJournal;
   readonly #shapes: string[];
   /** Every job before this one is submitted or has ended. */
   #cursor = 0;
@@ -35,7 +35,7 @@ export class Submitter {
   #unansweredTag?: string;
   #missing?: { tag: string; since: number };
 
-  constructor(stage: PreparedStage, journal: Journal) {
+  constructor(stage: PreparedStage, journal: StageJournal) {
     this.#stage = stage;
     this.#journal = journal;
     this.#shapes = stage.manifest.arrays ? journal.jobs.map(shapeOf) : [];
@@ -93,7 +93,7 @@ export class Submitter {
   }
 
   /** Finds out what became of a submission whose reply was lost, or whose process died. */
-  async settle(claim: Claim, { jobs, askedAt }: Answer): Promise<void> {
+  async settle(claim: Claim, { jobs, askedAt }: PollAnswer): Promise<void> {
     const { tag } = claim;
     const listed = [...jobs.values()].filter((job) => job.tag === tag);
     const idOfElement = new Map(listed.map(({ arrayIndex = 1, id }) => [arrayIndex, id]));
@@ -124,9 +124,9 @@ export class Submitter {
     return { type: "submitting", jobs: chosen, tag, host: hostname(), pid: process.pid };
   }
 
-  async #send(tag: string, jobs: JobRecord[]): Promise<SubmitResult> {
+  async #send(tag: string, jobs: StageJobRecord[]): Promise<SubmitResult> {
     const { directory, manifest, system } = this.#stage;
-    const [first, ...others] = jobs as [JobRecord, ...JobRecord[]];
+    const [first, ...others] = jobs as [StageJobRecord, ...StageJobRecord[]];
     if (others.length === 0) return system.submit({ scriptPath: jobFiles(directory, first.name).script, tag });
 
     const arrays = arrayDirectory(directory);
@@ -159,4 +159,4 @@ export class Submitter {
   }
 }
 
-const isWaiting = ({ id, end }: JobRecord): boolean => id === undefined && !end;
+const isWaiting = ({ id, end }: StageJobRecord): boolean => id === undefined && !end;

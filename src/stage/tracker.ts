@@ -1,25 +1,25 @@
 import { EventEmitter } from "eventemitter3";
-import { Poller, type Answer } from "../batch/poller.js";
+import { Poller, type PollAnswer } from "../batch/poller.js";
 import type { JobSelection, JobStatus } from "../batch/system.js";
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { findEnds } from "./endings.js";
-import { Journal, type Claim, type End, type JobRecord } from "./journal.js";
+import { StageJournal, type Claim, type End, type StageJobRecord } from "./journal.js";
 import type { PreparedStage } from "./prepare.js";
-import { Submitter } from "./submitter.js";
+import { StageSubmitter } from "./submitter.js";
 
 const POLL_MS = { minimumMs: 1000, maximumMs: 30_000 };
 const LOCAL_POLL_MS = { minimumMs: 25, maximumMs: 500 };
 /** A new job can show a passing reason, so one must stay stuck this long before we give up on it. */
 const STUCK_MS = 3000;
 
-export type LiveJob = JobRecord & { id: string };
-export const isLive = (job: JobRecord): job is LiveJob => job.id !== undefined && !job.end;
+export type LiveJob = StageJobRecord & { id: string };
+export const isLive = (job: StageJobRecord): job is LiveJob => job.id !== undefined && !job.end;
 
 /** Moves a stage on with each answer of the queue: records ends, repeats cancellations, submits what waits. */
 export class Tracker extends EventEmitter<{ step: []; failure: [Error] }> {
-  readonly journal: Journal;
-  readonly submitter: Submitter;
+  readonly journal: StageJournal;
+  readonly submitter: StageSubmitter;
   readonly poller: Poller;
   /** What the queue last said. A live job that it no longer lists is `undefined`; one not yet asked about is absent. */
   readonly listed = new Map<string, JobStatus | undefined>();
@@ -34,8 +34,8 @@ export class Tracker extends EventEmitter<{ step: []; failure: [Error] }> {
   constructor(stage: PreparedStage) {
     super();
     this.#stage = stage;
-    this.journal = new Journal(stage.directory, stage.manifest);
-    this.submitter = new Submitter(stage, this.journal);
+    this.journal = new StageJournal(stage.directory, stage.manifest);
+    this.submitter = new StageSubmitter(stage, this.journal);
     const pace = stage.system.name === "local" ? LOCAL_POLL_MS : POLL_MS;
     const { pollIntervalMs: minimumMs = pace.minimumMs } = stage.manifest;
     const maximumMs = Math.max(minimumMs, Math.min(pace.maximumMs, 30 * minimumMs));
@@ -71,7 +71,7 @@ export class Tracker extends EventEmitter<{ step: []; failure: [Error] }> {
     return { ids: this.#asked.jobs.map(({ id }) => id), tagPrefixes: claim ? [claim.tag] : [] };
   }
 
-  async #step(answer: Answer, asked: LiveJob[], claim: Claim | undefined): Promise<void> {
+  async #step(answer: PollAnswer, asked: LiveJob[], claim: Claim | undefined): Promise<void> {
     const { journal, submitter } = this;
     this.outage = undefined;
     if (claim && claim === journal.claim) await submitter.settle(claim, answer);

@@ -1,6 +1,6 @@
 // V8's serialization, with byte arrays handled by us: Buffers stay Buffers, and large arrays are not copied.
 import { Deserializer, Serializer } from "node:v8";
-import type { Survey } from "./check.js";
+import type { ValueInfo } from "./check.js";
 
 type ViewType = new (buffer: ArrayBufferLike, byteOffset: number, length: number) => ArrayBufferView;
 
@@ -18,7 +18,7 @@ class ValueSerializer extends Serializer {
   declare _setTreatArrayBufferViewsAsHostObjects: (flag: boolean) => void;
 
   constructor(
-    private readonly survey: Survey,
+    private readonly survey: ValueInfo,
     private readonly ownPartAbove: number,
   ) {
     super();
@@ -71,7 +71,7 @@ class ValueDeserializer extends Deserializer {
 }
 
 /** Byte arrays longer than `ownPartAbove` follow the first part, as views of `value`'s own memory. */
-export function serialize(value: unknown, survey: Survey, ownPartAbove: number): Uint8Array[] {
+export function serialize(value: unknown, survey: ValueInfo, ownPartAbove: number): Uint8Array[] {
   const serializer = new ValueSerializer(survey, ownPartAbove);
   serializer.writeHeader();
   serializer.writeValue(value);

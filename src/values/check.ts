@@ -6,7 +6,7 @@ import { BatchpoolError } from "../common/errors.js";
 export const STAYS_HERE = Symbol.for("batchpool.staysHere");
 
 /** What one pass over a value found out. */
-export interface Survey {
+export interface ValueInfo {
   /** JSON would carry it unchanged. */
   isJson: boolean;
   /** A lower bound on its size. */
@@ -24,8 +24,8 @@ class Obstacle extends Error {
 }
 
 /** Throws `NOT_SERIALIZABLE`, with the path from `path` on, for anything that would not arrive whole. */
-export function checkValue(value: unknown, path: string): Survey {
-  const survey: Survey = { isJson: true, bytes: 0, objects: new Set() };
+export function checkValue(value: unknown, path: string): ValueInfo {
+  const survey: ValueInfo = { isJson: true, bytes: 0, objects: new Set() };
   try {
     visit(value, survey);
     return survey;
@@ -40,7 +40,7 @@ export function notSerializable(path: string, reason: string, cause?: unknown): 
   return new BatchpoolError("NOT_SERIALIZABLE", `Cannot send \`${path}\`: ${reason}`, { cause, details: { path } });
 }
 
-function visit(value: unknown, survey: Survey): void {
+function visit(value: unknown, survey: ValueInfo): void {
   switch (typeof value) {
     case "string":
       survey.bytes += value.length + 1;
@@ -64,7 +64,7 @@ function visit(value: unknown, survey: Survey): void {
   }
 }
 
-function visitObject(value: object, survey: Survey): void {
+function visitObject(value: object, survey: ValueInfo): void {
   if (survey.objects.has(value)) {
     survey.isJson = false;
     return;
@@ -85,7 +85,7 @@ function visitObject(value: object, survey: Survey): void {
   visitProperties(value, survey);
 }
 
-function visitProperties(value: object, survey: Survey, keys = Object.keys(value)): void {
+function visitProperties(value: object, survey: ValueInfo, keys = Object.keys(value)): void {
   for (const key of keys) {
     survey.bytes += key.length;
     try {
@@ -96,7 +96,7 @@ function visitProperties(value: object, survey: Survey, keys = Object.keys(value
   }
 }
 
-function visitArray(array: unknown[], survey: Survey): void {
+function visitArray(array: unknown[], survey: ValueInfo): void {
   const keys = array.length > LONGEST_JSON_ARRAY ? undefined : Object.keys(array);
   if (keys?.length !== array.length) survey.isJson = false;
   if (keys && keys.length > array.length) visitProperties(array, survey, keys.slice(array.length));
@@ -108,7 +108,7 @@ function visitArray(array: unknown[], survey: Survey): void {
   }
 }
 
-function visitCollection(collection: ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>, survey: Survey): void {
+function visitCollection(collection: ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>, survey: ValueInfo): void {
   for (const part of types.isMap(collection) ? (["keys", "values"] as const) : (["values"] as const)) {
     let index = 0;
     try {
@@ -122,7 +122,7 @@ function visitCollection(collection: ReadonlyMap<unknown, unknown> | ReadonlySet
   }
 }
 
-function visitBytes(value: ArrayBufferView | ArrayBuffer, survey: Survey): void {
+function visitBytes(value: ArrayBufferView | ArrayBuffer, survey: ValueInfo): void {
   survey.bytes += value.byteLength;
   // Unrelated Buffers share Node's pool, so their sharing means nothing.
   if (Buffer.isBuffer(value)) return;

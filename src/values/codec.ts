@@ -3,11 +3,11 @@ import { formatSize } from "../common/units.js";
 import { MAX_INLINE_BYTES, MAX_VALUE_BYTES } from "./limits.js";
 import { deserialize, serialize } from "./binary.js";
 import { checkValue, notSerializable } from "./check.js";
-import type { Inline, Stored, Value } from "./types.js";
+import type { Inline, StoredValue, Value } from "./types.js";
 
 /** Where large values go. `write` is synchronous, so that a value travels as it was when it was handed over. */
 export interface ValueWriter {
-  write(parts: Uint8Array[]): Stored;
+  write(parts: Uint8Array[]): StoredValue;
 }
 
 // Escapes can make JSON six times as long as its strings.

@@ -4,13 +4,13 @@ import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 import { closeSync, open, openSync, readSync, rmSync, writeSync } from "../common/original-fs.js";
 import { MiB } from "../common/units.js";
 import type { ValueWriter } from "./codec.js";
-import type { Stored } from "./types.js";
+import type { StoredValue } from "./types.js";
 
 /** A client's access to large values. */
 export interface ValueStore extends ValueWriter {
-  read(stored: Stored): Promise<Uint8Array[]>;
+  read(stored: StoredValue): Promise<Uint8Array[]>;
   /** Present where the values are files that this process can see. */
-  readSync?(stored: Stored): Uint8Array[];
+  readSync?(stored: StoredValue): Uint8Array[];
   /** Takes back a value that the scheduler was never told of. */
   remove(file: string): void;
 }
@@ -38,7 +38,7 @@ export class DirectoryStore implements ValueStore {
     return join(this.directory, file);
   }
 
-  write(parts: Uint8Array[], file: string = newFileName(this.writer)): Stored {
+  write(parts: Uint8Array[], file: string = newFileName(this.writer)): StoredValue {
     try {
       const descriptor = openSync(this.pathOf(file), "wx", 0o600);
       try {
@@ -51,12 +51,12 @@ export class DirectoryStore implements ValueStore {
       }
     } catch (error) {
       this.remove(file);
-      throw storageFailed("write", this.directory, error);
+      throw valueStorageFailed("write", this.directory, error);
     }
     return { file, sizes: parts.map((part) => part.length) };
   }
 
-  readSync({ file, sizes }: Stored): Uint8Array[] {
+  readSync({ file, sizes }: StoredValue): Uint8Array[] {
     let descriptor: number | undefined;
     try {
       descriptor = openSync(this.pathOf(file), "r");
@@ -66,13 +66,13 @@ export class DirectoryStore implements ValueStore {
       }
       return parts;
     } catch (error) {
-      throw storageFailed("read", this.directory, error);
+      throw valueStorageFailed("read", this.directory, error);
     } finally {
       if (descriptor !== undefined) closeSync(descriptor);
     }
   }
 
-  async read({ file, sizes }: Stored): Promise<Uint8Array[]> {
+  async read({ file, sizes }: StoredValue): Promise<Uint8Array[]> {
     try {
       const handle = await open(this.pathOf(file), "r");
       try {
@@ -92,7 +92,7 @@ export class DirectoryStore implements ValueStore {
         await handle.close();
       }
     } catch (error) {
-      throw storageFailed("read", this.directory, error);
+      throw valueStorageFailed("read", this.directory, error);
     }
   }
 
@@ -122,7 +122,7 @@ function someBytes(count: number): number {
   return count;
 }
 
-export function storageFailed(action: "read" | "write", directory: string, cause: unknown): BatchpoolError {
+export function valueStorageFailed(action: "read" | "write", directory: string, cause: unknown): BatchpoolError {
   const isFull = ["ENOSPC", "EDQUOT", "EFBIG"].includes(codeOf(cause) ?? "");
   const fix = isFull
     ? "The disk or your quota is full: free some space, or choose another `directory` (or `localDirectory`)."

@@ -4,12 +4,12 @@
 export type Inline = undefined | null | boolean | number | string | Uint8Array;
 
 /** A value too large to travel inline: a file of V8's serialization, followed by its large byte arrays. */
-export interface Stored {
+export interface StoredValue {
   file: string;
   sizes: number[];
 }
 
-export type Value = Inline | Stored;
+export type Value = Inline | StoredValue;
 
 export interface Failure {
   error: Value;
@@ -29,7 +29,7 @@ export interface Dependency {
 
 export type Argument = Outcome | SharedReference | Dependency | Argument[];
 
-export function isStored(argument: Argument): argument is Stored {
+export function isStored(argument: Argument): argument is StoredValue {
   return typeof argument === "object" && argument !== null && "file" in argument;
 }
 
@@ -60,7 +60,7 @@ export function isSameValue(a: Value, b: Value): boolean {
 }
 
 /** Visits whatever `argument` refers to rather than holds. */
-export function forEachReference(argument: Argument, visit: (reference: Stored | SharedReference) => void): void {
+export function forEachReference(argument: Argument, visit: (reference: StoredValue | SharedReference) => void): void {
   if (typeof argument !== "object" || argument === null) return;
   if (Array.isArray(argument)) {
     for (let at = 0; at < argument.length; at++)
@@ -83,7 +83,7 @@ export function inlineBytes(argument: Argument): number {
   return bytes;
 }
 
-export function storedBytes({ sizes }: Stored): number {
+export function storedBytes({ sizes }: StoredValue): number {
   return sizes.reduce((sum, size) => sum + size, 0);
 }
 

@@ -4,14 +4,14 @@ import { formatDuration } from "../common/units.js";
 import type { Batch, Definition, GroupDefinition, Output, Report, RunnerContext } from "../protocol/messages.js";
 import { encodeFailure, failure } from "../values/failure.js";
 import type { Failure, Outcome } from "../values/types.js";
-import type { Alarm } from "./lazy-timer.js";
-import type { Copies } from "./local-value-cache.js";
+import type { LazyTimer } from "./lazy-timer.js";
+import type { LocalValueCache } from "./local-value-cache.js";
 import { hostClock, type Done, type ToRunner } from "../protocol/pipe/messages.js";
 import type { RunnerPool } from "./runner-pool.js";
 import type { RunnerListener, RunnerProcess } from "./runner-process.js";
 
 /** What a worker knows of one client. */
-export interface ClientState {
+export interface KnownClient {
   context: RunnerContext;
   groups: Map<number, Definition & GroupDefinition>;
   shared: Map<number, Definition>;
@@ -19,7 +19,7 @@ export interface ClientState {
 
 export interface AttemptHost {
   readonly runners: RunnerPool;
-  readonly copies?: Copies;
+  readonly copies?: LocalValueCache;
   forward(output: Output): void;
 }
 
@@ -30,7 +30,7 @@ export interface AttemptListener {
 }
 
 /** One batch on one runner, from fetching what it needs to its last report. */
-export class Attempt implements RunnerListener {
+export class BatchRun implements RunnerListener {
   /** It is past its budget: the task at `reported` is running, and no other will start. */
   isStalled = false;
   private readonly group: Definition & GroupDefinition;
@@ -47,10 +47,10 @@ export class Attempt implements RunnerListener {
 
   constructor(
     readonly batch: Batch,
-    private readonly client: ClientState,
+    private readonly client: KnownClient,
     private readonly host: AttemptHost,
     private readonly listener: AttemptListener,
-    private readonly budget: Alarm,
+    private readonly budget: LazyTimer,
   ) {
     this.group = client.groups.get(batch.group)!;
     this.end = batch.items.length;
@@ -76,7 +76,7 @@ export class Attempt implements RunnerListener {
   /** Ends the batch after the task that is running, or one soon after it. */
   cutShort(): void {
     if (this.startedAt === undefined) this.finish({ outcomes: [] });
-    else if (this.end > this.reported + 1) this.runner!.journal.seal();
+    else if (this.end > this.reported + 1) this.runner!.journal.requestStop();
   }
 
   /** Hands over what has been finished, because the worker is about to leave. */

@@ -1,7 +1,7 @@
 import { hostClock } from "../protocol/pipe/messages.js";
 
 /** A timer for something that is set thousands of times a second and seldom rings: setting it mostly costs nothing. */
-export class Alarm {
+export class LazyTimer {
   private dueAt = Infinity;
   private onDue?: () => void;
   private timer?: NodeJS.Timeout;

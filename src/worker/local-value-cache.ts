@@ -1,12 +1,12 @@
 import { open, rm } from "node:fs/promises";
 import { BatchpoolError } from "../common/errors.js";
 import { encodeFailure } from "../values/failure.js";
-import { readAll, storageFailed, writeAll, type DirectoryStore } from "../values/store.js";
+import { readAll, valueStorageFailed, writeAll, type DirectoryStore } from "../values/store.js";
 import type { Transfers } from "../values/transfer.js";
-import { isFailure, isStored, storedBytes, type Outcome, type Stored } from "../values/types.js";
+import { isFailure, isStored, storedBytes, type Outcome, type StoredValue } from "../values/types.js";
 
 /** Large values on the node's own disk, for a worker that cannot see the cluster's directory. Each comes once. */
-export class Copies {
+export class LocalValueCache {
   private readonly fetched = new Map<string, Promise<void>>();
 
   constructor(
@@ -14,7 +14,7 @@ export class Copies {
     private readonly transfers: Transfers,
   ) {}
 
-  async fetch(files: Stored[]): Promise<void> {
+  async fetch(files: StoredValue[]): Promise<void> {
     for (const stored of files) {
       if (!this.fetched.has(stored.file)) this.fetched.set(stored.file, this.download(stored));
       await this.fetched.get(stored.file);
@@ -39,7 +39,7 @@ export class Copies {
     return outcomes;
   }
 
-  private async download(stored: Stored): Promise<void> {
+  private async download(stored: StoredValue): Promise<void> {
     const path = this.store.pathOf(stored.file);
     try {
       const handle = await open(path, "w", 0o600);
@@ -53,7 +53,7 @@ export class Copies {
     }
   }
 
-  private async send(stored: Stored): Promise<void> {
+  private async send(stored: StoredValue): Promise<void> {
     const path = this.store.pathOf(stored.file);
     const handle = await open(path, "r");
     try {
@@ -69,6 +69,6 @@ export class Copies {
   }
 
   private explain(action: "read" | "write", error: unknown): BatchpoolError {
-    return error instanceof BatchpoolError ? error : storageFailed(action, this.store.directory, error);
+    return error instanceof BatchpoolError ? error : valueStorageFailed(action, this.store.directory, error);
   }
 }

@@ -8,14 +8,14 @@ import { notify } from "../common/notify.js";
 import { programPath } from "../common/package.js";
 import { forEachReference, isStored } from "../values/types.js";
 import { frameReader, toFrame } from "../protocol/pipe/frames.js";
-import { Journal } from "../protocol/pipe/journal.js";
+import { RunnerJournal } from "../protocol/pipe/journal.js";
 import {
   ANSWER_SHORTHAND,
-  ANSWERS_DESCRIPTOR,
+  FROM_RUNNER_DESCRIPTOR,
   JOURNAL_DESCRIPTOR,
-  LIFELINE_DESCRIPTOR,
+  WATCHDOG_DESCRIPTOR,
   ORDER_SHORTHAND,
-  ORDERS_DESCRIPTOR,
+  TO_RUNNER_DESCRIPTOR,
   type Done,
   type FromRunner,
   type ToRunner,
@@ -42,9 +42,9 @@ export interface RunnerListener {
 // A shell stays behind in the runner's process group and waits on a pipe from the worker. However the worker ends,
 // the pipe closes and the shell has the runner killed with all that it started, even if it is stuck in a loop.
 const WITH_LIFELINE =
-  `killer=$1; shift; (read line <&${LIFELINE_DESCRIPTOR}; NODE_OPTIONS= "$1" "$killer" $$; kill -s KILL 0) ` +
-  `>/dev/null 2>&1 ${ORDERS_DESCRIPTOR}>&- ${ANSWERS_DESCRIPTOR}>&- ${JOURNAL_DESCRIPTOR}>&- & ` +
-  `exec "$@" ${LIFELINE_DESCRIPTOR}<&-`;
+  `killer=$1; shift; (read line <&${WATCHDOG_DESCRIPTOR}; NODE_OPTIONS= "$1" "$killer" $$; kill -s KILL 0) ` +
+  `>/dev/null 2>&1 ${TO_RUNNER_DESCRIPTOR}>&- ${FROM_RUNNER_DESCRIPTOR}>&- ${JOURNAL_DESCRIPTOR}>&- & ` +
+  `exec "$@" ${WATCHDOG_DESCRIPTOR}<&-`;
 
 const START_LIMIT_MS = 300_000;
 const LAST_OUTPUT_MS = 500;
@@ -52,7 +52,7 @@ const STDERR_KEPT = 8192;
 
 /** One runner, in a session of its own with all that its tasks start. */
 export class RunnerProcess {
-  readonly journal: Journal;
+  readonly journal: RunnerJournal;
   /** The definitions that it has been sent. */
   readonly groups = new Set<number>();
   readonly shared = new Set<number>();
@@ -73,7 +73,7 @@ export class RunnerProcess {
   constructor({ cwd, nodeFlags, env, valuesDirectory, peer, scratchDirectories }: RunnerLaunch) {
     if (!existsSync(cwd)) throw new Error(`this host cannot see the working directory ${cwd}`);
     this.valuesDirectory = valuesDirectory;
-    this.journal = new Journal(scratchDirectories);
+    this.journal = new RunnerJournal(scratchDirectories);
     const command = [process.execPath, ...nodeFlags, programPath("runner.cjs"), valuesDirectory, String(peer)];
     this.child = spawn(
       "/bin/sh",
@@ -89,11 +89,11 @@ export class RunnerProcess {
     this.child.on("exit", (code, signal) => this.onExit(code, signal));
     this.startLimit = setTimeout(() => this.kill(), START_LIMIT_MS);
 
-    this.orders = this.child.stdio[ORDERS_DESCRIPTOR] as Socket;
+    this.orders = this.child.stdio[TO_RUNNER_DESCRIPTOR] as Socket;
     // A broken pipe means that the runner has died, which its exit tells with the cause.
     for (const pipe of this.child.stdio) pipe?.on("error", () => this.kill());
     const read = frameReader<FromRunner>((message) => this.onMessage(message), ANSWER_SHORTHAND);
-    readUnbuffered(this.child.stdio[ANSWERS_DESCRIPTOR] as Socket, read);
+    readUnbuffered(this.child.stdio[FROM_RUNNER_DESCRIPTOR] as Socket, read);
     for (const stream of ["stdout", "stderr"] as const)
       this.child[stream]!.on("data", (data: Buffer) => this.log(stream, data));
   }

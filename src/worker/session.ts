@@ -4,8 +4,8 @@ import type { ChunkReply, FromWorker, Output, Report, ToWorker, UsageReport } fr
 import { USAGE_INTERVAL_MS } from "../protocol/usage.js";
 import { DirectoryStore } from "../values/store.js";
 import { Transfers } from "../values/transfer.js";
-import type { ClientState } from "./batch-run.js";
-import { Copies } from "./local-value-cache.js";
+import type { KnownClient } from "./batch-run.js";
+import { LocalValueCache } from "./local-value-cache.js";
 import { giveMemoryBack } from "../host/heap.js";
 import { RunnerPool, type RunnerSettings } from "./runner-pool.js";
 import { Slot, type SlotHost } from "./slot.js";
@@ -19,11 +19,11 @@ const GATHER_MS = 5;
 const INTERVALS_TO_REST = 4;
 
 /** A worker's time on one connection. To the scheduler, a worker that joins again is a new one. */
-export class Shift implements SlotHost {
+export class WorkerSession implements SlotHost {
   readonly runners: RunnerPool;
-  readonly copies?: Copies;
+  readonly copies?: LocalValueCache;
   private readonly transfers = new Transfers((request) => this.link.send([request]));
-  private readonly clients = new Map<number, ClientState>();
+  private readonly clients = new Map<number, KnownClient>();
   private readonly slots: Slot[] = [];
   private outputs: Output[] = [];
   private reports: Report[] = [];
@@ -39,7 +39,8 @@ export class Shift implements SlotHost {
     private readonly onDeadline: (leftMs: number) => void,
   ) {
     this.runners = new RunnerPool(settings);
-    if (settings.isApart) this.copies = new Copies(new DirectoryStore(settings.valuesDirectory), this.transfers);
+    if (settings.isApart)
+      this.copies = new LocalValueCache(new DirectoryStore(settings.valuesDirectory), this.transfers);
   }
 
   /** Resolves when the worker has left, and rejects when the connection is lost. */

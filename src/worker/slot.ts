@@ -1,6 +1,6 @@
 import type { Batch, Report } from "../protocol/messages.js";
-import { Alarm } from "./lazy-timer.js";
-import { Attempt, type AttemptHost, type AttemptListener, type ClientState } from "./batch-run.js";
+import { LazyTimer } from "./lazy-timer.js";
+import { BatchRun, type AttemptHost, type AttemptListener, type KnownClient } from "./batch-run.js";
 
 export interface SlotHost extends AttemptHost {
   /** `isUrgent`: the slot has nothing to do until the scheduler answers. */
@@ -9,14 +9,14 @@ export interface SlotHost extends AttemptHost {
 
 /** One of a worker's `processes`. It runs its batches in order, and keeps none waiting behind a long task. */
 export class Slot implements AttemptListener {
-  private attempt?: Attempt;
-  private waiting: { batch: Batch; client: ClientState }[] = [];
-  private readonly budget = new Alarm();
+  private attempt?: BatchRun;
+  private waiting: { batch: Batch; client: KnownClient }[] = [];
+  private readonly budget = new LazyTimer();
   private uploads = Promise.resolve();
 
   constructor(private readonly host: SlotHost) {}
 
-  add(batch: Batch, client: ClientState): void {
+  add(batch: Batch, client: KnownClient): void {
     if (this.attempt?.isStalled) return this.giveBack(batch, true);
     this.waiting.push({ batch, client });
     if (this.attempt === undefined) this.startNext();
@@ -61,7 +61,7 @@ export class Slot implements AttemptListener {
 
   private startNext(): void {
     const next = this.waiting.shift();
-    this.attempt = next && new Attempt(next.batch, next.client, this.host, this, this.budget);
+    this.attempt = next && new BatchRun(next.batch, next.client, this.host, this, this.budget);
     this.attempt?.start();
   }
 }

@@ -16,7 +16,7 @@ import type { WorkerFlags } from "./flags.js";
 import { nodeShape, type NodeShape } from "./node-shape.js";
 import type { RunnerSettings } from "./runner-pool.js";
 import { makeScratch } from "./scratch.js";
-import { Shift, type WorkerLink } from "./session.js";
+import { WorkerSession, type WorkerLink } from "./session.js";
 
 const LONGEST_PAUSE_MS = 1000;
 const EXIT_LIMIT_MS = 3000;
@@ -27,7 +27,7 @@ export async function runWorker(flags: WorkerFlags): Promise<void> {
 }
 
 class Worker {
-  private shift?: Shift;
+  private shift?: WorkerSession;
   private scratch?: string;
   private firstJoinedAt?: number;
   private leavesAt = Infinity;
@@ -82,7 +82,9 @@ class Worker {
     if (joined === undefined) return false;
     const { link, valuesDirectory } = joined;
     this.firstJoinedAt ??= Date.now();
-    this.shift = new Shift(link, this.runnerSettings(link.peer, valuesDirectory), (leftMs) => this.leaveIn(leftMs));
+    this.shift = new WorkerSession(link, this.runnerSettings(link.peer, valuesDirectory), (leftMs) =>
+      this.leaveIn(leftMs),
+    );
     const serving = this.shift.serve();
     notify(`Joined the scheduler at ${link.address} from ${hostname()} (${describeResources(this.shape.resources)}).`);
     try {
@@ -124,7 +126,7 @@ class Worker {
     }
   }
 
-  private hello(address: string, keepsCopies: boolean): WorkerHello {
+  private hello(address: string, cachesValues: boolean): WorkerHello {
     return {
       type: "worker",
       version: VERSION,
@@ -135,7 +137,7 @@ class Worker {
       resources: this.shape.resources,
       leftMs: this.leavesAt - Date.now(),
       ageMs: Math.max(0, Date.now() - (this.firstJoinedAt ?? Infinity)),
-      keepsCopies,
+      cachesValues: cachesValues,
     };
   }
 

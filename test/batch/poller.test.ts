@@ -12,7 +12,7 @@ function watch(query, selection = { ids: ["1"] }) {
 
 test("backs off while nothing changes, and is quick again after a change", async () => {
   const { times, poller } = watch(() => [{ id: "1", state: Date.now() < 10_000 ? "PENDING" : "RUNNING" }]);
-  poller.hurry();
+  poller.pollSoon();
   await vi.advanceTimersByTimeAsync(13_000);
   expect(times).toEqual([1000, 2000, 3500, 5750, 8750, 11_750, 12_750]);
 });
@@ -20,7 +20,7 @@ test("backs off while nothing changes, and is quick again after a change", async
 test("keeps to the shortest pause however often it is hurried, until it is stopped", async () => {
   const { times, poller } = watch(() => []);
   for (let count = 0; count < 35; count++) {
-    poller.hurry();
+    poller.pollSoon();
     await vi.advanceTimersByTimeAsync(100);
   }
   poller.stop();
@@ -31,7 +31,7 @@ test("reports a failed query as no answer, and goes on", async () => {
   const { poller } = watch(() => (Date.now() < 2000 ? Promise.reject(new Error("down")) : []));
   const heard = [];
   poller.on("failure", ({ message }) => heard.push(message)).on("answer", ({ askedAt }) => heard.push(askedAt));
-  poller.hurry();
+  poller.pollSoon();
   await vi.advanceTimersByTimeAsync(3000);
   expect(heard).toEqual(["down", 2500]);
 });

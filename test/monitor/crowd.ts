@@ -7,7 +7,7 @@ import { range } from "../support/local.js";
 
 const AT_ONCE = 100;
 const RESOURCES = { cores: 1, processes: 1, memoryBytes: 4 * GiB, gpus: 0, resources: {} };
-const HELLO = { type: "worker", version: VERSION, resources: RESOURCES, leftMs: 3.6e6, ageMs: 0, keepsCopies: false };
+const HELLO = { type: "worker", version: VERSION, resources: RESOURCES, leftMs: 3.6e6, ageMs: 0, cachesValues: false };
 const USAGE = { cpuMs: 10, rssBytes: GiB, peakBytes: 2 * GiB, runnerPeakBytes: GiB };
 
 /**

@@ -1,7 +1,7 @@
 import { deepStrictEqual } from "node:assert";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { seal, unseal } from "../../src/protocol/envelope.js";
+import { encodeMessages, decodeMessages } from "../../src/protocol/envelope.js";
 import { SOCKET_SHORTHAND } from "../../src/protocol/row-codec.js";
 import { encodeValue } from "../../src/values/codec.js";
 import { frameReader, toFrame } from "../../src/protocol/pipe/frames.js";
@@ -43,9 +43,9 @@ test("messages arrive the same, as rows, as other text or as bytes", () => {
   const forms = new Set();
   fc.assert(
     fc.property(onSocket, (sent) => {
-      const sealed = seal(sent, SOCKET_SHORTHAND);
+      const sealed = encodeMessages(sent, SOCKET_SHORTHAND);
       forms.add(typeof sealed === "string" ? sealed.slice(0, 3) : "bytes");
-      deepStrictEqual(unseal(Buffer.from(sealed), SOCKET_SHORTHAND), sent);
+      deepStrictEqual(decodeMessages(Buffer.from(sealed), SOCKET_SHORTHAND), sent);
     }),
     { seed: 1, numRuns: 2000 },
   );
@@ -54,7 +54,7 @@ test("messages arrive the same, as rows, as other text or as bytes", () => {
 
 test("a message that may hold an infinity outside its lists keeps it", () => {
   const sent = [{ type: "deadline", leftMs: Infinity }];
-  expect(unseal(Buffer.from(seal(sent, SOCKET_SHORTHAND)), SOCKET_SHORTHAND)).toEqual(sent);
+  expect(decodeMessages(Buffer.from(encodeMessages(sent, SOCKET_SHORTHAND)), SOCKET_SHORTHAND)).toEqual(sent);
 });
 
 test.for([

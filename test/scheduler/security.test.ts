@@ -22,7 +22,7 @@ const WORKER = {
   resources,
   leftMs: Infinity,
   ageMs: 0,
-  keepsCopies: false,
+  cachesValues: false,
 };
 
 function dial({ port, serverKey }, keys) {

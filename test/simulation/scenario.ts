@@ -23,7 +23,7 @@ export interface PoolPlan {
   /** What its jobs really get. */
   worker: WorkerResources;
   walltimeMs: number;
-  keepsCopies: boolean;
+  cachesValues: boolean;
   /** None of its jobs ever brings a worker. */
   flaw?: "refused" | "stuck" | "prologue";
 }
@@ -86,7 +86,7 @@ function drawPool(random: Random, index: number): PoolPlan {
     },
     worker,
     walltimeMs,
-    keepsCopies: random.chance(0.2),
+    cachesValues: random.chance(0.2),
     flaw: random.chance(0.06) ? random.pick(["refused", "stuck", "prologue"] as const) : undefined,
   };
 }

@@ -1,10 +1,10 @@
-import { runCommand } from "../../batch/command.js";
+import { runBatchCommand } from "../../batch/command.js";
 import type { BatchSystem } from "../../batch/system.js";
 import { createBatchSystem, type SystemName } from "../../batch/registry.js";
 import { newTagPrefix } from "../../batch/tags.js";
 import { messageOf } from "../../common/errors.js";
 import { parseDuration } from "../../common/units.js";
-import { failed, passed, wordsOf, type Finding, type Site } from "./finding.js";
+import { failed, passed, wordsOf, type Finding, type DoctorContext } from "./finding.js";
 
 /** What submits and what cancels. */
 const PROGRAMS: Record<string, [string, string]> = {
@@ -17,7 +17,7 @@ const PROGRAMS: Record<string, [string, string]> = {
   htcondor: ["condor_submit", "condor_rm"],
 };
 
-export async function checkCommands(site: Site): Promise<Finding[]> {
+export async function checkCommands(site: DoctorContext): Promise<Finding[]> {
   const programs = ["submitCommand", "cancelCommand"].map((option, index) => {
     const [own] = wordsOf(site.options[option]);
     return { option, isOwn: own !== undefined, name: own ?? PROGRAMS[site.system]![index]! };
@@ -38,7 +38,7 @@ export async function checkCommands(site: Site): Promise<Finding[]> {
 }
 
 /** With the system's usual commands. */
-export function systemOf({ system, options: { commandTimeout } }: Site): BatchSystem {
+export function systemOf({ system, options: { commandTimeout } }: DoctorContext): BatchSystem {
   return createBatchSystem(
     system as SystemName,
     commandTimeout ? { commandTimeoutMs: parseDuration(commandTimeout, "commandTimeout") } : {},
@@ -53,5 +53,5 @@ async function adviseSystem(): Promise<string> {
 }
 
 async function isInstalled(program: string): Promise<boolean> {
-  return !(await runCommand(["/bin/sh", "-c", 'command -v -- "$0"', program])).failure;
+  return !(await runBatchCommand(["/bin/sh", "-c", 'command -v -- "$0"', program])).failure;
 }

@@ -1,7 +1,7 @@
 // What became of the trial's job, as findings.
 import { dirname } from "node:path";
 import type { JobView } from "../../protocol/views.js";
-import { failed, passed, skipped, type Check, type Finding, type Site } from "./finding.js";
+import { failed, passed, skipped, type Check, type Finding, type DoctorContext } from "./finding.js";
 import { judgeAddresses } from "./network.js";
 import type { NodeReport } from "./node-report.js";
 
@@ -23,7 +23,7 @@ const BLAMED: [RegExp, string][] = [
   [/partition|queue/i, "queue"],
 ];
 
-export function diagnoseSuccess(site: Site, directory: string, report: NodeReport): Finding[] {
+export function diagnoseSuccess(site: DoctorContext, directory: string, report: NodeReport): Finding[] {
   const { host, node, nodePath, directoryProblem, probes } = report;
   const problem = `${host} cannot write in ${directory} (${directoryProblem}).`;
   return [
@@ -60,7 +60,7 @@ export function diagnoseRefusal(message: string): Finding {
 }
 
 /** For a job that ran, and brought no worker. */
-export function diagnoseLog(site: Site, { id, state, logPath }: JobView, log: string | undefined): Finding[] {
+export function diagnoseLog(site: DoctorContext, { id, state, logPath }: JobView, log: string | undefined): Finding[] {
   const lines = log?.split("\n").filter((line) => line !== PROLOGUE_RAN) ?? [];
   const tail = lines.slice(-LINES_SHOWN).join("\n").trim();
   const evidence = `Job ${id} is ${state}. Its log, ${logPath}, ${tail ? `ends:\n${tail}` : "is empty."}`;
@@ -103,10 +103,10 @@ export function diagnoseLog(site: Site, { id, state, logPath }: JobView, log: st
   return reached(failed("node", `The worker did not start. ${evidence}`, option, advice), prologue);
 }
 
-export function hasPrologue({ options }: Site): boolean {
+export function hasPrologue({ options }: DoctorContext): boolean {
   return Boolean((options.jobScriptPrologue as string[] | undefined)?.length);
 }
 
-function prologuePassed(site: Site): Finding {
+function prologuePassed(site: DoctorContext): Finding {
   return hasPrologue(site) ? passed("prologue", "It ran to its end.") : skipped("prologue", "There is none.");
 }

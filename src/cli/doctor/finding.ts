@@ -21,7 +21,7 @@ export function failed(check: Check, message: string, option: string, advice: st
 }
 
 /** A cluster's options, with those of its configuration file among them. */
-export interface Site {
+export interface DoctorContext {
   system: string;
   options: Record<string, unknown>;
 }

@@ -2,9 +2,9 @@ import { networkInterfaces } from "node:os";
 import { chooseNetwork, type Network } from "../../cluster/network.js";
 import { messageOf } from "../../common/errors.js";
 import type { Probe } from "../../protocol/reach.js";
-import { failed, passed, wordsOf, type Finding, type Site } from "./finding.js";
+import { failed, passed, wordsOf, type Finding, type DoctorContext } from "./finding.js";
 
-export function checkInterface(site: Site): Finding[] {
+export function checkInterface(site: DoctorContext): Finding[] {
   try {
     if (site.options.interface !== undefined) chosenNetwork(site);
     return [];
@@ -14,12 +14,12 @@ export function checkInterface(site: Site): Finding[] {
 }
 
 /** Every address, so that the job can tell which would work when the chosen ones do not. */
-export function trialNetwork(site: Site): Network {
+export function trialNetwork(site: DoctorContext): Network {
   return { bind: "*", advertise: [...new Set([...chosenNetwork(site).advertise, ...chooseNetwork({}).advertise])] };
 }
 
 /** `probes` are what a node found of each address of the trial. */
-export function judgeAddresses(site: Site, node: string, probes: Probe[]): Finding {
+export function judgeAddresses(site: DoctorContext, node: string, probes: Probe[]): Finding {
   const lines = probes.map(
     ({ host, problem }) => `${[interfaceOf(host), host].join(" ").trim()}: ${problem ?? "answers"}`,
   );
@@ -33,7 +33,7 @@ export function judgeAddresses(site: Site, node: string, probes: Probe[]): Findi
     : failed("network", message, "host", `must be left out, or one of: ${working.join(", ")}.`);
 }
 
-function chosenNetwork({ options }: Site): Network {
+function chosenNetwork({ options }: DoctorContext): Network {
   const names = options.interface === undefined ? undefined : wordsOf(options.interface);
   return chooseNetwork({ interface: names, host: options.host as string | undefined });
 }

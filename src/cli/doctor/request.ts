@@ -4,7 +4,7 @@ import { listPartitions } from "../../slurm-toolkit/partitions.js";
 import { quoteWord } from "../../batch/systems/slurm/words.js";
 import { createCluster } from "../../cluster/create-cluster.js";
 import { codeOf, messageOf } from "../../common/errors.js";
-import { failed, passed, skipped, wordsOf, type Finding, type Site } from "./finding.js";
+import { failed, passed, skipped, wordsOf, type Finding, type DoctorContext } from "./finding.js";
 
 /** The option that sets each amount, and the one that overrides it. */
 const OPTIONS: Partial<Record<RequestProblem["kind"], [string, string?]>> = {
@@ -16,7 +16,7 @@ const OPTIONS: Partial<Record<RequestProblem["kind"], [string, string?]>> = {
 };
 
 /** Checks the request of a real worker's job, which the small job does not make. */
-export async function checkLimits(site: Site): Promise<Finding[]> {
+export async function checkLimits(site: DoctorContext): Promise<Finding[]> {
   if (site.system !== "slurm") return [skipped("request", "Only Slurm's limits can be looked up.")];
   const [shebang, ...lines] = createCluster(site.system, site.options).jobScript().split("\n");
   // sbatch's arguments beat the script, as a last directive does.
@@ -35,7 +35,7 @@ export async function checkLimits(site: Site): Promise<Finding[]> {
   }
 }
 
-function explain({ kind, message, fits }: RequestProblem, { options }: Site, partitions: string[]): Finding {
+function explain({ kind, message, fits }: RequestProblem, { options }: DoctorContext, partitions: string[]): Finding {
   if (kind === "exclusive" || kind === "option")
     return failed("request", message, "jobExtraDirectives", "must change.");
   const [option, override = ""] = OPTIONS[kind] ?? [];

@@ -16,7 +16,7 @@ import { readConnectionFile } from "../../protocol/connection-file.js";
 import type { JobView } from "../../protocol/views.js";
 import { systemOf } from "./commands.js";
 import { diagnoseLog, diagnoseRefusal, diagnoseSuccess, hasPrologue, PROLOGUE_RAN } from "./diagnose.js";
-import { failed, passed, type Finding, type Site } from "./finding.js";
+import { failed, passed, type Finding, type DoctorContext } from "./finding.js";
 import { trialNetwork } from "./network.js";
 import { reportFromNode } from "./node-report.js";
 
@@ -34,7 +34,11 @@ export interface TrialOptions {
 
 type Outcome = { findings: Finding[] } | { broken: JobView };
 
-export async function* runTrial(site: Site, hasQueue: boolean, options: TrialOptions): AsyncGenerator<Finding> {
+export async function* runTrial(
+  site: DoctorContext,
+  hasQueue: boolean,
+  options: TrialOptions,
+): AsyncGenerator<Finding> {
   const tagPrefix = clusterTagPrefix();
   const cluster = createCluster(site.system, {
     ...site.options,
@@ -59,7 +63,7 @@ export async function* runTrial(site: Site, hasQueue: boolean, options: TrialOpt
 }
 
 /** The same queue, account and script, for less. A GPU stays, since some queues take no job without one. */
-function smallJob({ options: { memory, jobMem, gpus, nodes, walltime } }: Site): object {
+function smallJob({ options: { memory, jobMem, gpus, nodes, walltime } }: DoctorContext): object {
   const seconds = walltime === undefined ? 0 : parseWalltime(walltime, "walltime");
   const asked = jobMem ?? memory;
   const bytes = asked === undefined || asked === "0" ? 0 : parseSize(asked, "memory");
@@ -70,7 +74,7 @@ function smallJob({ options: { memory, jobMem, gpus, nodes, walltime } }: Site):
   };
 }
 
-async function watch(site: Site, cluster: Cluster, timeoutMs: number): Promise<Outcome> {
+async function watch(site: DoctorContext, cluster: Cluster, timeoutMs: number): Promise<Outcome> {
   const reminders = setInterval(() => notify(`Waiting for the job. ${describeJobs(cluster.jobs)}`), TELL_EVERY_MS);
   let stopTimer: (() => void) | undefined;
   try {
@@ -85,7 +89,7 @@ async function watch(site: Site, cluster: Cluster, timeoutMs: number): Promise<O
   }
 }
 
-async function runTask(site: Site, cluster: Cluster): Promise<Finding[]> {
+async function runTask(site: DoctorContext, cluster: Cluster): Promise<Finding[]> {
   const startedAt = Date.now();
   try {
     await cluster.scale({ jobs: 1 });
@@ -126,7 +130,7 @@ async function readLog({ logPath }: JobView): Promise<string | undefined> {
   }
 }
 
-async function checkCleanUp(site: Site, tagPrefix: string, ids: string[]): Promise<Finding> {
+async function checkCleanUp(site: DoctorContext, tagPrefix: string, ids: string[]): Promise<Finding> {
   const system = systemOf(site);
   const selection = { ids, tagPrefixes: [tagPrefix] };
   const advice = "must cancel the jobs whose ids it is given.";

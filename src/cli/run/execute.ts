@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
-import { digest, keyOf } from "../../client/checkpoint/canonical.js";
+import { digest, itemKey } from "../../client/checkpoint/canonical.js";
 import { Checkpoint } from "../../client/checkpoint/checkpoint.js";
 import type { Fingerprint } from "../../client/checkpoint/fingerprint.js";
 import { Client } from "../../client/client.js";
@@ -42,7 +42,7 @@ export async function execute(words: string[], flags: RunFlags): Promise<void> {
       cluster.scale({ jobs: (jobs = jobsFor(unfinished)) }).catch(fail);
   };
   const run = async (item: string[]): Promise<Ending> => {
-    const key = keyOf(item);
+    const key = itemKey(item);
     const saved = checkpoint?.take(key);
     if (saved) return JSON.parse(saved.encoded as string) as Ending;
     unfinished++;
@@ -105,7 +105,7 @@ function fingerprintOf(template: string[]): Fingerprint {
     .filter((word, index) => word.length < 256 && (index === 0 ? word.includes("/") : SCRIPT.test(word)))
     .filter((word) => statSync(word, { throwIfNoEntry: false })?.isFile());
   const modules = Object.fromEntries(files.map((file) => [file, digest(readFileSync(file))]));
-  return { code: keyOf(template), captured: "", args: "", modules };
+  return { code: itemKey(template), captured: "", args: "", modules };
 }
 
 /** Prints each command's output in one piece. */

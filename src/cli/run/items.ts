@@ -5,13 +5,13 @@ const SEPARATOR = ":::";
 const MAX_ITEMS = 1_000_000;
 const MAX_INPUT_BYTES = 256 * MiB;
 
-export interface Work {
+export interface CommandItems {
   template: string[];
   /** Each has one value for each `:::`. */
   items: string[][];
 }
 
-export async function readWork(words: string[], isNullSeparated: boolean): Promise<Work> {
+export async function readWork(words: string[], isNullSeparated: boolean): Promise<CommandItems> {
   const lists: string[][] = [[]];
   for (const word of words) {
     if (word === SEPARATOR) lists.push([]);

@@ -7,7 +7,7 @@ const LONGEST_KEY = 44;
 const LONGEST_TEXT = 1 << 16;
 
 /** Equal values have the same key, in any run of any release. A short value is its own key. */
-export function keyOf(value: unknown): string {
+export function itemKey(value: unknown): string {
   const text = typeof value === "object" && value !== null ? new Writer().write(value).text : scalar(value);
   return text.length > LONGEST_KEY ? digest(text) : text;
 }

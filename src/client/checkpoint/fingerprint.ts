@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { relative } from "node:path";
 import { isProjectFile, reachedFrom, resolveFile } from "../../functions/capture/module-graph.js";
 import { sourceWithId } from "../../functions/capture/syntax.js";
-import type { Part, Property, Slot } from "../../functions/payload.js";
-import { digest, keyOf } from "./canonical.js";
+import type { Part, Property, PackedValue } from "../../functions/payload.js";
+import { digest, itemKey } from "./canonical.js";
 
 // Part of the file format. It spells out what it takes from a payload, so that payloads are free to change.
 
@@ -23,8 +23,8 @@ export function fingerprintOf(parts: Part[]): Omit<Fingerprint, "args"> {
   const files = reachedFrom(parts.flatMap((part) => filesLoadedBy(part, ids))).filter(isProjectFile);
   const modules = new Map(files.map((file) => [file, digest(readFileSync(file))]));
   return {
-    code: keyOf([ids, parts.flatMap(referenceIn)]),
-    captured: keyOf(parts.map(contentsOf)),
+    code: itemKey([ids, parts.flatMap(referenceIn)]),
+    captured: itemKey(parts.map(contentsOf)),
     modules: Object.fromEntries([...modules].map(([file, hash]) => [relative(process.cwd(), file), hash])),
   };
 }
@@ -46,7 +46,7 @@ function referenceIn(part: Part): string[][] {
 }
 
 function contentsOf(part: Part): unknown[] {
-  const slot = (value: Slot): unknown =>
+  const slot = (value: PackedValue): unknown =>
     typeof value !== "object" || value === null ? value : "part" in value ? ["part", value.part] : ["data", value.data];
   const list = (properties: Property[] = []): unknown[] =>
     properties.map(({ key, value, accessors = [] }) => [key, value, ...accessors].map(slot));

@@ -1,12 +1,12 @@
 // One progress line for the whole process, however many clients and maps are at work.
 import { openDisplay } from "./displays.js";
-import { Tally, type Work } from "./totals.js";
+import { ProgressTotals, type TrackedTasks } from "./totals.js";
 
 const TICK_MS = 200;
 
 /** From the first task until a tick finds none left. */
 class Progress {
-  readonly tally = new Tally(performance.now());
+  readonly tally = new ProgressTotals(performance.now());
   readonly display = openDisplay();
   readonly #timer = setInterval(() => this.#tick(), TICK_MS).unref();
 
@@ -30,11 +30,11 @@ class Progress {
 
 let current: Progress | undefined;
 
-export function onWorkSent(work: Work, isResumed: boolean): void {
+export function onWorkSent(work: TrackedTasks, isResumed: boolean): void {
   (current ??= new Progress()).tally.add(work, isResumed);
 }
 
-export function onWorkFinished(work: Work): void {
+export function onWorkFinished(work: TrackedTasks): void {
   current?.tally.remove(work);
 }
 

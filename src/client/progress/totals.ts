@@ -10,7 +10,7 @@ export interface Counts {
   upcoming: number;
 }
 
-export interface Work {
+export interface TrackedTasks {
   readonly counts: Counts;
   readonly session: { readonly status: ClusterStatus };
 }
@@ -46,13 +46,13 @@ interface Mark {
 }
 
 /** Adds up work that overlaps in time. */
-export class Tally {
+export class ProgressTotals {
   /** Whether there was nothing left to wait for at the last reading. */
   isOver = false;
   /** Whether tasks have stopped being added, as they are not in a loop that awaits each. */
   isSteady = false;
   /** With what each had done before it counted here. */
-  readonly #works = new Map<Work, Pick<Counts, "done" | "failed">>();
+  readonly #works = new Map<TrackedTasks, Pick<Counts, "done" | "failed">>();
   readonly #ended = { done: 0, failed: 0 };
   #status: ClusterStatus = { workers: 0, slots: 0, jobs: [] };
   #marks: [older: Mark, newer: Mark];
@@ -70,7 +70,7 @@ export class Tally {
   }
 
   /** `isResumed`: what it has already done belongs to the same job of work, and counts. */
-  add(work: Work, isResumed: boolean): void {
+  add(work: TrackedTasks, isResumed: boolean): void {
     if (this.#works.has(work)) return;
     const before = work.counts;
     this.#works.set(work, isResumed ? { done: 0, failed: 0 } : before);
@@ -78,7 +78,7 @@ export class Tally {
   }
 
   /** What it has done stays counted, and the rest is no longer expected. */
-  remove(work: Work): void {
+  remove(work: TrackedTasks): void {
     const before = this.#works.get(work);
     if (before === undefined) return;
     const { done, failed } = work.counts;

@@ -1,6 +1,6 @@
 // How a cluster's jobs are started and stopped: by a batch system, as local processes, or inside an allocation.
 import type { JobStatus, SubmitResult, SystemSpec } from "../../batch/system.js";
-import type { PoolOffer } from "../../protocol/views.js";
+import type { PoolCapacity } from "../../protocol/views.js";
 import type { JobEnd, PoolConfig, QueueAnswer } from "../policy/types.js";
 
 export interface Backend {
@@ -12,9 +12,9 @@ export interface Backend {
   /** Reports the jobs that an earlier process with the same tag prefix left in the queue. Never rejects. */
   adopt?(): Promise<void>;
   /** For a pool whose nodes differ: an offer for each shape, in place of the pool's one. */
-  refine?(offer: PoolOffer): PoolOffer[];
+  refine?(offer: PoolCapacity): PoolCapacity[];
   /** A change is expected: report on the jobs soon. */
-  hurry(): void;
+  pollSoon(): void;
   /**
    * Ends these jobs and any that are being submitted. Gives false if some may remain, for the guardian to cancel.
    * `vacatedIds` are those of them that may be in their epilogues.

@@ -6,20 +6,22 @@ import { cancelTagged } from "../../batch/tags.js";
 import { codeOf } from "../../common/errors.js";
 import { connectionFilePath, readAnyConnectionFile, removeSecrets } from "../../protocol/connection-file.js";
 import { probeHosts } from "../../protocol/reach.js";
-import { isAlive, isRunning, type Holder } from "../../host/liveness.js";
+import { isAlive, isRunning, type ProcessIdentity } from "../../host/liveness.js";
 import { listDirectory } from "../../daemon/project.js";
 import { readStored } from "../../host/versioned-json.js";
-import { removeTrace, tracePath, type TraceContents } from "./driver-record.js";
+import { removeDriverRecord, driverRecordPath, type DriverRecordContents } from "./driver-record.js";
 
 /** This user's clusters in a directory that have jobs, or may have, and whether each one's driver is alive. */
-export async function findDrivers(parent: string): Promise<{ directory: string; holder: Holder; isAlive: boolean }[]> {
+export async function findDrivers(
+  parent: string,
+): Promise<{ directory: string; holder: ProcessIdentity; isAlive: boolean }[]> {
   const isOwn = (path: string): boolean => {
     const stats = lstatSync(path, { throwIfNoEntry: false });
     return stats?.isDirectory() === true && stats.uid === process.getuid!();
   };
   const directories = listDirectory(parent).map((name) => join(parent, name));
   const traces = directories.filter(isOwn).flatMap((directory) => {
-    const holder = readStored<TraceContents>(tracePath(directory))?.holder;
+    const holder = readStored<DriverRecordContents>(driverRecordPath(directory))?.holder;
     return holder ? [{ directory, holder }] : [];
   });
   return await Promise.all(
@@ -28,18 +30,18 @@ export async function findDrivers(parent: string): Promise<{ directory: string; 
 }
 
 /** Deletes a dead driver's keys and values, cancels its jobs, and gives their ids. Rejects in an outage. */
-export async function sweepCluster(directory: string): Promise<string[]> {
-  const trace = readStored<TraceContents>(tracePath(directory));
+export async function cleanUpAfterDriver(directory: string): Promise<string[]> {
+  const trace = readStored<DriverRecordContents>(driverRecordPath(directory));
   const ids = trace ? await cancelTagged(await loadSystem(trace.system), { tagPrefixes: [trace.tagPrefix] }) : [];
   // Only now, since a guardian that is still waiting stands down when the connection file goes.
   removeSecrets(directory);
-  removeTrace(directory);
+  removeDriverRecord(directory);
   return ids;
 }
 
 /** A driver whose event loop is blocked stops touching its file, but its port stays open. */
-async function isDriverAlive(directory: string, holder: Holder): Promise<boolean> {
-  return isRunning(holder) ?? ((await isListening(directory)) || (await isAlive(holder, tracePath(directory))));
+async function isDriverAlive(directory: string, holder: ProcessIdentity): Promise<boolean> {
+  return isRunning(holder) ?? ((await isListening(directory)) || (await isAlive(holder, driverRecordPath(directory))));
 }
 
 async function isListening(directory: string): Promise<boolean> {

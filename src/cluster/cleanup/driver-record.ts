@@ -4,34 +4,34 @@ import { join } from "node:path";
 import type { SystemSpec } from "../../batch/system.js";
 import { messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
-import type { Remains } from "./guardian.js";
-import { beat, thisProcess } from "../../host/liveness.js";
-import { replaceStored, type Stored } from "../../host/versioned-json.js";
+import type { CleanupOrder } from "./guardian.js";
+import { startHeartbeat, thisProcess } from "../../host/liveness.js";
+import { replaceStored, type ProcessRecord } from "../../host/versioned-json.js";
 
-export interface TraceContents extends Stored {
+export interface DriverRecordContents extends ProcessRecord {
   tagPrefix: string;
   system: SystemSpec;
 }
 
-export const tracePath = (directory: string): string => join(directory, "driver.json");
+export const driverRecordPath = (directory: string): string => join(directory, "driver.json");
 
-export function removeTrace(directory: string): void {
-  rmSync(tracePath(directory), { force: true });
+export function removeDriverRecord(directory: string): void {
+  rmSync(driverRecordPath(directory), { force: true });
 }
 
-export class Trace {
+export class DriverRecord {
   #directory?: string;
   #system?: string;
   #stopBeating?: () => void;
 
-  update({ directory, tagPrefix, system }: Remains): void {
+  update({ directory, tagPrefix, system }: CleanupOrder): void {
     if (!directory || !system || JSON.stringify(system) === this.#system) return;
     this.#directory = directory;
     this.#system = JSON.stringify(system);
     try {
-      const contents: TraceContents = { holder: thisProcess(), tagPrefix, system };
-      replaceStored(tracePath(directory), contents);
-      this.#stopBeating ??= beat(tracePath(directory));
+      const contents: DriverRecordContents = { holder: thisProcess(), tagPrefix, system };
+      replaceStored(driverRecordPath(directory), contents);
+      this.#stopBeating ??= startHeartbeat(driverRecordPath(directory));
     } catch (error) {
       notify(`Should this host fail, \`batchpool stop\` will not find the cluster's jobs. ${messageOf(error)}`);
     }
@@ -40,6 +40,6 @@ export class Trace {
   /** It stays if jobs may have. */
   end(isClean: boolean): void {
     this.#stopBeating?.();
-    if (isClean && this.#directory) removeTrace(this.#directory);
+    if (isClean && this.#directory) removeDriverRecord(this.#directory);
   }
 }

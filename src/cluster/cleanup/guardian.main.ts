@@ -9,8 +9,8 @@ import { cancelTagged } from "../../batch/tags.js";
 import { messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { connectionFilePath, removeSecrets } from "../../protocol/connection-file.js";
-import { removeTrace } from "./driver-record.js";
-import type { Remains } from "./guardian.js";
+import { removeDriverRecord } from "./driver-record.js";
+import type { CleanupOrder } from "./guardian.js";
 import { masterTagPrefix } from "../../master/identity.js";
 
 const SWEEP_EVERY_MS = 3000;
@@ -30,8 +30,8 @@ if (!(await isSucceeded())) {
   if (system) await cancelJobs(system);
 }
 
-function readArguments([first, second]: string[]): Remains {
-  if (first !== "--master") return JSON.parse(first!) as Remains;
+function readArguments([first, second]: string[]): CleanupOrder {
+  if (first !== "--master") return JSON.parse(first!) as CleanupOrder;
   return { tagPrefix: masterTagPrefix(), system: JSON.parse(second!) as SystemSpec };
 }
 
@@ -55,7 +55,7 @@ async function cancelJobs(spec: SystemSpec): Promise<void> {
       await cancelTagged(batchSystem, { tagPrefixes: [tagPrefix] });
       failures = 0;
       if (Date.now() >= (sweepUntil ??= Date.now() + SUBMISSION_MS))
-        return directory ? removeTrace(directory) : undefined;
+        return directory ? removeDriverRecord(directory) : undefined;
     } catch (error) {
       if (++failures === 1)
         report(`Could not cancel the jobs tagged ${tagPrefix}*, and will retry: ${messageOf(error)}`);

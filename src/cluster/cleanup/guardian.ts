@@ -3,10 +3,10 @@ import type { Socket } from "node:net";
 import { notify } from "../../common/notify.js";
 import { programPath } from "../../common/package.js";
 import type { GuardedQueue } from "../backends/backend.js";
-import { Trace } from "./driver-record.js";
+import { DriverRecord } from "./driver-record.js";
 
 /** What guardian.main.ts cleans up. */
-export interface Remains extends Partial<GuardedQueue> {
+export interface CleanupOrder extends Partial<GuardedQueue> {
   /** The cluster's own subdirectory. */
   directory?: string;
   tagPrefix: string;
@@ -25,10 +25,10 @@ while IFS= read -r line; do remains=$line; done
  * signal handler, so the user's own handlers and the exit status are as they would be without batchpool.
  */
 export class Guardian {
-  readonly #trace = new Trace();
+  readonly #trace = new DriverRecord();
   #pipe?: Socket;
 
-  constructor(private remains: Remains) {}
+  constructor(private remains: CleanupOrder) {}
 
   start(): void {
     const child = spawn("/bin/sh", ["-c", WAIT_THEN_CLEAN, process.execPath, programPath("guardian.js")], {
@@ -46,7 +46,7 @@ export class Guardian {
     this.update({});
   }
 
-  update(changes: Partial<Remains>): void {
+  update(changes: Partial<CleanupOrder>): void {
     this.remains = { ...this.remains, ...changes };
     this.#pipe?.write(`${JSON.stringify(this.remains)}\n`);
     if (changes.system) this.#trace.update(this.remains);

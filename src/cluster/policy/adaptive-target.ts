@@ -1,4 +1,4 @@
-import type { Backlog } from "./backlog.js";
+import type { PoolBacklog } from "./backlog.js";
 import {
   CONFIRM_MS,
   LEAST_WORK_MS,
@@ -40,7 +40,7 @@ export class AdaptiveTarget {
   }
 
   /** `workingJobs` are those that have a worker. `isStartingUp`: none has yet, but one has left the queue. */
-  update(backlog: Backlog, workingJobs: number, isStartingUp: boolean, now: number): Target {
+  update(backlog: PoolBacklog, workingJobs: number, isStartingUp: boolean, now: number): Target {
     // A slow prologue is no sign of a long queue or of long tasks, and more jobs would each pay for it.
     if (isStartingUp && this.#waitingSince !== undefined) this.#waitingSince += now - this.#updatedAt;
     this.#updatedAt = now;
@@ -61,7 +61,7 @@ export class AdaptiveTarget {
     return { growTo: this.#bound(growTo), keep: this.#bound(this.#peak(Math.min(needed, this.goal.maximumJobs), now)) };
   }
 
-  #jobsFor({ running, waiting, unmeasured, workMs }: Backlog, workingJobs: number, waitedMs: number): number {
+  #jobsFor({ running, waiting, unmeasured, workMs }: PoolBacklog, workingJobs: number, waitedMs: number): number {
     // The longer the queue, the more it costs to learn from one job first and to queue again for the rest.
     const guessMs = unmeasured * Math.max(0, waitedMs - PROBE_MS);
     const worthwhile = (workMs + guessMs) / Math.max(LEAST_WORK_MS, WORK_PER_STARTUP * this.waits.startupMs);

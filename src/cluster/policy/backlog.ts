@@ -3,7 +3,7 @@ import { countFitting, type Need, type WorkerResources } from "../../protocol/re
 import type { Demand, Load } from "../../protocol/views.js";
 
 /** A pool's share of the tasks. Amounts are in jobs: two tasks are 0.25 where a job runs eight at once. */
-export interface Backlog {
+export interface PoolBacklog {
   running: number;
   waiting: number;
   /** The part of `running` and `waiting` whose duration nobody knows yet. */
@@ -24,7 +24,7 @@ export interface Candidate {
   limit: number;
 }
 
-export function shareBacklog(load: Load, pools: readonly Candidate[]): Map<string, Backlog> {
+export function shareBacklog(load: Load, pools: readonly Candidate[]): Map<string, PoolBacklog> {
   const backlogs = new Map(pools.map(({ name }) => [name, emptyBacklog()]));
   // A task that was handed to a worker ahead of time is still waiting.
   const handedOut = sum(load.demands, (demand) => demand.running);
@@ -52,11 +52,11 @@ export function shareBacklog(load: Load, pools: readonly Candidate[]): Map<strin
   return backlogs;
 }
 
-export function emptyBacklog(): Backlog {
+export function emptyBacklog(): PoolBacklog {
   return { running: 0, waiting: 0, unmeasured: 0, workMs: 0, waitingMs: 0, longestTaskMs: 0 };
 }
 
-function add(backlog: Backlog, running: number, waiting: number, taskMs: number | undefined): void {
+function add(backlog: PoolBacklog, running: number, waiting: number, taskMs: number | undefined): void {
   if (running + waiting === 0) return;
   backlog.running += running;
   backlog.waiting += waiting;

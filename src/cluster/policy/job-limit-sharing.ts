@@ -1,4 +1,4 @@
-import type { Backlog } from "./backlog.js";
+import type { PoolBacklog } from "./backlog.js";
 import type { PoolPolicy } from "./pool-policy.js";
 import { STARVED_MS } from "./tuning.js";
 import type { Instruct } from "./types.js";
@@ -10,14 +10,14 @@ interface Starvation {
 }
 
 /** Under a site's limit on jobs, keeps some pools from holding every place while another has work and no job. */
-export class Turns {
+export class JobLimitSharing {
   /** The longest wait first. */
   readonly #starved = new Map<PoolPolicy, Starvation>();
 
   constructor(readonly instruct: Instruct) {}
 
   /** Makes room for the starved pools, and gives all in the order in which they may submit. */
-  review(pools: readonly PoolPolicy[], backlogs: ReadonlyMap<string, Backlog>, now: number): PoolPolicy[] {
+  review(pools: readonly PoolPolicy[], backlogs: ReadonlyMap<string, PoolBacklog>, now: number): PoolPolicy[] {
     for (const pool of pools) {
       if (!pool.isStarved(backlogs.get(pool.config.name)!)) this.#starved.delete(pool);
       else if (!this.#starved.has(pool)) this.#starved.set(pool, { since: now });

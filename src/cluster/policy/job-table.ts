@@ -4,7 +4,7 @@ import { Job } from "./job.js";
 import type { Instruct, QueueAnswer } from "./types.js";
 import { Waits } from "./waits.js";
 
-export interface JobBookListener {
+export interface JobTableListener {
   /** A job's first worker has joined. */
   onJoined(): void;
   /** More is known of what the job was given. */
@@ -13,14 +13,14 @@ export interface JobBookListener {
 }
 
 /** A pool's jobs, kept in step with what the queue and the scheduler say of them. It decides nothing. */
-export class JobBook {
+export class JobTable {
   readonly waits = new Waits();
   readonly #jobs = new Map<string, Job>();
 
   constructor(
     readonly pool: string,
     readonly instruct: Instruct,
-    readonly listener: JobBookListener,
+    readonly listener: JobTableListener,
   ) {}
 
   /** Oldest first. */
@@ -48,7 +48,7 @@ export class JobBook {
       job.status = status;
       job.statusAt = askedAt;
       job.stuckAnswers = status?.stuck ? job.stuckAnswers + 1 : 0;
-      if (job.stuckAnswers === 1) this.instruct({ type: "hurry" });
+      if (job.stuckAnswers === 1) this.instruct({ type: "pollSoon" });
       if (!status || status.phase === "ended") this.#end(job);
       else this.#update(job, status, askedAt, now);
     }
@@ -69,7 +69,7 @@ export class JobBook {
     if (job.phase === "pending") this.#start(job, now);
     if (!job.requeued) this.waits.arrivals.add(joinedAt - job.submittedAt);
     this.#timeStartup(job);
-    if (job.status?.phase !== "running") this.instruct({ type: "hurry" }); // to learn when it ends
+    if (job.status?.phase !== "running") this.instruct({ type: "pollSoon" }); // to learn when it ends
     this.listener.onJoined();
     this.listener.onShown(job);
   }

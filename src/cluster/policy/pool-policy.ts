@@ -2,8 +2,8 @@ import type { SubmitResult } from "../../batch/system.js";
 import type { BatchpoolError } from "../../common/errors.js";
 import type { LeaveReason } from "../../protocol/views.js";
 import { AdaptiveTarget, type Target } from "./adaptive-target.js";
-import type { Backlog } from "./backlog.js";
-import { JobBook } from "./job-table.js";
+import type { PoolBacklog } from "./backlog.js";
+import { JobTable } from "./job-table.js";
 import { byLeastLoss, type Job } from "./job.js";
 import { markExpiring } from "./successors.js";
 import { learnShape, type Shape } from "./shape.js";
@@ -14,7 +14,7 @@ import type { Goal, Instruct, PoolConfig, QueueAnswer } from "./types.js";
 
 /** Decides which jobs one pool submits and retires. */
 export class PoolPolicy {
-  readonly book: JobBook;
+  readonly book: JobTable;
   readonly submissions: Submissions;
   readonly startFailures: StartFailures;
   shape: Shape;
@@ -37,7 +37,7 @@ export class PoolPolicy {
     this.shape = { worker: config.worker, walltimeMs: config.walltimeMs };
     this.submissions = new Submissions(config, tagPrefix, instruct);
     this.startFailures = new StartFailures(instruct);
-    this.book = new JobBook(config.name, instruct, {
+    this.book = new JobTable(config.name, instruct, {
       onJoined: () => this.#onJoined(),
       onShown: (job) => this.#onShown(job),
       onEnded: (job) => this.#onEnded(job),
@@ -72,7 +72,7 @@ export class PoolPolicy {
   }
 
   /** Whether it has tasks, and only a site's limit keeps it from having a job. */
-  isStarved({ waiting }: Backlog): boolean {
+  isStarved({ waiting }: PoolBacklog): boolean {
     const isLimited = this.submissions.limitedAt !== undefined && this.limit > 0 && !this.failure;
     return isLimited && waiting > 0 && this.book.all().length === 0;
   }
@@ -101,7 +101,7 @@ export class PoolPolicy {
   onSubmitted(tag: string, result: SubmitResult, now: number): void {
     const sentAt = this.submissions.onReply(tag, result, now);
     if (result.status === "accepted") for (const id of result.ids) this.book.add(id, sentAt, now);
-    if (result.status === "accepted" || result.status === "uncertain") this.instruct({ type: "hurry" });
+    if (result.status === "accepted" || result.status === "uncertain") this.instruct({ type: "pollSoon" });
   }
 
   /** Also adopts the jobs that carry this pool's tag, but whose submission got no clear reply. */
@@ -123,10 +123,14 @@ export class PoolPolicy {
     job.lastLeave = { at: now, reason };
     if (reason === "walltime" && job.workers.length <= 1) job.expiring = true;
     if (reason === "walltime" || now - this.#usedAt >= FORGOTTEN_MS) this.#dormant = true;
-    this.instruct({ type: "hurry" });
+    this.instruct({ type: "pollSoon" });
   }
 
-  decide(backlog: Backlog, { isAwaited, maySubmit }: { isAwaited: boolean; maySubmit: boolean }, now: number): void {
+  decide(
+    backlog: PoolBacklog,
+    { isAwaited, maySubmit }: { isAwaited: boolean; maySubmit: boolean },
+    now: number,
+  ): void {
     const hasWork = backlog.running + backlog.waiting > 0;
     if (hasWork || isAwaited) this.#use(now);
     this.#busySince = hasWork ? (this.#busySince ?? now) : undefined;
@@ -151,7 +155,7 @@ export class PoolPolicy {
       this.#grow(growTo - lasting.length, now);
   }
 
-  #targetFor(backlog: Backlog, serving: Job[], now: number): Target {
+  #targetFor(backlog: PoolBacklog, serving: Job[], now: number): Target {
     const target = this.#target;
     if (typeof target === "number") return { growTo: target, keep: target };
     const workingJobs = serving.filter((job) => job.workers.length > 0).length;

@@ -1,7 +1,7 @@
 import { formatDuration } from "../../common/units.js";
 import type { Load } from "../../protocol/views.js";
 import { describeJobs } from "../describe.js";
-import type { Backlog } from "./backlog.js";
+import type { PoolBacklog } from "./backlog.js";
 import type { Job } from "./job.js";
 import type { PoolPolicy } from "./pool-policy.js";
 import { FORGOTTEN_MS, SLOW_START_MS, UNSERVED_MS } from "./tuning.js";
@@ -18,7 +18,7 @@ export class Reminders {
 
   constructor(readonly instruct: Instruct) {}
 
-  review(pools: readonly PoolPolicy[], backlogs: ReadonlyMap<string, Backlog>, load: Load, now: number): void {
+  review(pools: readonly PoolPolicy[], backlogs: ReadonlyMap<string, PoolBacklog>, load: Load, now: number): void {
     const jobs = ([] as Job[]).concat(...pools.map((pool) => pool.book.all())); // many times faster than flatMap
     this.#reviewUse(jobs, load, now);
     for (const pool of pools) this.#reviewService(pool, backlogs.get(pool.config.name)!, now);
@@ -61,7 +61,7 @@ export class Reminders {
     );
   }
 
-  #reviewService({ config: { name }, limit }: PoolPolicy, { running, waiting }: Backlog, now: number): void {
+  #reviewService({ config: { name }, limit }: PoolPolicy, { running, waiting }: PoolBacklog, now: number): void {
     if (limit > 0 || waiting === 0 || running > 0) return void this.#unservedSince.delete(name);
     if (!this.#unservedSince.has(name)) this.#unservedSince.set(name, now);
     if (now - this.#unservedSince.get(name)! < UNSERVED_MS) return;

@@ -1,9 +1,9 @@
 import { show } from "../../common/errors.js";
-import type { JobView, Load, PoolOffer, WorkerView } from "../../protocol/views.js";
+import type { JobView, Load, PoolCapacity, WorkerView } from "../../protocol/views.js";
 import { shareBacklog } from "./backlog.js";
 import { PoolPolicy } from "./pool-policy.js";
 import { Reminders } from "./reminders.js";
-import { Turns } from "./job-limit-sharing.js";
+import { JobLimitSharing } from "./job-limit-sharing.js";
 import type { Instruction, PolicyEvent, PoolConfig } from "./types.js";
 
 /**
@@ -15,7 +15,7 @@ export class ScalingPolicy {
   #instructions: Instruction[] = [];
   readonly #instruct = (instruction: Instruction): void => void this.#instructions.push(instruction);
   readonly #reminders = new Reminders(this.#instruct);
-  readonly #turns = new Turns(this.#instruct);
+  readonly #turns = new JobLimitSharing(this.#instruct);
   #hasCancelFailed = false;
 
   /** Any job in the queue whose tag starts with `tagPrefix` is taken to be this cluster's. */
@@ -41,7 +41,7 @@ export class ScalingPolicy {
     return [...this.#pools.values()];
   }
 
-  offers(): PoolOffer[] {
+  offers(): PoolCapacity[] {
     return this.pools.map(({ config: { name }, shape: { worker, walltimeMs }, failure }) => ({
       name,
       worker,
@@ -130,7 +130,7 @@ export class ScalingPolicy {
       job.retirement = failure ? "cancel failed" : "cancelled";
       job.cancelledAt = now;
     }
-    this.#instruct({ type: "hurry" });
+    this.#instruct({ type: "pollSoon" });
   }
 }
 
@@ -147,10 +147,10 @@ function groupByJob(workers: readonly WorkerView[]): Map<string, WorkerView[]> {
 
 /** One cancel command for any number of jobs, and nothing said twice. */
 function merge(instructions: Instruction[]): Instruction[] {
-  const merged: Instruction[] = instructions.filter(({ type }) => !["cancel", "hurry", "offer"].includes(type));
+  const merged: Instruction[] = instructions.filter(({ type }) => !["cancel", "pollSoon", "offer"].includes(type));
   const ids = instructions.flatMap((instruction) => (instruction.type === "cancel" ? instruction.ids : []));
   if (ids.length > 0) merged.push({ type: "cancel", ids });
-  for (const type of ["hurry", "offer"] as const) {
+  for (const type of ["pollSoon", "offer"] as const) {
     if (instructions.some((instruction) => instruction.type === type)) merged.push({ type });
   }
   return merged;

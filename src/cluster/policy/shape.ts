@@ -1,7 +1,7 @@
-import type { PoolOffer } from "../../protocol/views.js";
+import type { PoolCapacity } from "../../protocol/views.js";
 import type { Job } from "./job.js";
 
-export type Shape = Pick<PoolOffer, "worker" | "walltimeMs">;
+export type Shape = Pick<PoolCapacity, "worker" | "walltimeMs">;
 
 /**
  * Fills in what a pool's options left to the site, with the most that one of its jobs has been given.

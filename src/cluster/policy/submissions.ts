@@ -102,7 +102,7 @@ export class Submissions {
         this.#onFailed(submission, doubt.error, now);
       } else {
         if (askedAt > doubt.since) doubt.firstMissedAt ??= now;
-        this.instruct({ type: "hurry" });
+        this.instruct({ type: "pollSoon" });
       }
     }
   }

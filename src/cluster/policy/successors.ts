@@ -1,4 +1,4 @@
-import type { Backlog } from "./backlog.js";
+import type { PoolBacklog } from "./backlog.js";
 import type { Job } from "./job.js";
 import { RELAY_MARGIN_MS } from "./tuning.js";
 import type { Waits } from "./waits.js";
@@ -8,7 +8,7 @@ import type { Waits } from "./waits.js";
  * `busyForMs` is how long the pool has had work. Streams and chains show little of what is to come, so work that has
  * lasted is expected to last as long again.
  */
-export function markExpiring(working: Job[], backlog: Backlog, busyForMs: number, waits: Waits, now: number): void {
+export function markExpiring(working: Job[], backlog: PoolBacklog, busyForMs: number, waits: Waits, now: number): void {
   const remainsMs = Math.max(backlog.workMs / working.length, busyForMs);
   const arrivalMs = waits.typicalMs + RELAY_MARGIN_MS;
   for (const job of working) {

@@ -53,6 +53,6 @@ export const RELAY_MARGIN_MS = 3 * SECOND;
 /** How many of the latest jobs the estimates of waits come from. */
 export const REMEMBERED_STARTS = 15;
 
-export function pauseAfter(setbacks: number): number {
-  return Math.min(FIRST_PAUSE_MS * 2 ** (setbacks - 1), LONGEST_PAUSE_MS);
+export function pauseAfter(failures: number): number {
+  return Math.min(FIRST_PAUSE_MS * 2 ** (failures - 1), LONGEST_PAUSE_MS);
 }

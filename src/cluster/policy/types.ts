@@ -60,7 +60,7 @@ export type Instruction =
   | { type: "cancel"; ids: string[] }
   | { type: "explain"; pool: string; id: string; status?: JobStatus }
   /** Something is about to change in the queue: ask it soon. */
-  | { type: "hurry" }
+  | { type: "pollSoon" }
   // For the scheduler.
   | { type: "drain"; id: string }
   | { type: "drop"; id: string }

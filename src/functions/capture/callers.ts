@@ -2,7 +2,7 @@ import type { Debugger } from "node:inspector";
 import { isBuiltin } from "node:module";
 import type { Scope } from "eslint";
 import type { ImportPart } from "../payload.js";
-import type { Site } from "./closure.js";
+import type { ClosureSite } from "./closure.js";
 import { outlineOf } from "./declarations.js";
 import { post, valuesOf, withDebugger } from "./inspector.js";
 import { isProjectFile } from "./module-graph.js";
@@ -19,7 +19,7 @@ interface Caller {
 }
 
 /** The `this` of an arrow function that was written in one of the calls now under way. */
-export function surroundingThis(site: Site): { value: unknown } | undefined {
+export function surroundingThis(site: ClosureSite): { value: unknown } | undefined {
   const { script, parsed } = site.outline;
   // One that was stored or returned may come from an earlier call, on another object.
   let isLocal = false;

@@ -1,7 +1,7 @@
 import type { Debugger } from "node:inspector";
 import type { Scope as LexicalScope } from "eslint";
 import type { ImportPart } from "../payload.js";
-import { type Declaration, type Outline, outlineOf } from "./declarations.js";
+import { type Declaration, type ScriptDeclarations, outlineOf } from "./declarations.js";
 import { type AnyFunction, type Internals, internalsOf, readVariable, type Scope } from "./inspector.js";
 import { modelFor, noteClosure } from "./loops.js";
 import { contains, type Range } from "./parser.js";
@@ -16,8 +16,8 @@ export interface Variable {
 }
 
 /** The place where a function was written. All its closures share it. */
-export class Site {
-  readonly outline: Outline;
+export class ClosureSite {
+  readonly outline: ScriptDeclarations;
   readonly range: Range;
   readonly scope: LexicalScope.Scope | undefined;
   readonly #declarations = new Map<string, Declaration>();
@@ -35,7 +35,7 @@ export class Site {
   }
 }
 
-const sites = new Map<string, Site>();
+const sites = new Map<string, ClosureSite>();
 const closures = new WeakMap<AnyFunction, Closure>();
 
 export function closureOf(fn: AnyFunction, syntax: Syntax): Closure {
@@ -69,10 +69,10 @@ export class Closure {
     return scriptWithId(this.#location.scriptId)!;
   }
 
-  get site(): Site {
+  get site(): ClosureSite {
     const { scriptId, lineNumber, columnNumber } = this.#location;
     const key = `${scriptId}:${lineNumber}:${columnNumber}:${this.syntax.id}`;
-    if (!sites.has(key)) sites.set(key, new Site(this.script, this.#location, this.syntax.source));
+    if (!sites.has(key)) sites.set(key, new ClosureSite(this.script, this.#location, this.syntax.source));
     return sites.get(key)!;
   }
 

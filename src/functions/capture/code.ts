@@ -8,7 +8,7 @@ export interface Bound {
 }
 
 /** The source as a runner compiles it, given the variables that travel with it. */
-export function codeOf(syntax: Syntax, variables: Bound[], isStrict: boolean): Code {
+export function codeOfFunction(syntax: Syntax, variables: Bound[], isStrict: boolean): Code {
   const edits = [...syntax.edits];
   for (const { name, use, isBoxed } of variables) {
     if (use === syntax.ownName?.use) edits.push({ range: syntax.ownName.range, text: "" });

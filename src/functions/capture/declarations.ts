@@ -4,7 +4,7 @@ import type { Node } from "estree";
 import type { ImportPart, ModuleReference } from "../payload.js";
 import { aliasedBy, type Exports, exportsOf, type Imported, importedBy, viteExportsOf } from "./import-syntax.js";
 import { isPartOfDriver, resolveFile } from "./module-graph.js";
-import { contains, parse, type Parsed, type Range, rangeOf } from "./parser.js";
+import { contains, parse, type ParsedCode, type Range, rangeOf } from "./parser.js";
 import { type Script, textOf } from "./scripts.js";
 
 /** What the script around a function says of one of its free variables. */
@@ -26,17 +26,17 @@ export interface Declaration {
 }
 
 const MODULE_WRAPPER = new Set(["require", "module", "exports", "__dirname", "__filename"]);
-const outlines = new WeakMap<Script, Outline>();
+const outlines = new WeakMap<Script, ScriptDeclarations>();
 
-export function outlineOf(script: Script): Outline {
-  if (!outlines.has(script)) outlines.set(script, new Outline(script));
+export function outlineOf(script: Script): ScriptDeclarations {
+  if (!outlines.has(script)) outlines.set(script, new ScriptDeclarations(script));
   return outlines.get(script)!;
 }
 
 /** The declarations of one script. */
-export class Outline {
+export class ScriptDeclarations {
   readonly exports: Exports = { byVariable: new Map() };
-  readonly parsed: Parsed | undefined;
+  readonly parsed: ParsedCode | undefined;
   readonly isVite: boolean;
 
   constructor(readonly script: Script) {

@@ -1,7 +1,7 @@
 import type { Scope } from "eslint";
 import type { Identifier, Literal, Node, Program } from "estree";
 import type { ModuleReference } from "../payload.js";
-import { keyOf, type Range, rangeOf, stringOf, walk } from "./parser.js";
+import { propertyKeyOf, type Range, rangeOf, stringOf, walk } from "./parser.js";
 
 // How imports and exports look once Node, tsc, tsx, Babel or vitest has had its way with them.
 
@@ -50,14 +50,14 @@ export function aliasedBy(definition: Scope.Definition): string[] | undefined {
 function chainIn(node: Node): string[] | undefined {
   if (node.type === "Identifier") return [node.name];
   if (node.type !== "MemberExpression") return undefined;
-  const [head, key] = [chainIn(node.object), keyOf(node.property, node.computed)];
+  const [head, key] = [chainIn(node.object), propertyKeyOf(node.property, node.computed)];
   return head && key !== undefined ? [...head, key] : undefined;
 }
 
 function importIn(node: Node, isAwaited = false): Imported | undefined {
   if (node.type === "AwaitExpression") return importIn(node.argument, true);
   if (node.type === "MemberExpression") {
-    const [imported, key] = [importIn(node.object), keyOf(node.property, node.computed)];
+    const [imported, key] = [importIn(node.object), propertyKeyOf(node.property, node.computed)];
     return imported && key !== undefined ? { ...imported, path: [...imported.path, key] } : undefined;
   }
   if (node.type === "ImportExpression") {
@@ -81,7 +81,7 @@ function pathTo(name: Identifier, pattern: Node): string[] | undefined {
   if (pattern.type !== "ObjectPattern") return undefined;
   for (const property of pattern.properties) {
     if (property.type !== "Property") continue;
-    const [key, rest] = [keyOf(property.key, property.computed), pathTo(name, property.value)];
+    const [key, rest] = [propertyKeyOf(property.key, property.computed), pathTo(name, property.value)];
     if (key !== undefined && rest) return [key, ...rest];
   }
   return undefined;
@@ -127,5 +127,5 @@ export function viteExportsOf(program: Program): Exports {
 }
 
 function nameOf(node: Identifier | Literal): string {
-  return keyOf(node, false)!;
+  return propertyKeyOf(node, false)!;
 }

@@ -2,9 +2,9 @@ import { sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify, types } from "node:util";
 import { referenceOf } from "../module-task.js";
-import type { FunctionPart, Part, Slot } from "../payload.js";
+import type { FunctionPart, Part, PackedValue } from "../payload.js";
 import { type Closure, closureOf } from "./closure.js";
-import { codeOf } from "./code.js";
+import { codeOfFunction } from "./code.js";
 import { type AnyFunction, hasInspector, internalsOf } from "./inspector.js";
 import { asBuiltin, asGlobalFunction, asRequired, isStandardGlobal, promisifiedFrom } from "./known-values.js";
 import { isPartOfDriver, isProjectFile } from "./module-graph.js";
@@ -44,7 +44,7 @@ export function isBare(fn: AnyFunction, syntax: Syntax): boolean {
 }
 
 export function bareFunction(fn: AnyFunction, syntax: Syntax): FunctionPart {
-  const code = codeOf(syntax, [], !isSloppyFunction(fn, syntax));
+  const code = codeOfFunction(syntax, [], !isSloppyFunction(fn, syntax));
   return { kind: "function", name: nameOf(fn), code, variables: [], properties: [] };
 }
 
@@ -156,7 +156,7 @@ function packPrototype(prototype: object, syntax: Syntax, owner: Path, packer: P
   const keys = addedKeys(prototype, syntax).filter((key) => key !== "constructor");
   const above = Object.getPrototypeOf(prototype) as unknown;
   if (keys.length === 0 && above === Object.prototype) return undefined;
-  const parent: Slot = packer.slot(above, { parent: path, key: "__proto__" });
+  const parent: PackedValue = packer.slot(above, { parent: path, key: "__proto__" });
   return { parent, properties: packProperties(prototype, keys, path, packer) };
 }
 

@@ -1,9 +1,9 @@
 import { Module } from "node:module";
 import { types } from "node:util";
-import type { Code, ImportPart, Part, Property, Slot } from "../payload.js";
+import type { Code, ImportPart, Part, Property, PackedValue } from "../payload.js";
 import { surroundingThis } from "./callers.js";
 import type { Closure, Variable } from "./closure.js";
-import { type Bound, codeOf } from "./code.js";
+import { type Bound, codeOfFunction } from "./code.js";
 import { asBuiltin, asRequired, isExportsOfModule, isStandardGlobal } from "./known-values.js";
 import { isSloppyFunction } from "./pack-function.js";
 import { isNamespaceLike } from "./pack-object.js";
@@ -11,11 +11,15 @@ import type { Packer } from "./packer.js";
 import { cannotTravel, type Path } from "./path.js";
 import { isNativeSource, sourceOf, type Use } from "./syntax.js";
 
-type Packed = Bound & { slot: Slot };
+type Packed = Bound & { slot: PackedValue };
 
 const modules = new WeakMap<object, Part | "driver" | undefined>();
 
-export function packVariables(closure: Closure, parent: Path, packer: Packer): { code: Code; variables: Slot[] } {
+export function packVariables(
+  closure: Closure,
+  parent: Path,
+  packer: Packer,
+): { code: Code; variables: PackedValue[] } {
   const { fn, syntax } = closure;
   const variables = [...closure.variables()];
   let hasUndeclared = false;
@@ -31,7 +35,7 @@ export function packVariables(closure: Closure, parent: Path, packer: Packer): {
   if (syntax.imports) slots.push(packer.add(() => ({ kind: "importer", from: closure.script.base })));
   const needsScript = hasUndeclared || variables.length > 0;
   const isStrict = needsScript ? (closure.site.scope?.isStrict ?? true) : !isSloppyFunction(fn, syntax);
-  return { code: codeOf(syntax, packed, isStrict), variables: slots };
+  return { code: codeOfFunction(syntax, packed, isStrict), variables: slots };
 }
 
 function globalVariable(name: string, use: Use): Variable {
@@ -41,8 +45,8 @@ function globalVariable(name: string, use: Use): Variable {
 
 function packVariable(variable: Variable, closure: Closure, path: Path, packer: Packer): Packed {
   const { name, use, value, declaration } = variable;
-  const plain = (slot: Slot): Packed => ({ name, use, slot, isBoxed: false });
-  const boxed = (slot: Slot): Packed => ({ name, use, slot, isBoxed: true });
+  const plain = (slot: PackedValue): Packed => ({ name, use, slot, isBoxed: false });
+  const boxed = (slot: PackedValue): Packed => ({ name, use, slot, isBoxed: true });
 
   if (name === "__vite_ssr_dynamic_import__" || name === "__vite_ssr_import_meta__") {
     return plain(packer.add(() => ({ kind: "importer", from: closure.script.base })));
@@ -55,15 +59,15 @@ function packVariable(variable: Variable, closure: Closure, path: Path, packer: 
     if (typeof value === "object") packer.as(value, fixed);
     return boxed(packer.add(() => reference));
   }
-  const pack = (): Slot => packValue(value, use, path, packer);
+  const pack = (): PackedValue => packValue(value, use, path, packer);
   if (!declaration.isShared || name === "require") return plain(pack());
   packer.hasState = true;
-  const makeBox = (): Slot => packer.add(() => ({ kind: "box", value: pack() }));
+  const makeBox = (): PackedValue => packer.add(() => ({ kind: "box", value: pack() }));
   return boxed(packer.sharedVariables.boxFor(variable, declaration.isPerClosure && closure.site, makeBox));
 }
 
 /** A variable may hold a module that its declaration does not show, as after `require(path)`. */
-function packValue(value: unknown, use: Use | undefined, path: Path, packer: Packer): Slot {
+function packValue(value: unknown, use: Use | undefined, path: Path, packer: Packer): PackedValue {
   if (typeof value !== "object" || value === null) return packer.slot(value, path);
   if (!modules.has(value)) {
     modules.set(value, asRequired(value) ?? (isExportsOfModule(value) ? "driver" : asBuiltin(value, false)));
@@ -81,7 +85,7 @@ function packValue(value: unknown, use: Use | undefined, path: Path, packer: Pac
   return isExcerpt ? packExcerpt(value, keys, path, packer) : packer.slot(value, path);
 }
 
-function packExcerpt(owner: object, keys: Set<string>, parent: Path, packer: Packer): Slot {
+function packExcerpt(owner: object, keys: Set<string>, parent: Path, packer: Packer): PackedValue {
   let excerpt = packer.excerpts.get(owner);
   if (!excerpt) {
     const properties: Property[] = [];
@@ -99,7 +103,7 @@ function packExcerpt(owner: object, keys: Set<string>, parent: Path, packer: Pac
 }
 
 /** The `this` of an arrow function, which is not among its scopes. */
-export function packSelf(closure: Closure, parent: Path, packer: Packer): Slot {
+export function packSelf(closure: Closure, parent: Path, packer: Packer): PackedValue {
   const path = { parent, key: "this", isVariable: true };
   const holder = packer.holders.get(closure.fn);
   if (holder && wasMadeBy(holder, closure.syntax.source)) return packer.slot(holder, path);

@@ -1,4 +1,4 @@
-import type { Part, Primitive, Slot } from "../payload.js";
+import type { Part, Primitive, PackedValue } from "../payload.js";
 import { callersImports } from "./callers.js";
 import type { Closure } from "./closure.js";
 import type { AnyFunction } from "./inspector.js";
@@ -14,7 +14,10 @@ export class Packer {
   readonly closures: Closure[] = [];
   readonly sharedVariables = new SharedVariables();
   /** Objects of which only some properties travel. */
-  readonly excerpts = new Map<object, { slot: Slot; keys: Set<string>; add(key: string, value: Slot): void }>();
+  readonly excerpts = new Map<
+    object,
+    { slot: PackedValue; keys: Set<string>; add(key: string, value: PackedValue): void }
+  >();
   /** Instances, by the arrow functions that they hold. */
   readonly holders = new Map<unknown, object>();
   /** Symbols that are keys of an instance. Each must also be a variable, or the code that reads it would miss. */
@@ -23,7 +26,7 @@ export class Packer {
   /** Whether a task could change something that travels. */
   hasState = false;
 
-  readonly #slots = new Map<unknown, Slot>();
+  readonly #slots = new Map<unknown, PackedValue>();
   readonly #pending: (() => void)[] = [];
   readonly #plainData = new PlainData();
   #callersImports: Map<unknown, Part> | undefined;
@@ -42,18 +45,18 @@ export class Packer {
     return packer;
   }
 
-  slot(value: unknown, path: Path): Slot {
+  slot(value: unknown, path: Path): PackedValue {
     if (typeof value !== "symbol" && Object(value) !== value) return value as Primitive;
     if (typeof value === "symbol") this.symbolValues.add(value);
     return this.#slots.get(value) ?? this.#newSlot(value as object | symbol, path);
   }
 
-  key(key: string | symbol, path: Path): Slot {
+  key(key: string | symbol, path: Path): PackedValue {
     return typeof key === "string" ? key : (this.#slots.get(key) ?? this.#newSlot(key, path));
   }
 
   /** Makes a value travel as this part, unless it was met before. */
-  as(value: unknown, part: Part): Slot {
+  as(value: unknown, part: Part): PackedValue {
     const slot = this.add(() => part);
     if (Object(value) === value && !this.#slots.has(value)) this.#slots.set(value, slot);
     return slot;
@@ -64,14 +67,14 @@ export class Packer {
   }
 
   /** Parts are made in turn rather than by recursion, so that neither cycles nor depth matter. */
-  add(make: () => Part): Slot {
+  add(make: () => Part): PackedValue {
     const part = this.#pending.length;
     this.#pending.push(() => (this.parts[part] = make()));
     return { part };
   }
 
-  #newSlot(value: object | symbol, path: Path): Slot {
-    let slot: Slot;
+  #newSlot(value: object | symbol, path: Path): PackedValue {
+    let slot: PackedValue;
     if (typeof value === "symbol") {
       slot = this.add(() => packSymbol(value));
     } else if (typeof value === "function") {

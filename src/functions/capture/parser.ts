@@ -5,7 +5,7 @@ import type { Node, Program } from "estree";
 
 export type Range = [start: number, end: number];
 
-export interface Parsed {
+export interface ParsedCode {
   program: Program;
   scopes: EslintScope.ScopeManager;
 }
@@ -14,7 +14,7 @@ export interface Parsed {
 const require = createRequire(import.meta.url);
 
 /** Undefined if it is not JavaScript of that type. */
-export function parse(text: string, sourceType: "module" | "commonjs"): Parsed | undefined {
+export function parse(text: string, sourceType: "module" | "commonjs"): ParsedCode | undefined {
   let program: Program;
   try {
     program = (require("acorn") as typeof Acorn).parse(text, {
@@ -55,6 +55,6 @@ export function stringOf(node: Node | null | undefined): string | undefined {
 }
 
 /** The name in `.name`, `["name"]` or `{ name: ... }`. */
-export function keyOf(key: Node, computed: boolean): string | undefined {
+export function propertyKeyOf(key: Node, computed: boolean): string | undefined {
   return key.type === "Identifier" && !computed ? key.name : stringOf(key);
 }

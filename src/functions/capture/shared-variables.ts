@@ -1,8 +1,8 @@
-import type { Slot } from "../payload.js";
+import type { PackedValue } from "../payload.js";
 import type { Variable } from "./closure.js";
 
 interface Boxes {
-  slots: Slot[];
+  slots: PackedValue[];
   /** How many closures of each function have been given one. */
   takers: Map<unknown, number>;
 }
@@ -14,7 +14,7 @@ interface Boxes {
 export class SharedVariables {
   readonly #boxes = new Map<unknown, Map<unknown, Boxes>>();
 
-  boxFor({ declaration, value }: Variable, site: unknown, make: () => Slot): Slot {
+  boxFor({ declaration, value }: Variable, site: unknown, make: () => PackedValue): PackedValue {
     const byValue = this.#boxes.get(declaration.identity) ?? new Map<unknown, Boxes>();
     const boxes = byValue.get(value) ?? { slots: [], takers: new Map<unknown, number>() };
     this.#boxes.set(declaration.identity, byValue.set(value, boxes));

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { isBuiltin } from "node:module";
 import type { Class, Expression, ExpressionStatement, Node, ObjectExpression, Property } from "estree";
 import { IMPORTER, PARENT } from "../payload.js";
-import { contains, keyOf, parse, type Parsed, type Range, rangeOf, stringOf, walk } from "./parser.js";
+import { contains, propertyKeyOf, parse, type ParsedCode, type Range, rangeOf, stringOf, walk } from "./parser.js";
 
 /** What a function's source says by itself, wherever it was written. */
 export interface Syntax {
@@ -129,7 +129,7 @@ function isFixed(privateName: string, value: Node | null | undefined, body: Node
   return fixed;
 }
 
-function readUses(root: Node, { scopes }: Parsed, syntax: Syntax): void {
+function readUses(root: Node, { scopes }: ParsedCode, syntax: Syntax): void {
   const removed = syntax.edits.map(({ range }) => range);
   const parents = new Map<Node, Node | undefined>();
   walk(root, (node, parent) => {
@@ -148,7 +148,7 @@ function readUses(root: Node, { scopes }: Parsed, syntax: Syntax): void {
     const holder = parent?.type === "AssignmentPattern" && parent.left === node ? parents.get(parent) : parent;
     use.places.set(rangeOf(node)[1], holder?.type === "Property" && holder.shorthand);
     const isObject = parent?.type === "MemberExpression" && parent.object === node;
-    const member = isObject ? keyOf(parent.property, parent.computed) : undefined;
+    const member = isObject ? propertyKeyOf(parent.property, parent.computed) : undefined;
     use.members = member === undefined ? undefined : use.members?.add(member);
     use.isWritten ||= isWrite;
     use.isEarly ||= root.type === "ClassExpression" && ownerOf(node, parents, true) === undefined;

@@ -1,4 +1,4 @@
-import type { FunctionPart, ObjectPart, Part, Property, Slot } from "../payload.js";
+import type { FunctionPart, ObjectPart, Part, Property, PackedValue } from "../payload.js";
 import { compile, setName } from "./compile.js";
 
 type Callable = ((...args: unknown[]) => unknown) & (new (...args: unknown[]) => unknown);
@@ -17,7 +17,7 @@ export class Builder {
     return this.#complete({ part: 0 });
   }
 
-  #complete(slot: Slot): unknown {
+  #complete(slot: PackedValue): unknown {
     const outer = this.#unfilled;
     this.#unfilled = [];
     const value = this.#value(slot);
@@ -26,7 +26,7 @@ export class Builder {
     return value;
   }
 
-  #value(slot: Slot): unknown {
+  #value(slot: PackedValue): unknown {
     if (typeof slot !== "object" || slot === null) return slot;
     if ("data" in slot) return slot.data;
     if (!this.values.has(slot.part)) this.values.set(slot.part, this.#create(this.parts[slot.part]!));

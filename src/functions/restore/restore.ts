@@ -1,29 +1,29 @@
 import { BatchpoolError, show } from "../../common/errors.js";
-import { combine, type Contents, type Outline } from "../template.js";
+import { combine, type ClosureBindings, type ClosureTemplate } from "../template.js";
 import type { Loading, Part, Payload } from "../payload.js";
 import { Builder } from "./builder.js";
 
-export type Task = (...args: unknown[]) => unknown;
+export type RestoredFunction = (...args: unknown[]) => unknown;
 
 /** Rebuilds, on a runner, what `captureFunction` took. */
-export async function restoreFunction(payload: unknown): Promise<Task> {
+export async function restoreFunction(payload: unknown): Promise<RestoredFunction> {
   const { parts, loading } = payload as Payload;
   return build(parts, await loadModules(parts, loading));
 }
 
 /** Loads what an outline imports, and gives the maker of its closures. */
-export async function restoreOutline(outline: Outline): Promise<(contents: unknown) => Task> {
+export async function restoreTemplate(outline: ClosureTemplate): Promise<(contents: unknown) => RestoredFunction> {
   const modules = await loadModules(outline.outlined as Part[], outline.loading);
-  return (contents) => build(combine(outline, contents as Contents), new Map(modules));
+  return (contents) => build(combine(outline, contents as ClosureBindings), new Map(modules));
 }
 
 async function loadModules(parts: Part[], loading: Loading | undefined): Promise<Map<number, unknown>> {
   return loading ? (await import("./modules.js")).loadParts(parts, loading) : new Map<number, unknown>();
 }
 
-function build(parts: Part[], modules: Map<number, unknown>): Task {
+function build(parts: Part[], modules: Map<number, unknown>): RestoredFunction {
   const task = new Builder(parts, modules).build();
-  if (typeof task === "function") return task as Task;
+  if (typeof task === "function") return task as RestoredFunction;
   const [root] = parts;
   const what =
     root?.kind === "import" ? `The export \`${root.path.join(".")}\` of ${root.module.specifier}` : "The task";

@@ -1,9 +1,9 @@
 // The page's script. It shows the report that it was saved with, or else polls the server that it came from.
-import type { Report, Snapshot } from "../snapshot.js";
+import type { SavedReport, Snapshot } from "../snapshot.js";
 import { charts } from "./charts.js";
 import { h, update } from "./dom.js";
 import type { Choices } from "./parts.js";
-import { adviceSection, banner, header, tiles, type Connection } from "./summary.js";
+import { adviceSection, banner, header, tiles, type PageConnection } from "./summary.js";
 import { chosenWorkers, failuresSection, jobsSection, workersSection } from "./tables.js";
 import { TimelineView } from "./timeline.js";
 
@@ -12,10 +12,10 @@ const POLL_MS = 1000;
 const CHARACTERS_PER_MS = 400;
 const ANSWER_MS = 30_000;
 
-const report = JSON.parse(document.getElementById("report")!.textContent) as Report | null;
+const report = JSON.parse(document.getElementById("report")!.textContent) as SavedReport | null;
 const choices: Choices = { filter: "", pages: new Map(), open: new Set(), logs: new Map(report?.logs) };
 let snapshot = report?.snapshot;
-let connection: Connection = report ? "saved" : "live";
+let connection: PageConnection = report ? "saved" : "live";
 
 const timeline = new TimelineView();
 const filterHint = "Filter by host, job or state";

@@ -9,9 +9,9 @@ const RATE_WINDOW_MS = 5000;
 /** With few, long tasks, the window grows until it holds this many. */
 const RATE_TASKS = 20;
 
-export type Connection = "live" | "saved" | "lost";
+export type PageConnection = "live" | "saved" | "lost";
 
-export function header({ title, host, startedAt, now, isClosed }: Snapshot, connection: Connection): Child[] {
+export function header({ title, host, startedAt, now, isClosed }: Snapshot, connection: PageConnection): Child[] {
   const status = {
     live: badge("Live", "good"),
     saved: badge(isClosed ? "Report" : "Report of a run in progress", "quiet"),
@@ -25,7 +25,7 @@ export function header({ title, host, startedAt, now, isClosed }: Snapshot, conn
 }
 
 /** Why nothing is happening, if nothing is. */
-export function banner({ samples, jobs, startedAt, now, isClosed }: Snapshot, connection: Connection): Child {
+export function banner({ samples, jobs, startedAt, now, isClosed }: Snapshot, connection: PageConnection): Child {
   const say = (text: string): Child => h("p.banner", { role: "status" }, text);
   if (connection === "lost") {
     return say(`No answer since ${formatClock(startedAt + now)}: the cluster has closed, or the tunnel is down.`);

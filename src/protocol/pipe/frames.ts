@@ -1,11 +1,11 @@
 // Lists of messages on a pipe. Text is a line; bytes follow a zero and their length.
-import { isText, readText, seal, unseal, type Message, type Shorthand } from "../envelope.js";
+import { isText, readText, encodeMessages, decodeMessages, type Message, type RowCodec } from "../envelope.js";
 
 const NEWLINE = 0x0a;
 const HEADER_BYTES = 5;
 
-export function toFrame(messages: readonly Message[], shorthand: Shorthand): string | Buffer {
-  const body = seal(messages, shorthand);
+export function toFrame(messages: readonly Message[], shorthand: RowCodec): string | Buffer {
+  const body = encodeMessages(messages, shorthand);
   if (typeof body === "string") return `${body}\n`;
   const header = Buffer.alloc(HEADER_BYTES);
   header.writeUInt32BE(body.length, 1);
@@ -15,7 +15,7 @@ export function toFrame(messages: readonly Message[], shorthand: Shorthand): str
 /** Gives the function that takes the first `length` bytes of each of a stream's chunks. It keeps no hold of a chunk. */
 export function frameReader<Incoming>(
   onMessage: (message: Incoming) => void,
-  shorthand: Shorthand,
+  shorthand: RowCodec,
 ): (chunk: Buffer, length?: number) => void {
   let chunks: Buffer[] = [];
   let available = 0;
@@ -37,7 +37,7 @@ export function frameReader<Incoming>(
       available -= wanted;
       chunks = available === 0 ? [] : [bytes.subarray(wanted)];
       wanted = 0;
-      (unseal(body, shorthand) as Incoming[]).forEach(onMessage);
+      (decodeMessages(body, shorthand) as Incoming[]).forEach(onMessage);
     }
   };
 }

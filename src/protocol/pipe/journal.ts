@@ -21,7 +21,7 @@ export function appendToJournal(descriptor: number, outcome: Outcome): number {
   }
 }
 
-export const isSealed = (descriptor: number): boolean => (fstatSync(descriptor).mode & 0o777) === SEALED;
+export const isStopRequested = (descriptor: number): boolean => (fstatSync(descriptor).mode & 0o777) === SEALED;
 
 const FLOAT_64 = 0xcb;
 const numberBytes = Buffer.alloc(9, FLOAT_64);
@@ -34,7 +34,7 @@ function packNumber(value: number): Buffer {
 }
 
 /** The worker's side. */
-export class Journal {
+export class RunnerJournal {
   readonly descriptor: number;
   private wasSealed = false;
 
@@ -63,7 +63,7 @@ export class Journal {
   }
 
   /** The runner can still append, and stops when it notices. */
-  seal(): void {
+  requestStop(): void {
     try {
       fchmodSync(this.descriptor, SEALED);
       this.wasSealed = true;

@@ -1,14 +1,14 @@
 // How a worker and its runner talk.
-import type { Message, Row, Shorthand } from "../envelope.js";
+import type { Message, Row, RowCodec } from "../envelope.js";
 import type { Definition } from "../messages.js";
 import { toMicroseconds } from "../row-codec.js";
 import type { Argument, Outcome } from "../../values/types.js";
 
-export const ORDERS_DESCRIPTOR = 3;
+export const TO_RUNNER_DESCRIPTOR = 3;
 /** A pipe of its own, so that the runner can write to it with one blocking call. */
-export const ANSWERS_DESCRIPTOR = 4;
+export const FROM_RUNNER_DESCRIPTOR = 4;
 export const JOURNAL_DESCRIPTOR = 5;
-export const LIFELINE_DESCRIPTOR = 6;
+export const WATCHDOG_DESCRIPTOR = 6;
 
 export interface Run {
   type: "run";
@@ -39,7 +39,7 @@ export function hostClock(): number {
   return time[0] * 1e3 + time[1] / 1e6;
 }
 
-export const ORDER_SHORTHAND: Shorthand = {
+export const ORDER_SHORTHAND: RowCodec = {
   write(message: Message): Row | undefined {
     const { type, group, deadline, items } = message as Run;
     return type === "run" ? [group, deadline, items] : undefined;
@@ -47,7 +47,7 @@ export const ORDER_SHORTHAND: Shorthand = {
   read: (row: Row): Run => ({ type: "run", group: row[0], deadline: row[1], items: row[2] }) as Run,
 };
 
-export const ANSWER_SHORTHAND: Shorthand = {
+export const ANSWER_SHORTHAND: RowCodec = {
   write(message: Message): Row | undefined {
     const { type, busyMs, outcomes } = message as Done;
     return type === "done" ? [toMicroseconds(busyMs), outcomes] : undefined;

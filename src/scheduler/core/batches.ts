@@ -1,8 +1,15 @@
 // Cutting batches from a queue, and sending them with whatever the worker lacks.
-import { forEachReference, inlineBytes, isStored, totalBytes, type Argument, type Stored } from "../../values/types.js";
+import {
+  forEachReference,
+  inlineBytes,
+  isStored,
+  totalBytes,
+  type Argument,
+  type StoredValue,
+} from "../../values/types.js";
 import { admit } from "./known-by.js";
 import { splitOff } from "./task-ranges.js";
-import type { Batch, Group, Lane, Queue, State, Task, Worker } from "./state.js";
+import type { BatchState, Group, Lane, Queue, State, Task, WorkerState } from "./state.js";
 import {
   BATCH_BYTES,
   BATCH_MS,
@@ -28,16 +35,16 @@ export function assignBatch(state: State, lane: Lane): void {
   const { queue, worker } = lane;
   const first = queue.backlog.peek()!;
   const { group } = first;
-  const batch: Batch = { id: ++state.counter, lane, group, tasks: [], isFolded: false, size: 0, next: 0 };
+  const batch: BatchState = { id: ++state.counter, lane, group, tasks: [], isFolded: false, size: 0, next: 0 };
   const items = fill(batch, queue, travelsAlone(first) ? 1 : batchSize(state, queue, group));
   queue.waiting -= items.length;
   queue.assigned += items.length;
-  if (queue.waiting === 0 && queue.held.size > 0) queue.held.clear();
+  if (queue.waiting === 0 && queue.reservedWorkers.size > 0) queue.reservedWorkers.clear();
   lane.batches.push(batch);
   worker.batches.set(batch.id, batch);
   const { client } = queue;
   client.lowestPriority = Math.min(client.lowestPriority, batch.tasks.at(-1)!.priority);
-  if (items.length > 1 || lane.batches.length > 1) client.stocked.add(lane);
+  if (items.length > 1 || lane.batches.length > 1) client.recallableLanes.add(lane);
 
   introduce(state, worker, group);
   const { shared, files } = supply(state, worker, group, items);
@@ -56,7 +63,7 @@ export function assignBatch(state: State, lane: Lane): void {
 }
 
 /** Moves up to `size` tasks from the front of the queue into the batch, and gives their items. */
-function fill(batch: Batch, queue: Queue, size: number): Argument[] {
+function fill(batch: BatchState, queue: Queue, size: number): Argument[] {
   const { backlog } = queue;
   const items: Argument[] = [];
   let bytes = 0;
@@ -86,14 +93,14 @@ function fill(batch: Batch, queue: Queue, size: number): Argument[] {
 
 /** A task may not ride along with a more urgent one past another queue's task of a priority between theirs. */
 function isOutranked({ priority }: Task, first: Task, { client }: Queue): boolean {
-  return priority < first.priority && priority < (client.ranking.peek()?.backlog.peek()?.priority ?? priority);
+  return priority < first.priority && priority < (client.queueHeap.peek()?.backlog.peek()?.priority ?? priority);
 }
 
-const hasCrashed = ({ setbacks }: Task): boolean => setbacks !== undefined && setbacks.crashes > 0;
+const hasCrashed = ({ failures }: Task): boolean => failures !== undefined && failures.crashes > 0;
 
 /** It may be to blame for something, which can be told only if nothing else is in its lane. */
-export function travelsAlone({ setbacks }: Task): boolean {
-  return setbacks !== undefined && (setbacks.crashes > 0 || setbacks.lostWorkers >= LOST_WORKERS.travelsAlone);
+export function travelsAlone({ failures }: Task): boolean {
+  return failures !== undefined && (failures.crashes > 0 || failures.lostWorkers >= LOST_WORKERS.travelsAlone);
 }
 
 export function batchSize(state: State, queue: Queue, group: Group): number {
@@ -106,7 +113,7 @@ export function batchSize(state: State, queue: Queue, group: Group): number {
   return Math.min(BATCH_TASKS, Math.floor(BATCH_MS / taskMs), Math.ceil(share));
 }
 
-function introduce({ instructions }: State, worker: Worker, group: Group): void {
+function introduce({ instructions }: State, worker: WorkerState, group: Group): void {
   const { client, definition } = group;
   if (!admit((group.knownBy ??= new Set()), worker)) return;
   if (admit(client.knownBy, worker)) {
@@ -118,16 +125,16 @@ function introduce({ instructions }: State, worker: Worker, group: Group): void 
 /** Sends the shared values that the worker lacks, and lists all that the batch refers to. */
 function supply(
   state: State,
-  worker: Worker,
+  worker: WorkerState,
   { client, definition }: Group,
   items: Argument[],
-): { shared: number[]; files: Stored[] } {
+): { shared: number[]; files: StoredValue[] } {
   if (state.files.size === 0 && client.shared.size === 0) return { shared: [], files: [] };
   const shared = new Set<number>();
-  const files = new Map<string, Stored>();
+  const files = new Map<string, StoredValue>();
   forEachReference([definition.fn, definition.args, items], function visit(reference): void {
     if (isStored(reference)) {
-      if (!worker.hello.keepsCopies) return;
+      if (!worker.hello.cachesValues) return;
       files.set(reference.file, reference);
       admit((state.files.get(reference.file)!.copiedBy ??= new Set()), worker);
     } else if (!shared.has(reference.shared)) {

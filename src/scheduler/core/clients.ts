@@ -3,9 +3,9 @@ import type { FromClient, RunnerContext } from "../../protocol/messages.js";
 import { disband } from "./known-by.js";
 import { dropFollowers, singleOut, unfold } from "./task-ranges.js";
 import { defineGroup, removeGroup } from "./groups.js";
-import { Ranking } from "./queue-heap.js";
+import { QueueHeap } from "./queue-heap.js";
 import { release, retain } from "./references.js";
-import { ProtocolError, type Batch, type Client, type Group, type State } from "./state.js";
+import { ProtocolError, type BatchState, type ClientState, type Group, type State } from "./state.js";
 import { dropTask, submitTasks } from "./tasks.js";
 
 export function onClientJoined(state: State, id: number, { cwd, nodeFlags }: RunnerContext): void {
@@ -16,10 +16,10 @@ export function onClientJoined(state: State, id: number, { cwd, nodeFlags }: Run
     latestGroups: new Map(),
     shared: new Map(),
     queues: new Map(),
-    ranking: new Ranking(),
+    queueHeap: new QueueHeap(),
     estimates: new Map(),
     lowestPriority: Infinity,
-    stocked: new Set(),
+    recallableLanes: new Set(),
     cores: 0,
     servedAt: 0,
     knownBy: new Set(),
@@ -27,7 +27,7 @@ export function onClientJoined(state: State, id: number, { cwd, nodeFlags }: Run
   state.isStatusStale = true;
 }
 
-export function onClientLeft(state: State, client: Client): void {
+export function onClientLeft(state: State, client: ClientState): void {
   for (const group of client.groups.values()) finishGroup(state, group);
   for (const shared of client.shared.keys()) releaseShared(state, client, shared);
   disband(state, client.knownBy, { type: "clientLeft", client: client.id });
@@ -35,7 +35,7 @@ export function onClientLeft(state: State, client: Client): void {
   state.instructions.toClients.delete(client.id);
 }
 
-export function onClientMessage(state: State, client: Client, message: FromClient): void {
+export function onClientMessage(state: State, client: ClientState, message: FromClient): void {
   switch (message.type) {
     case "define":
       return defineGroup(state, client, message);
@@ -64,7 +64,7 @@ export function onClientMessage(state: State, client: Client, message: FromClien
   }
 }
 
-function groupOf(client: Client, id: number): Group {
+function groupOf(client: ClientState, id: number): Group {
   const group = client.groups.get(id);
   if (group === undefined) throw new ProtocolError("an unknown group");
   return group;
@@ -88,7 +88,7 @@ function cancelTask(state: State, group: Group, index: number): void {
 
 function finishGroup(state: State, group: Group): void {
   const { client, definition } = group;
-  const batches = new Set<Batch>();
+  const batches = new Set<BatchState>();
   // Unfolding adds tasks to the end of the map, where this loop finds them.
   for (const task of group.tasks.values()) {
     if (task.batch !== undefined) {
@@ -107,7 +107,7 @@ function finishGroup(state: State, group: Group): void {
   release(state, client, [definition.fn, definition.args]);
 }
 
-function releaseShared(state: State, client: Client, id: number): void {
+function releaseShared(state: State, client: ClientState, id: number): void {
   const shared = client.shared.get(id);
   if (shared === undefined || shared.isReleased) return;
   shared.isReleased = true;

@@ -6,15 +6,15 @@ import { hasTimeFor } from "./fit.js";
 import { openLane } from "./lanes.js";
 import { recallWork } from "./recall.js";
 import { Search } from "./search.js";
-import type { Client, Lane, Queue, State } from "./state.js";
+import type { ClientState, Lane, Queue, State } from "./state.js";
 import { BATCHES_PER_LANE } from "./tuning.js";
 import { dismiss } from "./workers.js";
 
 export function dispatch(state: State, now: number): void {
   const failed = state.unfinished === 0 ? [] : openLanes(state, now);
-  state.vacancies.endRound(failed);
+  state.workersWithRoom.endRound(failed);
   failed.forEach(({ queue, tooOld }) => {
-    queue.client.ranking.restore(queue);
+    queue.client.queueHeap.restore(queue);
     // An idle worker that is too old for the waiting work only keeps its successor from coming.
     for (const worker of tooOld) {
       if (worker.lanes.size === 0 && !worker.isDraining) dismiss(state, worker, "walltime", now);
@@ -35,14 +35,14 @@ function prefetch(state: State, now: number): void {
 function openLanes(state: State, now: number): Search[] {
   const searches = new Map<Queue, Search>();
   const failed: Search[] = [];
-  while (state.vacancies.hasAny()) {
-    const queue = neediest(state)?.ranking.peek();
+  while (state.workersWithRoom.hasAny()) {
+    const queue = neediest(state)?.queueHeap.peek();
     if (queue === undefined) break;
     let search = searches.get(queue);
     if (search === undefined) searches.set(queue, (search = new Search(state, queue, now)));
     const worker = search.findRoom(failed);
     if (worker === undefined) {
-      queue.client.ranking.skip();
+      queue.client.queueHeap.skip();
       failed.push(search);
     } else {
       const lane = openLane(state, worker, queue, now);
@@ -54,11 +54,11 @@ function openLanes(state: State, now: number): Search[] {
   return failed;
 }
 
-function neediest({ clients }: State): Client | undefined {
-  let best: Client | undefined;
+function neediest({ clients }: State): ClientState | undefined {
+  let best: ClientState | undefined;
   clients.forEach((client) => {
     const isNeedier = best === undefined || (client.cores - best.cores || client.servedAt - best.servedAt) < 0;
-    if (isNeedier && client.ranking.peek() !== undefined) best = client;
+    if (isNeedier && client.queueHeap.peek() !== undefined) best = client;
   });
   return best;
 }
@@ -74,7 +74,7 @@ function mayPrefetch(state: State, lane: Lane, now: number): boolean {
   if (first.priority > batches[0]!.tasks.at(-1)!.priority) return false;
   for (const client of state.clients.values()) {
     const isOwn = client === queue.client;
-    if (isOwn ? client.ranking.peek() === queue : client.cores >= queue.client.cores) continue;
+    if (isOwn ? client.queueHeap.peek() === queue : client.cores >= queue.client.cores) continue;
     for (const other of client.queues.values()) {
       const isAhead = other.waiting > 0 && (!isOwn || precedes(other.backlog.peek()!, first));
       if (isAhead && countFitting(other.need, worker.hello.resources) > 0) return false;

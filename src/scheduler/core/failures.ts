@@ -4,20 +4,20 @@ import type { Failure } from "../../values/types.js";
 import { lifetimeLike, ownLifetime } from "./pools.js";
 import { enqueue } from "./queues.js";
 import { discard } from "./references.js";
-import type { Lane, Setbacks, State, Task, Worker } from "./state.js";
+import type { Lane, FailureCounts, State, Task, WorkerState } from "./state.js";
 import { fail } from "./tasks.js";
 import { LOST_WORKERS, MAX_CRASHES, MAX_INTERRUPTIONS, MAX_WHOLE_JOBS, WHOLE_JOB } from "./tuning.js";
 
 export function onThrown(state: State, task: Task, error: Failure, now: number): void {
-  if ((task.setbacks?.retries ?? 0) >= task.group.definition.settings.retries) return fail(state, task, error, now);
-  setbacksOf(task).retries++;
+  if ((task.failures?.retries ?? 0) >= task.group.definition.settings.retries) return fail(state, task, error, now);
+  failuresOf(task).retries++;
   discard(state, error);
   enqueue(state, task);
 }
 
 export function onCrash(state: State, task: Task, cause: string, now: number): void {
   if (task.phase === "settled") return;
-  const crashes = ++setbacksOf(task).crashes;
+  const crashes = ++failuresOf(task).crashes;
   if (crashes < MAX_CRASHES) return void enqueue(state, task);
   const { host, jobId } = task.batch!.lane.worker.hello;
   const place = jobId === undefined ? host : `${host} (job ${jobId})`;
@@ -25,8 +25,8 @@ export function onCrash(state: State, task: Task, cause: string, now: number): v
   fail(state, task, failure("TASK_CRASHED", message, { crashes, host, jobId }), now);
 }
 
-export function onVanished(state: State, task: Task, { hello: { host, jobId } }: Worker, now: number): void {
-  if (++setbacksOf(task).lostWorkers < LOST_WORKERS.fails) return;
+export function onVanished(state: State, task: Task, { hello: { host, jobId } }: WorkerState, now: number): void {
+  if (++failuresOf(task).lostWorkers < LOST_WORKERS.fails) return;
   const message =
     `${LOST_WORKERS.fails} workers vanished while they ran \`${task.group.definition.name}\`, the last on ${host}. ` +
     "It may take its whole job down, for instance by using more than the job's `memory`. See that job's log.";
@@ -35,7 +35,7 @@ export function onVanished(state: State, task: Task, { hello: { host, jobId } }:
 
 /** The batch system has stopped a job whose end nobody knew. */
 export function onInterrupted(state: State, task: Task, now: number): void {
-  if (++setbacksOf(task).interruptions < MAX_INTERRUPTIONS) return;
+  if (++failuresOf(task).interruptions < MAX_INTERRUPTIONS) return;
   const message =
     `${MAX_INTERRUPTIONS} jobs were stopped while they ran \`${task.group.definition.name}\`. ` +
     "It may take longer than the site allows by default. Set `walltime`, or split the task.";
@@ -48,18 +48,18 @@ export function onInterrupted(state: State, task: Task, now: number): void {
  */
 export function onCutOff(state: State, task: Task, lane: Lane, isWitnessed: boolean, now: number): void {
   const { worker, busySince } = lane;
-  const setbacks = setbacksOf(task);
+  const failures = failuresOf(task);
   const ranMs = Math.max(1, Math.min(now, worker.endsAt) - busySince);
   // Rounded up to a power of two, so that such tasks share few queues.
-  setbacks.wantedMs = Math.max(setbacks.wantedMs, 2 ** Math.ceil(Math.log2(2 * ranMs)));
+  failures.wantedMs = Math.max(failures.wantedMs, 2 ** Math.ceil(Math.log2(2 * ranMs)));
   if (ranMs < WHOLE_JOB * ownLifetime(worker)) return;
   const lifetime = lifetimeLike(state, worker);
   const isProven = isWitnessed && ranMs >= WHOLE_JOB * lifetime;
-  if (++setbacks.wholeJobs >= MAX_WHOLE_JOBS || isProven) setbacks.outlastedMs = lifetime;
+  if (++failures.wholeJobs >= MAX_WHOLE_JOBS || isProven) failures.outlastedMs = lifetime;
 }
 
-function setbacksOf(task: Task): Setbacks {
-  return (task.setbacks ??= {
+function failuresOf(task: Task): FailureCounts {
+  return (task.failures ??= {
     retries: 0,
     crashes: 0,
     lostWorkers: 0,

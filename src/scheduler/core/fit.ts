@@ -4,7 +4,7 @@ import { countFitting, describeResources } from "../../protocol/resources.js";
 import { encodeFailure, failure } from "../../values/failure.js";
 import type { Failure } from "../../values/types.js";
 import { lifetimeLike, longestLately, ownLifetime, poolOf, poolResources } from "./pools.js";
-import type { Pool, Queue, State, Worker } from "./state.js";
+import type { PoolState, Queue, State, WorkerState } from "./state.js";
 import { AS_GOOD_AS_NEW, DURATION_MARGIN } from "./tuning.js";
 
 /** A worker that lives less long is certain not to finish these tasks. */
@@ -12,12 +12,12 @@ function certainMs({ durationMs = 0, outlastedMs }: Queue): number {
   return Math.max(durationMs, outlastedMs * DURATION_MARGIN);
 }
 
-function largeEnough({ pools }: State, { need }: Queue): Pool[] {
+function largeEnough({ pools }: State, { need }: Queue): PoolState[] {
   return pools.filter((pool) => countFitting(need, poolResources(pool)) > 0);
 }
 
 /** The pools in which these tasks may cause jobs. One that needs no GPU does so in a GPU pool only if it must. */
-function poolsFor(state: State, queue: Queue): Pool[] {
+function poolsFor(state: State, queue: Queue): PoolState[] {
   const fitting = largeEnough(state, queue).filter(({ lifetimeMs }) => lifetimeMs >= certainMs(queue));
   const plain = fitting.filter(({ offer }) => offer.worker.gpus === 0);
   return plain.length > 0 ? plain : fitting;
@@ -34,14 +34,14 @@ export function requiredLifetime(state: State, queue: Queue): number {
 }
 
 /** Whether a new worker like this one could run the queue's tasks. */
-export function suits(state: State, worker: Worker, queue: Queue, requiredMs: number): boolean {
+export function suits(state: State, worker: WorkerState, queue: Queue, requiredMs: number): boolean {
   return (
     countFitting(queue.need, worker.hello.resources) > 0 &&
     (worker.endsAt === Infinity || lifetimeLike(state, worker) >= requiredMs)
   );
 }
 
-export function hasTimeFor(state: State, worker: Worker, queue: Queue, now: number): boolean {
+export function hasTimeFor(state: State, worker: WorkerState, queue: Queue, now: number): boolean {
   if (worker.endsAt === Infinity) return true;
   const { durationMs = 0 } = queue;
   // Even a new worker is too old if its job is too short, and others of its pool have not been.

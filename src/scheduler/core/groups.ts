@@ -4,10 +4,10 @@ import type { Need } from "../../protocol/resources.js";
 import { isSameValue } from "../../values/types.js";
 import { Estimate } from "./estimate.js";
 import { checkReferences, retain } from "./references.js";
-import { ProtocolError, type Client, type Group, type State } from "./state.js";
+import { ProtocolError, type ClientState, type Group, type State } from "./state.js";
 import { MAX_ESTIMATES } from "./tuning.js";
 
-export function defineGroup(state: State, client: Client, definition: GroupDefinition): void {
+export function defineGroup(state: State, client: ClientState, definition: GroupDefinition): void {
   if (client.groups.has(definition.group)) throw new ProtocolError("a group that exists");
   checkReferences(client, definition.args);
   retain(state, client, [definition.fn, definition.args]);
@@ -47,7 +47,7 @@ function keyOf({ cores, memoryBytes, gpus, resources }: Need): string {
   return JSON.stringify([cores, memoryBytes, gpus, Object.entries(resources).sort()]);
 }
 
-function estimateFor({ estimates }: Client, key: string): Estimate {
+function estimateFor({ estimates }: ClientState, key: string): Estimate {
   const estimate = estimates.get(key) ?? new Estimate();
   // Set anew, so that the first key is the one unused for longest.
   estimates.delete(key);

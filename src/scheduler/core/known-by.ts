@@ -1,9 +1,9 @@
 // Which workers know of what. Both sides keep the link, so that either can end without a search for the other.
 import type { ToWorker } from "../../protocol/messages.js";
-import type { Audience, State, Worker } from "./state.js";
+import type { Audience, State, WorkerState } from "./state.js";
 
 /** Whether the worker is new to it. */
-export function admit(audience: Audience, worker: Worker): boolean {
+export function admit(audience: Audience, worker: WorkerState): boolean {
   if (audience.has(worker)) return false;
   audience.add(worker);
   worker.audiences.add(audience);

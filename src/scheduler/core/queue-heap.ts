@@ -11,7 +11,7 @@ export interface Rank {
 const byFirstTask = (a: Rank, b: Rank): boolean => precedes(a.first, b.first);
 
 /** One client's queues, in the order of their first waiting tasks. A rank that is out of date is mended on top. */
-export class Ranking {
+export class QueueHeap {
   private readonly ranks = new Heap(byFirstTask);
 
   get size(): number {

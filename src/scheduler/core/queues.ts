@@ -12,7 +12,7 @@ export function enqueue(state: State, task: Task, wasRecalled = false): void {
   task.phase = "waiting";
   task.queue = queue;
   queue.backlog.push(task);
-  queue.client.ranking.note(queue, task);
+  queue.client.queueHeap.note(queue, task);
   if (task.priority > queue.client.lowestPriority && !wasRecalled)
     state.urgent.set(queue, (state.urgent.get(queue) ?? 0) + headcount(task));
 }
@@ -30,16 +30,16 @@ export function dequeue(state: State, task: Task): void {
   // Its group and its lanes may hold on to it for a while.
   queue.backlog.clear();
   queue.rank = undefined;
-  if (queue.held.size > 0) queue.held.clear();
-  queue.client.ranking.prune(queue.client.queues);
+  if (queue.reservedWorkers.size > 0) queue.reservedWorkers.clear();
+  queue.client.queueHeap.prune(queue.client.queues);
 }
 
 const hasTasks = (queue: Queue): boolean => queue.waiting + queue.assigned > 0;
 
-function queueFor(state: State, { group, setbacks }: Task): Queue {
-  const wantedMs = setbacks?.wantedMs ?? 0;
-  const outlastedMs = setbacks?.outlastedMs ?? 0;
-  const isIsolated = (setbacks?.lostWorkers ?? 0) >= LOST_WORKERS.isIsolated;
+function queueFor(state: State, { group, failures }: Task): Queue {
+  const wantedMs = failures?.wantedMs ?? 0;
+  const outlastedMs = failures?.outlastedMs ?? 0;
+  const isIsolated = (failures?.lostWorkers ?? 0) >= LOST_WORKERS.isIsolated;
   const last = group.queue;
   const isAlike = last?.wantedMs === wantedMs && last.outlastedMs === outlastedMs && last.isIsolated === isIsolated;
   if (isAlike && hasTasks(last)) return last;
@@ -77,7 +77,7 @@ function newQueue(group: Group, key: string, wantedMs: number, outlastedMs: numb
     waiting: 0,
     assigned: 0,
     lanes: new Set(),
-    held: new Set(),
+    reservedWorkers: new Set(),
   };
 }
 

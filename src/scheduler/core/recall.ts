@@ -3,7 +3,7 @@ import { countFitting } from "../../protocol/resources.js";
 import { batchSize } from "./batches.js";
 import { hasTimeFor } from "./fit.js";
 import { Search } from "./search.js";
-import type { Client, Lane, Queue, State } from "./state.js";
+import type { ClientState, Lane, Queue, State } from "./state.js";
 import { MESSAGE_MS, RECALL } from "./tuning.js";
 
 /** Call it when all that can run has been handed out. `failed` are the searches that found nothing. */
@@ -12,7 +12,7 @@ export function recallWork(state: State, failed: readonly Search[], now: number)
     state.urgent.forEach((tasks, queue) => makeWay(state, queue, tasks, now));
     state.urgent.clear();
   }
-  if (state.lanes === 0 || !state.vacancies.hasAny()) return;
+  if (state.lanes === 0 || !state.workersWithRoom.hasAny()) return;
   state.clients.forEach((client) => shareOut(state, client, failed, now));
 }
 
@@ -30,8 +30,8 @@ function makeWay(state: State, queue: Queue, tasks: number, now: number): void {
 }
 
 /** Recalls a lane that holds the last tasks of its queue, if there is room for them elsewhere. */
-function shareOut(state: State, client: Client, failed: readonly Search[], now: number): void {
-  if (client.stocked.size === 0) return;
+function shareOut(state: State, client: ClientState, failed: readonly Search[], now: number): void {
+  if (client.recallableLanes.size === 0) return;
   // Shared out, the work makes more batches, and the scheduler must have the time to serve them.
   const leastMs = 2 * MESSAGE_MS * state.slots;
   const hasRoom = new Map<Queue, boolean>();
@@ -45,15 +45,15 @@ function shareOut(state: State, client: Client, failed: readonly Search[], now: 
 
 function recallSome(
   state: State,
-  { stocked }: Client,
+  { recallableLanes }: ClientState,
   count: number,
   now: number,
   isWanted: (lane: Lane) => boolean,
 ): void {
-  let looks = Math.min(stocked.size, count + RECALL.spareLooks);
-  for (const lane of stocked) {
+  let looks = Math.min(recallableLanes.size, count + RECALL.spareLooks);
+  for (const lane of recallableLanes) {
     if (count === 0 || looks-- === 0) return;
-    stocked.delete(lane);
+    recallableLanes.delete(lane);
     if (unstartedMs(lane, now) < RECALL.leastMs) continue;
     if (isWanted(lane)) {
       lane.isRecalled = true;
@@ -61,7 +61,7 @@ function recallSome(
       count--;
     } else {
       // To the end, so that the next round looks at others.
-      stocked.add(lane);
+      recallableLanes.add(lane);
     }
   }
 }

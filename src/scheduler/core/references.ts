@@ -1,10 +1,10 @@
 // Files and shared values live while something refers to them.
 import { forEachReference, isStored, type Argument } from "../../values/types.js";
 import { disband } from "./known-by.js";
-import { ProtocolError, type Client, type State } from "./state.js";
+import { ProtocolError, type ClientState, type State } from "./state.js";
 
 /** Throws unless `client` may refer to all that `argument` does. */
-export function checkReferences(client: Client, argument: Argument): void {
+export function checkReferences(client: ClientState, argument: Argument): void {
   if (typeof argument !== "object") return;
   forEachReference(argument, (reference) => {
     if (!isStored(reference) && !client.shared.has(reference.shared))
@@ -12,7 +12,7 @@ export function checkReferences(client: Client, argument: Argument): void {
   });
 }
 
-export function retain(state: State, client: Client, argument: Argument): void {
+export function retain(state: State, client: ClientState, argument: Argument): void {
   if (typeof argument !== "object") return;
   forEachReference(argument, (reference) => {
     const held = isStored(reference) ? state.files.get(reference.file) : client.shared.get(reference.shared);
@@ -21,7 +21,7 @@ export function retain(state: State, client: Client, argument: Argument): void {
   });
 }
 
-export function release(state: State, client: Client, argument: Argument): void {
+export function release(state: State, client: ClientState, argument: Argument): void {
   if (typeof argument !== "object" || state.files.size + client.shared.size === 0) return;
   forEachReference(argument, (reference) => {
     if (isStored(reference)) releaseFile(state, reference.file);
@@ -44,7 +44,7 @@ function releaseFile(state: State, file: string): void {
   disband(state, stored.copiedBy, { type: "discard", file });
 }
 
-function releaseShared(state: State, client: Client, id: number): void {
+function releaseShared(state: State, client: ClientState, id: number): void {
   const shared = client.shared.get(id)!;
   if (--shared.references > 0) return;
   client.shared.delete(id);

@@ -7,10 +7,10 @@ import { closeLane } from "./lanes.js";
 import { enqueue } from "./queues.js";
 import { discard } from "./references.js";
 import { onCrash, onThrown } from "./failures.js";
-import { ProtocolError, type Batch, type State, type Task, type Worker } from "./state.js";
+import { ProtocolError, type BatchState, type State, type Task, type WorkerState } from "./state.js";
 import { settle } from "./tasks.js";
 
-export function onReport(state: State, worker: Worker, report: Report, now: number): void {
+export function onReport(state: State, worker: WorkerState, report: Report, now: number): void {
   const batch = worker.batches.get(report.batch);
   if (batch === undefined || report.from < batch.next) return discard(state, report.outcomes);
   const { lane } = batch;
@@ -45,7 +45,7 @@ export function onReport(state: State, worker: Worker, report: Report, now: numb
 
 function measure(
   state: State,
-  { group, lane }: Batch,
+  { group, lane }: BatchState,
   { from, outcomes }: Report,
   busyMs: number,
   failures: number,

@@ -1,5 +1,5 @@
 import type { FromClient, FromWorker, RunnerContext, WorkerHello } from "../../protocol/messages.js";
-import type { JobView, Load, PoolOffer } from "../../protocol/views.js";
+import type { JobView, Load, PoolCapacity } from "../../protocol/views.js";
 import { onClientJoined, onClientLeft, onClientMessage } from "./clients.js";
 import { dispatch } from "./dispatch.js";
 import { obstacleTo } from "./fit.js";
@@ -10,7 +10,7 @@ import { onOffer } from "./pools.js";
 import { allQueues } from "./queues.js";
 import { discard } from "./references.js";
 import { onReport } from "./reports.js";
-import { State, type Queue, type Worker } from "./state.js";
+import { State, type Queue, type WorkerState } from "./state.js";
 import { fail } from "./tasks.js";
 import { dismiss, drainWorker, onWorkerJoined, onWorkerLeft, setEnd } from "./workers.js";
 
@@ -57,7 +57,7 @@ export class Scheduler {
     if (worker !== undefined) onWorkerLeft(this.state, worker, "lost", now, true);
   }
 
-  offer(offers: PoolOffer[]): void {
+  setPools(offers: PoolCapacity[]): void {
     onOffer(this.state, offers);
   }
 
@@ -133,7 +133,7 @@ export class Scheduler {
     return checked;
   }
 
-  private workersOf(jobId: string): Worker[] {
+  private workersOf(jobId: string): WorkerState[] {
     return [...(this.state.workersByJob.get(jobId) ?? [])];
   }
 }

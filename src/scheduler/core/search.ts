@@ -1,15 +1,15 @@
 import { hasTimeFor, requiredLifetime, suits } from "./fit.js";
 import { addToFree, copyResources, hasRoomFor } from "./lanes.js";
-import type { Queue, State, Worker } from "./state.js";
+import type { Queue, State, WorkerState } from "./state.js";
 import type { Miss } from "./workers-with-room.js";
 
 /** One queue's search for room, in one round of dispatch. Room only shrinks in a round, so it never looks back. */
 export class Search implements Miss {
-  readonly passedOver: Worker[] = [];
+  readonly passedOver: WorkerState[] = [];
   /** Those of them that end too soon. */
-  readonly tooOld: Worker[] = [];
+  readonly tooOld: WorkerState[] = [];
   private requiredMs?: number;
-  private readonly candidates: readonly Worker[];
+  private readonly candidates: readonly WorkerState[];
   private cursor = Infinity;
 
   constructor(
@@ -17,11 +17,11 @@ export class Search implements Miss {
     readonly queue: Queue,
     private readonly now: number,
   ) {
-    this.candidates = state.vacancies.candidatesFor(queue);
+    this.candidates = state.workersWithRoom.candidatesFor(queue);
   }
 
   /** `ahead` have found nothing, and room is gathered for them: small requests must not starve large ones. */
-  findRoom(ahead: readonly Search[]): Worker | undefined {
+  findRoom(ahead: readonly Search[]): WorkerState | undefined {
     const { state, queue, candidates, now } = this;
     for (this.cursor = Math.min(this.cursor, candidates.length - 1); this.cursor >= 0; this.cursor--) {
       const worker = candidates[this.cursor]!;
@@ -36,7 +36,7 @@ export class Search implements Miss {
     return undefined;
   }
 
-  private keepsOut(smaller: Queue, worker: Worker): boolean {
+  private keepsOut(smaller: Queue, worker: WorkerState): boolean {
     if (!this.holds(worker)) return false;
     const rest = copyResources(worker.free);
     addToFree(rest, worker, this.queue, -1);
@@ -44,25 +44,26 @@ export class Search implements Miss {
   }
 
   /** A queue holds no more workers than it has tasks waiting. */
-  private holds(worker: Worker): boolean {
-    const { held, waiting, needKey } = this.queue;
-    if (!held.has(worker) && (held.size >= waiting || !this.couldUse(worker))) return false;
+  private holds(worker: WorkerState): boolean {
+    const { reservedWorkers, waiting, needKey } = this.queue;
+    if (!reservedWorkers.has(worker) && (reservedWorkers.size >= waiting || !this.couldUse(worker))) return false;
     // The end of such a lane frees exactly what is needed.
     for (const lane of worker.lanes.values()) if (lane.queue.needKey === needKey) return false;
-    held.add(worker);
+    reservedWorkers.add(worker);
     return true;
   }
 
   private releaseHolds(): void {
-    const { held, waiting } = this.queue;
-    for (const worker of held) if (held.size > waiting || !this.couldUse(worker)) held.delete(worker);
+    const { reservedWorkers, waiting } = this.queue;
+    for (const worker of reservedWorkers)
+      if (reservedWorkers.size > waiting || !this.couldUse(worker)) reservedWorkers.delete(worker);
   }
 
-  private couldUse(worker: Worker): boolean {
+  private couldUse(worker: WorkerState): boolean {
     return !worker.isDraining && this.suits(worker) && hasTimeFor(this.state, worker, this.queue, this.now);
   }
 
-  private suits(worker: Worker): boolean {
+  private suits(worker: WorkerState): boolean {
     const { state, queue } = this;
     // Lifetimes matter only for a worker that has an end.
     const requiredMs = worker.endsAt < Infinity ? (this.requiredMs ??= requiredLifetime(state, queue)) : 0;

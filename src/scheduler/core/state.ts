@@ -2,18 +2,18 @@
 import type { GroupDefinition, RunnerContext, WorkerHello } from "../../protocol/messages.js";
 import type { Need, WorkerResources } from "../../protocol/resources.js";
 import type { Argument, Outcome, Value } from "../../values/types.js";
-import type { JobView, PoolOffer } from "../../protocol/views.js";
+import type { JobView, PoolCapacity } from "../../protocol/views.js";
 import type { Backlog } from "./backlog.js";
 import type { Estimate } from "./estimate.js";
 import { Instructions } from "./instructions.js";
-import type { Rank, Ranking } from "./queue-heap.js";
-import { Vacancies } from "./workers-with-room.js";
+import type { Rank, QueueHeap } from "./queue-heap.js";
+import { WorkersWithRoom } from "./workers-with-room.js";
 
 export class State {
-  readonly clients = new Map<number, Client>();
-  readonly workers = new Map<number, Worker>();
-  readonly workersByJob = new Map<string, Set<Worker>>();
-  readonly vacancies = new Vacancies();
+  readonly clients = new Map<number, ClientState>();
+  readonly workers = new Map<number, WorkerState>();
+  readonly workersByJob = new Map<string, Set<WorkerState>>();
+  readonly workersWithRoom = new WorkersWithRoom();
   /** Lanes that have changed since the last dispatch, and may take another batch. */
   readonly changedLanes = new Set<Lane>();
   /** How many tasks have begun to wait since then that may outrank some on a worker. */
@@ -24,7 +24,7 @@ export class State {
   hasSupplyChanged = false;
   readonly files = new Map<string, StoredFile>();
 
-  pools: Pool[] = [];
+  pools: PoolState[] = [];
   jobs: JobView[] = [];
   /** The ends of jobs, for their workers that have yet to join. */
   readonly jobEnds = new Map<string, number>();
@@ -41,8 +41,8 @@ export class State {
   instructions = new Instructions();
 }
 
-export interface Pool {
-  offer: PoolOffer;
+export interface PoolState {
+  offer: PoolCapacity;
   /** What its workers turned out to have. */
   resources?: WorkerResources;
   /** How long its latest workers had to live when they joined. */
@@ -51,20 +51,20 @@ export interface Pool {
   lifetimeMs: number;
 }
 
-export interface Client {
+export interface ClientState {
   id: number;
   context: RunnerContext;
   groups: Map<number, Group>;
   /** Of each function, by its key. */
   latestGroups: Map<string, Group>;
-  shared: Map<number, SharedValue>;
+  shared: Map<number, SharedValueState>;
   queues: Map<string, Queue>;
-  ranking: Ranking;
+  queueHeap: QueueHeap;
   estimates: Map<string, Estimate>;
   /** Of all tasks that it has had on a worker. */
   lowestPriority: number;
   /** Its lanes that may hold enough unstarted tasks to be recalled. */
-  stocked: Set<Lane>;
+  recallableLanes: Set<Lane>;
   /** What its lanes hold. */
   cores: number;
   /** Its last turn, to break ties between clients that hold as much. */
@@ -73,7 +73,7 @@ export interface Client {
 }
 
 export interface Group {
-  client: Client;
+  client: ClientState;
   definition: GroupDefinition;
   needKey: string;
   estimate: Estimate;
@@ -90,10 +90,10 @@ export class Task {
   /** Its argument; once it has settled, its outcome. */
   value: Argument;
   queue?: Queue = undefined;
-  batch?: Batch = undefined;
+  batch?: BatchState = undefined;
   blockers = 0;
   dependents?: Dependent[] = undefined;
-  setbacks?: Setbacks = undefined;
+  failures?: FailureCounts = undefined;
   /** The tasks after it that have no objects of their own: their items are `items.slice(from, to)`. */
   followers?: { items: Argument[]; from: number; to: number } = undefined;
 
@@ -115,7 +115,7 @@ export interface Dependent {
   position: number;
 }
 
-export interface Setbacks {
+export interface FailureCounts {
   retries: number;
   crashes: number;
   lostWorkers: number;
@@ -131,7 +131,7 @@ export interface Setbacks {
 /** One client's ready tasks that fit the same workers. It exists while it has any, waiting or assigned. */
 export interface Queue {
   key: string;
-  client: Client;
+  client: ClientState;
   name: string;
   need: Need;
   needKey: string;
@@ -147,10 +147,10 @@ export interface Queue {
   assigned: number;
   lanes: Set<Lane>;
   /** Workers on which room is being gathered for it. */
-  held: Set<Worker>;
+  reservedWorkers: Set<WorkerState>;
 }
 
-export interface Worker {
+export interface WorkerState {
   id: number;
   hello: WorkerHello;
   free: WorkerResources;
@@ -164,19 +164,19 @@ export interface Worker {
   isDraining: boolean;
   /** It is among the vacancies. */
   isListed: boolean;
-  batches: Map<number, Batch>;
+  batches: Map<number, BatchState>;
   audiences: Set<Audience>;
 }
 
 /** The workers that have been sent something, and must be told when it ends. */
-export type Audience = Set<Worker>;
+export type Audience = Set<WorkerState>;
 
 /** Resources on a worker, held for one queue's tasks, which run there one after another. */
 export interface Lane {
-  worker: Worker;
+  worker: WorkerState;
   slot: number;
   queue: Queue;
-  batches: Batch[];
+  batches: BatchState[];
   /** Since when its present task has been running, at most. */
   busySince: number;
   isStalled: boolean;
@@ -184,7 +184,7 @@ export interface Lane {
   isRecalled: boolean;
 }
 
-export interface Batch {
+export interface BatchState {
   id: number;
   lane: Lane;
   group: Group;
@@ -198,7 +198,7 @@ export interface Batch {
   next: number;
 }
 
-export interface SharedValue {
+export interface SharedValueState {
   value: Value;
   references: number;
   isReleased: boolean;

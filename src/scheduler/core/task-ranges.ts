@@ -1,7 +1,7 @@
 // Neighbours in a map usually share one fate, so one `Task` leads many. They wait, travel and settle with it, and get
 // objects of their own only when something happens to one of them that does not happen to all.
 import { isSelfContained, type Outcome } from "../../values/types.js";
-import { Task, type Batch, type Group, type State } from "./state.js";
+import { Task, type BatchState, type Group, type State } from "./state.js";
 
 /** Itself and its followers. */
 export const headcount = ({ followers }: Task): number =>
@@ -18,7 +18,7 @@ export function splitOff(leader: Task, kept: number): void {
 }
 
 /** Gives each task of the batch its own object, so that `batch.tasks` has them by position. */
-export function unfold(batch: Batch): void {
+export function unfold(batch: BatchState): void {
   if (!batch.isFolded) return;
   const tasks: Task[] = [];
   for (const leader of batch.tasks) {
@@ -59,7 +59,7 @@ export function dropFollowers(state: State, leader: Task): void {
  * Takes the first report on a folded batch, and gives the outcomes that are left for `batch.tasks`.
  * If all of the batch has gone well, its followers are settled here; otherwise it is unfolded.
  */
-export function settleFollowers(state: State, batch: Batch, outcomes: Outcome[]): Outcome[] {
+export function settleFollowers(state: State, batch: BatchState, outcomes: Outcome[]): Outcome[] {
   if (outcomes.length !== batch.size || !(outcomes.every(Number.isFinite) || outcomes.every(isSelfContained))) {
     unfold(batch);
     return outcomes;

@@ -16,7 +16,7 @@ import {
 import { singleOut } from "./task-ranges.js";
 import { dequeue, enqueue } from "./queues.js";
 import { checkReferences, release, retain } from "./references.js";
-import { outcomeOf, ProtocolError, Task, type Client, type Group, type State } from "./state.js";
+import { outcomeOf, ProtocolError, Task, type ClientState, type Group, type State } from "./state.js";
 
 export function submitTasks(state: State, group: Group, priority: number, items: Argument[]): void {
   for (let at = 0, end; at < items.length; at = end) {
@@ -53,7 +53,7 @@ function resolveReferences(state: State, task: Task): Failure | undefined {
   return failures[0] ?? (task.blockers === 0 ? start(state, task) : undefined);
 }
 
-function checkDependencies(client: Client, argument: Argument): void {
+function checkDependencies(client: ClientState, argument: Argument): void {
   if (Array.isArray(argument)) {
     for (const element of argument) checkDependencies(client, element);
   } else if (isDependency(argument)) {

@@ -1,26 +1,26 @@
-import type { Queue, Worker } from "./state.js";
+import type { Queue, WorkerState } from "./state.js";
 
 /** A queue that found no room, and the workers that had the resources but would not do. */
 export interface Miss {
   queue: Queue;
-  passedOver: Worker[];
+  passedOver: WorkerState[];
 }
 
-const hasRoom = ({ free, isDraining }: Worker): boolean => !isDraining && free.processes > 0 && free.cores > 0;
+const hasRoom = ({ free, isDraining }: WorkerState): boolean => !isDraining && free.processes > 0 && free.cores > 0;
 
 /** The workers that may have room. The last is tried first, which packs work and lets the others fall idle. */
-export class Vacancies {
-  private workers: Worker[] = [];
+export class WorkersWithRoom {
+  private workers: WorkerState[] = [];
   /** Those that have gained room since the last round of dispatch, and the queues that found none in it. */
-  private readonly gained = new Set<Worker>();
-  private readonly missed = new Map<Queue, Worker[]>();
+  private readonly gained = new Set<WorkerState>();
+  private readonly missed = new Map<Queue, WorkerState[]>();
 
   get size(): number {
     return this.workers.length;
   }
 
   /** The worker has more room than it had. */
-  add(worker: Worker): void {
+  add(worker: WorkerState): void {
     if (!hasRoom(worker)) return;
     if (this.missed.size > 0) this.gained.add(worker);
     if (worker.isListed) return;
@@ -37,7 +37,7 @@ export class Vacancies {
   }
 
   /** Where the queue may find room, best last. One that waits is spared the workers that it knows to be too full. */
-  candidatesFor(queue: Queue): readonly Worker[] {
+  candidatesFor(queue: Queue): readonly WorkerState[] {
     const passedOver = this.missed.get(queue);
     if (passedOver === undefined) return this.workers;
     const candidates = passedOver.filter((worker) => !this.gained.has(worker));

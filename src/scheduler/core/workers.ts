@@ -7,13 +7,13 @@ import { closeLane, copyResources } from "./lanes.js";
 import { learnFrom } from "./pools.js";
 import { enqueue } from "./queues.js";
 import { onCutOff, onInterrupted, onVanished } from "./failures.js";
-import type { Lane, State, Task, Worker } from "./state.js";
+import type { Lane, State, Task, WorkerState } from "./state.js";
 
 /** Ends that differ by less are the same end, as two clocks see it. */
 const SAME_END_MS = 5000;
 
 export function onWorkerJoined(state: State, id: number, hello: WorkerHello, now: number): void {
-  const worker: Worker = {
+  const worker: WorkerState = {
     id,
     hello,
     free: copyResources(hello.resources),
@@ -37,12 +37,12 @@ export function onWorkerJoined(state: State, id: number, hello: WorkerHello, now
     if (jobEndsAt !== undefined && jobEndsAt > now) setEnd(state, worker, jobEndsAt, now);
   }
   learnFrom(state, worker);
-  state.vacancies.add(worker);
+  state.workersWithRoom.add(worker);
   state.instructions.joined.push(viewOf(worker));
   if (hello.jobId !== undefined && state.drainingJobs.has(hello.jobId)) drainWorker(state, worker, now);
 }
 
-export function setEnd(state: State, worker: Worker, jobEndsAt: number, now: number): void {
+export function setEnd(state: State, worker: WorkerState, jobEndsAt: number, now: number): void {
   const endsAt = leaveTime(worker.startedAt, jobEndsAt);
   if (endsAt === worker.endsAt || Math.abs(endsAt - worker.endsAt) < SAME_END_MS) return;
   worker.endsAt = endsAt;
@@ -50,12 +50,12 @@ export function setEnd(state: State, worker: Worker, jobEndsAt: number, now: num
   state.instructions.tellWorker(worker.id, { type: "deadline", leftMs: endsAt - now });
 }
 
-export function drainWorker(state: State, worker: Worker, now: number): void {
+export function drainWorker(state: State, worker: WorkerState, now: number): void {
   worker.isDraining = true;
   if (worker.lanes.size === 0) dismiss(state, worker, "drained", now);
 }
 
-export function dismiss(state: State, worker: Worker, reason: LeaveReason, now: number): void {
+export function dismiss(state: State, worker: WorkerState, reason: LeaveReason, now: number): void {
   onWorkerLeft(state, worker, reason, now);
   state.instructions.tellWorker(worker.id, { type: "leave" });
 }
@@ -63,7 +63,7 @@ export function dismiss(state: State, worker: Worker, reason: LeaveReason, now: 
 /** `isUnexplained`: nobody said why it went, so one of its tasks may be the reason. */
 export function onWorkerLeft(
   state: State,
-  worker: Worker,
+  worker: WorkerState,
   reason: LeaveReason,
   now: number,
   isUnexplained = false,
@@ -98,7 +98,7 @@ export function onWorkerLeft(
     }
   }
   for (const audience of worker.audiences) audience.delete(worker);
-  state.vacancies.prune(state.workers.size);
+  state.workersWithRoom.prune(state.workers.size);
   state.hasSupplyChanged = true;
 }
 
@@ -112,7 +112,7 @@ function runningTask({ batches: [batch] }: Lane): Task | undefined {
   return task !== undefined && task.batch === batch && task === batch!.tasks.at(-1) ? task : undefined;
 }
 
-export function viewOf({ id, hello, joinedAt, endsAt, lanes, idleSince, isDraining }: Worker): WorkerView {
+export function viewOf({ id, hello, joinedAt, endsAt, lanes, idleSince, isDraining }: WorkerState): WorkerView {
   const { jobId, pool, host, address, resources } = hello;
   return {
     id: String(id),

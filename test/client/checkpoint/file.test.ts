@@ -4,7 +4,7 @@ import { crc32 } from "node:zlib";
 import { execa } from "execa";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { keyOf } from "../../../src/client/checkpoint/canonical.js";
+import { itemKey } from "../../../src/client/checkpoint/canonical.js";
 import { Checkpoint } from "../../../src/client/checkpoint/checkpoint.js";
 import { encodeRecord, FIRST_LINE, RecordReader } from "../../../src/client/checkpoint/format.js";
 import { lock } from "../../../src/client/checkpoint/lock.js";
@@ -98,8 +98,8 @@ test("the bytes are as documented", () => {
 test("keys are equal for copies, and differ for different values", () => {
   const anything = fc.anything({ withBigInt: true, withDate: true, withMap: true, withTypedArray: true, maxDepth: 2 });
   const property = fc.property(anything, anything, (a, b) => {
-    expect(keyOf(structuredClone(a))).toBe(keyOf(a));
-    if (keyOf(a) === keyOf(b)) expect(a).toEqual(b);
+    expect(itemKey(structuredClone(a))).toBe(itemKey(a));
+    if (itemKey(a) === itemKey(b)) expect(a).toEqual(b);
   });
   fc.assert(property, { seed: 1, numRuns: 500 });
   const long = "x".repeat(70_000);
@@ -122,8 +122,8 @@ test("keys are equal for copies, and differ for different values", () => {
     ['a","b'],
   ];
   near.push(`${long}\ud800`, `${long}\ud801`, Buffer.of(1), Uint8Array.of(1), Int8Array.of(1), new Set([1]));
-  expect(new Set(near.map(keyOf)).size).toBe(near.length);
-  expect(keyOf({ b: 1, a: [true, "x"] })).toBe('{"a":[true,"x",],"b":1,}');
+  expect(new Set(near.map(itemKey)).size).toBe(near.length);
+  expect(itemKey({ b: 1, a: [true, "x"] })).toBe('{"a":[true,"x",],"b":1,}');
 });
 
 test("a second writer is refused, under any name for the file", () => {

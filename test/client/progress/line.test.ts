@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { LogLines } from "../../../src/client/progress/displays.js";
 import { describe, fit } from "../../../src/client/progress/line.js";
-import { Tally } from "../../../src/client/progress/totals.js";
+import { ProgressTotals } from "../../../src/client/progress/totals.js";
 import { notify } from "../../../src/common/notify.js";
 
 const NOON = new Date(2030, 0, 15, 12);
@@ -32,7 +32,7 @@ test("whatever the batch system says, the line is plain and fits", () => {
 
 function tallied(total) {
   const work = { counts: { done: 0, failed: 0, unsettled: total, upcoming: 0 }, session: {} };
-  const tally = new Tally(0);
+  const tally = new ProgressTotals(0);
   tally.add(work, true);
   return (now, workers, done, all = total) => {
     work.session.status = { workers, slots: workers, jobs: [] };

@@ -68,7 +68,7 @@ test("workers that come and go unused are not retained", () => {
   for (let count = 0; count < 100; count++) rig.core.onWorkerJoined(1000 + count, { resources: shape(1) }, 0);
   const last = rig.join();
   for (let count = 0; count < 100; count++) rig.leave(1000 + count);
-  expect(rig.core.state.vacancies.size).toBeLessThanOrEqual(4);
+  expect(rig.core.state.workersWithRoom.size).toBeLessThanOrEqual(4);
   rig.map("f", 1);
   expect(rig.running).toMatchObject([{ worker: last }]);
 });

@@ -30,7 +30,7 @@ export class Rig {
   }
 
   offer(...pools) {
-    this.core.offer(pools.map((pool) => ({ name: "pool", worker: shape(1), walltimeMs: Infinity, ...pool })));
+    this.core.setPools(pools.map((pool) => ({ name: "pool", worker: shape(1), walltimeMs: Infinity, ...pool })));
     this.decide();
   }
 

@@ -10,8 +10,12 @@ export function leftOfTasks({ server, workers, values }: World): string | undefi
   return firstOf({
     "unfinished tasks": state.unfinished !== 0,
     groups: clients.some(({ groups, latestGroups }) => groups.size + latestGroups.size > 0),
-    queues: clients.some(({ queues, ranking }) => queues.size + ranking.size > 0) || state.uncheckedQueues.size > 0,
-    lanes: clients.some(({ cores, stocked }) => cores !== 0 || stocked.size > 0) || state.changedLanes.size > 0,
+    queues:
+      clients.some(({ queues, queueHeap: ranking }) => queues.size + ranking.size > 0) ||
+      state.uncheckedQueues.size > 0,
+    lanes:
+      clients.some(({ cores, recallableLanes }) => cores !== 0 || recallableLanes.size > 0) ||
+      state.changedLanes.size > 0,
     "urgent tasks": state.urgent.size > 0,
     batches: [...state.workers.values()].some(({ batches }) => batches.size > 0),
     audiences: [...state.workers.values()].some(({ audiences }) => audiences.size > clients.length),
@@ -31,7 +35,8 @@ export function leftOfJobs({ server, supervisor, batchSystem, workers }: World):
     "jobs in the policy": supervisor.policy.jobIds().length > 0,
     submissions: supervisor.policy.pools.some(({ submissions }) => submissions.jobs > 0),
     "worker processes": workers.size > 0,
-    "workers in the scheduler": state.workers.size + state.workersByJob.size + state.vacancies.size + state.slots > 0,
+    "workers in the scheduler":
+      state.workers.size + state.workersByJob.size + state.workersWithRoom.size + state.slots > 0,
     "jobs in the scheduler": state.jobEnds.size + state.drainingJobs.size > 0,
     clients: state.clients.size > 0,
   });

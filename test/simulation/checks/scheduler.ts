@@ -2,7 +2,7 @@
 import { coresFor } from "../../../src/protocol/resources.js";
 import { hasTimeFor, requiredLifetime, suits } from "../../../src/scheduler/core/fit.js";
 import { headcount } from "../../../src/scheduler/core/task-ranges.js";
-import type { Queue, State, Task, Worker } from "../../../src/scheduler/core/state.js";
+import type { Queue, State, Task, WorkerState } from "../../../src/scheduler/core/state.js";
 import { violate } from "../violation.js";
 import type { World } from "../world.js";
 
@@ -21,7 +21,7 @@ export function checkScheduler(world: World): void {
 }
 
 /** Gives the number of its tasks. */
-function checkLanes(world: World, { id, lanes, free, hello }: Worker): number {
+function checkLanes(world: World, { id, lanes, free, hello }: WorkerState): number {
   let [tasks, cores] = [0, free.cores];
   for (const { queue, batches } of lanes.values()) {
     cores += queue.isIsolated ? hello.resources.cores : coresFor(queue.need, hello.resources);
@@ -30,7 +30,7 @@ function checkLanes(world: World, { id, lanes, free, hello }: Worker): number {
       for (const task of batch.tasks) {
         if (task.batch !== batch) continue;
         tasks += headcount(task);
-        if (task.setbacks !== undefined) checkBlame(world, task);
+        if (task.failures !== undefined) checkBlame(world, task);
       }
     }
   }
@@ -38,11 +38,11 @@ function checkLanes(world: World, { id, lanes, free, hello }: Worker): number {
   return tasks;
 }
 
-function checkBlame({ server }: World, { group, index, setbacks }: Task): void {
+function checkBlame({ server }: World, { group, index, failures }: Task): void {
   const { id, throws, crashes, vanishings } = server.recordOf(group.definition.group, index);
-  if (setbacks!.retries <= throws && setbacks!.crashes <= crashes && setbacks!.lostWorkers <= vanishings) return;
+  if (failures!.retries <= throws && failures!.crashes <= crashes && failures!.lostWorkers <= vanishings) return;
   const truth = JSON.stringify({ throws, crashes, vanishings });
-  violate("blame", `task ${id} is charged with ${JSON.stringify(setbacks)}, and the truth is ${truth}`);
+  violate("blame", `task ${id} is charged with ${JSON.stringify(failures)}, and the truth is ${truth}`);
 }
 
 function checkNobodyIsIdle(state: State, queue: Queue, now: number): void {

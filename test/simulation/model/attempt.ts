@@ -96,7 +96,7 @@ export class Attempt {
     } else {
       const isOutOfReach =
         isStored(argument) &&
-        this.slot.shift.worker.job.pool.keepsCopies &&
+        this.slot.shift.worker.job.pool.cachesValues &&
         !this.batch.files.some(({ file }) => file === argument.file);
       numbers.push(isOutOfReach ? NaN : this.world.values.decode(argument as Value));
     }

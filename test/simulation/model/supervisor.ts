@@ -21,7 +21,7 @@ export class Supervisor {
 
   constructor(private readonly world: World) {
     for (const { config } of world.scenario.pools) this.policy.addPool(config);
-    world.server.core.offer(this.policy.offers());
+    world.server.core.setPools(this.policy.offers());
     this.tickSoon();
   }
 
@@ -73,7 +73,7 @@ export class Supervisor {
 
   private carryOut(instruction: Instruction): void {
     const { clock, server, batchSystem, log } = this.world;
-    if (instruction.type !== "hurry") log?.("policy says", instruction);
+    if (instruction.type !== "pollSoon") log?.("policy says", instruction);
     switch (instruction.type) {
       case "submit": {
         const { pool, tag, count } = instruction;
@@ -89,7 +89,7 @@ export class Supervisor {
         const { pool, id } = instruction;
         return batchSystem.explain(id, (end) => this.handle({ type: "explained", pool, id, end }));
       }
-      case "hurry":
+      case "pollSoon":
         this.hurriedAt = clock.now;
         return this.pollLater();
       case "stopped":
@@ -105,7 +105,7 @@ export class Supervisor {
         server.core.setJobEnd(instruction.id, instruction.endsAt, clock.now);
         return server.decideSoon();
       case "offer":
-        server.core.offer(this.policy.offers());
+        server.core.setPools(this.policy.offers());
         return server.decideSoon();
     }
   }

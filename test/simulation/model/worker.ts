@@ -86,7 +86,7 @@ export class Worker {
       resources: pool.worker,
       leftMs: this.leavesAt - clock.now,
       ageMs: clock.now - this.firstJoinedAt,
-      keepsCopies: pool.keepsCopies,
+      cachesValues: pool.cachesValues,
     } as const;
     shift.up.then(() => server.admitWorker(shift.id, hello, shift.down));
   }

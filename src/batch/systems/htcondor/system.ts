@@ -3,7 +3,7 @@ import {
   checkIds,
   CommandLineSystem,
   isSelected,
-  type Command,
+  type BatchCommand,
   type SavedSubmission,
 } from "../../command-line-system.js";
 import { outcomeOfExit, outcomesOf } from "../../outcome.js";
@@ -39,7 +39,12 @@ export class HTCondor extends CommandLineSystem {
     uncertain: /Failed to connect|Can't find address|CEDAR:|SECMAN:|timed out/i,
   };
 
-  protected async submitCommand({ scriptPath, directives, tag, arraySize = 1 }: SavedSubmission): Promise<Command> {
+  protected async submitCommand({
+    scriptPath,
+    directives,
+    tag,
+    arraySize = 1,
+  }: SavedSubmission): Promise<BatchCommand> {
     await chmod(scriptPath, 0o700);
     const description = [
       ...directives,
@@ -62,7 +67,7 @@ export class HTCondor extends CommandLineSystem {
 
   async outcomes(ids: readonly string[]): Promise<Map<string, JobOutcome>> {
     checkIds(ids, JOB_ID);
-    const command = (ids: string[]): Command => ({
+    const command = (ids: string[]): BatchCommand => ({
       words: ["condor_history", ...this.#schedd(), ...ids, "-limit", String(ids.length), ...AS_JSON],
     });
     return outcomesOf(await this.askAbout(ids, command, readAds));

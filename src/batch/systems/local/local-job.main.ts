@@ -7,7 +7,7 @@ import { codeOf, messageOf } from "../../../common/errors.js";
 import { replaceFile } from "../../../host/files.js";
 import { after } from "../../../common/timer.js";
 import type { JobOutcome } from "../../system.js";
-import { cancelPath, outcomePath, type Launch } from "./spool.js";
+import { cancelPath, outcomePath, type JobLaunch } from "./spool.js";
 
 const CANCEL_CHECK_MS = 100;
 const KILL_WAIT_MS = 5000;
@@ -18,12 +18,12 @@ const TIMEOUT: Cause = { result: "timeout", state: "TIMEOUT" };
 const FAILED: Cause = { result: "failed", state: "FAILED" };
 const COMPLETED: Cause = { result: "completed", state: "COMPLETED" };
 
-const launch = JSON.parse(process.argv[2] ?? "") as Launch;
+const launch = JSON.parse(process.argv[2] ?? "") as JobLaunch;
 const outcome = await supervise(launch).catch((error: unknown) => ({ ...FAILED, reason: messageOf(error) }));
 await replaceFile(outcomePath(launch.directory), JSON.stringify(outcome));
 process.exit();
 
-async function supervise({ directory, command, stdout, stderr, seconds }: Launch): Promise<JobOutcome> {
+async function supervise({ directory, command, stdout, stderr, seconds }: JobLaunch): Promise<JobOutcome> {
   const [program = "", ...args] = command;
   const job = spawn(program, args, { detached: true, stdio: ["ignore", openSync(stdout, "a"), openSync(stderr, "a")] });
   const signalAll = (signal: NodeJS.Signals): void => {

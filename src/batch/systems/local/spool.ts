@@ -13,7 +13,7 @@ export interface SpooledJob {
 }
 
 /** What the supervisor is told, as its one argument. */
-export interface Launch {
+export interface JobLaunch {
   directory: string;
   command: string[];
   stdout: string;

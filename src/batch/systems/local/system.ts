@@ -11,7 +11,7 @@ import { cleanEnvironment } from "../../command.js";
 import { readDirectives, valueOf } from "../../header.js";
 import { spellLogPath } from "../../request.js";
 import type * as Batch from "../../system.js";
-import { cancelPath, jobPath, readJob, readOutcome, type Launch, type SpooledJob } from "./spool.js";
+import { cancelPath, jobPath, readJob, readOutcome, type JobLaunch, type SpooledJob } from "./spool.js";
 
 /** Jobs often wait for files or each other, so even a small machine runs a few at once. */
 const MIN_CORES = 4;
@@ -57,7 +57,7 @@ export class LocalSystem implements Batch.BatchSystem {
         return fail("limited", "this machine's cores are in use.");
       }
       const id = await this.#newId();
-      const launch: Launch = {
+      const launch: JobLaunch = {
         directory: join(this.#spool, id),
         command: [...script.slice(2, script.indexOf("\n")).trim().split(/\s+/), scriptPath],
         stdout: valueOf(header, "stdout") ?? devNull,

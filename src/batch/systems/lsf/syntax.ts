@@ -1,6 +1,12 @@
 import { quoteFlag, readFlags } from "../../flags.js";
 import { besideLog, openOwnLog, ownLogPath } from "../../own-log.js";
-import { directivesFrom, formatClock, formatMemory, onlyOne, type DirectiveTable } from "../../request.js";
+import {
+  directivesFrom,
+  formatHoursMinutesSeconds,
+  formatMemory,
+  onlyOne,
+  type DirectiveTable,
+} from "../../request.js";
 import type { JobRequest, ScriptSyntax } from "../../system.js";
 
 const UNSAFE = /["\\`$]/;
@@ -28,7 +34,8 @@ const DIRECTIVES: DirectiveTable = {
   gpus: (gpus) => (gpus > 0 ? `-gpu "num=${gpus}"` : []),
   constraint: (constraint) => `-R ${quoteFlag("constraint", `select[${constraint}]`, UNSAFE)}`,
   resourceSpec: (spec) => `-R ${quoteFlag("resourceSpec", spec, UNSAFE)}`,
-  walltimeSeconds: (seconds) => (seconds > 0 ? `-W ${formatClock(Math.ceil(seconds / 60) * 60).slice(0, -3)}` : []),
+  walltimeSeconds: (seconds) =>
+    seconds > 0 ? `-W ${formatHoursMinutesSeconds(Math.ceil(seconds / 60) * 60).slice(0, -3)}` : [],
   requeue: (requeue) => (requeue ? "-r" : "-rn"),
   log: (log) => `-o ${besideLog(log)}`,
   errorLog: () => [],

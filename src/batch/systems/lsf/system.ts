@@ -2,7 +2,7 @@ import {
   checkIds,
   CommandLineSystem,
   isSelected,
-  type Command,
+  type BatchCommand,
   type SavedSubmission,
 } from "../../command-line-system.js";
 import { cleanEnvironment } from "../../command.js";
@@ -26,7 +26,7 @@ export class Lsf extends CommandLineSystem {
   };
 
   // bsub reads directives only from its standard input.
-  protected submitCommand({ text, header, tag, arraySize }: SavedSubmission): Command {
+  protected submitCommand({ text, header, tag, arraySize }: SavedSubmission): BatchCommand {
     const name = nameWithTag(valueOf(header, "J"), tag) + (arraySize ? `[1-${arraySize}]` : "");
     return { words: [...this.submitWords("bsub"), "-J", name], input: text, env: environment() };
   }

@@ -2,7 +2,7 @@ import {
   checkIds,
   CommandLineSystem,
   isSelected,
-  type Command,
+  type BatchCommand,
   type SavedSubmission,
 } from "../../command-line-system.js";
 import { userName } from "../../command.js";
@@ -31,7 +31,7 @@ export class Moab extends CommandLineSystem {
     uncertain: /cannot (connect|send request) to|communication error|timed out|lost connection/i,
   };
 
-  protected submitCommand({ scriptPath, header, tag }: SavedSubmission): Command {
+  protected submitCommand({ scriptPath, header, tag }: SavedSubmission): BatchCommand {
     // -E gives the job MOAB_JOBID.
     return { words: [...this.submitWords("msub"), "-E", "-N", nameWithTag(valueOf(header, "N"), tag), scriptPath] };
   }

@@ -1,6 +1,12 @@
 import { quoteFlag, readFlags, splitList } from "../../flags.js";
 import { besideLog, openOwnLog, ownLogPath } from "../../own-log.js";
-import { directivesFrom, formatClock, formatMemory, onlyOne, type DirectiveTable } from "../../request.js";
+import {
+  directivesFrom,
+  formatHoursMinutesSeconds,
+  formatMemory,
+  onlyOne,
+  type DirectiveTable,
+} from "../../request.js";
 import type { JobRequest, ScriptSyntax } from "../../system.js";
 
 const UNSAFE = /["'\\]/;
@@ -50,7 +56,7 @@ function pbsSyntax({
     cores: inResources,
     memoryBytes: inResources,
     gpus: inResources,
-    walltimeSeconds: (seconds) => (seconds > 0 ? `-l walltime=${formatClock(seconds)}` : []),
+    walltimeSeconds: (seconds) => (seconds > 0 ? `-l walltime=${formatHoursMinutesSeconds(seconds)}` : []),
     resourceSpec: (spec) => splitList(spec).map((part) => `-l ${quoteFlag("resourceSpec", part, UNSAFE)}`),
     requeue: (requeue, { array }) => (array && !requeue ? [] : `-r ${requeue ? "y" : "n"}`), // arrays are rerunnable
     log: (log) => [`-o ${besideLog(log)}`, "-j oe"],

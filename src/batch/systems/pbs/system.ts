@@ -2,7 +2,7 @@ import {
   checkIds,
   CommandLineSystem,
   isSelected,
-  type Command,
+  type BatchCommand,
   type SavedSubmission,
 } from "../../command-line-system.js";
 import { userName } from "../../command.js";
@@ -40,7 +40,7 @@ export class Pbs extends CommandLineSystem {
     this.syntax = name === "pbs" ? PBS_SYNTAX : TORQUE_SYNTAX;
   }
 
-  protected submitCommand({ scriptPath, header, tag, arraySize }: SavedSubmission): Command {
+  protected submitCommand({ scriptPath, header, tag, arraySize }: SavedSubmission): BatchCommand {
     // PBS Pro wants a range's end above its start, so an array of one steps over the end.
     const range =
       this.name === "torque" ? ["-t", `1-${arraySize}`] : ["-J", arraySize === 1 ? "1-2:2" : `1-${arraySize}`];
@@ -71,7 +71,10 @@ export class Pbs extends CommandLineSystem {
   }
 
   #describe(ids: readonly string[], options: string[]): Promise<JobStatus[]> {
-    const command = (ids: string[]): Command => ({ words: ["qstat", "-f", "-t", ...options, ...ids], harmless: GONE });
+    const command = (ids: string[]): BatchCommand => ({
+      words: ["qstat", "-f", "-t", ...options, ...ids],
+      harmless: GONE,
+    });
     return this.askAbout(ids, command, (output) => readQstat(this.name, output));
   }
 }

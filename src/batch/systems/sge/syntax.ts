@@ -4,7 +4,7 @@ import { valueOf } from "../../header.js";
 import { besideLog, openOwnLog, ownLogPath } from "../../own-log.js";
 import {
   directivesFrom,
-  formatClock,
+  formatHoursMinutesSeconds,
   formatMemory,
   onlyOne,
   spellLogPath,
@@ -40,7 +40,7 @@ const DIRECTIVES: DirectiveTable = {
       'Each site has its own name for GPUs. Also give `resourceSpec`, such as "gpu=2".',
     );
   },
-  walltimeSeconds: (seconds) => (seconds > 0 ? `-l h_rt=${formatClock(seconds)}` : []),
+  walltimeSeconds: (seconds) => (seconds > 0 ? `-l h_rt=${formatHoursMinutesSeconds(seconds)}` : []),
   resourceSpec: (spec) => splitList(spec).map((part) => `-l ${quoteFlag("resourceSpec", part, UNSAFE)}`),
   requeue: (requeue) => `-r ${requeue ? "y" : "n"}`,
   log: (log, request) => [

@@ -2,7 +2,7 @@ import {
   checkIds,
   CommandLineSystem,
   isSelected,
-  type Command,
+  type BatchCommand,
   type SavedSubmission,
 } from "../../command-line-system.js";
 import { userName } from "../../command.js";
@@ -25,7 +25,7 @@ export class GridEngine extends CommandLineSystem {
     uncertain: /commlib error|unable to (contact|send message to) qmaster|failed receiving gdi/i,
   };
 
-  protected submitCommand({ scriptPath, header, tag, arraySize }: SavedSubmission): Command {
+  protected submitCommand({ scriptPath, header, tag, arraySize }: SavedSubmission): BatchCommand {
     const array = arraySize ? ["-t", `1-${arraySize}`] : [];
     const name = nameWithTag(valueOf(header, "N"), tag);
     return { words: [...this.submitWords("qsub"), "-terse", "-N", name, ...array, scriptPath] };
@@ -40,7 +40,7 @@ export class GridEngine extends CommandLineSystem {
     const jobs = (await this.ask({ words }, readQstat)).filter(isSelected(selection));
     const broken = jobs.filter(({ stuck }) => stuck);
     // Only this second command tells what went wrong.
-    const details = (ids: string[]): Command => ({
+    const details = (ids: string[]): BatchCommand => ({
       words: ["qstat", "-j", ids.join()],
       harmless: /do not exist|^[\d, ]+$/,
     });

@@ -1,6 +1,12 @@
 import { invalidOption } from "../../../common/errors.js";
 import { valueOf } from "../../header.js";
-import { directivesFrom, formatClock, formatMemory, spellLogPath, type DirectiveTable } from "../../request.js";
+import {
+  directivesFrom,
+  formatHoursMinutesSeconds,
+  formatMemory,
+  spellLogPath,
+  type DirectiveTable,
+} from "../../request.js";
 import type { JobRequest, LogPath, ScriptSyntax, DirectiveSetting, ShellWord } from "../../system.js";
 import { excludedBy, optionName, readOptions } from "./sbatch-options.js";
 import { quoteWord, splitWords } from "./words.js";
@@ -22,7 +28,7 @@ const DIRECTIVES: DirectiveTable = {
   memoryBytes: (bytes) => set("mem", formatMemory(bytes, "M", "G")),
   gpus: (gpus, { gres }) => (gpus > 0 ? set("gres", `gpu:${gpus}${gres ? `,${gres}` : ""}`) : []),
   gres: (gres, { gpus }) => (gpus ? [] : set("gres", gres)),
-  walltimeSeconds: (seconds) => set("time", formatClock(seconds)),
+  walltimeSeconds: (seconds) => set("time", formatHoursMinutesSeconds(seconds)),
   surviveNodeLoss: (survive) => (survive ? "--no-kill" : []),
   requeue: (requeue) => (requeue ? ["--requeue", "--open-mode=append"] : "--no-requeue"),
   warningSeconds: (seconds) => set("signal", `B:USR1@${seconds}`),

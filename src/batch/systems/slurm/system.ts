@@ -2,10 +2,10 @@ import {
   checkIds,
   CommandLineSystem,
   isSelected,
-  type Command,
+  type BatchCommand,
   type SavedSubmission,
 } from "../../command-line-system.js";
-import type { CommandResult } from "../../command.js";
+import type { BatchCommandResult } from "../../command.js";
 import { valueOf } from "../../header.js";
 import type {
   JobCancelOptions,
@@ -36,7 +36,7 @@ export class Slurm extends CommandLineSystem {
     this.#clusters = new Set(settings.clusters as string[] | undefined);
   }
 
-  protected submitCommand({ scriptPath, header: written, tag, arraySize }: SavedSubmission): Command {
+  protected submitCommand({ scriptPath, header: written, tag, arraySize }: SavedSubmission): BatchCommand {
     const header = [
       ...written,
       ...readOptions(this.settings.submitArgs ?? []).options.map(({ name, value }) => ({ option: name, value })),
@@ -51,7 +51,7 @@ export class Slurm extends CommandLineSystem {
     };
   }
 
-  protected override noteAccepted(id: string, reply: CommandResult): void {
+  protected override noteAccepted(id: string, reply: BatchCommandResult): void {
     const cluster = new RegExp(`\\b${id}(?:;| on cluster )(\\S+)`).exec(reply.stdout)?.[1];
     if (cluster) {
       this.#clusters.add(cluster);
@@ -104,7 +104,7 @@ export class Slurm extends CommandLineSystem {
     return { name: this.name, settings: { ...this.settings, clusters: [...this.#clusters] } };
   }
 
-  #command(program: readonly string[], cluster: string, args: string[]): Command {
+  #command(program: readonly string[], cluster: string, args: string[]): BatchCommand {
     const words = [...program, ...(cluster === THIS_CLUSTER ? [] : [`--clusters=${cluster}`]), ...args];
     return { words, env: slurmEnvironment() };
   }

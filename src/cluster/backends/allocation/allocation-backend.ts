@@ -4,10 +4,10 @@ import { expandVariables } from "../../../batch/script.js";
 import type { SubmitResult } from "../../../batch/system.js";
 import { BatchpoolError } from "../../../common/errors.js";
 import { quoteShell } from "../../../common/shell.js";
-import type { PoolOffer } from "../../../protocol/views.js";
+import type { PoolCapacity } from "../../../protocol/views.js";
 import type { Backend, BackendHost, PoolBackend } from "../backend.js";
 import { ProcessBackend, type ProcessPool } from "../local/process-backend.js";
-import type { Launch } from "../local/process-job.js";
+import type { ProcessLaunch } from "../local/process-job.js";
 import type { WorkerSettings } from "../../options.js";
 import { DEFAULT_POOL, workerFlags, workerProgram } from "../../worker-command.js";
 import type { Allocation } from "./environment.js";
@@ -54,7 +54,7 @@ export class AllocationBackend implements Backend {
     return { ...pool, submit };
   }
 
-  refine(offer: PoolOffer): PoolOffer[] {
+  refine(offer: PoolCapacity): PoolCapacity[] {
     const offers = this.#nodes?.map((node) => {
       const { cores, processes = cores, memory: memoryBytes = Infinity, gpus } = this.#settingsOn(node);
       return { ...offer, name: node.name, worker: { ...offer.worker, cores, processes, memoryBytes, gpus } };
@@ -68,7 +68,7 @@ export class AllocationBackend implements Backend {
     return this.#processes.cancel(ids);
   }
 
-  hurry(): void {}
+  pollSoon(): void {}
 
   close(): Promise<boolean> {
     this.#isClosed = true;
@@ -120,7 +120,7 @@ export class AllocationBackend implements Backend {
     };
   }
 
-  #launchOnFreeNode(id: string): Partial<Launch> {
+  #launchOnFreeNode(id: string): Partial<ProcessLaunch> {
     const node = this.#isClosed ? undefined : this.#free.shift();
     if (!node) throw new Error(`no node of the allocation ${this.allocation.id} is free`);
     this.#taken.set(id, node);

@@ -9,7 +9,7 @@ import type { Backend, BackendHost, PoolBackend } from "../backend.js";
 import { awaitEpilogues } from "./epilogues.js";
 import type { PoolSettings } from "./options.js";
 import { saveScript } from "./save-script.js";
-import { describeWorkerJob, type Site, type WorkerJob } from "./worker-job.js";
+import { describeWorkerJob, type BatchSite, type WorkerJob } from "./worker-job.js";
 
 const DEFAULT_MAXIMUM_JOBS = 100;
 /** The pause between queries grows to this many times `pollInterval`, but not past half a minute. */
@@ -31,7 +31,7 @@ export class BatchBackend implements Backend {
   #explaining?: { jobs: { id: string; status?: JobStatus }[]; outcomes: Promise<Map<string, JobOutcome>> };
 
   constructor(
-    private readonly site: Site,
+    private readonly site: BatchSite,
     private readonly host: BackendHost,
     private readonly settingsOf: (options: object) => PoolSettings,
     pollIntervalMs: number,
@@ -94,11 +94,11 @@ export class BatchBackend implements Backend {
     this.host.guard({ system: this.site.system.toJSON(), isSubmitting: false });
     // The poller reports a failure itself, and asks again.
     await this.#poller.poll().catch(() => undefined);
-    this.hurry();
+    this.pollSoon();
   }
 
-  hurry(): void {
-    this.#poller.hurry();
+  pollSoon(): void {
+    this.#poller.pollSoon();
   }
 
   async close(ids: readonly string[], vacatedIds: readonly string[]): Promise<boolean> {

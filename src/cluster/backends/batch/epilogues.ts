@@ -27,7 +27,7 @@ export async function awaitEpilogues(
   });
   const tell = (): void => notify(`Waiting up to ${formatDuration(LAST_EPILOGUE_MS)} for the epilogue of ${named()}.`);
   const timer = setTimeout(tell, TELL_AFTER_MS);
-  poller.hurry();
+  poller.pollSoon();
   await waiters.atMost(LAST_EPILOGUE_MS, () => left.length === 0);
   poller.stop();
   clearTimeout(timer);

@@ -7,7 +7,7 @@ import {
   SHARED_OPTIONS,
   words,
   WORKER_OPTIONS,
-  type Parsed,
+  type SettingsOf,
   type SharedOptions,
   type WorkerOptions,
 } from "../../options.js";
@@ -95,7 +95,7 @@ export const BATCH_SHARED_OPTIONS = {
   pollInterval: v.optional(positiveDuration("pollInterval"), "1s"),
 };
 
-export type PoolSettings = Parsed<typeof BATCH_POOL_OPTIONS>;
+export type PoolSettings = SettingsOf<typeof BATCH_POOL_OPTIONS>;
 
 export function queueOf({ queue, partition }: QueueOptions): string | undefined {
   if (queue === undefined || partition === undefined || queue === partition) return queue ?? partition;

@@ -2,7 +2,7 @@ import type * as v from "valibot";
 import type { BatchSystem, JobRequest, DirectiveSetting, ShellWord, SystemSettings } from "../../../batch/system.js";
 
 /** What sets one batch system's cluster apart. `settings` are the checked options, the system's own among them. */
-export interface Flavour {
+export interface SystemDescriptor {
   createSystem(systemSettings: SystemSettings, settings: Record<string, unknown>): BatchSystem;
   /** Schemas of the system's own options, for each pool and for the whole cluster. */
   poolOptions?: v.ObjectEntries;

@@ -4,7 +4,7 @@ import type { BatchSystem, JobRequest, ShellWord } from "../../../batch/system.j
 import type { BackendHost } from "../backend.js";
 import type { PoolConfig } from "../../policy/types.js";
 import { DEFAULT_POOL, workerFlags, workerProgram } from "../../worker-command.js";
-import type { Flavour } from "./system-descriptor.js";
+import type { SystemDescriptor } from "./system-descriptor.js";
 import { queueOf, type PoolSettings } from "./options.js";
 
 /** Long enough for a worker to rejoin after a blip, and for the batch system to end or requeue a job by itself. */
@@ -18,16 +18,16 @@ export interface WorkerJob {
   logDirectory: string;
 }
 
-export interface Site {
+export interface BatchSite {
   system: BatchSystem;
-  flavour: Flavour;
+  descriptor: SystemDescriptor;
   /** The driver's working directory. */
   cwd: string;
 }
 
 /** The job that a pool's options describe. */
-export function describeWorkerJob(site: Site, host: BackendHost, name: string, settings: PoolSettings): WorkerJob {
-  const { system, flavour, cwd } = site;
+export function describeWorkerJob(site: BatchSite, host: BackendHost, name: string, settings: PoolSettings): WorkerJob {
+  const { system, descriptor, cwd } = site;
   const { cores, processes, memory, gpus, resources = {}, nodes, jobArray = false } = settings;
   const logDirectory = resolve(cwd, settings.logDirectory ?? host.directory);
   const request: JobRequest = {
@@ -43,10 +43,10 @@ export function describeWorkerJob(site: Site, host: BackendHost, name: string, s
     walltimeSeconds: settings.walltime,
     log: { beforeId: join(logDirectory, "worker-"), afterId: ".log" },
     array: jobArray || undefined,
-    ...flavour.request?.(settings, host.connectionFile),
+    ...descriptor.request?.(settings, host.connectionFile),
   };
   const render = (walltime: number | undefined): JobScript => {
-    const command = workerCommand(flavour, host, name, { ...settings, walltime });
+    const command = workerCommand(descriptor, host, name, { ...settings, walltime });
     return renderJob(system, request, { ...settings, cwd, command });
   };
   // If the user has skipped or replaced the walltime's directive, only the batch system knows when a job ends.
@@ -69,11 +69,16 @@ export function describeWorkerJob(site: Site, host: BackendHost, name: string, s
   return { config, script, logDirectory };
 }
 
-function workerCommand(flavour: Flavour, host: BackendHost, name: string, settings: PoolSettings): ShellWord[] {
+function workerCommand(
+  descriptor: SystemDescriptor,
+  host: BackendHost,
+  name: string,
+  settings: PoolSettings,
+): ShellWord[] {
   const { workerCommand = workerProgram(settings), localDirectory } = settings;
   return [
     ...(typeof workerCommand === "string" ? [{ shell: workerCommand }] : workerCommand),
-    flavour.connectionFileInJob?.(settings, host.connectionFile) ?? host.connectionFile,
+    descriptor.connectionFileInJob?.(settings, host.connectionFile) ?? host.connectionFile,
     ...workerFlags(name, settings),
     ...(localDirectory ? ["--local-directory", expandVariables(localDirectory)] : []),
   ];

@@ -4,7 +4,7 @@ import { BatchpoolError, messageOf } from "../../../common/errors.js";
 import { joinShell } from "../../../common/shell.js";
 import type { Backend, BackendHost, PoolBackend } from "../backend.js";
 import type { PoolConfig } from "../../policy/types.js";
-import { ProcessJob, type Launch } from "./process-job.js";
+import { ProcessJob, type ProcessLaunch } from "./process-job.js";
 
 /** The scheduler hears what a worker said last, or that it vanished, before the pool hears that its job is over. */
 const LAST_WORDS_MS = 50;
@@ -16,7 +16,7 @@ export interface ProcessPool {
   command: readonly string[];
   logPath: (id: string) => string;
   /** For jobs that differ from each other: how the next one starts. */
-  nextLaunch?: (id: string) => Partial<Launch>;
+  nextLaunch?: (id: string) => Partial<ProcessLaunch>;
 }
 
 /** Runs jobs as children of this process, and reports on them as a queue would. */
@@ -49,7 +49,7 @@ export class ProcessBackend implements Backend {
   }
 
   /** Every start and end is reported as it happens. */
-  hurry(): void {}
+  pollSoon(): void {}
 
   async close(): Promise<boolean> {
     await this.cancel([...this.#jobs.keys()]);

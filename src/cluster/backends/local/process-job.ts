@@ -7,7 +7,7 @@ import type { JobOutcome, JobStatus } from "../../../batch/system.js";
 
 const KILL_AFTER_MS = 3000;
 
-export interface Launch {
+export interface ProcessLaunch {
   command: readonly string[];
   cwd: string;
   env: NodeJS.ProcessEnv;
@@ -27,7 +27,7 @@ export class ProcessJob {
   constructor(
     readonly id: string,
     readonly tag: string,
-    { command: [program, ...args], cwd, env, logPath, stopsByPipe = false }: Launch,
+    { command: [program, ...args], cwd, env, logPath, stopsByPipe = false }: ProcessLaunch,
   ) {
     this.#stopsByPipe = stopsByPipe;
     mkdirSync(dirname(logPath), { recursive: true });
