@@ -33,7 +33,16 @@ function withBacklog(count, kinds = 1, memoryBytes = 0) {
   scheduler.onClientJoined(CLIENT, { cwd: "/", nodeFlags: [] });
   const settings = settingsFor(memoryBytes);
   for (let group = 0; group < kinds; group++) {
-    scheduler.onClientMessage(CLIENT, { type: "define", group, name: "f", key: `${group}`, fn: 0, args: [], settings });
+    scheduler.onClientMessage(CLIENT, {
+      type: "define",
+      group,
+      name: "f",
+      key: `${group}`,
+      kind: "map",
+      fn: 0,
+      args: [],
+      settings,
+    });
     scheduler.onClientMessage(CLIENT, {
       type: "submit",
       group,

@@ -47,7 +47,7 @@ export class TaskGroup {
   ) {
     this.id = session.nextId();
     this.name = definition.name;
-    this.isFutures = definition.isFutures;
+    this.isFutures = definition.kind !== "map";
     session.groups.set(this.id, this);
     session.send({ type: "define", group: this.id, ...definition });
   }

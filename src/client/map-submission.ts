@@ -41,7 +41,7 @@ export class MapSubmission implements Sink {
           key,
           fn,
           args: list.bind(prepared) as Argument[],
-          isFutures: false,
+          kind: "map" as const,
           settings: settingsOf(options),
         };
         this.group = new TaskGroup(session, definition, this, options);

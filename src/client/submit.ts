@@ -1,5 +1,6 @@
 import { separate } from "../functions/template.js";
 import type { Payload } from "../functions/payload.js";
+import type { GroupKind } from "../protocol/messages.js";
 import { isSameValue, isStored, type Argument, type Value } from "../values/types.js";
 import { ArgumentList } from "./arguments.js";
 import { FutureGroup } from "./future-group.js";
@@ -25,6 +26,7 @@ interface Call {
 
 /** A routine as it travels. */
 interface Shipment {
+  kind: GroupKind;
   fn: Value;
   /** Those of a closure, whose outline is `fn`. */
   contents?: Value;
@@ -70,13 +72,13 @@ export class TaskSubmitter {
   private groupFor(routine: EncodedFunction, shipment: Shipment, options: ParsedOptions): FutureGroup {
     if (routine === this.last?.routine && options === this.last.options) return this.last.group;
     const { name, key } = routine;
-    const { fn, contents } = shipment;
+    const { kind, fn, contents } = shipment;
     const identity = `${key} ${settingsKey(options)}`;
     let group = this.open.get(identity);
     this.open.delete(identity);
     if (group === undefined || !isSameValue(group.fn, fn)) {
       group?.close();
-      const definition = { name, key, fn, args: [], isFutures: true, settings: settingsOf(options) };
+      const definition = { name, key, fn, kind, args: [], settings: settingsOf(options) };
       group = new FutureGroup(this.session, definition, options);
     }
     // No later call can match a file.
@@ -93,9 +95,10 @@ export class TaskSubmitter {
 }
 
 function ship({ name, payload }: EncodedFunction, list: ArgumentList): Shipment {
-  const halves = payload && separate(payload);
-  if (!halves) return { fn: list.encode(payload, name) };
-  return { fn: list.encode(halves[0], name), contents: list.encode(halves[1], name) };
+  if (payload === null) return { kind: "commands", fn: null };
+  const halves = separate(payload);
+  if (!halves) return { kind: "calls", fn: list.encode(payload, name) };
+  return { kind: "closures", fn: list.encode(halves[0], name), contents: list.encode(halves[1], name) };
 }
 
 const settingsKeys = new WeakMap<ParsedOptions, string>();

@@ -113,7 +113,13 @@ export class Recorder {
     this.last = this.sampleOf(load, now);
     for (const { id } of load.workers) this.onWorkerLeft(id, "drained", now);
     // A job that never started keeps its reason.
-    for (const job of jobs) this.onJob("jobEnded", { ...job, state: "CLOSED", expectedStartAt: undefined }, now);
+    for (const job of jobs) {
+      this.onJob(
+        "jobEnded",
+        { ...job, phase: "ended", state: "CLOSED", cancelled: true, expectedStartAt: undefined },
+        now,
+      );
+    }
   }
 
   sampleOf({ workers, unfinished, completed, failed }: Load, now: number): Sample {

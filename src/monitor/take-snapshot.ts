@@ -123,7 +123,7 @@ function jobRow(job: JobRecord, present: JobView | undefined, origin: number): J
     expectedStartAt: since(origin, expectedStartAt),
     startedAt: since(origin, job.startedAt),
     endedAt: since(origin, job.endedAt),
-    isTroubled: job.hasLostWorker || (job.endedAt !== undefined && !job.hadWorker && !/^C(LOSED|ANCELLED)/.test(state)),
+    isTroubled: job.hasLostWorker || (job.endedAt !== undefined && !job.hadWorker && !job.view.cancelled),
   };
 }
 

@@ -1,10 +1,11 @@
 // Everything that crosses a socket. Each hop sends lists of these.
 import type { Need, WorkerResources } from "./resources.js";
+import type { RunnerEnd } from "./runner-end.js";
 import type { Usage } from "./usage.js";
 import type { Argument, Outcome, StoredValue, Value } from "../values/types.js";
 import type { JobView, LeaveReason } from "./views.js";
 
-export const PROTOCOL_VERSION = 1;
+export const PROTOCOL_VERSION = 2;
 
 export interface TaskSettings {
   need: Need;
@@ -14,6 +15,17 @@ export interface TaskSettings {
   forwardOutput: boolean;
 }
 
+/**
+ * What a group's items are:
+ * - `map`: each is the first argument of the group's function.
+ * - `calls`: each is a whole list of arguments for that function.
+ * - `closures`: the same, for closures that share their code and differ in their variables.
+ * - `commands`: each is a program, its arguments and its options.
+ *
+ * The tasks of all kinds but `map` are futures: other tasks may depend on their outcomes.
+ */
+export type GroupKind = "map" | "calls" | "closures" | "commands";
+
 /** What the tasks of one `map`, or of like `submit` calls, have in common. It crosses each hop once. */
 export interface GroupDefinition {
   /** Its number among the client's groups. A task is known by this and its index. */
@@ -21,12 +33,11 @@ export interface GroupDefinition {
   name: string;
   /** The same for all closures of one function. Durations are learned by it. */
   key: string;
-  /** A shipped function, the outline of the futures' closures, or `null` for a command. */
+  kind: GroupKind;
+  /** The shipped function, or the template of the closures. Commands have `null`. */
   fn: Value;
-  /** What follows the item in each call. With an outline, its contents: if they are not here, each item starts with them. */
+  /** In a map, what follows the item in each call. For closures, their bindings, unless each item starts with its own. */
   args: Argument[];
-  /** Each item is a whole list of arguments, and other tasks may depend on the outcome. */
-  isFutures: boolean;
   settings: TaskSettings;
 }
 
@@ -176,7 +187,7 @@ export interface Report {
   /** How long the runner took, once it is through with the batch. */
   busyMs?: number;
   /** Why the runner died while it ran the task that follows `outcomes`. */
-  crash?: string;
+  crash?: RunnerEnd;
   /** The tasks from this position on are given back, not run. */
   returnFrom?: number;
   /** They are given back because the slot's present task is taking long. */

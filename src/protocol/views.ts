@@ -69,7 +69,12 @@ export interface Load {
 export interface JobView {
   id: string;
   pool: string;
+  /** The same on every batch system, unlike `state`. */
+  phase: "pending" | "running" | "ending" | "ended";
+  /** The batch system's own word, such as `PENDING` or `qw`. */
   state: string;
+  /** For an ended job: it was cancelled, by the cluster or by somebody else. */
+  cancelled?: boolean;
   reason?: string;
   expectedStartAt?: number;
   logPath?: string;

@@ -1,6 +1,5 @@
 import { MiB } from "../common/units.js";
 import type { ClosureTemplate } from "../functions/template.js";
-import type { Payload } from "../functions/payload.js";
 import { restoreFunction, restoreTemplate, type RestoredFunction } from "../functions/restore/restore.js";
 import type { Definition, GroupDefinition } from "../protocol/messages.js";
 import { deserialize } from "../values/binary.js";
@@ -57,25 +56,32 @@ export class Definitions {
   }
 
   private async load(definition: GroupDefinition): Promise<Call> {
-    if (definition.isFutures) return this.loadForFutures(definition);
+    switch (definition.kind) {
+      case "map":
+        return this.loadMap(definition);
+      case "calls":
+        return this.spreadInto(await restoreFunction(this.decode(definition.fn)));
+      case "closures":
+        return this.loadClosures(definition);
+      case "commands":
+        return this.spreadInto((await import("./command.js")).runCommand as RestoredFunction);
+    }
+  }
+
+  private async loadMap(definition: GroupDefinition): Promise<Call> {
     const args = this.decode(definition.args) as unknown[];
     const fn = await restoreFunction(this.decode(definition.fn));
     const call = (item: unknown): unknown => fn(item, ...args);
     return (item) => this.callWith(item, call);
   }
 
-  private async loadForFutures(definition: GroupDefinition): Promise<Call> {
-    const shipped = this.decode(definition.fn) as Payload | ClosureTemplate | null;
-    if (shipped !== null && "outlined" in shipped) return this.loadClosures(definition, shipped);
-    const fn =
-      shipped === null
-        ? ((await import("./command.js")).runCommand as RestoredFunction)
-        : await restoreFunction(shipped);
+  private spreadInto(fn: RestoredFunction): Call {
     const call = (args: unknown): unknown => fn(...(args as unknown[]));
     return (item) => this.callWith(item, call);
   }
 
-  private async loadClosures(definition: GroupDefinition, outline: ClosureTemplate): Promise<Call> {
+  private async loadClosures(definition: GroupDefinition): Promise<Call> {
+    const outline = this.decode(definition.fn) as ClosureTemplate;
     const close = await restoreTemplate(outline);
     const closureOver = (contents: Value): RestoredFunction => {
       const build = (): RestoredFunction => close(this.decode(contents));

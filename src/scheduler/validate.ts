@@ -87,7 +87,7 @@ const fromClient = [
     key: v.string(),
     fn: value,
     args: listOf<Argument>(isArgument),
-    isFutures: v.boolean(),
+    kind: v.picklist(["map", "calls", "closures", "commands"]),
     settings: v.object({
       need: v.object({ cores: v.optional(positive), ...resources }),
       retries: count,
@@ -145,12 +145,12 @@ export function checkFromWorker(input: unknown): FromWorker | ChunkRequest | Usa
 
 /** Without a schema, since every lone task has a report. */
 function wrongFieldOfReport(report: Record<string, unknown>): keyof Report | undefined {
-  const { batch, from, outcomes, busyMs = 0, crash = "", returnFrom = 0, isStalled = false } = report;
+  const { batch, from, outcomes, busyMs = 0, crash = {}, returnFrom = 0, isStalled = false } = report;
   if (!isCount(batch)) return "batch";
   if (!isCount(from)) return "from";
   if (!Array.isArray(outcomes) || !(outcomes.every(Number.isFinite) || outcomes.every(isOutcome))) return "outcomes";
   if (typeof busyMs !== "number" || !(busyMs >= 0)) return "busyMs";
-  if (typeof crash !== "string") return "crash";
+  if (typeof crash !== "object" || crash === null) return "crash";
   if (!isCount(returnFrom)) return "returnFrom";
   return typeof isStalled === "boolean" ? undefined : "isStalled";
 }

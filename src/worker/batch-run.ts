@@ -2,6 +2,7 @@ import { messageOf } from "../common/errors.js";
 import { after } from "../common/timer.js";
 import { formatDuration } from "../common/units.js";
 import type { Batch, Definition, GroupDefinition, Output, Report, RunnerContext } from "../protocol/messages.js";
+import type { RunnerEnd } from "../protocol/runner-end.js";
 import { encodeFailure, failure } from "../values/failure.js";
 import type { Failure, Outcome } from "../values/types.js";
 import type { LazyTimer } from "./lazy-timer.js";
@@ -116,7 +117,7 @@ export class BatchRun implements RunnerListener {
     if (this.killedWith === undefined) this.finish({ outcomes: outcomes.slice(this.reported), busyMs });
   }
 
-  onEnded(cause: string): void {
+  onEnded(cause: RunnerEnd): void {
     if (this.isOver) return;
     const busyMs = this.startedAt === undefined ? undefined : hostClock() - this.startedAt;
     if (this.killedWith !== undefined) return this.finish({ outcomes: this.killedWith, busyMs });
@@ -130,7 +131,7 @@ export class BatchRun implements RunnerListener {
     try {
       this.runner = host.runners.take(batch.client, this.client.context, group.settings.need, batch.needsNewRunner);
     } catch (error) {
-      return this.finish({ outcomes: [], crash: `could not start: ${messageOf(error)}` });
+      return this.finish({ outcomes: [], crash: { cause: "notStarted", problem: messageOf(error) } });
     }
     this.runner.listener = this;
     this.runner.onOutput = group.settings.forwardOutput

@@ -20,6 +20,7 @@ import {
   type FromRunner,
   type ToRunner,
 } from "../protocol/pipe/messages.js";
+import { describeRunnerEnd, type RunnerEnd } from "../protocol/runner-end.js";
 import { killRunner } from "../host/processes.js";
 
 export interface RunnerLaunch {
@@ -35,8 +36,7 @@ export interface RunnerLaunch {
 export interface RunnerListener {
   onReady(): void;
   onDone(done: Done): void;
-  /** `cause` continues the sentence "it ...". */
-  onEnded(cause: string): void;
+  onEnded(end: RunnerEnd): void;
 }
 
 // A shell stays behind in the runner's process group and waits on a pipe from the worker. However the worker ends,
@@ -85,7 +85,7 @@ export class RunnerProcess {
         stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", this.journal.descriptor, "pipe"],
       },
     );
-    this.child.on("error", (error) => this.end(`could not start: ${error.message}`));
+    this.child.on("error", (error) => this.end({ cause: "notStarted", problem: error.message }));
     this.child.on("exit", (code, signal) => this.onExit(code, signal));
     this.startLimit = setTimeout(() => this.kill(), START_LIMIT_MS);
 
@@ -136,7 +136,7 @@ export class RunnerProcess {
       clearTimeout(timer);
       this.child.off("close", end);
       const cause = this.describeExit(code, signal);
-      if (!isExpected) notify(`Runner ${this.child.pid} ${cause.split("\n")[0]}`);
+      if (!isExpected) notify(`Runner ${this.child.pid} ${describeRunnerEnd(cause).split("\n")[0]}`);
       this.end(cause);
     };
     const timer = setTimeout(end, LAST_OUTPUT_MS);
@@ -144,17 +144,14 @@ export class RunnerProcess {
     if (isExpected || !["SIGTERM", "SIGKILL", "SIGUSR2"].includes(signal ?? "")) this.child.on("close", end);
   }
 
-  private describeExit(code: number | null, signal: NodeJS.Signals | null): string {
-    if (this.stderr.includes("JavaScript heap out of memory")) {
-      return "ran out of memory (JavaScript heap out of memory). Give the task more `memory`, or the job fewer `processes`.";
-    }
-    const hint = signal === "SIGKILL" ? ", as happens to a process that uses too much memory" : "";
-    const how = signal === null ? `exited with code ${code}` : `was killed by ${signal}${hint}`;
-    const lastLines = this.stderr.trim().split("\n").slice(-25).join("\n");
-    return `${this.isReady ? "" : "could not start: Node "}${how}.${lastLines && ` Its last output:\n${lastLines}`}`;
+  private describeExit(code: number | null, signal: NodeJS.Signals | null): RunnerEnd {
+    if (this.stderr.includes("JavaScript heap out of memory")) return { cause: "outOfMemory" };
+    const output = this.stderr.trim().split("\n").slice(-25).join("\n");
+    if (signal !== null) return { cause: "signal", signal, output, wasReady: this.isReady };
+    return { cause: "exit", code: code!, output, wasReady: this.isReady };
   }
 
-  private end(cause: string): void {
+  private end(cause: RunnerEnd): void {
     this.isAlive = false;
     clearTimeout(this.startLimit);
     this.listener?.onEnded(cause);

@@ -31,7 +31,7 @@ const onSocket = listOf(
   message(
     "report",
     { batch: fc.nat(), from: fc.nat(), outcomes },
-    { busyMs: ms, returnFrom: fc.nat(), crash: fc.constant("died"), isStalled: fc.constant(true) },
+    { busyMs: ms, returnFrom: fc.nat(), crash: fc.constant({ cause: "outOfMemory" }), isStalled: fc.constant(true) },
   ),
   message("report", { batch: fc.nat(), from: fc.nat(), outcomes, busyMs: ms, returnFrom: fc.nat() }),
   message("submit", { group: fc.nat(), firstIndex: fc.nat(), items }),

@@ -94,7 +94,7 @@ test("garbage, oversized and out-of-order frames end their sender and nothing el
   await oversized.closed;
 
   const settings = { need: { memoryBytes: 0, gpus: 0, resources: {} }, retries: 0, forwardOutput: false };
-  const define = { type: "define", group: 1, name: "f", key: "f", fn: null, args: [], isFutures: true, settings };
+  const define = { type: "define", group: 1, name: "f", key: "f", fn: null, args: [], kind: "commands", settings };
   const submit = (...items) => ({ type: "submit", group: 1, firstIndex: 0, priority: 0, items });
   const wrong = [
     [submit(1)],

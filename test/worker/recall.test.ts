@@ -34,6 +34,7 @@ function slotWithRunner() {
   });
   const group = {
     type: "define",
+    kind: "map",
     group: 1,
     fn: encodeValue(captureFunction(task).payload, "task"),
     args: [encodeValue(directory, "directory")],

@@ -116,7 +116,7 @@ async function runTask(site: DoctorContext, cluster: Cluster): Promise<Finding[]
 
 function timedOut({ jobs, workers }: Cluster, timeoutMs: number): Outcome {
   const [job] = jobs;
-  if (job && workers.length === 0 && /^r/i.test(job.state)) return { broken: job };
+  if (job && workers.length === 0 && job.phase === "running") return { broken: job };
   const state = job ? describeJobs(jobs) : "The site has not accepted it: you may have as many jobs as it allows.";
   const message = `The job did not run within ${formatDuration(timeoutMs)}. ${state}`;
   return { findings: [failed("job", message, "queue", "can name a queue that is less busy. Or raise --timeout.")] };

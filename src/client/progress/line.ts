@@ -17,7 +17,7 @@ export function describe(reading: Reading, now: Date): string {
     return join(count, failures, `waiting ${formatSeconds(waitedMs)}: ${jobs}`);
   }
   const queued = status.jobs.filter(
-    ({ state, reason, expectedStartAt }) => reason ?? expectedStartAt ?? state === "PENDING",
+    ({ phase, reason, expectedStartAt }) => reason ?? expectedStartAt ?? phase === "pending",
   );
   return join(
     isTotalFinal ? `${count} (${formatShare(done / total)})` : count,

@@ -110,7 +110,10 @@ export class JobTable {
     this.#jobs.delete(job.id);
     this.instruct({ type: "drop", id: job.id });
     const { id, pool, status } = job;
-    this.instruct({ type: "announce", event: "jobEnded", job: { id, pool, state: status?.state ?? "ENDED" } });
+    const cancelled =
+      job.cancelledAt > -Infinity || job.retirement === "cancelling" || status?.outcome?.result === "cancelled";
+    const view = { id, pool, phase: "ended" as const, state: status?.state ?? "ENDED", cancelled };
+    this.instruct({ type: "announce", event: "jobEnded", job: view });
     this.listener.onEnded(job);
   }
 }

@@ -101,7 +101,7 @@ export class Job {
     const status = this.status?.phase === this.phase || this.status?.phase === "unknown" ? this.status : undefined;
     const { id, pool, phase } = this;
     const state = status?.state ?? phase.toUpperCase();
-    return { id, pool, state, reason: status?.reason, expectedStartAt: status?.expectedStartAt };
+    return { id, pool, phase, state, reason: status?.reason, expectedStartAt: status?.expectedStartAt };
   }
 }
 

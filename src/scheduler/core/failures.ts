@@ -1,4 +1,5 @@
 // What a task is charged with when a run of it goes wrong, and when it is given up.
+import { describeRunnerEnd, type RunnerEnd } from "../../protocol/runner-end.js";
 import { failure } from "../../values/failure.js";
 import type { Failure } from "../../values/types.js";
 import { lifetimeLike, ownLifetime } from "./pools.js";
@@ -15,13 +16,13 @@ export function onThrown(state: State, task: Task, error: Failure, now: number):
   enqueue(state, task);
 }
 
-export function onCrash(state: State, task: Task, cause: string, now: number): void {
+export function onCrash(state: State, task: Task, end: RunnerEnd, now: number): void {
   if (task.phase === "settled") return;
   const crashes = ++failuresOf(task).crashes;
   if (crashes < MAX_CRASHES) return void enqueue(state, task);
   const { host, jobId } = task.batch!.lane.worker.hello;
   const place = jobId === undefined ? host : `${host} (job ${jobId})`;
-  const message = `\`${task.group.definition.name}\` crashed its runner ${crashes} times. The last time, on ${place}, it ${cause}`;
+  const message = `\`${task.group.definition.name}\` crashed its runner ${crashes} times. The last time, on ${place}, it ${describeRunnerEnd(end)}`;
   fail(state, task, failure("TASK_CRASHED", message, { crashes, host, jobId }), now);
 }
 

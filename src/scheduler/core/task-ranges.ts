@@ -42,7 +42,7 @@ export function singleOut(group: Group, index: number): Task | undefined {
 }
 
 function leaderOf(group: Group, index: number): Task | undefined {
-  if (group.definition.isFutures) return undefined;
+  if (group.definition.kind !== "map") return undefined;
   for (const task of group.tasks.values()) if (task.index < index && index < task.index + headcount(task)) return task;
   return undefined;
 }

@@ -26,7 +26,7 @@ export function submitTasks(state: State, group: Group, priority: number, items:
       checkReferences(group.client, item);
       checkDependencies(group.client, item);
     }
-    end = group.definition.isFutures || !isSelfContained(item) ? at + 1 : endOfFollowers(items, at + 1);
+    end = group.definition.kind !== "map" || !isSelfContained(item) ? at + 1 : endOfFollowers(items, at + 1);
     const task = new Task(group, group.nextIndex, priority, state.counter + 1, item);
     if (end > at + 1) task.followers = { items, from: at + 1, to: end };
     group.tasks.set(task.index, task);
@@ -113,7 +113,7 @@ function settleOne(state: State, task: Task, outcome: Outcome, isWanted: boolean
   const { client, definition } = group;
   const hasFailed = isFailure(outcome);
   // Kept until the client has it: it may have a file to read, or a dependent task on its way here.
-  const isKept = isWanted && (definition.isFutures || isStored(hasFailed ? outcome.error : outcome));
+  const isKept = isWanted && (definition.kind !== "map" || isStored(hasFailed ? outcome.error : outcome));
   if (isKept) retain(state, client, outcome);
   else group.tasks.delete(task.index);
 

@@ -7,7 +7,14 @@ import { notify } from "../../../src/common/notify.js";
 
 const NOON = new Date(2030, 0, 15, 12);
 const HOUR = 3_600_000;
-const pending = (reason, expectedStartAt) => ({ id: "1", pool: "default", state: "PENDING", reason, expectedStartAt });
+const pending = (reason, expectedStartAt) => ({
+  id: "1",
+  pool: "default",
+  phase: "pending",
+  state: "PENDING",
+  reason,
+  expectedStartAt,
+});
 const waiting = (jobs, elapsedMs = 65_000) => {
   return { done: 0, failed: 0, total: 1200, elapsedMs, waitedMs: elapsedMs, status: { workers: 0, slots: 0, jobs } };
 };

@@ -11,10 +11,17 @@ test("a task that crashes its runner fails alone, after three crashes", () => {
   for (let batch; (batch = rig.running[0]);) {
     const at = batch.items.indexOf(10);
     if (at < 0) rig.finish(1);
-    else rig.report(batch, { outcomes: batch.items.slice(0, at), crash: `crashed (${++crashes})`, returnFrom: at + 1 });
+    else
+      rig.report(batch, {
+        outcomes: batch.items.slice(0, at),
+        crash: { cause: "exit", code: ++crashes, output: "", wasReady: true },
+        returnFrom: at + 1,
+      });
   }
   expect(rig.settled.f).toHaveLength(100);
-  expect(failures(rig.settled.f)).toMatchObject([{ code: "TASK_CRASHED", message: expect.stringContaining("(3)") }]);
+  expect(failures(rig.settled.f)).toMatchObject([
+    { code: "TASK_CRASHED", message: expect.stringContaining("exited with code 3.") },
+  ]);
 });
 
 test("a quick task that takes its worker down is singled out, and its neighbours finish", () => {

@@ -82,7 +82,7 @@ describe("a higher priority that has to run again", () => {
   test.each([
     ["its worker has left", (rig, batch) => rig.leave(batch.worker, "signal")],
     ["it has thrown", (rig, batch) => rig.report(batch, { outcomes: [0, failure("TIMEOUT", "")] })],
-    ["it has crashed", (rig, batch) => rig.report(batch, { outcomes: [0], crash: "exited" })],
+    ["it has crashed", (rig, batch) => rig.report(batch, { outcomes: [0], crash: { cause: "outOfMemory" } })],
     ["its batch ran out of time", (rig, batch) => rig.report(batch, { outcomes: [0], returnFrom: 1 })],
   ])("recalls a lane when %s", (_, setBack) => {
     const { rig, batch } = withUrgentBatch();

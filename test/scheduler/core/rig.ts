@@ -47,7 +47,7 @@ export class Rig {
     if (!this.core.state.clients.has(client)) this.core.onClientJoined(client, { cwd: "/", nodeFlags: [] });
     const group = this.#names.push(name) - 1;
     settings = { need: { memoryBytes: 0, gpus: 0, resources: {}, ...need }, retries: 0, ...settings };
-    this.core.onClientMessage(client, { type: "define", group, name, key: name, fn, args: [], settings });
+    this.core.onClientMessage(client, { type: "define", group, name, key: name, kind: "map", fn, args: [], settings });
     this.core.onClientMessage(client, {
       type: "submit",
       group,

@@ -56,7 +56,7 @@ export class Attempt {
   killRunner(): void {
     const running = this.running ?? this.world.tasks[this.read(this.batch.items[0])[0]!];
     if (running !== undefined) running.crashes++;
-    this.finish({ crash: "was killed" });
+    this.finish({ crash: { cause: "signal", signal: "SIGKILL", output: "", wasReady: true } });
   }
 
   salvage(): void {

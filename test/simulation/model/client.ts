@@ -77,7 +77,8 @@ export class Client {
     const [id, fn] = [++this.serial, this.encode(constants.at(-1)!)];
     const group = { id, routine, settings, isFutures, constants, tasks: [] };
     this.groups.set(id, group);
-    this.up.send([{ type: "define", group: id, name: routine.name, key: routine.name, fn, args, isFutures, settings }]);
+    const kind = isFutures ? "calls" : "map";
+    this.up.send([{ type: "define", group: id, name: routine.name, key: routine.name, kind, fn, args, settings }]);
     return group;
   }
 

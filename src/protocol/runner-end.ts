@@ -1,0 +1,24 @@
+/** How a runner process ended. `output` is the end of what it last wrote to stderr. */
+export type RunnerEnd =
+  | { cause: "exit"; code: number; output: string; wasReady: boolean }
+  | { cause: "signal"; signal: string; output: string; wasReady: boolean }
+  | { cause: "outOfMemory" }
+  /** No process was started at all. */
+  | { cause: "notStarted"; problem: string };
+
+/** Continues the sentence "The runner ...". */
+export function describeRunnerEnd(end: RunnerEnd): string {
+  if (end.cause === "notStarted") return `could not start: ${end.problem}`;
+  if (end.cause === "outOfMemory") {
+    return "ran out of memory (JavaScript heap out of memory). Give the task more `memory`, or the job fewer `processes`.";
+  }
+  const when = end.wasReady ? "" : "could not start: Node ";
+  const how = end.cause === "exit" ? `exited with code ${end.code}` : describeSignal(end.signal);
+  const output = end.output === "" ? "" : ` Its last output:\n${end.output}`;
+  return `${when}${how}.${output}`;
+}
+
+function describeSignal(signal: string): string {
+  const hint = signal === "SIGKILL" ? ", as happens to a process that uses too much memory" : "";
+  return `was killed by ${signal}${hint}`;
+}
