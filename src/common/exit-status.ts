@@ -3,7 +3,7 @@ import { notify } from "./notify.js";
 
 export const WRONG_USAGE = 2;
 
-/** Prints one of our errors for a person, and gives the exit status. Any other is a bug, and keeps its stack. */
+/** Prints a `BatchpoolError` and gives the exit status for it. Any other error is a bug, so it is thrown with its stack. */
 export function exitStatusFor(error: unknown): number {
   if (!(error instanceof BatchpoolError)) throw error;
   notify(`${error.code}: ${error.message}`);

@@ -1,23 +1,18 @@
-// One wording for jobs, in errors, in the progress line and on the dashboard.
+// How a job's state is worded, alike in errors, in the progress line and on the dashboard.
+import { groupBy } from "./group.js";
 
-interface Stated {
+interface JobWithState {
   state: string;
   reason?: string;
 }
 
-/** Jobs by a label such as "PENDING (Priority)". */
-export function groupByState<Job extends Stated>(jobs: readonly Job[]): Map<string, Job[]> {
-  const groups = new Map<string, Job[]>();
-  for (const job of jobs) {
-    const label = job.reason ? `${job.state} (${job.reason})` : job.state;
-    if (!groups.has(label)) groups.set(label, []);
-    groups.get(label)!.push(job);
-  }
-  return groups;
+/** Groups jobs by a label such as "PENDING (Priority)". */
+export function groupByState<Job extends JobWithState>(jobs: readonly Job[]): Map<string, Job[]> {
+  return groupBy(jobs, ({ state, reason }) => (reason ? `${state} (${reason})` : state));
 }
 
-/** Such as "2 PENDING (Priority)", the commonest first. */
-export function countByState(jobs: readonly Stated[]): string[] {
+/** A count for each label, such as "2 PENDING (Priority)", the commonest first. */
+export function countByState(jobs: readonly JobWithState[]): string[] {
   const groups = [...groupByState(jobs)].sort(([, a], [, b]) => b.length - a.length);
-  return groups.map(([label, { length }]) => `${length} ${label}`);
+  return groups.map(([label, members]) => `${members.length} ${label}`);
 }

@@ -1,4 +1,5 @@
-// For code that runs beside users' tasks. A task may replace these on `fs`, and in a CommonJS bundle an import follows that.
+// Node's own file functions, saved at start-up for code that runs in the same process as users' tasks. A task may
+// replace them on `fs`, and in a CommonJS bundle an ordinary import would then call the replacement.
 import * as fs from "node:fs";
 
 export const { closeSync, fstatSync, openSync, readSync, rmSync, writeSync } = fs;

@@ -1,8 +1,11 @@
-/** One word for a POSIX shell, with nothing in it expanded. */
+const NEEDS_NO_QUOTES = /^[\w@%+:,./-][\w@%+=:,./-]*$/;
+/** At the start of a command, the shell would take `NAME=value` or `NAME+=value` for an assignment. */
+const ASSIGNMENT = /^\w+\+?=/;
+
+/** Quotes text so that a POSIX shell reads it as one word, and expands nothing in it. */
 export function quoteShell(word: string): string {
-  return /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) && !/^\w+\+?=/.test(word)
-    ? word
-    : `'${word.replaceAll("'", `'\\''`)}'`;
+  if (NEEDS_NO_QUOTES.test(word) && !ASSIGNMENT.test(word)) return word;
+  return `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
 export function joinShell(words: readonly string[]): string {

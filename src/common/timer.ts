@@ -1,13 +1,14 @@
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
-/** Like `setTimeout`, which fires at once when asked to wait more than 24 days. Gives the function that stops it. */
+/**
+ * Calls `callback` after `ms`, and returns a function that cancels the call. It exists because `setTimeout` fires at
+ * once when it is asked to wait more than 24 days.
+ */
 export function after(ms: number, callback: () => void): () => void {
   let timer: NodeJS.Timeout;
-  const wait = (left: number): void => {
-    timer =
-      left > LONGEST_TIMEOUT_MS
-        ? setTimeout(wait, LONGEST_TIMEOUT_MS, left - LONGEST_TIMEOUT_MS)
-        : setTimeout(callback, left);
+  const wait = (leftMs: number): void => {
+    if (leftMs > LONGEST_TIMEOUT_MS) timer = setTimeout(wait, LONGEST_TIMEOUT_MS, leftMs - LONGEST_TIMEOUT_MS);
+    else timer = setTimeout(callback, leftMs);
   };
   wait(ms);
   return () => clearTimeout(timer);

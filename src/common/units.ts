@@ -10,12 +10,16 @@ const SIZE_PREFIXES = "kmgtp";
 /** Bytes in a size such as `"16GB"`. Every unit is binary, as in Slurm. */
 export function parseSize(value: unknown, option: string): number {
   const match = typeof value === "string" ? SIZE.exec(value.trim()) : null;
-  const power = match?.[2] ? SIZE_PREFIXES.indexOf(match[2].toLowerCase()) + 1 : 0;
-  const bytes = Math.ceil(Number(match?.[1]) * KiB ** power);
-  if (Number.isSafeInteger(bytes)) return bytes;
+  if (match) {
+    const [, amount, prefix] = match;
+    const power = prefix ? SIZE_PREFIXES.indexOf(prefix.toLowerCase()) + 1 : 0;
+    const bytes = Math.ceil(Number(amount) * KiB ** power);
+    if (Number.isSafeInteger(bytes)) return bytes;
+  }
   throw invalidOption(option, value, 'Write a size as a string with its unit, such as "16GB" or "500MB".');
 }
 
+/** Such as "1.5 GiB". */
 export function formatSize(bytes: number): string {
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), SIZE_PREFIXES.length);
   const unit = power === 0 ? "B" : `${SIZE_PREFIXES.charAt(power - 1).toUpperCase()}iB`;
@@ -35,23 +39,29 @@ export function parseDuration(value: unknown, option: string): number {
 function readDuration(text: string): number | undefined {
   const trimmed = text.trim();
   let ms = 0;
-  let length = 0;
+  let matchedLength = 0;
   for (const [part, amount, unit] of trimmed.matchAll(DURATION_PART)) {
     ms += Number(amount) * MS_PER_UNIT[unit as keyof typeof MS_PER_UNIT];
-    length += part.length;
+    matchedLength += part.length;
   }
-  return length > 0 && length === trimmed.length && Number.isFinite(ms) ? ms : undefined;
+  const isAllRead = matchedLength > 0 && matchedLength === trimmed.length;
+  return isAllRead && Number.isFinite(ms) ? ms : undefined;
 }
 
+/** Such as "250ms", "1.5s" or "2h 5m". */
 export function formatDuration(ms: number): string {
+  // The limits are where rounding would give "1000ms" and "60s".
   if (ms < 999.5) return `${Math.round(ms)}ms`;
   if (ms < 59_950) return `${Number((ms / 1000).toFixed(1))}s`;
   const seconds = Math.round(ms / 1000);
-  const pair = (large: number, largeUnit: string, small: number, smallUnit: string): string =>
-    `${Math.floor(large)}${largeUnit}${small >= 1 ? ` ${Math.floor(small)}${smallUnit}` : ""}`;
-  if (seconds < 3600) return pair(seconds / 60, "m", seconds % 60, "s");
-  if (seconds < 86_400) return pair(seconds / 3600, "h", (seconds % 3600) / 60, "m");
-  return pair(seconds / 86_400, "d", (seconds % 86_400) / 3600, "h");
+  if (seconds < 3600) return inTwoUnits(seconds / 60, "m", seconds % 60, "s");
+  if (seconds < 86_400) return inTwoUnits(seconds / 3600, "h", (seconds % 3600) / 60, "m");
+  return inTwoUnits(seconds / 86_400, "d", (seconds % 86_400) / 3600, "h");
+}
+
+function inTwoUnits(large: number, largeUnit: string, small: number, smallUnit: string): string {
+  const first = `${Math.floor(large)}${largeUnit}`;
+  return small >= 1 ? `${first} ${Math.floor(small)}${smallUnit}` : first;
 }
 
 /** Seconds in one of Slurm's six forms: `M`, `M:S`, `H:M:S`, `D-H`, `D-H:M` and `D-H:M:S`. */
