@@ -1,7 +1,7 @@
 // Users' arguments on their way out: values are encoded at once, and futures are looked at again when they are sent.
 import { invalidOption } from "../common/errors.js";
 import { deserialize } from "../values/binary.js";
-import { STAYS_HERE } from "../values/check.js";
+import { STAYS_HERE, type WhyItStays } from "../values/check.js";
 import { decodeInline, encodeValue } from "../values/codec.js";
 import { isStored, totalBytes, type Argument, type StoredValue, type Value } from "../values/types.js";
 import { stateOfFuture, FutureState } from "./future.js";
@@ -25,8 +25,11 @@ export class SharedValue {
     session.send({ type: "share", shared: this.id, value: this.encoded });
   }
 
-  get [STAYS_HERE](): string {
-    return "it is a scattered value, which a task gets only as an argument or an element of one. Pass it that way.";
+  get [STAYS_HERE](): WhyItStays {
+    return {
+      what: "a scattered value, which a task gets only as an argument or an element of one",
+      wayOut: "Pass it that way.",
+    };
   }
 
   /** The value as it was scattered. */

@@ -4,7 +4,7 @@ import { parseOptions } from "../common/options.js";
 import { OPEN_CHANNEL, type Channel, type ChannelSource } from "../protocol/channel.js";
 import type { CommandResult } from "../protocol/command.js";
 import { captureFunction } from "../functions/capture/capture.js";
-import { STAYS_HERE } from "../values/check.js";
+import { STAYS_HERE, type WhyItStays } from "../values/check.js";
 import { SharedValue } from "./arguments.js";
 import { runMap } from "./map.js";
 import { COMMAND_OPTIONS, MAP_OPTIONS, overlay, STREAM_OPTIONS, TASK_OPTIONS } from "./options.js";
@@ -156,8 +156,11 @@ export class Client {
   }
 
   /** @internal */
-  get [STAYS_HERE](): string {
-    return "it is the client, and a task cannot submit tasks. Return what they need, and submit them from the driver.";
+  get [STAYS_HERE](): WhyItStays {
+    return {
+      what: "the client, and a task cannot submit tasks",
+      wayOut: "Return what they need, and submit them from the driver.",
+    };
   }
 }
 

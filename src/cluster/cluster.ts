@@ -7,7 +7,7 @@ import { Waiters } from "../common/waiters.js";
 import type { DashboardOptions, Monitor } from "../monitor/monitor.js";
 import { OPEN_CHANNEL, type Channel } from "../protocol/channel.js";
 import { connectionFilePath } from "../protocol/connection-file.js";
-import { STAYS_HERE } from "../values/check.js";
+import { STAYS_HERE, type WhyItStays } from "../values/check.js";
 import type { JobView, WorkerView } from "../protocol/views.js";
 import { SchedulerServer, type SchedulerOptions } from "../scheduler/server.js";
 import type { Backend, BackendHost } from "./backends/backend.js";
@@ -199,8 +199,11 @@ export abstract class Cluster<PoolOptions extends object = object> extends Event
   }
 
   /** @internal */
-  get [STAYS_HERE](): string {
-    return "it is the cluster, which lives in the driver. Read what the task needs from it first, and use that.";
+  get [STAYS_HERE](): WhyItStays {
+    return {
+      what: "the cluster, which lives in the driver",
+      wayOut: "Read what the task needs from it first, and use that.",
+    };
   }
 
   // Later, so that a listener can neither re-enter a half-made change nor break it by throwing.

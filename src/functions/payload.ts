@@ -102,3 +102,8 @@ export const IMPORTER = "$mport";
 export const PARENT = "$uper";
 /** Shipped code appears in stack traces as this and its id. */
 export const CODE_URL = "batchpool:function:";
+
+/** Whether a runner gets this part's value from Node's module system. */
+export function isFromModule({ kind }: Part): boolean {
+  return kind === "import" || kind === "importer" || kind === "require";
+}

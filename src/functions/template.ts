@@ -1,41 +1,42 @@
-// Closures made in a loop differ only in their variables. Their outline travels once, and each brings its own contents.
-import type { Part, Payload } from "./payload.js";
+// Closures made in a loop have the same code, and differ only in their variables. So a closure's payload is split in
+// two: the template, which is sent once for all of them, and the bindings, which are sent with each task.
+import { type FunctionPart, isFromModule, type Part, type Payload } from "./payload.js";
 
-/** The code and the imports of a payload, at the indices of its parts. */
 export interface ClosureTemplate extends Omit<Payload, "parts"> {
-  outlined: Partial<Part>[];
+  /** The code and the imports of the payload's parts, at the indices of those parts. */
+  sharedParts: Partial<Part>[];
 }
 
-/** What is left of each part. */
+/** For each part of the payload, the fields that the template lacks. */
 export type ClosureBindings = Partial<Part>[];
 
-/** Gives nothing for a function that has no contents. */
+/** The template and the bindings, or undefined if the payload is all code and imports, and so has no bindings. */
 export function separate({ parts, ...rest }: Payload): [ClosureTemplate, ClosureBindings] | undefined {
-  if (parts.every(isOutlinedWhole)) return undefined;
-  const halves = parts.map(halve);
-  const outlined = halves.map(([shared]) => shared);
-  // So that closures over lists of different lengths have one outline.
-  while (outlined.length > 0 && outlined.at(-1)!.kind === undefined) outlined.pop();
-  return [{ ...rest, outlined }, halves.map(([, own]) => own)];
+  if (parts.every(isAllShared)) return undefined;
+  const halves = parts.map(splitPart);
+  const sharedParts = halves.map(({ shared }) => shared);
+  // Empty entries at the end are dropped, so that closures over lists of different lengths have the same template.
+  sharedParts.length = sharedParts.findLastIndex(({ kind }) => kind !== undefined) + 1;
+  return [{ ...rest, sharedParts }, halves.map(({ own }) => own)];
 }
 
-export function combine({ outlined }: ClosureTemplate, contents: ClosureBindings): Part[] {
-  return contents.map((own, index) => ({ ...outlined[index], ...own }) as Part);
+/** The parts of the payload that `separate` was given. */
+export function combine({ sharedParts }: ClosureTemplate, bindings: ClosureBindings): Part[] {
+  return bindings.map((own, index) => ({ ...sharedParts[index], ...own }) as Part);
 }
 
-export function isFromModule({ kind }: Part): boolean {
-  return kind === "import" || kind === "importer" || kind === "require";
-}
-
-function halve(part: Part): [shared: Partial<Part>, own: Partial<Part>] {
-  if (isOutlinedWhole(part)) return [part, {}];
-  if (part.kind !== "function") return [{}, part];
+function splitPart(part: Part): { shared: Partial<Part>; own: Partial<Part> } {
+  if (isAllShared(part)) return { shared: part, own: {} };
+  if (part.kind !== "function") return { shared: {}, own: part };
   const { kind, name, code, ...own } = part;
-  return [{ kind, name, code }, own];
+  return { shared: { kind, name, code }, own };
 }
 
-function isOutlinedWhole(part: Part): boolean {
-  if (part.kind !== "function") return isFromModule(part);
-  const { variables, properties, self, parent, prototype } = part;
-  return variables.length + properties.length === 0 && [self, parent, prototype].every((slot) => slot === undefined);
+function isAllShared(part: Part): boolean {
+  return part.kind === "function" ? isOnlyCode(part) : isFromModule(part);
+}
+
+function isOnlyCode({ variables, properties, self, parent, prototype }: FunctionPart): boolean {
+  if (variables.length > 0 || properties.length > 0) return false;
+  return self === undefined && parent === undefined && prototype === undefined;
 }

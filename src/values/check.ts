@@ -2,8 +2,15 @@ import { Stream } from "node:stream";
 import { types } from "node:util";
 import { BatchpoolError } from "../common/errors.js";
 
-/** Marks our own objects that cannot travel. Its value says what to do instead. */
+/** Marks our own objects that cannot be sent to a worker. Its value is a `WhyItStays`. */
 export const STAYS_HERE = Symbol.for("batchpool.staysHere");
+
+export interface WhyItStays {
+  /** What the object is, in words that can follow "it is". */
+  what: string;
+  /** A sentence that says what to do instead. */
+  wayOut: string;
+}
 
 /** What one pass over a value found out. */
 export interface ValueInfo {
@@ -134,7 +141,7 @@ function visitBytes(value: ArrayBufferView | ArrayBuffer, survey: ValueInfo): vo
 /** Why an instance of a class would lose its contents on the way, if it would. */
 function obstacleIn(value: object): string | undefined {
   const ours = whyItStays(value);
-  if (ours) return ours;
+  if (ours) return `it is ${ours.what}. ${ours.wayOut}`;
   if (types.isPromise(value)) return "it is a promise. Await it first.";
   if (value instanceof URL) return "it is a URL. Send its `href`.";
   if (value instanceof Stream) return "it is an open stream or socket. Send a path or an address, and open it there.";
@@ -146,10 +153,13 @@ function obstacleIn(value: object): string | undefined {
 }
 
 /** For our own objects. Futures carry no mark, which would show wherever one is printed. */
-export function whyItStays(value: object): string | undefined {
-  if (STAYS_HERE in value) return String(value[STAYS_HERE]);
+export function whyItStays(value: object): WhyItStays | undefined {
+  if (STAYS_HERE in value) return value[STAYS_HERE] as WhyItStays;
   if (!types.isPromise(value) || !Object.hasOwn(value, "cancel")) return undefined;
-  return "it is a future, which a task gets only as an argument or an element of one. Pass it that way, or await it.";
+  return {
+    what: "a future, which a task gets only as an argument or an element of one",
+    wayOut: "Pass it that way, or await it.",
+  };
 }
 
 export function describeObject(value: object): string {

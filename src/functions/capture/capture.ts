@@ -7,8 +7,7 @@ import { Packer } from "./packer.js";
 import { cannotTravel } from "./path.js";
 import { shortHash, sourceOf, type Syntax, syntaxOf } from "./syntax.js";
 import { referenceOf } from "../module-task.js";
-import { isFromModule } from "../template.js";
-import type { ModuleReference, Part, Payload } from "../payload.js";
+import { isFromModule, type ModuleReference, type Part, type Payload } from "../payload.js";
 
 export interface CapturedFunction {
   name: string;

@@ -37,10 +37,7 @@ export function packObject(value: object, path: Path, packer: Packer): Part {
   const owner = classOf(value);
   if (owner) return { kind: "prototype", of: packer.slot(owner, { parent: path, key: "constructor" }) };
   const reason = whyItStays(value);
-  if (reason) {
-    const [, what = `is ${describeObject(value)}`, wayOut] = /^(?:it (.*?)\. )?(.*)/s.exec(reason)!;
-    throw cannotTravel(path, what, wayOut);
-  }
+  if (reason) throw cannotTravel(path, `is ${reason.what}`, reason.wayOut);
   if (types.isGeneratorObject(value)) throw cannotTravel(path, "is a running generator");
 
   const prototype = Object.getPrototypeOf(value) as object | null;

@@ -11,10 +11,10 @@ export async function restoreFunction(payload: unknown): Promise<RestoredFunctio
   return build(parts, await loadModules(parts, loading));
 }
 
-/** Loads what an outline imports, and gives the maker of its closures. */
-export async function restoreTemplate(outline: ClosureTemplate): Promise<(contents: unknown) => RestoredFunction> {
-  const modules = await loadModules(outline.outlined as Part[], outline.loading);
-  return (contents) => build(combine(outline, contents as ClosureBindings), new Map(modules));
+/** Loads what a template imports, and gives a function that builds a closure from each task's bindings. */
+export async function restoreTemplate(template: ClosureTemplate): Promise<(bindings: unknown) => RestoredFunction> {
+  const modules = await loadModules(template.sharedParts as Part[], template.loading);
+  return (bindings) => build(combine(template, bindings as ClosureBindings), new Map(modules));
 }
 
 async function loadModules(parts: Part[], loading: Loading | undefined): Promise<Map<number, unknown>> {
