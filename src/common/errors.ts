@@ -9,6 +9,7 @@ export type ErrorCode =
   | "CLOSED"
   | "COMMAND_FAILED"
   | "CONNECTION_FAILED"
+  | "INTERNAL"
   | "INVALID_OPTION"
   | "INVALID_SCRIPT"
   | "JOB_FAILED"
@@ -58,6 +59,13 @@ export function invalidOption(option: string, value: unknown, fix: string): Batc
   return new BatchpoolError("INVALID_OPTION", `Invalid \`${option}\`: ${show(value)}. ${fix}`, {
     details: { option, value },
   });
+}
+
+/** For an exception that only a bug in batchpool can explain. `part` is where it was thrown, such as "scheduler". */
+export function internalError(part: string, cause: unknown): BatchpoolError {
+  const stack = cause instanceof Error ? cause.stack : show(cause);
+  const message = `The ${part} has stopped because of a bug in batchpool, not in your tasks. Please report it with this:\n${stack}`;
+  return new BatchpoolError("INTERNAL", message, { cause });
 }
 
 /** A value as it should appear in a message: short, on one line. */

@@ -12,7 +12,9 @@ import {
 import { dirname, join } from "node:path";
 import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 import { VERSION } from "../common/package.js";
-import { PROTOCOL_VERSION } from "./messages.js";
+
+/** Rises with every change to the messages. */
+const PROTOCOL_VERSION = 2;
 
 /** All that a peer needs to join a scheduler. Whoever can read it can run code as its owner. */
 export interface Connection {

@@ -1,9 +1,10 @@
 import type { Dealer } from "zeromq";
 import { BatchpoolError, codeOf } from "../common/errors.js";
 import type { Connection } from "./connection-file.js";
+import type { Message } from "./encoding.js";
 import type { Admission, Hello } from "./messages.js";
 import { probeHosts } from "./reach.js";
-import { fromFrames, loadZeroMq, sendAsFrames, socketOptions, type Message } from "./wire.js";
+import { fromFrames, loadZeroMq, sendAsFrames, socketOptions } from "./wire.js";
 
 // ZeroMQ's `disconnect` event would keep an idle client's process alive, so a quiet link is looked at instead.
 const CHECK_INTERVAL_MS = 250;

@@ -1,78 +1,51 @@
-// Everything that crosses a socket. Each hop sends lists of these.
-import type { Need, WorkerResources } from "./resources.js";
-import type { RunnerEnd } from "./runner-end.js";
-import type { Usage } from "./usage.js";
+// Everything that crosses a socket. Each hop sends lists of these messages.
+//
+// What peers send to the scheduler is declared as a schema, from which its type is derived, and the scheduler checks it
+// on arrival. Peers trust the scheduler, so what it sends is declared as a type alone.
+import * as v from "valibot";
+import { FRAME_BYTES } from "../values/limits.js";
 import type { Argument, Outcome, StoredValue, Value } from "../values/types.js";
-import type { JobView, LeaveReason } from "./views.js";
+import * as is from "./schemas.js";
+import type { Usage } from "./usage.js";
+import type { JobView } from "./views.js";
 
-export const PROTOCOL_VERSION = 2;
+// ---- The first message of a connection, and the scheduler's reply ----
 
-export interface TaskSettings {
-  need: Need;
-  retries: number;
-  timeoutMs?: number;
-  durationMs?: number;
-  forwardOutput: boolean;
-}
-
-/**
- * What a group's items are:
- * - `map`: each is the first argument of the group's function.
- * - `calls`: each is a whole list of arguments for that function.
- * - `closures`: the same, for closures that share their code and differ in their variables.
- * - `commands`: each is a program, its arguments and its options.
- *
- * The tasks of all kinds but `map` are futures: other tasks may depend on their outcomes.
- */
-export type GroupKind = "map" | "calls" | "closures" | "commands";
-
-/** What the tasks of one `map`, or of like `submit` calls, have in common. It crosses each hop once. */
-export interface GroupDefinition {
-  /** Its number among the client's groups. A task is known by this and its index. */
-  group: number;
-  name: string;
-  /** The same for all closures of one function. Durations are learned by it. */
-  key: string;
-  kind: GroupKind;
-  /** The shipped function, or the template of the closures. Commands have `null`. */
-  fn: Value;
-  /** In a map, what follows the item in each call. For closures, their bindings, unless each item starts with its own. */
-  args: Argument[];
-  settings: TaskSettings;
-}
+const runnerContext = v.object({ cwd: v.string(), nodeFlags: v.array(v.string()) });
 
 /** Where a client's runners start, and how they load its modules. */
-export interface RunnerContext {
-  cwd: string;
-  nodeFlags: string[];
-}
+export type RunnerContext = v.InferOutput<typeof runnerContext>;
 
-export interface ClientHello extends RunnerContext {
-  type: "client";
-  version: string;
-}
+export const helloSchema = v.variant("type", [
+  v.object({ type: v.literal("client"), version: v.string(), ...runnerContext.entries }),
+  v.object({
+    type: v.literal("worker"),
+    version: v.string(),
+    jobId: v.optional(v.string()),
+    pool: v.optional(v.string()),
+    host: v.string(),
+    address: v.string(),
+    resources: is.workerResources,
+    /** Time until the worker leaves because of its walltime. Clocks differ between hosts, so peers exchange no dates. */
+    leftMs: v.number(),
+    /** Time since the worker first joined. */
+    ageMs: is.amount,
+    /** The worker cannot see the cluster's directory, so it keeps copies of large values. */
+    cachesValues: v.boolean(),
+  }),
+  // This shape and `Answer` never change, so that a scheduler of any release can be asked to stop.
+  v.object({ type: v.literal("question"), question: v.string() }),
+]);
 
-export interface WorkerHello {
-  type: "worker";
-  version: string;
-  jobId?: string;
-  pool?: string;
-  host: string;
-  address: string;
-  resources: WorkerResources;
-  /** Time until it leaves because of its walltime. Clocks differ between hosts, so peers exchange no dates. */
-  leftMs: number;
-  /** Time since it first joined. */
-  ageMs: number;
-  /** It cannot see the cluster's directory, and keeps copies of large values. */
-  cachesValues: boolean;
-}
+export type Hello = v.InferOutput<typeof helloSchema>;
+export type WorkerHello = Extract<Hello, { type: "worker" }>;
 
-/** Its shape, and its answer's, never change: an old scheduler can always be asked to stop. */
-export interface Question {
-  type: "question";
-  question: string;
-}
+export type Admission =
+  | { type: "welcome"; peer: number }
+  /** Trying again would not help. */
+  | { type: "refused"; reason: string }
+  /** The scheduler has given this peer up. A worker may join again as a new one. */
+  | { type: "dropped"; reason: string };
 
 export interface Answer {
   type: "answer";
@@ -80,16 +53,16 @@ export interface Answer {
   problem?: string;
 }
 
-export type Hello = ClientHello | WorkerHello | Question;
+// ---- Large values, for a peer that cannot see the cluster's directory ----
 
-export interface UsageReport {
-  type: "usage";
-  usage: Usage;
-}
+const chunkPlace = { request: is.count, file: is.fileName, offset: is.count };
 
-export type ChunkRequest =
-  | { type: "read"; request: number; file: string; offset: number; size: number }
-  | { type: "write"; request: number; file: string; offset: number; data: Uint8Array };
+const chunkRequest = v.variant("type", [
+  v.object({ type: v.literal("read"), ...chunkPlace, size: v.pipe(is.count, v.maxValue(FRAME_BYTES)) }),
+  v.object({ type: v.literal("write"), ...chunkPlace, data: is.bytes }),
+]);
+
+export type ChunkRequest = v.InferOutput<typeof chunkRequest>;
 
 export interface ChunkReply {
   type: "chunk";
@@ -98,37 +71,73 @@ export interface ChunkReply {
   problem?: string;
 }
 
-export type Admission =
-  | { type: "welcome"; peer: number }
-  /** Trying again would not help. */
-  | { type: "refused"; reason: string }
-  /** The scheduler has written this peer off. A worker may join again as a new one. */
-  | { type: "dropped"; reason: string };
+// ---- From a client ----
 
-export type FromClient =
-  | ({ type: "define" } & GroupDefinition)
-  | { type: "submit"; group: number; firstIndex: number; priority: number; items: Argument[] }
-  /** No outcome is sent for what was cancelled. */
-  | { type: "cancel"; group: number; index: number }
-  /** The client has these outcomes, and will not name them as dependencies again. */
-  | { type: "received"; group: number; indices: number[] }
-  /** Nothing more is wanted from the group: what is left of it is cancelled. */
-  | { type: "finish"; group: number }
-  | { type: "share"; shared: number; value: Value }
-  | { type: "release"; shared: number };
+const groupDefinition = v.object({
+  /** The group's number among the client's groups. A task is known by this number and its index. */
+  group: is.count,
+  name: v.string(),
+  /** The same for all closures of one function. The scheduler learns durations for each key. */
+  key: v.string(),
+  /**
+   * What the group's items are:
+   * - `map`: each is the first argument of the group's function.
+   * - `calls`: each is a whole list of arguments for that function.
+   * - `closures`: the same, for closures that share their code and differ in their variables.
+   * - `commands`: each is a program, its arguments and its options.
+   *
+   * The tasks of all kinds but `map` are futures: other tasks may depend on their outcomes.
+   */
+  kind: v.picklist(["map", "calls", "closures", "commands"]),
+  /** The shipped function, or the template of the closures. Commands have `null`. */
+  fn: is.value,
+  /** In a map, what follows the item in each call. For closures, their bindings, unless each item starts with its own. */
+  args: is.argumentList,
+  settings: v.object({
+    need: is.need,
+    retries: is.count,
+    timeoutMs: v.optional(is.amount),
+    durationMs: v.optional(is.amount),
+    forwardOutput: v.boolean(),
+  }),
+});
+
+/** What the tasks of one `map`, or of like `submit` calls, have in common. It crosses each hop once. */
+export type GroupDefinition = v.InferOutput<typeof groupDefinition>;
+export type GroupKind = GroupDefinition["kind"];
+export type TaskSettings = GroupDefinition["settings"];
+
+const fromClient = v.variant("type", [
+  v.object({ type: v.literal("define"), ...groupDefinition.entries }),
+  v.object({
+    type: v.literal("submit"),
+    group: is.count,
+    firstIndex: is.count,
+    priority: v.pipe(v.number(), v.finite()),
+    items: is.argumentList,
+  }),
+  // No outcome is sent for a task that was cancelled.
+  v.object({ type: v.literal("cancel"), group: is.count, index: is.count }),
+  // The client has these outcomes, and will not name them as dependencies again.
+  v.object({ type: v.literal("received"), group: is.count, indices: is.countList }),
+  // Nothing more is wanted from the group: what is left of it is cancelled.
+  v.object({ type: v.literal("finish"), group: is.count }),
+  v.object({ type: v.literal("share"), shared: is.count, value: is.value }),
+  v.object({ type: v.literal("release"), shared: is.count }),
+]);
+
+export type FromClient = v.InferOutput<typeof fromClient>;
+
+/** All that a client may send after its hello. */
+export const clientMessageSchemas = [...fromClient.options, ...chunkRequest.options];
+
+// ---- To a client ----
 
 export interface ClusterStatus {
   workers: number;
   /** The workers' `processes`, added up. */
   slots: number;
   jobs: JobView[];
-}
-
-export interface Output {
-  type: "output";
-  client: number;
-  stream: "stdout" | "stderr";
-  data: Uint8Array;
 }
 
 export interface Settled {
@@ -140,7 +149,9 @@ export interface Settled {
 
 export type ToClient = Settled | Output | ({ type: "status" } & ClusterStatus) | { type: "closed"; error: Value };
 
-/** Tasks of one group, to run in order on one runner. Its number is their attempt number: it is never used again. */
+// ---- To a worker ----
+
+/** Tasks of one group, to run in order on one runner. A batch's number is never used again, so it names one attempt. */
 export interface Batch {
   type: "run";
   batch: number;
@@ -148,12 +159,12 @@ export interface Batch {
   client: number;
   group: number;
   items: Argument[];
-  /** The shared values and the files that it needs, its group's included. */
+  /** The shared values and the files that the batch needs, its group's included. */
   shared: number[];
   files: StoredValue[];
-  /** How long its runner may go on starting its tasks. After that, those not started are given back. */
+  /** How long the runner may go on starting tasks. After that, those not started are given back. */
   budgetMs: number;
-  /** It has crashed a runner before. A new runner cannot crash because of what an earlier task left behind. */
+  /** A task here has crashed a runner before. A new runner cannot crash because of what an earlier task left behind. */
   needsNewRunner: boolean;
 }
 
@@ -169,7 +180,7 @@ export type ToWorker =
   | Definition
   | ({ type: "clientJoined"; client: number } & RunnerContext)
   | { type: "clientLeft"; client: number }
-  /** Without a position, the whole batch. */
+  /** Without a position, the whole batch is cancelled. */
   | { type: "cancel"; slot: number; batch: number; position?: number }
   /** The slot is to give back all that it has not started. */
   | { type: "recall"; slot: number }
@@ -177,21 +188,62 @@ export type ToWorker =
   | { type: "deadline"; leftMs: number }
   | { type: "leave" };
 
-/** News of a batch. Positions count from its first task. */
-export interface Report {
-  type: "report";
-  batch: number;
-  /** The position of the first of `outcomes`. */
-  from: number;
-  outcomes: Outcome[];
-  /** How long the runner took, once it is through with the batch. */
-  busyMs?: number;
-  /** Why the runner died while it ran the task that follows `outcomes`. */
-  crash?: RunnerEnd;
-  /** The tasks from this position on are given back, not run. */
-  returnFrom?: number;
-  /** They are given back because the slot's present task is taking long. */
-  isStalled?: boolean;
-}
+// ---- From a worker ----
 
-export type FromWorker = Report | Output | { type: "leaving"; reason: Extract<LeaveReason, "walltime" | "signal"> };
+const lastMoments = {
+  /** The end of what the runner wrote to stderr during its last batch. */
+  output: v.string(),
+  /** Whether the runner had started up. */
+  wasReady: v.boolean(),
+};
+
+const runnerEnd = v.variant("cause", [
+  v.object({ cause: v.literal("exit"), code: v.number(), ...lastMoments }),
+  v.object({ cause: v.literal("signal"), signal: v.string(), ...lastMoments }),
+  v.object({ cause: v.literal("outOfMemory") }),
+  // No process was started at all.
+  v.object({ cause: v.literal("notStarted"), problem: v.string() }),
+]);
+
+/** How a runner process ended. */
+export type RunnerEnd = v.InferOutput<typeof runnerEnd>;
+
+const fromWorker = v.variant("type", [
+  // News of a batch. Positions count from its first task.
+  v.object({
+    type: v.literal("report"),
+    batch: is.count,
+    /** The position of the first of `outcomes`. */
+    from: is.count,
+    outcomes: is.outcomeList,
+    /** How long the runner took, once it is through with the batch. */
+    busyMs: v.optional(is.amount),
+    /** How the runner ended while it ran the task that follows `outcomes`. */
+    crash: v.optional(runnerEnd),
+    /** The tasks from this position on are given back, not run. */
+    returnFrom: v.optional(is.count),
+    /** Those tasks are given back because the slot's present task is taking long. */
+    isStalled: v.optional(v.boolean()),
+  }),
+  // What a task has printed. The scheduler passes it on to the client.
+  v.object({ type: v.literal("output"), client: is.count, stream: v.picklist(["stdout", "stderr"]), data: is.bytes }),
+  v.object({ type: v.literal("leaving"), reason: v.picklist(["walltime", "signal"]) }),
+]);
+
+const usageReport = v.object({
+  type: v.literal("usage"),
+  usage: v.object({
+    cpuMs: is.amount,
+    rssBytes: is.amount,
+    peakBytes: is.amount,
+    runnerPeakBytes: is.amount,
+  } satisfies is.EntriesOf<Usage>),
+});
+
+export type FromWorker = v.InferOutput<typeof fromWorker>;
+export type Report = Extract<FromWorker, { type: "report" }>;
+export type Output = Extract<FromWorker, { type: "output" }>;
+export type UsageReport = v.InferOutput<typeof usageReport>;
+
+/** All that a worker may send after its hello. */
+export const workerMessageSchemas = [...fromWorker.options, usageReport, ...chunkRequest.options];

@@ -1,10 +1,6 @@
-/** How a runner process ended. `output` is the end of what it last wrote to stderr. */
-export type RunnerEnd =
-  | { cause: "exit"; code: number; output: string; wasReady: boolean }
-  | { cause: "signal"; signal: string; output: string; wasReady: boolean }
-  | { cause: "outOfMemory" }
-  /** No process was started at all. */
-  | { cause: "notStarted"; problem: string };
+import type { RunnerEnd } from "./messages.js";
+
+export type { RunnerEnd };
 
 /** Continues the sentence "The runner ...". */
 export function describeRunnerEnd(end: RunnerEnd): string {

@@ -2,9 +2,8 @@
 import { createRequire } from "node:module";
 import type * as ZeroMq from "zeromq";
 import { formatSize } from "../common/units.js";
-import { encodeMessages, decodeMessages, type Message as Sealable } from "./envelope.js";
+import { encodeMessages, decodeMessages, type Message } from "./encoding.js";
 import { FRAME_BYTES, LIST_BYTES, MAX_MESSAGE_BYTES } from "../values/limits.js";
-import { SOCKET_SHORTHAND } from "./row-codec.js";
 import { inlineBytes, type Argument } from "../values/types.js";
 
 let zeromq: typeof ZeroMq | undefined;
@@ -32,37 +31,21 @@ export function socketOptions(heartbeatTimeoutMs: number): ZeroMq.SocketOptions<
 }
 
 /** Hands `send` the frames of one ZeroMQ message, or of several if `messages` hold many large lists. */
-export function sendAsFrames(messages: readonly Message[], send: (frames: Frame[]) => void): void {
+export function sendAsFrames(messages: readonly Message[], send: (frames: Buffer[]) => void): void {
   let first = 0;
   let bytes = 0;
   for (let next = 1; next < messages.length; next++) {
-    bytes += weigh(messages[next - 1]!);
+    bytes += inlineBytes(Object.values(messages[next - 1]!) as Argument[]);
     if (bytes < LIST_BYTES) continue;
     send(toFrames(messages.slice(first, next)));
     first = next;
     bytes = 0;
   }
-  send(toFrames(first === 0 ? messages : messages.slice(first)));
+  send(toFrames(messages.slice(first)));
 }
 
-type Frame = string | Buffer;
-
-export interface Message extends Sealable {
-  args?: Argument[];
-  fn?: Argument;
-  value?: Argument;
-  data?: unknown;
-}
-
-function weigh({ items, outcomes, args, fn, value, data }: Message): number {
-  return inlineBytes([items ?? outcomes ?? args, fn ?? value, data instanceof Uint8Array ? data : undefined]);
-}
-
-function toFrames(messages: readonly Message[]): Frame[] {
-  const sealed = encodeMessages(messages, SOCKET_SHORTHAND);
-  // UTF-8 takes at most three bytes for each unit of a string.
-  if (3 * sealed.length <= FRAME_BYTES) return [sealed];
-  const bytes = typeof sealed === "string" ? Buffer.from(sealed) : sealed;
+function toFrames(messages: readonly Message[]): Buffer[] {
+  const bytes = encodeMessages(messages);
   const frames: Buffer[] = [];
   for (let at = 0; at < bytes.length; at += FRAME_BYTES) frames.push(bytes.subarray(at, at + FRAME_BYTES));
   return frames;
@@ -72,7 +55,7 @@ export function fromFrames(frames: Buffer[]): unknown[] {
   if (frames.length * FRAME_BYTES > MAX_MESSAGE_BYTES) {
     throw new RangeError(`a message is above the limit of ${formatSize(MAX_MESSAGE_BYTES)}`);
   }
-  const messages = decodeMessages(frames.length === 1 ? frames[0]! : Buffer.concat(frames), SOCKET_SHORTHAND);
+  const messages = decodeMessages(frames.length === 1 ? frames[0]! : Buffer.concat(frames));
   if (!Array.isArray(messages)) throw new TypeError("a message is not a list");
   return messages;
 }

@@ -6,21 +6,18 @@ import { versionMismatch } from "../protocol/connection-file.js";
 import type { Admission, Answer, ChunkRequest } from "../protocol/messages.js";
 import type { Usage } from "../protocol/usage.js";
 import type { DirectoryStore } from "../values/store.js";
-import { fromFrames, type Message } from "../protocol/wire.js";
+import type { Message } from "../protocol/encoding.js";
 import { serveChunk } from "./chunks.js";
 import type { Scheduler } from "./core/scheduler.js";
 import { ProtocolError } from "./core/state.js";
 import { RouterSocket, routeKey, type RouterListener, type Route } from "./router-socket.js";
-import { checkFromClient, checkFromWorker, checkHello } from "./validate.js";
+import { checkFromClient, checkFromWorker, checkHello, readFrames } from "./check-message.js";
 
 export interface PeersHost {
-  readonly core: Scheduler;
   readonly store: DirectoryStore;
   nextPeerId(): number;
-  /** The core has had an event. */
-  onChange(): void;
-  /** The same, where the event is a message of a peer that had joined. */
-  onMessages(): void;
+  /** Gives the core an event. Throws the core's `ProtocolError`, and handles any other. */
+  tellCore(event: (core: Scheduler, now: number) => void): void;
   onRefused(refusal: { jobId?: string; message: string }): void;
   onUsage(workerId: string, usage: Usage): void;
   answer(question: string): unknown;
@@ -68,22 +65,16 @@ export class Peers implements RouterListener {
 
   onFrames(route: Route, frames: Buffer[]): void {
     const key = routeKey(route);
-    const hadJoined = this.byRoute.has(key);
     try {
-      for (const message of fromFrames(frames)) {
+      for (const message of readFrames(frames)) {
         const peer = this.byRoute.get(key);
         if (peer !== undefined) this.onMessage(peer, message);
         else if (!this.admit(route, message)) break;
       }
     } catch (error) {
-      const reason = `it sent ${error instanceof ProtocolError ? error.message : `something unreadable (${messageOf(error)})`}`;
-      const role = this.byRoute.get(key)?.role;
-      if (role !== undefined) notify(`Dropped a ${role}: ${reason}.`);
-      this.tell(route, { type: "dropped", reason });
-      this.onGone(route);
+      if (!(error instanceof ProtocolError)) throw error;
+      this.drop(route, `it sent ${error.message}`);
     }
-    if (hadJoined) this.host.onMessages();
-    else this.host.onChange();
   }
 
   onGone(route: Route): void {
@@ -91,14 +82,20 @@ export class Peers implements RouterListener {
     if (peer === undefined) return;
     this.byRoute.delete(routeKey(route));
     this.byId.delete(peer.id);
-    this.host.core.onDisconnected(peer.id, Date.now());
+    this.host.tellCore((core, now) => core.onDisconnected(peer.id, now));
     this.host.onGone();
-    this.host.onChange();
     this.waiters.review();
   }
 
+  private drop(route: Route, reason: string): void {
+    const role = this.byRoute.get(routeKey(route))?.role;
+    if (role !== undefined) notify(`Dropped a ${role}: ${reason}.`);
+    this.tell(route, { type: "dropped", reason });
+    this.onGone(route);
+  }
+
   private admit(route: Route, message: unknown): boolean {
-    // Looked at before the rest, whose shape another version may not share.
+    // The version is checked before the schema, because another version may have another schema.
     const { version, jobId } = (message ?? {}) as { version?: unknown; jobId?: unknown };
     if (typeof version === "string" && version !== VERSION) {
       const reason = versionMismatch(VERSION, version);
@@ -115,8 +112,8 @@ export class Peers implements RouterListener {
     this.byRoute.set(routeKey(route), peer);
     this.byId.set(peer.id, peer);
     this.tell(route, { type: "welcome", peer: peer.id });
-    if (hello.type === "client") this.host.core.onClientJoined(peer.id, hello);
-    else this.host.core.onWorkerJoined(peer.id, hello, Date.now());
+    if (hello.type === "client") this.host.tellCore((core) => core.onClientJoined(peer.id, hello));
+    else this.host.tellCore((core, now) => core.onWorkerJoined(peer.id, hello, now));
     return true;
   }
 
@@ -137,12 +134,12 @@ export class Peers implements RouterListener {
     if (peer.role === "client") {
       const message = checkFromClient(input);
       if ("request" in message) void this.onChunk(peer, message);
-      else this.host.core.onClientMessage(peer.id, message);
+      else this.host.tellCore((core) => core.onClientMessage(peer.id, message));
     } else {
       const message = checkFromWorker(input);
       if ("request" in message) void this.onChunk(peer, message);
       else if (message.type === "usage") this.host.onUsage(String(peer.id), message.usage);
-      else this.host.core.onWorkerMessage(peer.id, message, Date.now());
+      else this.host.tellCore((core, now) => core.onWorkerMessage(peer.id, message, now));
     }
   }
 

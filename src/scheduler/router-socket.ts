@@ -1,7 +1,9 @@
+import { timingSafeEqual } from "node:crypto";
 import type { Reply, Router } from "zeromq";
 import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 import type { Connection } from "../protocol/connection-file.js";
-import { loadZeroMq, sendAsFrames, socketOptions, type Message } from "../protocol/wire.js";
+import type { Message } from "../protocol/encoding.js";
+import { loadZeroMq, sendAsFrames, socketOptions } from "../protocol/wire.js";
 
 export type Keys = Pick<Connection, "serverKey" | "publicKey" | "secretKey">;
 
@@ -72,7 +74,7 @@ export class RouterSocket {
     }
   }
 
-  /** Resolves once the gate is closed. */
+  /** Resolves once the socket is closed. */
   async serve(): Promise<void> {
     await Promise.all([this.authenticate(), this.receive()]);
   }
@@ -107,7 +109,8 @@ export class RouterSocket {
   private async authenticate(): Promise<void> {
     const expected = decodeZ85(this.keys.publicKey);
     for await (const [version, request, , , , mechanism, key] of this.authenticator) {
-      const isKnown = mechanism?.toString() === "CURVE" && key !== undefined && isSameKey(key, expected);
+      const isKnown =
+        mechanism?.toString() === "CURVE" && key?.length === expected.length && timingSafeEqual(key, expected);
       if (!this.isClosed) await this.authenticator.send([version!, request!, isKnown ? "200" : "400", "", "", ""]);
     }
   }
@@ -131,10 +134,6 @@ export class RouterSocket {
       yieldAt = performance.now() + YIELD_AFTER_MS;
     }
   }
-}
-
-function isSameKey(a: Buffer, b: Buffer): boolean {
-  return a.length === b.length && a.reduce((difference, byte, at) => difference | (byte ^ b[at]!), 0) === 0;
 }
 
 const Z85_DIGITS = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";

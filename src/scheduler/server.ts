@@ -1,5 +1,5 @@
 import { EventEmitter } from "eventemitter3";
-import { BatchpoolError } from "../common/errors.js";
+import { BatchpoolError, internalError } from "../common/errors.js";
 import { Waiters } from "../common/waiters.js";
 import type { Channel, ChannelListener } from "../protocol/channel.js";
 import {
@@ -16,6 +16,7 @@ import type { JobView, LeaveReason, Load, PoolCapacity, Span, TaskFailure, Worke
 import type { Instructions } from "./core/instructions.js";
 import { runningSpans } from "./core/running.js";
 import { Scheduler } from "./core/scheduler.js";
+import { ProtocolError } from "./core/state.js";
 import { Peers } from "./peers.js";
 import { ValueCleaner } from "./value-cleaner.js";
 
@@ -40,7 +41,7 @@ export interface SchedulerEvents {
   usage: [workerId: string, usage: Usage];
   spans: [spans: Span[]];
   tasksFailed: [failures: TaskFailure[]];
-  /** The socket has failed, and the server has closed. */
+  /** The socket or the core has failed, and the server has closed. */
   error: [error: Error];
 }
 
@@ -90,28 +91,21 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
       store: this.store,
       start: (listener) => {
         this.localClients.set(id, listener);
-        this.core.onClientJoined(id, listener.context);
-        this.decideSoon();
+        this.tellCore((core) => core.onClientJoined(id, listener.context));
       },
       send: (messages) => {
-        const { failed } = this.core.state;
-        for (const message of messages) this.core.onClientMessage(id, message);
-        this.onMessages();
-        // A caller who tries a hopeless task again and again would otherwise never let the event loop turn.
-        if (this.core.state.failed > failed) this.decideSoon();
+        this.tellCore((core) => messages.forEach((message) => core.onClientMessage(id, message)));
       },
       close: () => {
         this.localClients.delete(id);
-        this.core.onDisconnected(id, Date.now());
-        this.decideSoon();
+        this.tellCore((core, now) => core.onDisconnected(id, now));
       },
     };
   }
 
   /** Says what workers could come. Tasks that only failed pools could run reject with the pool's failure. */
   setPools(pools: PoolCapacity[]): void {
-    this.core.setPools(pools);
-    this.decideSoon();
+    this.tellCore((core) => core.setPools(pools));
   }
 
   load(): Load {
@@ -124,14 +118,12 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
 
   /** The job's workers take nothing new, finish what they run, and leave. */
   drain(jobId: string): void {
-    this.core.drain(jobId, Date.now());
-    this.decideSoon();
+    this.tellCore((core, now) => core.drain(jobId, now));
   }
 
   /** The job is over. Its tasks run again, and are not charged for it. */
   drop(jobId: string): void {
-    this.core.drop(jobId, Date.now());
-    this.decideSoon();
+    this.tellCore((core, now) => core.drop(jobId, now));
   }
 
   /** Resolves when these jobs have no workers left, or after `limitMs`. */
@@ -140,13 +132,11 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   }
 
   setJobEnd(jobId: string, endsAt: number): void {
-    this.core.setJobEnd(jobId, endsAt, Date.now());
-    this.decideSoon();
+    this.tellCore((core, now) => core.setJobEnd(jobId, endsAt, now));
   }
 
   publishJobs(jobs: JobView[]): void {
-    this.core.publishJobs(jobs);
-    this.decideSoon();
+    this.tellCore((core) => core.publishJobs(jobs));
   }
 
   /** Rejects unfinished tasks with `cause`, sends the workers away, and deletes the keys and the stored values. */
@@ -179,11 +169,9 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     this.prepare();
     const peers = (this.peers = new Peers(
       {
-        core: this.core,
         store: this.store,
         nextPeerId: () => ++this.lastPeerId,
-        onMessages: () => this.onMessages(),
-        onChange: () => this.decideSoon(),
+        tellCore: (event) => this.tellCore(event, true),
         onRefused: (refusal) => this.emit("workerRefused", refusal),
         onUsage: (workerId, usage) => this.emit("usage", workerId, usage),
         answer: (question) => this.answer(question),
@@ -196,10 +184,13 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     writeConnectionFile(directory, { hosts: advertise, port, heartbeatTimeoutMs, ...peers.socket.keys });
     // A failed send is the one sign of a lost peer that every build of ZeroMQ gives.
     this.pings = setInterval(() => peers.sendToAll(() => []), Math.min(heartbeatTimeoutMs, 60_000));
-    peers.socket.serve().catch((error: Error) => {
-      void this.close(error);
-      this.emit("error", error);
-    });
+    peers.socket.serve().catch((error: Error) => this.fail(error));
+  }
+
+  private fail(error: Error): void {
+    if (this.closedBy) return;
+    void this.close(error);
+    this.emit("error", error);
   }
 
   private async stop(cause: Error): Promise<void> {
@@ -215,10 +206,18 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     this.removeFiles();
   }
 
-  /** A lone task does not even wait for a turn of the event loop. */
-  private onMessages(): void {
-    if (this.core.isAtRest && !this.isDecisionDue) this.decide();
-    else this.decideSoon();
+  /**
+   * Every event reaches the core through here. An exception may leave the core's state half changed, so it ends the
+   * server. Only a remote peer's own mistake does not: the core finds that before it changes anything.
+   */
+  private tellCore(event: (core: Scheduler, now: number) => void, isFromPeer = false): void {
+    try {
+      event(this.core, Date.now());
+    } catch (error) {
+      if (isFromPeer && error instanceof ProtocolError) throw error;
+      this.fail(internalError("scheduler", error));
+    }
+    this.decideSoon();
   }
 
   /** Events that arrive together are answered together. */
@@ -232,7 +231,14 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   }
 
   private decide(): void {
-    if (!this.closedBy) this.carryOut(this.core.decide(Date.now()));
+    if (this.closedBy) return;
+    let instructions: Instructions;
+    try {
+      instructions = this.core.decide(Date.now());
+    } catch (error) {
+      return this.fail(internalError("scheduler", error));
+    }
+    this.carryOut(instructions);
   }
 
   private carryOut(instructions: Instructions): void {

@@ -10,11 +10,9 @@ import { forEachReference, isStored } from "../values/types.js";
 import { frameReader, toFrame } from "../protocol/pipe/frames.js";
 import { RunnerJournal } from "../protocol/pipe/journal.js";
 import {
-  ANSWER_SHORTHAND,
   FROM_RUNNER_DESCRIPTOR,
   JOURNAL_DESCRIPTOR,
   WATCHDOG_DESCRIPTOR,
-  ORDER_SHORTHAND,
   TO_RUNNER_DESCRIPTOR,
   type Done,
   type FromRunner,
@@ -92,8 +90,8 @@ export class RunnerProcess {
     this.orders = this.child.stdio[TO_RUNNER_DESCRIPTOR] as Socket;
     // A broken pipe means that the runner has died, which its exit tells with the cause.
     for (const pipe of this.child.stdio) pipe?.on("error", () => this.kill());
-    const read = frameReader<FromRunner>((message) => this.onMessage(message), ANSWER_SHORTHAND);
-    readUnbuffered(this.child.stdio[FROM_RUNNER_DESCRIPTOR] as Socket, read);
+    const read = frameReader<FromRunner>((message) => this.onMessage(message));
+    (this.child.stdio[FROM_RUNNER_DESCRIPTOR] as Socket).on("data", read);
     for (const stream of ["stdout", "stderr"] as const)
       this.child[stream]!.on("data", (data: Buffer) => this.log(stream, data));
   }
@@ -104,7 +102,7 @@ export class RunnerProcess {
 
   send(messages: ToRunner[]): void {
     if (messages.at(-1)?.type === "run") this.stderr = "";
-    if (this.isAlive) this.orders.write(toFrame(messages, ORDER_SHORTHAND));
+    if (this.isAlive) this.orders.write(toFrame(messages));
   }
 
   kill(): void {
@@ -171,15 +169,4 @@ export class RunnerProcess {
       notify(`Cannot delete a stored value: ${messageOf(error)}`),
     );
   }
-}
-
-/** A child's pipes have no `onread`. Taking chunks where they enter the stream saves as much: its buffer and a tick. */
-function readUnbuffered(socket: Socket, onChunk: (chunk: Buffer) => void): void {
-  const push = socket.push.bind(socket);
-  socket.push = (chunk: Buffer | null) => {
-    if (chunk === null) return push(chunk);
-    onChunk(chunk);
-    return true;
-  };
-  socket.on("data", onChunk);
 }

@@ -9,7 +9,8 @@ import { curveKeyPair, Dealer } from "zeromq";
 import { VERSION } from "../../src/common/package.js";
 import { askScheduler } from "../../src/protocol/ask.js";
 import { readConnectionFile } from "../../src/protocol/connection-file.js";
-import { pack, unpack } from "../../src/protocol/pack.js";
+import { pack } from "../../src/protocol/pack.js";
+import { fromFrames } from "../../src/protocol/wire.js";
 import { bareScheduler, startWorker } from "../support/bare.js";
 
 const CLIENT = { type: "client", version: VERSION, cwd: "/", nodeFlags: [] };
@@ -36,7 +37,7 @@ function dial({ port, serverKey }, keys) {
 
 async function nextOfType(socket, type) {
   for (;;) {
-    const found = unpack((await socket.receive())[0]).find((message) => message.type === type);
+    const found = fromFrames(await socket.receive()).find((message) => message.type === type);
     if (found) return found;
   }
 }
@@ -111,12 +112,13 @@ test("garbage, oversized and out-of-order frames end their sender and nothing el
     [{ ...WORKER, resources: { ...resources, cores: -1 } }],
     ...fc.sample(fc.anything(), { seed: 1, numRuns: 15 }).map((anything) => [CLIENT, anything]),
   ];
-  const rows = [[], [0], [1, 1, 0, 1, "x", []], [1, 1, 0, 1, 1, 7]].map((row) =>
-    JSON.stringify([{ ...WORKER, leftMs: 1e9 }, row]),
+  const report = { type: "report", batch: 1, from: 0, outcomes: [] };
+  const texts = [[], { ...report, busyMs: "x" }, { ...report, outcomes: 7 }, { ...report, crash: "died" }].map(
+    (message) => JSON.stringify([{ ...WORKER, leftMs: 1e9 }, message]),
   );
   for (const frame of [
     ...wrong.map(pack),
-    ...rows,
+    ...texts,
     ...fc.sample(fc.uint8Array({ minLength: 2 }), { seed: 1, numRuns: 15 }),
   ]) {
     const { socket } = dial(connection, connection);

@@ -1,49 +1,46 @@
-// Lists of messages on a pipe. Text is a line; bytes follow a zero and their length.
-import { isText, readText, encodeMessages, decodeMessages, type Message, type RowCodec } from "../envelope.js";
+// Lists of messages on a pipe. Each list is one frame: its length in four bytes, and then the encoded list.
+import { decodeMessages, encodeMessages, type Message } from "../encoding.js";
 
-const NEWLINE = 0x0a;
-const HEADER_BYTES = 5;
+const HEADER_BYTES = 4;
 
-export function toFrame(messages: readonly Message[], shorthand: RowCodec): string | Buffer {
-  const body = encodeMessages(messages, shorthand);
-  if (typeof body === "string") return `${body}\n`;
-  const header = Buffer.alloc(HEADER_BYTES);
-  header.writeUInt32BE(body.length, 1);
-  return Buffer.concat([header, body]);
+export function toFrame(messages: readonly Message[]): Buffer {
+  const body = encodeMessages(messages);
+  const frame = Buffer.allocUnsafe(HEADER_BYTES + body.length);
+  frame.writeUInt32BE(body.length);
+  frame.set(body, HEADER_BYTES);
+  return frame;
 }
 
-/** Gives the function that takes the first `length` bytes of each of a stream's chunks. It keeps no hold of a chunk. */
-export function frameReader<Incoming>(
-  onMessage: (message: Incoming) => void,
-  shorthand: RowCodec,
-): (chunk: Buffer, length?: number) => void {
+/**
+ * Gives a function to call with each chunk that a pipe delivers. Decoded messages may point into a chunk, so the caller
+ * must not write to it again.
+ */
+export function frameReader<Incoming>(onMessage: (message: Incoming) => void): (chunk: Buffer) => void {
   let chunks: Buffer[] = [];
   let available = 0;
-  let wanted = 0;
-  return (chunk, length = chunk.length) => {
-    // Nearly every chunk is one whole line, for which no further Buffer is made.
-    if (available === 0 && isText(chunk) && chunk[length - 1] === NEWLINE) {
-      const text = chunk.toString("utf8", 0, length);
-      if (text.indexOf("\n") === text.length - 1) return (readText(text, shorthand) as Incoming[]).forEach(onMessage);
+  /** Chunks are joined only when a whole frame is there, so that a large frame is copied once. */
+  let wanted = HEADER_BYTES;
+
+  return (chunk) => {
+    chunks.push(chunk);
+    available += chunk.length;
+    if (available < wanted) return;
+
+    let bytes = chunks.length === 1 ? chunk : Buffer.concat(chunks);
+    const messages: Incoming[][] = [];
+    while (bytes.length >= frameLength(bytes)) {
+      const end = frameLength(bytes);
+      messages.push(decodeMessages(bytes.subarray(HEADER_BYTES, end)) as Incoming[]);
+      bytes = bytes.subarray(end);
     }
-    const copy = Buffer.copyBytesFrom(chunk, 0, length);
-    chunks.push(copy);
-    available += length;
-    if (wanted === Infinity ? !copy.includes(NEWLINE) : available < wanted) return;
-    if (chunks.length > 1) chunks = [Buffer.concat(chunks)];
-    while (available > 0 && (wanted = frameLength(chunks[0]!)) <= available) {
-      const bytes = chunks[0]!;
-      const body = bytes.subarray(isText(bytes) ? 0 : HEADER_BYTES, wanted);
-      available -= wanted;
-      chunks = available === 0 ? [] : [bytes.subarray(wanted)];
-      wanted = 0;
-      (decodeMessages(body, shorthand) as Incoming[]).forEach(onMessage);
-    }
+    chunks = bytes.length === 0 ? [] : [bytes];
+    available = bytes.length;
+    wanted = frameLength(bytes);
+    for (const list of messages) list.forEach((message) => onMessage(message));
   };
 }
 
-/** Of the first frame, as far as can be told: a line that has yet to end is endless. */
+/** The length of the first frame in `bytes`, or of its header while that is incomplete. */
 function frameLength(bytes: Buffer): number {
-  if (isText(bytes)) return bytes.indexOf(NEWLINE) + 1 || Infinity;
-  return HEADER_BYTES + (bytes.length < HEADER_BYTES ? 0 : bytes.readUInt32BE(1));
+  return bytes.length < HEADER_BYTES ? HEADER_BYTES : HEADER_BYTES + bytes.readUInt32BE(0);
 }

@@ -1,7 +1,5 @@
 // How a worker and its runner talk.
-import type { Message, Row, RowCodec } from "../envelope.js";
 import type { Definition } from "../messages.js";
-import { toMicroseconds } from "../row-codec.js";
 import type { Argument, Outcome } from "../../values/types.js";
 
 export const TO_RUNNER_DESCRIPTOR = 3;
@@ -38,19 +36,3 @@ export function hostClock(): number {
   const time = hrtime();
   return time[0] * 1e3 + time[1] / 1e6;
 }
-
-export const ORDER_SHORTHAND: RowCodec = {
-  write(message: Message): Row | undefined {
-    const { type, group, deadline, items } = message as Run;
-    return type === "run" ? [group, deadline, items] : undefined;
-  },
-  read: (row: Row): Run => ({ type: "run", group: row[0], deadline: row[1], items: row[2] }) as Run,
-};
-
-export const ANSWER_SHORTHAND: RowCodec = {
-  write(message: Message): Row | undefined {
-    const { type, busyMs, outcomes } = message as Done;
-    return type === "done" ? [toMicroseconds(busyMs), outcomes] : undefined;
-  },
-  read: (row: Row): Done => ({ type: "done", busyMs: (row[0] as number) / 1000, outcomes: row[1] as Outcome[] }),
-};

@@ -88,11 +88,6 @@ export class Scheduler {
     this.state.isStatusStale = true;
   }
 
-  /** No batch is out, so no report can follow the last event. */
-  get isAtRest(): boolean {
-    return this.state.lanes === 0;
-  }
-
   load(now: number): Load {
     return loadOf(this.state, now);
   }

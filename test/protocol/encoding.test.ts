@@ -1,11 +1,9 @@
 import { deepStrictEqual } from "node:assert";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { encodeMessages, decodeMessages } from "../../src/protocol/envelope.js";
-import { SOCKET_SHORTHAND } from "../../src/protocol/row-codec.js";
+import { encodeMessages, decodeMessages } from "../../src/protocol/encoding.js";
 import { encodeValue } from "../../src/values/codec.js";
 import { frameReader, toFrame } from "../../src/protocol/pipe/frames.js";
-import { ANSWER_SHORTHAND, ORDER_SHORTHAND } from "../../src/protocol/pipe/messages.js";
 
 const scalar = fc.oneof(fc.integer(), fc.double(), fc.string({ unit: "binary" }), fc.boolean(), fc.constant(null));
 const awkward = fc.constantFrom(undefined, NaN, -Infinity, -0, "\ud800", 1n, "x".repeat(300));
@@ -36,44 +34,47 @@ const onSocket = listOf(
   message("report", { batch: fc.nat(), from: fc.nat(), outcomes, busyMs: ms, returnFrom: fc.nat() }),
   message("submit", { group: fc.nat(), firstIndex: fc.nat(), items }),
 );
-const orders = listOf(message("run", { group: fc.nat(), items, deadline: ms }), message("rest", {}));
-const answers = listOf(message("done", { outcomes, busyMs: ms }), message("storing", { file: fc.constant("\n") }));
+const toRunner = listOf(message("run", { group: fc.nat(), items, deadline: ms }), message("rest", {}));
+const fromRunner = listOf(message("done", { outcomes, busyMs: ms }), message("storing", { file: fc.constant("\n") }));
 
-test("messages arrive the same, as rows, as other text or as bytes", () => {
+test("messages arrive the same, as JSON or as MessagePack", () => {
   const forms = new Set();
   fc.assert(
     fc.property(onSocket, (sent) => {
-      const sealed = encodeMessages(sent, SOCKET_SHORTHAND);
-      forms.add(typeof sealed === "string" ? sealed.slice(0, 3) : "bytes");
-      deepStrictEqual(decodeMessages(Buffer.from(sealed), SOCKET_SHORTHAND), sent);
+      const encoded = encodeMessages(sent);
+      forms.add(encoded.toString().startsWith("[") ? "JSON" : "MessagePack");
+      deepStrictEqual(decodeMessages(encoded), sent);
     }),
     { seed: 1, numRuns: 2000 },
   );
-  expect([...forms].sort()).toEqual(["[[0", "[[1", '[{"', "bytes"]);
+  expect([...forms].sort()).toEqual(["JSON", "MessagePack"]);
 });
 
-test("a message that may hold an infinity outside its lists keeps it", () => {
-  const sent = [{ type: "deadline", leftMs: Infinity }];
-  expect(decodeMessages(Buffer.from(encodeMessages(sent, SOCKET_SHORTHAND)), SOCKET_SHORTHAND)).toEqual(sent);
-});
+test.for([Infinity, NaN, Buffer.of(1), new Date(0), [undefined], { nested: [-Infinity] }])(
+  "a field that JSON would change arrives as it was: %o",
+  (field) => {
+    const sent = [{ type: "report", field }];
+    deepStrictEqual(decodeMessages(encodeMessages(sent)), sent);
+  },
+);
 
 test.for([
-  ["orders", orders, ORDER_SHORTHAND],
-  ["answers", answers, ANSWER_SHORTHAND],
-])("a pipe's %s survive being cut anywhere, and read through one buffer", ([, messages, shorthand]) => {
+  ["to", toRunner],
+  ["from", fromRunner],
+])("messages %s a runner survive being cut anywhere", ([, messages]) => {
+  const cutLengths = fc.infiniteStream(fc.integer({ min: 1, max: 99 }));
   fc.assert(
-    fc.property(
-      fc.array(messages, { maxLength: 4 }),
-      fc.infiniteStream(fc.integer({ min: 1, max: 99 })),
-      (lists, cuts) => {
-        const received = [];
-        const read = frameReader((one) => received.push(one), shorthand);
-        const bytes = Buffer.concat(lists.map((list) => Buffer.from(toFrame(list, shorthand))));
-        const buffer = Buffer.alloc(99);
-        for (let at = 0; at < bytes.length;) read(buffer, bytes.copy(buffer, 0, at, (at += cuts.next().value)));
-        deepStrictEqual(received, lists.flat());
-      },
-    ),
+    fc.property(fc.array(messages, { maxLength: 4 }), cutLengths, (lists, cuts) => {
+      const received = [];
+      const read = frameReader((one) => received.push(one));
+      let bytes = Buffer.concat(lists.map(toFrame));
+      while (bytes.length > 0) {
+        const length = cuts.next().value;
+        read(bytes.subarray(0, length));
+        bytes = bytes.subarray(length);
+      }
+      deepStrictEqual(received, lists.flat());
+    }),
     { seed: 1, numRuns: 1000 },
   );
 });
