@@ -1,26 +1,31 @@
-// Bundles src/ into dist/. Every file that a process loads delays the first result, the more so on a network file system.
+// Builds dist/ from src/.
+//
+// The library and its programs load their dependencies from node_modules, so that users' audits and overrides apply to
+// the code that runs. Only our own files are joined: importing them one by one takes more than twice as long.
+// The worker and the runner are one file each, dependencies included, because thousands of them may start at once from a
+// network file system.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { build } from "esbuild";
 
-const manifest = JSON.parse(readFileSync("package.json", "utf8"));
-/** The other dependencies are native, are part of our API, or are loaded late or not at all. */
-const INLINED = ["msgpackr", "valibot"];
-/** Node starts these without its loader of ES modules. */
-const COMMON_JS = ["worker", "runner"];
+/** These are CommonJS, which Node starts faster. */
+const BUNDLED_PROGRAMS = ["worker", "runner"];
+/** The first is native, and the second is large and seldom loaded. */
+const NEVER_BUNDLED = ["zeromq", "systeminformation"];
 
 // src/**/NAME.main.ts is a program of its own, and becomes dist/NAME.js.
 const programs = readdirSync("src", { recursive: true })
   .filter((path) => path.endsWith(".main.ts"))
   .map((path) => ({ in: `src/${path}`, out: basename(path, ".main.ts") }));
 
-const forNode = {
-  outdir: "dist",
-  platform: "node",
-  target: "node20",
-  external: Object.keys(manifest.dependencies).filter((name) => !INLINED.includes(name)),
+const forNode = { outdir: "dist", platform: "node", target: "node20.15" };
+const asModules = {
+  ...forNode,
+  packages: "external",
+  format: "esm",
+  splitting: true,
+  chunkNames: "chunks/[name]-[hash]",
 };
-const asModules = { ...forNode, format: "esm", splitting: true, chunkNames: "chunks/[name]-[hash]" };
 
 // The dashboard's page shares src/common's formats, but none of the functions there that need Node.
 const withoutNode = {
@@ -33,22 +38,16 @@ const bundles = [
   { ...asModules, entryPoints: ["src/index.ts", "src/slurm.ts"] },
   {
     ...asModules,
-    entryPoints: programs.filter(({ out }) => !COMMON_JS.includes(out)),
+    entryPoints: programs.filter(({ out }) => !BUNDLED_PROGRAMS.includes(out)),
     chunkNames: "programs/[name]-[hash]",
   },
   {
     ...forNode,
-    entryPoints: programs.filter(({ out }) => COMMON_JS.includes(out)),
+    entryPoints: programs.filter(({ out }) => BUNDLED_PROGRAMS.includes(out)),
+    external: NEVER_BUNDLED,
     format: "cjs",
     outExtension: { ".js": ".cjs" },
     define: { "import.meta.url": "__filename" },
-  },
-  // For src/common/execa.ts.
-  {
-    stdin: { contents: 'export { execa } from "execa";', resolveDir: "." },
-    outfile: manifest.imports["#execa"],
-    platform: "node",
-    format: "cjs",
   },
   {
     entryPoints: ["src/monitor/page/page.ts", "src/monitor/page/page.css"],
@@ -74,5 +73,5 @@ function licencesOf(files) {
     const licence = readdirSync(directory).find((file) => /^licen[cs]e/i.test(file));
     return `${name} ${version}\n\n${readFileSync(join(directory, licence), "utf8").trim()}\n`;
   });
-  return ["dist/ holds code of these packages.\n", ...texts].join(`\n${"-".repeat(80)}\n`);
+  return ["dist/worker.cjs and dist/runner.cjs hold code of these packages.\n", ...texts].join(`\n${"-".repeat(80)}\n`);
 }

@@ -1,6 +1,5 @@
 import { userInfo } from "node:os";
 import { BatchpoolError, codeOf } from "../common/errors.js";
-import { loadExeca } from "../common/execa.js";
 import { joinShell } from "../common/shell.js";
 import { after } from "../common/timer.js";
 import { formatDuration, MiB } from "../common/units.js";
@@ -35,7 +34,9 @@ export async function runBatchCommand(
 ): Promise<BatchCommandResult> {
   const { timeoutMs = DEFAULT_TIMEOUT_MS, cwd, input = "", env = cleanEnvironment() } = options;
   const [program = "", ...args] = words;
-  const child = loadExeca()(program, args, {
+  // execa is over a hundred files, which a cluster that runs no batch command need not load.
+  const { execa } = await import("execa");
+  const child = execa(program, args, {
     cwd,
     env,
     input,

@@ -1,9 +1,8 @@
 import { open, type FileHandle } from "node:fs/promises";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Options } from "execa";
+import { execa, type Options } from "execa";
 import { BatchpoolError, invalidOption } from "../common/errors.js";
-import { loadExeca } from "../common/execa.js";
 import type { CommandOptions, CommandOutput, CommandResult } from "../protocol/command.js";
 
 const END_OF_JOB_MS = 1000;
@@ -26,7 +25,7 @@ export async function runCommand(file: string, args: unknown[], options: Command
     const input =
       inputFile !== undefined ? { inputFile: inCwd(inputFile) } : rest.input === undefined && { stdin: "ignore" };
     const settings = { ...rest, ...input, stdout: await target(stdout), stderr: await target(stderr), reject: false };
-    const ended = await loadExeca()(file, words, settings as Options);
+    const ended = await execa(file, words, settings as Options);
     // At the end of a job all its processes get a signal, and that is no failure of this command.
     if (ended.signal === "SIGTERM" || ended.signal === "SIGKILL") await sleep(END_OF_JOB_MS);
 
