@@ -2,41 +2,73 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import globals from "globals";
 import typescript from "typescript-eslint";
+import { importRules } from "./scripts/import-rules.js";
 
-// What each folder of src/ may import, besides itself and common/.
+// What each folder of src/ may import, besides itself and common/. A folder names only folders above it.
 const MAY_IMPORT = {
   common: [],
-  protocol: [],
-  batch: [],
-  scheduler: ["protocol"],
-  worker: ["protocol"],
-  client: ["protocol"],
-  stage: ["batch"],
-  dashboard: ["protocol"],
-  cluster: ["scheduler", "batch", "protocol", "dashboard"],
-  cli: ["cluster", "stage", "client", "dashboard", "worker", "batch", "protocol"],
+  host: [],
+  values: ["host"],
+  functions: ["values"],
+  protocol: ["host", "values"],
+  scheduler: ["values", "protocol"],
+  runner: ["host", "values", "functions", "protocol"],
+  worker: ["host", "values", "protocol"],
+  client: ["host", "values", "functions", "protocol"],
+  monitor: ["host", "values", "protocol"],
+  batch: ["host"],
+  "slurm-toolkit": ["host", "batch"],
+  stage: ["host", "batch"],
+  master: ["host", "batch"],
+  cluster: ["host", "protocol", "scheduler", "monitor", "batch", "slurm-toolkit", "master"],
+  daemon: ["host", "protocol", "batch", "cluster"],
+  cli: ["host", "protocol", "worker", "client", "batch", "slurm-toolkit", "master", "cluster", "daemon"],
 };
+const DIRECTIONS = Object.fromEntries(
+  Object.entries(MAY_IMPORT).map(([name, others]) => [name, ["common", ...others]]),
+);
 
-const importDirections = Object.entries(MAY_IMPORT).map(([folder, allowed]) => {
-  const forbidden = Object.keys(MAY_IMPORT).filter((other) => ![folder, "common", ...allowed].includes(other));
-  const pattern = {
-    regex: `^(\\.\\./)+(${forbidden.join("|")})/`,
-    message: `src/${folder} may import only: ${["common", ...allowed].join(", ")}.`,
-  };
-  return { files: [`src/${folder}/**`], rules: { "no-restricted-imports": ["error", { patterns: [pattern] }] } };
-});
+// These take events and the time, and return what to do, so that the simulation can run them.
+const PURE = ["src/scheduler/core/**", "src/worker/core/**", "src/cluster/policy/**", "src/batch/submit-pacer.ts"];
+const NOT_IN_A_CORE = "A pure core is given the time, and returns instructions.";
+const IMPURE_GLOBALS =
+  "process performance console fetch crypto globalThis Promise queueMicrotask setTimeout setInterval setImmediate";
 
 export default defineConfig(
-  { ignores: ["dist", "**/.batchpool", "test/functions/fixtures", "test/types/snippets"] },
+  { ignores: ["dist", "**/.batchpool", "test/functions/fixtures", "test/types/snippets", "test/release/*/types.d.ts"] },
   js.configs.recommended,
   typescript.configs.recommended,
-  { languageOptions: { globals: globals.node } },
+  { languageOptions: { globals: globals.node }, plugins: { imports: { rules: importRules } } },
   { files: ["**/*.cjs", "**/*.cts"], rules: { "@typescript-eslint/no-require-imports": "off" } },
   {
     files: ["src/**/*.ts"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
-    rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
+    rules: {
+      "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
+      "imports/no-cycles": "error",
+    },
+  },
+  { files: ["src/*/**/*.ts"], rules: { "imports/directions": ["error", DIRECTIONS] } },
+  {
+    files: PURE,
+    rules: {
+      "imports/no-io": ["error", ["node:util", "node:v8"]],
+      "no-restricted-globals": [
+        "error",
+        ...IMPURE_GLOBALS.split(" ").map((name) => ({ name, message: NOT_IN_A_CORE })),
+      ],
+      "no-restricted-properties": [
+        "error",
+        { object: "Date", property: "now", message: NOT_IN_A_CORE },
+        { object: "Math", property: "random", message: NOT_IN_A_CORE },
+      ],
+      "no-restricted-syntax": [
+        "error",
+        { selector: "NewExpression[callee.name='Date'][arguments.length=0]", message: NOT_IN_A_CORE },
+        { selector: ":function[async=true]", message: NOT_IN_A_CORE },
+      ],
+    },
   },
   {
     files: ["src/monitor/page/**"],
@@ -48,5 +80,4 @@ export default defineConfig(
       ],
     },
   },
-  importDirections,
 );
