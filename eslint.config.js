@@ -53,7 +53,7 @@ export default defineConfig(
   {
     files: PURE,
     rules: {
-      "imports/no-io": ["error", ["node:util", "node:v8"]],
+      "imports/no-io": ["error", ["node:util", "node:v8", "node:stream"]],
       "no-restricted-globals": [
         "error",
         ...IMPURE_GLOBALS.split(" ").map((name) => ({ name, message: NOT_IN_A_CORE })),
