@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { BatchpoolError, messageOf } from "../../common/errors.js";
 import type { Inline } from "../../values/types.js";
-import { changesBetween, type Fingerprint } from "./fingerprint.js";
+import { areSameModules, changesBetween, type Fingerprint } from "./fingerprint.js";
 import { encodeRecord, FINGERPRINT_KEY, FIRST_LINE, RecordReader } from "./format.js";
 import { type Lock, lock } from "./lock.js";
 import { Positions } from "./positions.js";
@@ -70,10 +70,10 @@ export class Checkpoint {
       if (key === FINGERPRINT_KEY) recordedAt = position;
       else this.#positions.add(key, position);
     });
-    const changes =
-      recordedAt && changesBetween(JSON.parse(this.#reader.valueAt(recordedAt) as string) as Fingerprint, now);
+    const recorded = recordedAt ? (JSON.parse(this.#reader.valueAt(recordedAt) as string) as Fingerprint) : undefined;
+    const changes = recorded ? changesBetween(recorded, now) : [];
     const { count } = this.#positions;
-    if (changes && changes.length > 0 && count > 0 && !reuse) {
+    if (changes.length > 0 && count > 0 && !reuse) {
       throw new BatchpoolError(
         "CHECKPOINT_MISMATCH",
         `The checkpoint ${this.path} holds ${count} result${count === 1 ? "" : "s"}, but this has changed since: ` +
@@ -84,8 +84,9 @@ export class Checkpoint {
     }
     if (length < fs.fstatSync(this.descriptor).size) fs.ftruncateSync(this.descriptor, length);
     if (length === 0) fs.appendFileSync(this.descriptor, FIRST_LINE);
-    if (!changes || changes.length > 0)
-      fs.appendFileSync(this.descriptor, encodeRecord(FINGERPRINT_KEY, JSON.stringify(now)));
+    // A fingerprint of version 1 can match and yet list the wrong modules.
+    const isUpToDate = recorded && changes.length === 0 && areSameModules(recorded.modules, now.modules);
+    if (!isUpToDate) fs.appendFileSync(this.descriptor, encodeRecord(FINGERPRINT_KEY, JSON.stringify(now)));
   }
 
   /** A result from an earlier run. Each is given once, so that equal items, such as replicates, get one each. */

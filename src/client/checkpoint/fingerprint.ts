@@ -4,6 +4,7 @@ import { isProjectFile, reachedFrom, resolveFile } from "../../functions/capture
 import { sourceWithId } from "../../functions/capture/syntax.js";
 import type { Part, Property, PackedValue } from "../../functions/payload.js";
 import { digest, itemKey } from "./canonical.js";
+import { importsInVersion1 } from "./version-1-imports.js";
 
 // Part of the file format. It spells out what it takes from a payload, so that payloads are free to change.
 
@@ -14,19 +15,29 @@ export interface Fingerprint {
   args: string;
   /** The digests of the project's modules. Their paths are for messages only, so a project can be moved. */
   modules: Record<string, string>;
+  /** How `modules` was listed. It is absent in version 1. */
+  version?: 2;
+  /** Lists `modules` as version 1 did, for comparison with a stored fingerprint of that version. It is not stored. */
+  modulesInVersion1?: () => Record<string, string>;
 }
 
 const LOADING_CALL = /(?:\brequire|\bimport|_import__)\s*\(\s*["'`]([^"'`]+)["'`]\s*[,)]/g;
 
 export function fingerprintOf(parts: Part[]): Omit<Fingerprint, "args"> {
   const ids = parts.flatMap((part) => (part.kind === "function" ? part.code.id : []));
-  const files = reachedFrom(parts.flatMap((part) => filesLoadedBy(part, ids))).filter(isProjectFile);
-  const modules = new Map(files.map((file) => [file, digest(readFileSync(file))]));
+  const loaded = parts.flatMap((part) => filesLoadedBy(part, ids));
   return {
     code: itemKey([ids, parts.flatMap(referenceIn)]),
     captured: itemKey(parts.map(contentsOf)),
-    modules: Object.fromEntries([...modules].map(([file, hash]) => [relative(process.cwd(), file), hash])),
+    modules: digestsOf(reachedFrom(loaded)),
+    version: 2,
+    modulesInVersion1: () => digestsOf(reachedFrom(loaded, importsInVersion1)),
   };
+}
+
+function digestsOf(files: string[]): Record<string, string> {
+  const projectFiles = files.filter(isProjectFile);
+  return Object.fromEntries(projectFiles.map((file) => [relative(process.cwd(), file), digest(readFileSync(file))]));
 }
 
 function filesLoadedBy(part: Part, ids: string[]): string[] {
@@ -81,10 +92,15 @@ export function changesBetween(before: Fingerprint, now: Fingerprint): string[] 
   if (before.code !== now.code) changes.push("the code");
   else if (before.captured !== now.captured) changes.push("a value that the function captures");
   if (before.args !== now.args) changes.push("the shared arguments");
-  const [old, current] = [before, now].map(({ modules }) => Object.values(modules).sort()) as [string[], string[]];
-  if (old.join() !== current.join()) {
-    const edited = Object.keys(now.modules).filter((path) => !old.includes(now.modules[path]!));
+  const modules = before.version === undefined && now.modulesInVersion1 ? now.modulesInVersion1() : now.modules;
+  if (!areSameModules(before.modules, modules)) {
+    const old = Object.values(before.modules);
+    const edited = Object.entries(modules).flatMap(([path, hash]) => (old.includes(hash) ? [] : [path]));
     changes.push(edited.length > 0 ? edited.slice(0, 5).join(", ") : "which modules it imports");
   }
   return changes;
+}
+
+export function areSameModules(a: Fingerprint["modules"], b: Fingerprint["modules"]): boolean {
+  return Object.values(a).sort().join() === Object.values(b).sort().join();
 }
