@@ -1,5 +1,6 @@
 import { parseOptions } from "../common/options.js";
-import { Cluster, partsIn } from "./cluster.js";
+import { Cluster } from "./cluster.js";
+import type { ClusterDefinition } from "./definition.js";
 import { clusterTagPrefix } from "../master/identity.js";
 import { MasterJobs, type MasterJob } from "../master/master-jobs.js";
 import type { MasterOptions } from "../master/options.js";
@@ -20,26 +21,9 @@ export class BatchCluster<Own extends object = object> extends Cluster<BatchPool
   readonly #masterJobs: MasterJobs;
 
   protected constructor(descriptor: SystemDescriptor, options: BatchClusterOptions & Own) {
-    const poolEntries = { ...BATCH_POOL_OPTIONS, ...descriptor.poolOptions };
-    const settings = parseOptions({ ...poolEntries, ...BATCH_SHARED_OPTIONS, ...descriptor.clusterOptions }, options);
-    const settingsOf = (own: object): PoolSettings => ({
-      ...pick(settings, descriptor.clusterOptions),
-      ...parseWorkerOptions(poolEntries, inheritOptions(poolEntries, options, own)),
-    });
-    const { submitCommand, submitArgs, cancelCommand, commandTimeout: commandTimeoutMs } = settings;
-    const system = descriptor.createSystem({ submitCommand, submitArgs, cancelCommand, commandTimeoutMs }, settings);
-    const site = { system, descriptor, cwd: process.cwd() };
-    const directory = newSubdirectory(settings.directory);
-    super({
-      directory,
-      tagPrefix: clusterTagPrefix(),
-      heartbeatTimeoutMs: settings.heartbeatTimeout,
-      ports: settings.port,
-      network: () => chooseNetwork(settings),
-      backend: (host) => new BatchBackend(site, host, settingsOf, settings.pollInterval),
-      ...partsIn(options),
-    });
-    this.#masterJobs = new MasterJobs(site, directory, settings);
+    const definition = defineBatchCluster(descriptor, options);
+    super(definition);
+    this.#masterJobs = definition.masterJobs;
   }
 
   /** The exact text that `submitMaster` submits. */
@@ -51,6 +35,31 @@ export class BatchCluster<Own extends object = object> extends Cluster<BatchPool
   submitMaster(options: MasterOptions = {}): Promise<MasterJob> {
     return this.#masterJobs.submit(options);
   }
+}
+
+export function defineBatchCluster(
+  descriptor: SystemDescriptor,
+  options: object,
+): ClusterDefinition & { masterJobs: MasterJobs } {
+  const poolEntries = { ...BATCH_POOL_OPTIONS, ...descriptor.poolOptions };
+  const settings = parseOptions({ ...poolEntries, ...BATCH_SHARED_OPTIONS, ...descriptor.clusterOptions }, options);
+  const settingsOf = (own: object): PoolSettings => ({
+    ...pick(settings, descriptor.clusterOptions),
+    ...parseWorkerOptions(poolEntries, inheritOptions(poolEntries, options, own)),
+  });
+  const { submitCommand, submitArgs, cancelCommand, commandTimeout: commandTimeoutMs } = settings;
+  const system = descriptor.createSystem({ submitCommand, submitArgs, cancelCommand, commandTimeoutMs }, settings);
+  const site = { system, descriptor, cwd: process.cwd() };
+  const directory = newSubdirectory(settings.directory);
+  return {
+    settings,
+    directory,
+    tagPrefix: clusterTagPrefix(),
+    chooseNetwork: () => chooseNetwork(settings),
+    createBackend: (host) => new BatchBackend(site, host, settingsOf, settings.pollInterval),
+    batchSystem: system,
+    masterJobs: new MasterJobs(site, directory, settings),
+  };
 }
 
 function pick(settings: object, names: object = {}): object {

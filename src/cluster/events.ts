@@ -12,5 +12,3 @@ export interface ClusterEvents {
   notice: [message: string];
   close: [];
 }
-
-export type Announce = <Name extends keyof ClusterEvents>(name: Name, ...args: ClusterEvents[Name]) => void;

@@ -35,7 +35,7 @@ const directives = v.union(
   'Use an array of "key = value", or an object of keys and values.',
 );
 
-const HTCONDOR: SystemDescriptor = {
+export const HTCONDOR: SystemDescriptor = {
   createSystem: (settings) => createBatchSystem("htcondor", settings),
   poolOptions: {
     disk: v.optional(size("disk")),

@@ -1,7 +1,8 @@
 import { availableParallelism } from "node:os";
-import { basename, join, resolve } from "node:path";
-import { Cluster, partsIn } from "./cluster.js";
-import { ProcessBackend, type ProcessPool } from "./backends/local/process-backend.js";
+import { resolve } from "node:path";
+import { Cluster } from "./cluster.js";
+import type { ClusterDefinition } from "./definition.js";
+import { ProcessBackend, processLogPath, type ProcessPool } from "./backends/local/process-backend.js";
 import type { BackendHost } from "./backends/backend.js";
 import { LOOPBACK } from "./network.js";
 import {
@@ -21,27 +22,28 @@ export interface LocalClusterOptions extends WorkerOptions, SharedOptions {}
 /** Workers on this machine, reached over loopback. Unless told otherwise, it starts one with all of the cores. */
 export class LocalCluster extends Cluster<WorkerOptions> {
   constructor(options: LocalClusterOptions = {}) {
-    const { directory, heartbeatTimeout, port } = parseWorkerOptions({ ...WORKER_OPTIONS, ...SHARED_OPTIONS }, options);
-    const settingsOf = (own: object): WorkerSettings =>
-      parseWorkerOptions(WORKER_OPTIONS, inheritOptions(WORKER_OPTIONS, options, own));
-    super({
-      directory: newSubdirectory(directory),
-      tagPrefix: "local-",
-      heartbeatTimeoutMs: heartbeatTimeout,
-      ports: port,
-      network: () => LOOPBACK,
-      backend: (host) => new ProcessBackend(host, (name, own) => localPool(host, name, settingsOf(own))),
-      defaultJobs: 1,
-      ...partsIn(options),
-    });
+    super(defineLocalCluster(options));
   }
 }
 
+export function defineLocalCluster(options: LocalClusterOptions): ClusterDefinition {
+  const settings = parseWorkerOptions({ ...WORKER_OPTIONS, ...SHARED_OPTIONS }, options);
+  const settingsOf = (own: object): WorkerSettings =>
+    parseWorkerOptions(WORKER_OPTIONS, inheritOptions(WORKER_OPTIONS, options, own));
+  return {
+    settings,
+    directory: newSubdirectory(settings.directory),
+    tagPrefix: "local-",
+    chooseNetwork: () => LOOPBACK,
+    createBackend: (host) => new ProcessBackend(host, (name, own) => localPool(host, name, settingsOf(own))),
+    defaultJobs: 1,
+  };
+}
+
 function localPool({ directory, connectionFile }: BackendHost, name: string, settings: WorkerSettings): ProcessPool {
-  const { processes, memory = Infinity, gpus = 0, resources = {}, walltime, localDirectory, logDirectory } = settings;
+  const { processes, memory = Infinity, gpus = 0, resources = {}, walltime, localDirectory } = settings;
+  const logDirectory = settings.logDirectory && resolve(settings.logDirectory);
   const cores = settings.cores ?? Math.max(availableParallelism(), processes ?? 1);
-  // Local ids start at 1 in every cluster, so logs that share a directory need more than the id.
-  const logPrefix = logDirectory ? resolve(logDirectory, `worker-${basename(directory)}-`) : join(directory, "worker-");
   return {
     config: {
       name,
@@ -60,7 +62,7 @@ function localPool({ directory, connectionFile }: BackendHost, name: string, set
       ...(localDirectory ? ["--local-directory", expandVariables(localDirectory)] : []),
       "--parent-pipe",
     ],
-    logPath: (id) => `${logPrefix}${id}.log`,
+    logPath: (id) => processLogPath(directory, logDirectory, id),
   };
 }
 

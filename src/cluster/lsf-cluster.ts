@@ -20,7 +20,7 @@ const unambiguous = v.custom<string>(
   'That is hours and minutes to LSF, but minutes and seconds elsewhere. Write "01:30:00" or "90m".',
 );
 
-const LSF: SystemDescriptor = {
+export const LSF: SystemDescriptor = {
   createSystem: (settings) => createBatchSystem("lsf", settings),
   poolOptions: {
     project: v.optional(text),

@@ -1,43 +1,66 @@
 import { networkInterfaces, type NetworkInterfaceInfo } from "node:os";
 import * as v from "valibot";
 import { invalidOption } from "../common/errors.js";
-
-/** Where a scheduler listens, and the addresses that it gives to workers, best first. */
-export interface Network {
-  bind: string;
-  advertise: string[];
-}
+import type { Network } from "../scheduler/server.js";
 
 export const LOOPBACK: Network = { bind: "127.0.0.1", advertise: ["127.0.0.1"] };
 
-const PREFERRED = ["bond0", "ib0", "hsn0", "eth0"];
+/** The usual names of a cluster's internal networks, best first. Other interfaces come after these. */
+const PREFERRED_INTERFACES = ["bond0", "ib0", "hsn0", "eth0"];
+const LINK_LOCAL_PREFIX = "169.254.";
 
 type Interfaces = NodeJS.Dict<Pick<NetworkInterfaceInfo, "address" | "family" | "internal">[]>;
 
-/** Node lists only the interfaces that are up, and takes a hundredth of the time that systeminformation does. */
+interface InterfaceAddress {
+  name: string;
+  address: string;
+  internal: boolean;
+}
+
+/**
+ * Where to listen, given the options `interface` and `host`. Node's list of interfaces has only those that are up, and
+ * takes a hundredth of the time of systeminformation's.
+ */
 export function chooseNetwork(
   { interface: names, host }: { interface?: readonly string[]; host?: string },
   interfaces: Interfaces = networkInterfaces(),
 ): Network {
-  const all = Object.entries(interfaces).flatMap(([name, addresses = []]) =>
-    addresses.filter(({ family }) => family === "IPv4").map(({ address, internal }) => ({ name, address, internal })),
-  );
+  const available = ipv4Addresses(interfaces);
   if (names === undefined) {
-    const rank = (name: string): number => (PREFERRED.includes(name) ? PREFERRED.indexOf(name) : PREFERRED.length);
-    const usable = all.filter(({ address, internal }) => !internal && !address.startsWith("169.254."));
-    const advertise = host ? [host] : usable.sort((a, b) => rank(a.name) - rank(b.name)).map(({ address }) => address);
+    const advertise = host ? [host] : rankAddresses(available);
     return advertise.length > 0 ? { bind: "*", advertise } : LOOPBACK;
   }
-  const addresses = names.flatMap((wanted) => all.filter(({ name }) => name === wanted).map(({ address }) => address));
-  if (addresses.length === 0) {
-    const known = all.map(({ name, address }) => `${name} (${address})`).join(", ");
+
+  const named = names.flatMap((wanted) => available.filter(({ name }) => name === wanted));
+  const addresses = named.map(({ address }) => address);
+  const [first, ...others] = addresses;
+  if (first === undefined) {
+    const known = available.map(({ name, address }) => `${name} (${address})`).join(", ");
     const fix = `This host has no such interface with an IPv4 address. Leave it out, or use one of: ${known}.`;
     throw invalidOption("interface", names.length === 1 ? names[0] : names, fix);
   }
-  return { bind: addresses.length === 1 ? addresses[0]! : "*", advertise: host ? [host] : addresses };
+  return { bind: others.length === 0 ? first : "*", advertise: host ? [host] : addresses };
 }
 
-/** Gives the first and the last port. */
+function ipv4Addresses(interfaces: Interfaces): InterfaceAddress[] {
+  return Object.entries(interfaces).flatMap(([name, addresses = []]) =>
+    addresses.filter(({ family }) => family === "IPv4").map(({ address, internal }) => ({ name, address, internal })),
+  );
+}
+
+/** The addresses that another host might reach, best first. */
+function rankAddresses(available: InterfaceAddress[]): string[] {
+  const rank = ({ name }: InterfaceAddress): number => {
+    const index = PREFERRED_INTERFACES.indexOf(name);
+    return index === -1 ? PREFERRED_INTERFACES.length : index;
+  };
+  return available
+    .filter(({ address, internal }) => !internal && !address.startsWith(LINK_LOCAL_PREFIX))
+    .sort((a, b) => rank(a) - rank(b))
+    .map(({ address }) => address);
+}
+
+/** The schema of the option `port`. It gives the first and the last port. */
 export const portRange: v.GenericSchema<unknown, [number, number]> = v.pipe(v.unknown(), v.transform(readPorts));
 
 function readPorts(value: unknown): [number, number] {

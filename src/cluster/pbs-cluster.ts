@@ -17,7 +17,7 @@ export interface PBSClusterOptions extends BatchClusterOptions, OwnOptions {
   variant?: "pbs" | "torque" | "moab";
 }
 
-const PBS: SystemDescriptor = {
+export const PBS: SystemDescriptor = {
   createSystem: (settings, { variant = "pbs" }: PBSClusterOptions) => createBatchSystem(variant, settings),
   clusterOptions: { variant: v.optional(v.picklist(["pbs", "torque", "moab"], 'Use "pbs", "torque" or "moab".')) },
   poolOptions: { resourceSpec: v.optional(text) },

@@ -16,7 +16,7 @@ interface OwnOptions {
 }
 export type SGEClusterOptions = BatchClusterOptions & OwnOptions;
 
-const SGE: SystemDescriptor = {
+export const SGE: SystemDescriptor = {
   createSystem: (settings) => createBatchSystem("sge", settings),
   poolOptions: { parallelEnvironment: v.optional(text), project: v.optional(text), resourceSpec: v.optional(text) },
   request: ({ parallelEnvironment, project, resourceSpec }: OwnOptions, connectionFile) => ({

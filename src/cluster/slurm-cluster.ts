@@ -11,7 +11,7 @@ export type SLURMClusterOptions = BatchClusterOptions;
 
 const PREEMPTED_AT = 'SLURM_TIME_FORMAT=%s squeue -h -t all -j "$SLURM_JOB_ID" -O PreemptTime:';
 
-const SLURM: SystemDescriptor = {
+export const SLURM: SystemDescriptor = {
   createSystem: (settings) => createBatchSystem("slurm", settings),
   requeue: {
     count: "${SLURM_RESTART_COUNT:-0}",

@@ -1,171 +1,267 @@
-import { messageOf } from "../common/errors.js";
-import { notify } from "../common/notify.js";
-import type { Recorder } from "../monitor/recorder.js";
-import type { JobView } from "../protocol/views.js";
+import { isDeepStrictEqual } from "node:util";
+import { EventEmitter } from "eventemitter3";
+import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
+import { formatDuration } from "../common/units.js";
+import { Waiters } from "../common/waiters.js";
+import type { JobView, Load, TaskFailure } from "../protocol/views.js";
 import type { SchedulerServer } from "../scheduler/server.js";
+import { encodeFailure } from "../values/failure.js";
 import type { Backend, PoolBackend } from "./backends/backend.js";
-import type { Announce } from "./events.js";
-import type { ScalingPolicy } from "./policy/scaling-policy.js";
-import type { Instruction, PolicyEvent } from "./policy/types.js";
+import { describeJobs } from "./describe.js";
+import { ScalingPolicy } from "./policy/scaling-policy.js";
+import type { Goal, Instruction, PolicyEvent } from "./policy/types.js";
 
 const TICK_MS = 500;
-/** A loop of single tasks raises a new demand every time round. */
+/** The shortest pause between ticks for new demand, which a loop of single tasks raises every time round. */
 const DEMAND_TICK_MS = 100;
 
-export interface SupervisorParts {
-  policy: ScalingPolicy;
-  server: SchedulerServer;
-  backend: Backend;
-  announce: Announce;
-  recorder: Recorder;
-  /** The most workers that somebody is waiting for. */
-  awaitedWorkers(): number;
-  /** Whether a call of `scale` or `adapt` on this pool has yet to settle. */
-  isPursued(pool: string): boolean;
-  afterTick(): void;
+export interface SupervisorEvents {
+  job: [event: "jobSubmitted" | "jobStarted" | "jobEnded", job: JobView];
+  /** The scheduler's load, at each tick. */
+  load: [load: Load];
+  poolStopped: [pool: string, error: Error];
+  /** Something to tell the user. */
+  notice: [message: string];
 }
 
-/** Feeds the scaling policy with what happens, and carries out what it decides. */
-export class Supervisor {
+/** A pool that stopped in the current tick. */
+interface PoolStop {
+  pool: string;
+  error: Error;
+  /** Whether a call or a task has been rejected with `error`. */
+  isErrorDelivered: boolean;
+}
+
+/** Feeds the scaling policy with what happens, carries out what it decides, and settles the calls that wait for it. */
+export class Supervisor extends EventEmitter<SupervisorEvents> {
+  readonly #policy: ScalingPolicy;
+  readonly #server: SchedulerServer;
+  readonly #backend: Backend;
   readonly #pools = new Map<string, PoolBackend>();
+  readonly #goalWaiters = new Waiters();
+  readonly #workerWaiters = new Waiters();
+  /** The count of each `waitForWorkers` that has not settled. */
+  readonly #awaitedCounts: number[] = [];
+  readonly #poolStops: PoolStop[] = [];
   #ticker?: NodeJS.Timeout;
   #dueTick?: NodeJS.Immediate;
   #tickedAt = -Infinity;
   #isStopped = false;
   #haveJobsChanged = false;
 
-  constructor(private readonly parts: SupervisorParts) {
-    const { server, announce } = parts;
-    server.on("workerJoined", (worker) => {
-      announce("workerJoined", worker);
+  constructor(tagPrefix: string, server: SchedulerServer, backend: Backend) {
+    super();
+    this.#policy = new ScalingPolicy(tagPrefix);
+    this.#server = server;
+    this.#backend = backend;
+    server.on("workerJoined", () => {
       this.#haveJobsChanged = true;
-      this.tickSoon();
+      this.#tickSoon();
     });
-    server.on("workerLeft", (worker, reason) => {
-      announce("workerLeft", worker, reason);
-      if (worker.jobId !== undefined) this.handle({ type: "workerLeft", jobId: worker.jobId, reason });
+    server.on("workerLeft", ({ jobId }, reason) => {
+      if (jobId !== undefined) this.handle({ type: "workerLeft", jobId, reason });
     });
-    server.on("workerRefused", ({ message }) => this.notify(`A worker was refused. ${message}`));
     server.on("demand", () => {
-      if (performance.now() - this.#tickedAt >= DEMAND_TICK_MS) this.tickSoon();
+      if (performance.now() - this.#tickedAt >= DEMAND_TICK_MS) this.#tickSoon();
     });
+    server.on("tasksFailed", (failures) => this.#onTasksFailed(failures));
+  }
+
+  hasPool(name: string): boolean {
+    return this.#pools.has(name);
   }
 
   addPool(pool: PoolBackend): void {
     this.#pools.set(pool.config.name, pool);
-    this.parts.policy.addPool(pool.config);
-    if (this.#ticker) this.#carryOut({ type: "offer" });
+    this.#policy.addPool(pool.config);
+    if (this.#ticker) this.#offerPools();
   }
 
+  /** The jobs that are queued or running. */
   jobs(): JobView[] {
-    return this.#isStopped ? [] : this.parts.policy.jobs().map((job) => this.#withLogPath(job));
+    return this.#isStopped ? [] : this.#policy.jobs().map((job) => this.#withLogPath(job));
+  }
+
+  /** The jobs that are not known to have ended, also after `stop`. */
+  jobIds(): string[] {
+    return this.#policy.jobIds();
+  }
+
+  /** The jobs that may be in their epilogues, because their workers have left as planned. */
+  vacatedJobIds(): string[] {
+    return this.#policy.vacatedJobIds(this.#server.load().workers);
   }
 
   start(): void {
-    this.#ticker = setInterval(() => this.tick(), TICK_MS).unref();
-    this.#carryOut({ type: "offer" });
+    this.#ticker = setInterval(() => this.#tick(), TICK_MS).unref();
+    this.#offerPools();
   }
 
-  stop(): void {
+  /** Stops deciding, and ends every wait. `cause` is why the cluster closes. */
+  stop(cause: Error): void {
     this.#isStopped = true;
     clearInterval(this.#ticker);
     clearImmediate(this.#dueTick);
+    this.#workerWaiters.settleAll(cause);
+    // A `scale` that was not awaited must not become an unhandled rejection just because the work was soon done.
+    this.#goalWaiters.settleAll(codeOf(cause) === "CLOSED" ? undefined : cause);
   }
 
   handle(event: PolicyEvent): void {
     if (this.#isStopped) return;
     this.#haveJobsChanged = true;
     this.#apply(event);
-    this.tickSoon();
+    this.#tickSoon();
   }
 
-  tickSoon(): void {
-    if (!this.#isStopped) this.#dueTick ??= setImmediate(() => this.tick());
+  /** Resolves once the batch system has replied to all that the goal calls for. Rejects if the pool has stopped. */
+  setGoal(name: string, goal: Goal): Promise<void> {
+    this.handle({ type: "goal", pool: name, goal });
+    const pool = this.#policy.pool(name);
+    const settled = this.#goalWaiters.until(() => {
+      if (!pool.isSettled) return false;
+      return pool.failure ? this.#deliver(pool.failure) : true;
+    });
+    this.#tick();
+    return settled;
   }
 
-  tick(): void {
-    clearImmediate(this.#dueTick);
-    this.#dueTick = undefined;
-    this.#tickedAt = performance.now();
-    const { server, recorder } = this.parts;
-    const load = server.load();
-    recorder.onLoad(load, Date.now());
-    this.#apply({ type: "tick", load, awaitedWorkers: this.parts.awaitedWorkers() });
-    if (this.#haveJobsChanged) server.publishJobs(this.jobs());
-    this.#haveJobsChanged = false;
-    this.parts.afterTick();
-  }
+  /** Resolves once so many workers have joined. Rejects if a pool has stopped, and the others cannot bring them. */
+  async waitForWorkers(count: number, timeoutMs: number | undefined): Promise<void> {
+    const joined = (): number => this.#server.load().workers.length;
+    const check = (): boolean | Error => {
+      if (joined() >= count) return true;
+      const failure = this.#policy.whyNotWorkers(count);
+      return failure ? this.#deliver(failure) : false;
+    };
+    const timeoutError = (ms: number): Error => {
+      const shortfall = `${joined()} of ${count} workers joined within ${formatDuration(ms)}.`;
+      return new BatchpoolError("TIMEOUT", `${shortfall} ${describeJobs(this.jobs())}`);
+    };
+    const timeout = timeoutMs === undefined ? undefined : { ms: timeoutMs, error: () => timeoutError(timeoutMs) };
 
-  notify(message: string): void {
-    notify(message);
-    this.parts.announce("notice", message);
-  }
-
-  #apply(event: PolicyEvent): void {
-    for (const instruction of this.parts.policy.handle(event, Date.now())) this.#carryOut(instruction);
-  }
-
-  #carryOut(instruction: Instruction): void {
-    const { policy, server, backend, announce, recorder } = this.parts;
-    switch (instruction.type) {
-      case "submit":
-        return void this.#submit(instruction);
-      case "cancel":
-        return void this.#cancel(instruction.ids);
-      case "explain":
-        return void this.#explain(instruction);
-      case "pollSoon":
-        return backend.pollSoon();
-      case "drain":
-        return server.drain(instruction.id);
-      case "drop":
-        return server.drop(instruction.id);
-      case "setJobEnd":
-        return server.setJobEnd(instruction.id, instruction.endsAt);
-      case "offer":
-        return server.setPools(policy.offers().flatMap((offer) => backend.refine?.(offer) ?? offer));
-      case "notify":
-        return this.notify(instruction.message);
-      case "announce":
-        recorder.onJob(instruction.event, this.#withLogPath(instruction.job), Date.now());
-        return announce(instruction.event, this.#withLogPath(instruction.job));
-      case "stopped":
-        return this.#onStopped(instruction.pool, instruction.error);
+    this.#awaitedCounts.push(count);
+    this.#tickSoon();
+    try {
+      await this.#workerWaiters.until(check, timeout);
+    } finally {
+      this.#awaitedCounts.splice(this.#awaitedCounts.indexOf(count), 1);
     }
   }
 
-  #onStopped(pool: string, error: Error): void {
-    const cause = this.#willReject(pool, error) ? "" : ` ${error.message}`;
-    this.notify(`The pool "${pool}" has stopped, until \`scale\` or \`adapt\` is called again.${cause}`);
-    this.parts.announce("poolStopped", pool, error);
+  #tickSoon(): void {
+    if (!this.#isStopped) this.#dueTick ??= setImmediate(() => this.#tick());
   }
 
-  /** Whether a call or a task is sure to get this error, so that a notice need not give it too. */
-  #willReject(pool: string, error: Error): boolean {
-    const { policy, server } = this.parts;
-    const { unfinished, workers } = server.load();
-    const awaited = this.parts.awaitedWorkers();
-    return (
-      this.parts.isPursued(pool) ||
-      (awaited > workers.length && policy.whyNotWorkers(awaited) === error) ||
-      (unfinished > 0 && workers.length === 0 && policy.pools.every(({ failure }) => failure))
-    );
+  #tick(): void {
+    clearImmediate(this.#dueTick);
+    this.#dueTick = undefined;
+    this.#tickedAt = performance.now();
+    const load = this.#server.load();
+    this.emit("load", load);
+    this.#apply({ type: "tick", load, awaitedWorkers: Math.max(0, ...this.#awaitedCounts) });
+    if (this.#haveJobsChanged) this.#server.publishJobs(this.jobs());
+    this.#haveJobsChanged = false;
+    this.#goalWaiters.review();
+    this.#workerWaiters.review();
+    this.#reportPoolStops();
+  }
+
+  #apply(event: PolicyEvent): void {
+    for (const instruction of this.#policy.handle(event, Date.now())) this.#carryOut(instruction);
+  }
+
+  #carryOut(instruction: Instruction): void {
+    switch (instruction.type) {
+      case "submit":
+        void this.#submit(instruction);
+        break;
+      case "cancel":
+        void this.#cancel(instruction.ids);
+        break;
+      case "explain":
+        void this.#explain(instruction);
+        break;
+      case "pollSoon":
+        this.#backend.pollSoon();
+        break;
+      case "drain":
+        this.#server.drain(instruction.id);
+        break;
+      case "drop":
+        this.#server.drop(instruction.id);
+        break;
+      case "setJobEnd":
+        this.#server.setJobEnd(instruction.id, instruction.endsAt);
+        break;
+      case "offer":
+        this.#offerPools();
+        break;
+      case "notify":
+        this.emit("notice", instruction.message);
+        break;
+      case "announce":
+        this.emit("job", instruction.event, this.#withLogPath(instruction.job));
+        break;
+      case "stopped":
+        this.#poolStops.push({ pool: instruction.pool, error: instruction.error, isErrorDelivered: false });
+        this.emit("poolStopped", instruction.pool, instruction.error);
+        break;
+    }
+  }
+
+  /** Tells the scheduler what workers the pools could bring, and which pools have stopped. */
+  #offerPools(): void {
+    this.#server.setPools(this.#policy.offers().flatMap((offer) => this.#backend.refine?.(offer) ?? offer));
   }
 
   async #submit({ pool, tag, count }: Extract<Instruction, { type: "submit" }>): Promise<void> {
-    this.handle({ type: "submitted", pool, tag, result: await this.#pools.get(pool)!.submit(tag, count) });
+    const result = await this.#pool(pool).submit(tag, count);
+    this.handle({ type: "submitted", pool, tag, result });
   }
 
   async #explain({ pool, id, status }: Extract<Instruction, { type: "explain" }>): Promise<void> {
-    this.handle({ type: "explained", pool, id, end: await this.#pools.get(pool)!.explain(id, status) });
+    const end = await this.#pool(pool).explain(id, status);
+    this.handle({ type: "explained", pool, id, end });
   }
 
   async #cancel(ids: string[]): Promise<void> {
-    const failure = await this.parts.backend.cancel(ids).then(() => undefined, messageOf);
+    const failure = await this.#backend.cancel(ids).then(() => undefined, messageOf);
     this.handle({ type: "cancelled", ids, failure });
   }
 
+  /** Says that pools have stopped. The notice gives the cause too, unless a call or a task was rejected with it. */
+  #reportPoolStops(): void {
+    if (this.#poolStops.length === 0) return;
+    // This fails the tasks that only the stopped pools could have run.
+    this.#server.decideNow();
+    for (const { pool, error, isErrorDelivered } of this.#poolStops.splice(0)) {
+      const notice = `The pool "${pool}" has stopped, until \`scale\` or \`adapt\` is called again.`;
+      this.emit("notice", isErrorDelivered ? notice : `${notice} ${error.message}`);
+    }
+  }
+
+  /** Notes that a waiting call is being rejected with this error, and gives it back. */
+  #deliver(error: Error): Error {
+    for (const stop of this.#poolStops) {
+      if (stop.error === error) stop.isErrorDelivered = true;
+    }
+    return error;
+  }
+
+  #onTasksFailed(failures: readonly TaskFailure[]): void {
+    for (const stop of this.#poolStops) {
+      const encoded = encodeFailure(stop.error);
+      if (failures.some(({ failure }) => isDeepStrictEqual(failure, encoded))) stop.isErrorDelivered = true;
+    }
+  }
+
   #withLogPath(job: JobView): JobView {
-    return { ...job, logPath: this.#pools.get(job.pool)!.logPath(job.id) };
+    return { ...job, logPath: this.#pool(job.pool).logPath(job.id) };
+  }
+
+  /** The policy names only pools that were added here. */
+  #pool(name: string): PoolBackend {
+    return this.#pools.get(name)!;
   }
 }

@@ -4,7 +4,7 @@ import { BatchpoolError, messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { VERSION } from "../common/package.js";
 import { formatDuration } from "../common/units.js";
-import { INSIDE, type Cluster } from "../cluster/cluster.js";
+import { ClusterRuntime } from "../cluster/runtime.js";
 import { IdleClock } from "./idle-clock.js";
 import { LeaseFile, type Lease } from "./lease.js";
 import { describeSource, type Plan } from "./plan.js";
@@ -29,14 +29,17 @@ export async function runDaemon(order: DaemonOrder, onReady: (connectionFile: st
   prepareProject(order.project);
   process.chdir(order.project.root);
   const previous = new LeaseFile(order.project, order.follows);
-  const succession = prepareTakeover(order.plan, previous.read());
-  const file = previous.succeed(succession.lease);
-  if (file) await new Daemon(order, file, succession).run(onReady);
-  return file !== undefined;
+  const takeover = prepareTakeover(order.plan, previous.read());
+  const file = previous.next();
+  // Made first, since it checks the options: a daemon that cannot start must not displace the previous lease.
+  const daemon = new Daemon(order, file, takeover);
+  if (!file.claim(takeover.lease)) return false;
+  await daemon.run(onReady);
+  return true;
 }
 
 class Daemon {
-  readonly #cluster: Cluster;
+  readonly #cluster: ClusterRuntime;
   readonly #idle: IdleClock;
   readonly #startedAt = Date.now();
   #lease: Lease;
@@ -47,11 +50,14 @@ class Daemon {
     private readonly file: LeaseFile,
     private readonly succession: Takeover,
   ) {
-    this.#cluster = succession.cluster;
+    this.#cluster = new ClusterRuntime(succession.definition, {
+      title: "Shared scheduler",
+      successorMs: succession.successorMs,
+      answer: (question) => this.#answer(JSON.parse(question) as DaemonRequest),
+    });
     this.#lease = succession.lease;
     this.#idle = new IdleClock(order.idleTimeoutMs);
-    this.#cluster[INSIDE].server.answer = (question) => this.#answer(JSON.parse(question) as DaemonRequest);
-    this.#cluster
+    this.#cluster.events
       .on("poolStopped", (_, error) => (this.#failure = error))
       .on("jobSubmitted", ({ id }) => log(`Job ${id} is queued.`))
       .on("jobEnded", ({ id, state }) => log(`Job ${id} has ended (${state}).`))
@@ -64,14 +70,14 @@ class Daemon {
 
   async run(onReady: (connectionFile: string) => void): Promise<void> {
     const cluster = this.#cluster;
-    const closed = new Promise<void>((resolve) => cluster.once("close", resolve));
+    const closed = new Promise<void>((resolve) => cluster.events.once("close", resolve));
     for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => this.#stop(`it got ${signal}`));
     keepDebuggerClosed();
     // A predecessor's guardian takes a touched connection file to mean that its jobs are in good hands.
     const stopBeats = [startHeartbeat(this.file.path), startHeartbeat(cluster.connectionFile)];
     const reviews = setInterval(() => this.#review(), REVIEW_MS);
     try {
-      await this.succession.takeOver();
+      await this.succession.takeOver(cluster);
       await this.#pursuePlan();
       if (this.#lease.state === "starting") this.file.write((this.#lease = { ...this.#lease, state: "running" }));
       else throw new BatchpoolError("CLOSED", `The scheduler stopped while starting, because ${this.#lease.reason}.`);
@@ -95,8 +101,8 @@ class Daemon {
   #pursuePlan(): Promise<void> {
     const { jobs, adapt } = this.order.plan;
     this.#failure = undefined;
-    if (adapt) return this.#cluster.adapt(adapt);
-    return jobs === undefined ? this.#cluster.waitForWorkers(0) : this.#cluster.scale({ jobs });
+    if (adapt) return this.#cluster.defaultPool.adapt(adapt);
+    return jobs === undefined ? this.#cluster.startWithDefaultJobs() : this.#cluster.defaultPool.scale({ jobs });
   }
 
   #review(): void {
@@ -113,7 +119,7 @@ class Daemon {
     if (standing === "stop requested") this.#stop("`batchpool stop` asked it to");
     if (this.#lease.state !== "running") return;
     if (standing === "deleted" || !existsSync(this.#cluster.connectionFile)) this.#stop("its files were deleted");
-    if (this.#idle.leftMs(this.#cluster[INSIDE].server.load()) === 0) {
+    if (this.#idle.leftMs(this.#cluster.load()) === 0) {
       this.#stop(`it had no client and no task for ${formatDuration(this.#idle.timeoutMs)}`);
     }
   }
@@ -148,7 +154,7 @@ class Daemon {
 
   #status(): SchedulerStatus {
     const { connectionFile, jobs, workers } = this.#cluster;
-    const load = this.#cluster[INSIDE].server.load();
+    const load = this.#cluster.load();
     const running = workers.reduce((sum, worker) => sum + worker.running, 0);
     const { host, pid } = this.#lease.holder;
     return {

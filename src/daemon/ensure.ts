@@ -8,7 +8,7 @@ import { VERSION } from "../common/package.js";
 import { connectionFilePath, readConnectionFile } from "../protocol/connection-file.js";
 import { Link } from "../protocol/link.js";
 import type { AllocationClusterOptions } from "../cluster/allocation-cluster.js";
-import type { AdaptOptions } from "../cluster/goals.js";
+import type { AdaptOptions } from "../cluster/pool.js";
 import type { HTCondorClusterOptions } from "../cluster/htcondor-cluster.js";
 import type { PBSClusterOptions } from "../cluster/pbs-cluster.js";
 import type { SGEClusterOptions } from "../cluster/sge-cluster.js";

@@ -42,15 +42,20 @@ export class LeaseFile {
     replaceStored(this.path, lease);
   }
 
-  /** Nothing if another process was first. */
-  succeed(lease: Lease): LeaseFile | undefined {
-    const next = new LeaseFile(this.project, this.number + 1);
-    if (!createStored(next.path, lease)) return undefined;
+  next(): LeaseFile {
+    return new LeaseFile(this.project, this.number + 1);
+  }
+
+  /** Creates this file, and deletes the earlier ones. Gives false if another process was first. */
+  claim(lease: Lease): boolean {
+    if (!createStored(this.path, lease)) return false;
     // A slow process can create a number that has been used and deleted since it looked.
     const numbers = numbersIn(listDirectory(this.project.stateDirectory));
-    if (Math.max(...numbers) > next.number) return undefined;
-    for (const number of numbers) if (number < next.number) new LeaseFile(this.project, number).#remove();
-    return next;
+    if (Math.max(...numbers) > this.number) return false;
+    for (const number of numbers) {
+      if (number < this.number) new LeaseFile(this.project, number).#remove();
+    }
+    return true;
   }
 
   /** Reaches its holder even from a host that has no route to it. */

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { invalidOption, show } from "../common/errors.js";
 import { surroundingAllocation } from "../cluster/backends/allocation/environment.js";
 import { resolveConfig } from "../cluster/create-cluster.js";
-import type { AdaptOptions } from "../cluster/goals.js";
+import type { AdaptOptions } from "../cluster/pool.js";
 
 /** Where a shared scheduler's workers come from. Plain JSON, the same however the options were written. */
 export interface Plan {

@@ -1,59 +1,51 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
-import * as v from "valibot";
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
-import { parseOptions } from "../common/options.js";
 import { VERSION } from "../common/package.js";
 import { connectionFilePath, valuesDirectory } from "../protocol/connection-file.js";
-import { INSIDE, PARTS, type Cluster } from "../cluster/cluster.js";
-import { createCluster } from "../cluster/create-cluster.js";
-import { clusterTagPrefix } from "../master/identity.js";
-import { newSubdirectory, positiveDuration, SHARED_OPTIONS } from "../cluster/options.js";
+import type { ClusterDefinition } from "../cluster/definition.js";
+import type { ClusterRuntime } from "../cluster/runtime.js";
+import { clusterKind } from "../cluster/create-cluster.js";
 import type { Lease } from "./lease.js";
 import { differences, type Plan } from "./plan.js";
 import { thisProcess } from "../host/liveness.js";
 import { cleanUpAfterDriver } from "../cluster/cleanup/dead-drivers.js";
 
+/** How long workers go on without a scheduler, unless the option `deathTimeout` says otherwise. */
+const DEFAULT_DEATH_TIMEOUT_MS = 60_000;
+
+/** How a daemon starts, given what the daemon before it left behind. */
 export interface Takeover {
-  cluster: Cluster;
+  definition: ClusterDefinition;
+  /** If the daemon dies, how long its jobs are left for the next one. Absent if they end with it. */
+  successorMs?: number;
   lease: Lease;
-  /** Adopts a dead predecessor's jobs, or cancels them. The cluster needs its goal straight after. */
-  takeOver(): Promise<void>;
+  /** Adopts a dead predecessor's jobs, or cancels them. The runtime needs its goal straight after. */
+  takeOver(runtime: ClusterRuntime): Promise<void>;
 }
 
-const OPTIONS = {
-  directory: SHARED_OPTIONS.directory,
-  deathTimeout: v.optional(positiveDuration("deathTimeout"), "60s"),
-};
-
-/** A daemon's cluster. If its predecessor died with the same plan, it has the same connection file and job tags. */
+/** If the previous daemon died with the same plan, the new one gets its connection file and its job tags. */
 export function prepareTakeover(plan: Plan, previous: Lease | undefined): Takeover {
-  const { system, options } = plan;
-  const settings = parseOptions(OPTIONS, { directory: options.directory, deathTimeout: options.deathTimeout });
-  // Other workers are the daemon's children, and end with it.
-  const hasQueue = system !== "local" && system !== "allocation";
-  const inherited = hasQueue && previous && canInherit(plan, previous) ? previous : undefined;
-  const directory = inherited?.directory ?? newSubdirectory(settings.directory);
-  const tagPrefix = inherited?.tagPrefix ?? clusterTagPrefix();
-  const parts = { directory, tagPrefix, successorMs: hasQueue ? settings.deathTimeout : undefined };
-  const cluster = createCluster(system, {
-    ...(system === "local" && { gpus: machineGpus() }),
-    ...options,
-    [PARTS]: parts,
-  });
+  const kind = clusterKind(plan.system);
+  // A task that asks for a GPU should run on this machine as it would in a job.
+  const defaults = kind.isLoopbackOnly ? { gpus: machineGpus() } : {};
+  const fresh = kind.define({ ...defaults, ...plan.options });
+  const inherited = kind.hasQueue && previous && canInherit(plan, previous) ? previous : undefined;
+  const { directory, tagPrefix } = inherited ?? fresh;
   return {
-    cluster,
+    definition: { ...fresh, directory, tagPrefix },
+    successorMs: kind.hasQueue ? (fresh.settings.deathTimeout ?? DEFAULT_DEATH_TIMEOUT_MS) : undefined,
     lease: { holder: thisProcess(), version: VERSION, state: "starting", plan, directory, tagPrefix },
-    takeOver: async () => {
+    takeOver: async (runtime) => {
       if (inherited) {
-        // They belonged to its clients, whose tasks died with it.
+        // The stored values belonged to the dead daemon's clients, whose tasks died with it.
         rmSync(valuesDirectory(directory), { recursive: true, force: true, maxRetries: 3 });
-        return await cluster[INSIDE].backend.adopt?.();
+        await runtime.adoptJobs();
+      } else if (previous && previous.state !== "ended") {
+        await cleanUpAfterDriver(previous.directory).catch((error) =>
+          notify(`The last scheduler's jobs may remain, for \`batchpool stop\` to cancel. ${messageOf(error)}`),
+        );
       }
-      if (!previous || previous.state === "ended") return;
-      await cleanUpAfterDriver(previous.directory).catch((error) =>
-        notify(`The last scheduler's jobs may remain, for \`batchpool stop\` to cancel. ${messageOf(error)}`),
-      );
     },
   };
 }
@@ -64,7 +56,6 @@ function canInherit(plan: Plan, { state, version, plan: itsPlan, directory }: Le
   return isSame && state !== "ended" && existsSync(connectionFilePath(directory));
 }
 
-/** So that a task that asks for a GPU runs here as it would in a job. */
 function machineGpus(): number {
   const visible = process.env.CUDA_VISIBLE_DEVICES;
   if (visible !== undefined) return visible.split(",").filter((device) => /^\s*(\d|GPU-|MIG-)/.test(device)).length;

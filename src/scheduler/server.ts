@@ -23,13 +23,19 @@ import { ValueCleaner } from "./value-cleaner.js";
 export interface SchedulerOptions {
   /** The cluster's own subdirectory. */
   directory: string;
-  /** One IPv4 address, or `*`. */
-  bind: string;
-  /** Best first. */
-  advertise: string[];
   /** The first and the last to try. */
   ports?: [number, number];
   heartbeatTimeoutMs: number;
+  /** Gives plain data, or a promise of it, in answer to `askScheduler`. By default every question is refused. */
+  answer?: (question: string) => unknown;
+}
+
+/** Where a scheduler listens. */
+export interface Network {
+  /** One IPv4 address, or `*`. */
+  bind: string;
+  /** The addresses that it gives to workers, best first. */
+  advertise: string[];
 }
 
 export interface SchedulerEvents {
@@ -50,10 +56,6 @@ const FAREWELL_MS = 1000;
 /** Feeds the scheduler with what happens, and carries out what it decides. */
 export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   readonly connectionFile: string;
-  /** Gives plain data, or a promise of it, in answer to `askScheduler`. */
-  answer: (question: string) => unknown = () => {
-    throw new Error("This scheduler belongs to a script, and answers no questions.");
-  };
   private readonly core = new Scheduler();
   private readonly store: DirectoryStore;
   private readonly localClients = new Map<number, ChannelListener>();
@@ -79,8 +81,8 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   }
 
   /** Binds the socket and writes the connection file. From then on the process stays alive until `close`. */
-  listen(): Promise<void> {
-    return (this.listening ??= this.start());
+  listen(network: Network): Promise<void> {
+    return (this.listening ??= this.start(network));
   }
 
   /** The link of a client in this process. */
@@ -106,6 +108,11 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   /** Says what workers could come. Tasks that only failed pools could run reject with the pool's failure. */
   setPools(pools: PoolCapacity[]): void {
     this.tellCore((core) => core.setPools(pools));
+  }
+
+  /** Carries out at once what the calls so far lead to. Otherwise that waits for the next turn of the event loop. */
+  decideNow(): void {
+    this.decide();
   }
 
   load(): Load {
@@ -164,8 +171,8 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     this.isPrepared = true;
   }
 
-  private async start(): Promise<void> {
-    const { directory, bind, advertise, ports, heartbeatTimeoutMs } = this.options;
+  private async start({ bind, advertise }: Network): Promise<void> {
+    const { directory, ports, heartbeatTimeoutMs, answer = refuseQuestion } = this.options;
     this.prepare();
     const peers = (this.peers = new Peers(
       {
@@ -174,7 +181,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
         tellCore: (event) => this.tellCore(event, true),
         onRefused: (refusal) => this.emit("workerRefused", refusal),
         onUsage: (workerId, usage) => this.emit("usage", workerId, usage),
-        answer: (question) => this.answer(question),
+        answer,
         onGone: () => this.cleaner.deleteOrphansSoon(),
         deleteFile: (file) => this.cleaner.delete(file),
       },
@@ -257,4 +264,8 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     if (failures.length > 0) this.emit("tasksFailed", failures);
     if (hasNewDemand) this.emit("demand");
   }
+}
+
+function refuseQuestion(): never {
+  throw new Error("This scheduler belongs to a script, and answers no questions.");
 }

@@ -142,8 +142,8 @@ test("a peer of another version is refused with both versions", async () => {
 });
 
 test("a question is answered by the scheduler's owner, and its asker is no client", async () => {
-  const { server } = await bareScheduler();
-  await expect(askScheduler(server.connectionFile, "status")).rejects.toThrow(/answers no questions/);
-  server.answer = async (question) => [question, server.load().clients];
+  const silent = await bareScheduler();
+  await expect(askScheduler(silent.server.connectionFile, "status")).rejects.toThrow(/answers no questions/);
+  const { server } = await bareScheduler({ answer: async (question) => [question, server.load().clients] });
   expect(await askScheduler(server.connectionFile, "status")).toEqual(["status", 0]);
 });

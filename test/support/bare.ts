@@ -8,17 +8,15 @@ import { SchedulerServer } from "../../src/scheduler/server.js";
 import { scratchDirectory } from "./scratch.js";
 
 /** A scheduler with no cluster around it, for workers that are started by hand. */
-export async function bareScheduler(options = {}) {
+export async function bareScheduler({ advertise = ["127.0.0.1"], ...options } = {}) {
   const directory = scratchDirectory();
   const server = new SchedulerServer({
     directory: join(directory, "cluster"),
-    bind: "127.0.0.1",
-    advertise: ["127.0.0.1"],
     heartbeatTimeoutMs: 30_000,
     ...options,
   });
   onTestFinished(() => server.close());
-  await server.listen();
+  await server.listen({ bind: "127.0.0.1", advertise });
   return { server, directory, client: new Client({ [OPEN_CHANNEL]: () => server.openChannel() }) };
 }
 

@@ -1,4 +1,4 @@
-import { createCluster, resolveConfig } from "../../cluster/create-cluster.js";
+import { clusterKind, createCluster, resolveConfig } from "../../cluster/create-cluster.js";
 import { checkCommands } from "./commands.js";
 import { skipped, type Finding } from "./finding.js";
 import { checkInterface } from "./network.js";
@@ -11,8 +11,10 @@ export async function* examine(
   trial: TrialOptions,
 ): AsyncGenerator<Finding> {
   createCluster(named as string | undefined, given).jobScript();
-  const site = resolveConfig(named as string | undefined, given);
-  const hasQueue = site.system !== "local" && site.system !== "allocation";
+  const { system, options } = resolveConfig(named as string | undefined, given);
+  const kind = clusterKind(system);
+  const site = { system, kind, options, definition: kind.define(options) };
+  const { hasQueue } = kind;
   for (const check of hasQueue ? [checkCommands, checkLimits, checkInterface] : [checkInterface]) {
     const findings = await check(site);
     yield* findings;

@@ -1,3 +1,4 @@
+import type { ClusterDefinition, ClusterKind } from "../../cluster/definition.js";
 import { flagFor } from "../cluster-flags.js";
 
 export type Check =
@@ -20,10 +21,14 @@ export function failed(check: Check, message: string, option: string, advice: st
   return { check, status: "failed", message, option, fix: `${flagFor(option)} (\`${option}\`) ${advice}` };
 }
 
-/** A cluster's options, with those of its configuration file among them. */
+/** The cluster that the doctor was asked about. */
 export interface DoctorContext {
   system: string;
+  kind: ClusterKind;
+  /** As they were written, with those of the configuration file among them. */
   options: Record<string, unknown>;
+  /** What the options come to: the parsed `settings`, and the `batchSystem` that they describe. */
+  definition: ClusterDefinition;
 }
 
 /** An option that takes words, as a list. */

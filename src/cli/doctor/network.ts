@@ -1,5 +1,6 @@
 import { networkInterfaces } from "node:os";
-import { chooseNetwork, type Network } from "../../cluster/network.js";
+import { chooseNetwork } from "../../cluster/network.js";
+import type { Network } from "../../scheduler/server.js";
 import { messageOf } from "../../common/errors.js";
 import type { Probe } from "../../protocol/reach.js";
 import { failed, passed, wordsOf, type Finding, type DoctorContext } from "./finding.js";

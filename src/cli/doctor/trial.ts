@@ -4,10 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { logTail } from "../../batch/outcome.js";
 import { cancelTagged } from "../../batch/tags.js";
 import { Client } from "../../client/client.js";
-import { PARTS, type Cluster } from "../../cluster/cluster.js";
-import { createCluster } from "../../cluster/create-cluster.js";
+import { ClusterRuntime } from "../../cluster/runtime.js";
 import { describeJobs } from "../../cluster/describe.js";
-import { clusterTagPrefix } from "../../master/identity.js";
 import { codeOf, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { after } from "../../common/timer.js";
@@ -39,18 +37,21 @@ export async function* runTrial(
   hasQueue: boolean,
   options: TrialOptions,
 ): AsyncGenerator<Finding> {
-  const tagPrefix = clusterTagPrefix();
-  const cluster = createCluster(site.system, {
+  const definition = site.kind.define({
     ...site.options,
     ...(hasQueue && !options.isFullSize && smallJob(site)),
     ...(hasPrologue(site) && {
       jobScriptPrologue: [...(site.options.jobScriptPrologue as string[]), `echo "${PROLOGUE_RAN}" >&2`],
     }),
     deathTimeout: "8s",
-    [PARTS]: { tagPrefix, ...(site.system !== "local" && { network: () => trialNetwork(site) }) },
   });
+  const { tagPrefix } = definition;
+  const cluster = new ClusterRuntime(
+    site.kind.isLoopbackOnly ? definition : { ...definition, chooseNetwork: () => trialNetwork(site) },
+    { title: "Doctor" },
+  );
   const ids: string[] = [];
-  cluster.on("jobSubmitted", ({ id }) => ids.push(id));
+  cluster.events.on("jobSubmitted", ({ id }) => ids.push(id));
   const outcome = await watch(site, cluster, options.timeoutMs).finally(() => cluster.close());
 
   if ("findings" in outcome) yield* outcome.findings;
@@ -74,13 +75,13 @@ function smallJob({ options: { memory, jobMem, gpus, nodes, walltime } }: Doctor
   };
 }
 
-async function watch(site: DoctorContext, cluster: Cluster, timeoutMs: number): Promise<Outcome> {
+async function watch(site: DoctorContext, cluster: ClusterRuntime, timeoutMs: number): Promise<Outcome> {
   const reminders = setInterval(() => notify(`Waiting for the job. ${describeJobs(cluster.jobs)}`), TELL_EVERY_MS);
   let stopTimer: (() => void) | undefined;
   try {
     return await new Promise<Outcome>((resolve, reject) => {
       stopTimer = after(timeoutMs, () => resolve(timedOut(cluster, timeoutMs)));
-      cluster.on("jobEnded", (broken) => resolve({ broken }));
+      cluster.events.on("jobEnded", (broken) => resolve({ broken }));
       runTask(site, cluster).then((findings) => resolve({ findings }), reject);
     });
   } finally {
@@ -89,10 +90,10 @@ async function watch(site: DoctorContext, cluster: Cluster, timeoutMs: number): 
   }
 }
 
-async function runTask(site: DoctorContext, cluster: Cluster): Promise<Finding[]> {
+async function runTask(site: DoctorContext, cluster: ClusterRuntime): Promise<Finding[]> {
   const startedAt = Date.now();
   try {
-    await cluster.scale({ jobs: 1 });
+    await cluster.defaultPool.scale({ jobs: 1 });
     await cluster.waitForWorkers(1);
   } catch (error) {
     const [code, message] = [codeOf(error), messageOf(error)];
@@ -114,7 +115,7 @@ async function runTask(site: DoctorContext, cluster: Cluster): Promise<Finding[]
   }
 }
 
-function timedOut({ jobs, workers }: Cluster, timeoutMs: number): Outcome {
+function timedOut({ jobs, workers }: ClusterRuntime, timeoutMs: number): Outcome {
   const [job] = jobs;
   if (job && workers.length === 0 && job.phase === "running") return { broken: job };
   const state = job ? describeJobs(jobs) : "The site has not accepted it: you may have as many jobs as it allows.";

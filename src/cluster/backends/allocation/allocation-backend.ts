@@ -2,7 +2,7 @@ import { basename, join, resolve } from "node:path";
 import { cleanEnvironment } from "../../../batch/command.js";
 import { expandVariables } from "../../../batch/script.js";
 import type { SubmitResult } from "../../../batch/system.js";
-import { BatchpoolError } from "../../../common/errors.js";
+import { BatchpoolError, invalidOption } from "../../../common/errors.js";
 import { quoteShell } from "../../../common/shell.js";
 import type { PoolCapacity } from "../../../protocol/views.js";
 import type { Backend, BackendHost, PoolBackend } from "../backend.js";
@@ -41,6 +41,9 @@ export class AllocationBackend implements Backend {
   }
 
   definePool(name: string): PoolBackend {
+    if (name !== DEFAULT_POOL) {
+      throw invalidOption("name", name, "An AllocationCluster has one pool, in which each node has its own shape.");
+    }
     const pool = this.#processes.definePool(name, {});
     const submit = async (tag: string, count: number): Promise<SubmitResult> => {
       try {

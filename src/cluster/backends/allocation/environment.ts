@@ -13,6 +13,10 @@ export function surroundingAllocation(env: NodeJS.ProcessEnv = process.env): All
   return id && cpus.every((counts) => counts.length > 0) ? { id, cpus } : undefined;
 }
 
+export function countNodes({ cpus }: Allocation): number {
+  return cpus.flat().length;
+}
+
 /** `8(x2),4` is 8, 8 and 4. */
 function readCpuCounts(text: string): number[] {
   return [...text.matchAll(/(\d+)(?:\(x(\d{1,6})\))?/g)].flatMap(([, cpus, nodes = 1]) =>

@@ -1,3 +1,4 @@
+import { basename, join } from "node:path";
 import { logTail } from "../../../batch/outcome.js";
 import type { SubmitResult } from "../../../batch/system.js";
 import { BatchpoolError, messageOf } from "../../../common/errors.js";
@@ -17,6 +18,13 @@ export interface ProcessPool {
   logPath: (id: string) => string;
   /** For jobs that differ from each other: how the next one starts. */
   nextLaunch?: (id: string) => Partial<ProcessLaunch>;
+}
+
+/** Where a job's log goes: in the cluster's own `directory`, or in `logDirectory` if there is one. */
+export function processLogPath(directory: string, logDirectory: string | undefined, id: string): string {
+  if (logDirectory === undefined) return join(directory, `worker-${id}.log`);
+  // Ids start at 1 in every cluster, so logs that share a directory need more than the id.
+  return join(logDirectory, `worker-${basename(directory)}-${id}.log`);
 }
 
 /** Runs jobs as children of this process, and reports on them as a queue would. */
