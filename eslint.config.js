@@ -20,7 +20,7 @@ const MAY_IMPORT = {
   "slurm-toolkit": ["host", "batch"],
   stage: ["host", "batch"],
   master: ["host", "batch"],
-  cluster: ["host", "protocol", "scheduler", "monitor", "batch", "slurm-toolkit", "master"],
+  cluster: ["host", "values", "protocol", "scheduler", "monitor", "batch", "slurm-toolkit", "master"],
   daemon: ["host", "protocol", "batch", "cluster"],
   cli: ["host", "protocol", "worker", "client", "batch", "slurm-toolkit", "master", "cluster", "daemon"],
 };
