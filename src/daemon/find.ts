@@ -5,7 +5,8 @@ import { formatDuration } from "../common/units.js";
 import { askScheduler } from "../protocol/ask.js";
 import { connectionFilePath } from "../protocol/connection-file.js";
 import { LeaseFile, type Lease } from "./lease.js";
-import { isAlive, isRunning } from "../host/liveness.js";
+import { isAlive } from "../host/heartbeat.js";
+import { isRunning } from "../host/process-identity.js";
 import { logPath, stopCommand, type Project } from "./project.js";
 import type { DaemonRequest } from "./questions.js";
 

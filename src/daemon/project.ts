@@ -1,8 +1,8 @@
-import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { BatchpoolError, codeOf, invalidOption, messageOf } from "../common/errors.js";
-import { storageFailed } from "../host/files.js";
+import { invalidOption } from "../common/errors.js";
+import { listDirectory, storageFailed } from "../host/files.js";
 import { joinShell } from "../common/shell.js";
 
 const NAME = /^\w[\w.-]{0,63}$/;
@@ -65,18 +65,9 @@ export function prepareProject(project: Project): void {
     if (statSync(stateDirectory).uid !== process.getuid!()) throw new Error("it belongs to another user");
     writeFileSync(join(stateDirectory, ".gitignore"), "*\n");
   } catch (cause) {
-    const message = `Cannot write in ${stateDirectory}: ${messageOf(cause)}. Free some space, or choose another \`project\`.`;
-    throw new BatchpoolError("STORAGE_FAILED", message, { cause });
-  }
-}
-
-/** A directory that does not exist is empty. */
-export function listDirectory(directory: string): string[] {
-  try {
-    return readdirSync(directory);
-  } catch (cause) {
-    if (codeOf(cause) === "ENOENT") return [];
-    throw storageFailed("read", directory, cause);
+    throw storageFailed("write", `in ${stateDirectory}`, cause, {
+      advice: "Free some space, or choose another `project`.",
+    });
   }
 }
 
@@ -87,3 +78,6 @@ function projectAt(root: string, name?: string): Project {
 
 /** A group often shares a project's directory. */
 const stateName = (): string => `scheduler-${process.getuid!()}`;
+
+// To be deleted: import it from host/files.ts.
+export { listDirectory };

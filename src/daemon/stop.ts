@@ -3,7 +3,8 @@ import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { formatDuration } from "../common/units.js";
 import { LeaseFile, type Lease } from "./lease.js";
-import { isAlive, isRunning, type ProcessIdentity } from "../host/liveness.js";
+import { isAlive } from "../host/heartbeat.js";
+import { isRunning, type ProcessIdentity } from "../host/process-identity.js";
 import { clustersDirectory, withNamedProjects, type Project } from "./project.js";
 import { findDrivers, cleanUpAfterDriver } from "../cluster/cleanup/dead-drivers.js";
 

@@ -1,52 +1,105 @@
-import { randomUUID } from "node:crypto";
-import { chmod, link, readFile, rename, rm, writeFile } from "node:fs/promises";
+// Reading and writing files that other hosts use at the same time, over NFS too.
+// Every worker and runner loads this file, so it reaches `crypto` and `fs.promises` in ways that load them on first use.
+import { chmodSync, linkSync, opendirSync, promises, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import type { FileHandle } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 
-/** Writes a file so that a reader sees the old contents or the new, never a part. */
-export async function replaceFile(path: string, data: string | Uint8Array, mode?: number): Promise<void> {
-  await throughDraft(path, data, async (draft) => {
-    if (mode !== undefined) await chmod(draft, mode);
-    await rename(draft, path);
-  });
+export interface StorageFailure {
+  /** A whole sentence that gives the next step. */
+  advice?: string;
+  details?: Record<string, unknown>;
 }
 
-/** Creates a whole file unless it exists, and tells which. Of several processes exactly one succeeds, on NFS too. */
-export async function createFile(path: string, data: string): Promise<boolean> {
-  let isOurs = true;
-  await throughDraft(path, data, (draft) =>
-    link(draft, path).catch((error: unknown) => {
-      if (codeOf(error) !== "EEXIST") throw error;
-      isOurs = false;
-    }),
-  );
-  return isOurs;
+/** The error for any file that cannot be used. `subject` is its path, or words such as "the report to PATH". */
+export function storageFailed(
+  action: "read" | "write",
+  subject: string,
+  cause: unknown,
+  { advice, details }: StorageFailure = {},
+): BatchpoolError {
+  const problem = `Cannot ${action} ${subject}: ${messageOf(cause)}`;
+  return new BatchpoolError("STORAGE_FAILED", advice ? `${problem}. ${advice}` : problem, { cause, details });
 }
 
-/** A file's text, or nothing if there is no such file. */
-export async function readIfPresent(path: string): Promise<string | undefined> {
+/** Writes a file so that a reader sees the old contents or the new, never a part. `mode` overrides the umask. */
+export function replaceFile(path: string, data: string | Uint8Array, mode?: number): void {
+  writeThroughDraft(path, data, mode, renameSync);
+}
+
+/** Creates a whole file, or gives false if it exists. Of several processes on any hosts, exactly one succeeds. */
+export function createFile(path: string, data: string | Uint8Array, mode?: number): boolean {
   try {
-    return await readFile(path, "utf8");
+    writeThroughDraft(path, data, mode, linkSync);
+    return true;
   } catch (error) {
-    if (codeOf(error) === "ENOENT") return undefined;
-    throw storageFailed("read", path, error);
+    if (codeOf((error as Error).cause) === "EEXIST") return false;
+    throw error;
   }
 }
 
-export function storageFailed(verb: string, path: string, cause: unknown): BatchpoolError {
-  return new BatchpoolError("STORAGE_FAILED", `Cannot ${verb} ${path}: ${messageOf(cause)}`, { cause });
-}
-
-async function throughDraft(
+function writeThroughDraft(
   path: string,
   data: string | Uint8Array,
-  publish: (draft: string) => Promise<void>,
-): Promise<void> {
-  const draft = join(dirname(path), `.draft-${randomUUID()}`);
+  mode: number | undefined,
+  publish: (draft: string, path: string) => void,
+): void {
+  const draft = join(dirname(path), `.draft-${crypto.randomUUID()}`);
   try {
-    await writeFile(draft, data, { flag: "wx" });
-    await publish(draft).finally(() => rm(draft, { force: true }));
+    try {
+      // The draft has its mode from the start, so a secret is never open to others.
+      writeFileSync(draft, data, { flag: "wx", mode });
+      if (mode !== undefined) chmodSync(draft, mode);
+      publish(draft, path);
+    } finally {
+      rmSync(draft, { force: true });
+    }
+  } catch (cause) {
+    throw storageFailed("write", path, cause);
+  }
+}
+
+/**
+ * Makes a file that another host has just created visible here. NFS remembers for up to a minute that a name was
+ * absent, unless its directory is opened again.
+ */
+export function refreshDirectoryOf(path: string): void {
+  try {
+    opendirSync(dirname(path)).closeSync();
+  } catch {
+    // A directory that cannot be listed may still let the file be read. If not, reading it reports why.
+  }
+}
+
+/** A file's text, or `undefined` if there is no such file. */
+export function readIfPresent(path: string): Promise<string | undefined> {
+  return withFileIfPresent(path, (file) => file.readFile("utf8"));
+}
+
+/** What `read` makes of the open file, or `undefined` if there is no such file. */
+export async function withFileIfPresent<Result>(
+  path: string,
+  read: (file: FileHandle) => Promise<Result>,
+): Promise<Result | undefined> {
+  refreshDirectoryOf(path);
+  let file: FileHandle | undefined;
+  try {
+    file = await promises.open(path);
+    return await read(file);
   } catch (error) {
-    throw storageFailed("write", path, error);
+    if (codeOf(error) === "ENOENT") return undefined;
+    throw error instanceof BatchpoolError ? error : storageFailed("read", path, error);
+  } finally {
+    await file?.close();
+  }
+}
+
+/** The names in a directory. One that does not exist is empty. */
+export function listDirectory(directory: string): string[] {
+  try {
+    return readdirSync(directory);
+  } catch (cause) {
+    if (codeOf(cause) === "ENOENT") return [];
+    throw storageFailed("read", directory, cause);
   }
 }

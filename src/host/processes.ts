@@ -1,36 +1,61 @@
-// This host's processes, from /proc. Where there is none, the list is empty.
+// This host's processes, from /proc. Where there is none, the list is empty and every file is `undefined`.
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { codeOf } from "../common/errors.js";
 
 /** Linux reports CPU time in hundredths of a second, whatever its own clock. */
 const MS_PER_TICK = 10;
 
-export interface Stat {
+/** What /proc/PID/stat says. */
+export interface ProcessStat {
+  /** It has ended, and its parent has not collected it. In a container there may be nobody to do that. */
+  isZombie: boolean;
   parent: number;
   group: number;
   session: number;
+  /** The process group that has its terminal. `undefined` if it has no terminal. */
+  foregroundGroup: number | undefined;
   /** Includes the children that have ended. */
   cpuMs: number;
+  /** When it started, counted from the boot. */
+  startTicks: number;
 }
 
-export function listProcesses(): string[] {
-  // The /proc of another PID namespace numbers processes differently.
-  if (ifReadable(() => readlinkSync("/proc/self")) !== String(process.pid)) return [];
-  return (ifReadable(() => readdirSync("/proc")) ?? []).filter((name) => /^\d/.test(name));
+/** False where /proc is missing, or belongs to another PID namespace, which numbers processes differently. */
+export function hasOwnProc(): boolean {
+  return ifReadable(() => readlinkSync("/proc/self")) === String(process.pid);
 }
 
-export function readStat(pid: string): Stat | undefined {
-  const text = readEntry(pid, "stat");
+export function listProcesses(): number[] {
+  if (!hasOwnProc()) return [];
+  const names = ifReadable(() => readdirSync("/proc")) ?? [];
+  return names.filter((name) => /^\d/.test(name)).map(Number);
+}
+
+export function readStat(pid: number | "self"): ProcessStat | undefined {
+  const text = readProcFile(`${pid}/stat`);
   if (!text) return undefined;
   // The program's name may hold spaces and brackets. proc(5) numbers the field after it 3.
   const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
   const field = (number: number): number => Number(fields[number - 3]);
-  const cpuMs = MS_PER_TICK * (field(14) + field(15) + field(16) + field(17));
-  return { parent: field(4), group: field(5), session: field(6), cpuMs };
+  return {
+    isZombie: fields[0] === "Z",
+    parent: field(4),
+    group: field(5),
+    session: field(6),
+    foregroundGroup: field(8) === -1 ? undefined : field(8),
+    cpuMs: MS_PER_TICK * (field(14) + field(15) + field(16) + field(17)),
+    startTicks: field(22),
+  };
 }
 
-export function readEntry(pid: string, name: string): string | undefined {
-  return ifReadable(() => readFileSync(`/proc/${pid}/${name}`, "utf8"));
+/** `path` is relative to /proc. */
+export function readProcFile(path: string): string | undefined {
+  return ifReadable(() => readFileSync(`/proc/${path}`, "utf8"));
+}
+
+/** Such as `pid:[4026531836]`. */
+export function readPidNamespace(): string | undefined {
+  return ifReadable(() => readlinkSync("/proc/self/ns/pid"));
 }
 
 /**
@@ -38,17 +63,19 @@ export function readEntry(pid: string, name: string): string | undefined {
  * `timeout`, `mpirun` and shells with job control make groups of their own, and a `detached` child a session.
  */
 export function killRunner(pid: number): void {
-  const table = snapshot();
+  const table = processTable();
+  // The runner leads a session. The loop also visits the sessions that it adds on the way.
   const sessions = new Set([pid]);
   const groups = new Set<number>();
-  for (const owned of sessions) {
+  for (const runnerSession of sessions) {
     for (const { parent, group, session } of table.values()) {
-      if (session === owned && group !== pid) groups.add(group);
-      if (table.get(parent)?.session === owned) sessions.add(session);
+      if (session === runnerSession && group !== pid) groups.add(group);
+      if (table.get(parent)?.session === runnerSession) sessions.add(session);
     }
   }
   for (const group of [...groups, pid]) {
     try {
+      // To `kill`, the groups 0 and 1 would mean our own, and every process.
       if (group > 1) process.kill(-group, "SIGKILL");
     } catch (error) {
       if (codeOf(error) !== "ESRCH" && codeOf(error) !== "EPERM") throw error;
@@ -56,19 +83,20 @@ export function killRunner(pid: number): void {
   }
 }
 
-let latest: Map<number, Stat> | undefined;
+let cachedTable: Map<number, ProcessStat> | undefined;
 
-/** Runners that are killed together share one. */
-function snapshot(): Map<number, Stat> {
-  if (latest === undefined) {
-    latest = new Map();
-    queueMicrotask(() => (latest = undefined));
-    for (const pid of listProcesses()) {
-      const stat = readStat(pid);
-      if (stat) latest.set(Number(pid), stat);
-    }
+/** Every process, by its pid. Runners that are killed in one go share one reading of /proc. */
+function processTable(): Map<number, ProcessStat> {
+  if (cachedTable) return cachedTable;
+  cachedTable = new Map();
+  queueMicrotask(() => {
+    cachedTable = undefined;
+  });
+  for (const pid of listProcesses()) {
+    const stat = readStat(pid);
+    if (stat) cachedTable.set(pid, stat);
   }
-  return latest;
+  return cachedTable;
 }
 
 function ifReadable<Value>(read: () => Value): Value | undefined {

@@ -2,7 +2,8 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { BatchpoolError, invalidOption, messageOf } from "../common/errors.js";
+import { invalidOption } from "../common/errors.js";
+import { storageFailed } from "../host/files.js";
 import { USAGE_INTERVAL_MS } from "../protocol/usage.js";
 import { renderDocument } from "./document.js";
 import type { Recorder } from "./recorder.js";
@@ -30,7 +31,7 @@ export async function saveReport(source: MonitorSource, file: string | URL): Pro
     await mkdir(dirname(path), { recursive: true });
     await writeFile(path, html);
   } catch (cause) {
-    throw new BatchpoolError("STORAGE_FAILED", `Cannot write the report to ${path}: ${messageOf(cause)}`, { cause });
+    throw storageFailed("write", `the report to ${path}`, cause);
   }
   return path;
 }

@@ -1,17 +1,8 @@
-import {
-  accessSync,
-  chmodSync,
-  constants,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { accessSync, chmodSync, constants, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 import { VERSION } from "../common/package.js";
+import { refreshDirectoryOf, replaceFile, storageFailed } from "../host/files.js";
 
 /** Rises with every change to the messages. */
 const PROTOCOL_VERSION = 2;
@@ -20,7 +11,7 @@ const PROTOCOL_VERSION = 2;
 export interface Connection {
   protocol: number;
   version: string;
-  /** Best first. */
+  /** The scheduler's addresses, best first. */
   hosts: string[];
   port: number;
   serverKey: string;
@@ -45,22 +36,17 @@ export function prepareDirectory(directory: string): void {
 }
 
 export function writeConnectionFile(directory: string, connection: Omit<Connection, "protocol" | "version">): void {
-  const path = connectionFilePath(directory);
-  const draft = `${path}.${process.pid}`;
+  const text = JSON.stringify({ protocol: PROTOCOL_VERSION, version: VERSION, ...connection });
   try {
-    writeFileSync(draft, JSON.stringify({ protocol: PROTOCOL_VERSION, version: VERSION, ...connection }), {
-      mode: 0o600,
-    });
-    renameSync(draft, path);
-  } catch (cause) {
-    rmSync(draft, { force: true });
-    throw cannotWrite(directory, cause);
+    replaceFile(connectionFilePath(directory), text, 0o600);
+  } catch (error) {
+    throw cannotWrite(directory, (error as Error).cause);
   }
 }
 
 function cannotWrite(directory: string, cause: unknown): BatchpoolError {
-  const message = `Cannot write in ${directory}: ${messageOf(cause)}. Free some space, or choose another \`directory\`.`;
-  return new BatchpoolError("STORAGE_FAILED", message, { cause, details: { directory } });
+  const advice = "Free some space, or choose another `directory`.";
+  return storageFailed("write", `in ${directory}`, cause, { advice, details: { directory } });
 }
 
 /** Deletes the keys and the stored values, and leaves logs and scripts. */
@@ -75,7 +61,7 @@ export function readConnectionFile(path: string): Connection {
   throw new BatchpoolError("VERSION_MISMATCH", versionMismatch(connection.version, VERSION));
 }
 
-/** Whatever version wrote it. */
+/** Accepts a file of any version, so that `status` and `stop` can reach the scheduler of another release. */
 export function readAnyConnectionFile(path: string): Connection {
   const connection = parse(readText(path));
   const isKey = (key: unknown): boolean => typeof key === "string" && key.length === 40;
@@ -91,15 +77,9 @@ export function versionMismatch(scheduler: string, peer: string): string {
 }
 
 function readText(path: string): string {
+  refreshDirectoryOf(path);
   try {
-    try {
-      return readFileSync(path, "utf8");
-    } catch (error) {
-      if (codeOf(error) !== "ENOENT") throw error;
-      // NFS remembers that a file was absent until its directory is listed again.
-      readdirSync(dirname(path));
-      return readFileSync(path, "utf8");
-    }
+    return readFileSync(path, "utf8");
   } catch (cause) {
     const message =
       `Cannot read the connection file ${path} (${codeOf(cause) ?? messageOf(cause)}). ` +

@@ -32,7 +32,7 @@ export async function updateJobScriptFile(fileOrDirectory: string, changes: Requ
   }
   const text = inFile(path, () => updateJobScript(bytes.toString(encoding), changes));
   const updated = Buffer.from(text, encoding);
-  if (!updated.equals(bytes)) await replaceFile(await realpath(path), updated, (await stat(path)).mode);
+  if (!updated.equals(bytes)) replaceFile(await realpath(path), updated, (await stat(path)).mode);
   return { path, ...parseJobScript(updated.toString()) };
 }
 

@@ -3,7 +3,8 @@
 import { join } from "node:path";
 import * as v from "valibot";
 import { createFile, readIfPresent } from "../host/files.js";
-import { journalDirectory, parseStored, type Manifest, type PlannedJob } from "./manifest.js";
+import { parseStoredJson } from "../host/stored-json.js";
+import { journalDirectory, type StageManifest, type PlannedJob } from "./manifest.js";
 
 const END = v.object({
   status: v.picklist(["completed", "failed", "cancelled"]),
@@ -34,7 +35,7 @@ function entrySchema(jobCount: number) {
   ]);
 }
 
-export type End = v.InferOutput<typeof END>;
+export type StageJobEnd = v.InferOutput<typeof END>;
 type Entry = v.InferOutput<ReturnType<typeof entrySchema>>;
 type Untimed<Each> = Each extends unknown ? Omit<Each, "at"> : never;
 export type NewEntry = Untimed<Entry>;
@@ -46,7 +47,7 @@ export interface StageJobRecord extends PlannedJob {
   id?: string;
   submittedAt?: number;
   isCancelled?: boolean;
-  end?: End;
+  end?: StageJobEnd;
   /** When its end was first seen. */
   endedAt?: number;
 }
@@ -62,7 +63,7 @@ export class StageJournal {
   readonly #directory: string;
   readonly #schema: v.GenericSchema<unknown, Entry>;
 
-  constructor(stage: string, { jobs }: Manifest) {
+  constructor(stage: string, { jobs }: StageManifest) {
     this.jobs = jobs.map((job, index) => ({ ...job, index }));
     this.#directory = journalDirectory(stage);
     this.#schema = entrySchema(jobs.length);
@@ -71,7 +72,7 @@ export class StageJournal {
   /** Takes in what other processes have added. */
   async catchUp(): Promise<void> {
     for (let text; (text = await readIfPresent(this.#nextPath())) !== undefined;) {
-      this.#apply(parseStored(this.#nextPath(), text, this.#schema));
+      this.#apply(parseStoredJson(this.#nextPath(), text, { schema: this.#schema }));
     }
   }
 
@@ -79,7 +80,7 @@ export class StageJournal {
   async add(decide: () => NewEntry | undefined): Promise<boolean> {
     for (let decided; (decided = decide()); await this.catchUp()) {
       const entry = { ...decided, at: Date.now() };
-      if (!(await createFile(this.#nextPath(), `${JSON.stringify(entry)}\n`))) continue;
+      if (!createFile(this.#nextPath(), `${JSON.stringify(entry)}\n`)) continue;
       this.#apply(entry);
       return true;
     }
@@ -92,7 +93,7 @@ export class StageJournal {
 
   #apply(entry: Entry): void {
     this.length++;
-    const end = (job: StageJobRecord, end: End): void =>
+    const end = (job: StageJobRecord, end: StageJobEnd): void =>
       void (job.end || Object.assign(job, { end, endedAt: entry.at }));
     const dropIfCancelled = (job: StageJobRecord): void => {
       if (job.isCancelled && !job.id) end(job, { status: "cancelled", state: UNSUBMITTED, ...NEVER_RAN });
@@ -126,3 +127,6 @@ export class StageJournal {
     }
   }
 }
+
+// To be deleted.
+export type End = StageJobEnd;

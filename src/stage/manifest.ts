@@ -3,13 +3,14 @@ import { join } from "node:path";
 import * as v from "valibot";
 import type { ScriptOptions } from "../batch/script.js";
 import type { JobRequest, SystemSpec } from "../batch/system.js";
-import { BatchpoolError, messageOf } from "../common/errors.js";
+import { BatchpoolError } from "../common/errors.js";
 import { readIfPresent, replaceFile } from "../host/files.js";
+import { parseStoredJson } from "../host/stored-json.js";
 import type { StageOutput } from "./types.js";
 
 export const STAGE_VERSION = 1;
 
-export interface Manifest {
+export interface StageManifest {
   version: number;
   name: string;
   system: SystemSpec;
@@ -62,11 +63,11 @@ const MANIFEST = v.looseObject({
   ),
 });
 
-export function writeManifest(stage: string, manifest: Manifest): Promise<void> {
-  return replaceFile(manifestPath(stage), `${JSON.stringify(manifest, null, 2)}\n`);
+export function writeManifest(stage: string, manifest: StageManifest): void {
+  replaceFile(manifestPath(stage), `${JSON.stringify(manifest, null, 2)}\n`);
 }
 
-export async function readManifest(stage: string): Promise<Manifest> {
+export async function readManifest(stage: string): Promise<StageManifest> {
   const path = manifestPath(stage);
   const text = await readIfPresent(path);
   if (text === undefined) {
@@ -75,16 +76,6 @@ export async function readManifest(stage: string): Promise<Manifest> {
       `${stage} is not a stage: it has no stage.json. Pass a stage's \`directory\`.`,
     );
   }
-  const { version } = parseStored(path, text, v.object({ version: v.number() }));
-  if (version === STAGE_VERSION) return parseStored(path, text, MANIFEST) as unknown as Manifest;
-  const message = `${path} has format ${version}, and this batchpool reads ${STAGE_VERSION}. Upgrade batchpool.`;
-  throw new BatchpoolError("VERSION_MISMATCH", message);
-}
-
-export function parseStored<Value>(path: string, text: string, schema: v.GenericSchema<unknown, Value>): Value {
-  try {
-    return v.parse(schema, JSON.parse(text));
-  } catch (cause) {
-    throw new BatchpoolError("STORAGE_FAILED", `${path} is damaged: ${messageOf(cause)}`, { cause });
-  }
+  const format = { version: { field: "version", current: STAGE_VERSION }, schema: MANIFEST };
+  return parseStoredJson(path, text, format) as unknown as StageManifest;
 }

@@ -19,7 +19,7 @@ import {
   STAGE_VERSION,
   writeManifest,
 } from "./manifest.js";
-import type { Manifest, PlannedJob } from "./manifest.js";
+import type { StageManifest, PlannedJob } from "./manifest.js";
 import {
   aboutJob,
   checkJobs,
@@ -36,7 +36,7 @@ const LOOKS_LIKE_DIRECTIVE = /^#(\$|[A-Z]{3})/m;
 
 export interface PreparedStage {
   directory: string;
-  manifest: Manifest;
+  manifest: StageManifest;
   system: BatchSystem;
 }
 
@@ -71,7 +71,7 @@ export async function prepareStage(
     await preflight([...groupBy(plans, shapeOf).values()].map(([first]) => first));
   }
 
-  const manifest: Manifest = {
+  const manifest: StageManifest = {
     version: STAGE_VERSION,
     name,
     system: system.toJSON(),
@@ -87,7 +87,7 @@ export async function prepareStage(
   await writeStage(directory, plans).catch((error: unknown) =>
     Promise.reject(storageFailed("write", directory, error)),
   );
-  await writeManifest(directory, manifest);
+  writeManifest(directory, manifest);
   return { directory, manifest, system };
 }
 

@@ -1,6 +1,6 @@
 import { invalidOption, messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
-import { collect } from "./collect.js";
+import { collectJob } from "./collect.js";
 import { UNSUBMITTED, type StageJobRecord } from "./journal.js";
 import { jobFiles } from "./manifest.js";
 import type { PreparedStage } from "./prepare.js";
@@ -57,7 +57,7 @@ export class OpenStage implements Stage {
     const records = this.#tracker.journal.jobs;
     await this.#until(() => records.every(({ end }) => end));
     const jobs = [];
-    for (const job of records) jobs.push({ ...this.#statusOf(job), ...(await collect(this.#stage, job)) });
+    for (const job of records) jobs.push({ ...this.#statusOf(job), ...(await collectJob(this.#stage, job)) });
     const status = overall(jobs);
     const success = status === "completed" && jobs.every(({ outputErrors }) => outputErrors.length === 0);
     const artifacts = Object.fromEntries(jobs.map(({ name, outputs }) => [name, outputs]));

@@ -7,7 +7,7 @@ import type { SubmitResult } from "../batch/system.js";
 import type { BatchpoolError } from "../common/errors.js";
 import { readIfPresent, replaceFile } from "../host/files.js";
 import { notify } from "../common/notify.js";
-import { hasEnded } from "../host/process-identity.js";
+import { hasEndedByPid } from "../host/process-identity.js";
 import { UNSUBMITTED, type Claim, type StageJobRecord, type StageJournal, type NewEntry } from "./journal.js";
 import { arrayDirectory, jobFiles, writeManifest } from "./manifest.js";
 import { shapeOf, type PreparedStage } from "./prepare.js";
@@ -61,7 +61,7 @@ export class StageSubmitter {
         tag,
         jobs.map((index) => journal.jobs[index]!),
       );
-      await this.#saveSystem();
+      this.#saveSystem();
       const close = (entry: NewEntry): Promise<boolean> =>
         journal.add(() => (journal.claim?.tag === tag ? entry : undefined));
       if (result.status === "accepted") {
@@ -104,7 +104,9 @@ export class StageSubmitter {
     }
 
     const isLeft =
-      this.#unansweredTag === tag || hasEnded({ ...claim, startedAt: claim.at }) || askedAt > claim.at + ABANDONED_MS;
+      this.#unansweredTag === tag ||
+      hasEndedByPid(claim.host, claim.pid, claim.at) ||
+      askedAt > claim.at + ABANDONED_MS;
     if (isLeft && this.#missing?.tag !== tag) this.#missing = { tag, since: Date.now() };
     const hasSettled = this.#missing?.tag === tag && askedAt > this.#missing.since + SETTLE_MS;
     if (ids.includes(null) && !hasSettled) return;
@@ -138,16 +140,16 @@ export class StageSubmitter {
     const { text } = renderScript("stage-array", system, request, manifest.arrays ?? {}, data);
     const scriptPath = join(arrays, `${tag}.sh`);
     await mkdir(arrays, { recursive: true });
-    await replaceFile(scriptPath, text, 0o755);
+    replaceFile(scriptPath, text, 0o755);
     return system.submit({ scriptPath, tag, arraySize: jobs.length });
   }
 
   /** An adapter can learn from a submission where its jobs are, and the next process must know too. */
-  async #saveSystem(): Promise<void> {
+  #saveSystem(): void {
     const { directory, manifest, system } = this.#stage;
     if (JSON.stringify(system) === JSON.stringify(manifest.system)) return;
     manifest.system = system.toJSON();
-    await writeManifest(directory, manifest);
+    writeManifest(directory, manifest);
   }
 
   #holdBack(reason: string): void {

@@ -4,7 +4,7 @@ import type { JobSelection, JobStatus } from "../batch/system.js";
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { findEnds } from "./endings.js";
-import { StageJournal, type Claim, type End, type StageJobRecord } from "./journal.js";
+import { StageJournal, type Claim, type StageJobEnd, type StageJobRecord } from "./journal.js";
 import type { PreparedStage } from "./prepare.js";
 import { StageSubmitter } from "./submitter.js";
 
@@ -85,7 +85,7 @@ export class Tracker extends EventEmitter<{ step: []; failure: [Error] }> {
     };
     const patienceMs = Math.max(this.#stage.manifest.outputTimeoutMs, this.#stage.system.recordsLagMs ?? 0);
     const gone = [];
-    const stuck: (End & { job: number })[] = [];
+    const stuck: (StageJobEnd & { job: number })[] = [];
     const unwanted = [];
     for (const job of live) {
       const status = answer.jobs.get(job.id);

@@ -1,7 +1,8 @@
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { BatchpoolError, invalidOption, messageOf } from "../common/errors.js";
+import { invalidOption } from "../common/errors.js";
+import { storageFailed } from "../host/files.js";
 
 /** A private directory on this node, deleted when the worker exits. */
 export function makeScratch(localDirectory = tmpdir()): string {
@@ -15,7 +16,6 @@ export function makeScratch(localDirectory = tmpdir()): string {
     process.on("exit", () => rmSync(directory, { recursive: true, force: true, maxRetries: 3 }));
     return directory;
   } catch (cause) {
-    const message = `Cannot write in ${localDirectory}: ${messageOf(cause)}. Choose another \`localDirectory\`.`;
-    throw new BatchpoolError("STORAGE_FAILED", message, { cause });
+    throw storageFailed("write", `in ${localDirectory}`, cause, { advice: "Choose another `localDirectory`." });
   }
 }

@@ -3,7 +3,7 @@ import { execa } from "execa";
 import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { thisProcess } from "../../src/host/liveness.js";
+import { thisProcess } from "../../src/host/process-identity.js";
 import { locateProject } from "../../src/daemon/project.js";
 import { stopProject } from "../../src/daemon/stop.js";
 import { isRunning, linesOf, localClient, range, touch, until } from "../support/local.js";

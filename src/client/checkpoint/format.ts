@@ -1,5 +1,6 @@
 import { readSync } from "node:fs";
 import { BatchpoolError } from "../../common/errors.js";
+import { newerFormat } from "../../host/stored-json.js";
 import type { Inline } from "../../values/types.js";
 
 // docs/checkpoints.md describes these bytes.
@@ -82,10 +83,7 @@ export class RecordReader {
     if (start.startsWith(FIRST_LINE.toString())) return true;
     if (FIRST_LINE.toString().startsWith(start)) return false;
     const version = Number(RegExp(`^${MAGIC}(\\d+)\n`).exec(start)?.[1]);
-    if (version > VERSION) {
-      const message = `The checkpoint ${this.path} has format ${version}, and this release reads ${VERSION}. Upgrade batchpool.`;
-      throw new BatchpoolError("VERSION_MISMATCH", message);
-    }
+    if (version > VERSION) throw newerFormat(this.path, version, VERSION);
     const what = start.includes(`${MAGIC}${VERSION}`)
       ? "was changed by a tool that took it for text"
       : "is not a checkpoint";

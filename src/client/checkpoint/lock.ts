@@ -1,32 +1,19 @@
+// Keeps a checkpoint to one writer. Node has no flock, and shared file systems often do not honour it. So each would-be
+// writer leaves a claim in a directory beside the checkpoint, and goes ahead only if it then sees no other claim. A
+// claim's name says whose it is and is never used again, so a dead writer's claim can be removed without a race.
 import { randomUUID } from "node:crypto";
-import * as fs from "node:fs";
-import { hostname } from "node:os";
-import { join } from "node:path";
-import { Worker } from "node:worker_threads";
+import { existsSync, mkdirSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { BatchpoolError, codeOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
+import { listDirectory } from "../../host/files.js";
+import { HEARTBEAT_LOOK_MS, HeartbeatWatch, startHeartbeat, touchedAt } from "../../host/heartbeat.js";
+import { isRunning, thisProcess, type ProcessIdentity } from "../../host/process-identity.js";
 
-// Node has no flock, and shared file systems often do not honour it. So each would-be writer leaves a claim in a
-// directory beside the checkpoint, and goes ahead only if it then sees no other that is alive. A claim's name says
-// whose it is and is never used again, so dead ones can be removed without a race.
-
-const BEAT_MS = 1000;
-/** A claim from another host is dead once it has not been touched for this long. */
-const SILENCE_MS = 10_000;
-const ATTEMPTS = 3;
-
-// On a thread, so that a driver that blocks its event loop keeps its claim. If touching fails, `isHeld` finds out.
-const HEARTBEAT = `
-  const { workerData: path } = require("node:worker_threads");
-  setInterval(() => require("node:fs").utimes(path, new Date(), new Date(), () => {}), ${BEAT_MS});`;
-
-interface Claimant {
-  host: string;
-  /** Process ids mean the same only within one boot of one PID namespace. */
-  space: string;
-  pid: number;
-  startTime: string;
-}
+/** A live claim may be that of a writer that is about to step back, so it counts only on this attempt. */
+const LAST_ATTEMPT = 3;
+const LONGEST_STEP_BACK_MS = 50;
+const NOTIFY_AFTER_MS = 2000;
 
 export interface Lock {
   /** False if another writer took this one for dead, as after a long suspension. */
@@ -34,115 +21,103 @@ export interface Lock {
   release(): void;
 }
 
+interface WriterClaim {
+  path: string;
+  /** As the claim's name spells it. See `spellForName`. */
+  writer: ProcessIdentity;
+}
+
 /** Blocks while it watches a claim from another host, so that a map still takes its items as they are at the call. */
-export function lock(path: string, silenceMs = SILENCE_MS): Lock {
-  const directory = `${path}.lock`;
-  const own = [encodeURIComponent(hostname()), pidSpace(), process.pid, startTimeOf(process.pid), randomUUID()].join();
-  const claim = join(directory, own);
-  const withdraw = (): void => {
-    fs.rmSync(claim, { force: true });
-    unless(["ENOTEMPTY", "ENOENT", "EEXIST", "EBUSY"], () => fs.rmdirSync(directory));
-  };
-  const others = (): string[] =>
-    (unless(["ENOENT"], () => fs.readdirSync(directory)) ?? []).filter((name) => name !== own && claimantOf(name));
+export function lock(checkpoint: string, silenceMs?: number): Lock {
+  const directory = `${checkpoint}.lock`;
+  const { host, boot, pid, started } = spellForName(thisProcess());
+  const ownClaim = join(directory, [host, boot, pid, started, randomUUID()].join(","));
+  const otherClaims = (): WriterClaim[] => listClaims(directory).filter(({ path }) => path !== ownClaim);
 
   for (let attempt = 1; ; attempt++) {
-    for (const name of others()) {
-      if (isAlive(join(directory, name), claimantOf(name)!, silenceMs)) {
-        if (attempt >= ATTEMPTS) throw inUse(path, claimantOf(name)!);
-      } else {
-        fs.rmSync(join(directory, name), { force: true });
-      }
+    for (const claim of otherClaims()) {
+      if (!isWriterAlive(claim, silenceMs)) rmSync(claim.path, { force: true });
+      else if (attempt >= LAST_ATTEMPT) throw inUse(checkpoint, claim.writer);
     }
-    fs.mkdirSync(directory, { recursive: true });
-    // The last writer may be removing the directory.
-    unless(["ENOENT"], () => fs.writeFileSync(claim, ""));
-    if (fs.existsSync(claim) && others().length === 0) break;
-    // Two that start together both step back, for different times.
-    withdraw();
-    sleep(Math.random() * 50);
+    placeClaim(ownClaim);
+    if (existsSync(ownClaim) && otherClaims().length === 0) break;
+    // Two writers that start together both step back, for different times.
+    withdrawClaim(ownClaim);
+    blockFor(Math.random() * LONGEST_STEP_BACK_MS);
   }
 
-  const heart = new Worker(HEARTBEAT, { eval: true, workerData: claim, execArgv: [], env: {} });
-  heart.on("error", (error) => notify(`Other hosts cannot tell that ${path} is in use: ${error.message}`)).unref();
+  // A driver that blocks its event loop must keep its claim. Should touching it fail, `isHeld` finds out.
+  const stopHeartbeat = startHeartbeat(ownClaim, { onThread: true });
   return {
-    isHeld: () => touchedAt(claim) !== undefined,
+    isHeld: () => touchedAt(ownClaim) !== undefined,
     release() {
-      void heart.terminate();
-      withdraw();
+      stopHeartbeat();
+      withdrawClaim(ownClaim);
     },
   };
 }
 
-function claimantOf(name: string): Claimant | undefined {
-  const [host = "", space = "", pid, startTime = "", unique] = name.split(",");
-  return unique ? { host, space, pid: Number(pid), startTime } : undefined;
+/** A claim is named `HOST,BOOT,PID,STARTED,UUID`, with only those characters that are safe in a file's name. */
+function spellForName(identity: ProcessIdentity): ProcessIdentity {
+  return { ...identity, host: encodeURIComponent(identity.host), boot: identity.boot.replaceAll(/\W/g, "") };
 }
 
-function isAlive(claim: string, { host, space, pid, startTime }: Claimant, silenceMs: number): boolean {
-  if (host === encodeURIComponent(hostname()) && space === pidSpace()) {
-    const now = startTimeOf(pid);
-    return now === "" ? unless(["ESRCH"], () => exists(pid)) === true : now === startTime;
-  }
-  // Hosts' clocks differ, so what counts is that the time changes.
-  const first = touchedAt(claim);
-  for (let waited = 0; first !== undefined && waited < silenceMs; waited += BEAT_MS / 4) {
-    if (waited === 2 * BEAT_MS) notify(`Making sure that process ${pid} on ${host} no longer writes the checkpoint.`);
-    sleep(BEAT_MS / 4);
-    const now = touchedAt(claim);
-    if (now !== first) return now !== undefined;
-  }
-  return false;
-}
-
-function sleep(ms: number): void {
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
-}
-
-function exists(pid: number): boolean {
-  unless(["EPERM"], () => process.kill(pid, 0));
-  return true;
-}
-
-/** Opening the file makes NFS ask the server, where `stat` may answer from a cache. */
-function touchedAt(path: string): number | undefined {
-  return unless(["ENOENT", "ESTALE"], () => {
-    const descriptor = fs.openSync(path, "r");
-    try {
-      return fs.fstatSync(descriptor).mtimeMs;
-    } finally {
-      fs.closeSync(descriptor);
-    }
+function listClaims(directory: string): WriterClaim[] {
+  return listDirectory(directory).flatMap((name) => {
+    const [host = "", boot = "", pid, started = "", uuid] = name.split(",");
+    return uuid ? [{ path: join(directory, name), writer: { host, boot, pid: Number(pid), started } }] : [];
   });
 }
 
-const NO_PROC = ["ENOENT", "EACCES", "EPERM", "ESRCH"];
-
-function pidSpace(): string {
-  const boot = unless(NO_PROC, () => fs.readFileSync("/proc/sys/kernel/random/boot_id", "utf8"));
-  return `${boot ?? ""}${unless(NO_PROC, () => fs.readlinkSync("/proc/self/ns/pid")) ?? ""}`.replaceAll(/\W/g, "");
-}
-
-/** Tells a process from a later one with its id. Empty where /proc does not say. */
-function startTimeOf(pid: number): string {
-  const stat = unless(NO_PROC, () => fs.readFileSync(`/proc/${pid}/stat`, "utf8"));
-  const fields = stat?.slice(stat.lastIndexOf(")") + 2).split(" ") ?? [];
-  return fields[0] === "Z" ? "ended" : (fields[19] ?? "");
-}
-
-function unless<T>(codes: string[], action: () => T): T | undefined {
+function placeClaim(path: string): void {
+  mkdirSync(dirname(path), { recursive: true });
   try {
-    return action();
+    writeFileSync(path, "");
   } catch (error) {
-    if (codes.includes(codeOf(error) ?? "")) return undefined;
-    throw error;
+    // The last writer has just removed the directory. The caller finds no claim, and tries again.
+    if (codeOf(error) !== "ENOENT") throw error;
   }
 }
 
-function inUse(path: string, { host, pid }: Claimant): BatchpoolError {
+function withdrawClaim(path: string): void {
+  rmSync(path, { force: true });
+  try {
+    rmdirSync(dirname(path));
+  } catch (error) {
+    // Another writer has a claim in the directory, or has removed it.
+    if (!["ENOTEMPTY", "EEXIST", "EBUSY", "ENOENT"].includes(codeOf(error) ?? "")) throw error;
+  }
+}
+
+function isWriterAlive(claim: WriterClaim, silenceMs: number | undefined): boolean {
+  const { host, boot, pid, started } = claim.writer;
+  const self = thisProcess();
+  const here = spellForName(self);
+  const isSeenRunning = host === here.host && boot === here.boot ? isRunning({ ...self, pid, started }) : undefined;
+  return isSeenRunning ?? waitForBeat(claim, silenceMs);
+}
+
+function waitForBeat({ path, writer }: WriterClaim, silenceMs: number | undefined): boolean {
+  const watch = new HeartbeatWatch(path, silenceMs);
+  for (let waitedMs = 0; ; waitedMs += HEARTBEAT_LOOK_MS) {
+    const verdict = watch.look();
+    if (verdict !== undefined) return verdict;
+    if (waitedMs === NOTIFY_AFTER_MS) {
+      notify(`Making sure that process ${writer.pid} on ${writer.host} no longer writes the checkpoint.`);
+    }
+    blockFor(HEARTBEAT_LOOK_MS);
+  }
+}
+
+function blockFor(ms: number): void {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+}
+
+function inUse(checkpoint: string, { host, pid }: ProcessIdentity): BatchpoolError {
   return new BatchpoolError(
     "CHECKPOINT_IN_USE",
-    `The checkpoint ${path} is being written by process ${pid} on ${host}. Wait until that ends, or name another file.`,
+    `The checkpoint ${checkpoint} is being written by process ${pid} on ${host}. ` +
+      "Wait until that ends, or name another file.",
     { details: { host, pid } },
   );
 }

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readStat } from "../../host/processes.js";
 import { asNotice, msSinceNotice } from "../../common/notify.js";
 import { countByState } from "../../common/job-labels.js";
 import { describe, describeEnd, fit } from "./line.js";
@@ -48,13 +48,8 @@ class LiveLine implements Display {
 
 /** After `script &`, the terminal is the shell's. */
 function isInBackground(): boolean {
-  try {
-    const [, , group, , , foreground] = readFileSync("/proc/self/stat", "utf8").split(") ").at(-1)!.split(" ");
-    return foreground !== "-1" && foreground !== group;
-  } catch {
-    // Without /proc there is no telling.
-    return false;
-  }
+  const stat = readStat("self");
+  return stat?.foregroundGroup !== undefined && stat.foregroundGroup !== stat.group;
 }
 
 const SHORTEST_GAP_MS = 10_000;

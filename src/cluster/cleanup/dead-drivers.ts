@@ -6,9 +6,10 @@ import { cancelTagged } from "../../batch/tags.js";
 import { codeOf } from "../../common/errors.js";
 import { connectionFilePath, readAnyConnectionFile, removeSecrets } from "../../protocol/connection-file.js";
 import { probeHosts } from "../../protocol/reach.js";
-import { isAlive, isRunning, type ProcessIdentity } from "../../host/liveness.js";
-import { listDirectory } from "../../daemon/project.js";
-import { readStored } from "../../host/versioned-json.js";
+import { isAlive } from "../../host/heartbeat.js";
+import { isRunning, type ProcessIdentity } from "../../host/process-identity.js";
+import { listDirectory } from "../../host/files.js";
+import { readProcessRecord } from "../../host/process-record.js";
 import { removeDriverRecord, driverRecordPath, type DriverRecordContents } from "./driver-record.js";
 
 /** This user's clusters in a directory that have jobs, or may have, and whether each one's driver is alive. */
@@ -21,7 +22,7 @@ export async function findDrivers(
   };
   const directories = listDirectory(parent).map((name) => join(parent, name));
   const traces = directories.filter(isOwn).flatMap((directory) => {
-    const holder = readStored<DriverRecordContents>(driverRecordPath(directory))?.holder;
+    const holder = readProcessRecord<DriverRecordContents>(driverRecordPath(directory))?.holder;
     return holder ? [{ directory, holder }] : [];
   });
   return await Promise.all(
@@ -31,7 +32,7 @@ export async function findDrivers(
 
 /** Deletes a dead driver's keys and values, cancels its jobs, and gives their ids. Rejects in an outage. */
 export async function cleanUpAfterDriver(directory: string): Promise<string[]> {
-  const trace = readStored<DriverRecordContents>(driverRecordPath(directory));
+  const trace = readProcessRecord<DriverRecordContents>(driverRecordPath(directory));
   const ids = trace ? await cancelTagged(await loadSystem(trace.system), { tagPrefixes: [trace.tagPrefix] }) : [];
   // Only now, since a guardian that is still waiting stands down when the connection file goes.
   removeSecrets(directory);

@@ -5,8 +5,9 @@ import type { SystemSpec } from "../../batch/system.js";
 import { messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import type { CleanupOrder } from "./guardian.js";
-import { startHeartbeat, thisProcess } from "../../host/liveness.js";
-import { replaceStored, type ProcessRecord } from "../../host/versioned-json.js";
+import { startHeartbeat } from "../../host/heartbeat.js";
+import { thisProcess } from "../../host/process-identity.js";
+import { replaceProcessRecord, type ProcessRecord } from "../../host/process-record.js";
 
 export interface DriverRecordContents extends ProcessRecord {
   tagPrefix: string;
@@ -30,7 +31,7 @@ export class DriverRecord {
     this.#system = JSON.stringify(system);
     try {
       const contents: DriverRecordContents = { holder: thisProcess(), tagPrefix, system };
-      replaceStored(driverRecordPath(directory), contents);
+      replaceProcessRecord(driverRecordPath(directory), contents);
       this.#stopBeating ??= startHeartbeat(driverRecordPath(directory));
     } catch (error) {
       notify(`Should this host fail, \`batchpool stop\` will not find the cluster's jobs. ${messageOf(error)}`);

@@ -5,9 +5,10 @@ import { existsSync, openSync } from "node:fs";
 import { constants } from "node:os";
 import { codeOf, messageOf } from "../../../common/errors.js";
 import { replaceFile } from "../../../host/files.js";
+import { startHeartbeat } from "../../../host/heartbeat.js";
 import { after } from "../../../common/timer.js";
 import type { JobOutcome } from "../../system.js";
-import { cancelPath, outcomePath, type JobLaunch } from "./spool.js";
+import { cancelPath, jobPath, outcomePath, type JobLaunch } from "./spool.js";
 
 const CANCEL_CHECK_MS = 100;
 const KILL_WAIT_MS = 5000;
@@ -19,8 +20,9 @@ const FAILED: Cause = { result: "failed", state: "FAILED" };
 const COMPLETED: Cause = { result: "completed", state: "COMPLETED" };
 
 const launch = JSON.parse(process.argv[2] ?? "") as JobLaunch;
+startHeartbeat(jobPath(launch.directory));
 const outcome = await supervise(launch).catch((error: unknown) => ({ ...FAILED, reason: messageOf(error) }));
-await replaceFile(outcomePath(launch.directory), JSON.stringify(outcome));
+replaceFile(outcomePath(launch.directory), JSON.stringify(outcome));
 process.exit();
 
 async function supervise({ directory, command, stdout, stderr, seconds }: JobLaunch): Promise<JobOutcome> {

@@ -1,15 +1,20 @@
 // The local system's queue: a directory for each job, which any process can read.
 import { join } from "node:path";
 import { readIfPresent } from "../../../host/files.js";
+import { isAlive } from "../../../host/heartbeat.js";
+import { hasEndedByPid } from "../../../host/process-identity.js";
 import type { JobOutcome } from "../../system.js";
 
 /** `job.json`, which appears once the job has a supervisor. */
 export interface SpooledJob {
   tag: string;
   cores: number;
+  startedAt: number;
+  // The supervisor's `ProcessIdentity`. A job that lacks `boot` and `started` has no heartbeat either.
   host: string;
   pid: number;
-  startedAt: number;
+  boot?: string;
+  started?: string;
 }
 
 /** What the supervisor is told, as its one argument. */
@@ -28,6 +33,13 @@ export const cancelPath = (directory: string): string => join(directory, "cancel
 
 export const readJob = (directory: string): Promise<SpooledJob | undefined> => readJson(jobPath(directory));
 export const readOutcome = (directory: string): Promise<JobOutcome | undefined> => readJson(outcomePath(directory));
+
+/** For a supervisor on another host or in another container, that takes up to ten seconds to see. */
+export async function isSupervised(directory: string, job: SpooledJob): Promise<boolean> {
+  const { host, pid, boot, started } = job;
+  if (boot === undefined || started === undefined) return !hasEndedByPid(host, pid, job.startedAt);
+  return await isAlive({ host, pid, boot, started }, jobPath(directory));
+}
 
 async function readJson<Value>(path: string): Promise<Value | undefined> {
   const text = await readIfPresent(path);

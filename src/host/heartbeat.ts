@@ -1,0 +1,96 @@
+// A process shows other hosts that it is alive by touching a file. Their clocks differ, so what they watch for is that
+// the file's time changes.
+import { closeSync, fstatSync, openSync, utimes } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Worker } from "node:worker_threads";
+import { codeOf } from "../common/errors.js";
+import { notify } from "../common/notify.js";
+import { isRunning, type ProcessIdentity } from "./process-identity.js";
+
+const BEAT_MS = 1000;
+/** A process counts as dead once its file has been still for this long. */
+const SILENCE_MS = 10_000;
+/** No two hosts of a cluster disagree about the time by more than this. */
+const CLOCK_SKEW_MS = 5 * 60_000;
+
+/** How often to call `HeartbeatWatch.look`. */
+export const HEARTBEAT_LOOK_MS = 100;
+
+/**
+ * Touches a file until the function that it gives is called. With `onThread`, which costs about 10 MB, it goes on while
+ * the event loop is blocked.
+ */
+export function startHeartbeat(path: string, { onThread = false } = {}): () => void {
+  if (!onThread) {
+    const timer = beat(utimes, path, BEAT_MS).unref();
+    return () => clearInterval(timer);
+  }
+  const program = `(${beat.toString()})(require("node:fs").utimes, ${JSON.stringify(path)}, ${BEAT_MS})`;
+  const thread = new Worker(program, { eval: true, execArgv: [], env: {} });
+  thread.on("error", (error) => notify(`Other hosts cannot tell that ${path} is in use: ${error.message}`));
+  thread.unref();
+  return () => void thread.terminate();
+}
+
+/** A thread runs this from its source text, so it may use only its parameters and globals. */
+function beat(setTimes: typeof utimes, path: string, everyMs: number): NodeJS.Timeout {
+  // The next beat makes up for one that fails, and whoever needs the file reports its loss.
+  return setInterval(() => setTimes(path, new Date(), new Date(), () => {}), everyMs);
+}
+
+/** Whether the process whose heartbeat touches `path` is alive. For one on another host, that takes up to ten seconds. */
+export async function isAlive(owner: ProcessIdentity, path: string): Promise<boolean> {
+  return isRunning(owner) ?? (await isBeating(path));
+}
+
+async function isBeating(path: string): Promise<boolean> {
+  const watch = new HeartbeatWatch(path);
+  if (watch.isLongStill) return false;
+  for (;;) {
+    const verdict = watch.look();
+    if (verdict !== undefined) return verdict;
+    await sleep(HEARTBEAT_LOOK_MS);
+  }
+}
+
+/** Watches a file for one beat. It leaves the waiting to its caller, which may have to block. */
+export class HeartbeatWatch {
+  readonly #path: string;
+  readonly #firstTouchedAt: number | undefined;
+  readonly #deadline: number;
+
+  constructor(path: string, silenceMs = SILENCE_MS) {
+    this.#path = path;
+    this.#firstTouchedAt = touchedAt(path);
+    this.#deadline = performance.now() + silenceMs;
+  }
+
+  /** Whether the last beat is older than any difference between two hosts' clocks could make it look. */
+  get isLongStill(): boolean {
+    return this.#firstTouchedAt !== undefined && Date.now() - this.#firstTouchedAt > CLOCK_SKEW_MS;
+  }
+
+  /** True after a beat, false if the file is gone or has been still for too long, and `undefined` until then. */
+  look(): boolean | undefined {
+    // The time is read first, so that a watcher that was suspended looks once more before it gives up.
+    const isOverdue = performance.now() >= this.#deadline;
+    const latest = touchedAt(this.#path);
+    if (latest === undefined) return false;
+    if (latest !== this.#firstTouchedAt) return true;
+    return isOverdue ? false : undefined;
+  }
+}
+
+/** `undefined` if the file is gone. It is opened because NFS then asks the server, where `stat` answers from a cache. */
+export function touchedAt(path: string): number | undefined {
+  let file: number | undefined;
+  try {
+    file = openSync(path, "r");
+    return fstatSync(file).mtimeMs;
+  } catch (error) {
+    if (codeOf(error) === "ENOENT" || codeOf(error) === "ESTALE") return undefined;
+    throw error;
+  } finally {
+    if (file !== undefined) closeSync(file);
+  }
+}
