@@ -7,7 +7,8 @@ import {
   withOutput,
   type BatchCommandOptions,
   type BatchCommandResult,
-} from "./command.js";
+} from "../host/batch-command.js";
+import { cleanEnvironment } from "./environment.js";
 import { readDirectives } from "./header.js";
 import type {
   BatchSystem,
@@ -133,7 +134,7 @@ export abstract class CommandLineSystem implements BatchSystem {
     return this.settings.cancelCommand ?? [program];
   }
 
-  protected attempt({ words, cwd, input, env }: BatchCommand): Promise<BatchCommandResult> {
+  protected attempt({ words, cwd, input, env = cleanEnvironment() }: BatchCommand): Promise<BatchCommandResult> {
     return runBatchCommand(words, { cwd, input, env, timeoutMs: this.settings.commandTimeoutMs });
   }
 

@@ -1,9 +1,5 @@
-import { open } from "node:fs/promises";
-import { codeOf, messageOf } from "../common/errors.js";
-import { KiB } from "../common/units.js";
+import { messageOf } from "../common/errors.js";
 import type { BatchSystem, JobOutcome, JobStatus } from "./system.js";
-
-const TAIL_BYTES = 16 * KiB;
 
 /**
  * How each of these jobs ended: as the queue last said, else from one query of the system's records, else `unknown`.
@@ -33,20 +29,4 @@ export function outcomeOfExit(state: string, exitCode: number): JobOutcome {
 /** The outcomes among these jobs, by id. */
 export function outcomesOf(jobs: readonly JobStatus[]): Map<string, JobOutcome> {
   return new Map(jobs.flatMap(({ id, outcome }) => (outcome ? [[id, outcome]] : [])));
-}
-
-/** The last lines of a log of any size. Nothing if there is no such file; a note if it cannot be read. */
-export async function logTail(path: string, lines = 20): Promise<string | undefined> {
-  try {
-    const file = await open(path);
-    try {
-      const position = Math.max(0, (await file.stat()).size - TAIL_BYTES);
-      const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(TAIL_BYTES), position });
-      return buffer.toString("utf8", 0, bytesRead).trimEnd().split("\n").slice(-lines).join("\n");
-    } finally {
-      await file.close();
-    }
-  } catch (error) {
-    return codeOf(error) === "ENOENT" ? undefined : `(The log cannot be read: ${messageOf(error)})`;
-  }
 }

@@ -1,4 +1,4 @@
-import { statementsOf, type ShellCommand } from "./statements.js";
+import { statementsOf, type ShellCommand } from "../common/shell-statements.js";
 
 /** Commands whose failure is an answer, as in `[ -f x ] && . x`. */
 const ASKS = /^(?:\[\[?|!|test|command\s+-[vV]|type|which|hash|e?grep|shopt\s+-\w*q|(?:module|ml)\s+is-\w+)\s|^\(\(/;

@@ -9,7 +9,7 @@
 // The public cluster classes, the daemon and the doctor each use one.
 import { EventEmitter } from "eventemitter3";
 import * as v from "valibot";
-import { logTail } from "../batch/outcome.js";
+import { logTail } from "../host/log-tail.js";
 import { BatchpoolError, invalidOption } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { duration, parseOptions, wholeNumber } from "../common/options.js";

@@ -1,6 +1,6 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
-import { logTail } from "../batch/outcome.js";
+import { logTail } from "../host/log-tail.js";
 import { BatchpoolError, messageOf, type ErrorCode } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { programPath } from "../common/package.js";

@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { invalidOption } from "../common/errors.js";
 import { flag, parseOptions, text, wholeNumber } from "../common/options.js";
-import { optionName, readOptions } from "../batch/systems/slurm/sbatch-options.js";
+import { optionName, readOptions } from "./sbatch-options.js";
 import { MAX_COMPONENTS } from "./header.js";
 import { fieldOf, isMailType, refusal, toOptions, type OptionValue, type ScriptRequest } from "./request.js";
 

@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { closest, flag, parseOptions, text } from "../common/options.js";
 import { MiB } from "../common/units.js";
-import { commandOutput } from "../batch/command.js";
-import { slurmEnvironment } from "../batch/systems/slurm/commands.js";
-import { EXCLUSIVE_GROUPS, optionName } from "../batch/systems/slurm/sbatch-options.js";
+import { commandOutput } from "../host/batch-command.js";
+import { slurmEnvironment } from "./commands.js";
+import { EXCLUSIVE_GROUPS, optionName } from "./sbatch-options.js";
 import { componentsOf, withChanges } from "./changes.js";
 import { excesses, type Excess, type PartitionLimits } from "./fit.js";
 import { partitionsOf } from "./partitions.js";

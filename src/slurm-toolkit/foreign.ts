@@ -1,5 +1,5 @@
 // sbatch also obeys #BSUB or #PBS lines, wherever they stand, and lets them override #SBATCH.
-import { scanWords } from "../batch/systems/slurm/words.js";
+import { scanWords } from "./words.js";
 import type { Line, ScriptWarning } from "./header.js";
 
 const MAX_COMMAND_LINES = 100;

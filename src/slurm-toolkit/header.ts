@@ -1,7 +1,7 @@
 // Finds the directives of a job script, and where each of their words is written.
 import { BatchpoolError, invalidOption } from "../common/errors.js";
 import { formatSize, MiB } from "../common/units.js";
-import { scanWords, type Word } from "../batch/systems/slurm/words.js";
+import { scanWords, type Word } from "./words.js";
 import { plainDashes, plainQuotesAndBlanks } from "./pasted.js";
 
 /** Slurm's own default limits. */

@@ -3,7 +3,7 @@ import { readdir } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { codeOf, invalidOption } from "../common/errors.js";
 import { readIfPresent } from "../host/files.js";
-import { logTail } from "../batch/outcome.js";
+import { logTail } from "../host/log-tail.js";
 import { jobScriptsIn, readJobScript, unreadable } from "./script-file.js";
 
 const ID = String.raw`(?<job>\d+)(?:_(?<index>\d+))?`;

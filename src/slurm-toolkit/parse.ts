@@ -1,5 +1,5 @@
 import { show } from "../common/errors.js";
-import { readOptions, type GivenOption } from "../batch/systems/slurm/sbatch-options.js";
+import { readOptions, type GivenOption } from "./sbatch-options.js";
 import { foreignOptions } from "./foreign.js";
 import { readHeader, scriptError, type Component, type Header, type ScriptWarning } from "./header.js";
 import { isMailType, readMailTypes, refusal, toRequest } from "./request.js";

@@ -1,6 +1,6 @@
 // Undoes what a word processor or a web page does to a directive, where there is only one way to read it.
-import { optionName, readOptions, SBATCH_OPTIONS } from "../batch/systems/slurm/sbatch-options.js";
-import type { Word } from "../batch/systems/slurm/words.js";
+import { optionName, readOptions, SBATCH_OPTIONS } from "./sbatch-options.js";
+import type { Word } from "./words.js";
 
 const DASH = /[\u2010-\u2015\u2212\uFE63\uFF0D]/g;
 const LEADING_DASHES = /^[-\u2010-\u2015\u2212\uFE63\uFF0D]+/;

@@ -1,6 +1,6 @@
 import { BatchpoolError, codeOf } from "../common/errors.js";
-import { runBatchCommand } from "../batch/command.js";
-import { SBATCH_REPLIES } from "../batch/systems/slurm/replies.js";
+import { runBatchCommand } from "../host/batch-command.js";
+import { SBATCH_FAILURES, slurmEnvironment } from "./commands.js";
 import { livePartitions, problemsOf } from "./check.js";
 import { parseJobScript } from "./parse.js";
 
@@ -20,8 +20,11 @@ export async function preflight(jobs: readonly { name: string; script: string }[
     if (!problem || partitions.length === 0) continue;
     const message = `Job ${JSON.stringify(name)}: ${problem.message} Nothing was submitted.`;
     const details = { job: name, problem };
-    const { failure = "" } = await runBatchCommand(["sbatch", "--test-only"], { input: script });
-    if (failure && !SBATCH_REPLIES.limited.test(failure) && !SBATCH_REPLIES.uncertain.test(failure)) {
+    const { failure = "" } = await runBatchCommand(["sbatch", "--test-only"], {
+      input: script,
+      env: slurmEnvironment(),
+    });
+    if (failure && !SBATCH_FAILURES.limited.test(failure) && !SBATCH_FAILURES.uncertain.test(failure)) {
       throw new BatchpoolError("SUBMIT_FAILED", `${message}\n${failure}`, { details });
     }
     const mayBeRouted = problem.kind === "partition" || (!request.partitions && problem.fits.length > 0);

@@ -1,7 +1,7 @@
 // Turns sacct's rows into the figures of jobs. Nothing that sacct prints makes this throw.
 import { BatchpoolError } from "../common/errors.js";
 import { KiB } from "../common/units.js";
-import { readState } from "../batch/systems/slurm/states.js";
+import { readState } from "./job-states.js";
 import { expandHostlist } from "./hostlist.js";
 
 /** `null` is a figure that the job does not have, or not yet. */

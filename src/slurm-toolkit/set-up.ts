@@ -1,5 +1,5 @@
 // Tells the lines of a job script that prepare its environment from those that do its work.
-import { FUNCTION, KEYWORDS, LOOP_HEAD, statementsOf, type ShellCommand } from "../batch/statements.js";
+import { FUNCTION, KEYWORDS, LOOP_HEAD, statementsOf, type ShellCommand } from "../common/shell-statements.js";
 
 const oneOf = (names: string): RegExp => new RegExp(`^(?:${names.split(" ").join("|")})(?:\\s|$)`);
 

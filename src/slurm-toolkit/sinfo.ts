@@ -1,8 +1,8 @@
 // One sinfo call, and its rows: one for each node in each partition.
 import { groupBy } from "../common/group.js";
 import { notify } from "../common/notify.js";
-import { commandFailed, commandOutput, runBatchCommand } from "../batch/command.js";
-import { slurmEnvironment } from "../batch/systems/slurm/commands.js";
+import { commandFailed, commandOutput, runBatchCommand } from "../host/batch-command.js";
+import { slurmEnvironment } from "./commands.js";
 
 /** As `--Format` names them. With `:|` after it, a field is neither padded nor cut. */
 const COLUMNS = {

@@ -1,7 +1,7 @@
 import { invalidOption } from "../common/errors.js";
 import { groupBy } from "../common/group.js";
-import { excludedBy, type GivenOption } from "../batch/systems/slurm/sbatch-options.js";
-import { quoteWord } from "../batch/systems/slurm/words.js";
+import { excludedBy, type GivenOption } from "./sbatch-options.js";
+import { quoteWord } from "./words.js";
 import { componentsOf, withChanges, type RequestChanges } from "./changes.js";
 import type { Line, PlacedWord } from "./header.js";
 import { readScript, type ReadComponent } from "./parse.js";

@@ -1,6 +1,7 @@
 // Works out how jobs ended, from the batch system's word and the exit code that each script leaves behind.
 import { join } from "node:path";
-import { explainEnds, logTail } from "../batch/outcome.js";
+import { explainEnds } from "../batch/outcome.js";
+import { logTail } from "../host/log-tail.js";
 import type { JobOutcome, JobStatus } from "../batch/system.js";
 import { readFresh } from "./files.js";
 import type { End, StageJobRecord } from "./journal.js";

@@ -3,7 +3,7 @@ import { checkRequest, parseJobScript } from "batchpool/slurm";
 import { execa } from "execa";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { SBATCH_OPTIONS } from "../../src/batch/systems/slurm/sbatch-options.js";
+import { SBATCH_OPTIONS } from "../../src/slurm-toolkit/sbatch-options.js";
 import { readSlurmTime } from "../../src/common/units.js";
 import { jobScript } from "./arbitraries.js";
 

@@ -5,7 +5,7 @@ import { availableNodes, checkRequest, expandHostlist, jobStats, listNodes } fro
 import { execa } from "execa";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { SLURM_STATES } from "../../src/batch/systems/slurm/states.js";
+import { SLURM_STATES } from "../../src/slurm-toolkit/job-states.js";
 import { findJobId } from "../../src/slurm-toolkit/job-logs.js";
 import { availableIn, nodesOf } from "../../src/slurm-toolkit/nodes.js";
 import { partitionsOf } from "../../src/slurm-toolkit/partitions.js";

@@ -1,4 +1,4 @@
-import { runBatchCommand } from "../../batch/command.js";
+import { runBatchCommand } from "../../host/batch-command.js";
 import type { BatchSystem } from "../../batch/system.js";
 import { createBatchSystem, type SystemName } from "../../batch/registry.js";
 import { newTagPrefix } from "../../batch/tags.js";

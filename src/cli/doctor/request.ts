@@ -1,7 +1,7 @@
 import { checkRequest, type RequestProblem } from "../../slurm-toolkit/check.js";
 import { parseJobScript } from "../../slurm-toolkit/parse.js";
 import { listPartitions } from "../../slurm-toolkit/partitions.js";
-import { quoteWord } from "../../batch/systems/slurm/words.js";
+import { quoteWord } from "../../slurm-toolkit/words.js";
 import { createCluster } from "../../cluster/create-cluster.js";
 import { codeOf, messageOf } from "../../common/errors.js";
 import { failed, passed, skipped, wordsOf, type Finding, type DoctorContext } from "./finding.js";

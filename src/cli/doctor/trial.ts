@@ -1,7 +1,7 @@
 // One real job, through a real cluster, whose guardian cancels it however this process ends.
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { logTail } from "../../batch/outcome.js";
+import { logTail } from "../../host/log-tail.js";
 import { cancelTagged } from "../../batch/tags.js";
 import { Client } from "../../client/client.js";
 import { ClusterRuntime } from "../../cluster/runtime.js";

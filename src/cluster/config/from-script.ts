@@ -1,12 +1,12 @@
 // The options of a cluster whose jobs ask for what a working sbatch script does.
 import { readFileSync } from "node:fs";
-import { excludedBy, optionName } from "../../batch/systems/slurm/sbatch-options.js";
+import { excludedBy, optionName } from "../../slurm-toolkit/sbatch-options.js";
 import { withoutGpus } from "../../slurm-toolkit/gres.js";
 import { readScript } from "../../slurm-toolkit/parse.js";
 import { toOptions, toRequest, type ScriptRequest } from "../../slurm-toolkit/request.js";
 import { inFile, unreadable } from "../../slurm-toolkit/script-file.js";
 import { readBody } from "../../slurm-toolkit/set-up.js";
-import { quoteWord } from "../../batch/systems/slurm/words.js";
+import { quoteWord } from "../../slurm-toolkit/words.js";
 import { invalidOption } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import type { BatchClusterOptions } from "../backends/batch/options.js";

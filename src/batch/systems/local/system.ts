@@ -7,7 +7,7 @@ import { BatchpoolError, codeOf, messageOf } from "../../../common/errors.js";
 import { replaceFile } from "../../../host/files.js";
 import { programPath } from "../../../common/package.js";
 import { hasEnded } from "../../../host/process-identity.js";
-import { cleanEnvironment } from "../../command.js";
+import { cleanEnvironment } from "../../environment.js";
 import { readDirectives, valueOf } from "../../header.js";
 import { spellLogPath } from "../../request.js";
 import type * as Batch from "../../system.js";

@@ -5,7 +5,7 @@ import {
   type BatchCommand,
   type SavedSubmission,
 } from "../../command-line-system.js";
-import { cleanEnvironment } from "../../command.js";
+import { cleanEnvironment } from "../../environment.js";
 import { valueOf } from "../../header.js";
 import { outcomeOfExit, outcomesOf } from "../../outcome.js";
 import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../../system.js";

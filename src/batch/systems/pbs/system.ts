@@ -5,7 +5,7 @@ import {
   type BatchCommand,
   type SavedSubmission,
 } from "../../command-line-system.js";
-import { userName } from "../../command.js";
+import { userName } from "../../../host/batch-command.js";
 import { valueOf } from "../../header.js";
 import { outcomesOf } from "../../outcome.js";
 import type {

@@ -1,11 +1,6 @@
-import { cleanEnvironment } from "../../command.js";
+import { cleanEnvironment } from "../../environment.js";
 import type { DirectiveSetting } from "../../system.js";
-import { excludedBy } from "./sbatch-options.js";
-
-/** For commands whose output we read. A user's own defaults could hide jobs or change the format. */
-export function slurmEnvironment(): NodeJS.ProcessEnv {
-  return { ...cleanEnvironment((name) => /^S(QUEUE|ACCT|INFO|CANCEL)_/.test(name)), SLURM_TIME_FORMAT: "%s" };
-}
+import { excludedBy } from "../../../slurm-toolkit/sbatch-options.js";
 
 const OPTION_OF_VARIABLE: Record<string, string | undefined> = {
   SBATCH_ARRAY_INX: "array",

@@ -1,14 +1,13 @@
 // Reads what sbatch, squeue and sacct print.
 import type { SubmitReplies } from "../../command-line-system.js";
 import type { JobOutcome, JobStatus } from "../../system.js";
-import { readState, whyStuck } from "./states.js";
+import { SBATCH_FAILURES } from "../../../slurm-toolkit/commands.js";
+import { readState } from "../../../slurm-toolkit/job-states.js";
+import { whyStuck } from "./pending-reasons.js";
 
 export const SBATCH_REPLIES: SubmitReplies = {
   accepted: [/^Submitted batch job (\d+)(?: on cluster \S+)?$/, /^(\d+)(?:;\S+)?$/],
-  // The line about "accounting/QOS policy" follows limits and impossible requests alike.
-  limited: /(Max|Grp)Submit|MaxJobCount|job queue full|temporarily unavailable|too many (\w+ )?jobs/i,
-  uncertain:
-    /Socket timed out|Unable to contact slurm|Zero Bytes were|Transport endpoint|Connection (reset|refused|timed out)|Communication connection failure|Unexpected (missing socket|message received)|in standby mode|(send|receive) failure/i,
+  ...SBATCH_FAILURES,
 };
 
 /** Marks our tag in a job's comment, after whatever the user has there. */

@@ -8,8 +8,8 @@ import {
   type DirectiveTable,
 } from "../../request.js";
 import type { JobRequest, LogPath, ScriptSyntax, DirectiveSetting, ShellWord } from "../../system.js";
-import { excludedBy, optionName, readOptions } from "./sbatch-options.js";
-import { quoteWord, splitWords } from "./words.js";
+import { excludedBy, optionName, readOptions } from "../../../slurm-toolkit/sbatch-options.js";
+import { quoteWord, splitWords } from "../../../slurm-toolkit/words.js";
 
 const set = (option: string, value: string | number): string => `--${option}=${quoteWord(String(value), option)}`;
 

@@ -5,7 +5,7 @@ import {
   type BatchCommand,
   type SavedSubmission,
 } from "../../command-line-system.js";
-import type { BatchCommandResult } from "../../command.js";
+import type { BatchCommandResult } from "../../../host/batch-command.js";
 import { valueOf } from "../../header.js";
 import type {
   JobCancelOptions,
@@ -15,9 +15,10 @@ import type {
   SystemSettings,
   SystemSpec,
 } from "../../system.js";
-import { sbatchEnvironment, slurmEnvironment } from "./commands.js";
+import { sbatchEnvironment } from "./commands.js";
+import { slurmEnvironment } from "../../../slurm-toolkit/commands.js";
 import { readSacct, readSqueue, SACCT_FORMAT, SBATCH_REPLIES, SQUEUE_FORMAT, TAG_MARK } from "./replies.js";
-import { readOptions } from "./sbatch-options.js";
+import { readOptions } from "../../../slurm-toolkit/sbatch-options.js";
 import { SLURM_SYNTAX } from "./syntax.js";
 
 const JOB_ID = /^\d+(_\d+)?$/;

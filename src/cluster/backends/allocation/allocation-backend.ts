@@ -1,5 +1,5 @@
 import { basename, join, resolve } from "node:path";
-import { cleanEnvironment } from "../../../batch/command.js";
+import { cleanEnvironment } from "../../../batch/environment.js";
 import { expandVariables } from "../../../batch/script.js";
 import type { SubmitResult } from "../../../batch/system.js";
 import { BatchpoolError, invalidOption } from "../../../common/errors.js";

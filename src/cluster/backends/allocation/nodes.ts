@@ -1,5 +1,5 @@
-import { commandOutput } from "../../../batch/command.js";
-import { slurmEnvironment } from "../../../batch/systems/slurm/commands.js";
+import { commandOutput } from "../../../host/batch-command.js";
+import { slurmEnvironment } from "../../../slurm-toolkit/commands.js";
 import { readGpus } from "../../../slurm-toolkit/gres.js";
 import { expandHostlist } from "../../../slurm-toolkit/hostlist.js";
 import { BatchpoolError, codeOf } from "../../../common/errors.js";

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { explainEnds, logTail } from "../../../batch/outcome.js";
+import { explainEnds } from "../../../batch/outcome.js";
+import { logTail } from "../../../host/log-tail.js";
 import { Poller } from "../../../batch/poller.js";
 import type { JobOutcome, JobSelection, JobStatus, SubmitResult } from "../../../batch/system.js";
 import { messageOf, type BatchpoolError } from "../../../common/errors.js";

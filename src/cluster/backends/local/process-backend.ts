@@ -1,5 +1,5 @@
 import { basename, join } from "node:path";
-import { logTail } from "../../../batch/outcome.js";
+import { logTail } from "../../../host/log-tail.js";
 import type { SubmitResult } from "../../../batch/system.js";
 import { BatchpoolError, messageOf } from "../../../common/errors.js";
 import { joinShell } from "../../../common/shell.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { excludedBy, optionName, readOptions } from "../../../../src/batch/systems/slurm/sbatch-options.js";
+import { excludedBy, optionName, readOptions } from "../../src/slurm-toolkit/sbatch-options.js";
 
 const read = (line) => readOptions(line.split(" "));
 

@@ -12,7 +12,7 @@ export interface BatchCommandOptions {
   timeoutMs?: number;
   cwd?: string;
   input?: string;
-  /** The whole environment. By default `cleanEnvironment()`. */
+  /** The whole environment. By default this process's. */
   env?: NodeJS.ProcessEnv;
 }
 
@@ -32,7 +32,7 @@ export async function runBatchCommand(
   words: readonly string[],
   options: BatchCommandOptions = {},
 ): Promise<BatchCommandResult> {
-  const { timeoutMs = DEFAULT_TIMEOUT_MS, cwd, input = "", env = cleanEnvironment() } = options;
+  const { timeoutMs = DEFAULT_TIMEOUT_MS, cwd, input = "", env = process.env } = options;
   const [program = "", ...args] = words;
   // execa is over a hundred files, which a cluster that runs no batch command need not load.
   const { execa } = await import("execa");
@@ -91,17 +91,6 @@ export function withOutput(
   return output.length > 0 ? `${sentence}:\n${output.join("\n")}` : `${sentence}.`;
 }
 
-const OF_THIS_JOB = [
-  /^(BATCHPOOL_(JOB|MASTER)|PMIX?_)/,
-  /^(SLURMD?|SRUN)_/,
-  /^PBS_(JOB|ARRAY|NODE|TASKNUM|GPUFILE)/,
-  /^(SGE_TASK_|PE_HOSTFILE$|NSLOTS$)/,
-  /^LSB_(JOB(ID|INDEX)|DJOB_|(MCPU_)?HOSTS)/,
-  /^_CONDOR_(ANCESTOR|CHIRP|JOB|MACHINE|SCRATCH|SLOT)/,
-];
-const OF_THE_SITE = /^SLURM_(CONF|CONF_SERVER|JWT|CLUSTERS)$/;
-const GRANTED_DEVICES = /^((CUDA|ROCR)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK)$/;
-
 /** The name by which the batch system knows this user. */
 export function userName(): string {
   try {
@@ -111,16 +100,6 @@ export function userName(): string {
     if (process.env.USER) return process.env.USER;
     throw error;
   }
-}
-
-/** A copy of the environment, less what describes the job that we may be in: a new job would inherit that. */
-export function cleanEnvironment(isUnwanted?: (name: string) => boolean): NodeJS.ProcessEnv {
-  const isInJob = ["SLURM_JOB_ID", "BATCHPOOL_JOB_ID"].some((name) => name in process.env);
-  const isDropped = (name: string): boolean | undefined =>
-    (OF_THIS_JOB.some((pattern) => pattern.test(name)) && !OF_THE_SITE.test(name)) ||
-    (isInJob && GRANTED_DEVICES.test(name)) ||
-    isUnwanted?.(name);
-  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !isDropped(name)));
 }
 
 function killGroup(pid: number | undefined): void {

@@ -1,4 +1,4 @@
-import { closest } from "../../../common/options.js";
+import { closest } from "../common/options.js";
 
 export interface SbatchOption {
   /** The long name, without dashes. */

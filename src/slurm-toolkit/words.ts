@@ -1,4 +1,4 @@
-import { invalidOption } from "../../../common/errors.js";
+import { invalidOption } from "../common/errors.js";
 
 export interface Word {
   /** The word without its quotes and escapes. */

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { quoteWord, scanWords, splitWords } from "../../../../src/batch/systems/slurm/words.js";
+import { quoteWord, scanWords, splitWords } from "../../src/slurm-toolkit/words.js";
 
 test.each([
   [` -J "a b"\t--comment='c d'`, ["-J", "a b", "--comment=c d"]],
