@@ -40,3 +40,9 @@ export function probeHosts(hosts: readonly string[], port: number): Promise<Prob
     }
   });
 }
+
+/** A worker that cannot join writes one of these to its log, beside the sentence, for `batchpool doctor` to find. */
+export const JOIN_PROBLEM_CODES = {
+  unreadableFile: "[NO_CONNECTION_FILE]",
+  unreachableScheduler: "[NO_SCHEDULER]",
+} as const;

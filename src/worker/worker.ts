@@ -10,6 +10,7 @@ import { formatDuration } from "../common/units.js";
 import { readConnectionFile, visibleValuesDirectory } from "../protocol/connection-file.js";
 import { Link } from "../protocol/link.js";
 import type { WorkerHello } from "../protocol/messages.js";
+import { JOIN_PROBLEM_CODES } from "../protocol/reach.js";
 import { describeResources } from "../protocol/resources.js";
 import { leaveTime } from "../protocol/walltime.js";
 import type { WorkerFlags } from "./flags.js";
@@ -105,8 +106,10 @@ class Worker {
     let told: string | undefined;
     for (;;) {
       if (this.firstJoinedAt !== undefined && !existsSync(connectionFile)) return undefined;
+      let problemCode: string = JOIN_PROBLEM_CODES.unreadableFile;
       try {
         const connection = readConnectionFile(connectionFile);
+        problemCode = JOIN_PROBLEM_CODES.unreachableScheduler;
         const valuesDirectory = visibleValuesDirectory(connectionFile);
         return {
           link: await Link.open(connection, (address) => this.hello(address, valuesDirectory === undefined)),
@@ -114,7 +117,8 @@ class Worker {
         };
       } catch (error) {
         if (codeOf(error) !== "CONNECTION_FAILED") throw error;
-        const [problem, waitedMs] = [messageOf(error), Date.now() - since];
+        const problem = `${problemCode} ${messageOf(error)}`;
+        const waitedMs = Date.now() - since;
         if (waitedMs >= deathTimeoutMs) {
           const fix = "If the scheduler is running, set `interface` or `host` to a network that the nodes can reach.";
           const message = `Gave up after the \`deathTimeout\` of ${formatDuration(deathTimeoutMs)}. ${problem}`;

@@ -7,6 +7,7 @@ import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { programPath } from "../../src/common/package.js";
 import { readConnectionFile } from "../../src/protocol/connection-file.js";
+import { JOIN_PROBLEM_CODES } from "../../src/protocol/reach.js";
 import { bareScheduler, startWorker } from "../support/bare.js";
 import { linesOf, range, until } from "../support/local.js";
 
@@ -37,6 +38,12 @@ test("a worker that reaches no address says what it tried, and exits at its deat
   const { exitCode, stderr } = await startWorker(server.connectionFile, "--death-timeout=200ms");
   expect(exitCode).toBe(1);
   expect(stderr).toMatch(/Tried 127.0.0.2:\d+ \(ECONNREFUSED\), 127.0.0.3:\d+ \(ECONNREFUSED\).*`interface`/);
+  expect(stderr).toContain(JOIN_PROBLEM_CODES.unreachableScheduler);
+});
+
+test("a worker that cannot read the connection file writes the code for that", async () => {
+  const { stderr } = await startWorker("/no/such/connection.json", "--death-timeout=0s");
+  expect(stderr).toContain(JOIN_PROBLEM_CODES.unreadableFile);
 });
 
 test("a scheduler that goes between the probe and the handshake is not waited for in vain", async () => {
