@@ -15,8 +15,11 @@ const LONGEST_MIXED_LIST = 1024;
 /** "[", with which no MessagePack list starts. */
 const START_OF_JSON = 0x5b;
 
-export function encodeMessages(messages: readonly Message[]): Buffer {
-  return suitsJson(messages) ? Buffer.from(JSON.stringify(messages)) : pack(messages);
+/** JSON stays a string, which sockets and pipes take as it is. */
+export type Encoded = string | Buffer;
+
+export function encodeMessages(messages: readonly Message[]): Encoded {
+  return suitsJson(messages) ? JSON.stringify(messages) : pack(messages);
 }
 
 export function decodeMessages(bytes: Buffer): unknown {

@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import type * as ZeroMq from "zeromq";
 import { formatSize } from "../common/units.js";
-import { encodeMessages, decodeMessages, type Message } from "./encoding.js";
+import { encodeMessages, decodeMessages, type Encoded, type Message } from "./encoding.js";
 import { FRAME_BYTES, LIST_BYTES, MAX_MESSAGE_BYTES } from "../values/limits.js";
 import { inlineBytes, type Argument } from "../values/types.js";
 
@@ -31,7 +31,7 @@ export function socketOptions(heartbeatTimeoutMs: number): ZeroMq.SocketOptions<
 }
 
 /** Hands `send` the frames of one ZeroMQ message, or of several if `messages` hold many large lists. */
-export function sendAsFrames(messages: readonly Message[], send: (frames: Buffer[]) => void): void {
+export function sendAsFrames(messages: readonly Message[], send: (frames: Encoded[]) => void): void {
   let first = 0;
   let bytes = 0;
   for (let next = 1; next < messages.length; next++) {
@@ -44,8 +44,10 @@ export function sendAsFrames(messages: readonly Message[], send: (frames: Buffer
   send(toFrames(messages.slice(first)));
 }
 
-function toFrames(messages: readonly Message[]): Buffer[] {
-  const bytes = encodeMessages(messages);
+function toFrames(messages: readonly Message[]): Encoded[] {
+  const encoded = encodeMessages(messages);
+  if (Buffer.byteLength(encoded) <= FRAME_BYTES) return [encoded];
+  const bytes = typeof encoded === "string" ? Buffer.from(encoded) : encoded;
   const frames: Buffer[] = [];
   for (let at = 0; at < bytes.length; at += FRAME_BYTES) frames.push(bytes.subarray(at, at + FRAME_BYTES));
   return frames;

@@ -43,7 +43,7 @@ test("messages arrive the same, as JSON or as MessagePack", () => {
     fc.property(onSocket, (sent) => {
       const encoded = encodeMessages(sent);
       forms.add(encoded.toString().startsWith("[") ? "JSON" : "MessagePack");
-      deepStrictEqual(decodeMessages(encoded), sent);
+      deepStrictEqual(decodeMessages(Buffer.from(encoded)), sent);
     }),
     { seed: 1, numRuns: 2000 },
   );
@@ -54,7 +54,7 @@ test.for([Infinity, NaN, Buffer.of(1), new Date(0), [undefined], { nested: [-Inf
   "a field that JSON would change arrives as it was: %o",
   (field) => {
     const sent = [{ type: "report", field }];
-    deepStrictEqual(decodeMessages(encodeMessages(sent)), sent);
+    deepStrictEqual(decodeMessages(Buffer.from(encodeMessages(sent))), sent);
   },
 );
 

@@ -5,9 +5,11 @@ const HEADER_BYTES = 4;
 
 export function toFrame(messages: readonly Message[]): Buffer {
   const body = encodeMessages(messages);
-  const frame = Buffer.allocUnsafe(HEADER_BYTES + body.length);
-  frame.writeUInt32BE(body.length);
-  frame.set(body, HEADER_BYTES);
+  const length = Buffer.byteLength(body);
+  const frame = Buffer.allocUnsafe(HEADER_BYTES + length);
+  frame.writeUInt32BE(length);
+  if (typeof body === "string") frame.write(body, HEADER_BYTES);
+  else frame.set(body, HEADER_BYTES);
   return frame;
 }
 
