@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { Client } from "batchpool";
 import { startCluster } from "./cluster.js";
 
-// Here rather than in /tmp, because compute nodes have to see the files.
+// The files go in the working directory, not in /tmp, because the compute nodes must see them.
 const directory = await mkdtemp("sequences-");
 const files = [];
 for (let period = 4; period <= 16_384; period *= 2) {

@@ -1,4 +1,5 @@
-// Estimates π by throwing darts at a square. The task is an ordinary closure: `darts` and `generator` travel with it.
+// Estimates π by throwing darts at a square. The task is an ordinary function, `countHits`. It uses `darts` and
+// `generator`, so batchpool sends those to the workers too.
 import { createHash } from "node:crypto";
 import { Client, LocalCluster } from "batchpool";
 import { startCluster } from "./cluster.js";
@@ -6,7 +7,7 @@ import { startCluster } from "./cluster.js";
 const darts = 200_000;
 const seeds = Array.from({ length: 100 }, (_, index) => index);
 
-/** Marsaglia's xorshift128: the same numbers for the same seed, on any node. */
+/** Returns a random generator (Marsaglia's xorshift128) that gives the same numbers for the same seed on any node. */
 function generator(seed) {
   const bytes = createHash("sha256").update(String(seed)).digest();
   let [x, y, z, w] = [0, 4, 8, 12].map((at) => bytes.readInt32LE(at));

@@ -1,5 +1,5 @@
-// Finds the angle that throws a ball furthest through air, for several speeds. Each reduction is a task that depends on
-// its simulations, so it starts when they end, with no help from this script.
+// Finds the angle that throws a ball furthest through air, for several speeds. Each flight is a task. `furthest` is a
+// task too: it is given the flights' futures, so it starts by itself when they have finished.
 import { Client } from "batchpool";
 import { startCluster } from "./cluster.js";
 
@@ -10,7 +10,10 @@ const angles = Array.from({ length: 31 }, (_, index) => 25 + index);
 function fly(speed, angle) {
   const { gravity, drag, timeStep } = physics;
   const radians = (angle * Math.PI) / 180;
-  let [x, y, vx, vy] = [0, 0, speed * Math.cos(radians), speed * Math.sin(radians)];
+  let x = 0;
+  let y = 0;
+  let vx = speed * Math.cos(radians);
+  let vy = speed * Math.sin(radians);
   while (y >= 0) {
     const resistance = drag * Math.hypot(vx, vy);
     vx -= resistance * vx * timeStep;
@@ -18,6 +21,7 @@ function fly(speed, angle) {
     x += vx * timeStep;
     y += vy * timeStep;
   }
+  // The last step ended below the ground, so go back along it to where the ball landed.
   return { speed, angle, distance: x - (y * vx) / vy };
 }
 

@@ -1,4 +1,4 @@
-// A stage's directory, and stage.json: what was asked for. docs/stages.md has the format.
+// A stage's directory, and stage.json: what was asked for. docs/stored-formats.md has the format.
 import { join } from "node:path";
 import * as v from "valibot";
 import type { ScriptOptions } from "../batch/script.js";
