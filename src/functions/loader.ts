@@ -1,36 +1,38 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 
+// Node's flags that affect how code is loaded, by what follows them.
 const NAMES_A_MODULE = /^(-r|--require|--import|--loader|--experimental-loader)$/;
 const TAKES_A_VALUE = /^(-C|--conditions|--disable-warning|--experimental-(default-type|specifier-resolution))$/;
 const SWITCH =
   /^--(no-)?((experimental-)?(strip-types|require-module)|experimental-(transform-types|detect-module|import-meta-resolve|sqlite|wasi-unstable-preview1|\w+-modules)|enable-source-maps|preserve-symlinks|warnings|deprecation)$/;
-// These tie a process to the tsx or vitest command that started it, and load nothing.
+/** These preloaded modules only tie a process to the tsx or vitest command that started it. */
 const PARENT_LINK = /[\\/](tsx[\\/]dist[\\/]preflight|vitest[\\/]suppress-warnings)\.cjs$/;
 
-// Node resolved relative paths before the script had a chance to change directory.
+/** Node resolved its flags' relative paths from here, and the script may change directory later. */
 const startDirectory = process.cwd();
 
 /** The flags with which another node loads modules as this one does. */
 export function loaderFlags(execArgv = process.execArgv, nodeOptions = process.env.NODE_OPTIONS ?? ""): string[] {
   const words = [...splitNodeOptions(nodeOptions), ...execArgv];
   const flags: string[] = [];
-  for (let word = words.shift(); word !== undefined; word = words.shift()) {
-    const [spelling = "", attached] = word.split(/=(.*)/s);
+  const nextWord = (): string => words.shift() ?? "";
+  while (words.length > 0) {
+    const [spelling = "", attached] = nextWord().split(/=(.*)/s);
     const flag = spelling.replaceAll("_", "-");
     if (SWITCH.test(flag)) {
       flags.push(flag);
     } else if (TAKES_A_VALUE.test(flag)) {
-      flags.push(flag, attached ?? words.shift() ?? "");
+      flags.push(flag, attached ?? nextWord());
     } else if (NAMES_A_MODULE.test(flag)) {
-      const module = attached ?? words.shift() ?? "";
-      if (!PARENT_LINK.test(module)) flags.push(flag, absolute(flag, module));
+      const module = attached ?? nextWord();
+      if (!PARENT_LINK.test(module)) flags.push(flag, absoluteSpecifier(flag, module));
     }
   }
   return flags;
 }
 
-function absolute(flag: string, module: string): string {
+function absoluteSpecifier(flag: string, module: string): string {
   if (!/^\.\.?\//.test(module)) return module;
   const path = resolve(startDirectory, module);
   return flag === "-r" || flag === "--require" ? path : pathToFileURL(path).href;

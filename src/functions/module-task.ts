@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 import { invalidOption } from "../common/errors.js";
 import type { ImportPart } from "./payload.js";
 
-const references = new WeakMap<object, ImportPart>();
+const partsByTask = new WeakMap<object, ImportPart>();
 
 /**
  * A task that is a module's export. Only runners load the module.
@@ -21,15 +21,18 @@ export function moduleTask<F extends (...args: never[]) => unknown = (...args: u
   if (typeof exportName !== "string") throw invalidOption("exportName", exportName, "Use the name of an export.");
   const isPath = typeof url === "string" && (isAbsolute(url) || /^\.\.?\//.test(url));
   const specifier = isPath ? pathToFileURL(url).href : String(url);
+  // The function itself is only a token. It is captured as the part that `partsByTask` holds for it.
   const task = (): never => {
     throw new TypeError(`The module task ${exportName} of ${specifier} runs only on workers. Give it to a client.`);
   };
-  Object.defineProperty(task, "name", { value: exportName === "default" ? specifier.split("/").at(-1) : exportName });
+  const name = exportName === "default" ? specifier.split("/").at(-1) : exportName;
+  Object.defineProperty(task, "name", { value: name });
   const from = pathToFileURL(process.cwd() + sep).href;
-  references.set(task, { kind: "import", module: { by: "import", specifier, from }, path: [exportName] });
+  partsByTask.set(task, { kind: "import", module: { by: "import", specifier, from }, path: [exportName] });
   return task as unknown as F;
 }
 
-export function referenceOf(fn: object): ImportPart | undefined {
-  return references.get(fn);
+/** The export that `fn` stands for, if `moduleTask` made it. */
+export function moduleTaskPart(fn: object): ImportPart | undefined {
+  return partsByTask.get(fn);
 }

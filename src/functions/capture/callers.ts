@@ -1,108 +1,129 @@
+// Two things are not among a function's scopes: an arrow function's `this`, and the module from which a function was
+// imported. Both can often be seen in the calls that are submitting it, by pausing the debugger and reading the stack.
 import type { Debugger } from "node:inspector";
 import { isBuiltin } from "node:module";
 import type { Scope } from "eslint";
 import type { ImportPart } from "../payload.js";
 import type { ClosureSite } from "./closure.js";
-import { outlineOf } from "./declarations.js";
+import { declarationsOf } from "./declarations.js";
 import { post, valuesOf, withDebugger } from "./inspector.js";
 import { isProjectFile } from "./module-graph.js";
-import { rangeOf, walk } from "./parser.js";
+import { isSameRange, rangeOf, walk } from "./parser.js";
 import { knownScripts, offsetOf, refreshScripts, type Script } from "./scripts.js";
 
-// Two things are not among a function's scopes, but can be seen in the code that is submitting it.
-
+/** One frame of the current stack. */
 interface Caller {
   script: Script;
   scope: Scope.Scope | undefined;
-  /** Undefined if the expression throws. */
+  /** Evaluates an expression in the frame. Gives undefined if it throws. */
   evaluate(expression: string): { value: unknown } | undefined;
 }
 
-/** The `this` of an arrow function that was written in one of the calls now under way. */
+/** How many levels of properties to search below an imported value. */
+const IMPORT_SEARCH_DEPTH = 2;
+
+/** The `this` of an arrow function, if the function in which it was written is on the stack. */
 export function surroundingThis(site: ClosureSite): { value: unknown } | undefined {
-  const { script, parsed } = site.outline;
-  // One that was stored or returned may come from an earlier call, on another object.
-  let isLocal = false;
-  if (parsed) {
-    walk(parsed.program, (node, parent) => {
-      const [start, end] = rangeOf(node);
-      if (start === site.range[0] && end === site.range[1]) {
-        isLocal ||= parent?.type === "CallExpression" || parent?.type === "VariableDeclarator";
-      }
-      return start <= site.range[0] && site.range[1] <= end;
-    });
-  }
-  if (!isLocal) return undefined;
-  const owner = ownerOfThis(site.scope);
+  // An arrow function that was stored or returned may come from an earlier call, which had another `this`.
+  if (!isArgumentOrLocalVariable(site)) return undefined;
+  const owner = scopeOfThis(site.scope);
   return searchCallers(
-    (other) => other === script,
-    (caller) => (ownerOfThis(caller.scope) === owner ? caller.evaluate("this") : undefined),
+    (script) => script === site.declarations.script,
+    (caller) => (scopeOfThis(caller.scope) === owner ? caller.evaluate("this") : undefined),
   );
 }
 
-function ownerOfThis(scope: Scope.Scope | null | undefined): Scope.Scope | undefined {
-  const owner = scope?.variableScope;
-  return owner?.block.type === "ArrowFunctionExpression" ? ownerOfThis(owner.upper) : owner;
+function isArgumentOrLocalVariable({ declarations: { parsed }, range }: ClosureSite): boolean {
+  if (!parsed) return false;
+  let found = false;
+  walk(parsed.program, (node, parent) => {
+    const nodeRange = rangeOf(node);
+    if (isSameRange(nodeRange, range)) {
+      found ||= parent?.type === "CallExpression" || parent?.type === "VariableDeclarator";
+    }
+    return nodeRange[0] <= range[0] && range[1] <= nodeRange[1];
+  });
+  return found;
 }
 
-/** The functions and namespaces that the callers import. It is how to know one with no source, or made by a factory. */
+/** The nearest scope that has a `this` of its own. */
+function scopeOfThis(scope: Scope.Scope | null | undefined): Scope.Scope | undefined {
+  const owner = scope?.variableScope;
+  return owner?.block.type === "ArrowFunctionExpression" ? scopeOfThis(owner.upper) : owner;
+}
+
+/**
+ * References to the functions and namespaces that the project's code on the stack has imported. Nothing else tells
+ * which module exports a function that has no source, or that a factory made.
+ */
 export function callersImports(): Map<unknown, ImportPart> {
   const imports = new Map<unknown, ImportPart>();
-  const isWanted = ({ file, url }: Script): boolean => (file ? isProjectFile(file) : /eval|REPL/.test(url));
-  // Their texts cannot be fetched during the pause.
-  refreshScripts(isWanted);
+  const isUsersCode = ({ file, url }: Script): boolean => (file ? isProjectFile(file) : /eval|REPL/.test(url));
+  // The texts of scripts cannot be fetched while the debugger is paused.
+  refreshScripts(isUsersCode);
   const seen = new Set<Scope.Scope>();
-  searchCallers(isWanted, (caller) => {
+  searchCallers(isUsersCode, (caller) => {
     for (let scope = caller.scope; scope && !seen.has(scope); scope = scope.upper ?? undefined) {
       seen.add(scope);
       for (const name of scope.set.keys()) {
-        const { reference, alias } = outlineOf(caller.script).declarationOf(name, caller.scope);
-        const { module, path = [] } = reference ?? alias ?? {};
-        if (module) note(caller.evaluate(name)?.value, { kind: "import", module, path }, reference ? 2 : 0, imports);
+        const { reference, alias } = declarationsOf(caller.script).declarationOf(name, caller.scope);
+        const origin = reference ?? alias;
+        if (!origin) continue;
+        const part: ImportPart = { kind: "import", module: origin.module, path: origin.path };
+        recordImport(caller.evaluate(name)?.value, part, reference ? IMPORT_SEARCH_DEPTH : 0, imports);
       }
     }
   });
   return imports;
 }
 
-/** Looks only into what cannot have been changed on the driver: namespaces, and WebAssembly's frozen exports. */
-function note(value: unknown, part: ImportPart, depth: number, imports: Map<unknown, ImportPart>): void {
+/** Records that `part` leads to `value`, and does the same for its properties, down to `depth`. */
+function recordImport(value: unknown, part: ImportPart, depth: number, imports: Map<unknown, ImportPart>): void {
   if (imports.has(value)) return;
   if (typeof value === "function") imports.set(value, part);
   if (depth === 0 || typeof value !== "object" || value === null) return;
-  const tag: unknown = Reflect.get(value, Symbol.toStringTag);
-  const isNamespace = tag === "Module" || Object.hasOwn(value, "__esModule") || part.path.length === 0;
-  if (isNamespace) imports.set(value, part);
-  // A builtin's getters may load or warn, and its functions are found in another way.
+  if (isNamespace(value) || part.path.length === 0) imports.set(value, part);
+  // A builtin module's getters may load code or print warnings, and `asBuiltin` finds its functions anyway.
   if (isBuiltin(part.module.specifier)) return;
-  const isFixed = tag === "Module" || Object.hasOwn(value, "__esModule") || Object.isFrozen(value);
-  for (const key of tag === "WebAssembly.Instance" ? ["exports"] : isFixed ? Object.keys(value) : []) {
-    note(
-      Reflect.get(value, key),
-      { ...part, path: [...part.path, key] },
-      key === "exports" ? depth : depth - 1,
-      imports,
-    );
+  for (const key of unchangeableKeys(value)) {
+    const memberPart = { ...part, path: [...part.path, key] };
+    // The step from a WebAssembly instance to its exports is free.
+    const memberDepth = key === "exports" ? depth : depth - 1;
+    recordImport(Reflect.get(value, key), memberPart, memberDepth, imports);
   }
 }
 
+/** The properties that the driver cannot have changed, so that a runner's copy of the module has the same. */
+function unchangeableKeys(value: object): string[] {
+  if (Reflect.get(value, Symbol.toStringTag) === "WebAssembly.Instance") return ["exports"];
+  return isNamespace(value) || Object.isFrozen(value) ? Object.keys(value) : [];
+}
+
+function isNamespace(value: object): boolean {
+  return Reflect.get(value, Symbol.toStringTag) === "Module" || Object.hasOwn(value, "__esModule");
+}
+
+/** Calls `look` for each frame in a wanted script, innermost first, until it returns something. */
 function searchCallers<T>(
   isWanted: (script: Script) => boolean,
   look: (caller: Caller) => T | undefined,
 ): T | undefined {
-  const scripts = new Map(knownScripts().flatMap((script) => (isWanted(script) ? [[script.id, script] as const] : [])));
+  const wanted = knownScripts().filter(isWanted);
+  const scriptsById = new Map(wanted.map((script) => [script.id, script]));
   let found: T | undefined;
   let failure: { error: unknown } | undefined;
   const onPause = ({ callFrames }: Debugger.PausedEventDataType): void => {
     try {
       for (const { callFrameId, location } of callFrames) {
-        const script = scripts.get(location.scriptId);
-        if (!script || found !== undefined) continue;
+        const script = scriptsById.get(location.scriptId);
+        if (!script) continue;
         const offset = offsetOf(script, location);
-        const scope = outlineOf(script).scopeAround([offset, offset + 1]);
+        const scope = declarationsOf(script).scopeAround([offset, offset + 1]);
         found = look({ script, scope, evaluate: (expression) => evaluate(callFrameId, expression) });
+        if (found !== undefined) break;
       }
     } catch (error) {
+      // Node would turn an error in this listener into a warning.
       failure = { error };
     } finally {
       post("Debugger.resume");
@@ -117,6 +138,7 @@ function searchCallers<T>(
 }
 
 function evaluate(callFrameId: string, expression: string): { value: unknown } | undefined {
+  // The engine releases the group "backtrace" when it resumes.
   const parameters = { callFrameId, expression, silent: true, objectGroup: "backtrace" };
   const reply = post<Debugger.EvaluateOnCallFrameReturnType>("Debugger.evaluateOnCallFrame", parameters);
   return reply.exceptionDetails ? undefined : { value: valuesOf([reply.result])[0] };

@@ -1,133 +1,138 @@
 import type { Debugger } from "node:inspector";
-import type { Scope as LexicalScope } from "eslint";
+import type { Scope } from "eslint";
 import type { ImportPart } from "../payload.js";
-import { type Declaration, type ScriptDeclarations, outlineOf } from "./declarations.js";
-import { type AnyFunction, type Internals, internalsOf, readVariable, type Scope } from "./inspector.js";
-import { modelFor, noteClosure } from "./loops.js";
-import { contains, type Range } from "./parser.js";
+import { type Declaration, declarationsOf, type ScriptDeclarations } from "./declarations.js";
+import { type AnyFunction, type FunctionInternals, internalsOf, readVariable, type ScopeValues } from "./inspector.js";
+import { contains, isSameRange, type SourceRange } from "./parser.js";
 import { offsetOf, type Script, scriptWithId, textOf } from "./scripts.js";
-import type { Syntax, Use } from "./syntax.js";
+import type { Syntax, VariableUse } from "./syntax.js";
 
-export interface Variable {
+/** One of a closure's free variables. */
+export interface CapturedVariable {
   name: string;
-  use: Use;
+  use: VariableUse;
   value: unknown;
   declaration: Declaration;
 }
 
-/** The place where a function was written. All its closures share it. */
+/** The place in a script where a function was written. All closures of the function share it. */
 export class ClosureSite {
-  readonly outline: ScriptDeclarations;
-  readonly range: Range;
-  readonly scope: LexicalScope.Scope | undefined;
-  readonly #declarations = new Map<string, Declaration>();
+  readonly declarations: ScriptDeclarations;
+  readonly range: SourceRange;
+  /** The scope around the function. Undefined if the script does not parse. */
+  readonly scope: Scope.Scope | undefined;
+  readonly #declarationsByName = new Map<string, Declaration>();
 
   constructor(script: Script, location: Debugger.Location, source: string) {
+    // The engine locates a function at its parameters, which may be after the start of its source.
     const start = textOf(script).lastIndexOf(source, offsetOf(script, location));
-    this.outline = outlineOf(script);
+    this.declarations = declarationsOf(script);
     this.range = [start, start + source.length];
-    this.scope = this.outline.scopeAround(this.range);
+    this.scope = this.declarations.scopeAround(this.range);
   }
 
   declarationOf(name: string): Declaration {
-    if (!this.#declarations.has(name)) this.#declarations.set(name, this.outline.declarationOf(name, this.scope));
-    return this.#declarations.get(name)!;
+    const declaration = this.#declarationsByName.get(name) ?? this.declarations.declarationOf(name, this.scope);
+    this.#declarationsByName.set(name, declaration);
+    return declaration;
   }
 }
 
 const sites = new Map<string, ClosureSite>();
-const closures = new WeakMap<AnyFunction, Closure>();
 
-export function closureOf(fn: AnyFunction, syntax: Syntax): Closure {
-  let closure = closures.get(fn);
-  if (!closure) {
-    closures.set(fn, (closure = new Closure(fn, syntax, modelFor(syntax))));
-    noteClosure(closure);
-  }
-  return closure;
-}
-
-/** One function and what surrounds it. It asks the inspector as late and as seldom as it can. */
+/** One function and the variables around it. The inspector is slow, so it is asked as late and seldom as possible. */
 export class Closure {
+  readonly fn: AnyFunction;
+  readonly syntax: Syntax;
   readonly #location: Debugger.Location;
-  /** The snapshot taken at construction, which is good until the capture returns. */
-  #fresh: Internals | undefined;
-  #constants: Variable[] | undefined;
+  /** What the inspector last said. It holds only until the current capture ends. */
+  #snapshot: FunctionInternals | undefined;
+  /** The variables, once it is known that none of them can change. */
+  #constants: CapturedVariable[] | undefined;
+  /** Null once it is known that the function is not an export. */
   #export: ImportPart | null | undefined;
 
-  constructor(
-    readonly fn: AnyFunction,
-    readonly syntax: Syntax,
-    model?: Closure,
-  ) {
-    this.#fresh = model ? undefined : internalsOf(fn);
-    this.#location = model ? model.#location : this.#fresh!.location!;
-    this.#constants = model && model.#constants;
+  /** `model` is a closure that is known to have the same place and variables. */
+  constructor(fn: AnyFunction, syntax: Syntax, model?: Closure) {
+    this.fn = fn;
+    this.syntax = syntax;
+    if (model) {
+      this.#location = model.#location;
+      this.#constants = model.#constants;
+    } else {
+      this.#snapshot = internalsOf(fn);
+      // A function that has source has a location.
+      this.#location = this.#snapshot.location!;
+    }
   }
 
   get script(): Script {
+    // The engine keeps a script for as long as one of its functions lives.
     return scriptWithId(this.#location.scriptId)!;
   }
 
   get site(): ClosureSite {
     const { scriptId, lineNumber, columnNumber } = this.#location;
     const key = `${scriptId}:${lineNumber}:${columnNumber}:${this.syntax.id}`;
-    if (!sites.has(key)) sites.set(key, new ClosureSite(this.script, this.#location, this.syntax.source));
-    return sites.get(key)!;
+    const site = sites.get(key) ?? new ClosureSite(this.script, this.#location, this.syntax.source);
+    sites.set(key, site);
+    return site;
   }
 
-  scopes(): Scope[] {
-    return (this.#fresh ??= internalsOf(this.fn)).scopes;
+  scopes(): ScopeValues[] {
+    this.#snapshot ??= internalsOf(this.fn);
+    return this.#snapshot.scopes;
   }
 
-  /** Call when a capture ends: variables may change after that. */
+  /** Call this when a capture ends, because variables may change after that. */
   forgetScopes(): void {
-    this.#fresh = undefined;
+    this.#snapshot = undefined;
   }
 
-  /** The free variables that are not global, as they are now. */
-  variables(): Variable[] {
+  /** The free variables that are not global, with their current values. */
+  variables(): CapturedVariable[] {
     if (this.#constants) return this.#constants;
     const { free, ownName } = this.syntax;
     const scopes = this.scopes();
-    const variables: Variable[] = [];
-    const add = (name: string, use: Use): void => {
+    const variables: CapturedVariable[] = [];
+    const add = (name: string, use: VariableUse): void => {
       const scope = scopes.find((scope) => Object.hasOwn(scope, name));
-      if (scope)
-        variables.push({ name, use, value: readVariable(scope, name), declaration: this.site.declarationOf(name) });
+      if (!scope) return;
+      variables.push({ name, use, value: readVariable(scope, name), declaration: this.site.declarationOf(name) });
     };
     for (const [name, use] of free) add(name, use);
-    // After `fib = memoize(fib)`, the `fib` inside the function is no longer the function.
-    if (ownName && (ownName.use.isWritten || variables.length > 0) && this.#isRedefined(ownName.name)) {
+    // After `fib = memoize(fib)`, the `fib` inside the function means the variable, and not the function itself.
+    if (ownName && (ownName.use.isWritten || variables.length > 0) && this.#isOwnNameAssigned(ownName.name)) {
       add(ownName.name, ownName.use);
     }
+    // A constant that reads as undefined may not be initialised yet.
     if (variables.every(({ value, declaration }) => declaration.isConstant && value !== undefined)) {
       this.#constants = variables;
     }
     return variables;
   }
 
-  #isRedefined(name: string): boolean {
-    const variable = this.site.scope?.set.get(name);
-    const isThisOne = variable?.defs.some(
-      (definition) => definition.name.range && contains(this.site.range, definition.name.range[0]),
-    );
-    return isThisOne === true && !this.site.declarationOf(name).isConstant;
+  /** Whether this function is the declaration of `name`, and the script also assigns to that name. */
+  #isOwnNameAssigned(name: string): boolean {
+    const { scope, range } = this.site;
+    const definitions = scope?.set.get(name)?.defs ?? [];
+    const isDeclaredHere = definitions.some(({ name }) => name.range && contains(range, name.range[0]));
+    return isDeclaredHere && !this.site.declarationOf(name).isConstant;
   }
 
-  /** Where a runner finds it, if it is an export of the ES module in which it was written. */
+  /** A reference to the function, if it is an export of the ES module in which it was written. */
   asExport(): ImportPart | undefined {
     if (this.#export === undefined) this.#export = this.#findExport() ?? null;
     return this.#export ?? undefined;
   }
 
   #findExport(): ImportPart | undefined {
-    const { outline, range } = this.site;
-    const { byVariable, anonymousDefault } = outline.exports;
-    if (anonymousDefault?.[0] === range[0] && anonymousDefault[1] === range[1]) return outline.exported("default");
+    const { declarations, range } = this.site;
+    const { byVariable, anonymousDefault } = declarations.exports;
+    if (anonymousDefault && isSameRange(anonymousDefault, range)) return declarations.referenceToExport("default");
     for (const [variable, exportName] of byVariable) {
       const scope = this.scopes().findLast((scope) => Object.hasOwn(scope, variable));
-      if (scope && readVariable(scope, variable) === this.fn) return outline.exported(exportName);
+      if (scope && readVariable(scope, variable) === this.fn) return declarations.referenceToExport(exportName);
     }
     return undefined;
   }

@@ -1,36 +1,60 @@
 import { type Code, IMPORTER } from "../payload.js";
-import { inSource, type Syntax, type Use } from "./syntax.js";
+import type { AnyFunction } from "./inspector.js";
+import { rangeInSource, type SourceEdit, type Syntax, type VariableUse } from "./syntax.js";
 
-export interface Bound {
+/** A variable that travels with a function. */
+export interface ShippedVariable {
   name: string;
-  use: Use;
+  use: VariableUse;
+  /** It travels in a box, so the code must say `name.value` where it said `name`. */
   isBoxed: boolean;
 }
 
-/** The source as a runner compiles it, given the variables that travel with it. */
-export function codeOfFunction(syntax: Syntax, variables: Bound[], isStrict: boolean): Code {
-  const edits = [...syntax.edits];
-  for (const { name, use, isBoxed } of variables) {
-    if (use === syntax.ownName?.use) edits.push({ range: syntax.ownName.range, text: "" });
-    if (!isBoxed) continue;
-    for (const [end, isShorthand] of use.places) {
-      edits.push({ range: [end, end], text: isShorthand ? `:${name}.value` : ".value" });
-    }
-  }
-  let text = "";
-  let done = 0;
-  for (const edit of edits.sort((a, b) => a.range[0] - b.range[0])) {
-    const [start, end] = inSource(edit.range);
-    const blank = syntax.source.slice(start, end).replaceAll(/./g, " ");
-    text += syntax.source.slice(done, start) + edit.text + blank.replace(RegExp(`^ {0,${edit.text.length}}`), "");
-    done = end;
-  }
+/** The function's source as a runner is to compile it. */
+export function codeOfFunction(syntax: Syntax, variables: ShippedVariable[], isStrict: boolean): Code {
+  const edits = [...syntax.edits, ...variables.flatMap((variable) => editsFor(variable, syntax))];
+  const names = variables.map(({ name }) => name);
+  if (syntax.usesImport) names.push(IMPORTER);
   return {
     id: syntax.id,
-    text: text + syntax.source.slice(done),
+    text: applyEdits(syntax.source, edits),
     isMethod: syntax.form === "method",
     isStrict: isStrict && !syntax.isSloppy,
-    names: [...variables.map(({ name }) => name), ...(syntax.imports ? [IMPORTER] : [])],
+    names,
     early: variables.flatMap(({ use }, index) => (use.isEarly ? [index] : [])),
   };
+}
+
+function editsFor({ name, use, isBoxed }: ShippedVariable, { ownName }: Syntax): SourceEdit[] {
+  const edits: SourceEdit[] = [];
+  // The function's own name would hide the variable of that name.
+  if (use === ownName?.use) edits.push({ range: ownName.range, text: "" });
+  if (!isBoxed) return edits;
+  for (const [end, { isShorthand }] of use.places) {
+    edits.push({ range: [end, end], text: isShorthand ? `:${name}.value` : ".value" });
+  }
+  return edits;
+}
+
+/** Replaced text leaves its line breaks behind, and spaces for the rest, so that positions in stack traces hold. */
+function applyEdits(source: string, edits: SourceEdit[]): string {
+  let text = "";
+  let copiedUpTo = 0;
+  for (const edit of edits.toSorted((a, b) => a.range[0] - b.range[0])) {
+    const [start, end] = rangeInSource(edit.range);
+    const blanked = source.slice(start, end).replaceAll(/./g, " ");
+    const padding = blanked.replace(RegExp(`^ {0,${edit.text.length}}`), "");
+    text += source.slice(copiedUpTo, start) + edit.text + padding;
+    copiedUpTo = end;
+  }
+  return text + source.slice(copiedUpTo);
+}
+
+/** Whether `fn` is a plain function of sloppy mode. For any other function, reading `caller` throws. */
+export function isSloppyFunction(fn: AnyFunction, { form }: Syntax): boolean {
+  try {
+    return form === "function" && fn.caller !== undefined;
+  } catch {
+    return false;
+  }
 }

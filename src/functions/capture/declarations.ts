@@ -1,137 +1,151 @@
 import { createRequire, isBuiltin } from "node:module";
 import type { Scope } from "eslint";
-import type { Node } from "estree";
 import type { ImportPart, ModuleReference } from "../payload.js";
-import { aliasedBy, type Exports, exportsOf, type Imported, importedBy, viteExportsOf } from "./import-syntax.js";
+import { aliasedBy, exportsOf, importedBy, type ModuleExports, viteExportsOf } from "./import-syntax.js";
+import { COMMONJS_NAMES } from "./known-values.js";
 import { isPartOfDriver, resolveFile } from "./module-graph.js";
-import { contains, parse, type ParsedCode, type Range, rangeOf } from "./parser.js";
+import { contains, type ParsedCode, parseWithScopes, rangeOf, type SourceRange } from "./parser.js";
 import { type Script, textOf } from "./scripts.js";
 
-/** What the script around a function says of one of its free variables. */
+/** What the script around a function says about one of the function's free variables. */
 export interface Declaration {
-  /** Equal for all uses of one declaration. */
+  /** The same value for all uses of one declaration, to key a map by. */
   identity: unknown;
-  /** Its scope runs only once. */
+  /** The variable is declared in a scope that runs only once. */
   isTopLevel?: boolean;
-  /** Once initialised, it never changes. */
+  /** The variable never changes once it is initialised. */
   isConstant: boolean;
-  /** Some function assigns to it, so those that use it must share it. */
+  /** Some function assigns to the variable, so the functions that use it must share it on a runner too. */
   isShared: boolean;
   /** Each run of the variable's scope makes this function once, so two closures of it do not share the variable. */
   isPerClosure: boolean;
-  /** Where a runner finds it. */
+  /** The import or export by which a runner finds the value. */
   reference?: ImportPart;
-  /** Where it was copied from, for a value that cannot travel otherwise. */
+  /** The property of an import that the variable was set to. It is used only for a value that cannot be copied. */
   alias?: ImportPart;
 }
 
-const MODULE_WRAPPER = new Set(["require", "module", "exports", "__dirname", "__filename"]);
-const outlines = new WeakMap<Script, ScriptDeclarations>();
+const declarationsByScript = new WeakMap<Script, ScriptDeclarations>();
 
-export function outlineOf(script: Script): ScriptDeclarations {
-  if (!outlines.has(script)) outlines.set(script, new ScriptDeclarations(script));
-  return outlines.get(script)!;
+export function declarationsOf(script: Script): ScriptDeclarations {
+  const declarations = declarationsByScript.get(script) ?? new ScriptDeclarations(script);
+  declarationsByScript.set(script, declarations);
+  return declarations;
 }
 
-/** The declarations of one script. */
+/** A parsed script, which can say how each of its variables is declared. */
 export class ScriptDeclarations {
-  readonly exports: Exports = { byVariable: new Map() };
+  readonly script: Script;
+  /** Undefined if the script does not parse. */
   readonly parsed: ParsedCode | undefined;
-  readonly isVite: boolean;
+  readonly exports: ModuleExports = { byVariable: new Map() };
+  /** vitest has rewritten the script's imports and exports, and wrapped it in a function. */
+  readonly #isVite: boolean;
 
-  constructor(readonly script: Script) {
+  constructor(script: Script) {
     const text = textOf(script);
-    this.isVite = /^.*\b__vite_ssr_import__,/.test(text.slice(0, 500));
-    // The REPL allows await at the top level, as modules do.
-    this.parsed = (script.isModule ? undefined : parse(text, "commonjs")) ?? parse(text, "module");
-    if (!this.parsed) return;
-    const { program, scopes } = this.parsed;
-    const declaredBy = (node: Node): string[] => scopes.getDeclaredVariables(node).map(({ name }) => name);
-    this.exports = this.isVite ? viteExportsOf(program) : exportsOf(program, declaredBy);
+    this.script = script;
+    this.#isVite = /^.*\b__vite_ssr_import__,/.test(text.slice(0, 500));
+    if (!script.isModule) this.parsed = parseWithScopes(text, "commonjs");
+    // The REPL's input is not a module, but may have `await` at the top level as a module does.
+    this.parsed ??= parseWithScopes(text, "module");
+    if (this.parsed) this.exports = this.#isVite ? viteExportsOf(this.parsed) : exportsOf(this.parsed);
   }
 
-  /** The innermost scope that holds the whole range and more. */
-  scopeAround([start, end]: Range): Scope.Scope | undefined {
+  /** The innermost scope that holds the range and starts before it. For a function, that is not its own scope. */
+  scopeAround([start, end]: SourceRange): Scope.Scope | undefined {
     const surrounds = ({ block }: Scope.Scope): boolean => {
-      const range = rangeOf(block);
-      return block.type === "Program" || (contains(range, start) && end <= range[1] && range[0] !== start);
+      const [blockStart, blockEnd] = rangeOf(block);
+      return block.type === "Program" || (blockStart < start && start < blockEnd && end <= blockEnd);
     };
-    let scope: Scope.Scope | undefined;
-    for (let inner = this.parsed?.scopes.globalScope as Scope.Scope | undefined; inner;) {
-      scope = inner;
-      inner = scope.childScopes.find(surrounds);
-    }
-    return scope;
+    const innermost = (scope: Scope.Scope): Scope.Scope => {
+      const child = scope.childScopes.find(surrounds);
+      return child ? innermost(child) : scope;
+    };
+    return this.parsed && innermost(this.parsed.scopes.globalScope as Scope.Scope);
   }
 
-  /** A reference to one of this module's exports, unless runners may not load it. */
-  exported(name: string): ImportPart | undefined {
+  /** A reference to one of this module's exports, unless runners must not load the module. */
+  referenceToExport(name: string): ImportPart | undefined {
     const { file, url } = this.script;
     if (!file || isPartOfDriver(file)) return undefined;
-    return { kind: "import", module: { by: this.isVite ? "vite" : "import", specifier: url, from: url }, path: [name] };
+    const by = this.#isVite ? "vite" : "import";
+    return { kind: "import", module: { by, specifier: url, from: url }, path: [name] };
   }
 
+  /** The declaration that `name` refers to in the scope `around`. */
   declarationOf(name: string, around: Scope.Scope | undefined): Declaration {
-    const variable = find(name, around);
-    const [definition] = variable?.defs ?? [];
+    const variable = findVariable(name, around);
+    const definition = variable?.defs[0];
     if (!variable || !definition) {
-      const isConstant = MODULE_WRAPPER.has(name);
+      // Node's wrapper around a CommonJS module declares it, or else an earlier line of the REPL does.
+      const isConstant = COMMONJS_NAMES.has(name);
       return { identity: name, isConstant, isShared: !isConstant, isPerClosure: false };
     }
     const { scope } = variable;
     const keyword = definition.type === "Variable" ? definition.parent.kind : undefined;
-    const isTopLevel = scope.block.type === "Program" || (this.isVite && isViteBody(scope));
-    // In the REPL, a later line may assign to it.
-    const isOpen = isTopLevel && !this.script.file && !this.script.isModule && keyword !== "const";
+    const isTopLevel = scope.block.type === "Program" || (this.#isVite && isViteBody(scope));
+    // A later line of the REPL may assign to the variable, and each line is a script of its own.
+    const isReplVariable = isTopLevel && !this.script.file && !this.script.isModule && keyword !== "const";
     const writes = variable.references.filter((reference) => reference.isWrite() && !reference.init);
     const isAssigned = writes.length > 0 || variable.defs.length > 1;
-    const alias = isAssigned ? undefined : aliasedBy(definition);
+    const isAssignedByFunction = writes.some(({ from }) => from.variableScope !== scope.variableScope);
+    // A `var` in a loop is initialised again on every pass.
+    const mayBeInitialisedAgain = keyword === "var" && variable.references.some(mayInitialiseInLoop);
+    const imported = isAssigned ? undefined : this.#referenceToImport(definition);
     return {
-      identity: isOpen ? name : variable,
+      identity: isReplVariable ? name : variable,
       isTopLevel,
-      // A `var` in a loop is initialised again and again.
-      isConstant: !isOpen && !isAssigned && (keyword !== "var" || variable.references.every(isOutsideLoops)),
-      isShared: isOpen || writes.some(({ from }) => from.variableScope !== scope.variableScope),
+      isConstant: !isReplVariable && !isAssigned && !mayBeInitialisedAgain,
+      isShared: isReplVariable || isAssignedByFunction,
       isPerClosure: !isTopLevel && !repeatsWithin(scope, around),
-      reference:
-        (isAssigned ? undefined : this.#referenceTo(importedBy(definition))) ?? this.#exportOf(variable, isTopLevel),
-      alias: alias && this.#follow(alias, scope),
+      reference: imported ?? (isTopLevel ? this.#referenceToExportedVariable(name) : undefined),
+      alias: isAssigned ? undefined : this.#referenceToAliased(definition, scope),
     };
   }
 
-  #exportOf({ name }: Scope.Variable, isTopLevel: boolean): ImportPart | undefined {
-    const exportName = isTopLevel ? this.exports.byVariable.get(name) : undefined;
-    const reference = exportName === undefined ? undefined : this.exported(exportName);
+  #referenceToExportedVariable(name: string): ImportPart | undefined {
+    const exportName = this.exports.byVariable.get(name);
+    if (exportName === undefined) return undefined;
+    const reference = this.referenceToExport(exportName);
     return reference && { ...reference, live: true };
   }
 
-  #follow([head, ...path]: string[], scope: Scope.Scope): ImportPart | undefined {
-    const [definition] = find(head!, scope)?.defs ?? [];
-    const base = definition && this.#referenceTo(importedBy(definition));
-    return base && { kind: "import", module: base.module, path: [...base.path, ...path] };
+  /** For `const add = wasm.exports.add`, where `wasm` is imported. */
+  #referenceToAliased(definition: Scope.Definition, scope: Scope.Scope): ImportPart | undefined {
+    const [ownerName, ...path] = aliasedBy(definition) ?? [];
+    if (ownerName === undefined) return undefined;
+    const ownerDefinition = findVariable(ownerName, scope)?.defs[0];
+    const owner = ownerDefinition && this.#referenceToImport(ownerDefinition);
+    return owner && { kind: "import", module: owner.module, path: [...owner.path, ...path] };
   }
 
-  #referenceTo(imported: Imported | undefined): ImportPart | undefined {
+  /** Undefined unless the definition is an import that a runner can repeat. */
+  #referenceToImport(definition: Scope.Definition): ImportPart | undefined {
+    const imported = importedBy(definition);
     if (!imported) return undefined;
     const { path, isLive, ...rest } = imported;
-    const module: ModuleReference = { ...rest, from: this.script.base };
+    const module: ModuleReference = { ...rest, from: this.script.baseUrl };
     const file = resolveFile(module);
     if (file && isPartOfDriver(file)) return undefined;
-    // A function called `require` may have been made for another directory.
-    const isLoaded = isBuiltin(module.specifier) || (file && file in createRequire(module.from).cache);
-    if (module.by === "require" && !isLoaded) return undefined;
+    if (module.by === "require") {
+      // A function called `require` may have been made for another directory, and have loaded another file.
+      const isLoaded = isBuiltin(module.specifier) || (file && file in createRequire(module.from).cache);
+      if (!isLoaded) return undefined;
+    }
     return isLive ? { kind: "import", module, path, live: true } : { kind: "import", module, path };
   }
 }
 
-function find(name: string, scope: Scope.Scope | null | undefined): Scope.Variable | undefined {
-  return scope ? (scope.set.get(name) ?? find(name, scope.upper)) : undefined;
+function findVariable(name: string, scope: Scope.Scope | null | undefined): Scope.Variable | undefined {
+  if (!scope) return undefined;
+  return scope.set.get(name) ?? findVariable(name, scope.upper);
 }
 
-/** vitest wraps a module in a block, in a function. */
-function isViteBody({ type, upper }: Scope.Scope): boolean {
-  const wrapper = type === "function" ? { upper } : upper?.type === "function" ? upper : undefined;
-  return wrapper?.upper?.block.type === "Program";
+/** Whether this is the top level of a module under vitest, which wraps the module in a block inside a function. */
+function isViteBody(scope: Scope.Scope): boolean {
+  const wrapper = scope.type === "function" ? scope : scope.upper;
+  return wrapper?.type === "function" && wrapper.upper?.block.type === "Program";
 }
 
 /** Whether code in `inner` can run several times for one run of `outer`. */
@@ -140,9 +154,10 @@ function repeatsWithin(outer: Scope.Scope, inner: Scope.Scope | null | undefined
   return inner.type === "function" || inner.type === "for" || repeatsWithin(outer, inner.upper);
 }
 
-function isOutsideLoops({ init, identifier, from }: Scope.Reference): boolean {
-  if (!init) return true;
-  const { block } = from;
-  const body = block.type === "Program" ? block.body : [];
-  return body.some((node) => node.type === "VariableDeclaration" && contains(rangeOf(node), rangeOf(identifier)[0]));
+/** True for every initialisation but one that is a statement of the script's top level. */
+function mayInitialiseInLoop({ init, identifier, from }: Scope.Reference): boolean {
+  if (!init) return false;
+  const statements = from.block.type === "Program" ? from.block.body : [];
+  const [offset] = rangeOf(identifier);
+  return !statements.some((node) => node.type === "VariableDeclaration" && contains(rangeOf(node), offset));
 }

@@ -1,38 +1,40 @@
+// Recognises imports and exports in a loaded script, as written or as compiled by tsc, tsx, Babel or vitest.
 import type { Scope } from "eslint";
-import type { Identifier, Literal, Node, Program } from "estree";
+import type { Identifier, Literal, Node } from "estree";
 import type { ModuleReference } from "../payload.js";
-import { propertyKeyOf, type Range, rangeOf, stringOf, walk } from "./parser.js";
+import { type ParsedCode, propertyKeyOf, type SourceRange, rangeOf, stringOf, walk } from "./parser.js";
 
-// How imports and exports look once Node, tsc, tsx, Babel or vitest has had its way with them.
-
-export interface Imported extends Omit<ModuleReference, "from"> {
+interface ImportedValue extends Omit<ModuleReference, "from"> {
+  /** The properties that lead from the module to the value. */
   path: string[];
-  /** Declared by an import statement, so it follows the export. */
+  /** An import statement declares the variable, so it changes when the export does. */
   isLive?: boolean;
 }
 
-export interface Exports {
+export interface ModuleExports {
   /** Export names by the names of top-level variables. */
   byVariable: Map<string, string>;
   /** Where `export default` is followed by an expression, or by a declaration with no name. */
-  anonymousDefault?: Range;
+  anonymousDefault?: SourceRange;
 }
 
+/** The functions that compiled code calls to load a module. */
 const LOADERS: Record<string, ModuleReference["by"] | undefined> = {
   require: "require",
   __require: "require",
   __vite_ssr_import__: "vite",
   __vite_ssr_dynamic_import__: "vite",
 };
+/** The functions that compilers wrap around `require`, to give a CommonJS module a default export. */
 const INTEROP_HELPER = /^(__importStar|__importDefault|__toESM|_interopRequire(Default|Wildcard))$/;
 
 /** What a variable was declared to hold, if that is a module or a part of one. */
-export function importedBy(definition: Scope.Definition): Imported | undefined {
+export function importedBy(definition: Scope.Definition): ImportedValue | undefined {
   if (definition.type === "ImportBinding") {
     const { node, parent } = definition;
-    const name = node.type === "ImportSpecifier" ? nameOf(node.imported) : "default";
+    const name = node.type === "ImportSpecifier" ? exportName(node.imported) : "default";
     const path = node.type === "ImportNamespaceSpecifier" ? [] : [name];
-    return { by: "import", specifier: stringOf(parent.source)!, path, isLive: path.length > 0 };
+    return { by: "import", specifier: String(parent.source.value), path, isLive: path.length > 0 };
   }
   if (definition.type !== "Variable" || !definition.node.init) return undefined;
   const imported = importIn(definition.node.init);
@@ -43,21 +45,26 @@ export function importedBy(definition: Scope.Definition): Imported | undefined {
 /** For `const add = wasm.exports.add` or `const { add } = wasm.exports`: `wasm`, `exports`, `add`. */
 export function aliasedBy(definition: Scope.Definition): string[] | undefined {
   if (definition.type !== "Variable" || !definition.node.init) return undefined;
-  const [head, tail] = [chainIn(definition.node.init), pathTo(definition.name, definition.node.id)];
+  const head = namesIn(definition.node.init);
+  const tail = pathTo(definition.name, definition.node.id);
   return head && tail && [...head, ...tail];
 }
 
-function chainIn(node: Node): string[] | undefined {
+/** For `a.b["c"]`: `a`, `b`, `c`. Undefined for any other kind of expression. */
+function namesIn(node: Node): string[] | undefined {
   if (node.type === "Identifier") return [node.name];
   if (node.type !== "MemberExpression") return undefined;
-  const [head, key] = [chainIn(node.object), propertyKeyOf(node.property, node.computed)];
+  const head = namesIn(node.object);
+  const key = propertyKeyOf(node.property, node.computed);
   return head && key !== undefined ? [...head, key] : undefined;
 }
 
-function importIn(node: Node, isAwaited = false): Imported | undefined {
+/** What an expression such as `require("a").b` or `await import("a")` gives. */
+function importIn(node: Node, isAwaited = false): ImportedValue | undefined {
   if (node.type === "AwaitExpression") return importIn(node.argument, true);
   if (node.type === "MemberExpression") {
-    const [imported, key] = [importIn(node.object), propertyKeyOf(node.property, node.computed)];
+    const imported = importIn(node.object);
+    const key = propertyKeyOf(node.property, node.computed);
     return imported && key !== undefined ? { ...imported, path: [...imported.path, key] } : undefined;
   }
   if (node.type === "ImportExpression") {
@@ -65,14 +72,18 @@ function importIn(node: Node, isAwaited = false): Imported | undefined {
     return isAwaited && specifier ? { by: "import", specifier, path: [] } : undefined;
   }
   if (node.type !== "CallExpression" || !node.arguments[0]) return undefined;
-  const callee = chainIn(node.callee)?.at(-1) ?? "";
+  const callee = namesIn(node.callee)?.at(-1) ?? "";
   if (INTEROP_HELPER.test(callee)) {
     const imported = importIn(node.arguments[0]);
-    return imported && { ...imported, interop: callee === "__toESM" && node.arguments[1] ? "node" : "babel" };
+    // esbuild passes a second argument where it imitates Node.
+    const interop = callee === "__toESM" && node.arguments[1] ? "node" : "babel";
+    return imported && { ...imported, interop };
   }
   const by = node.callee.type === "Identifier" && Object.hasOwn(LOADERS, callee) ? LOADERS[callee] : undefined;
   const specifier = stringOf(node.arguments[0]);
-  return by && specifier && (by === "require" || isAwaited) ? { by, specifier, path: [] } : undefined;
+  if (!by || !specifier) return undefined;
+  // Vite's loaders give a promise of the module.
+  return by === "require" || isAwaited ? { by, specifier, path: [] } : undefined;
 }
 
 /** The keys that lead to a name in a destructuring pattern. */
@@ -81,21 +92,24 @@ function pathTo(name: Identifier, pattern: Node): string[] | undefined {
   if (pattern.type !== "ObjectPattern") return undefined;
   for (const property of pattern.properties) {
     if (property.type !== "Property") continue;
-    const [key, rest] = [propertyKeyOf(property.key, property.computed), pathTo(name, property.value)];
+    const key = propertyKeyOf(property.key, property.computed);
+    const rest = pathTo(name, property.value);
     if (key !== undefined && rest) return [key, ...rest];
   }
   return undefined;
 }
 
-export function exportsOf(program: Program, declaredBy: (node: Node) => string[]): Exports {
-  const exports: Exports = { byVariable: new Map() };
+export function exportsOf({ program, scopes }: ParsedCode): ModuleExports {
+  const exports: ModuleExports = { byVariable: new Map() };
   for (const statement of program.body) {
     if (statement.type === "ExportNamedDeclaration" && !statement.source) {
-      for (const { local, exported } of statement.specifiers) exports.byVariable.set(nameOf(local), nameOf(exported));
+      for (const { local, exported } of statement.specifiers)
+        exports.byVariable.set(exportName(local), exportName(exported));
       const { declaration } = statement;
       if (!declaration) continue;
-      const names = declaration.type === "VariableDeclaration" ? declaredBy(declaration) : [declaration.id.name];
-      for (const name of names) exports.byVariable.set(name, name);
+      const declared =
+        declaration.type === "VariableDeclaration" ? scopes.getDeclaredVariables(declaration) : [declaration.id];
+      for (const { name } of declared) exports.byVariable.set(name, name);
     } else if (statement.type === "ExportDefaultDeclaration") {
       const node = statement.declaration as Node;
       const id = node.type === "FunctionDeclaration" || node.type === "ClassDeclaration" ? node.id : node;
@@ -106,14 +120,15 @@ export function exportsOf(program: Program, declaredBy: (node: Node) => string[]
   return exports;
 }
 
-/** Vite writes `helper("name", () => { return variable })`, with the helper and its other arguments by version. */
-export function viteExportsOf(program: Program): Exports {
+/**
+ * Vite writes an export as `helper("name", () => { return variable })`. Which helper it calls, and with which other
+ * arguments, depends on its version.
+ */
+export function viteExportsOf({ program }: ParsedCode): ModuleExports {
   const byVariable = new Map<string, string>();
   walk(program, (node) => {
     if (node.type !== "CallExpression") return true;
-    const isExport = [node.callee, ...node.arguments].some((part) =>
-      /^__vite_ssr_export(s|Name)__$/.test(part.type === "Identifier" ? part.name : ""),
-    );
+    const isExport = [node.callee, ...node.arguments].some(isViteExportName);
     const name = node.arguments.map(stringOf).find(Boolean);
     if (!isExport || !name) return false;
     walk(node, (inner) => {
@@ -126,6 +141,11 @@ export function viteExportsOf(program: Program): Exports {
   return { byVariable };
 }
 
-function nameOf(node: Identifier | Literal): string {
-  return propertyKeyOf(node, false)!;
+function isViteExportName(node: Node): boolean {
+  return node.type === "Identifier" && /^__vite_ssr_export(s|Name)__$/.test(node.name);
+}
+
+/** A name in an import or export list may be written as a string. */
+function exportName(node: Identifier | Literal): string {
+  return node.type === "Identifier" ? node.name : String(node.value);
 }

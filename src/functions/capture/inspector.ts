@@ -1,119 +1,144 @@
+// The engine shows a closure's variables only to a debugger. A session on the calling thread opens no port,
+// and answers before `post` returns.
 import type { Debugger, Runtime, Session } from "node:inspector";
 import { createRequire } from "node:module";
 
-// The engine shows a closure's variables only to a debugger. A session on the calling thread opens no port,
-// and answers before `post` returns.
-
 export type AnyFunction = (...args: never[]) => unknown;
-export type Scope = Record<string, unknown>;
+/** The variables of one scope, by name. */
+export type ScopeValues = Record<string, unknown>;
 
-export interface Internals {
+export interface FunctionInternals {
   /** Absent for native and bound functions. */
   location?: Debugger.Location;
-  /** A snapshot, innermost first, without the global object. */
-  scopes: Scope[];
+  /** A snapshot of the function's scopes, innermost first, without the global object. */
+  scopes: ScopeValues[];
+  /** For the result of `target.bind(self, ...args)`. */
   bound?: { target: AnyFunction; self: unknown; args: unknown[] };
 }
 
-interface Link {
+interface Connection {
   session: Session;
-  /** Values cross between this program and the protocol through the mailbox. */
-  mailbox: { value?: unknown };
+  /** The protocol's id for `mailbox`. */
   mailboxId: string;
 }
 
 const objectGroup = "batchpool";
-let link: Link | null | undefined;
-let scopesAreOpen: boolean | undefined;
+/**
+ * The protocol refers to objects by id, and this program has the objects themselves. Both can reach the mailbox, so
+ * one side puts a value in it and the other takes it out.
+ */
+const mailbox: { value?: unknown } = {};
+/** Null once it is known that there is no inspector. */
+let connection: Connection | null | undefined;
+let canReadScopesDirectly: boolean | undefined;
 
+/** Connects on the first call. The other functions here work only if this gives true. */
 export function hasInspector(): boolean {
-  if (link === undefined) link = connect();
-  return link !== null;
+  if (connection === undefined) connection = connect();
+  return connection !== null;
 }
 
-function connect(): Link | null {
+function connected(): Connection {
+  if (!connection) throw new Error("The inspector is not connected.");
+  return connection;
+}
+
+function connect(): Connection | null {
   let session: Session;
   try {
-    session = new (createRequire(import.meta.url)("node:inspector") as { Session: typeof Session }).Session();
+    const inspector = createRequire(import.meta.url)("node:inspector") as { Session: typeof Session };
+    session = new inspector.Session();
     session.connect();
   } catch {
-    return null; // Built without it, or denied by the permission model. Callers say what that rules out.
+    // Node has no inspector, or its permission model denies it. Callers tell the user what that rules out.
+    return null;
   }
-  const mailbox = {};
+  // To learn the mailbox's id, it is made a global for a moment.
   const name = "batchpool mailbox";
-  link = { session, mailbox, mailboxId: "" };
   Reflect.set(globalThis, name, mailbox);
-  const { result } = post<Runtime.EvaluateReturnType>("Runtime.evaluate", { expression: `this["${name}"]` });
+  const { result } = postTo<Runtime.EvaluateReturnType>(session, "Runtime.evaluate", { expression: `this["${name}"]` });
   Reflect.deleteProperty(globalThis, name);
-  return { ...link, mailboxId: result.objectId! };
+  return { session, mailboxId: result.objectId! };
 }
 
+/** Sends a command of the inspector's protocol, and gives the reply. */
 export function post<Reply>(method: string, parameters?: object): Reply {
+  return postTo(connected().session, method, parameters);
+}
+
+function postTo<Reply>(session: Session, method: string, parameters?: object): Reply {
   let outcome: { error: Error | null; reply: unknown } | undefined;
-  link!.session.post(method, parameters, (error, reply) => (outcome = { error, reply }));
-  if (!outcome || outcome.error) throw outcome?.error ?? new Error(`The inspector did not answer ${method}.`);
+  session.post(method, parameters, (error, reply) => {
+    outcome = { error, reply };
+  });
+  if (!outcome) throw new Error(`The inspector did not answer ${method}.`);
+  if (outcome.error) throw outcome.error;
   return outcome.reply as Reply;
 }
 
-/** Runs `action` with the debugger on. Left on, it would slow the driver down. */
+/** Runs `action` with the debugger on and `listener` attached. If the debugger stayed on, it would slow the driver. */
 export function withDebugger<Event, T>(event: string, listener: (parameters: Event) => void, action: () => T): T {
+  const { session } = connected();
   const relay = ({ params }: { params: Event }): void => listener(params);
-  link!.session.on(event, relay);
+  session.on(event, relay);
   try {
     post("Debugger.enable");
     return action();
   } finally {
     post("Debugger.disable");
-    link!.session.off(event, relay);
+    session.off(event, relay);
   }
 }
 
-export function internalsOf(fn: AnyFunction, readScopes = defaultReader()): Internals {
+export function internalsOf(fn: AnyFunction, readScopes = fastestScopeReader()): FunctionInternals {
   try {
-    link!.mailbox.value = fn;
+    mailbox.value = fn;
     const { internalProperties = [] } = propertiesOf(callOnMailbox("function () { return this.value }"));
-    const slot = (name: string): Runtime.RemoteObject | undefined =>
+    const internal = (name: string): Runtime.RemoteObject | undefined =>
       internalProperties.find((property) => property.name === `[[${name}]]`)?.value;
-    const [scopes, target] = [slot("Scopes"), slot("TargetFunction")];
-    if (target) {
-      const [fn, self, args] = valuesOf([target, slot("BoundThis")!, slot("BoundArgs")!]);
-      return { scopes: [], bound: { target: fn as AnyFunction, self, args: Array.from(args as unknown[]) } };
+    const binding = ["TargetFunction", "BoundThis", "BoundArgs"].flatMap((name) => internal(name) ?? []);
+    if (binding.length > 0) {
+      const [target, self, args] = valuesOf(binding) as [AnyFunction, unknown, unknown[]];
+      return { scopes: [], bound: { target, self, args: Array.from(args) } };
     }
-    const location = slot("FunctionLocation")?.value as Debugger.Location | undefined;
+    const scopes = internal("Scopes");
+    const location = internal("FunctionLocation")?.value as Debugger.Location | undefined;
     return { location, scopes: scopes ? readScopes(scopes) : [] };
   } finally {
-    link!.mailbox.value = undefined;
+    mailbox.value = undefined;
     post("Runtime.releaseObjectGroup", { objectGroup });
   }
 }
 
-/** The documented way. It renders every variable as JSON, which takes a second for a 50 MB string. */
-export function listScopes(list: Runtime.RemoteObject): Scope[] {
-  const scopes = propertiesOf(list).result.filter(({ value }) => value?.objectId && value.description !== "Global");
-  return scopes.map(({ value }) => {
-    const variables = propertiesOf(value!).result.filter((variable) => variable.value);
-    const values = valuesOf(variables.map((variable) => variable.value!));
+/** Reads scopes in the documented way. That renders every variable as JSON, which takes a second for a 50 MB string. */
+export function listScopes(list: Runtime.RemoteObject): ScopeValues[] {
+  const elements = propertiesOf(list).result.flatMap(({ value }) => value ?? []);
+  const scopes = elements.filter(({ objectId, description }) => objectId && description !== "Global");
+  return scopes.map((scope) => {
+    const variables = propertiesOf(scope).result.flatMap(({ name, value }) => (value ? { name, remote: value } : []));
+    const values = valuesOf(variables.map(({ remote }) => remote));
     return Object.fromEntries(variables.map(({ name }, index) => [name, values[index]]));
   });
 }
 
-/** The quick way, through a field that V8 does not document. */
-function openScopes(list: Runtime.RemoteObject): Scope[] {
-  const scopes = Array.from(valuesOf([list])[0] as ArrayLike<{ description?: string; object?: Scope }>);
+/** Reads scopes without rendering them, through the field `object`, which V8 does not document. */
+function readScopesDirectly(list: Runtime.RemoteObject): ScopeValues[] {
+  const scopes = Array.from(valuesOf([list])[0] as ArrayLike<{ description?: string; object?: ScopeValues }>);
   return scopes.filter(({ description }) => description !== "Global").map(({ object }) => object ?? {});
 }
 
-/** The quick way is taken only where it proves to work. */
-function defaultReader(): typeof listScopes {
-  if (scopesAreOpen === undefined) {
+/** The undocumented way is used only after it has read a known variable correctly on this engine. */
+function fastestScopeReader(): typeof listScopes {
+  if (canReadScopesDirectly === undefined) {
     const witness = {};
-    scopesAreOpen = Object.values(internalsOf(() => witness, openScopes).scopes[0] ?? {}).includes(witness);
+    const [innermost = {}] = internalsOf(() => witness, readScopesDirectly).scopes;
+    canReadScopesDirectly = Object.values(innermost).includes(witness);
   }
-  return scopesAreOpen ? openScopes : listScopes;
+  return canReadScopesDirectly ? readScopesDirectly : listScopes;
 }
 
-/** Newer engines throw for a variable that is not yet initialised; older ones give undefined. */
-export function readVariable(scope: Scope, name: string): unknown {
+/** Gives undefined for a variable that is not yet initialised. Newer engines throw when one is read. */
+export function readVariable(scope: ScopeValues, name: string): unknown {
   try {
     return scope[name];
   } catch {
@@ -121,14 +146,18 @@ export function readVariable(scope: Scope, name: string): unknown {
   }
 }
 
+/** The values themselves that the protocol's descriptions stand for. */
 export function valuesOf(remotes: Runtime.RemoteObject[]): unknown[] {
-  const args = remotes.map(({ objectId, unserializableValue, value }) =>
-    objectId ? { objectId } : unserializableValue ? { unserializableValue } : { value: value as unknown },
-  );
-  callOnMailbox("function (...values) { this.value = values }", args);
-  const values = link!.mailbox.value as unknown[];
-  link!.mailbox.value = undefined;
+  callOnMailbox("function (...values) { this.value = values }", remotes.map(asArgument));
+  const values = mailbox.value as unknown[];
+  mailbox.value = undefined;
   return values;
+}
+
+function asArgument({ objectId, unserializableValue, value }: Runtime.RemoteObject): Runtime.CallArgument {
+  if (objectId) return { objectId };
+  if (unserializableValue) return { unserializableValue };
+  return { value: value as unknown };
 }
 
 function propertiesOf({ objectId }: Runtime.RemoteObject): Runtime.GetPropertiesReturnType {
@@ -136,6 +165,6 @@ function propertiesOf({ objectId }: Runtime.RemoteObject): Runtime.GetProperties
 }
 
 function callOnMailbox(functionDeclaration: string, args: Runtime.CallArgument[] = []): Runtime.RemoteObject {
-  const parameters = { objectId: link!.mailboxId, functionDeclaration, arguments: args, objectGroup };
+  const parameters = { objectId: connected().mailboxId, functionDeclaration, arguments: args, objectGroup };
   return post<Runtime.CallFunctionOnReturnType>("Runtime.callFunctionOn", parameters).result;
 }

@@ -1,19 +1,20 @@
+// Recognises, by identity, the values that a runner has too: globals, Node's modules, and the exports of CommonJS
+// modules. Each `as...` function gives the part that refers to such a value, or else undefined.
 import { builtinModules, createRequire } from "node:module";
 import { promisify, types } from "node:util";
 import type { ImportPart, Part } from "../payload.js";
 import { isPartOfDriver, isProjectFile } from "./module-graph.js";
 import { knownScripts, refreshScripts } from "./scripts.js";
 
-// Values that a runner has too, found by their identity.
-
 const require = createRequire(import.meta.url);
 
-/** Node's globals are not enumerable, apart from these. What a program adds is. */
+/** A global that a program adds is enumerable, and Node's own are not, apart from these. */
 const ENUMERABLE_GLOBALS = new Set(
   `global clearImmediate setImmediate clearInterval clearTimeout setInterval setTimeout queueMicrotask structuredClone
    atob btoa performance fetch crypto navigator localStorage sessionStorage`.split(/\s+/),
 );
-const COMMONJS_NAMES = new Set(["require", "module", "exports", "__dirname", "__filename"]);
+/** The variables that Node gives to every CommonJS module. */
+export const COMMONJS_NAMES = new Set(["require", "module", "exports", "__dirname", "__filename"]);
 
 /** Whether a runner has this global. The REPL and `node -e` add `require` and the builtin modules to Node's own. */
 export function isStandardGlobal(name: string): boolean {
@@ -22,6 +23,7 @@ export function isStandardGlobal(name: string): boolean {
   return name in globalThis && !Object.prototype.propertyIsEnumerable.call(globalThis, name);
 }
 
+/** The path from `globalThis` to each. */
 const GLOBAL_OBJECTS = new Map<unknown, string[]>([
   [globalThis, []],
   [process.env, ["process", "env"]],
@@ -35,44 +37,46 @@ export function asGlobalObject(value: object): Part | undefined {
   return path && { kind: "global", path };
 }
 
-let globalFunctions: Map<unknown, string[]> | undefined;
+let membersOfGlobals: Map<unknown, string[]> | undefined;
 
 /** For `parseFloat`, `Math.sqrt` or `Object.prototype.hasOwnProperty`. */
 export function asGlobalFunction(fn: { name: string }): Part | undefined {
   if (isStandardGlobal(fn.name) && Reflect.get(globalThis, fn.name) === fn) return { kind: "global", path: [fn.name] };
-  if (!globalFunctions) {
-    globalFunctions = new Map();
-    const owners = Object.entries({
-      process,
-      Buffer,
-      performance,
-      console,
-      ...Object.fromEntries(membersOf(globalThis)),
-    });
-    for (const [name, owner] of owners.filter(([name]) => isStandardGlobal(name) && !/^global/.test(name))) {
-      for (const [key, member] of membersOf(owner)) {
-        if (!globalFunctions.has(member)) globalFunctions.set(member, [name, key]);
-        if (key !== "prototype") continue;
-        for (const [inner, method] of membersOf(member)) globalFunctions.set(method, [name, key, inner]);
-      }
-    }
-  }
-  const path = globalFunctions.get(fn);
+  membersOfGlobals ??= listMembersOfGlobals();
+  const path = membersOfGlobals.get(fn);
   return path && { kind: "global", path };
 }
 
-/** For one of Node's modules, or a function that it exports. */
-export function asBuiltin(value: object, lookAgain = true): Part | undefined {
-  for (const specifier of loadedBuiltins()) {
-    const path = pathWithin(require(specifier), value, typeof value === "function" ? 1 : 0);
-    if (path) return required(specifier, path);
+/** The path from `globalThis` to each member of a standard global, and to each member of its `prototype`. */
+function listMembersOfGlobals(): Map<unknown, string[]> {
+  const paths = new Map<unknown, string[]>();
+  const globals = { process, Buffer, performance, console, ...Object.fromEntries(membersOf(globalThis)) };
+  for (const [name, owner] of Object.entries(globals)) {
+    if (!isStandardGlobal(name) || name.startsWith("global")) continue;
+    for (const [key, member] of membersOf(owner)) {
+      if (!paths.has(member)) paths.set(member, [name, key]);
+      if (key !== "prototype") continue;
+      for (const [methodName, method] of membersOf(member)) paths.set(method, [name, key, methodName]);
+    }
   }
-  if (!lookAgain) return undefined;
-  refreshScripts();
-  return asBuiltin(value, false);
+  return paths;
 }
 
-/** To load the others would be slow, and some print a warning. */
+/**
+ * For one of Node's modules, or a function that it exports. With `refresh`, which is slow, the search includes the
+ * modules that were loaded since the scripts were last listed.
+ */
+export function asBuiltin(value: object, { refresh = true } = {}): Part | undefined {
+  for (const specifier of loadedBuiltins()) {
+    const path = pathWithin(require(specifier), value, typeof value === "function" ? 1 : 0);
+    if (path) return requirePart(specifier, path);
+  }
+  if (!refresh) return undefined;
+  refreshScripts();
+  return asBuiltin(value, { refresh: false });
+}
+
+/** Node's modules that are loaded already. To load the others would be slow, and some would print a warning. */
 function loadedBuiltins(): string[] {
   const urls = new Set(knownScripts().map(({ url }) => url)).add("node:fs/promises");
   const specifiers = builtinModules.map((name) => name.replace(/^(node:)?/, "node:"));
@@ -81,11 +85,14 @@ function loadedBuiltins(): string[] {
 
 let modulesByExports: Map<unknown, Part> | undefined;
 
-/** For the exports of one of Node's modules or of a CommonJS package. Quick enough to ask of every object. */
+/** For the exports of one of Node's modules or of a CommonJS package. It is quick enough to call for every object. */
 export function asLoadedModule(value: object): Part | undefined {
   if (!modulesByExports) {
     modulesByExports = loadedModules();
-    queueMicrotask(() => (modulesByExports = undefined));
+    // Once the driver awaits, it may load more modules.
+    queueMicrotask(() => {
+      modulesByExports = undefined;
+    });
   }
   return modulesByExports.get(value);
 }
@@ -93,29 +100,33 @@ export function asLoadedModule(value: object): Part | undefined {
 function loadedModules(): Map<unknown, Part> {
   const packages = Object.keys(require.cache).filter((file) => !isProjectFile(file) && !isPartOfDriver(file));
   return new Map([
-    ...packages.map((file): [unknown, Part] => [require.cache[file]?.exports, required(file)]),
-    ...loadedBuiltins().map((specifier): [unknown, Part] => [require(specifier), required(specifier)]),
+    ...packages.map((file): [unknown, Part] => [require.cache[file]?.exports, requirePart(file)]),
+    ...loadedBuiltins().map((specifier): [unknown, Part] => [require(specifier), requirePart(specifier)]),
   ]);
 }
 
-function required(specifier: string, path: string[] = []): ImportPart {
+function requirePart(specifier: string, path: string[] = []): ImportPart {
   return { kind: "import", module: { by: "require", specifier, from: "file:///" }, path };
 }
 
-/** The builtin that gives this function to `promisify`, as `execFile` does. */
+/** The builtin for which `promisify` returns `fn`, among those that have a custom version, such as `execFile`. */
 export function promisifiedFrom(fn: object): object | undefined {
   const owners = [require("node:child_process"), require("node:timers")] as object[];
   const members = owners.flatMap((owner) => Object.values(owner) as object[]);
   return members.find((member) => typeof member === "function" && Reflect.get(member, promisify.custom) === fn);
 }
 
-/** For the exports of a loaded CommonJS module or addon, or a function among them. `file` is tried first. */
+/**
+ * For the exports of a loaded CommonJS module or addon, or a function among them. If `file` is such a module, no other
+ * is searched.
+ */
 export function asRequired(value: object, file?: string): ImportPart | undefined {
-  const isFunction = typeof value === "function";
-  for (const name of file && file in require.cache ? [file] : Object.keys(require.cache)) {
-    const exports: unknown = require.cache[name]?.exports;
-    const path = pathWithin(exports, value, isFunction ? 2 : 0, name === file);
-    if (path && !isPartOfDriver(name)) return required(name, path);
+  const depth = typeof value === "function" ? 2 : 0;
+  const candidates = file && file in require.cache ? [file] : Object.keys(require.cache);
+  for (const candidate of candidates) {
+    const exports: unknown = require.cache[candidate]?.exports;
+    const path = pathWithin(exports, value, depth, candidate === file);
+    if (path && !isPartOfDriver(candidate)) return requirePart(candidate, path);
   }
   return undefined;
 }
@@ -124,19 +135,25 @@ export function isExportsOfModule(value: object): boolean {
   return Object.values(require.cache).some((module) => module?.exports === value);
 }
 
+/** The keys, at most `depth` of them, that lead from `owner` to `value`. */
 function pathWithin(owner: unknown, value: object, depth: number, readGetters = false): string[] | undefined {
   if (owner === value) return [];
   if (depth === 0) return undefined;
   const members = membersOf(owner, readGetters);
-  const [key] = members.find(([, member]) => member === value) ?? [];
-  if (key !== undefined) return [key];
-  // Deeper down only in a default export: an exported registry may have been filled by the driver.
-  const inner = members.find(([name]) => name === "default");
-  const path = inner && pathWithin(inner[1], value, depth - 1);
+  for (const [key, member] of members) {
+    if (member === value) return [key];
+  }
+  // Only a default export is searched further. Any other object may be a registry that the driver has filled, and
+  // which is empty on a runner.
+  const defaultExport = members.find(([key]) => key === "default");
+  const path = defaultExport && pathWithin(defaultExport[1], value, depth - 1);
   return path && ["default", ...path];
 }
 
-/** Getters are left alone, since they may load or warn, except for those that compilers write for exports. */
+/**
+ * An object's own properties. A getter may load code or print a warning, so its value is given as undefined. With
+ * `readGetters`, the getters that a compiler has written for a module's exports are called.
+ */
 function membersOf(owner: unknown, readGetters = false): [string, unknown][] {
   if (Object(owner) !== owner || types.isProxy(owner) || types.isModuleNamespaceObject(owner)) return [];
   if (Array.isArray(owner) || ArrayBuffer.isView(owner)) return [];

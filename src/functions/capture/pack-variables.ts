@@ -1,23 +1,29 @@
 import { Module } from "node:module";
 import { types } from "node:util";
-import type { Code, ImportPart, Part, Property, PackedValue } from "../payload.js";
+import type { Code, ImportPart, PackedValue, Part, Property } from "../payload.js";
 import { surroundingThis } from "./callers.js";
-import type { Closure, Variable } from "./closure.js";
-import { type Bound, codeOfFunction } from "./code.js";
+import type { CapturedVariable, Closure } from "./closure.js";
+import { codeOfFunction, isSloppyFunction, type ShippedVariable } from "./code.js";
 import { asBuiltin, asRequired, isExportsOfModule, isStandardGlobal } from "./known-values.js";
-import { isSloppyFunction } from "./pack-function.js";
-import { isNamespaceLike } from "./pack-object.js";
+import { isNamespaceLike, ownProperty } from "./pack-object.js";
 import type { Packer } from "./packer.js";
-import { cannotTravel, type Path } from "./path.js";
-import { isNativeSource, sourceOf, type Use } from "./syntax.js";
+import { cannotTravel, type ValuePath } from "./path.js";
+import { isNativeSource, sourceOf, type VariableUse } from "./syntax.js";
 
-type Packed = Bound & { slot: PackedValue };
+interface PackedVariable extends ShippedVariable {
+  packed: PackedValue;
+}
 
-const modules = new WeakMap<object, Part | "driver" | undefined>();
+/** What vitest writes in place of `import()` and `import.meta`. */
+const VITE_IMPORTERS = new Set(["__vite_ssr_dynamic_import__", "__vite_ssr_import_meta__"]);
 
+/** For each object that a variable has held: the module whose exports it is, if any. "driver" must not be loaded. */
+const modulesByExports = new WeakMap<object, Part | "driver" | undefined>();
+
+/** Packs a function's free variables, and gives its code as rewritten for them. */
 export function packVariables(
   closure: Closure,
-  parent: Path,
+  parent: ValuePath,
   packer: Packer,
 ): { code: Code; variables: PackedValue[] } {
   const { fn, syntax } = closure;
@@ -25,108 +31,145 @@ export function packVariables(
   let hasUndeclared = false;
   for (const [name, use] of syntax.free) {
     if (variables.some((variable) => variable.name === name) || isStandardGlobal(name)) continue;
+    // A name that is declared nowhere is left so. As on the driver, `typeof` gives "undefined" and reading it throws.
     if (name in globalThis) variables.push(globalVariable(name, use));
-    else hasUndeclared = true; // As on the driver, `typeof` it is "undefined", and to read it is an error.
+    else hasUndeclared = true;
   }
-  const packed = variables.map((variable) =>
-    packVariable(variable, closure, { parent, key: variable.name, isVariable: true }, packer),
-  );
-  const slots = packed.map(({ slot }) => slot);
-  if (syntax.imports) slots.push(packer.add(() => ({ kind: "importer", from: closure.script.base })));
+  const packedVariables = variables.map((variable) => {
+    const path = { parent, key: variable.name, isVariable: true };
+    return packVariable(variable, closure, path, packer);
+  });
+  const values = packedVariables.map(({ packed }) => packed);
+  if (syntax.usesImport) values.push(packImporter(closure, packer));
+  // Only the script says for certain which mode a function is in, but it is slow to fetch for that alone.
   const needsScript = hasUndeclared || variables.length > 0;
   const isStrict = needsScript ? (closure.site.scope?.isStrict ?? true) : !isSloppyFunction(fn, syntax);
-  return { code: codeOfFunction(syntax, packed, isStrict), variables: slots };
+  return { code: codeOfFunction(syntax, packedVariables, isStrict), variables: values };
 }
 
-function globalVariable(name: string, use: Use): Variable {
+/** A global that the driver's program has added. It travels like any variable that may be assigned to. */
+function globalVariable(name: string, use: VariableUse): CapturedVariable {
   const declaration = { identity: name, isConstant: false, isShared: true, isPerClosure: false };
   return { name, use, value: Reflect.get(globalThis, name), declaration };
 }
 
-function packVariable(variable: Variable, closure: Closure, path: Path, packer: Packer): Packed {
+function packImporter(closure: Closure, packer: Packer): PackedValue {
+  return packer.addPart(() => ({ kind: "importer", from: closure.script.baseUrl }));
+}
+
+function packVariable(variable: CapturedVariable, closure: Closure, path: ValuePath, packer: Packer): PackedVariable {
   const { name, use, value, declaration } = variable;
-  const plain = (slot: PackedValue): Packed => ({ name, use, slot, isBoxed: false });
-  const boxed = (slot: PackedValue): Packed => ({ name, use, slot, isBoxed: true });
+  const plain = (packed: PackedValue): PackedVariable => ({ name, use, packed, isBoxed: false });
+  const boxed = (packed: PackedValue): PackedVariable => ({ name, use, packed, isBoxed: true });
 
-  if (name === "__vite_ssr_dynamic_import__" || name === "__vite_ssr_import_meta__") {
-    return plain(packer.add(() => ({ kind: "importer", from: closure.script.base })));
+  if (VITE_IMPORTERS.has(name)) return plain(packImporter(closure, packer));
+
+  const reference = referenceFor(variable);
+  if (reference) {
+    const currentValue: ImportPart = { kind: "import", module: reference.module, path: reference.path };
+    if (typeof value === "function" || !reference.live) return plain(packer.packAs(value, currentValue));
+    // The variable follows the export. Where other data holds the same object, that is imported too, and not copied.
+    if (typeof value === "object") packer.packAs(value, currentValue);
+    return boxed(packer.addPart(() => reference));
   }
-  const isFunction = typeof value === "function";
-  const reference = declaration.reference ?? (isFunction && isNativeSource(sourceOf(value)) && declaration.alias);
-  if (reference && !use.isWritten) {
-    const fixed: ImportPart = { kind: "import", module: reference.module, path: reference.path };
-    if (isFunction || !reference.live) return plain(packer.as(value, fixed));
-    if (typeof value === "object") packer.as(value, fixed);
-    return boxed(packer.add(() => reference));
-  }
-  const pack = (): PackedValue => packValue(value, use, path, packer);
-  if (!declaration.isShared || name === "require") return plain(pack());
+
+  const packValue = (): PackedValue => packHeldValue(value, use.members, path, packer);
+  if (!declaration.isShared || name === "require") return plain(packValue());
   packer.hasState = true;
-  const makeBox = (): PackedValue => packer.add(() => ({ kind: "box", value: pack() }));
-  return boxed(packer.sharedVariables.boxFor(variable, declaration.isPerClosure && closure.site, makeBox));
+  return boxed(packer.boxFor(variable, closure, packValue));
 }
 
-/** A variable may hold a module that its declaration does not show, as after `require(path)`. */
-function packValue(value: unknown, use: Use | undefined, path: Path, packer: Packer): PackedValue {
-  if (typeof value !== "object" || value === null) return packer.slot(value, path);
-  if (!modules.has(value)) {
-    modules.set(value, asRequired(value) ?? (isExportsOfModule(value) ? "driver" : asBuiltin(value, false)));
-  }
-  const module = modules.get(value);
-  if (typeof module === "object") return packer.as(value, module);
-  // The driver's own exports may well include its client, so only those that are used travel.
-  if (value instanceof Module) return packExcerpt(value, use?.members ?? new Set(), path, packer);
-  const keys = use?.members;
-  const usesThis = (key: string): boolean => {
-    const member: unknown = Reflect.get(value, key);
-    return typeof member === "function" && /^(?!class\b)[^]*\bthis\b/.test(sourceOf(member));
-  };
-  const isExcerpt = keys && (isNamespaceLike(value) || (module === "driver" && ![...keys].some(usesThis)));
-  return isExcerpt ? packExcerpt(value, keys, path, packer) : packer.slot(value, path);
+/** The import from which a runner gets the variable's value, if there is one and the function only reads it. */
+function referenceFor({ use, value, declaration }: CapturedVariable): ImportPart | undefined {
+  if (use.isWritten) return undefined;
+  if (declaration.reference) return declaration.reference;
+  const isNative = typeof value === "function" && isNativeSource(sourceOf(value));
+  return isNative ? declaration.alias : undefined;
 }
 
-function packExcerpt(owner: object, keys: Set<string>, parent: Path, packer: Packer): PackedValue {
-  let excerpt = packer.excerpts.get(owner);
-  if (!excerpt) {
+/**
+ * Packs the value of a variable, which may be a module although its declaration does not show that, as after
+ * `require(path)`. `usedKeys` is given if the function uses nothing of the value but those properties.
+ */
+function packHeldValue(
+  value: unknown,
+  usedKeys: Set<string> | undefined,
+  path: ValuePath,
+  packer: Packer,
+): PackedValue {
+  if (typeof value !== "object" || value === null) return packer.pack(value, path);
+  const module = moduleWithExports(value);
+  if (typeof module === "object") return packer.packAs(value, module);
+
+  // What the driver exports may well include its client, which cannot travel. So only what is used is sent.
+  if (value instanceof Module) return packPartialCopy(value, usedKeys ?? new Set(), path, packer);
+  if (!usedKeys) return packer.pack(value, path);
+  const usesThis = (key: string): boolean => mayUseThis(Reflect.get(value, key));
+  const canBePartial = isNamespaceLike(value) || (module === "driver" && ![...usedKeys].some(usesThis));
+  return canBePartial ? packPartialCopy(value, usedKeys, path, packer) : packer.pack(value, path);
+}
+
+function moduleWithExports(value: object): Part | "driver" | undefined {
+  if (modulesByExports.has(value)) return modulesByExports.get(value);
+  // `asRequired` finds the exports of every CommonJS module except those that are part of the driver.
+  const module = asRequired(value) ?? (isExportsOfModule(value) ? "driver" : asBuiltin(value, { refresh: false }));
+  modulesByExports.set(value, module);
+  return module;
+}
+
+/** Whether this is a method that may reach other properties of its object. */
+function mayUseThis(member: unknown): boolean {
+  if (typeof member !== "function") return false;
+  const source = sourceOf(member);
+  return !/^class\b/.test(source) && /\bthis\b/.test(source);
+}
+
+/** Packs a plain object with only these properties of `owner`. A later call for the same owner adds to that object. */
+function packPartialCopy(owner: object, keys: Set<string>, parent: ValuePath, packer: Packer): PackedValue {
+  let copy = packer.partialCopies.get(owner);
+  if (!copy) {
     const properties: Property[] = [];
-    const slot = packer.add(() => ({ kind: "object", base: "Object", entries: [], properties }));
-    excerpt = { slot, keys: new Set(), add: (key, value) => properties.push({ key, value }) };
-    packer.excerpts.set(owner, excerpt);
+    const packed = packer.addPart(() => ({ kind: "object", base: "Object", entries: [], properties }));
+    copy = { packed, keys: new Set(), properties };
+    packer.partialCopies.set(owner, copy);
     packer.hasState = true;
   }
   for (const key of keys) {
-    if (excerpt.keys.has(key) || !(key in owner)) continue;
-    excerpt.keys.add(key);
-    excerpt.add(key, packValue(Reflect.get(owner, key), undefined, { parent, key }, packer));
+    if (copy.keys.has(key) || !(key in owner)) continue;
+    copy.keys.add(key);
+    const value = packHeldValue(Reflect.get(owner, key), undefined, { parent, key }, packer);
+    copy.properties.push({ key, value });
   }
-  return excerpt.slot;
+  return copy.packed;
 }
 
-/** The `this` of an arrow function, which is not among its scopes. */
-export function packSelf(closure: Closure, parent: Path, packer: Packer): PackedValue {
+/** Packs the `this` of an arrow function, which the inspector does not show among its scopes. */
+export function packThis(closure: Closure, { members }: VariableUse, parent: ValuePath, packer: Packer): PackedValue {
   const path = { parent, key: "this", isVariable: true };
   const holder = packer.holders.get(closure.fn);
-  if (holder && wasMadeBy(holder, closure.syntax.source)) return packer.slot(holder, path);
+  if (holder && isWrittenInClassOf(holder, closure.syntax.source)) return packer.pack(holder, path);
   const found = surroundingThis(closure.site);
   if (!found) {
     const wayOut = "Copy what it needs into a variable first, as in `const { size } = this`.";
     throw cannotTravel(path, "belongs to a call that has returned", wayOut);
   }
-  // An object that submits tasks usually holds the client too, so its fields travel alone if they are all that is used.
   const { value } = found;
-  const { members } = closure.syntax.self!;
-  const isField = (key: string): boolean => {
-    const property = Object.getOwnPropertyDescriptor(value, key);
-    return property !== undefined && "value" in property && typeof property.value !== "function";
-  };
-  const usesOnlyFields = typeof value === "object" && value !== null && members && [...members].every(isField);
-  return usesOnlyFields ? packExcerpt(value, members, path, packer) : packer.slot(value, path);
+  // An object that submits tasks usually holds the client too. So if only its fields are used, only those are sent.
+  if (typeof value === "object" && value !== null && members && [...members].every((key) => isField(value, key))) {
+    return packPartialCopy(value, members, path, packer);
+  }
+  return packer.pack(value, path);
 }
 
-/** Whether this source is part of the holder's class, or of one that it extends. */
-function wasMadeBy(holder: object | null, source: string): boolean {
+function isField(owner: object, key: string): boolean {
+  const property = ownProperty(owner, key);
+  return "value" in property && typeof property.value !== "function";
+}
+
+/** Whether `source` is part of the holder's class, or of a class that it extends. */
+function isWrittenInClassOf(holder: object | null, source: string): boolean {
   if (holder === null || types.isProxy(holder)) return false;
-  const maker: unknown = typeof holder === "function" ? holder : holder.constructor;
-  if (typeof maker === "function" && sourceOf(maker).includes(source)) return true;
-  return wasMadeBy(Object.getPrototypeOf(holder) as object | null, source);
+  const owner: unknown = typeof holder === "function" ? holder : holder.constructor;
+  if (typeof owner === "function" && sourceOf(owner).includes(source)) return true;
+  return isWrittenInClassOf(Object.getPrototypeOf(holder) as object | null, source);
 }

@@ -3,25 +3,25 @@ import type * as Acorn from "acorn";
 import type * as EslintScope from "eslint-scope";
 import type { Node, Program } from "estree";
 
-export type Range = [start: number, end: number];
+export type SourceRange = [start: number, end: number];
 
 export interface ParsedCode {
   program: Program;
   scopes: EslintScope.ScopeManager;
 }
 
-// Capture is synchronous, and many programs that import this package never capture.
+// The parser is loaded on first use, since many programs never need it. Only `require` does that synchronously.
 const require = createRequire(import.meta.url);
 
-/** Undefined if it is not JavaScript of that type. */
-export function parse(text: string, sourceType: "module" | "commonjs"): ParsedCode | undefined {
+/** Undefined if `text` is not JavaScript of that type. */
+export function parseWithScopes(text: string, sourceType: "module" | "commonjs"): ParsedCode | undefined {
   let program: Program;
   try {
     program = (require("acorn") as typeof Acorn).parse(text, {
       ecmaVersion: "latest",
       sourceType,
       ranges: true,
-      // A function is read apart from what surrounded it.
+      // A function's source is parsed without the module or class that surrounded it.
       allowImportExportEverywhere: true,
       allowSuperOutsideMethod: true,
       checkPrivateFields: false,
@@ -34,22 +34,36 @@ export function parse(text: string, sourceType: "module" | "commonjs"): ParsedCo
   return { program, scopes: (require("eslint-scope") as typeof EslintScope).analyze(program, options) };
 }
 
-/** Visits parents first. A visitor returns false to skip a node's children. */
+/** Visits `node` and then its descendants. `visit` returns false to skip a node's children. */
 export function walk(node: Node, visit: (node: Node, parent?: Node) => boolean | void, parent?: Node): void {
   if (visit(node, parent) === false) return;
-  for (const child of Object.values(node).flat() as (Node | null | undefined)[]) {
-    if (typeof child?.type === "string") walk(child, visit, node);
+  for (const field of Object.values(node)) {
+    if (isNode(field)) walk(field, visit, node);
+    if (!Array.isArray(field)) continue;
+    for (const element of field) {
+      if (isNode(element)) walk(element, visit, node);
+    }
   }
 }
 
-export function rangeOf(node: Node): Range {
+function isNode(value: unknown): value is Node {
+  return typeof value === "object" && value !== null && "type" in value;
+}
+
+/** For a node from `parseWithScopes`, which gives every node a range. */
+export function rangeOf(node: Node): SourceRange {
   return node.range!;
 }
 
-export function contains([start, end]: Range, offset: number): boolean {
+export function contains([start, end]: SourceRange, offset: number): boolean {
   return start <= offset && offset < end;
 }
 
+export function isSameRange(a: SourceRange, b: SourceRange): boolean {
+  return a[0] === b[0] && a[1] === b[1];
+}
+
+/** The value of a string literal. */
 export function stringOf(node: Node | null | undefined): string | undefined {
   return node?.type === "Literal" && typeof node.value === "string" ? node.value : undefined;
 }

@@ -1,35 +1,46 @@
 import { BatchpoolError } from "../../common/errors.js";
 
 /** How a value was reached from the task's function, for error messages. */
-export interface Path {
-  parent?: Path;
+export interface ValuePath {
+  /** Absent for the task's function, whose `key` is its name. */
+  parent?: ValuePath;
   /** A variable's name, or a property's key. */
   key: PropertyKey;
   isVariable?: boolean;
 }
 
-export const MAKE_IT_THERE =
+const MAKE_IT_THERE =
   "Create it inside the task, or export it from a module of its own, which each runner then loads for itself.";
 
-export function cannotTravel(path: Path, what: string, wayOut = MAKE_IT_THERE): BatchpoolError {
-  const chain: string[] = [];
-  let text = "";
-  let step = path;
-  for (; step.parent; step = step.parent) {
-    text = (step.isVariable ? String(step.key) : accessor(step.key)) + text;
-    if (!step.isVariable) continue;
-    chain.unshift(text);
-    text = "";
-  }
-  const name = String(step.key);
-  if (text) chain.unshift((name || "function") + text);
-  const task = name ? `The function \`${name}\`` : "The task's function";
-  const last = chain.pop();
-  const through = chain.length > 0 ? ` (through ${chain.map((link) => `\`${shorten(link)}\``).join(", ")})` : "";
-  const subject = last === undefined ? "it" : `it uses \`${shorten(last)}\`${through}, which`;
+/** The error for a value that cannot be sent. `what` follows "it" or "which", as in "is a Proxy". */
+export function cannotTravel(path: ValuePath, what: string, wayOut = MAKE_IT_THERE): BatchpoolError {
+  const { taskName, expressions } = spellOut(path);
+  const task = taskName ? `The function \`${taskName}\`` : "The task's function";
+  const culprit = expressions.pop();
+  const through = expressions.length > 0 ? ` (through ${expressions.map(asCode).join(", ")})` : "";
+  const subject = culprit === undefined ? "it" : `it uses ${asCode(culprit)}${through}, which`;
   return new BatchpoolError("NOT_SERIALIZABLE", `${task} cannot be sent to a worker: ${subject} ${what}. ${wayOut}`, {
-    details: { path: last ?? name },
+    details: { path: culprit ?? taskName },
   });
+}
+
+/** The path as expressions, one for each variable on it, such as `send` and then `config.links[0]`. */
+function spellOut(path: ValuePath): { taskName: string; expressions: string[] } {
+  const expressions: string[] = [];
+  let accessors = "";
+  let step = path;
+  while (step.parent) {
+    if (step.isVariable) {
+      expressions.unshift(String(step.key) + accessors);
+      accessors = "";
+    } else {
+      accessors = accessor(step.key) + accessors;
+    }
+    step = step.parent;
+  }
+  const taskName = String(step.key);
+  if (accessors) expressions.unshift((taskName || "function") + accessors);
+  return { taskName, expressions };
 }
 
 function accessor(key: PropertyKey): string {
@@ -37,6 +48,7 @@ function accessor(key: PropertyKey): string {
   return /^[\w$]+(\(\))?$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
 }
 
-function shorten(text: string): string {
-  return text.length > 200 ? `${text.slice(0, 100)}…${text.slice(-100)}` : text;
+function asCode(expression: string): string {
+  const shortened = expression.length > 200 ? `${expression.slice(0, 100)}…${expression.slice(-100)}` : expression;
+  return `\`${shortened}\``;
 }

@@ -1,7 +1,7 @@
 import { types } from "node:util";
 import { asGlobalObject } from "./known-values.js";
 
-/** Deeper data is split into parts, which spares the stack here and in the codec. */
+/** Data that is nested deeper is split into parts, so that the stack overflows neither here nor in the codec. */
 const DEEPEST = 100;
 
 /** Classes that a structured clone keeps, and that hold no other objects. */
@@ -13,7 +13,7 @@ const LEAF_PROTOTYPES = new Set(
   [...LEAF_CLASSES].map((name) => (Reflect.get(globalThis, name) as { prototype: unknown }).prototype),
 );
 
-/** Finds the values that the codec can carry by itself, which is far quicker than a part for each object. */
+/** Tells which values the codec can carry by itself. That is far quicker than to make a part for each object. */
 export class PlainData {
   readonly #verdicts = new Map<object, boolean>();
 
@@ -22,7 +22,8 @@ export class PlainData {
     if (value === null) return true;
     let verdict = this.#verdicts.get(value);
     if (verdict === undefined) {
-      this.#verdicts.set(value, false); // What a cycle finds.
+      // A cycle that leads back to the value finds this verdict, so data with cycles is split into parts.
+      this.#verdicts.set(value, false);
       verdict = depth < DEEPEST && this.#holdsOnlyData(value, depth + 1);
       if (verdict) this.#verdicts.set(value, true);
     }
@@ -39,8 +40,8 @@ export class PlainData {
     if (prototype !== Object.prototype) return LEAF_PROTOTYPES.has(prototype) && !Object.hasOwn(value, "constructor");
     if (asGlobalObject(value)) return false;
     return Reflect.ownKeys(value).every((key) => {
-      const property = Object.getOwnPropertyDescriptor(value, key)!;
-      return typeof key === "string" && property.enumerable && "value" in property && isData(property.value);
+      const property = Object.getOwnPropertyDescriptor(value, key);
+      return typeof key === "string" && property?.enumerable && "value" in property && isData(property.value);
     });
   }
 }

@@ -1,3 +1,4 @@
+// The scripts that the engine has loaded, as the inspector lists them.
 import type { Debugger } from "node:inspector";
 import { isAbsolute, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -10,13 +11,17 @@ export interface Script {
   /** Absent for Node's own code, the REPL, `node -e` and `eval`. */
   file?: string;
   /** The URL that its imports are relative to. */
-  base: string;
+  baseUrl: string;
   isModule: boolean;
+  /** Where the text starts, in the lines and columns of the engine's locations. */
   startLine: number;
   startColumn: number;
   sourceMapUrl?: string;
+  /** Fetched when it is needed. See `textOf`. */
   text?: string;
 }
+
+const LINE_END = /\r\n|[\n\r\u2028\u2029]/;
 
 const scripts = new Map<string, Script>();
 
@@ -25,7 +30,7 @@ export function scriptWithId(id: string): Script | undefined {
   return scripts.get(id);
 }
 
-/** Those that were loaded when a script was last looked for. */
+/** The scripts that had been loaded at the latest `refreshScripts`. */
 export function knownScripts(): Script[] {
   return [...scripts.values()];
 }
@@ -34,35 +39,44 @@ export function isNodeScript({ url }: Script): boolean {
   return url.startsWith("node:");
 }
 
-/** Empty if the engine has since dropped the script. */
+/** The script's source. Empty if the engine has dropped the script since it was listed. */
 export function textOf(script: Script): string {
-  // One file of a package is seldom the last that is needed.
-  const [folder] = /^.*\/node_modules\/(@[^/]+\/)?[^/]+\//.exec(script.url) ?? [];
-  if (script.text === undefined) refreshScripts((other) => (folder ? other.url.startsWith(folder) : other === script));
-  return (script.text ??= "");
+  if (script.text === undefined) {
+    // If one file of a package is needed, others usually follow, so the whole package is fetched.
+    const packageUrl = /^.*\/node_modules\/(@[^/]+\/)?[^/]+\//.exec(script.url)?.[0];
+    refreshScripts((other) => (packageUrl ? other.url.startsWith(packageUrl) : other === script));
+  }
+  script.text ??= "";
+  return script.text;
 }
 
-/** Turning the debugger on is the dear part, so the texts that are likely to be needed are fetched at once. */
+/**
+ * Lists the scripts again, and fetches the texts that `wantsText` picks. Turning the debugger on is what takes the
+ * time, so the texts of all files outside node_modules are fetched on the same occasion.
+ */
 export function refreshScripts(wantsText: (script: Script) => boolean = () => false): void {
   const live: Script[] = [];
-  const note = (event: Debugger.ScriptParsedEventDataType): void => {
-    if (!scripts.has(event.scriptId)) scripts.set(event.scriptId, describe(event));
-    live.push(scripts.get(event.scriptId)!);
+  // When the debugger is turned on, it announces every script that is still alive.
+  const onScript = (event: Debugger.ScriptParsedEventDataType): void => {
+    const script = scripts.get(event.scriptId) ?? scriptFrom(event);
+    scripts.set(script.id, script);
+    live.push(script);
   };
-  withDebugger("Debugger.scriptParsed", note, () => {
-    for (const script of live.filter((script) => wantsText(script) || isOwnCode(script))) {
-      script.text ??= post<Debugger.GetScriptSourceReturnType>("Debugger.getScriptSource", {
-        scriptId: script.id,
-      }).scriptSource;
-    }
+  withDebugger("Debugger.scriptParsed", onScript, () => {
+    const wanted = live.filter((script) => wantsText(script) || isOutsidePackages(script));
+    for (const script of wanted) script.text ??= fetchText(script.id);
   });
 }
 
-function isOwnCode({ file }: Script): boolean {
+function fetchText(scriptId: string): string {
+  return post<Debugger.GetScriptSourceReturnType>("Debugger.getScriptSource", { scriptId }).scriptSource;
+}
+
+function isOutsidePackages({ file }: Script): boolean {
   return file !== undefined && !file.includes("node_modules");
 }
 
-function describe(event: Debugger.ScriptParsedEventDataType): Script {
+function scriptFrom(event: Debugger.ScriptParsedEventDataType): Script {
   const url = isAbsolute(event.url) ? pathToFileURL(event.url).href : event.url;
   const path = url.startsWith("file:///") ? fileURLToPath(url) : undefined;
   const file = path && !/\[(eval|stdin)\d*\]/.test(path) ? path : undefined;
@@ -70,7 +84,7 @@ function describe(event: Debugger.ScriptParsedEventDataType): Script {
     id: event.scriptId,
     url,
     file,
-    base: file ? url : pathToFileURL(join(process.cwd(), "[eval]")).href,
+    baseUrl: file ? url : pathToFileURL(join(process.cwd(), "[eval]")).href,
     isModule: event.isModule ?? false,
     startLine: event.startLine,
     startColumn: event.startColumn,
@@ -78,9 +92,19 @@ function describe(event: Debugger.ScriptParsedEventDataType): Script {
   };
 }
 
+/** The index of a location in the script's text. */
 export function offsetOf(script: Script, { lineNumber, columnNumber = 0 }: Debugger.Location): number {
   const text = textOf(script);
-  const lineEnd = /\r\n|[\n\r\u2028\u2029]/g;
+  const lineEnd = new RegExp(LINE_END, "g");
+  // Each test moves `lastIndex` to the start of the next line.
   for (let line = script.startLine; line < lineNumber; line++) lineEnd.test(text);
   return lineEnd.lastIndex + columnNumber - (lineNumber === script.startLine ? script.startColumn : 0);
+}
+
+/** The reverse of `offsetOf`. */
+export function positionOf(script: Script, offset: number): { line: number; column: number } {
+  const earlierLines = textOf(script).slice(0, offset).split(LINE_END);
+  const sameLine = earlierLines.pop() ?? "";
+  const indent = earlierLines.length === 0 ? script.startColumn : 0;
+  return { line: script.startLine + earlierLines.length, column: indent + sameLine.length };
 }

@@ -1,36 +1,44 @@
 import type { FunctionPart, ObjectPart, Part, Property, PackedValue } from "../payload.js";
-import { compile, setName } from "./compile.js";
+import { compileCode, setName } from "./compile.js";
 
 type Callable = ((...args: unknown[]) => unknown) & (new (...args: unknown[]) => unknown);
 
-/** Makes the values that parts stand for. Each is created empty and filled in later, which allows for cycles. */
-export class Builder {
+/** Makes the values that parts stand for. Each is created empty and filled in later, so that parts can form cycles. */
+export class PartBuilder {
+  readonly #parts: Part[];
+  /** The values that have been created, by the index of their part. */
+  readonly #values: Map<number, unknown>;
+  /** A function for each value that is still empty, which fills it in. */
   #unfilled: (() => void)[] = [];
 
-  /** `values` starts with the parts that come from modules. */
-  constructor(
-    private readonly parts: Part[],
-    private readonly values: Map<number, unknown>,
-  ) {}
+  /** `loaded` has the values of the parts that come from modules. */
+  constructor(parts: Part[], loaded: ReadonlyMap<number, unknown>) {
+    this.#parts = parts;
+    this.#values = new Map(loaded);
+  }
 
+  /** The value of the first part. */
   build(): unknown {
     return this.#complete({ part: 0 });
   }
 
-  #complete(slot: PackedValue): unknown {
+  /** Creates a value, and fills in all that had to be created for it. */
+  #complete(packed: PackedValue): unknown {
     const outer = this.#unfilled;
     this.#unfilled = [];
-    const value = this.#value(slot);
+    const value = this.#value(packed);
+    // Filling in one value may add others to the end of the list.
     for (const fill of this.#unfilled) fill();
     this.#unfilled = outer;
     return value;
   }
 
-  #value(slot: PackedValue): unknown {
-    if (typeof slot !== "object" || slot === null) return slot;
-    if ("data" in slot) return slot.data;
-    if (!this.values.has(slot.part)) this.values.set(slot.part, this.#create(this.parts[slot.part]!));
-    return this.values.get(slot.part);
+  /** The value may still be empty. */
+  #value(packed: PackedValue): unknown {
+    if (typeof packed !== "object" || packed === null) return packed;
+    if ("data" in packed) return packed.data;
+    if (!this.#values.has(packed.part)) this.#values.set(packed.part, this.#create(this.#parts[packed.part]!));
+    return this.#values.get(packed.part);
   }
 
   #create(part: Part): unknown {
@@ -40,21 +48,23 @@ export class Builder {
       case "object":
         return this.#createObject(part);
       case "global":
-        return follow(globalThis, part.path);
+        return valueAtPath(globalThis, part.path);
       case "prototype":
         return (this.#value(part.of) as Callable).prototype;
       case "symbol":
-        return part.registered ? Symbol.for(part.description!) : Symbol(part.description);
+        return part.registered ? Symbol.for(part.description ?? "") : Symbol(part.description);
       case "box": {
         const box: { value: unknown } = { value: undefined };
-        this.#unfilled.push(() => (box.value = this.#value(part.value)));
+        this.#unfilled.push(() => {
+          box.value = this.#value(part.value);
+        });
         return box;
       }
       case "bind":
       case "call":
       case "construct": {
         const target = this.#value(part.target) as Callable;
-        const args = part.args.map((slot) => this.#value(slot));
+        const args = part.args.map((packed) => this.#value(packed));
         if (part.kind === "bind") return Function.prototype.bind.apply(target, args as [unknown]);
         return part.kind === "call" ? target(...args) : new target(...args);
       }
@@ -64,17 +74,20 @@ export class Builder {
   }
 
   #createFunction({ name, code, variables, parent, self, properties, prototype }: FunctionPart): object {
-    const { create, bind } = compile(code);
-    if (code.early.length > 0) bind(variables.map((slot, index) => code.early.includes(index) && this.#complete(slot)));
-    const above = parent === undefined ? null : (this.#value(parent) as object);
-    const fn = create.call(this.#value(self), above) as Callable;
+    const { create, bind } = compileCode(code);
+    if (code.early.length > 0) {
+      // Defining the class reads these variables, so they must be complete first. The others are bound later.
+      bind(variables.map((packed, index) => (code.early.includes(index) ? this.#complete(packed) : undefined)));
+    }
+    const parentClass = parent === undefined ? null : (this.#value(parent) as object);
+    const fn = create.call(this.#value(self), parentClass) as Callable;
     if (typeof fn.name === "string") setName(fn, name);
-    if (above) Object.setPrototypeOf(fn, above);
-    // An instance may ask for the prototype before the function is filled in.
+    if (parentClass) Object.setPrototypeOf(fn, parentClass);
     this.#unfilled.push(() => {
-      bind(variables.map((slot) => this.#value(slot)));
+      bind(variables.map((packed) => this.#value(packed)));
       this.#define(fn, properties);
       if (!prototype) return;
+      // The prototype is changed in place, because instances may have been given it already.
       Object.setPrototypeOf(fn.prototype, this.#value(prototype.parent) as object | null);
       this.#define(fn.prototype as object, prototype.properties);
     });
@@ -84,9 +97,12 @@ export class Builder {
   #createObject({ base, prototype, entries, properties }: ObjectPart): object {
     const object = typeof base === "string" ? (new (globalThis[base] as Callable)() as object) : base.data;
     this.#unfilled.push(() => {
-      const values = entries.map((slot) => this.#value(slot));
-      if (object instanceof Set) for (const value of values) object.add(value);
-      if (object instanceof Map) for (let i = 0; i < values.length; i += 2) object.set(values[i], values[i + 1]);
+      const values = entries.map((packed) => this.#value(packed));
+      if (object instanceof Set) {
+        for (const value of values) object.add(value);
+      } else if (object instanceof Map) {
+        for (let index = 0; index < values.length; index += 2) object.set(values[index], values[index + 1]);
+      }
       this.#define(object, properties);
       if (prototype !== undefined) Object.setPrototypeOf(object, this.#value(prototype) as object | null);
     });
@@ -94,9 +110,9 @@ export class Builder {
   }
 
   #define(owner: object, properties: Property[]): void {
-    for (const { key: keySlot, value, accessors, hidden } of properties) {
-      const key = this.#value(keySlot) as PropertyKey;
-      const [get, set] = (accessors ?? []).map((slot) => this.#value(slot) as Callable | undefined);
+    for (const { key: packedKey, value, accessors, hidden } of properties) {
+      const key = this.#value(packedKey) as PropertyKey;
+      const [get, set] = (accessors ?? []).map((packed) => this.#value(packed) as Callable | undefined);
       const content = accessors ? { get, set } : { value: this.#value(value), writable: true };
       // An array's `length` and a function's `prototype` cannot be made configurable.
       const configurable = Object.getOwnPropertyDescriptor(owner, key)?.configurable ?? true;
@@ -105,6 +121,7 @@ export class Builder {
   }
 }
 
-export function follow(start: unknown, path: string[]): unknown {
+/** Undefined if one of the properties on the path is missing. */
+export function valueAtPath(start: unknown, path: string[]): unknown {
   return path.reduce((owner, key) => (owner as Record<string, unknown> | undefined)?.[key], start);
 }

@@ -1,24 +1,37 @@
 import { type Code, CODE_URL, PARENT } from "../payload.js";
 
-/** A closure in two steps, since its variables may refer back to it. */
-export interface Unbound {
+/** A closure is made in two steps, because its variables may refer back to it. */
+interface CompiledFunction {
+  /** Evaluates the source. An arrow function takes its `this` from this call, and a class extends `parent`. */
   create: (this: unknown, parent: unknown) => object;
+  /** Sets the free variables, in the order of `code.names`. */
   bind: (values: unknown[]) => void;
 }
 
-type Factory = (nameHelper: typeof setName) => Unbound;
+/** Each call makes a new set of variables. The argument serves as tsx's `__name`. */
+type Factory = (nameHelper: typeof setName) => CompiledFunction;
 
 const MOST_REMEMBERED = 1000;
 const factories = new Map<string, Factory>();
 
-export function compile({ id, text, names, isMethod, isStrict }: Code): Unbound {
+export function compileCode(code: Code): CompiledFunction {
+  const { create, bind } = factoryFor(programFor(code))(setName);
+  if (!code.isMethod) return { create, bind };
+  return { create: () => onlyMember(create(undefined)), bind };
+}
+
+/** The source of a `Factory`. A method is not an expression, so it is put in an object of its own. */
+function programFor({ id, text, names, isMethod, isStrict }: Code): string {
   const declare = names.length > 0 ? `var ${names.join()};` : "";
-  // The source starts on the second line, in the first column, which stack traces rely on.
-  const program = `(function (__name) { ${isStrict ? '"use strict";' : ""} ${declare} return { \
+  // The source starts on the second line, in the first column, which ../stack.ts relies on.
+  return `(function (__name) { ${isStrict ? '"use strict";' : ""} ${declare} return { \
 bind() { [${names.join()}] = arguments[0] }, create(${PARENT}) { return ${isMethod ? "{" : "("}
 ${text}
 ${isMethod ? "}" : ")"} } } })
 //# sourceURL=${CODE_URL}${id}`;
+}
+
+function factoryFor(program: string): Factory {
   let factory = factories.get(program);
   if (!factory) {
     if (factories.size >= MOST_REMEMBERED) factories.clear();
@@ -26,15 +39,14 @@ ${isMethod ? "}" : ")"} } } })
     factory = (0, eval)(program) as Factory;
     factories.set(program, factory);
   }
-  const { create, bind } = factory(setName);
-  if (!isMethod) return { create, bind };
-  return { create: () => onlyMember(create(undefined)), bind };
+  return factory;
 }
 
+/** The method, getter or setter of an object that has just that one. */
 function onlyMember(holder: object): object {
-  const [key] = Reflect.ownKeys(holder);
-  const { value, get, set } = Object.getOwnPropertyDescriptor(holder, key!) as Record<string, object | undefined>;
-  return (value ?? get ?? set)!;
+  const [key] = Reflect.ownKeys(holder) as [PropertyKey];
+  const { value, get, set } = Object.getOwnPropertyDescriptor(holder, key) as Record<string, unknown>;
+  return (value ?? get ?? set) as object;
 }
 
 export function setName(fn: object, value: string): object {

@@ -5,7 +5,7 @@ import { BatchpoolError, codeOf } from "../../common/errors.js";
 import { programPath } from "../../common/package.js";
 import { viteUrl } from "../file-names.js";
 import type { ImportPart, Loading, ModuleReference, Part } from "../payload.js";
-import { follow } from "./builder.js";
+import { valueAtPath } from "./builder.js";
 import { refuseDriver } from "./refusal.js";
 
 type Namespace = Record<string, unknown>;
@@ -17,46 +17,57 @@ let hasHooks = false;
 
 /** The values of the parts that involve modules, by their index. */
 export async function loadParts(parts: Part[], loading: Loading): Promise<Map<number, unknown>> {
-  guard(loading);
+  guardDriverScript(loading);
   const values = new Map<number, unknown>();
   for (const [index, part] of parts.entries()) {
-    if (part.kind === "require") values.set(index, createRequire(part.from));
-    if (part.kind === "importer") values.set(index, importerFor(part.from, loading));
-    if (part.kind === "import") values.set(index, select(part, (await load(part.module, loading)).module));
+    if (part.kind === "require") {
+      values.set(index, createRequire(part.from));
+    } else if (part.kind === "importer") {
+      values.set(index, importerFor(part.from, loading));
+    } else if (part.kind === "import") {
+      const { module } = await loadModule(part.module, loading);
+      values.set(index, selectExport(part, module));
+    }
   }
   return values;
 }
 
-/** Keeps the driver's script from being loaded in some way that the driver could not foresee. */
-function guard(loading: Loading): void {
+/** Makes it an error to load the driver's script, which a task may try in ways that the driver could not foresee. */
+function guardDriverScript(loading: Loading): void {
   const { cache } = createRequire(import.meta.url);
+  // `require` finds a stub in its cache, which throws when its exports are read.
   for (const file of loading.driverFiles) {
     const stub = Object.assign(new Module(file), { filename: file, loaded: true });
     cache[file] ??= Object.defineProperty(stub, "exports", { get: () => refuseDriver(file) });
   }
-  // Hooks run on a thread that takes some 50 ms to start.
+  // `import` needs hooks. They run on a thread that takes some 50 ms to start, so they are added only when needed.
   if (!loading.watchImports || hasHooks) return;
   hasHooks = true;
   if (loading.vite) process.setSourceMapsEnabled(true);
   nodeModule.register(pathToFileURL(programPath("import-hooks.js")), { data: loading });
 }
 
-/** The module is wrapped, in case it exports a `then`. */
-async function load({ by, specifier, from, interop }: ModuleReference, loading: Loading): Promise<{ module: unknown }> {
+/** The module is wrapped in an object, because a promise would call a `then` that it exports. */
+async function loadModule(
+  { by, specifier, from, interop }: ModuleReference,
+  loading: Loading,
+): Promise<{ module: unknown }> {
   if (by === "require") return { module: withDefault(createRequire(from)(specifier), interop) };
-  return { module: await (by === "vite" ? importAsVite(specifier, from, loading) : importFrom(from, specifier)) };
+  if (by === "vite") return { module: await importAsVite(specifier, from, loading) };
+  return { module: await importFrom(from, specifier) };
 }
 
-function select({ module: { by, specifier }, path, live }: ImportPart, module: unknown): unknown {
+function selectExport({ module: { by, specifier }, path, live }: ImportPart, module: unknown): unknown {
   const [name] = path;
   if (by === "import" && name !== undefined && !(name in (module as object))) {
     const exported = Object.keys(module as object).join(", ") || "nothing";
     throw new BatchpoolError("INVALID_OPTION", `${specifier} has no export \`${name}\`. It exports ${exported}.`);
   }
-  if (!live) return follow(module, path);
-  return Object.defineProperty({}, "value", { get: () => (module as Namespace)[name!] });
+  if (!live) return valueAtPath(module, path);
+  return Object.defineProperty({}, "value", { get: () => valueAtPath(module, path) });
 }
 
+/** A CommonJS module's exports as compiled code sees them when it imports the module. */
 function withDefault(exports: unknown, interop: ModuleReference["interop"]): unknown {
   if (!interop || (interop === "babel" && (exports as Namespace | undefined)?.__esModule)) return exports;
   const namespace: Namespace = { default: exports };
@@ -77,25 +88,29 @@ async function importAsVite(specifier: string, from: string, { vite }: Loading):
 
 /** import() as if it were written in the file at `from`. */
 async function importFrom(from: string, specifier: string, options?: object): Promise<Namespace> {
-  let load = importers.get(from);
-  if (!load) {
-    // The documented way, through node:vm, prints an ExperimentalWarning.
-    const module = new Module("") as NodeJS.Module & { _compile(code: string, file: string): void };
-    const file = fileURLToPath(from.endsWith("/") ? `${from}[task]` : from);
-    module._compile("module.exports = (specifier, options) => import(specifier, options)", file);
-    importers.set(from, (load = module.exports as Import));
-  }
-  // A reference does not record its import attributes, and JSON is the one type that needs them.
-  const asJson = { with: { type: "json" } };
+  const load = importers.get(from) ?? compileImport(from);
+  importers.set(from, load);
   try {
     return await load(specifier, options);
   } catch (error) {
     if (options || !/^ERR_IMPORT_(ASSERTION_TYPE|ATTRIBUTE)_MISSING$/.test(codeOf(error) ?? "")) throw error;
-    return load(specifier, asJson);
+    // A reference does not record its import attributes, and JSON is the one type that needs them.
+    return load(specifier, { with: { type: "json" } });
   }
 }
 
-/** Serves as `import`, with its `meta`, and as both of the things that vitest puts in their place. */
+function compileImport(from: string): Import {
+  // The documented way, through node:vm, prints an ExperimentalWarning.
+  const module = new Module("") as NodeJS.Module & { _compile(code: string, file: string): void };
+  const file = fileURLToPath(from.endsWith("/") ? `${from}[task]` : from);
+  module._compile("module.exports = (specifier, options) => import(specifier, options)", file);
+  return module.exports as Import;
+}
+
+/**
+ * What shipped code gets in place of the keyword `import`: a function that has a `meta` property. It also has the
+ * fields of `meta` itself, so that it can stand for both variables that vitest writes for `import()` and `import.meta`.
+ */
 function importerFor(from: string, loading: Loading): object {
   const filename = fileURLToPath(from);
   const resolve = (specifier: string): string => {

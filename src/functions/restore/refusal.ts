@@ -1,5 +1,6 @@
 import { BatchpoolError } from "../../common/errors.js";
 
+/** Both ways of loading a module end here: `require` in modules.ts, and `import` in the thread of the hooks. */
 export function refuseDriver(file: string): never {
   throw new BatchpoolError(
     "NOT_SERIALIZABLE",
