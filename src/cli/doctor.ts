@@ -25,18 +25,16 @@ export function addDoctorCommand(program: Command): void {
       if (!flags.json) console.log(describe(finding));
     }
     const ok = checks.every(({ status }) => status !== "failed");
-    console.log(
-      flags.json
-        ? JSON.stringify({ ok, checks }, null, 2)
-        : `\n${ok ? "All is well." : "Mend what failed, and run this again."}`,
-    );
+    if (flags.json) console.log(JSON.stringify({ ok, checks }, null, 2));
+    else console.log(ok ? "\nAll is well." : "\nMend what failed, and run this again.");
     if (!ok) process.exitCode = 1;
   });
 }
 
+/** Three columns, of which the last may have several lines. */
 function describe({ status, check, message, fix }: Finding): string {
-  const start = `${(status === "failed" ? "FAILED" : status).padEnd(9)}${check.padEnd(11)}`;
-  return (
-    start + [message, ...(fix ? [`Fix: ${fix}`] : [])].join("\n").replaceAll("\n", `\n${" ".repeat(start.length)}`)
-  );
+  const label = status === "failed" ? "FAILED" : status;
+  const start = label.padEnd(9) + check.padEnd(11);
+  const text = fix ? `${message}\nFix: ${fix}` : message;
+  return start + text.replaceAll("\n", `\n${" ".repeat(start.length)}`);
 }

@@ -31,22 +31,28 @@ export function addSchedulerCommand(program: Command): void {
 }
 
 async function serve(place: string | undefined, flags: SchedulerFlags): Promise<void> {
-  const { findScheduler, locateProject, planFor, runDaemon, stopCommand } = await import("../daemon/index.js");
+  const { runDaemon } = await import("../daemon/daemon.js");
+  const { findScheduler } = await import("../daemon/find.js");
+  const { planFor } = await import("../daemon/plan.js");
+  const { locateProject, stopCommand } = await import("../daemon/project.js");
   const project = locateProject(place);
   const plan = planFor(sharedClusterOptions(flags));
   const idleTimeoutMs =
     flags.idleTimeout === undefined ? undefined : parseDuration(flags.idleTimeout, "--idle-timeout");
   for (;;) {
     const found = await findScheduler(project, () => ({ type: "status" }));
-    if (found.is !== "absent") {
+    if (found.kind !== "absent") {
       const { pid, host } = found.lease.holder;
       const message = `The project has a scheduler already: process ${pid} on ${host}. End it with ${stopCommand(project)}.`;
       throw new BatchpoolError("SCHEDULER_MISMATCH", message);
     }
-    if (await runDaemon({ project, plan, idleTimeoutMs, follows: found.file.number }, console.log)) return;
+    const previousLeaseNumber = found.latestLeaseNumber;
+    const wasFirst = await runDaemon({ project, plan, idleTimeoutMs, previousLeaseNumber }, console.log);
+    if (wasFirst) return;
   }
 }
 
+/** The flags as the `cluster` option of `ensureScheduler`, or `undefined` if there are none. */
 function sharedClusterOptions(flags: SchedulerFlags): object | undefined {
   const { jobs, minimumJobs, maximumJobs } = flags;
   const adapts = flags.adapt || minimumJobs !== undefined || maximumJobs !== undefined;

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import type { StopReport } from "../daemon/index.js";
+import type { StopReport } from "../daemon/stop.js";
 import { notify } from "../common/notify.js";
 import { PROJECT_ARGUMENT } from "./scheduler.js";
 import { report } from "./table.js";
@@ -13,7 +13,8 @@ export function addStopCommand(program: Command): void {
     .option("--directory <path>", "also look here, for scripts that were given this `directory`")
     .option("--json", "print JSON")
     .action(async (place: string | undefined, { directory, json }: { directory?: string; json?: boolean }) => {
-      const { locateProject, stopProject } = await import("../daemon/index.js");
+      const { locateProject } = await import("../daemon/project.js");
+      const { stopProject } = await import("../daemon/stop.js");
       const outcome = await stopProject(locateProject(place), directory && resolve(directory));
       report(outcome, json, describe);
       for (const problem of outcome.problems) notify(`Jobs may remain, so run this again. ${problem}`);
@@ -22,11 +23,9 @@ export function addStopCommand(program: Command): void {
 }
 
 function describe({ stopped, cancelledJobs, liveDrivers, problems }: StopReport): string {
-  const lines = [
-    ...stopped.map(({ pid, host }) => `Stopped the scheduler, process ${pid} on ${host}.`),
-    ...(stopped.length + problems.length === 0 ? ["No scheduler was running for this project."] : []),
-    ...(cancelledJobs.length > 0 ? [`Cancelled the jobs that were left behind: ${cancelledJobs.join(", ")}.`] : []),
-    ...liveDrivers.map(({ pid, host }) => `Left the jobs of process ${pid} on ${host}, which is alive.`),
-  ];
+  const lines = stopped.map(({ pid, host }) => `Stopped the scheduler, process ${pid} on ${host}.`);
+  if (stopped.length === 0 && problems.length === 0) lines.push("No scheduler was running for this project.");
+  if (cancelledJobs.length > 0) lines.push(`Cancelled the jobs that were left behind: ${cancelledJobs.join(", ")}.`);
+  for (const { pid, host } of liveDrivers) lines.push(`Left the jobs of process ${pid} on ${host}, which is alive.`);
   return lines.join("\n");
 }

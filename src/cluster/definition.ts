@@ -1,5 +1,5 @@
 import type { BatchSystem } from "../batch/system.js";
-import type { Network } from "../scheduler/server.js";
+import type { Network } from "../protocol/reach.js";
 import type { Backend, BackendHost } from "./backends/backend.js";
 import type { BATCH_POOL_OPTIONS, BATCH_SHARED_OPTIONS } from "./backends/batch/options.js";
 import type { SettingsOf, SHARED_OPTIONS } from "./options.js";

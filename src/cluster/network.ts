@@ -1,7 +1,7 @@
 import { networkInterfaces, type NetworkInterfaceInfo } from "node:os";
 import * as v from "valibot";
 import { invalidOption } from "../common/errors.js";
-import type { Network } from "../scheduler/server.js";
+import type { Network } from "../protocol/reach.js";
 
 export const LOOPBACK: Network = { bind: "127.0.0.1", advertise: ["127.0.0.1"] };
 

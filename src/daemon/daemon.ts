@@ -1,168 +1,193 @@
+// A project's shared scheduler: one cluster runtime, which holds the project's lease until it is idle or told to stop.
 import { existsSync } from "node:fs";
+import { ClusterRuntime } from "../cluster/runtime.js";
 import { keepDebuggerClosed } from "../common/debugger.js";
 import { BatchpoolError, messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { VERSION } from "../common/package.js";
 import { formatDuration } from "../common/units.js";
-import { ClusterRuntime } from "../cluster/runtime.js";
+import { startHeartbeat } from "../host/heartbeat.js";
 import { IdleClock } from "./idle-clock.js";
-import { LeaseFile, type Lease } from "./lease.js";
-import { describeSource, type Plan } from "./plan.js";
-import { startHeartbeat } from "../host/liveness.js";
+import { LeaseFile, type Lease, type LeaseStatus } from "./lease.js";
+import { describeWorkerSource, type DaemonPlan } from "./plan.js";
 import { prepareProject, type Project } from "./project.js";
-import type { DaemonRequest, SchedulerStatus } from "./questions.js";
+import { answerQuestion, type SchedulerStatus } from "./questions.js";
 import { prepareTakeover, type Takeover } from "./takeover.js";
 
-const REVIEW_MS = 500;
+const CHECK_EVERY_MS = 500;
 
-export interface DaemonOrder {
+export interface DaemonOptions {
   project: Project;
-  plan: Plan;
+  plan: DaemonPlan;
   idleTimeoutMs?: number;
-  /** The number of the lease that was found to be free. */
-  follows: number;
+  /** The number of the latest lease, whose daemon was found to be gone. The new daemon claims the next number. */
+  previousLeaseNumber: number;
   logPath?: string;
 }
 
 /** Runs this process as the project's scheduler until it ends. Gives false at once if another process was first. */
-export async function runDaemon(order: DaemonOrder, onReady: (connectionFile: string) => void): Promise<boolean> {
-  prepareProject(order.project);
-  process.chdir(order.project.root);
-  const previous = new LeaseFile(order.project, order.follows);
-  const takeover = prepareTakeover(order.plan, previous.read());
-  const file = previous.next();
+export async function runDaemon(options: DaemonOptions, onReady: (connectionFile: string) => void): Promise<boolean> {
+  prepareProject(options.project);
+  process.chdir(options.project.root);
+  const previous = new LeaseFile(options.project, options.previousLeaseNumber);
+  const takeover = prepareTakeover(options.plan, previous.read());
+  const leaseFile = previous.next();
   // Made first, since it checks the options: a daemon that cannot start must not displace the previous lease.
-  const daemon = new Daemon(order, file, takeover);
-  if (!file.claim(takeover.lease)) return false;
+  const daemon = new Daemon(options, leaseFile, takeover);
+  if (!leaseFile.claim(takeover.lease)) return false;
   await daemon.run(onReady);
   return true;
 }
 
 class Daemon {
-  readonly #cluster: ClusterRuntime;
-  readonly #idle: IdleClock;
+  readonly #options: DaemonOptions;
+  readonly #leaseFile: LeaseFile;
+  readonly #takeover: Takeover;
+  readonly #runtime: ClusterRuntime;
+  readonly #idleClock: IdleClock;
   readonly #startedAt = Date.now();
   #lease: Lease;
-  #failure?: Error;
+  /** Why the pool has stopped, while it has. */
+  #poolFailure?: Error;
 
-  constructor(
-    private readonly order: DaemonOrder,
-    private readonly file: LeaseFile,
-    private readonly succession: Takeover,
-  ) {
-    this.#cluster = new ClusterRuntime(succession.definition, {
+  constructor(options: DaemonOptions, leaseFile: LeaseFile, takeover: Takeover) {
+    this.#options = options;
+    this.#leaseFile = leaseFile;
+    this.#takeover = takeover;
+    this.#lease = takeover.lease;
+    this.#idleClock = new IdleClock(options.idleTimeoutMs);
+    this.#runtime = new ClusterRuntime(takeover.definition, {
       title: "Shared scheduler",
-      successorMs: succession.successorMs,
-      answer: (question) => this.#answer(JSON.parse(question) as DaemonRequest),
+      successorMs: takeover.successorMs,
+      answer: (question) => this.#answer(question),
     });
-    this.#lease = succession.lease;
-    this.#idle = new IdleClock(order.idleTimeoutMs);
-    this.#cluster.events
-      .on("poolStopped", (_, error) => (this.#failure = error))
+    this.#runtime.events
       .on("jobSubmitted", ({ id }) => log(`Job ${id} is queued.`))
       .on("jobEnded", ({ id, state }) => log(`Job ${id} has ended (${state}).`))
       .on("workerLeft", ({ host }, reason) => log(`A worker on ${host} has left (${reason}).`))
       .on("workerJoined", ({ host }) => {
-        this.#failure = undefined;
+        this.#poolFailure = undefined;
         log(`A worker on ${host} has joined.`);
+      })
+      .on("poolStopped", (_pool, error) => {
+        this.#poolFailure = error;
       });
   }
 
   async run(onReady: (connectionFile: string) => void): Promise<void> {
-    const cluster = this.#cluster;
-    const closed = new Promise<void>((resolve) => cluster.events.once("close", resolve));
+    const runtime = this.#runtime;
+    const closed = new Promise<void>((resolve) => runtime.events.once("close", resolve));
     for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => this.#stop(`it got ${signal}`));
     keepDebuggerClosed();
-    // A predecessor's guardian takes a touched connection file to mean that its jobs are in good hands.
-    const stopBeats = [startHeartbeat(this.file.path), startHeartbeat(cluster.connectionFile)];
-    const reviews = setInterval(() => this.#review(), REVIEW_MS);
+    const stopLeaseHeartbeat = startHeartbeat(this.#leaseFile.path);
+    // The guardian of a dead predecessor leaves the jobs alone once it sees that the connection file was touched.
+    const stopConnectionHeartbeat = startHeartbeat(runtime.connectionFile);
+    const checks = setInterval(() => this.#checkWhetherToStop(), CHECK_EVERY_MS);
     try {
-      await this.succession.takeOver(cluster);
-      await this.#pursuePlan();
-      if (this.#lease.state === "starting") this.file.write((this.#lease = { ...this.#lease, state: "running" }));
-      else throw new BatchpoolError("CLOSED", `The scheduler stopped while starting, because ${this.#lease.reason}.`);
-      this.#idle.expectClient();
-      log(`Started on ${this.#lease.holder.host}, with workers from ${describeSource(this.order.plan)}.`);
-      onReady(cluster.connectionFile);
+      await this.#start();
+      onReady(runtime.connectionFile);
       await closed;
-      // A cluster that has closed by itself rejects with the cause.
-      await cluster.start().catch((cause) => this.#stop(`its cluster closed. ${messageOf(cause).replace(/\.$/, "")}`));
+      // This gives the reason if the cluster has closed by itself. Otherwise `#stop` has one already.
+      this.#stop(`its cluster closed. ${messageOf(runtime.closedBy).replace(/\.$/, "")}`);
     } catch (error) {
       this.#stop("it could not start");
       throw error;
     } finally {
-      await cluster.close();
-      clearInterval(reviews);
-      stopBeats.forEach((stop) => stop());
-      this.#record({ state: "ended" });
+      await runtime.close();
+      clearInterval(checks);
+      stopLeaseHeartbeat();
+      stopConnectionHeartbeat();
+      this.#recordStopping({ state: "ended" });
     }
   }
 
-  #pursuePlan(): Promise<void> {
-    const { jobs, adapt } = this.order.plan;
-    this.#failure = undefined;
-    if (adapt) return this.#cluster.defaultPool.adapt(adapt);
-    return jobs === undefined ? this.#cluster.startWithDefaultJobs() : this.#cluster.defaultPool.scale({ jobs });
+  async #start(): Promise<void> {
+    await this.#takeover.takeOver(this.#runtime);
+    await this.#setGoal();
+    if (this.#lease.state !== "starting") {
+      throw new BatchpoolError("CLOSED", `The scheduler stopped while starting, because ${this.#lease.reason}.`);
+    }
+    this.#lease = { ...this.#lease, state: "running" };
+    this.#leaseFile.write(this.#lease);
+    this.#idleClock.expectClient();
+    log(`Started on ${this.#lease.holder.host}, with workers from ${describeWorkerSource(this.#options.plan)}.`);
   }
 
-  #review(): void {
-    let standing;
+  /** Asks for the jobs of the plan. That also makes a stopped pool try again. */
+  #setGoal(): Promise<void> {
+    const { jobs, adapt } = this.#options.plan;
+    this.#poolFailure = undefined;
+    if (adapt) return this.#runtime.defaultPool.adapt(adapt);
+    if (jobs !== undefined) return this.#runtime.defaultPool.scale({ jobs });
+    return this.#runtime.startWithDefaultJobs();
+  }
+
+  #checkWhetherToStop(): void {
+    let leaseStatus: LeaseStatus;
     try {
-      standing = this.file.standing();
+      leaseStatus = this.#leaseFile.status();
     } catch {
       return; // Shared file systems have outages, and the work goes on.
     }
-    if (standing === "superseded") {
+    if (leaseStatus === "superseded") {
       log("Another scheduler took this one for dead, and has its jobs now.");
       process.exit(1);
     }
-    if (standing === "stop requested") this.#stop("`batchpool stop` asked it to");
+    if (leaseStatus === "stop requested") this.#stop("`batchpool stop` asked it to");
     if (this.#lease.state !== "running") return;
-    if (standing === "deleted" || !existsSync(this.#cluster.connectionFile)) this.#stop("its files were deleted");
-    if (this.#idle.leftMs(this.#cluster.load()) === 0) {
-      this.#stop(`it had no client and no task for ${formatDuration(this.#idle.timeoutMs)}`);
+    if (leaseStatus === "deleted" || !existsSync(this.#runtime.connectionFile)) this.#stop("its files were deleted");
+    if (this.#idleClock.leftMs(this.#runtime.load()) === 0) {
+      this.#stop(`it had no client and no task for ${formatDuration(this.#idleClock.timeoutMs)}`);
     }
   }
 
+  /** Only the first call counts. `reason` follows the word "because". */
   #stop(reason: string): void {
     if (this.#lease.reason !== undefined) return;
     log(`Stopping, because ${reason}.`);
-    this.#record({ state: "stopping", reason });
-    void this.#cluster.close();
+    this.#recordStopping({ state: "stopping", reason });
+    void this.#runtime.close();
   }
 
-  /** Stopping must not depend on the disk. A later process sees that the holder has gone. */
-  #record(changes: Partial<Lease>): void {
+  /** Stopping must not depend on the disk. If the lease cannot be written, others still see that this process has gone. */
+  #recordStopping(changes: Partial<Lease>): void {
     this.#lease = { ...this.#lease, ...changes };
     try {
-      if (existsSync(this.file.path)) this.file.write(this.#lease);
+      if (existsSync(this.#leaseFile.path)) this.#leaseFile.write(this.#lease);
     } catch (error) {
       log(messageOf(error));
     }
   }
 
-  async #answer(question: DaemonRequest): Promise<unknown> {
+  #answer(question: string): unknown {
     if (this.#lease.state !== "running") throw new Error(`It is ${this.#lease.state}.`);
-    if (question.type === "status") return this.#status();
-    if (question.type === "dashboard") return { ...this.#status(), dashboardUrl: await this.#cluster.dashboard() };
-    if (question.type !== "use") return null;
-    this.#idle.expectClient(question.idleTimeoutMs);
-    // The user may have mended what stopped the pool. If not, the client's tasks fail with the cause.
-    if (this.#failure) this.#pursuePlan().catch(() => undefined);
-    return null;
+    return answerQuestion(question, {
+      status: () => this.#status(),
+      dashboard: async () => ({ ...this.#status(), dashboardUrl: await this.#runtime.dashboard() }),
+      use: ({ idleTimeoutMs }) => {
+        this.#idleClock.expectClient(idleTimeoutMs);
+        // The user may have mended what stopped the pool. If not, the client's tasks fail with the cause.
+        if (this.#poolFailure) this.#setGoal().catch(() => undefined);
+        return null;
+      },
+    });
   }
 
   #status(): SchedulerStatus {
-    const { connectionFile, jobs, workers } = this.#cluster;
-    const load = this.#cluster.load();
+    const { connectionFile, jobs, workers } = this.#runtime;
+    const load = this.#runtime.load();
     const running = workers.reduce((sum, worker) => sum + worker.running, 0);
-    const { host, pid } = this.#lease.holder;
     return {
-      ...{ host, pid, version: VERSION, startedAt: this.#startedAt, connectionFile, logPath: this.order.logPath },
-      workersFrom: describeSource(this.order.plan),
-      idleTimeoutMs: this.#idle.timeoutMs,
-      endsInMs: this.#idle.leftMs(load),
-      failure: this.#failure?.message,
+      host: this.#lease.holder.host,
+      pid: this.#lease.holder.pid,
+      version: VERSION,
+      startedAt: this.#startedAt,
+      connectionFile,
+      logPath: this.#options.logPath,
+      workersFrom: describeWorkerSource(this.#options.plan),
+      idleTimeoutMs: this.#idleClock.timeoutMs,
+      endsInMs: this.#idleClock.leftMs(load),
+      failure: this.#poolFailure?.message,
       clients: load.clients,
       tasks: {
         running,

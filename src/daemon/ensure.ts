@@ -15,8 +15,9 @@ import type { SGEClusterOptions } from "../cluster/sge-cluster.js";
 import { findScheduler } from "./find.js";
 import { launchDaemon } from "./launch.js";
 import type { Lease } from "./lease.js";
-import { describeSource, differences, planFor, type Plan } from "./plan.js";
+import { describeWorkerSource, planDifferences, planFor, type DaemonPlan } from "./plan.js";
 import { locateProject, stopCommand, type Project } from "./project.js";
+import type { DaemonQuestion } from "./questions.js";
 
 /** A cluster's options, with its system and its size. Relative paths start at the project's directory. */
 export interface SharedClusterOptions
@@ -53,37 +54,47 @@ const OPTIONS = {
 /** The connection file of a scheduler that outlives this run: `BATCHPOOL_SCHEDULER`, or the project's. */
 export async function ensureScheduler(options: EnsureSchedulerOptions = {}): Promise<string> {
   const { idleTimeout: idleTimeoutMs, cluster, project: place } = parseOptions(OPTIONS, options);
-  if (process.env.BATCHPOOL_SCHEDULER) return await checkNamed(resolve(process.env.BATCHPOOL_SCHEDULER));
+  if (process.env.BATCHPOOL_SCHEDULER) {
+    const connectionFile = resolve(process.env.BATCHPOOL_SCHEDULER);
+    await checkNamedScheduler(connectionFile);
+    return connectionFile;
+  }
 
   const project = locateProject(place);
   const plan = planFor(cluster);
-  const objection = (lease: Lease): Error | undefined => mismatch(project, lease, cluster ? plan : undefined);
+  // Without `cluster`, any running scheduler will do.
+  const mismatchOf = (lease: Lease): Error | undefined => findMismatch(project, lease, cluster ? plan : undefined);
+  // A scheduler that will not be used is only asked whether it is there, which leaves its idle clock running.
+  const questionFor = (lease: Lease): DaemonQuestion<"status" | "use"> =>
+    mismatchOf(lease) ? { type: "status" } : { type: "use", idleTimeoutMs };
   for (;;) {
-    const found = await findScheduler(project, (lease) =>
-      objection(lease) ? { type: "status" } : { type: "use", idleTimeoutMs },
-    );
-    if (found.is === "absent") {
-      const connectionFile = await launchDaemon({ project, plan, idleTimeoutMs, follows: found.file.number });
+    const found = await findScheduler(project, questionFor);
+    if (found.kind === "absent") {
+      const previousLeaseNumber = found.latestLeaseNumber;
+      const connectionFile = await launchDaemon({ project, plan, idleTimeoutMs, previousLeaseNumber });
       if (connectionFile !== undefined) return connectionFile;
-      continue;
+      continue; // Another process has started one meanwhile.
     }
-    const error = objection(found.lease) ?? (found.is === "unreachable" ? found.error : undefined);
-    if (error) throw error;
-    if (plan.allocation !== undefined && plan.allocation !== found.lease.plan.allocation) {
-      notify(`The project's scheduler has its workers from ${describeSource(found.lease.plan)}, not this allocation.`);
+    const { lease } = found;
+    const mismatch = mismatchOf(lease);
+    if (mismatch) throw mismatch;
+    if (found.kind === "unreachable") throw found.error;
+    if (plan.allocation !== undefined && plan.allocation !== lease.plan.allocation) {
+      notify(`The project's scheduler has its workers from ${describeWorkerSource(lease.plan)}, not this allocation.`);
     }
-    return connectionFilePath(found.lease.directory);
+    return connectionFilePath(lease.directory);
   }
 }
 
-function mismatch(project: Project, { version, holder, plan }: Lease, wanted: Plan | undefined): Error | undefined {
+/** Why the running scheduler cannot be used, if it cannot. */
+function findMismatch(project: Project, { version, holder, plan }: Lease, wanted?: DaemonPlan): Error | undefined {
   const scheduler = `The project's scheduler, process ${holder.pid} on ${holder.host},`;
   const stop = `End it with ${stopCommand(project)}`;
   if (version !== VERSION) {
     const message = `${scheduler} runs batchpool ${version}, and this process ${VERSION}. ${stop}, and run again.`;
     return new BatchpoolError("VERSION_MISMATCH", message);
   }
-  const changes = wanted ? differences(plan, wanted) : [];
+  const changes = wanted ? planDifferences(plan, wanted) : [];
   if (changes.length === 0) return undefined;
   return new BatchpoolError(
     "SCHEDULER_MISMATCH",
@@ -92,12 +103,11 @@ function mismatch(project: Project, { version, holder, plan }: Lease, wanted: Pl
   );
 }
 
-async function checkNamed(connectionFile: string): Promise<string> {
+async function checkNamedScheduler(connectionFile: string): Promise<void> {
   try {
-    // Being let in is enough: a script's own scheduler has no answers.
+    // Being let in is enough, so the question is empty: a script's own scheduler would answer none.
     const link = await Link.open(readConnectionFile(connectionFile), () => ({ type: "question", question: "{}" }));
     link.close();
-    return connectionFile;
   } catch (cause) {
     throw new BatchpoolError(
       codeOf(cause) === "VERSION_MISMATCH" ? "VERSION_MISMATCH" : "CONNECTION_FAILED",

@@ -4,27 +4,34 @@ const DEFAULT_TIMEOUT_MS = 30 * 60_000;
 /** How long a script may take from `ensureScheduler` to `connect`, however short the timeout. */
 const CONNECTING_MS = 3000;
 
-/** How long a scheduler has had no client and no task. */
+/** Counts down while a scheduler has no client and no task. */
 export class IdleClock {
+  timeoutMs: number;
   #usedAt = performance.now();
-  #expectedAt = this.#usedAt;
-  #settled = 0;
+  #clientExpectedAt = this.#usedAt;
+  #settledTasks = 0;
 
-  constructor(public timeoutMs: number = DEFAULT_TIMEOUT_MS) {}
-
-  expectClient(timeoutMs: number = this.timeoutMs): void {
+  constructor(timeoutMs = DEFAULT_TIMEOUT_MS) {
     this.timeoutMs = timeoutMs;
-    this.#usedAt = this.#expectedAt = performance.now();
   }
 
-  /** Nothing while it is in use. */
+  /** Starts the count again, because a client is about to connect. It may bring another timeout. */
+  expectClient(timeoutMs: number = this.timeoutMs): void {
+    this.timeoutMs = timeoutMs;
+    this.#usedAt = performance.now();
+    this.#clientExpectedAt = this.#usedAt;
+  }
+
+  /** The time until the scheduler should end, or `undefined` while it is in use. Call it often: it also notes the use. */
   leftMs({ clients, unfinished, completed, failed }: Load): number | undefined {
     const now = performance.now();
-    const isInUse = clients + unfinished > 0;
-    // A client can come and go between two looks.
-    if (isInUse || completed + failed > this.#settled) this.#usedAt = now;
-    this.#settled = completed + failed;
-    const endsAt = Math.max(this.#usedAt + this.timeoutMs, this.#expectedAt + CONNECTING_MS);
-    return isInUse ? undefined : Math.max(0, Math.ceil(endsAt - now));
+    const isInUse = clients > 0 || unfinished > 0;
+    // A client that came and went between two calls shows only in the number of settled tasks.
+    const settledTasks = completed + failed;
+    if (isInUse || settledTasks > this.#settledTasks) this.#usedAt = now;
+    this.#settledTasks = settledTasks;
+    if (isInUse) return undefined;
+    const endsAt = Math.max(this.#usedAt + this.timeoutMs, this.#clientExpectedAt + CONNECTING_MS);
+    return Math.max(0, Math.ceil(endsAt - now));
   }
 }

@@ -4,28 +4,29 @@ import { logTail } from "../host/log-tail.js";
 import { BatchpoolError, messageOf, type ErrorCode } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { programPath } from "../common/package.js";
-import type { DaemonOrder } from "./daemon.js";
-import { logPath, prepareProject } from "./project.js";
+import type { DaemonOptions } from "./daemon.js";
+import { daemonLogPath, prepareProject } from "./project.js";
 
 const TELL_AFTER_MS = 5000;
 
 /** The daemon's one message. With neither field, another daemon was first. */
-export interface DaemonReply {
+export interface LaunchReply {
   connectionFile?: string;
   error?: { code: ErrorCode; message: string; details: Record<string, unknown> };
 }
 
-/** Starts a daemon in a session of its own, and gives its connection file. Nothing if another was first. */
-export async function launchDaemon(order: DaemonOrder): Promise<string | undefined> {
-  const log = logPath(order.project);
-  const child = spawnDetached(order);
+/** Starts a daemon in a session of its own, and gives its connection file. Gives `undefined` if another daemon was first. */
+export async function launchDaemon(options: DaemonOptions): Promise<string | undefined> {
+  const log = daemonLogPath(options.project);
+  const child = spawnDetached(options);
   const timer = setTimeout(notify, TELL_AFTER_MS, `Waiting for the scheduler to start. See ${log}.`);
-  const reply = await new Promise<DaemonReply | string>((resolve) => {
-    child.once("message", (message) => resolve(message as DaemonReply));
+  // A string says how the daemon ended without a reply.
+  const reply = await new Promise<LaunchReply | string>((resolve) => {
+    child.once("message", (message) => resolve(message as LaunchReply));
     child.on("error", (error) => resolve(messageOf(error)));
     child.once("close", (code, signal) => resolve(signal ?? `exit code ${code}`));
-    // Not as an argument, which every user of the host could read.
-    child.send?.(order, () => undefined);
+    // The options go by this channel and not as an argument, which every user of the host could read.
+    child.send?.(options, () => undefined);
   });
   clearTimeout(timer);
   if (child.connected) child.disconnect();
@@ -39,9 +40,9 @@ export async function launchDaemon(order: DaemonOrder): Promise<string | undefin
   return reply.connectionFile;
 }
 
-function spawnDetached({ project }: DaemonOrder): ChildProcess {
+function spawnDetached({ project }: DaemonOptions): ChildProcess {
   prepareProject(project);
-  const log = openSync(logPath(project), "a", 0o600);
+  const log = openSync(daemonLogPath(project), "a", 0o600);
   try {
     return spawn(process.execPath, [programPath("daemon.js")], {
       cwd: project.root,

@@ -7,7 +7,7 @@ import { joinShell } from "../common/shell.js";
 
 const NAME = /^\w[\w.-]{0,63}$/;
 
-/** What has at most one shared scheduler for each user. */
+/** A directory, or a name within one. Each user has at most one shared scheduler for it. */
 export interface Project {
   root: string;
   /** For one of several in the same directory. */
@@ -20,12 +20,11 @@ export interface Project {
 export function locateProject(project: unknown = "."): Project {
   const path = String(project).startsWith("file:") ? fileURLToPath(project as URL) : project;
   if (typeof path === "string" && (path.includes("/") || path === "." || path === "..")) {
-    if (!existsSync(path) || statSync(path).isDirectory()) return projectAt(resolve(path));
-    throw invalidOption(
-      "project",
-      path,
-      'It is a file. For a script\'s directory, write new URL(".", import.meta.url).',
-    );
+    if (existsSync(path) && !statSync(path).isDirectory()) {
+      const fix = 'It is a file. For a script\'s directory, write new URL(".", import.meta.url).';
+      throw invalidOption("project", path, fix);
+    }
+    return projectAt(resolve(path));
   }
   if (typeof path === "string" && NAME.test(path)) return projectAt(process.cwd(), path);
   const fix = 'Give a directory, such as "./analysis", or a name of up to 64 letters, digits, dots and dashes.';
@@ -35,9 +34,9 @@ export function locateProject(project: unknown = "."): Project {
 /** The project, and if it is a whole directory, the named ones in there too. */
 export function withNamedProjects(project: Project): Project[] {
   if (project.name !== undefined) return [project];
-  const start = `${stateName()}-`;
-  const names = listDirectory(clustersDirectory(project)).filter((entry) => entry.startsWith(start));
-  return [project, ...names.map((entry) => projectAt(project.root, entry.slice(start.length)))];
+  const prefix = `${stateName()}-`;
+  const entries = listDirectory(clustersDirectory(project)).filter((entry) => entry.startsWith(prefix));
+  return [project, ...entries.map((entry) => projectAt(project.root, entry.slice(prefix.length)))];
 }
 
 /** Where the project's clusters have their subdirectories, unless they are told otherwise. */
@@ -45,18 +44,21 @@ export function clustersDirectory({ root }: Pick<Project, "root">): string {
   return join(root, ".batchpool");
 }
 
-export function logPath({ stateDirectory }: Project): string {
+export function daemonLogPath({ stateDirectory }: Project): string {
   return join(stateDirectory, "scheduler.log");
 }
 
-/** How to stop its scheduler, from the working directory. */
+/** How to stop its scheduler from the working directory, as words that follow "End it with". */
 export function stopCommand(project: Project): string {
-  const { root, name } = project;
-  const argument = name ?? (root === process.cwd() ? [] : root);
-  const command = `\`${joinShell(["batchpool", "stop"].concat(argument))}\``;
-  return withNamedProjects(project).length > 1 ? `SIGTERM (${command} ends the named schedulers there too)` : command;
+  const words = ["batchpool", "stop"];
+  if (project.name !== undefined) words.push(project.name);
+  else if (project.root !== process.cwd()) words.push(project.root);
+  const command = `\`${joinShell(words)}\``;
+  const hasNamedOnes = withNamedProjects(project).length > 1;
+  return hasNamedOnes ? `SIGTERM (${command} ends the named schedulers there too)` : command;
 }
 
+/** Makes the state directory, closed to other users and to git. */
 export function prepareProject(project: Project): void {
   const { stateDirectory } = project;
   try {
@@ -76,8 +78,7 @@ function projectAt(root: string, name?: string): Project {
   return { root, name, stateDirectory };
 }
 
-/** A group often shares a project's directory. */
-const stateName = (): string => `scheduler-${process.getuid!()}`;
-
-// To be deleted: import it from host/files.ts.
-export { listDirectory };
+/** Each user has a state directory of their own, since a group often shares a project's directory. */
+function stateName(): string {
+  return `scheduler-${process.getuid!()}`;
+}

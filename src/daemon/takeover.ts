@@ -1,15 +1,15 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
+import { cleanUpAfterDriver } from "../cluster/cleanup/dead-drivers.js";
+import { clusterKind } from "../cluster/create-cluster.js";
+import type { ClusterDefinition } from "../cluster/definition.js";
+import type { ClusterRuntime } from "../cluster/runtime.js";
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { VERSION } from "../common/package.js";
+import { thisProcess } from "../host/process-identity.js";
 import { connectionFilePath, valuesDirectory } from "../protocol/connection-file.js";
-import type { ClusterDefinition } from "../cluster/definition.js";
-import type { ClusterRuntime } from "../cluster/runtime.js";
-import { clusterKind } from "../cluster/create-cluster.js";
 import type { Lease } from "./lease.js";
-import { differences, type Plan } from "./plan.js";
-import { thisProcess } from "../host/liveness.js";
-import { cleanUpAfterDriver } from "../cluster/cleanup/dead-drivers.js";
+import { planDifferences, type DaemonPlan } from "./plan.js";
 
 /** How long workers go on without a scheduler, unless the option `deathTimeout` says otherwise. */
 const DEFAULT_DEATH_TIMEOUT_MS = 60_000;
@@ -25,7 +25,7 @@ export interface Takeover {
 }
 
 /** If the previous daemon died with the same plan, the new one gets its connection file and its job tags. */
-export function prepareTakeover(plan: Plan, previous: Lease | undefined): Takeover {
+export function prepareTakeover(plan: DaemonPlan, previous: Lease | undefined): Takeover {
   const kind = clusterKind(plan.system);
   // A task that asks for a GPU should run on this machine as it would in a job.
   const defaults = kind.isLoopbackOnly ? { gpus: machineGpus() } : {};
@@ -50,10 +50,11 @@ export function prepareTakeover(plan: Plan, previous: Lease | undefined): Takeov
   };
 }
 
-function canInherit(plan: Plan, { state, version, plan: itsPlan, directory }: Lease): boolean {
-  const isSame = version === VERSION && differences(itsPlan, plan).length === 0;
-  // Its guardian deletes the connection file before it cancels the jobs.
-  return isSame && state !== "ended" && existsSync(connectionFilePath(directory));
+function canInherit(plan: DaemonPlan, previous: Lease): boolean {
+  if (previous.state === "ended" || previous.version !== VERSION) return false;
+  if (planDifferences(previous.plan, plan).length > 0) return false;
+  // The dead daemon's guardian deletes the connection file before it starts to cancel the jobs.
+  return existsSync(connectionFilePath(previous.directory));
 }
 
 function machineGpus(): number {

@@ -19,11 +19,18 @@ const RECORD_FORMAT = {
 };
 const OWNER_ONLY = 0o600;
 
-/** `undefined` if there is no such file, if a crash left it empty, or if it came along in a copy of a project. */
-export function readProcessRecord<Contents extends ProcessRecord>(path: string): Contents | undefined {
+/**
+ * `undefined` if there is no such file, if a crash left it empty, or if it came along in a copy of a project.
+ * A record that does not have `fields` is damaged.
+ */
+export function readProcessRecord<Contents extends ProcessRecord>(
+  path: string,
+  fields: v.ObjectEntries = {},
+): Contents | undefined {
   const text = readOwnFile(path);
   if (!text) return undefined;
-  const record = parseStoredJson(path, text, RECORD_FORMAT);
+  const schema = v.looseObject({ ...fields, ...RECORD_FORMAT.schema.entries });
+  const record = parseStoredJson(path, text, { ...RECORD_FORMAT, schema });
   return isCopy(dirname(path), record.writtenIn) ? undefined : (record as unknown as Contents);
 }
 

@@ -7,6 +7,14 @@ const GRACE_MS = 1000;
 const AFTER_REFUSAL_MS = 1500;
 const GIVE_UP_MS = 4000;
 
+/** Where a scheduler listens. */
+export interface Network {
+  /** One IPv4 address, or `*`. */
+  bind: string;
+  /** The addresses that it gives to workers, best first. */
+  advertise: string[];
+}
+
 /** What came of trying one address: no `problem` means that it answered. */
 export interface Probe {
   host: string;

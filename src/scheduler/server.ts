@@ -9,6 +9,7 @@ import {
   valuesDirectory,
   writeConnectionFile,
 } from "../protocol/connection-file.js";
+import type { Network } from "../protocol/reach.js";
 import type { Usage } from "../protocol/usage.js";
 import { encodeFailure } from "../values/failure.js";
 import { DirectoryStore } from "../values/store.js";
@@ -28,14 +29,6 @@ export interface SchedulerOptions {
   heartbeatTimeoutMs: number;
   /** Gives plain data, or a promise of it, in answer to `askScheduler`. By default every question is refused. */
   answer?: (question: string) => unknown;
-}
-
-/** Where a scheduler listens. */
-export interface Network {
-  /** One IPv4 address, or `*`. */
-  bind: string;
-  /** The addresses that it gives to workers, best first. */
-  advertise: string[];
 }
 
 export interface SchedulerEvents {

@@ -78,6 +78,17 @@ test("a directory that the node cannot see is diagnosed, with or without a log",
   ]);
 });
 
+test("a job that stays in another cluster's queue is found there, and cancelled again", async () => {
+  // The lab has one cluster. This squeue makes it another one: it lists nothing unless the cluster is named.
+  const bin = scratchDirectory();
+  const realSqueue = (await execa("sh", ["-c", "command -v squeue"])).stdout;
+  const wrapper = `#!/bin/sh\ncase "$*" in *--clusters=lab*) exec ${realSqueue} "$@" ;; esac\n`;
+  writeFileSync(join(bin, "squeue"), wrapper, { mode: 0o755 });
+  const flags = ["--submit-args=--clusters=lab", "--cancel-command=true", "--job-extra-directives=--hold"];
+  const { checks } = await doctor([...flags, "--timeout=2s"], { env: { PATH: `${bin}:${process.env.PATH}` } });
+  expect(checks.at(-1)).toMatchObject({ check: "clean-up", status: "failed", option: "cancelCommand" });
+}, 90_000);
+
 test.each(["SIGINT", "SIGKILL"])("its job is cleaned up after %s", async (signal) => {
   const running = startDoctor(["--job-extra-directives=--hold"]);
   await untilQueued(1);

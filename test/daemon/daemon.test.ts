@@ -113,20 +113,20 @@ test("the first format is read: a daemon from before a reboot is replaced", asyn
   expect(existsSync(join(cluster, "connection.json"))).toBe(false);
 });
 
-test("the first format is read: the trace of a dead driver leads to its jobs", async () => {
+test("the first format is read: the record of a dead driver leads to its jobs", async () => {
   const { directory, batchpool } = newProject({
     // A stand-in, since the quick tests have no Slurm. It shows that the queue was asked.
     "bin/squeue": "#!/bin/sh\necho 'slurm_load_jobs error: Unable to contact slurm controller' >&2; exit 1",
     ".batchpool/old/empty": "",
   });
-  const trace = join(directory, ".batchpool/old/driver.json");
-  copyFileSync(join(import.meta.dirname, "fixtures/driver.json"), trace);
-  await execa("touch", ["-t", "202001010000", trace]);
+  const record = join(directory, ".batchpool/old/driver.json");
+  copyFileSync(join(import.meta.dirname, "fixtures/driver.json"), record);
+  await execa("touch", ["-t", "202001010000", record]);
   await execa("chmod", ["+x", join(directory, "bin/squeue")]);
   const stop = await batchpool(["stop"], { env: { PATH: join(directory, "bin") }, reject: false });
   expect(stop).toMatchObject({ exitCode: 1, stderr: expect.stringMatching(/Jobs may remain[^]*Unable to contact/) });
-  expect(existsSync(trace)).toBe(true);
-  rmSync(trace);
+  expect(existsSync(record)).toBe(true);
+  rmSync(record);
 });
 
 test.each([

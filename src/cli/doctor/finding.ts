@@ -1,11 +1,11 @@
 import type { ClusterDefinition, ClusterKind } from "../../cluster/definition.js";
 import { flagFor } from "../cluster-flags.js";
 
-export type Check =
+export type DoctorCheck =
   "commands" | "request" | "job" | "prologue" | "node" | "addon" | "directory" | "network" | "clean-up";
 
 export interface Finding {
-  check: Check;
+  check: DoctorCheck;
   status: "ok" | "failed" | "skipped";
   message: string;
   /** For a failure: the cluster option that mends it, and how. */
@@ -13,11 +13,11 @@ export interface Finding {
   fix?: string;
 }
 
-export const passed = (check: Check, message: string): Finding => ({ check, status: "ok", message });
-export const skipped = (check: Check, message: string): Finding => ({ check, status: "skipped", message });
+export const passed = (check: DoctorCheck, message: string): Finding => ({ check, status: "ok", message });
+export const skipped = (check: DoctorCheck, message: string): Finding => ({ check, status: "skipped", message });
 
 /** `advice` follows the option's name, as in "must name a partition". */
-export function failed(check: Check, message: string, option: string, advice: string): Finding {
+export function failed(check: DoctorCheck, message: string, option: string, advice: string): Finding {
   return { check, status: "failed", message, option, fix: `${flagFor(option)} (\`${option}\`) ${advice}` };
 }
 

@@ -2,6 +2,7 @@ import type { Probe } from "../../protocol/reach.js";
 
 export interface NodeReport {
   host: string;
+  /** Its version. */
   node: string;
   nodePath: string;
   /** The code of the error in writing to the cluster's directory. */
@@ -11,7 +12,9 @@ export interface NodeReport {
 
 /** The task that the job runs. It refers to nothing outside itself, so that it also runs in a container. */
 export async function reportFromNode(directory: string, hosts: string[], port: number): Promise<NodeReport> {
-  const [fs, net, os] = await Promise.all([import("node:fs/promises"), import("node:net"), import("node:os")]);
+  const fs = await import("node:fs/promises");
+  const net = await import("node:net");
+  const os = await import("node:os");
   const codeOf = (error: NodeJS.ErrnoException): string => error.code ?? error.message;
   const probe = (host: string): Promise<Probe> =>
     new Promise((resolve) => {

@@ -4,51 +4,65 @@ import { join } from "node:path";
 import { loadSystem } from "../../batch/registry.js";
 import { cancelTagged } from "../../batch/tags.js";
 import { codeOf } from "../../common/errors.js";
-import { connectionFilePath, readAnyConnectionFile, removeSecrets } from "../../protocol/connection-file.js";
-import { probeHosts } from "../../protocol/reach.js";
+import { listDirectory } from "../../host/files.js";
 import { isAlive } from "../../host/heartbeat.js";
 import { isRunning, type ProcessIdentity } from "../../host/process-identity.js";
-import { listDirectory } from "../../host/files.js";
-import { readProcessRecord } from "../../host/process-record.js";
-import { removeDriverRecord, driverRecordPath, type DriverRecordContents } from "./driver-record.js";
+import { connectionFilePath, readAnyConnectionFile, removeSecrets } from "../../protocol/connection-file.js";
+import { probeHosts } from "../../protocol/reach.js";
+import { driverRecordPath, readDriverRecord, removeDriverRecord } from "./driver-record.js";
 
-/** This user's clusters in a directory that have jobs, or may have, and whether each one's driver is alive. */
-export async function findDrivers(
-  parent: string,
-): Promise<{ directory: string; holder: ProcessIdentity; isAlive: boolean }[]> {
-  const isOwn = (path: string): boolean => {
-    const stats = lstatSync(path, { throwIfNoEntry: false });
-    return stats?.isDirectory() === true && stats.uid === process.getuid!();
-  };
-  const directories = listDirectory(parent).map((name) => join(parent, name));
-  const traces = directories.filter(isOwn).flatMap((directory) => {
-    const holder = readProcessRecord<DriverRecordContents>(driverRecordPath(directory))?.holder;
-    return holder ? [{ directory, holder }] : [];
-  });
-  return await Promise.all(
-    traces.map(async (trace) => ({ ...trace, isAlive: await isDriverAlive(trace.directory, trace.holder) })),
-  );
+export interface FoundDriver {
+  /** Its cluster's own subdirectory. */
+  directory: string;
+  host: string;
+  pid: number;
+  isAlive: boolean;
 }
 
-/** Deletes a dead driver's keys and values, cancels its jobs, and gives their ids. Rejects in an outage. */
+/** The subdirectories that belong to this user. Each may be a cluster's. */
+export function listOwnDirectories(parent: string): string[] {
+  const isOwnDirectory = (path: string): boolean => {
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    return stats !== undefined && stats.isDirectory() && stats.uid === process.getuid?.();
+  };
+  return listDirectory(parent)
+    .map((name) => join(parent, name))
+    .filter(isOwnDirectory);
+}
+
+/** The driver of the cluster in this directory, if that cluster may have jobs. Rejects if its record is damaged. */
+export async function findDriver(directory: string): Promise<FoundDriver | undefined> {
+  const driver = readDriverRecord(directory)?.holder;
+  if (!driver) return undefined;
+  return { directory, host: driver.host, pid: driver.pid, isAlive: await isDriverAlive(directory, driver) };
+}
+
+/** Cancels a dead driver's jobs, deletes its keys and values, and gives the jobs' ids. Rejects in an outage. */
 export async function cleanUpAfterDriver(directory: string): Promise<string[]> {
-  const trace = readProcessRecord<DriverRecordContents>(driverRecordPath(directory));
-  const ids = trace ? await cancelTagged(await loadSystem(trace.system), { tagPrefixes: [trace.tagPrefix] }) : [];
-  // Only now, since a guardian that is still waiting stands down when the connection file goes.
+  const record = readDriverRecord(directory);
+  let ids: string[] = [];
+  if (record) {
+    const system = await loadSystem(record.system);
+    ids = await cancelTagged(system, { tagPrefixes: [record.tagPrefix] });
+  }
+  // Not before the jobs are cancelled: a guardian that waits for a successor gives up when the connection file goes.
   removeSecrets(directory);
   removeDriverRecord(directory);
   return ids;
 }
 
-/** A driver whose event loop is blocked stops touching its file, but its port stays open. */
-async function isDriverAlive(directory: string, holder: ProcessIdentity): Promise<boolean> {
-  return isRunning(holder) ?? ((await isListening(directory)) || (await isAlive(holder, driverRecordPath(directory))));
+async function isDriverAlive(directory: string, driver: ProcessIdentity): Promise<boolean> {
+  const isRunningHere = isRunning(driver);
+  if (isRunningHere !== undefined) return isRunningHere;
+  // A driver whose event loop is blocked stops touching its record, but its port stays open.
+  return (await isListening(directory)) || (await isAlive(driver, driverRecordPath(directory)));
 }
 
 async function isListening(directory: string): Promise<boolean> {
   try {
     const { hosts, port } = readAnyConnectionFile(connectionFilePath(directory));
-    return (await probeHosts(hosts, port)).some(({ problem }) => problem === undefined);
+    const probes = await probeHosts(hosts, port);
+    return probes.some(({ problem }) => problem === undefined);
   } catch (error) {
     if (codeOf(error) === "CONNECTION_FAILED") return false;
     throw error;
