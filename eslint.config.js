@@ -22,7 +22,7 @@ const MAY_IMPORT = {
   master: ["host", "functions", "protocol", "batch"],
   cluster: ["host", "values", "protocol", "scheduler", "monitor", "batch", "slurm-toolkit", "master"],
   daemon: ["host", "protocol", "batch", "cluster"],
-  cli: ["host", "protocol", "worker", "client", "batch", "slurm-toolkit", "master", "cluster", "daemon"],
+  cli: ["host", "protocol", "worker", "client", "monitor", "batch", "slurm-toolkit", "master", "cluster", "daemon"],
 };
 const DIRECTIONS = Object.fromEntries(
   Object.entries(MAY_IMPORT).map(([name, others]) => [name, ["common", ...others]]),
