@@ -4,24 +4,46 @@ import type { ValueInfo } from "./check.js";
 
 type ViewType = new (buffer: ArrayBufferLike, byteOffset: number, length: number) => ArrayBufferView;
 
+// Checkpoints store the positions in this list and the three numbers below, so they must never change.
 const VIEW_TYPES = [
-  ...["Buffer", "Uint8Array", "Float64Array", "Float32Array", "Int32Array", "Uint32Array", "Int16Array"],
-  ...["Uint16Array", "Int8Array", "Uint8ClampedArray", "BigInt64Array", "BigUint64Array", "Float16Array", "DataView"],
+  "Buffer",
+  "Uint8Array",
+  "Float64Array",
+  "Float32Array",
+  "Int32Array",
+  "Uint32Array",
+  "Int16Array",
+  "Uint16Array",
+  "Int8Array",
+  "Uint8ClampedArray",
+  "BigInt64Array",
+  "BigUint64Array",
+  "Float16Array",
+  "DataView",
 ];
-const [INLINE, OWN_PART, SHARED_BUFFER] = [0, 1, 2];
 
-const typedArrayName = (view: ArrayBufferView): string | undefined =>
-  Reflect.get(Uint8Array.prototype, Symbol.toStringTag, view);
+/** The view's bytes follow in the same part. */
+const INLINE = 0;
+/** The view's bytes are the next of the large parts. */
+const OWN_PART = 1;
+/** The view shares its ArrayBuffer with others in the value, so V8 writes that buffer, once. */
+const SHARED_BUFFER = 2;
+
+/** The name of the built-in type, also for a subclass of it. A DataView gives `undefined`. */
+function typedArrayName(view: ArrayBufferView): string | undefined {
+  return Reflect.get(Uint8Array.prototype, Symbol.toStringTag, view);
+}
 
 class ValueSerializer extends Serializer {
   readonly largeParts: Uint8Array[] = [];
   declare _setTreatArrayBufferViewsAsHostObjects: (flag: boolean) => void;
+  readonly #info: ValueInfo;
+  readonly #ownPartAbove: number;
 
-  constructor(
-    private readonly survey: ValueInfo,
-    private readonly ownPartAbove: number,
-  ) {
+  constructor(info: ValueInfo, ownPartAbove: number) {
     super();
+    this.#info = info;
+    this.#ownPartAbove = ownPartAbove;
     this._setTreatArrayBufferViewsAsHostObjects(true);
   }
 
@@ -31,11 +53,11 @@ class ValueSerializer extends Serializer {
     this.writeUint32(VIEW_TYPES.indexOf(isBuffer ? "Buffer" : (typedArrayName(view) ?? "DataView")));
     this.writeUint32(view.byteLength);
     const bytes = new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
-    if (!isBuffer && (this.survey.buffers?.get(view.buffer) ?? 0) > 1) {
+    if (!isBuffer && (this.#info.buffers?.get(view.buffer) ?? 0) > 1) {
       this.writeUint32(SHARED_BUFFER);
       this.writeUint32(view.byteOffset);
       this.writeValue(view.buffer);
-    } else if (bytes.length > this.ownPartAbove) {
+    } else if (bytes.length > this.#ownPartAbove) {
       this.writeUint32(OWN_PART);
       this.largeParts.push(bytes);
     } else {
@@ -46,39 +68,48 @@ class ValueSerializer extends Serializer {
 }
 
 class ValueDeserializer extends Deserializer {
-  private nextPart = 1;
+  readonly #parts: Uint8Array[];
+  #nextPart = 1;
 
-  constructor(private readonly parts: Uint8Array[]) {
+  constructor(parts: Uint8Array[]) {
     super(parts[0]!);
+    this.#parts = parts;
   }
 
   _readHostObject(): ArrayBufferView {
     const name = VIEW_TYPES[this.readUint32()]!;
     const byteLength = this.readUint32();
-    const [buffer, offset] = this.readBuffer(byteLength);
+    const [buffer, offset] = this.#readBuffer(byteLength);
     if (name === "Buffer") return Buffer.from(buffer, offset, byteLength);
     const Type = Reflect.get(globalThis, name) as ViewType & { BYTES_PER_ELEMENT?: number };
     return new Type(buffer, offset, byteLength / (Type.BYTES_PER_ELEMENT ?? 1));
   }
 
-  private readBuffer(byteLength: number): [buffer: ArrayBufferLike, offset: number] {
+  #readBuffer(byteLength: number): [buffer: ArrayBufferLike, offset: number] {
     const place = this.readUint32();
-    if (place === OWN_PART) return [this.parts[this.nextPart++]!.buffer, 0];
+    if (place === OWN_PART) {
+      const part = this.#parts[this.#nextPart]!;
+      this.#nextPart++;
+      return [part.buffer, 0];
+    }
     if (place === INLINE) return [new Uint8Array(this.readRawBytes(byteLength)).buffer, 0];
     const offset = this.readUint32();
     return [this.readValue() as ArrayBuffer, offset];
   }
 }
 
-/** Byte arrays longer than `ownPartAbove` follow the first part, as views of `value`'s own memory. */
-export function serialize(value: unknown, survey: ValueInfo, ownPartAbove: number): Uint8Array[] {
-  const serializer = new ValueSerializer(survey, ownPartAbove);
+/**
+ * The first part is V8's serialization. Each byte array that is longer than `ownPartAbove` follows as a part of its
+ * own, which is a view of `value`'s memory and not a copy.
+ */
+export function serialize(value: unknown, info: ValueInfo, ownPartAbove: number): Uint8Array[] {
+  const serializer = new ValueSerializer(info, ownPartAbove);
   serializer.writeHeader();
   serializer.writeValue(value);
   return [serializer.releaseBuffer(), ...serializer.largeParts];
 }
 
-/** The parts after the first must each fill an ArrayBuffer, which the value takes over. */
+/** Each part after the first must fill its whole ArrayBuffer, because the value uses that buffer without a copy. */
 export function deserialize(parts: Uint8Array[]): unknown {
   const deserializer = new ValueDeserializer(parts);
   deserializer.readHeader();

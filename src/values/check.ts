@@ -1,3 +1,4 @@
+// Walks a value before it is sent, to refuse what would not arrive whole and to choose its encoding.
 import { Stream } from "node:stream";
 import { types } from "node:util";
 import { BatchpoolError } from "../common/errors.js";
@@ -14,30 +15,35 @@ export interface WhyItStays {
 
 /** What one pass over a value found out. */
 export interface ValueInfo {
-  /** JSON would carry it unchanged. */
+  /** Whether JSON would carry the value unchanged. */
   isJson: boolean;
-  /** A lower bound on its size. */
+  /** A lower bound on the value's size. */
   bytes: number;
+  /** The objects that were visited. */
   objects: Set<object>;
-  /** How many views, or bare references, each ArrayBuffer has. */
+  /** How often each ArrayBuffer occurs in the value, directly or through a view. */
   buffers?: Map<ArrayBufferLike, number>;
 }
 
-// Listing an array's keys is the only way to see its extra properties, and V8 serializes long arrays faster anyway.
+/**
+ * JSON drops an array's holes and extra properties, and only listing its keys shows whether it has any. That is slow
+ * for a long array, so longer ones go to V8's serializer, which is faster for them anyway.
+ */
 const LONGEST_JSON_ARRAY = 256;
 
-class Obstacle extends Error {
+/** Thrown at the offending member. Each level of the walk adds its step to `path` on the way out. */
+class Unsendable extends Error {
   path = "";
 }
 
-/** Throws `NOT_SERIALIZABLE`, with the path from `path` on, for anything that would not arrive whole. */
+/** Throws `NOT_SERIALIZABLE` for anything that would not arrive whole. `path` is what the error calls `value`. */
 export function checkValue(value: unknown, path: string): ValueInfo {
-  const survey: ValueInfo = { isJson: true, bytes: 0, objects: new Set() };
+  const info: ValueInfo = { isJson: true, bytes: 0, objects: new Set() };
   try {
-    visit(value, survey);
-    return survey;
+    visit(value, info);
+    return info;
   } catch (error) {
-    if (error instanceof Obstacle) throw notSerializable(path + error.path, error.message);
+    if (error instanceof Unsendable) throw notSerializable(path + error.path, error.message);
     if (error instanceof RangeError) throw notSerializable(path, "it is nested too deeply. Flatten it first.");
     throw error;
   }
@@ -47,99 +53,101 @@ export function notSerializable(path: string, reason: string, cause?: unknown): 
   return new BatchpoolError("NOT_SERIALIZABLE", `Cannot send \`${path}\`: ${reason}`, { cause, details: { path } });
 }
 
-function visit(value: unknown, survey: ValueInfo): void {
+function visit(value: unknown, info: ValueInfo): void {
   switch (typeof value) {
     case "string":
-      survey.bytes += value.length + 1;
+      info.bytes += value.length + 1;
       return;
     case "number":
-      survey.bytes += 2;
-      if (!Number.isFinite(value) || Object.is(value, -0)) survey.isJson = false;
+      info.bytes += 2;
+      if (!Number.isFinite(value) || Object.is(value, -0)) info.isJson = false;
       return;
     case "boolean":
-      survey.bytes++;
+      info.bytes++;
       return;
     case "function":
-      throw new Obstacle("it is a function. Refer to it from inside the task instead of passing or returning it.");
+      throw new Unsendable("it is a function. Refer to it from inside the task instead of passing or returning it.");
     case "symbol":
-      throw new Obstacle("it is a symbol. Use a string.");
+      throw new Unsendable("it is a symbol. Use a string.");
     case "object":
-      if (value !== null) visitObject(value, survey);
+      if (value !== null) visitObject(value, info);
       return;
     default:
-      survey.isJson = false;
+      info.isJson = false;
   }
 }
 
-function visitObject(value: object, survey: ValueInfo): void {
-  if (survey.objects.has(value)) {
-    survey.isJson = false;
+function visitObject(value: object, info: ValueInfo): void {
+  if (info.objects.has(value)) {
+    info.isJson = false;
     return;
   }
-  survey.objects.add(value);
-  survey.bytes++;
-  if ("toJSON" in value) survey.isJson = false;
+  info.objects.add(value);
+  info.bytes++;
+  if ("toJSON" in value) info.isJson = false;
   const prototype: unknown = Object.getPrototypeOf(value);
-  if (prototype === Object.prototype || prototype === null) return visitProperties(value, survey);
-  if (Array.isArray(value)) return visitArray(value, survey);
-  survey.isJson = false;
-  if (ArrayBuffer.isView(value) || types.isArrayBuffer(value)) return visitBytes(value, survey);
-  if (types.isMap(value) || types.isSet(value)) return visitCollection(value, survey);
+  if (prototype === Object.prototype || prototype === null) return visitProperties(value, info);
+  if (Array.isArray(value)) return visitArray(value, info);
+  info.isJson = false;
+  if (ArrayBuffer.isView(value) || types.isArrayBuffer(value)) return visitBytes(value, info);
+  if (types.isMap(value) || types.isSet(value)) return visitCollection(value, info);
   if (types.isDate(value) || types.isRegExp(value) || types.isBoxedPrimitive(value)) return;
-  if (types.isNativeError(value)) return visitProperties(value, survey, ["cause"]);
-  const obstacle = obstacleIn(value);
-  if (obstacle) throw new Obstacle(obstacle);
-  visitProperties(value, survey);
+  if (types.isNativeError(value)) return visitProperties(value, info, ["cause"]);
+  const reason = whyInstanceIsUnsendable(value);
+  if (reason) throw new Unsendable(reason);
+  visitProperties(value, info);
 }
 
-function visitProperties(value: object, survey: ValueInfo, keys = Object.keys(value)): void {
+function visitProperties(value: object, info: ValueInfo, keys = Object.keys(value)): void {
   for (const key of keys) {
-    survey.bytes += key.length;
+    info.bytes += key.length;
     try {
-      visit((value as Record<string, unknown>)[key], survey);
+      visit((value as Record<string, unknown>)[key], info);
     } catch (error) {
-      throw within(/^[A-Za-z_$][\w$]*$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`, error);
+      const isIdentifier = /^[A-Za-z_$][\w$]*$/.test(key);
+      throw prependPath(isIdentifier ? `.${key}` : `[${JSON.stringify(key)}]`, error);
     }
   }
 }
 
-function visitArray(array: unknown[], survey: ValueInfo): void {
+function visitArray(array: unknown[], info: ValueInfo): void {
   const keys = array.length > LONGEST_JSON_ARRAY ? undefined : Object.keys(array);
-  if (keys?.length !== array.length) survey.isJson = false;
-  if (keys && keys.length > array.length) visitProperties(array, survey, keys.slice(array.length));
+  if (keys?.length !== array.length) info.isJson = false;
+  if (keys && keys.length > array.length) visitProperties(array, info, keys.slice(array.length));
   let index = 0;
   try {
-    for (; index < array.length; index++) visit(array[index], survey);
+    for (; index < array.length; index++) visit(array[index], info);
   } catch (error) {
-    throw within(`[${index}]`, error);
+    throw prependPath(`[${index}]`, error);
   }
 }
 
-function visitCollection(collection: ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>, survey: ValueInfo): void {
-  for (const part of types.isMap(collection) ? (["keys", "values"] as const) : (["values"] as const)) {
+function visitCollection(collection: ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>, info: ValueInfo): void {
+  const parts: ("keys" | "values")[] = types.isMap(collection) ? ["keys", "values"] : ["values"];
+  for (const part of parts) {
     let index = 0;
     try {
       for (const element of collection[part]()) {
-        visit(element, survey);
+        visit(element, info);
         index++;
       }
     } catch (error) {
-      throw within(`.${part}()[${index}]`, error);
+      throw prependPath(`.${part}()[${index}]`, error);
     }
   }
 }
 
-function visitBytes(value: ArrayBufferView | ArrayBuffer, survey: ValueInfo): void {
-  survey.bytes += value.byteLength;
-  // Unrelated Buffers share Node's pool, so their sharing means nothing.
+function visitBytes(value: ArrayBufferView | ArrayBuffer, info: ValueInfo): void {
+  info.bytes += value.byteLength;
+  // Node cuts unrelated Buffers from one pool, so Buffers that share an ArrayBuffer need not arrive sharing it.
   if (Buffer.isBuffer(value)) return;
   const buffer = ArrayBuffer.isView(value) ? value.buffer : value;
-  survey.buffers ??= new Map();
-  survey.buffers.set(buffer, (survey.buffers.get(buffer) ?? 0) + 1);
+  info.buffers ??= new Map();
+  info.buffers.set(buffer, (info.buffers.get(buffer) ?? 0) + 1);
 }
 
 /** Why an instance of a class would lose its contents on the way, if it would. */
-function obstacleIn(value: object): string | undefined {
+function whyInstanceIsUnsendable(value: object): string | undefined {
   const ours = whyItStays(value);
   if (ours) return `it is ${ours.what}. ${ours.wayOut}`;
   if (types.isPromise(value)) return "it is a promise. Await it first.";
@@ -152,7 +160,10 @@ function obstacleIn(value: object): string | undefined {
   return undefined;
 }
 
-/** For our own objects. Futures carry no mark, which would show wherever one is printed. */
+/**
+ * Why `value` cannot be sent, if it is one of our own objects. A future is recognised by its `cancel` method, because a
+ * `STAYS_HERE` property would show wherever a future is printed.
+ */
 export function whyItStays(value: object): WhyItStays | undefined {
   if (STAYS_HERE in value) return value[STAYS_HERE] as WhyItStays;
   if (!types.isPromise(value) || !Object.hasOwn(value, "cancel")) return undefined;
@@ -162,15 +173,18 @@ export function whyItStays(value: object): WhyItStays | undefined {
   };
 }
 
+/** Such as "a WeakMap" or "an Intl.Collator". */
 export function describeObject(value: object): string {
   const tag: unknown = Reflect.get(value, Symbol.toStringTag);
   const type = value.constructor?.name;
-  const name = typeof tag === "string" && (!type || /[. ]/.test(tag)) ? tag : type || "object";
+  const isTagClearer = typeof tag === "string" && (!type || /[. ]/.test(tag));
+  const name = isTagClearer ? tag : type || "object";
   return `${/^[aeio]/i.test(name) ? "an" : "a"} ${name}`;
 }
 
 const privateFieldsByClass = new WeakMap<object, boolean>();
 
+/** Whether the source of the class, or of a class that it extends, uses `this.#name` other than to call it. */
 function hasPrivateFields(type: unknown): boolean {
   if (typeof type !== "function") return false;
   let found = privateFieldsByClass.get(type);
@@ -181,7 +195,7 @@ function hasPrivateFields(type: unknown): boolean {
   return found;
 }
 
-function within(step: string, error: unknown): unknown {
-  if (error instanceof Obstacle) error.path = step + error.path;
+function prependPath(step: string, error: unknown): unknown {
+  if (error instanceof Unsendable) error.path = step + error.path;
   return error;
 }

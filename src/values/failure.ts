@@ -1,4 +1,4 @@
-// Errors as they travel. Structured cloning would drop their names and fields.
+// Encodes what a task threw, and rebuilds it. V8's serializer alone would drop an error's name and its fields.
 import { types } from "node:util";
 import { BatchpoolError, show, type ErrorCode } from "../common/errors.js";
 import { serialize } from "./binary.js";
@@ -6,6 +6,7 @@ import { checkValue } from "./check.js";
 import { encodeValue, type ValueWriter } from "./codec.js";
 import type { Failure } from "./types.js";
 
+/** The classes that an error keeps. It gets the first that it is an instance of. */
 const ERROR_TYPES = {
   BatchpoolError,
   AggregateError,
@@ -17,6 +18,7 @@ const ERROR_TYPES = {
   URIError,
   Error,
 };
+/** Errors that are nested deeper than this arrive as text. */
 const DEEPEST_CAUSE = 16;
 
 interface ErrorRecord {
@@ -29,7 +31,7 @@ interface ErrorRecord {
 
 type Thrown = { error: ErrorRecord } | { list: Thrown[] } | { value: unknown };
 
-/** Never throws: a field that cannot travel arrives as its description, and so does an error that cannot be stored. */
+/** Never throws. A field that cannot be sent arrives as its description, and so does an error that cannot be stored. */
 export function encodeFailure(thrown: unknown, store?: ValueWriter): Failure {
   try {
     return { error: encodeValue(describe(thrown, []), "the error", store) };
@@ -38,7 +40,7 @@ export function encodeFailure(thrown: unknown, store?: ValueWriter): Failure {
   }
 }
 
-/** One of our own errors, raised where a stack would tell the user nothing. */
+/** One of our own errors as a task's outcome. It has no stack frames, which would tell the user nothing. */
 export function failure(code: ErrorCode, message: string, details: Record<string, unknown> = {}): Failure {
   const error = new BatchpoolError(code, message, { details });
   error.stack = `${error.name}: ${message}`;
@@ -47,37 +49,40 @@ export function failure(code: ErrorCode, message: string, details: Record<string
 
 const isError = (value: unknown): value is Error => value instanceof Error || types.isNativeError(value);
 
+/** `outer` lists the errors that `thrown` is nested in. */
 function describe(thrown: unknown, outer: Error[]): Thrown {
   if (Array.isArray(thrown) && thrown.some(isError)) {
     return { list: thrown.map((element) => (isError(element) ? describe(element, outer) : describeValue(element))) };
   }
   if (!isError(thrown)) return describeValue(thrown);
   if (outer.includes(thrown) || outer.length > DEEPEST_CAUSE) return { value: String(thrown) };
+  return { error: describeError(thrown, outer) };
+}
 
-  const names = new Set([...Object.keys(thrown), ...["cause", "errors", "code"].filter((name) => name in thrown)]);
-  const inner = [...outer, thrown];
+function describeError(error: Error, outer: Error[]): ErrorRecord {
+  const typeNames = Object.keys(ERROR_TYPES) as ErrorRecord["type"][];
+  // These fields matter even where they are inherited or not enumerable.
+  const standardFields = ["cause", "errors", "code"].filter((name) => name in error);
+  const fieldNames = new Set([...Object.keys(error), ...standardFields]);
+  const enclosing = [...outer, error];
   return {
-    error: {
-      type:
-        (Object.keys(ERROR_TYPES) as ErrorRecord["type"][]).find((type) => thrown instanceof ERROR_TYPES[type]) ??
-        "Error",
-      name: String(thrown.name),
-      message: String(thrown.message),
-      stack: typeof thrown.stack === "string" ? thrown.stack : undefined,
-      fields: [...names].map((name) => [
-        name,
-        describe(Reflect.get(thrown, name), inner),
-        Object.prototype.propertyIsEnumerable.call(thrown, name),
-      ]),
-    },
+    type: typeNames.find((type) => error instanceof ERROR_TYPES[type]) ?? "Error",
+    name: String(error.name),
+    message: String(error.message),
+    stack: typeof error.stack === "string" ? error.stack : undefined,
+    fields: [...fieldNames].map((name) => [
+      name,
+      describe(Reflect.get(error, name), enclosing),
+      Object.prototype.propertyIsEnumerable.call(error, name),
+    ]),
   };
 }
 
 function describeValue(value: unknown): Thrown {
   try {
-    const survey = checkValue(value, "");
-    // Only V8 knows all that it refuses, and one such field must not cost the whole error.
-    if (typeof value === "object") serialize(value, survey, 0);
+    const info = checkValue(value, "");
+    // V8 refuses some values that `checkValue` accepts. A trial here keeps one such field from losing the whole error.
+    if (typeof value === "object") serialize(value, info, 0);
     return { value };
   } catch {
     return { value: show(value) };

@@ -3,7 +3,7 @@ import { BatchpoolError } from "../common/errors.js";
 import { FRAME_BYTES } from "./limits.js";
 import type { ChunkReply, ChunkRequest } from "../protocol/messages.js";
 
-// Leaves room for the request around it in one frame.
+/** A chunk and the request around it fit in one frame. */
 export const CHUNK_BYTES = FRAME_BYTES - 1024;
 const CHUNKS_IN_FLIGHT = 6;
 
@@ -12,59 +12,69 @@ interface Waiter {
   reject(error: unknown): void;
 }
 
+/** Uploads and downloads files in chunks, and matches the scheduler's replies with the requests. */
 export class Transfers {
-  private readonly waiters = new Map<number, Waiter>();
-  private lastRequest = 0;
-  private ended?: Error;
+  readonly #send: (request: ChunkRequest) => void;
+  /** By request number. */
+  readonly #waiters = new Map<number, Waiter>();
+  #lastRequest = 0;
+  #endedBy?: Error;
 
-  constructor(private readonly send: (request: ChunkRequest) => void) {}
-
-  get isBusy(): boolean {
-    return this.waiters.size > 0;
+  constructor(send: (request: ChunkRequest) => void) {
+    this.#send = send;
   }
 
-  /** Fetches `length` bytes from `start` on. `take` gets each chunk with its offset from `start`. */
+  get isBusy(): boolean {
+    return this.#waiters.size > 0;
+  }
+
+  /** Fetches `length` bytes from `start` on. `onChunk` gets each chunk with its offset from `start`. */
   download(
     file: string,
     start: number,
     length: number,
-    take: (data: Uint8Array, offset: number) => unknown,
+    onChunk: (data: Uint8Array, offset: number) => unknown,
   ): Promise<void> {
     return inChunks(length, async (offset, size) => {
-      const data = await this.ask({ type: "read", request: ++this.lastRequest, file, offset: start + offset, size });
-      await take(data!, offset);
+      const data = await this.#ask({ type: "read", request: this.#nextRequest(), file, offset: start + offset, size });
+      await onChunk(data!, offset);
     });
   }
 
   upload(
     file: string,
     length: number,
-    give: (offset: number, size: number) => Uint8Array | Promise<Uint8Array>,
+    readChunk: (offset: number, size: number) => Uint8Array | Promise<Uint8Array>,
   ): Promise<void> {
     return inChunks(length, async (offset, size) => {
-      const data = await give(offset, size);
-      await this.ask({ type: "write", request: ++this.lastRequest, file, offset, data });
+      const data = await readChunk(offset, size);
+      await this.#ask({ type: "write", request: this.#nextRequest(), file, offset, data });
     });
   }
 
   onReply({ request, data, problem }: ChunkReply): void {
-    const waiter = this.waiters.get(request);
-    this.waiters.delete(request);
+    const waiter = this.#waiters.get(request);
+    this.#waiters.delete(request);
     if (problem === undefined) waiter?.resolve(data);
     else waiter?.reject(new BatchpoolError("STORAGE_FAILED", problem));
   }
 
+  /** Rejects the transfers that are under way, and all later ones. */
   end(cause: Error): void {
-    this.ended = cause;
-    for (const waiter of this.waiters.values()) waiter.reject(cause);
-    this.waiters.clear();
+    this.#endedBy = cause;
+    for (const waiter of this.#waiters.values()) waiter.reject(cause);
+    this.#waiters.clear();
   }
 
-  private ask(request: ChunkRequest): Promise<Uint8Array | undefined> {
+  #nextRequest(): number {
+    return ++this.#lastRequest;
+  }
+
+  #ask(request: ChunkRequest): Promise<Uint8Array | undefined> {
     return new Promise((resolve, reject) => {
-      if (this.ended) throw this.ended;
-      this.waiters.set(request.request, { resolve, reject });
-      this.send(request);
+      if (this.#endedBy) throw this.#endedBy;
+      this.#waiters.set(request.request, { resolve, reject });
+      this.#send(request);
     });
   }
 }
@@ -80,6 +90,7 @@ async function inChunks(length: number, move: (offset: number, size: number) => 
         await move(offset, Math.min(CHUNK_BYTES, length - offset));
       }
     } finally {
+      // After a failure, this stops the other loops too.
       next = length;
     }
   };

@@ -1,4 +1,4 @@
-// Users' values as they travel. The scheduler moves them without decoding them.
+// Users' values in their encoded form. The scheduler moves them without decoding them.
 
 /** A primitive stands for itself, except that a string is JSON text. Bytes are V8's serialization. */
 export type Inline = undefined | null | boolean | number | string | Uint8Array;
@@ -11,12 +11,14 @@ export interface StoredValue {
 
 export type Value = Inline | StoredValue;
 
+/** What a task threw, as failure.ts encodes it. */
 export interface Failure {
   error: Value;
 }
 
 export type Outcome = Value | Failure;
 
+/** A value that the client has sent once with a `share` message, such as one from `scatter`. */
 export interface SharedReference {
   shared: number;
 }
@@ -45,41 +47,44 @@ export function isDependency(argument: Argument): argument is Dependency {
   return typeof argument === "object" && argument !== null && "group" in argument;
 }
 
-/** It refers to nothing, and is no failure. */
+/** Whether `argument` is an inline value: not a file, a reference, a failure or a list. */
 export function isSelfContained(argument: Argument): argument is Inline {
   return typeof argument !== "object" || argument === null || argument instanceof Uint8Array;
 }
 
-/** The same of an argument or of all in a list of them. */
+/** Whether `argument` is an inline value, or a list of nothing else. */
 export function refersToNothing(argument: Argument): boolean {
   return isSelfContained(argument) || (Array.isArray(argument) && argument.every(isSelfContained));
 }
 
+/** Stored values are the same only if they are the same object. */
 export function isSameValue(a: Value, b: Value): boolean {
   return a === b || (a instanceof Uint8Array && b instanceof Uint8Array && Buffer.compare(a, b) === 0);
 }
 
-/** Visits whatever `argument` refers to rather than holds. */
+/** Visits the files and the shared values that `argument` refers to. */
 export function forEachReference(argument: Argument, visit: (reference: StoredValue | SharedReference) => void): void {
   if (typeof argument !== "object" || argument === null) return;
   if (Array.isArray(argument)) {
-    for (let at = 0; at < argument.length; at++)
-      if (typeof argument[at] === "object") forEachReference(argument[at], visit);
-  } else if (isFailure(argument)) forEachReference(argument.error, visit);
-  else if (isStored(argument) || isShared(argument)) visit(argument);
+    for (const element of argument) forEachReference(element, visit);
+  } else if (isFailure(argument)) {
+    forEachReference(argument.error, visit);
+  } else if (isStored(argument) || isShared(argument)) {
+    visit(argument);
+  }
 }
 
-const SMALL_BYTES = 9;
+const PRIMITIVE_BYTES = 9;
+const REFERENCE_BYTES = 54;
 
 /** Roughly what `argument` adds to a message. */
 export function inlineBytes(argument: Argument): number {
   if (typeof argument === "string") return argument.length;
-  if (typeof argument !== "object" || argument === null) return SMALL_BYTES;
+  if (typeof argument !== "object" || argument === null) return PRIMITIVE_BYTES;
   if (argument instanceof Uint8Array) return argument.length;
-  if (!Array.isArray(argument)) return isFailure(argument) ? inlineBytes(argument.error) : 6 * SMALL_BYTES;
+  if (!Array.isArray(argument)) return isFailure(argument) ? inlineBytes(argument.error) : REFERENCE_BYTES;
   let bytes = 1;
-  for (let at = 0; at < argument.length; at++)
-    bytes += typeof argument[at] === "number" ? SMALL_BYTES : inlineBytes(argument[at]);
+  for (const element of argument) bytes += inlineBytes(element);
   return bytes;
 }
 
@@ -87,10 +92,11 @@ export function storedBytes({ sizes }: StoredValue): number {
   return sizes.reduce((sum, size) => sum + size, 0);
 }
 
-/** What `argument` weighs with its files. */
+/** The size of `argument` together with the files that it refers to. */
 export function totalBytes(argument: Argument): number {
-  if (typeof argument !== "object") return inlineBytes(argument);
   let bytes = inlineBytes(argument);
-  forEachReference(argument, (reference) => (bytes += isStored(reference) ? storedBytes(reference) : 0));
+  forEachReference(argument, (reference) => {
+    if (isStored(reference)) bytes += storedBytes(reference);
+  });
   return bytes;
 }
