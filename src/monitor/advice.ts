@@ -4,32 +4,39 @@ import { formatDuration, formatSize, GiB, MiB } from "../common/units.js";
 import type { PoolRecord } from "./records.js";
 import type { Advice } from "./snapshot.js";
 
-/** The next run will not be quite like this one. */
+/** The advice leaves a margin over what was measured, because the next run will not be quite like this one. */
 const MEMORY_MARGIN = 1.25;
 const WALLTIME_MARGIN = 1.5;
 const WALLTIME_STEP_MS = 5 * 60_000;
-/** A request that is used to this share is left alone. */
+/** No change is advised for a request of which at least this share was used. */
 const WELL_USED = 0.7;
 /** Runners that get through tasks faster than this mostly wait for the next batch. */
 const TINY_TASK_MS = 0.1;
-/** In less, starting the runners outweighs the tasks' own CPU time. */
-const ENOUGH_CPU_MS = 10_000;
+/** With less busy time than this, the CPU time is mostly that of starting the runners, and says little of the tasks. */
+const MIN_BUSY_MS = 10_000;
 
 type Finding = Pick<Advice, "request" | "finding"> | undefined;
 
 export function adviceFor(pool: PoolRecord): Advice[] {
-  const findings = { memory: onMemory(pool), jobs: onJobs(pool), cores: onCores(pool), walltime: onWalltime(pool) };
+  const findings = {
+    memory: adviseOnMemory(pool),
+    jobs: adviseOnJobs(pool),
+    cores: adviseOnCores(pool),
+    walltime: adviseOnWalltime(pool),
+  };
   return Object.entries(findings).flatMap(([subject, found]) =>
     found ? [{ pool: pool.name, subject: subject as Advice["subject"], ...found }] : [],
   );
 }
 
-function onMemory({ peakBytes, runnerPeakBytes, usedCoreMs, busyMs, resources }: PoolRecord): Finding {
+function adviseOnMemory({ peakBytes, runnerPeakBytes, usedCoreMs, busyMs, resources }: PoolRecord): Finding {
   if (runnerPeakBytes === 0) return { finding: "No runner's memory has been measured." };
   const { memoryBytes, cores } = resources;
   // A runner's heap is limited to its share of the memory, so every share must hold the largest runner.
-  const shares = Math.floor(cores / (Math.round(usedCoreMs / busyMs) || 1));
-  const needed = MEMORY_MARGIN * Math.max(peakBytes, Math.min(shares * runnerPeakBytes, memoryBytes));
+  const coresPerTask = Math.round(usedCoreMs / busyMs) || 1;
+  const shares = Math.floor(cores / coresPerTask);
+  const neededByShares = Math.min(shares * runnerPeakBytes, memoryBytes);
+  const needed = MEMORY_MARGIN * Math.max(peakBytes, neededByShares);
   const step = needed > 2 * GiB ? GiB : 256 * MiB;
   const wanted = Math.ceil(needed / step) * step;
   const finding =
@@ -40,19 +47,20 @@ function onMemory({ peakBytes, runnerPeakBytes, usedCoreMs, busyMs, resources }:
   return { request: `memory: "${size}"`, finding };
 }
 
-function onJobs({ usedCoreMs, allocatedCoreMs, busyMs, tasks, mostWorkers }: PoolRecord): Finding {
+function adviseOnJobs({ usedCoreMs, allocatedCoreMs, busyMs, tasks, mostWorkers }: PoolRecord): Finding {
   const share = Math.min(1, usedCoreMs / allocatedCoreMs || 0);
   const sentences = [`The busy share was ${formatShare(share)} of the allocated core time.`];
   if (share >= WELL_USED) return { finding: sentences.join(" ") };
   const enough = Math.ceil((mostWorkers * share) / WELL_USED);
-  if (enough < mostWorkers)
+  if (enough < mostWorkers) {
     sentences.push(`There was work for ${formatCount(enough)} of ${countOf(mostWorkers, "worker")}.`);
+  }
   if (busyMs / tasks < TINY_TASK_MS) sentences.push("Tasks this short gain little from more runners.");
   sentences.push("Adapting gives idle jobs back, and sooner with a short idleTimeout.");
   return { request: "cluster.adapt()", finding: sentences.join(" ") };
 }
 
-function onCores({ resources: { cores, processes }, slotsUsed, usedCoreMs, busyMs, cpuMs }: PoolRecord): Finding {
+function adviseOnCores({ resources: { cores, processes }, slotsUsed, usedCoreMs, busyMs, cpuMs }: PoolRecord): Finding {
   if (busyMs === 0) return undefined;
   const coresPerTask = Math.round(usedCoreMs / busyMs);
   if (slotsUsed < processes && slotsUsed * coresPerTask < WELL_USED * cores) {
@@ -60,14 +68,15 @@ function onCores({ resources: { cores, processes }, slotsUsed, usedCoreMs, busyM
     return { request: `cores: ${slotsUsed * coresPerTask}, processes: ${slotsUsed}`, finding };
   }
   const cpuPerTask = cpuMs / busyMs;
-  if (cpuMs === 0 || busyMs < ENOUGH_CPU_MS || cpuPerTask > coresPerTask / 2) return undefined;
+  if (cpuMs === 0 || busyMs < MIN_BUSY_MS || cpuPerTask > coresPerTask / 2) return undefined;
   const finding = `A running task used ${formatShare(cpuPerTask / coresPerTask)} of the CPU time that it held.`;
-  if (coresPerTask === 1 || processes === cores)
+  if (coresPerTask === 1 || processes === cores) {
     return { finding: `${finding} It may be waiting for files, the network or a GPU.` };
+  }
   return { request: `processes: ${Math.floor(cores / Math.ceil(cpuPerTask))}`, finding };
 }
 
-function onWalltime({ walltimeMs, longestStayMs, workers }: PoolRecord): Finding {
+function adviseOnWalltime({ walltimeMs, longestStayMs, workers }: PoolRecord): Finding {
   const wanted = Math.ceil((longestStayMs * WALLTIME_MARGIN) / WALLTIME_STEP_MS) * WALLTIME_STEP_MS;
   if (walltimeMs === Infinity || wanted > walltimeMs / 2) return undefined;
   const stay = `${workers > 0 ? "So far, no" : "No"} job was needed for more than ${formatDuration(longestStayMs)}.`;

@@ -1,13 +1,13 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { packagePath } from "../common/package.js";
 import type { SavedReport } from "./snapshot.js";
 
-/** The whole page as one file. With a `report` it shows that; without, it asks the server that it came from. */
+/** The whole page as one file. It shows `report` if there is one, and otherwise polls the server that it came from. */
 export async function renderDocument(report?: SavedReport): Promise<string> {
   const asset = (name: string): Promise<string> => readFile(packagePath("dist", "dashboard", name), "utf8");
   const [script, style] = await Promise.all([asset("page.js"), asset("page.css")]);
-  // Should users' text ever be taken for markup, it could still run nothing and fetch nothing.
+  // With this policy, users' text could run nothing and fetch nothing even if a bug let it be taken for markup.
   const policy =
     `default-src 'none'; script-src ${hashOf(script)}; style-src ${hashOf(style)}; img-src data:; ` +
     `connect-src ${report ? "'none'" : "'self'"}; base-uri 'none'; form-action 'none'`;
@@ -32,5 +32,5 @@ export async function renderDocument(report?: SavedReport): Promise<string> {
 }
 
 function hashOf(text: string): string {
-  return `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
+  return `'sha256-${hash("sha256", text, "base64")}'`;
 }

@@ -6,7 +6,7 @@ import type { Dashboard } from "./server.js";
 import type { MonitorSource } from "./source.js";
 
 export interface DashboardOptions {
-  /** By default, any that is free. */
+  /** Default: any free port. */
   port?: number;
 }
 
@@ -14,34 +14,39 @@ const OPTIONS = { port: v.optional(v.pipe(wholeNumber(0), v.maxValue(65_535, "Us
 
 /** A cluster's dashboard and reports. Their code is loaded when one is asked for. */
 export class Monitor {
+  readonly #source: MonitorSource;
   #serving?: Promise<Dashboard>;
 
-  constructor(private readonly source: MonitorSource) {}
+  constructor(source: MonitorSource) {
+    this.#source = source;
+  }
 
   get recorder(): Recorder {
-    return this.source.recorder;
+    return this.#source.recorder;
   }
 
   async dashboard(options: DashboardOptions): Promise<string> {
     const { port } = parseOptions(OPTIONS, options);
-    return (await (this.#serving ??= this.#serve(port))).url;
+    this.#serving ??= this.#serve(port);
+    const dashboard = await this.#serving;
+    return dashboard.url;
   }
 
   async report(path: string | URL): Promise<string> {
     const { saveReport } = await import("./report.js");
-    return saveReport(this.source, path);
+    return saveReport(this.#source, path);
   }
 
   close(): void {
-    this.recorder.onClose(this.source.load(), this.source.jobs(), Date.now());
-    // Whoever asked for a dashboard that failed has its error.
+    this.recorder.onClose(this.#source.load(), this.#source.jobs(), Date.now());
+    // If the dashboard failed to start, the caller of `dashboard` has had that error already.
     this.#serving?.then((dashboard) => dashboard.close()).catch(() => undefined);
   }
 
   async #serve(port: number | undefined): Promise<Dashboard> {
     try {
       const { serveDashboard } = await import("./server.js");
-      const dashboard = await serveDashboard(this.source, port);
+      const dashboard = await serveDashboard(this.#source, port);
       giveDirections(dashboard.url);
       return dashboard;
     } catch (error) {

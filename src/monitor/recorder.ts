@@ -7,11 +7,12 @@ import { Timeline } from "./timeline.js";
 
 /** How much of the past is kept in detail. Totals cover all of it. */
 export const KEPT = { workers: 2000, jobs: 500, failures: 50 };
+/** The name that is shown as the pool of workers that have none. */
 const BY_HAND = "started by hand";
-/** CPU time comes in ticks, which are too coarse for a shorter interval. */
+/** The kernel counts CPU time in ticks, which are too coarse to give a rate over a shorter interval. */
 const SHORTEST_RATE_MS = 1000;
 
-/** The history of a cluster, in bounded memory. It does a little for each batch, and nothing for each task. */
+/** The history of a cluster, in bounded memory. Its cost is per batch, not per task. */
 export class Recorder {
   readonly timeline: Timeline;
   readonly series = new Series();
@@ -21,7 +22,7 @@ export class Recorder {
   /** Oldest first. */
   readonly failures: FailureRecord[] = [];
   /** The load when the cluster closed. */
-  last?: Sample;
+  finalSample?: Sample;
   readonly #departedWorkers: string[] = [];
   readonly #endedJobs: string[] = [];
   #failureCount = 0;
@@ -33,24 +34,33 @@ export class Recorder {
   onJob(event: "jobSubmitted" | "jobStarted" | "jobEnded", view: JobView, now: number): void {
     const job = this.#jobOf(view, now);
     job.view = { ...view, logPath: view.logPath ?? job.view.logPath };
-    if (event === "jobStarted") job.startedAt = job.hadWorker && !job.countedUntil ? job.startedAt : now;
+    // A job's worker may join before the batch system reports the start. Then `onWorkerJoined` has set the time.
+    const isStartKnown = job.hadWorker && !job.countedUntil;
+    if (event === "jobStarted" && !isStartKnown) job.startedAt = now;
     if (event !== "jobEnded" || job.endedAt !== undefined) return;
     job.endedAt = now;
-    if (this.#endedJobs.push(view.id) > KEPT.jobs) this.jobs.delete(this.#endedJobs.shift()!);
+    this.#endedJobs.push(view.id);
+    for (const id of dropOldest(this.#endedJobs, KEPT.jobs)) this.jobs.delete(id);
   }
 
   onWorkerJoined(view: WorkerView): void {
     const { id, jobId, resources, joinedAt, endsAt } = view;
     const job = jobId === undefined ? undefined : this.jobs.get(jobId);
-    if (job) [job.hadWorker, job.startedAt] = [true, job.startedAt ?? joinedAt];
-    const allocatedAt = job ? Math.min(joinedAt, Math.max(job.startedAt!, job.countedUntil ?? 0)) : joinedAt;
+    let allocatedAt = joinedAt;
+    if (job) {
+      job.hadWorker = true;
+      job.startedAt ??= joinedAt;
+      const uncountedFrom = Math.max(job.startedAt, job.countedUntil ?? 0);
+      allocatedAt = Math.min(joinedAt, uncountedFrom);
+    }
 
     const name = view.pool ?? BY_HAND;
     const pool = this.pools.get(name) ?? new PoolRecord(name, resources);
     this.pools.set(name, pool);
     pool.resources = resources;
     pool.walltimeMs = endsAt - allocatedAt;
-    pool.mostWorkers = Math.max(pool.mostWorkers, ++pool.workers);
+    pool.workers++;
+    pool.mostWorkers = Math.max(pool.mostWorkers, pool.workers);
     this.workers.set(id, { view, pool, allocatedAt, tasks: 0, workedAt: 0, peakBytes: 0 });
   }
 
@@ -59,14 +69,18 @@ export class Recorder {
     if (worker === undefined || worker.left) return;
     worker.left = { at: now, reason };
     worker.pool.workers--;
-    worker.pool.charge(worker, now);
+    worker.pool.addAllocatedTime(worker, now);
     const job = this.jobs.get(worker.view.jobId ?? "");
-    if (job) [job.countedUntil, job.hasLostWorker] = [now, job.hasLostWorker || reason === "lost"];
+    if (job) {
+      job.countedUntil = now;
+      if (reason === "lost") job.hasLostWorker = true;
+    }
     this.timeline.onWorkerLeft(id);
-    if (this.#departedWorkers.push(id) <= KEPT.workers) return;
-    const oldest = this.#departedWorkers.shift()!;
-    this.workers.delete(oldest);
-    this.timeline.forget(oldest);
+    this.#departedWorkers.push(id);
+    for (const oldest of dropOldest(this.#departedWorkers, KEPT.workers)) {
+      this.workers.delete(oldest);
+      this.timeline.forget(oldest);
+    }
   }
 
   onSpans(spans: readonly Span[]): void {
@@ -75,7 +89,7 @@ export class Recorder {
       if (worker === undefined) continue;
       worker.tasks += span.tasks;
       worker.workedAt = span.endedAt;
-      worker.pool.count(span);
+      worker.pool.addSpan(span);
       this.timeline.add(span);
     }
   }
@@ -85,8 +99,10 @@ export class Recorder {
     this.#failureCount += failures.length - latest.length;
     for (const failure of latest) {
       const host = this.workers.get(failure.workerId ?? "")?.view.host;
-      if (this.failures.push({ ...failure, number: ++this.#failureCount, host }) > KEPT.failures) this.failures.shift();
+      this.#failureCount++;
+      this.failures.push({ ...failure, number: this.#failureCount, host });
     }
+    dropOldest(this.failures, KEPT.failures);
   }
 
   onUsage(id: string, usage: Usage, now: number): void {
@@ -94,7 +110,7 @@ export class Recorder {
     if (worker === undefined) return;
     const { pool, view } = worker;
     const before = worker.usage ?? { at: view.joinedAt, cpuMs: 0, cpuCores: 0 };
-    // The time of a program that was killed with its runner drops out of the sum.
+    // A worker's total can fall: it loses the CPU time of a program that was killed with its runner.
     const cpuMs = Math.max(0, usage.cpuMs - before.cpuMs);
     const cpuCores = now - before.at < SHORTEST_RATE_MS ? before.cpuCores : cpuMs / (now - before.at);
     worker.usage = { ...usage, at: now, cpuCores };
@@ -105,25 +121,23 @@ export class Recorder {
   }
 
   onLoad(load: Load, now: number): void {
-    if (!this.last && this.series.isDue(now - this.startedAt)) this.series.add(this.sampleOf(load, now));
+    if (!this.finalSample && this.series.isDue(now - this.startedAt)) this.series.add(this.sampleOf(load, now));
   }
 
-  /** Closing ends every job and every worker, and nothing else says so. */
+  /** Closing the cluster ends every job and every worker, without an event for each. */
   onClose(load: Load, jobs: readonly JobView[], now: number): void {
-    this.last = this.sampleOf(load, now);
+    this.finalSample = this.sampleOf(load, now);
     for (const { id } of load.workers) this.onWorkerLeft(id, "drained", now);
-    // A job that never started keeps its reason.
     for (const job of jobs) {
-      this.onJob(
-        "jobEnded",
-        { ...job, phase: "ended", state: "CLOSED", cancelled: true, expectedStartAt: undefined },
-        now,
-      );
+      // `reason` is kept, so that the report says why a job never started.
+      const ended: JobView = { ...job, phase: "ended", state: "CLOSED", cancelled: true, expectedStartAt: undefined };
+      this.onJob("jobEnded", ended, now);
     }
   }
 
   sampleOf({ workers, unfinished, completed, failed }: Load, now: number): Sample {
-    let [busyRunners, runners] = [0, 0];
+    let busyRunners = 0;
+    let runners = 0;
     for (const { running, resources } of workers) {
       busyRunners += running;
       runners += resources.processes;
@@ -137,4 +151,9 @@ export class Recorder {
     this.jobs.set(view.id, job);
     return job;
   }
+}
+
+/** Shortens `list` from its start to at most `limit` entries, and gives those that it removed. */
+function dropOldest<Entry>(list: Entry[], limit: number): Entry[] {
+  return list.splice(0, Math.max(0, list.length - limit));
 }

@@ -7,7 +7,7 @@ export interface JobRecord {
   submittedAt: number;
   startedAt?: number;
   endedAt?: number;
-  /** Its time up to here has been counted as allocated. */
+  /** When a worker of the job last left. The job's time until then has been counted as allocated. */
   countedUntil?: number;
   hadWorker: boolean;
   hasLostWorker: boolean;
@@ -16,7 +16,7 @@ export interface JobRecord {
 export interface WorkerRecord {
   view: WorkerView;
   pool: PoolRecord;
-  /** From its job's start, if that was seen: a prologue is paid for too. */
+  /** The start of its job if that was seen, since the prologue is paid for too. Otherwise, when it joined. */
   allocatedAt: number;
   left?: { at: number; reason: LeaveReason };
   tasks: number;
@@ -31,23 +31,25 @@ export interface FailureRecord extends TaskFailure {
   host?: string;
 }
 
-/** Totals that outlast the records of single workers. */
+/** A pool's totals. They are kept when the records of single workers are dropped. */
 export class PoolRecord {
-  /** Of the workers that have left. */
+  // These two cover the workers that have left.
   allocatedCoreMs = 0;
   longestStayMs = 0;
-  /** Of the tasks that have ended. */
+  // These three cover the tasks that have ended.
   usedCoreMs = 0;
   busyMs = 0;
   tasks = 0;
   cpuMs = 0;
-  /** The most that any one worker, or runner, has had. */
+  /** The most memory that any one worker has used. */
   peakBytes = 0;
+  /** The most memory that any one runner has used. */
   runnerPeakBytes = 0;
+  /** The most slots that any one worker has used. */
   slotsUsed = 0;
   workers = 0;
   mostWorkers = 0;
-  /** Of its latest worker. */
+  /** The walltime of the worker that joined last. */
   walltimeMs = Infinity;
 
   constructor(
@@ -55,13 +57,12 @@ export class PoolRecord {
     public resources: WorkerView["resources"],
   ) {}
 
-  /** Counts the time that a worker has been held. */
-  charge({ view, allocatedAt }: WorkerRecord, until: number): void {
+  addAllocatedTime({ view, allocatedAt }: WorkerRecord, until: number): void {
     this.allocatedCoreMs += view.resources.cores * (until - allocatedAt);
     this.longestStayMs = Math.max(this.longestStayMs, until - allocatedAt);
   }
 
-  count({ cores, busyMs, tasks, slot }: Span): void {
+  addSpan({ cores, busyMs, tasks, slot }: Span): void {
     this.usedCoreMs += cores * busyMs;
     this.busyMs += busyMs;
     this.tasks += tasks;

@@ -16,12 +16,12 @@ const CHECK_MS = 20;
 
 /** Gives the file's absolute path. */
 export async function saveReport(source: MonitorSource, file: string | URL): Promise<string> {
-  if (!(file instanceof URL ? file.protocol === "file:" : typeof file === "string" && file !== "")) {
-    throw invalidOption("path", file, 'Name the file to write, such as "run.html".');
-  }
+  const isPath = file instanceof URL ? file.protocol === "file:" : typeof file === "string" && file !== "";
+  if (!isPath) throw invalidOption("path", file, 'Name the file to write, such as "run.html".');
   const path = file instanceof URL ? fileURLToPath(file) : resolve(file);
   await awaitUsage(source.recorder);
   const snapshot = takeSnapshot(source, Date.now());
+  // Not all logs are kept: those of troubled jobs come first, and then the newest.
   const jobs = snapshot.jobs.toReversed().sort((a, b) => Number(b.isTroubled) - Number(a.isTroubled));
   const logs: SavedReport["logs"] = await Promise.all(
     jobs.slice(0, MAX_LOGS).map(async ({ id }) => [id, (await readJobLog(source, id)) ?? ""]),
@@ -36,7 +36,7 @@ export async function saveReport(source: MonitorSource, file: string | URL): Pro
   return path;
 }
 
-/** The last tasks may have set the peak of memory, and their workers have yet to say so. */
+/** Waits a little for workers to report their usage since their last task, which may have set the peak of memory. */
 async function awaitUsage({ workers }: Recorder): Promise<void> {
   const askedAt = Date.now();
   const isAwaited = (): boolean =>

@@ -12,11 +12,14 @@ export class Series {
   }
 
   add(sample: Sample): void {
-    if (this.#samples.push(sample) < MAX_SAMPLES) return;
+    this.#samples.push(sample);
+    if (this.#samples.length < MAX_SAMPLES) return;
     this.#stepMs = (2 * sample.at) / MAX_SAMPLES;
     const all = this.#samples;
     this.#samples = [];
-    for (const kept of all) if (this.isDue(kept.at)) this.#samples.push(kept);
+    for (const old of all) {
+      if (this.isDue(old.at)) this.#samples.push(old);
+    }
   }
 
   endingWith(present: Sample): Sample[] {

@@ -7,7 +7,10 @@ import { renderDocument } from "./document.js";
 import type { MonitorSource } from "./source.js";
 import { readJobLog, takeSnapshot } from "./take-snapshot.js";
 
-/** With any port, since a tunnel may use another. A page of another site that resolves to loopback sends its own name. */
+/**
+ * The `Host` headers that are accepted. This refuses a page of another site whose name resolves to loopback.
+ * Any port passes, since an SSH tunnel may use another than ours.
+ */
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 /** However many pages are open, a snapshot is taken no more often than this. */
 const SNAPSHOT_MS = 250;
@@ -23,7 +26,7 @@ const HEADERS = {
 type Reply = [status: number, body: string, type?: string];
 
 export interface Dashboard {
-  /** It holds the token. */
+  /** Includes the token. */
   url: string;
   close(): void;
 }
@@ -43,8 +46,9 @@ export async function serveDashboard(source: MonitorSource, port = 0): Promise<D
     if (!LOOPBACK_HOST.test(headers.host ?? "")) return [403, "Open this page as localhost or 127.0.0.1."];
     const [path, search] = url.split("?", 2);
     const query = new URLSearchParams(search);
-    if (!isSame(query.get("token") ?? "", token))
+    if (!isSame(query.get("token") ?? "", token)) {
       return [403, "Open the whole URL that you were given, with its token."];
+    }
     if (method !== "GET" && method !== "HEAD") return [405, "The dashboard is read-only."];
     if (path === "/") return [200, page, "text/html"];
     if (path === "/snapshot") return [200, snapshot(), "application/json"];
@@ -60,14 +64,14 @@ export async function serveDashboard(source: MonitorSource, port = 0): Promise<D
         response.writeHead(status, { ...HEADERS, ...allow, "content-type": `${type}; charset=utf-8` }).end(body);
       });
   });
-  // Strangers can connect, and must not use up the driver's file descriptors.
+  // Other users of this host can connect, and must not use up the driver's file descriptors.
   server.maxConnections = MAX_CONNECTIONS;
   try {
     await once(server.listen(port, "127.0.0.1"), "listening");
   } catch (error) {
     throw invalidOption("port", port, `It cannot be opened (${messageOf(error)}). Choose another, or leave it out.`);
   }
-  // A connection that could not be accepted is the browser's to try again, and no reason to end a run.
+  // Failing to accept a connection is no reason to end the run. The browser tries again.
   server.on("error", () => undefined);
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/?token=${token}`,
@@ -76,6 +80,7 @@ export async function serveDashboard(source: MonitorSource, port = 0): Promise<D
 }
 
 function isSame(given: string, secret: string): boolean {
-  const [a, b] = [Buffer.from(given), Buffer.from(secret)];
-  return a.length === b.length && timingSafeEqual(a, b);
+  const givenBytes = Buffer.from(given);
+  const secretBytes = Buffer.from(secret);
+  return givenBytes.length === secretBytes.length && timingSafeEqual(givenBytes, secretBytes);
 }

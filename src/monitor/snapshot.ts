@@ -25,7 +25,7 @@ export interface Snapshot {
 
 export interface Sample {
   at: number;
-  /** Since the start. */
+  /** `completed` and `failed` count from the start. */
   completed: number;
   failed: number;
   /** Unfinished tasks that no runner is at work on. */
@@ -35,7 +35,10 @@ export interface Sample {
   workers: number;
 }
 
-/** Tasks that one runner ran. `name` is an index into `names`, or -1. With no `tasks`, it is a task that still runs. */
+/**
+ * Tasks that one runner ran. `name` is an index into `names`, or -1 for a function without a colour of its own.
+ * A bar whose `tasks` is 0 stands for a task that is still running.
+ */
 export type Bar = [start: number, end: number, busyMs: number, name: number, tasks: number, failures: number];
 
 export interface WorkerRow {
@@ -86,7 +89,7 @@ export interface FailureRow {
 export interface Advice {
   pool: string;
   subject: "memory" | "jobs" | "cores" | "walltime";
-  /** What to write, if a change is worth making. */
+  /** The option or the call to use, if a change is worth making. */
   request?: string;
   finding: string;
 }

@@ -9,6 +9,6 @@ export interface MonitorSource {
   /** The tasks that run now, as if they had just ended. */
   running(): Span[];
   jobs(): JobView[];
-  /** Nothing if there is no such file. */
+  /** Gives `undefined` if there is no such file. */
   logTail(path: string, lines: number): Promise<string | undefined>;
 }

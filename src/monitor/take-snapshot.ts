@@ -17,13 +17,14 @@ const LOG_LINES = 40;
 
 export function takeSnapshot(source: MonitorSource, clock: number): Snapshot {
   const { recorder, title } = source;
-  const { startedAt, timeline, last } = recorder;
-  const now = last ? startedAt + last.at : clock;
+  const { startedAt, timeline, finalSample } = recorder;
+  const now = finalSample ? startedAt + finalSample.at : clock;
   const load = source.load();
-  const running = last ? [] : source.running();
+  const running = finalSample ? [] : source.running();
   const pools = poolsAt(recorder, running, now);
 
-  const runningBars = new Map<Bar[] | undefined, Bar>();
+  // The bar of the task that each runner is at work on, by that runner's finished bars.
+  const runningBars = new Map<Bar[], Bar>();
   for (const span of running) {
     const bars = timeline.barsOf(span);
     if (bars) runningBars.set(bars, timeline.toBar(span, bars.at(-1)));
@@ -41,10 +42,10 @@ export function takeSnapshot(source: MonitorSource, clock: number): Snapshot {
     host: hostname(),
     startedAt,
     now: now - startedAt,
-    isClosed: last !== undefined,
+    isClosed: finalSample !== undefined,
     allocatedCoreMs: pools.reduce((sum, pool) => sum + pool.allocatedCoreMs, 0),
     usedCoreMs: pools.reduce((sum, pool) => sum + pool.usedCoreMs, 0),
-    samples: recorder.series.endingWith(last ?? recorder.sampleOf(load, now)),
+    samples: recorder.series.endingWith(finalSample ?? recorder.sampleOf(load, now)),
     names: timeline.names,
     workers: Array.from(recorder.workers, ([id, worker]) =>
       workerRow(worker, workers.get(id), runnersOf(id), startedAt),
@@ -56,7 +57,7 @@ export function takeSnapshot(source: MonitorSource, clock: number): Snapshot {
   };
 }
 
-/** The end of a job's log, or why there is none. Only the logs of this cluster's jobs can be named. */
+/** The end of a job's log, or why there is none. Gives `undefined` for a job that is not this cluster's. */
 export async function readJobLog(source: MonitorSource, jobId: string): Promise<string | undefined> {
   const job = source.recorder.jobs.get(jobId);
   if (job === undefined) return undefined;
@@ -68,10 +69,12 @@ export async function readJobLog(source: MonitorSource, jobId: string): Promise<
 /** The pools' totals, with the workers and the tasks that have not ended yet. */
 function poolsAt({ pools, workers }: Recorder, running: Span[], now: number): PoolRecord[] {
   const copies = new Map(Array.from(pools.values(), (pool) => [pool, pool.copy()]));
-  for (const worker of workers.values()) if (!worker.left) copies.get(worker.pool)!.charge(worker, now);
+  for (const worker of workers.values()) {
+    if (!worker.left) copies.get(worker.pool)!.addAllocatedTime(worker, now);
+  }
   for (const span of running) {
     const worker = workers.get(span.workerId);
-    if (worker) copies.get(worker.pool)!.count(span);
+    if (worker) copies.get(worker.pool)!.addSpan(span);
   }
   return [...copies.values()];
 }
@@ -89,13 +92,14 @@ function workerRow(
   const { left, usage, tasks } = worker;
   const { id, host, jobId, resources, joinedAt, endsAt, running, draining } = present ?? worker.view;
   const measured = usage?.rssBytes ? usage : undefined;
-  const cpuCores =
-    measured && (left ? measured.cpuMs / Math.max(1, measured.at - worker.allocatedAt) : measured.cpuCores);
+  const meanCpuCores = measured && measured.cpuMs / Math.max(1, measured.at - worker.allocatedAt);
+  const cpuCores = left ? meanCpuCores : measured?.cpuCores;
+  const activity = running > 0 ? "running" : "idle";
   return {
     id,
     host: host.slice(0, NAME_LENGTH),
     jobId,
-    state: left?.reason ?? (draining ? "draining" : running > 0 ? "running" : "idle"),
+    state: left?.reason ?? (draining ? "draining" : activity),
     cores: resources.cores,
     processes: resources.processes,
     memoryBytes: resources.memoryBytes,
@@ -141,5 +145,5 @@ function failureRow({ number, at, name, host, failure: { error } }: FailureRecor
 }
 
 function since(origin: number, time: number | undefined): number | undefined {
-  return Number.isFinite(time) ? time! - origin : undefined;
+  return time !== undefined && Number.isFinite(time) ? time - origin : undefined;
 }

@@ -3,52 +3,68 @@ import type { Bar } from "./snapshot.js";
 
 export const MAX_RUNNERS = 4096;
 export const MAX_BARS = 40_000;
-/** About one for each pixel. More would only make every snapshot dearer. */
+/** About one for each pixel. More would only make every snapshot larger. */
 export const BARS_PER_RUNNER = 1200;
 /** More colours could not be told apart. */
 const MAX_NAMES = 8;
 const NAME_LENGTH = 120;
 
-/** What each runner ran, and when. It holds a bounded number of bars: as they come, neighbours merge into coarser ones. */
+// Positions in a `Bar`.
+const START = 0;
+const END = 1;
+
+/** What each runner ran, and when. To keep the number of bars bounded, it merges neighbours into longer bars. */
 export class Timeline {
   readonly names: string[] = [];
   /** Whether a runner has been left out, or forgotten. */
   isPartial = false;
+  readonly #startedAt: number;
   /** By worker, then by slot. */
   readonly #bars = new Map<string, Map<number, Bar[]>>();
-  /** The workers that have left, earliest first. They make room for others. */
+  /** The workers that have left, earliest first. They are forgotten when room is needed for other runners. */
   readonly #departed = new Set<string>();
   #runnerCount = 0;
   #barCount = 0;
   /** Bars merge while the result is no longer than this. */
   #grainMs = 4;
 
-  constructor(private readonly startedAt: number) {}
+  constructor(startedAt: number) {
+    this.#startedAt = startedAt;
+  }
 
   add(span: Span): void {
     const bars = this.barsOf(span);
     if (bars === undefined) return;
-    if (this.#append(bars, this.toBar(span, bars.at(-1))) && ++this.#barCount > this.#budget) this.#coarsen();
+    const countBefore = this.#barCount;
+    this.#append(bars, this.toBar(span, bars.at(-1)));
+    if (this.#barCount > countBefore && this.#barCount > this.#budget) this.#coarsen();
   }
 
-  /** `previous` keeps bars from overlapping: a span is dated by the arrival of its report, which may be late. */
+  /** A span is dated by the arrival of its report, which may be late. So its bar is cut to start after `previous`. */
   toBar({ endedAt, busyMs, name, tasks, failures }: Span, previous?: Bar): Bar {
-    const earliest = previous?.[1] ?? 0;
-    const end = Math.max(endedAt - this.startedAt, earliest);
-    return [Math.max(Math.floor(end - busyMs), earliest), end, busyMs, this.#indexOf(name), tasks, failures];
+    const earliest = previous?.[END] ?? 0;
+    const end = Math.max(endedAt - this.#startedAt, earliest);
+    const start = Math.max(Math.floor(end - busyMs), earliest);
+    return [start, end, busyMs, this.#indexOf(name), tasks, failures];
   }
 
-  /** The runner's bars, unless there is no room for it. */
+  /** The bars of the span's runner. A new runner is added, unless there is no room for it. */
   barsOf({ workerId, slot }: Span): Bar[] | undefined {
-    let bars = this.#bars.get(workerId)?.get(slot);
-    if (bars !== undefined) return bars;
+    const known = this.#bars.get(workerId)?.get(slot);
+    if (known) return known;
     for (const id of this.#departed) {
       if (this.#runnerCount < MAX_RUNNERS) break;
       this.forget(id);
     }
-    if (this.#runnerCount >= MAX_RUNNERS) return void (this.isPartial = true);
+    if (this.#runnerCount >= MAX_RUNNERS) {
+      this.isPartial = true;
+      return undefined;
+    }
+    const bars: Bar[] = [];
+    const barsBySlot = this.#bars.get(workerId) ?? new Map<number, Bar[]>();
+    barsBySlot.set(slot, bars);
+    this.#bars.set(workerId, barsBySlot);
     this.#runnerCount++;
-    this.#bars.set(workerId, (this.#bars.get(workerId) ?? new Map<number, Bar[]>()).set(slot, (bars = [])));
     return bars;
   }
 
@@ -76,31 +92,39 @@ export class Timeline {
 
   #indexOf(fullName: string): number {
     const name = fullName.slice(0, NAME_LENGTH);
-    const index = this.names.indexOf(name);
-    return index < 0 && this.names.length < MAX_NAMES ? this.names.push(name) - 1 : index;
+    if (this.names.length < MAX_NAMES && !this.names.includes(name)) this.names.push(name);
+    return this.names.indexOf(name);
   }
 
-  /** Gives false if the bar was merged into the last one. */
-  #append(bars: Bar[], bar: Bar): boolean {
+  /** Merges `bar` into the last one if the result is short enough, and otherwise adds it. */
+  #append(bars: Bar[], bar: Bar): void {
     const last = bars.at(-1);
-    const [, end, busyMs, name, tasks, failures] = bar;
-    if (last === undefined || end - last[0] > this.#grainMs) return bars.push(bar) > 0;
-    if (busyMs > last[2]) last[3] = name;
-    last[1] = end;
-    last[2] += busyMs;
-    last[4] += tasks;
-    last[5] += failures;
-    return false;
+    if (last !== undefined && bar[END] - last[START] <= this.#grainMs) {
+      bars[bars.length - 1] = merge(last, bar);
+    } else {
+      bars.push(bar);
+      this.#barCount++;
+    }
   }
 
+  /** Merges bars until a quarter of the budget is free. */
   #coarsen(): void {
     while (this.#barCount > 0.75 * this.#budget) {
       this.#grainMs *= 1.5;
-      for (const runners of this.#bars.values()) {
-        for (const bars of runners.values()) {
-          for (const bar of bars.splice(0)) if (!this.#append(bars, bar)) this.#barCount--;
+      this.#barCount = 0;
+      for (const barsBySlot of this.#bars.values()) {
+        for (const bars of barsBySlot.values()) {
+          for (const bar of bars.splice(0)) this.#append(bars, bar);
         }
       }
     }
   }
+}
+
+/** The merged bar is named after the busier of the two. */
+function merge(first: Bar, second: Bar): Bar {
+  const [start, , firstMs, firstName, firstTasks, firstFailures] = first;
+  const [, end, secondMs, secondName, secondTasks, secondFailures] = second;
+  const name = secondMs > firstMs ? secondName : firstName;
+  return [start, end, firstMs + secondMs, name, firstTasks + secondTasks, firstFailures + secondFailures];
 }

@@ -38,7 +38,7 @@ function updateElement(old: HTMLElement, wanted: HTMLElement): void {
 }
 
 function setAttribute(element: HTMLElement, name: string, value: string): void {
-  // The page's policy forbids the attribute, but not the property.
+  // The page's Content-Security-Policy forbids the `style` attribute, but not the property.
   if (name === "style") element.style.cssText = value;
   else element.setAttribute(name, value);
 }

@@ -57,7 +57,8 @@ async function ask(path: string, query: Record<string, string> = {}): Promise<st
 }
 
 async function loadOpenLogs(): Promise<void> {
-  for (const job of [...choices.open].flatMap((key) => /^job:(.*)/s.exec(key)?.[1] ?? [])) {
+  const jobs = [...choices.open].filter((key) => key.startsWith("job:")).map((key) => key.slice("job:".length));
+  for (const job of jobs) {
     const known = choices.logs.get(job);
     const tail = report ? known : await ask("log", { job }).catch((error) => known ?? `(${String(error)})`);
     choices.logs.set(job, tail ?? "(The report does not hold this log.)");
@@ -70,7 +71,8 @@ async function poll(): Promise<void> {
     if (document.hidden && snapshot) return;
     const text = await ask("snapshot");
     pauseMs = Math.max(POLL_MS, text.length / CHARACTERS_PER_MS);
-    [snapshot, connection] = [JSON.parse(text) as Snapshot, "live"];
+    snapshot = JSON.parse(text) as Snapshot;
+    connection = "live";
     await loadOpenLogs();
   } catch {
     connection = "lost";
@@ -80,11 +82,20 @@ async function poll(): Promise<void> {
   render();
 }
 
+function toggleRow(key: string): void {
+  if (choices.open.has(key)) {
+    choices.open.delete(key);
+  } else {
+    choices.open.add(key);
+    void loadOpenLogs().then(render);
+  }
+}
+
 document.addEventListener("click", ({ target }) => {
   const { unfold, table, page } = (target as HTMLElement).dataset ?? {};
   if (table !== undefined) choices.pages.set(table, Number(page));
-  else if (unfold === undefined) return;
-  else if (!choices.open.delete(unfold) && choices.open.add(unfold)) void loadOpenLogs().then(render);
+  else if (unfold !== undefined) toggleRow(unfold);
+  else return;
   render();
 });
 filter.addEventListener("input", () => {

@@ -1,18 +1,18 @@
-// What several sections are made of.
+// Elements that several sections use.
 import { formatCount } from "../../common/figures.js";
 import { formatDuration } from "../../common/units.js";
 import { h, type Child } from "./dom.js";
 
 const PAGE_ROWS = 20;
 
-/** What the reader has chosen. It outlasts every snapshot. */
+/** What the reader has chosen. It is kept from one snapshot to the next. */
 export interface Choices {
   filter: string;
-  /** By table. */
+  /** The page that each table shows, by the table's name. */
   pages: Map<string, number>;
   /** The rows that are unfolded, as `job:ID` or `failure:NUMBER`. */
   open: Set<string>;
-  /** By job. */
+  /** The ends of the logs that have been loaded, by job id. */
   logs: Map<string, string>;
 }
 
@@ -25,7 +25,9 @@ export function meter(share: number, isAlarming = false): HTMLElement {
   return h(isAlarming ? "span.meter.alarming" : "span.meter", {}, h("span", { style: width }));
 }
 
-export function badge(text: string, tone: "good" | "waiting" | "bad" | "quiet"): HTMLElement {
+export type BadgeTone = "good" | "waiting" | "bad" | "quiet";
+
+export function badge(text: string, tone: BadgeTone): HTMLElement {
   return h(`span.badge.${tone}`, {}, text);
 }
 
@@ -45,28 +47,29 @@ export function formatClock(epochMs: number): string {
 
 interface Table<Item> {
   name: string;
-  /** A heading that ends in `#` stands over numbers. */
+  /** The headings. A `#` at the end of one marks a column of numbers, and is not shown. */
   columns: string[];
   items: Item[];
   rowsOf(item: Item): Child[];
   whenEmpty: string;
 }
 
-/** Only one page of the items becomes nodes. */
+/** Renders only the chosen page of the items. */
 export function pagedTable<Item>(table: Table<Item>, { pages }: Choices): Child[] {
   const { name, columns, items, whenEmpty } = table;
   if (items.length === 0) return [h("p.empty", {}, whenEmpty)];
   const lastPage = Math.ceil(items.length / PAGE_ROWS) - 1;
   const page = Math.min(pages.get(name) ?? 0, lastPage);
-  const [first, end] = [page * PAGE_ROWS, Math.min((page + 1) * PAGE_ROWS, items.length)];
+  const first = page * PAGE_ROWS;
+  const end = Math.min(first + PAGE_ROWS, items.length);
   const headings = columns.map((text) => h(text.endsWith("#") ? "th.number" : "th", {}, text.replace(/#$/, "")));
   const rows = items.slice(first, end).flatMap((item) => table.rowsOf(item));
-  const turn = (label: string, to: number): Child =>
+  const pageButton = (label: string, to: number): Child =>
     h("button", { "data-table": name, "data-page": to, disabled: to < 0 || to > lastPage }, label);
   const range = `${formatCount(first + 1)}–${formatCount(end)} of ${formatCount(items.length)}`;
   return [
     h("div.scroll", {}, h("table", {}, h("thead", {}, h("tr", {}, ...headings)), h("tbody", {}, ...rows))),
-    lastPage > 0 && h("div.pager", {}, range, turn("Previous", page - 1), turn("Next", page + 1)),
+    lastPage > 0 && h("div.pager", {}, range, pageButton("Previous", page - 1), pageButton("Next", page + 1)),
   ];
 }
 

@@ -24,7 +24,7 @@ export function header({ title, host, startedAt, now, isClosed }: Snapshot, conn
   ];
 }
 
-/** Why nothing is happening, if nothing is. */
+/** Says why no task is running, when the connection is lost or there is no worker. */
 export function banner({ samples, jobs, startedAt, now, isClosed }: Snapshot, connection: PageConnection): Child {
   const say = (text: string): Child => h("p.banner", { role: "status" }, text);
   if (connection === "lost") {

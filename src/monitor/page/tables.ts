@@ -3,11 +3,15 @@ import { formatSize } from "../../common/units.js";
 import { countByState } from "../../common/job-labels.js";
 import type { FailureRow, JobRow, Snapshot, WorkerRow } from "../snapshot.js";
 import { h, type Child } from "./dom.js";
-import { badge, formatClock, heading, meter, pagedTable, unfoldButton, type Choices } from "./parts.js";
+import { badge, formatClock, heading, meter, pagedTable, unfoldButton, type BadgeTone, type Choices } from "./parts.js";
 
 const NEARLY_FULL = 0.9;
 const NONE = "–";
-const WORDS: Record<string, string | undefined> = { drained: "left", walltime: "left at walltime", signal: "stopped" };
+const STATE_LABELS: Record<string, string | undefined> = {
+  drained: "left",
+  walltime: "left at walltime",
+  signal: "stopped",
+};
 
 const cell = (...children: Child[]): Child => h("td", {}, ...children);
 const number = (text: string): Child => h("td.number", {}, text);
@@ -19,7 +23,7 @@ function matches({ filter }: Choices, ...texts: (string | undefined)[]): boolean
 }
 
 export function chosenWorkers({ workers }: Snapshot, choices: Choices): WorkerRow[] {
-  return workers.filter(({ host, jobId, state }) => matches(choices, host, jobId, WORDS[state] ?? state));
+  return workers.filter(({ host, jobId, state }) => matches(choices, host, jobId, STATE_LABELS[state] ?? state));
 }
 
 export function workersSection(snapshot: Snapshot, choices: Choices): Child[] {
@@ -37,7 +41,7 @@ export function workersSection(snapshot: Snapshot, choices: Choices): Child[] {
 function workerRow(worker: WorkerRow, now: number): Child {
   const { host, jobId, state, running, processes, tasks, cores, cpuCores, rssBytes, peakBytes, memoryBytes } = worker;
   const { leftAt, endsAt } = worker;
-  const tone = state === "lost" ? "bad" : state === "running" ? "good" : leftAt === undefined ? "waiting" : "quiet";
+  const timeLeft = endsAt === undefined ? "no limit" : formatSeconds(endsAt - now);
   const gauge = (used: number | undefined, all: number, text: (used: number) => string, canRunOut = false): Child =>
     used === undefined ? cell(NONE) : cell(meter(used / all, canRunOut && used / all > NEARLY_FULL), text(used));
   return h(
@@ -45,21 +49,38 @@ function workerRow(worker: WorkerRow, now: number): Child {
     {},
     name(host),
     name(jobId),
-    cell(badge(WORDS[state] ?? state, tone)),
+    cell(badge(STATE_LABELS[state] ?? state, workerTone(worker))),
     number(leftAt === undefined ? `${running} of ${processes}` : NONE),
     number(formatCount(tasks)),
     gauge(cpuCores, cores, (used) => `${formatShare(used / cores)} of ${countOf(cores, "core")}`),
     gauge(rssBytes, memoryBytes, (used) => `${formatSize(used)} of ${formatSize(memoryBytes)}`, true),
     number(peakBytes === undefined ? NONE : formatSize(peakBytes)),
-    number(leftAt !== undefined ? NONE : endsAt === undefined ? "no limit" : formatSeconds(endsAt - now)),
+    number(leftAt === undefined ? timeLeft : NONE),
   );
 }
 
+function workerTone({ state, leftAt }: WorkerRow): BadgeTone {
+  if (state === "lost") return "bad";
+  if (state === "running") return "good";
+  return leftAt === undefined ? "waiting" : "quiet";
+}
+
+/** Jobs that have not ended come first, then troubled ones. */
+function jobRank({ endedAt, isTroubled }: JobRow): number {
+  if (endedAt === undefined) return 0;
+  return isTroubled ? 1 : 2;
+}
+
+function jobTone({ isTroubled, startedAt, endedAt }: JobRow): BadgeTone {
+  if (isTroubled) return "bad";
+  if (endedAt !== undefined) return "quiet";
+  return startedAt === undefined ? "waiting" : "good";
+}
+
 export function jobsSection(snapshot: Snapshot, choices: Choices): Child[] {
-  const rank = ({ endedAt, isTroubled }: JobRow): number => (endedAt === undefined ? 0 : isTroubled ? 1 : 2);
   const items = snapshot.jobs
     .filter(({ id, pool, state, reason }) => matches(choices, id, pool, state, reason))
-    .sort((a, b) => rank(a) - rank(b) || (b.endedAt ?? 0) - (a.endedAt ?? 0));
+    .sort((a, b) => jobRank(a) - jobRank(b) || (b.endedAt ?? 0) - (a.endedAt ?? 0));
   const columns = ["Job", "Pool", "State", "Reason", "Expected start", "Queued#", "Ran#", "Log#"];
   const rowsOf = (job: JobRow): Child[] => jobRows(job, snapshot, choices, columns.length);
   return [
@@ -69,14 +90,13 @@ export function jobsSection(snapshot: Snapshot, choices: Choices): Child[] {
 }
 
 function jobRows(job: JobRow, { startedAt: origin, now }: Snapshot, choices: Choices, colspan: number): Child[] {
-  const { id, pool, state, reason, logPath, submittedAt, expectedStartAt, startedAt, endedAt, isTroubled } = job;
-  const tone = isTroubled ? "bad" : endedAt !== undefined ? "quiet" : startedAt === undefined ? "waiting" : "good";
+  const { id, pool, state, reason, logPath, submittedAt, expectedStartAt, startedAt, endedAt } = job;
   const row = h(
     "tr",
     {},
     name(id),
     name(pool),
-    cell(badge(state, tone)),
+    cell(badge(state, jobTone(job))),
     name(reason),
     cell(expectedStartAt === undefined ? NONE : formatClock(origin + expectedStartAt)),
     number(formatSeconds((startedAt ?? endedAt ?? now) - submittedAt)),

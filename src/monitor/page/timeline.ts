@@ -5,10 +5,10 @@ import { h, update, type Child } from "./dom.js";
 import { heading, timeAxis } from "./parts.js";
 
 const ROW_PX = 16;
-/** Rows get thinner to stay within this. */
+/** With many rows, each gets thinner, so that the canvas is no higher than this. */
 const HEIGHT_PX = 400;
 const LABEL_PX = 14;
-/** Rows and bars of this size can spare a gap. */
+/** Rows and bars of at least this size are drawn with a gap between them. */
 const ROOMY_PX = 4;
 
 interface Row {
@@ -37,7 +37,7 @@ export class TimelineView {
   constructor() {
     const point = (at?: { x: number; y: number }): void => {
       this.#pointer = at;
-      this.#explain();
+      this.#updateCaption();
     };
     this.#canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => point({ x: offsetX, y: offsetY }));
     this.#canvas.addEventListener("pointerleave", () => point());
@@ -55,13 +55,14 @@ export class TimelineView {
     update(this.#axis, rows.length > 0 && timeAxis(snapshot.now, 10));
     this.#canvas.style.height = `${rows.length * rowPx}px`;
     this.#paint(rows, rowPx, Math.max(snapshot.now, 1));
-    this.#explain();
+    this.#updateCaption();
   }
 
   #paint(rows: Row[], rowPx: number, now: number): void {
     const canvas = this.#canvas;
     const width = canvas.clientWidth;
-    [canvas.width, canvas.height] = [width * devicePixelRatio, rows.length * rowPx * devicePixelRatio];
+    canvas.width = width * devicePixelRatio;
+    canvas.height = rows.length * rowPx * devicePixelRatio;
     const pen = canvas.getContext("2d")!;
     pen.scale(devicePixelRatio, devicePixelRatio);
     const style = getComputedStyle(canvas);
@@ -69,12 +70,15 @@ export class TimelineView {
     const height = rowPx >= ROOMY_PX ? rowPx - Math.min(2, rowPx / 4) : Math.max(rowPx, 1);
     const snap = (px: number): number => Math.round(px * devicePixelRatio) / devicePixelRatio;
 
-    // Of rows thinner than a pixel, one stands for its neighbours. Failures are drawn for all.
+    // Where several rows share a pixel, only one of them is drawn, but the failures of all are.
     const isDrawn = (index: number): boolean => Math.floor(index * rowPx) !== Math.floor((index - 1) * rowPx);
     const fill = (colour: string, alpha: number, index: number, start: number, end: number, leastPx = 0): void => {
-      if (!colours.has(colour)) colours.set(colour, style.getPropertyValue(colour));
-      [pen.fillStyle, pen.globalAlpha] = [colours.get(colour)!, alpha];
-      const [left, right] = [snap((width * start) / now), snap((width * end) / now)];
+      const fillStyle = colours.get(colour) ?? style.getPropertyValue(colour);
+      colours.set(colour, fillStyle);
+      pen.fillStyle = fillStyle;
+      pen.globalAlpha = alpha;
+      const left = snap((width * start) / now);
+      const right = snap((width * end) / now);
       const gap = right - left >= ROOMY_PX && rowPx >= ROOMY_PX ? 1 : 0;
       const px = Math.max(right - left - gap, leastPx);
       pen.fillRect(Math.min(left, width - px), snap(index * rowPx), px, Math.max(snap(height), leastPx));
@@ -94,8 +98,9 @@ export class TimelineView {
     });
   }
 
-  #explain(): void {
-    const { snapshot, rows } = this.#shown!;
+  #updateCaption(): void {
+    if (this.#shown === undefined) return;
+    const { snapshot, rows } = this.#shown;
     const { clientWidth, clientHeight } = this.#canvas;
     const { x = NaN, y = NaN } = this.#pointer ?? {};
     const row = rows[Math.floor((rows.length * y) / clientHeight)];
@@ -113,7 +118,7 @@ function labelOf({ host, jobId }: WorkerRow): string {
   return jobId === undefined ? host : `${host} · job ${jobId}`;
 }
 
-/** One for each worker, as far as they fit. */
+/** A label for each worker, except where it would overlap the one above. */
 function labelsOf(rows: Row[], rowPx: number): Child[] {
   let freeFrom = 0;
   return rows.map(({ worker }, index) => {
