@@ -1,20 +1,21 @@
-import * as crypto from "node:crypto";
+import { hash } from "node:crypto";
 import { types } from "node:util";
 
 // Part of the file format: what these functions give for a value must never change.
 
+/** The length of a digest. */
 const LONGEST_KEY = 44;
+/** Longer text is replaced by its digest as it is written, so that a large item needs little memory. */
 const LONGEST_TEXT = 1 << 16;
 
 /** Equal values have the same key, in any run of any release. A short value is its own key. */
 export function itemKey(value: unknown): string {
-  const text = typeof value === "object" && value !== null ? new Writer().write(value).text : scalar(value);
+  const text = typeof value === "object" && value !== null ? CanonicalText.of(value) : scalar(value);
   return text.length > LONGEST_KEY ? digest(text) : text;
 }
 
 export function digest(data: string | Uint8Array): string {
-  // The one-shot `hash` is several times quicker, but came only with Node 20.12.
-  return `#${crypto.hash?.("sha256", data, "base64url") ?? crypto.createHash("sha256").update(data).digest("base64url")}`;
+  return `#${hash("sha256", data, "base64url")}`;
 }
 
 function scalar(value: unknown): string {
@@ -23,21 +24,28 @@ function scalar(value: unknown): string {
   return value.length > LONGEST_TEXT ? `"${digest(Buffer.from(value, "utf16le"))}` : JSON.stringify(value);
 }
 
-class Writer {
-  text = "";
+/** Writes a value as text that is the same for all its copies, whatever the order of their keys. */
+class CanonicalText {
+  #text = "";
+  /** An object that occurs again is written as its number here. */
   readonly #seen = new Map<object, number>();
 
-  write(value: unknown): this {
-    if (this.text.length > LONGEST_TEXT) this.text = digest(this.text);
+  static of(value: object): string {
+    const writer = new CanonicalText();
+    writer.#write(value);
+    return writer.#text;
+  }
+
+  #write(value: unknown): void {
+    if (this.#text.length > LONGEST_TEXT) this.#text = digest(this.#text);
     if (typeof value !== "object" || value === null) {
-      this.text += scalar(value);
+      this.#text += scalar(value);
     } else if (this.#seen.has(value)) {
-      this.text += `@${this.#seen.get(value)}`;
+      this.#text += `@${this.#seen.get(value)}`;
     } else {
       this.#seen.set(value, this.#seen.size);
       this.#writeObject(value);
     }
-    return this;
   }
 
   #writeObject(value: object): void {
@@ -58,17 +66,21 @@ class Writer {
   }
 
   #writeProperties(value: object): void {
-    this.text += "{";
+    this.#text += "{";
     for (const key of Object.keys(value).sort()) {
-      this.text += `${scalar(key)}:`;
-      this.write((value as Record<string, unknown>)[key]).text += ",";
+      this.#text += `${scalar(key)}:`;
+      this.#write((value as Record<string, unknown>)[key]);
+      this.#text += ",";
     }
-    this.text += "}";
+    this.#text += "}";
   }
 
   #writeList(name: string, members: unknown[]): void {
-    this.text += `${name}[`;
-    for (const member of members) this.write(member).text += ",";
-    this.text += "]";
+    this.#text += `${name}[`;
+    for (const member of members) {
+      this.#write(member);
+      this.#text += ",";
+    }
+    this.#text += "]";
   }
 }

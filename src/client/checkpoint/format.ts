@@ -1,100 +1,145 @@
 import { readSync } from "node:fs";
+import { crc32 } from "node:zlib";
 import { BatchpoolError } from "../../common/errors.js";
+import { GiB, KiB, MiB } from "../../common/units.js";
 import { newerFormat } from "../../host/stored-json.js";
 import type { Inline } from "../../values/types.js";
 
-// docs/checkpoints.md describes these bytes.
+// docs/stored-formats.md describes these bytes.
 
 const VERSION = 1;
 const MAGIC = "batchpool checkpoint ";
 export const FIRST_LINE = Buffer.from(`${MAGIC}${VERSION}\n`);
 
-/** A record with this key holds a fingerprint. No item has it. */
+/** A record with this key holds a fingerprint. No item has this key. */
 export const FINGERPRINT_KEY = "";
 
-const [JSON_TEXT, BINARY, SPECIAL] = [0, 1, 2];
+// The kinds of value in a record.
+const JSON_TEXT = 0;
+const BINARY = 1;
+const SPECIAL = 2;
+/** What JSON cannot express. The value of a `SPECIAL` record is an index into this list. */
 const SPECIALS = [undefined, NaN, Infinity, -Infinity];
-/** The length and its check come before a record's body, and the body's check after it. */
-const [HEAD, TAIL] = [8, 4];
+
+// A record is a head, a body and a tail. The head is the body's length and a CRC of that; the tail is the body's CRC.
+const LENGTH_BYTES = 4;
+const HEAD_BYTES = 8;
+const TAIL_BYTES = 4;
+/** A body starts with one byte for the kind of its value and one for the length of its key. Key and value follow. */
+const KEY_OFFSET = 2;
+
+/** How much is read at a time: to scan the whole file, and to fetch one value. */
+const SCAN_BYTES = MiB;
+const PAGE_BYTES = 4 * KiB;
+const MAX_BYTES_PER_READ = GiB;
+const MAX_FIRST_LINE_BYTES = 64;
 
 export function encodeRecord(key: string, value: Inline): Buffer {
-  const special = SPECIALS.findIndex((other) => Object.is(other, value));
-  const data = special >= 0 ? Uint8Array.of(special) : value instanceof Uint8Array ? value : String(value);
+  const { kind, data } = kindAndDataOf(value);
   const keyLength = Buffer.byteLength(key);
-  const length = 2 + keyLength + Buffer.byteLength(data);
-  const record = Buffer.allocUnsafe(HEAD + length + TAIL);
-  record.writeUInt32LE(length, 0);
-  record.writeUInt32LE(crc32(record, 0, 4), 4);
-  record[HEAD] = special >= 0 ? SPECIAL : typeof data === "string" ? JSON_TEXT : BINARY;
-  record[HEAD + 1] = keyLength;
-  record.write(key, HEAD + 2);
-  if (typeof data === "string") record.write(data, HEAD + 2 + keyLength);
-  else record.set(data, HEAD + 2 + keyLength);
-  record.writeUInt32LE(crc32(record, HEAD, HEAD + length), HEAD + length);
+  const bodyLength = KEY_OFFSET + keyLength + Buffer.byteLength(data);
+  const valueStart = HEAD_BYTES + KEY_OFFSET + keyLength;
+  const record = Buffer.allocUnsafe(HEAD_BYTES + bodyLength + TAIL_BYTES);
+  record.writeUInt32LE(bodyLength, 0);
+  record.writeUInt32LE(crcOf(record, 0, LENGTH_BYTES), LENGTH_BYTES);
+  record[HEAD_BYTES] = kind;
+  record[HEAD_BYTES + 1] = keyLength;
+  record.write(key, HEAD_BYTES + KEY_OFFSET);
+  if (typeof data === "string") record.write(data, valueStart);
+  else record.set(data, valueStart);
+  record.writeUInt32LE(crcOf(record, HEAD_BYTES, bodyLength), HEAD_BYTES + bodyLength);
   return record;
 }
 
-/** Reads a file's records through a window, so that its size does not matter. */
+function kindAndDataOf(value: Inline): { kind: number; data: string | Uint8Array } {
+  if (value instanceof Uint8Array) return { kind: BINARY, data: value };
+  const special = SPECIALS.findIndex((other) => Object.is(other, value));
+  return special >= 0 ? { kind: SPECIAL, data: Uint8Array.of(special) } : { kind: JSON_TEXT, data: String(value) };
+}
+
+function crcOf(bytes: Buffer, start: number, length: number): number {
+  return crc32(new Uint8Array(bytes.buffer, bytes.byteOffset + start, length));
+}
+
+/** Whether the `length` bytes at `start` are followed by their CRC. */
+function isIntact(bytes: Buffer, start: number, length: number): boolean {
+  return bytes.readUInt32LE(start + length) === crcOf(bytes, start, length);
+}
+
+/** Reads a file's records through a window, so that the file need not fit in memory. */
 export class RecordReader {
+  readonly #path: string;
+  readonly #descriptor: number;
+  readonly #size: number;
   #window = Buffer.alloc(0);
   #windowStart = 0;
 
-  constructor(
-    private readonly path: string,
-    private readonly descriptor: number,
-    private readonly size: number,
-  ) {}
+  constructor(path: string, descriptor: number, size: number) {
+    this.#path = path;
+    this.#descriptor = descriptor;
+    this.#size = size;
+  }
 
-  /** Checks every record. Gives the length of the file without a torn end. */
+  /** Checks and visits every record. Gives the length of the file without a last record that was cut off. */
   scan(visit: (key: string, position: number) => void): number {
     if (!this.#checkFirstLine()) return 0;
     let position = FIRST_LINE.length;
-    for (let count = 0; position + HEAD <= this.size; count++) {
-      let at = this.#load(position, HEAD, SCAN_BYTES);
-      const length = this.#window.readUInt32LE(at);
-      if (this.#window.readUInt32LE(at + 4) !== crc32(this.#window, at, at + 4)) {
+    for (let count = 0; position + HEAD_BYTES <= this.#size; count++) {
+      const head = this.#load(position, HEAD_BYTES, SCAN_BYTES);
+      if (!isIntact(this.#window, head, LENGTH_BYTES)) {
         if (this.#isBlankFrom(position)) break;
         throw this.#damage(position, count);
       }
-      if (position + HEAD + length + TAIL > this.size) break;
-      at = this.#load(position, HEAD + length + TAIL, SCAN_BYTES) + HEAD;
-      const window = this.#window;
-      if (window.readUInt32LE(at + length) !== crc32(window, at, at + length)) throw this.#damage(position, count);
-      visit(window.toString("utf8", at + 2, at + 2 + window[at + 1]!), position);
-      position += HEAD + length + TAIL;
+      const bodyLength = this.#window.readUInt32LE(head);
+      const recordLength = HEAD_BYTES + bodyLength + TAIL_BYTES;
+      if (position + recordLength > this.#size) break;
+      const body = this.#load(position, recordLength, SCAN_BYTES) + HEAD_BYTES;
+      if (!isIntact(this.#window, body, bodyLength)) throw this.#damage(position, count);
+      visit(this.#window.toString("utf8", body + KEY_OFFSET, this.#valueStart(body)), position);
+      position += recordLength;
     }
     return position;
   }
 
+  /** `position` is one that `scan` has visited. */
   valueAt(position: number): Inline {
-    const head = this.#load(position, HEAD, PAGE_BYTES);
-    const length = this.#window.readUInt32LE(head);
-    const at = this.#load(position, HEAD + length, PAGE_BYTES) + HEAD;
+    const head = this.#load(position, HEAD_BYTES, PAGE_BYTES);
+    const bodyLength = this.#window.readUInt32LE(head);
+    const body = this.#load(position, HEAD_BYTES + bodyLength, PAGE_BYTES) + HEAD_BYTES;
     const window = this.#window;
-    const [start, end] = [at + 2 + window[at + 1]!, at + length];
-    if (window[at] === SPECIAL) return SPECIALS[window[start]!];
-    return window[at] === BINARY ? window.subarray(start, end) : window.toString("utf8", start, end);
+    const kind = window[body];
+    const start = this.#valueStart(body);
+    const end = body + bodyLength;
+    if (kind === SPECIAL) return SPECIALS[window.readUInt8(start)];
+    return kind === BINARY ? window.subarray(start, end) : window.toString("utf8", start, end);
   }
 
-  /** False for a file that was cut off before its first line was whole. */
+  /** Where in the window the key ends and the value starts, given where the body starts. */
+  #valueStart(body: number): number {
+    return body + KEY_OFFSET + this.#window.readUInt8(body + 1);
+  }
+
+  /** Throws for a file of another kind or version. Gives false for one that was cut off within its first line. */
   #checkFirstLine(): boolean {
-    this.#load(0, Math.min(this.size, 64), 64);
+    this.#load(0, Math.min(this.#size, MAX_FIRST_LINE_BYTES), MAX_FIRST_LINE_BYTES);
     const start = this.#window.toString("latin1");
     if (start.startsWith(FIRST_LINE.toString())) return true;
     if (FIRST_LINE.toString().startsWith(start)) return false;
     const version = Number(RegExp(`^${MAGIC}(\\d+)\n`).exec(start)?.[1]);
-    if (version > VERSION) throw newerFormat(this.path, version, VERSION);
+    if (version > VERSION) throw newerFormat(this.#path, version, VERSION);
     const what = start.includes(`${MAGIC}${VERSION}`)
       ? "was changed by a tool that took it for text"
       : "is not a checkpoint";
-    throw new BatchpoolError("CHECKPOINT_DAMAGED", `${this.path} ${what}, and was left as it is. Name another file.`);
+    throw new BatchpoolError("CHECKPOINT_DAMAGED", `${this.#path} ${what}, and was left as it is. Name another file.`);
   }
 
   /** After a power cut, some file systems leave zeros in place of the last writes. */
   #isBlankFrom(position: number): boolean {
-    for (; position < this.size; position = this.#windowStart + this.#window.length) {
-      const at = this.#load(position, 1, SCAN_BYTES);
+    let next = position;
+    while (next < this.#size) {
+      const at = this.#load(next, 1, SCAN_BYTES);
       if (this.#window.subarray(at).some((byte) => byte !== 0)) return false;
+      next = this.#windowStart + this.#window.length;
     }
     return true;
   }
@@ -102,46 +147,36 @@ export class RecordReader {
   #damage(position: number, count: number): BatchpoolError {
     return new BatchpoolError(
       "CHECKPOINT_DAMAGED",
-      `The checkpoint ${this.path} is damaged at byte ${position}, after ${count} good records, and was left as it is. ` +
+      `The checkpoint ${this.#path} is damaged at byte ${position}, after ${count} good records, and was left as it is. ` +
         `To keep those, copy its first ${position} bytes to a new file with \`head -c ${position}\`, and use that.`,
       { details: { position } },
     );
   }
 
-  /** Brings these bytes into the window, and says where they are in it. */
-  #load(position: number, length: number, atLeast: number): number {
+  /**
+   * Brings the `length` bytes at `position` into the window, and says where in the window they start.
+   * If it has to read, it reads `readAhead` bytes or more.
+   */
+  #load(position: number, length: number, readAhead: number): number {
     const at = position - this.#windowStart;
     if (at >= 0 && at + length <= this.#window.length) return at;
-    // Starting at a page's edge serves items that come in reverse as well.
+    // The window starts at the edge of a page, so that it also serves items that come in reverse order.
     const start = position - (position % PAGE_BYTES);
-    const window = Buffer.allocUnsafe(Math.min(this.size - start, Math.max(position - start + length, atLeast)));
-    for (let filled = 0; filled < window.length;) {
-      const count = readSync(
-        this.descriptor,
-        window,
-        filled,
-        Math.min(window.length - filled, 1 << 30),
-        start + filled,
-      );
-      if (count === 0) throw new BatchpoolError("CHECKPOINT_DAMAGED", `${this.path} was cut short while in use.`);
-      filled += count;
-    }
-    [this.#window, this.#windowStart] = [window, start];
+    const wanted = Math.max(position + length - start, readAhead);
+    this.#window = this.#read(start, Math.min(wanted, this.#size - start));
+    this.#windowStart = start;
     return position - start;
   }
-}
 
-const SCAN_BYTES = 1 << 20;
-const PAGE_BYTES = 1 << 12;
-
-// zlib.crc32 came only with Node 20.15, and a call to it costs more than a small record does here.
-const CRC_TABLE = Int32Array.from({ length: 256 }, (_, value) => {
-  for (let bit = 0; bit < 8; bit++) value = value & 1 ? 0xedb88320 ^ (value >>> 1) : value >>> 1;
-  return value;
-});
-
-function crc32(bytes: Uint8Array, start: number, end: number): number {
-  let crc = -1;
-  for (let index = start; index < end; index++) crc = CRC_TABLE[(crc ^ bytes[index]!) & 0xff]! ^ (crc >>> 8);
-  return ~crc >>> 0;
+  #read(start: number, length: number): Buffer<ArrayBuffer> {
+    const bytes = Buffer.allocUnsafe(length);
+    let filled = 0;
+    while (filled < length) {
+      const wanted = Math.min(length - filled, MAX_BYTES_PER_READ);
+      const count = readSync(this.#descriptor, bytes, filled, wanted, start + filled);
+      if (count === 0) throw new BatchpoolError("CHECKPOINT_DAMAGED", `${this.#path} was cut short while in use.`);
+      filled += count;
+    }
+    return bytes;
+  }
 }
