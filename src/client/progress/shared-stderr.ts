@@ -1,61 +1,70 @@
 import { fstatSync } from "node:fs";
 
-type Stream = typeof process.stdout | typeof process.stderr;
+type OutputStream = typeof process.stdout | typeof process.stderr;
 
 const NEWLINE = 0x0a;
 
-/** stderr, for one who must keep out of the way of all else that this process prints. */
+/**
+ * Writes progress to stderr. If that is a terminal, it also wraps the `write` methods of the streams that print there,
+ * so that progress can keep out of the way of the script's own output. Otherwise it leaves the streams alone.
+ */
 export class SharedStderr {
-  /** Whether somebody else's line is unfinished, such as a prompt. */
+  /** Whether the script has left a line unfinished on the terminal, such as a prompt. */
   isMidLine = false;
   readonly #write = process.stderr.write.bind(process.stderr);
-  readonly #undo: (() => void)[];
+  readonly #restorers: (() => void)[];
+  #beforeOutput?: () => void;
 
-  /** `beforeOutput` is called before others write to the same place. */
-  constructor(private beforeOutput: () => void) {
-    this.#undo = [this.#watch(process.stdout), this.#watch(process.stderr)];
+  /** `beforeOutput` is called before the script writes to the terminal. */
+  constructor(beforeOutput?: () => void) {
+    this.#beforeOutput = beforeOutput;
+    this.#restorers = streamsOnTerminal().map((stream) => this.#watch(stream));
   }
 
   write(text: string): void {
-    // A reader that has gone, as `head` does, is no reason to end the run.
-    this.#write(text, (error) => void (error && process.stderr.once("error", () => {})));
+    this.#write(text, (error) => {
+      // The reader may have gone, as `head` does. That is no reason to end the run with an unhandled "error" event.
+      if (error) process.stderr.once("error", () => {});
+    });
   }
 
+  /** Gives the streams their own `write` back. */
   release(): void {
-    this.beforeOutput = () => {};
-    for (const undo of this.#undo) undo();
+    this.#beforeOutput = undefined;
+    for (const restore of this.#restorers) restore();
   }
 
-  #watch(stream: Stream): () => void {
-    const own = Object.getOwnPropertyDescriptor(stream, "write");
+  /** Gives the function that stops watching. */
+  #watch(stream: OutputStream): () => void {
+    const ownWrite = Object.getOwnPropertyDescriptor(stream, "write");
     const write = stream.write.bind(stream) as (...args: unknown[]) => boolean;
-    let sharesLines: boolean | undefined;
-    const watched = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
-      if (!(sharesLines ??= goesWithStderr(stream))) return write(chunk, ...rest);
-      this.beforeOutput();
+    const wrapper = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
+      this.#beforeOutput?.();
       const result = write(chunk, ...rest);
       if (chunk.length > 0) this.isMidLine = !endsLine(chunk);
       return result;
     };
-    stream.write = watched;
+    stream.write = wrapper;
     return () => {
-      // Whoever has replaced it since still calls it, and it passes everything on.
-      if (stream.write !== watched) return;
-      if (own) Object.defineProperty(stream, "write", own);
+      // If other code has wrapped our wrapper since, ours has to stay. It passes everything on.
+      if (stream.write !== wrapper) return;
+      if (ownWrite) Object.defineProperty(stream, "write", ownWrite);
       else Reflect.deleteProperty(stream, "write");
     };
   }
+}
+
+/** The streams whose output appears on stderr's terminal. There are none if stderr is not a terminal. */
+function streamsOnTerminal(): OutputStream[] {
+  const { stderr } = process;
+  if (!stderr.isTTY) return [];
+  const { stdout } = process;
+  // A pipe to `tee` or the like most likely ends on the terminal too.
+  return stdout.isTTY || fstatSync(stdout.fd).isFIFO() ? [stdout, stderr] : [stderr];
 }
 
 function endsLine(chunk: string | Uint8Array): boolean {
   if (typeof chunk !== "string") return chunk.at(-1) === NEWLINE;
   // eslint-disable-next-line no-control-regex -- A colour is often reset after the newline.
   return /\n(\x1b\[[\d;]*m)*$/.test(chunk.slice(-32));
-}
-
-function goesWithStderr(stream: Stream): boolean {
-  // On a terminal, a pipe to `tee` or the like most likely ends there too.
-  if (stream === process.stderr || stream.fd === undefined) return true;
-  const [ours, theirs] = [fstatSync(process.stderr.fd), fstatSync(stream.fd)];
-  return (ours.dev === theirs.dev && ours.ino === theirs.ino) || (process.stderr.isTTY && theirs.isFIFO());
 }

@@ -64,6 +64,16 @@ describe.runIf(hasScript)("on a terminal", () => {
     expect(stdout).toBe("same\r\n");
   });
 
+  test("stdout is watched if it is piped, and left alone if it goes to a file", async () => {
+    const body = `${LOCAL}
+      const work = client.submit(() => 1);
+      console.error([process.stdout, process.stderr].map((stream) => Object.hasOwn(stream, "write")).join());
+      await work;
+      await cluster.close();`;
+    const runs = ["| cat", "> out.txt"].map((redirection) => runScript(body, { redirection }).ended);
+    expect((await Promise.all(runs)).map(({ stdout }) => screenOf(stdout)[0])).toEqual(["true,true", "false,true"]);
+  });
+
   test("a notice is not repeated, and an exit erases the line", async () => {
     const run = runScript(`${LOCAL}
       await cluster.scale({ jobs: 0 });
@@ -78,10 +88,12 @@ describe.runIf(hasScript)("on a terminal", () => {
   });
 });
 
-test("a log gets plain lines, and the process ends by itself with a stream left unread", async () => {
+test("a log gets plain lines, no `write` is replaced, and the process ends by itself with a stream left unread", async () => {
   const run = runScript(
     `${LOCAL}
-    await client.mapSettled(${HELD_AT_6}, range(10));
+    const work = client.mapSettled(${HELD_AT_6}, range(10));
+    if ([process.stdout, process.stderr].some((stream) => Object.hasOwn(stream, "write"))) console.log("replaced");
+    await work;
     await client.stream((x) => x, range(1e5), { lookahead: 1 }).next();
     await cluster.close();`,
     { isTerminal: false },

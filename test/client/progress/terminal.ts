@@ -18,13 +18,13 @@ const gate = async (name) => { while (!existsSync(name)) await sleep(20); };
 `;
 
 /** Runs a script on a real pseudo-terminal, or with both its streams in one log. In it, `gate(name)` waits for `open(name)`. */
-export function runScript(body, { isTerminal = true } = {}) {
+export function runScript(body, { isTerminal = true, redirection = "" } = {}) {
   const cwd = scratchDirectory();
   writeFileSync(join(cwd, "script.mjs"), PRELUDE + body);
   const command = joinShell([process.execPath, "script.mjs"]);
   const options = { cwd, env: { TERM: "xterm", SHELL: "/bin/sh" }, stripFinalNewline: false, reject: false };
   const child = isTerminal
-    ? execa("script", ["-qec", `stty cols ${COLUMNS}; ${command}`, "/dev/null"], options)
+    ? execa("script", ["-qec", `stty cols ${COLUMNS}; ${command} ${redirection}`, "/dev/null"], options)
     : execa("sh", ["-c", `exec ${command} 2>&1`], options);
   onTestFinished(async () => void (child.kill(), await child));
   let output = "";
