@@ -1,147 +1,173 @@
-// Users' arguments on their way out: values are encoded at once, and futures are looked at again when they are sent.
+// Encodes users' arguments and items, in two steps. Values are encoded at once, so that later changes to them do not
+// reach the task. Futures and scattered values are resolved when the message is sent, since a future may settle first.
 import { invalidOption } from "../common/errors.js";
-import { deserialize } from "../values/binary.js";
-import { STAYS_HERE, type WhyItStays } from "../values/check.js";
-import { decodeInline, encodeValue } from "../values/codec.js";
+import { encodeValue, type ValueWriter } from "../values/codec.js";
+import { encodeFailure } from "../values/failure.js";
 import { isStored, totalBytes, type Argument, type StoredValue, type Value } from "../values/types.js";
-import { stateOfFuture, FutureState } from "./future.js";
-import type { Session } from "./session.js";
+import { FutureState, stateOfFuture } from "./future.js";
+import type { ClientSession } from "./session.js";
+import { SharedValue } from "./shared-value.js";
 
-export type Prepared = Argument | FutureState | SharedValue | Prepared[];
+/** An argument after the first step. */
+export type PendingArgument = Value | FutureState | SharedValue | PendingArgument[];
 
-export class SharedValue {
-  isReleased = false;
-  /** Submissions that have yet to be sent, and must still find it at the scheduler. */
-  private holds = 0;
-  readonly id: number;
-  private readonly encoded: Value;
+/** Encodes the values of one message. If one of them cannot be sent, it deletes the files of the others, and throws. */
+export class ArgumentEncoder implements ValueWriter {
+  readonly #session: ClientSession;
+  readonly #futures: FutureState[] = [];
+  readonly #sharedValues: SharedValue[] = [];
+  readonly #files: string[] = [];
+  /** The scheduler waits for the futures among one task's arguments, but not for those that a whole group is given. */
+  #isForGroup = false;
 
-  constructor(
-    readonly session: Session,
-    value: unknown,
-  ) {
-    this.encoded = encodeValue(value, "the scattered value", session.store);
-    this.id = session.nextId();
-    session.send({ type: "share", shared: this.id, value: this.encoded });
+  constructor(session: ClientSession) {
+    this.#session = session;
   }
 
-  get [STAYS_HERE](): WhyItStays {
-    return {
-      what: "a scattered value, which a task gets only as an argument or an element of one",
-      wayOut: "Pass it that way.",
-    };
+  /** For a value that holds no futures, such as a function's payload. `path` names it in errors. */
+  encodeValue(value: unknown, path: string): Value {
+    try {
+      return encodeValue(value, path, this);
+    } catch (error) {
+      this.discard();
+      throw error;
+    }
   }
 
-  /** The value as it was scattered. */
-  contents(path: string): unknown {
-    const { encoded, session } = this;
-    if (!isStored(encoded)) return decodeInline(encoded);
-    if (session.store.readSync && !this.isReleased) return deserialize(session.store.readSync(encoded));
-    throw invalidOption(path, "Shared", "A checkpoint cannot read this scattered value back. Pass the value itself.");
+  /** The arguments of a single task. */
+  encodeArguments(args: readonly unknown[]): PendingArgument[] {
+    return this.#encodeList(args, "args", 0);
   }
 
-  release(): void {
-    if (this.isReleased) return;
-    this.isReleased = true;
-    this.hold(0);
+  /** The `args` that every task of a map is given. */
+  encodeGroupArguments(args: readonly unknown[]): PendingArgument[] {
+    this.#isForGroup = true;
+    return this.encodeArguments(args);
   }
 
-  hold(change: number): void {
-    this.holds += change;
-    if (this.isReleased && this.holds === 0) this.session.send({ type: "release", shared: this.id });
-  }
-}
-
-const markHandled = (ticket: FutureState): void => ticket.markHandled();
-const isReference = (value: unknown): boolean => value instanceof SharedValue || stateOfFuture(value) !== undefined;
-
-/** The arguments of one submission. */
-export class ArgumentList {
-  // Most submissions need none of these lists.
-  /** Futures that the scheduler cannot be left to wait for. */
-  private awaited?: FutureState[];
-  private dependencies?: FutureState[];
-  private shared?: Set<SharedValue>;
-  private files?: string[];
-  private hasReferences = false;
-
-  constructor(private readonly session: Session) {}
-
-  /** Lets `encodeValue` write here, so that `abandon` knows the files. */
-  write(parts: Uint8Array[]): StoredValue {
-    const stored = this.session.store.write(parts);
-    (this.files ??= []).push(stored.file);
-    return stored;
-  }
-
-  encode(value: unknown, path: string): Value {
-    return encodeValue(value, path, this);
+  /** Items of a map. Errors number them from `firstIndex`. */
+  encodeItems(items: readonly unknown[], firstIndex: number): PendingArgument[] {
+    return this.#encodeList(items, "items", firstIndex);
   }
 
   /**
-   * Errors call the values `name[firstIndex]` and so on.
-   * `mustBeKnown`: they belong to a whole group, for which the scheduler tracks no dependencies.
+   * Calls `send` once `previous` has settled, and with it every future that the scheduler cannot wait for. Usually
+   * there is nothing to wait for: then `send` is called at once, and no promise is returned.
    */
-  prepareAll(values: readonly unknown[], name: string, firstIndex = 0, mustBeKnown = false): Prepared[] {
-    const prepared = new Array<Prepared>(values.length);
-    for (let at = 0; at < values.length; at++) {
-      const value = values[at];
-      // A number other than -0 stands for itself, and needs no path.
-      if (typeof value === "number" && value !== 0) prepared[at] = value;
-      else prepared[at] = this.prepare(value, `${name}[${firstIndex + at}]`, mustBeKnown);
-    }
-    return prepared;
-  }
-
-  /** Calls `send` after `turn`, once all futures can be named or replaced. As a rule that is now, and it gives nothing. */
-  whenReady(turn: Promise<void> | undefined, send: () => void): Promise<void> | undefined {
-    this.dependencies?.forEach(markHandled);
-    if (turn === undefined && this.awaited === undefined) return void send();
-    this.shared?.forEach((shared) => shared.hold(+1));
-    return Promise.allSettled([turn, ...(this.awaited ?? []).map(({ future }) => future)]).then(() => {
+  whenReady(previous: Promise<void> | undefined, send: () => void): Promise<void> | undefined {
+    // A dependency's failure is reported through the tasks that depend on it.
+    for (const state of this.#futures) state.markHandled();
+    const awaited: Promise<unknown>[] = this.#futures
+      .filter((state) => this.#mustAwait(state))
+      .map(({ future }) => future);
+    if (previous) awaited.push(previous);
+    if (awaited.length === 0) {
       send();
-      this.shared?.forEach((shared) => shared.hold(-1));
+      return undefined;
+    }
+    for (const shared of this.#sharedValues) shared.pin();
+    return Promise.allSettled(awaited).then(() => {
+      send();
+      for (const shared of this.#sharedValues) shared.unpin();
     });
   }
 
-  bind(prepared: Prepared): Argument {
-    if (!this.hasReferences || typeof prepared !== "object") return prepared as Argument;
-    if (Array.isArray(prepared)) return prepared.map((element) => this.bind(element));
-    if (prepared instanceof SharedValue) return { shared: prepared.id };
-    return prepared instanceof FutureState ? prepared.asArgument(this.session, this) : prepared;
+  /** The second step, for the `send` of `whenReady`. */
+  resolve(pending: PendingArgument[]): Argument[] {
+    return pending.map((argument) => {
+      if (Array.isArray(argument)) return this.resolve(argument);
+      if (argument instanceof SharedValue) return { shared: argument.id };
+      return argument instanceof FutureState ? this.#resolveFuture(argument) : argument;
+    });
   }
 
-  weigh(prepared: Prepared): number {
-    if (Array.isArray(prepared)) return prepared.reduce<number>((sum, element) => sum + this.weigh(element), 0);
-    return prepared instanceof FutureState || prepared instanceof SharedValue ? 0 : totalBytes(prepared);
+  /** Deletes the files of a message that will not be sent. */
+  discard(): void {
+    if (this.#session.closedBy) return;
+    for (const file of this.#files.splice(0)) this.#session.store.remove(file);
   }
 
-  /** Deletes the files of a submission that will not be sent. */
-  abandon(): void {
-    if (this.session.closedBy === undefined) this.files?.splice(0).forEach((file) => this.session.store.remove(file));
+  /** Stores a large value, and remembers its file for `discard`. */
+  write(parts: Uint8Array[]): StoredValue {
+    const stored = this.#session.store.write(parts);
+    this.#files.push(stored.file);
+    return stored;
   }
 
-  private prepare(value: unknown, path: string, mustBeKnown: boolean): Prepared {
-    if (!Array.isArray(value) || !value.some(isReference)) return this.prepareOne(value, path, mustBeKnown);
-    return Array.from(value, (element, at) => this.prepareOne(element, `${path}[${at}]`, mustBeKnown));
-  }
-
-  private prepareOne(value: unknown, path: string, mustBeKnown: boolean): Prepared {
-    if (typeof value !== "object") return this.encode(value, path);
-    const ticket = stateOfFuture(value);
-    if (ticket !== undefined) {
-      this.hasReferences = true;
-      (this.dependencies ??= []).push(ticket);
-      if (!ticket.isSettled && (mustBeKnown || !ticket.isKnownTo(this.session))) (this.awaited ??= []).push(ticket);
-      return ticket;
+  #encodeList(values: readonly unknown[], name: string, firstIndex: number): PendingArgument[] {
+    const pending = new Array<PendingArgument>(values.length);
+    try {
+      for (let at = 0; at < values.length; at++) {
+        const value = values[at];
+        // A number other than -0 is its own encoding, so it needs no path for errors.
+        // Not building that path saves about a twentieth of the time of a large map over numbers.
+        if (typeof value === "number" && value !== 0) pending[at] = value;
+        else pending[at] = this.#encodeArgument(value, `${name}[${firstIndex + at}]`);
+      }
+    } catch (error) {
+      this.discard();
+      throw error;
     }
-    if (!(value instanceof SharedValue)) return this.encode(value, path);
-    if (value.isReleased || value.session !== this.session) {
-      const problem = value.isReleased ? "It has been released" : "Another client scattered it";
-      throw invalidOption(path, "Shared", `${problem}. Call \`scatter\` again, on this client.`);
-    }
-    this.hasReferences = true;
-    (this.shared ??= new Set()).add(value);
-    return value;
+    return pending;
   }
+
+  /** A future or a scattered value may be the argument itself, or an element of it. */
+  #encodeArgument(argument: unknown, path: string): PendingArgument {
+    if (!Array.isArray(argument) || !argument.some(isReference)) return this.#encodeElement(argument, path);
+    return Array.from(argument, (element, at) => this.#encodeElement(element, `${path}[${at}]`));
+  }
+
+  #encodeElement(value: unknown, path: string): PendingArgument {
+    const state = stateOfFuture(value);
+    if (state) {
+      this.#futures.push(state);
+      return state;
+    }
+    if (value instanceof SharedValue) {
+      this.#checkSharedValue(value, path);
+      this.#sharedValues.push(value);
+      return value;
+    }
+    return encodeValue(value, path, this);
+  }
+
+  #checkSharedValue({ isReleased, session }: SharedValue, path: string): void {
+    if (!isReleased && session === this.#session) return;
+    const problem = isReleased ? "It has been released" : "Another client scattered it";
+    throw invalidOption(path, "Shared", `${problem}. Call \`scatter\` again, on this client.`);
+  }
+
+  /** The scheduler can wait only for a task that this client has already sent to it. */
+  #mustAwait({ isSettled, phase }: FutureState): boolean {
+    if (isSettled) return false;
+    return this.#isForGroup || phase.name !== "sent" || phase.owner.group.session !== this.#session;
+  }
+
+  /** The future's outcome if it has one, or else a reference to its task. */
+  #resolveFuture({ future, phase }: FutureState): Argument {
+    switch (phase.name) {
+      case "unsent":
+        throw new Error("A task was sent before a future that it depends on.");
+      case "sent":
+        return { group: phase.owner.group.id, index: phase.index };
+      case "rejected":
+        return encodeFailure(phase.error, this);
+      case "fulfilled":
+        try {
+          return isStored(phase.encoded) ? this.#session.resultUploads.upload(future, phase.value) : phase.encoded;
+        } catch (error) {
+          return encodeFailure(error);
+        }
+    }
+  }
+}
+
+function isReference(value: unknown): boolean {
+  return value instanceof SharedValue || stateOfFuture(value) !== undefined;
+}
+
+/** The size of the encoded values, with their files. Futures and scattered values count as nothing. */
+export function pendingBytes(pending: PendingArgument): number {
+  if (Array.isArray(pending)) return pending.reduce<number>((sum, element) => sum + pendingBytes(element), 0);
+  return pending instanceof FutureState || pending instanceof SharedValue ? 0 : totalBytes(pending);
 }

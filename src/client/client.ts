@@ -5,36 +5,43 @@ import { OPEN_CHANNEL, type Channel, type ChannelSource } from "../protocol/chan
 import type { CommandResult } from "../protocol/command.js";
 import { captureFunction } from "../functions/capture/capture.js";
 import { STAYS_HERE, type WhyItStays } from "../values/check.js";
-import { SharedValue } from "./arguments.js";
 import { runMap } from "./map.js";
-import { COMMAND_OPTIONS, MAP_OPTIONS, overlay, STREAM_OPTIONS, TASK_OPTIONS } from "./options.js";
-import type { ExecOptions, MapOptions, ParsedOptions, StreamOptions, TaskOptions } from "./options.js";
-import { runnerContext, Session } from "./session.js";
+import {
+  commandOptionsOf,
+  EXEC_OPTIONS,
+  MAP_OPTIONS,
+  mergeTaskOptions,
+  STREAM_OPTIONS,
+  TASK_OPTIONS,
+} from "./options.js";
+import type { ExecOptions, MapOptions, ParsedTaskOptions, StreamOptions, TaskOptions } from "./options.js";
+import { ClientSession, currentRunnerContext } from "./session.js";
+import { SharedValue } from "./shared-value.js";
 import { ResultStream } from "./stream.js";
 import { TaskSubmitter } from "./submit.js";
 import type {
   AllDelivered,
   Future,
-  Given,
+  ArgumentTuple,
   Input,
   Inputs,
   OptionsFor,
   Shared,
   ItemSource,
-  Takes,
+  ItemFunction,
   TaskFunction,
 } from "./types.js";
 
 /**
- * Sends tasks to a cluster. It owns its tasks and nothing else.
+ * Sends tasks to a cluster. Closing a client cancels its own tasks, and leaves the cluster running.
  *
- * Each way to submit has two signatures: types flow from the arguments into a function without annotations,
- * and otherwise from the function to the arguments.
+ * Each way to submit has two signatures. The first infers the parameters of a function without annotations from the
+ * arguments. The second checks the arguments against the parameters of a function that has annotations.
  */
 export class Client {
-  readonly #session: Session;
+  readonly #session: ClientSession;
   readonly #submitter: TaskSubmitter;
-  readonly #options: ParsedOptions;
+  readonly #options: ParsedTaskOptions;
 
   /** `options` apply to all its tasks. */
   constructor(cluster: ChannelSource, options?: TaskOptions);
@@ -43,17 +50,15 @@ export class Client {
   constructor(source: ChannelSource | Client, options: TaskOptions = {}) {
     const parsed = parseOptions(TASK_OPTIONS, options);
     if (source instanceof Client) {
-      [this.#session, this.#submitter, this.#options] = [
-        source.#session,
-        source.#submitter,
-        overlay(source.#options, parsed),
-      ];
+      this.#session = source.#session;
+      this.#submitter = source.#submitter;
+      this.#options = mergeTaskOptions(source.#options, parsed);
       return;
     }
     if (typeof source?.[OPEN_CHANNEL] !== "function") {
       throw invalidOption("cluster", source, "Pass a cluster, or use `await connect(connectionFile)`.");
     }
-    this.#session = new Session(() => source[OPEN_CHANNEL]());
+    this.#session = new ClientSession(() => source[OPEN_CHANNEL]());
     this.#submitter = new TaskSubmitter(this.#session);
     this.#options = parsed;
   }
@@ -61,7 +66,7 @@ export class Client {
   /** @internal */
   static over(channel: Channel, options?: TaskOptions): Client {
     const client = new Client({ [OPEN_CHANNEL]: () => channel }, options);
-    // So that `close` closes it, even before any task.
+    // The session takes the channel now, so that `close` closes it even if no task was submitted.
     client.#session.open();
     return client;
   }
@@ -78,12 +83,12 @@ export class Client {
   ): Future<Awaited<Result>>;
   submit<Args extends unknown[], Result>(fn: (...args: Args) => Result, ...args: Inputs<Args>): Future<Awaited<Result>>;
   submit(fn: TaskFunction, ...args: unknown[]): Future<unknown> {
-    return this.#submitter.submit(() => ({ routine: captureFunction(fn), options: this.#options, args }));
+    return this.#submitter.submit(() => ({ callee: captureFunction(fn), options: this.#options, args }));
   }
 
   /** Runs `fn(item, ...args)` for each item, and gives the results in order. The first failure cancels the rest. */
-  map<Item, Result, Args extends Given = []>(
-    fn: Takes<Item, Args, Result>,
+  map<Item, Result, Args extends ArgumentTuple = []>(
+    fn: ItemFunction<Item, Args, Result>,
     items: Iterable<Item>,
     options?: MapOptions<Args>,
   ): Promise<Awaited<Result>[]>;
@@ -93,13 +98,13 @@ export class Client {
     ...options: OptionsFor<Args, MapOptions<Inputs<Args>>>
   ): Promise<Awaited<Result>[]>;
   async map(fn: TaskFunction, items: Iterable<unknown>, options: MapOptions = {}): Promise<unknown[]> {
-    const parsed = overlay(this.#options, parseOptions(MAP_OPTIONS, options));
-    return runMap(this.#session, captureFunction(fn), items, parsed, false);
+    const parsed = mergeTaskOptions(this.#options, parseOptions(MAP_OPTIONS, options));
+    return runMap("map", this.#session, captureFunction(fn), items, parsed);
   }
 
   /** Like `map`, but runs every item, and gives what `Promise.allSettled` would. */
-  mapSettled<Item, Result, Args extends Given = []>(
-    fn: Takes<Item, Args, Result>,
+  mapSettled<Item, Result, Args extends ArgumentTuple = []>(
+    fn: ItemFunction<Item, Args, Result>,
     items: Iterable<Item>,
     options?: MapOptions<Args>,
   ): Promise<PromiseSettledResult<Awaited<Result>>[]>;
@@ -109,13 +114,13 @@ export class Client {
     ...options: OptionsFor<Args, MapOptions<Inputs<Args>>>
   ): Promise<PromiseSettledResult<Awaited<Result>>[]>;
   async mapSettled(fn: TaskFunction, items: Iterable<unknown>, options: MapOptions = {}): Promise<unknown[]> {
-    const parsed = overlay(this.#options, parseOptions(MAP_OPTIONS, options));
-    return runMap(this.#session, captureFunction(fn), items, parsed, true);
+    const parsed = mergeTaskOptions(this.#options, parseOptions(MAP_OPTIONS, options));
+    return runMap("mapSettled", this.#session, captureFunction(fn), items, parsed);
   }
 
   /** Like `map`, but takes items only as fast as results are consumed. Leaving the loop cancels the rest. */
-  stream<Item, Result, Args extends Given = []>(
-    fn: Takes<Item, Args, Result>,
+  stream<Item, Result, Args extends ArgumentTuple = []>(
+    fn: ItemFunction<Item, Args, Result>,
     items: ItemSource<Item>,
     options?: StreamOptions<Args>,
   ): AsyncIterableIterator<Awaited<Result>>;
@@ -125,7 +130,7 @@ export class Client {
     ...options: OptionsFor<Args, StreamOptions<Inputs<Args>>>
   ): AsyncIterableIterator<Awaited<Result>>;
   stream(fn: TaskFunction, items: ItemSource<unknown>, options: StreamOptions = {}): AsyncIterableIterator<unknown> {
-    const parsed = overlay(this.#options, parseOptions(STREAM_OPTIONS, options));
+    const parsed = mergeTaskOptions(this.#options, parseOptions(STREAM_OPTIONS, options));
     return new ResultStream(this.#session, captureFunction(fn), items, parsed);
   }
 
@@ -134,10 +139,12 @@ export class Client {
     return this.#submitter.submit(() => {
       if (typeof file !== "string" || file === "") throw invalidOption("file", file, "Name the program to run.");
       if (!Array.isArray(args)) throw invalidOption("args", args, "Pass an array of arguments, then the options.");
-      const parsed = parseOptions({ ...TASK_OPTIONS, ...COMMAND_OPTIONS }, options);
-      const command = Object.entries(parsed).filter(([name, value]) => name in COMMAND_OPTIONS && value !== undefined);
-      const routine = { name: file, key: `exec ${file}`, payload: null };
-      return { routine, options: overlay(this.#options, parsed), args: [file, args, Object.fromEntries(command)] };
+      const parsed = parseOptions(EXEC_OPTIONS, options);
+      return {
+        callee: { name: file, key: `exec ${file}`, payload: null },
+        options: mergeTaskOptions(this.#options, parsed),
+        args: [file, args, commandOptionsOf(parsed)],
+      };
     }) as Future<CommandResult>;
   }
 
@@ -148,7 +155,8 @@ export class Client {
 
   /** Rejects its unfinished tasks with `CLOSED`, and stops them. The cluster carries on. */
   close(): Promise<void> {
-    return Promise.resolve(this.#session.close());
+    this.#session.close();
+    return Promise.resolve();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -167,9 +175,10 @@ export class Client {
 /** A client of the scheduler that `connectionFile` names. */
 export async function connect(connectionFile: string | URL, options?: TaskOptions): Promise<Client> {
   const path = connectionFile instanceof URL ? fileURLToPath(connectionFile) : connectionFile;
-  if (typeof path !== "string")
+  if (typeof path !== "string") {
     throw invalidOption("connectionFile", path, "Pass a path, such as `cluster.connectionFile`.");
+  }
   const { RemoteChannel } = await import("./remote-channel.js");
-  const channel = await RemoteChannel.open(path, runnerContext());
+  const channel = await RemoteChannel.open(path, currentRunnerContext());
   return Client.over(channel, options);
 }

@@ -1,79 +1,85 @@
 import { KiB } from "../common/units.js";
-import type { GroupDefinition } from "../protocol/messages.js";
 import { inlineBytes, isSameValue, type Argument, type Outcome, type Value } from "../values/types.js";
 import type { FutureOwner, FutureState } from "./future.js";
-import { TaskGroup, type Sink } from "./group.js";
-import type { ParsedOptions } from "./options.js";
-import type { Session } from "./session.js";
+import { TaskGroup, type GroupProgress, type NewGroup, type OutcomeListener } from "./group.js";
+import type { ClientSession } from "./session.js";
 
-/** Contents that have been sent again and again for this many bytes get a group, and then travel no more. */
+/**
+ * When closures in a row have repeated the same bindings for this many bytes, those bindings move into the definition
+ * of a group of their own, and so reach each worker once. For closures over a table of 20,000 numbers, that is about
+ * 1.4 times as fast.
+ */
 const REPEATED_BYTES = 16 * KiB;
 
-/** The futures of one function, or of all closures with one outline. */
-export class FutureGroup implements Sink, FutureOwner {
+/** The futures of one function, or of all closures with one template. It settles them as their outcomes arrive. */
+export class FutureGroup implements OutcomeListener, FutureOwner {
   readonly group: TaskGroup;
-  private readonly tickets = new Map<number, FutureState>();
-  private isOpen = true;
-  /** The contents of the latest closures. */
-  private repeated?: { contents: Value; bytes: number; group?: FutureGroup };
+  readonly definition: NewGroup;
+  readonly #progress: GroupProgress;
+  /** By the index of their task. */
+  readonly #unsettled = new Map<number, FutureState>();
+  #isOpen = true;
+  /** The bindings of the latest closure, and how many bytes have gone to repeating them. */
+  #latest?: { bindings: Value; repeatedBytes: number; ownGroup?: FutureGroup };
 
-  constructor(
-    private readonly session: Session,
-    private readonly definition: Omit<GroupDefinition, "group">,
-    private readonly options: ParsedOptions,
-  ) {
-    this.group = new TaskGroup(session, definition, this, options);
+  constructor(session: ClientSession, definition: NewGroup, progress: GroupProgress) {
+    this.definition = definition;
+    this.#progress = progress;
+    this.group = new TaskGroup(session, definition, this, progress);
   }
 
-  get fn(): Value {
-    return this.definition.fn;
+  add(state: FutureState, args: Argument[], priority: number): void {
+    const index = this.group.add(args, priority);
+    state.markSent(this, index);
+    this.#unsettled.set(index, state);
   }
 
-  add(ticket: FutureState, args: Argument[], priority: number, contents?: Value): void {
-    const own = contents === undefined ? undefined : this.groupWith(contents);
-    if (own !== undefined) return own.add(ticket, args, priority);
-    ticket.holder = this;
-    ticket.index = this.group.add(contents === undefined ? args : [contents, ...args], priority);
-    this.tickets.set(ticket.index, ticket);
+  /** `bindings` are the values of the closure's variables. */
+  addClosure(state: FutureState, bindings: Value, args: Argument[], priority: number): void {
+    const ownGroup = this.#groupForRepeated(bindings);
+    if (ownGroup) ownGroup.add(state, args, priority);
+    else this.add(state, [bindings, ...args], priority);
+  }
+
+  /** The group gets no more tasks, and finishes when its futures have settled. */
+  close(): void {
+    this.#isOpen = false;
+    this.#latest?.ownGroup?.close();
+    this.#finishIfDone();
   }
 
   release(index: number): void {
-    this.tickets.delete(index);
-    this.group.countOut();
-    this.finishIfDone();
-  }
-
-  /** It gets no more tasks. */
-  close(): void {
-    this.isOpen = false;
-    this.repeated?.group?.close();
-    this.finishIfDone();
+    this.#unsettled.delete(index);
+    this.group.countSettled();
+    this.#finishIfDone();
   }
 
   onValue(index: number, value: unknown, encoded: Outcome): void {
-    this.tickets.get(index)?.resolve(value, encoded);
+    this.#unsettled.get(index)?.resolve(value, encoded);
   }
 
   onError(index: number, error: unknown): void {
-    this.tickets.get(index)?.reject(error);
+    this.#unsettled.get(index)?.reject(error);
   }
 
   onAbort(cause: Error): void {
-    for (const ticket of this.tickets.values()) ticket.reject(cause);
+    for (const state of this.#unsettled.values()) state.reject(cause);
   }
 
-  private groupWith(contents: Value): FutureGroup | undefined {
-    const { repeated, session, definition, options } = this;
-    if (repeated === undefined || !isSameValue(repeated.contents, contents)) {
-      repeated?.group?.close();
-      this.repeated = { contents, bytes: 0 };
-    } else if ((repeated.bytes += inlineBytes(contents)) >= REPEATED_BYTES) {
-      return (repeated.group ??= new FutureGroup(session, { ...definition, args: [contents] }, options));
+  #groupForRepeated(bindings: Value): FutureGroup | undefined {
+    const latest = this.#latest;
+    if (latest === undefined || !isSameValue(latest.bindings, bindings)) {
+      latest?.ownGroup?.close();
+      this.#latest = { bindings, repeatedBytes: 0 };
+      return undefined;
     }
-    return undefined;
+    latest.repeatedBytes += inlineBytes(bindings);
+    if (latest.repeatedBytes < REPEATED_BYTES) return undefined;
+    latest.ownGroup ??= new FutureGroup(this.group.session, { ...this.definition, args: [bindings] }, this.#progress);
+    return latest.ownGroup;
   }
 
-  private finishIfDone(): void {
-    if (!this.isOpen && this.tickets.size === 0) this.group.finish();
+  #finishIfDone(): void {
+    if (!this.#isOpen && this.#unsettled.size === 0) this.group.finish();
   }
 }

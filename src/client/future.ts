@@ -1,104 +1,95 @@
-import { BatchpoolError, codeOf } from "../common/errors.js";
-import type { ValueWriter } from "../values/codec.js";
-import { encodeFailure } from "../values/failure.js";
-import { isStored, type Argument, type Outcome } from "../values/types.js";
+import { BatchpoolError } from "../common/errors.js";
+import type { Outcome } from "../values/types.js";
 import type { TaskGroup } from "./group.js";
-import type { Session } from "./session.js";
+import { cancelledError, subscribeToAbort } from "./signal.js";
 import type { Future } from "./types.js";
 
-const tickets = new WeakMap<object, FutureState>();
-
-export function stateOfFuture(value: unknown): FutureState | undefined {
-  return value instanceof Promise ? tickets.get(value) : undefined;
-}
-
-export function cancelled(reason?: unknown): BatchpoolError {
-  return new BatchpoolError("CANCELLED", "The task was cancelled.", { cause: reason });
-}
-
-const ignore = (): void => {};
-
-/** Where a ticket waits for its outcome, once the scheduler has been told of its task. */
+/** Holds a future from when its task is sent until it settles. */
 export interface FutureOwner {
   readonly group: TaskGroup;
+  /** The future of this task has settled. */
   release(index: number): void;
 }
 
-/** What stands behind a future. */
+type SettledPhase = { name: "fulfilled"; value: unknown; encoded: Outcome } | { name: "rejected"; error: unknown };
+
+/** A task stays `unsent` while it waits in the driver for a dependency that the scheduler does not know. */
+export type FuturePhase = { name: "unsent" } | { name: "sent"; owner: FutureOwner; index: number } | SettledPhase;
+
+const statesByFuture = new WeakMap<object, FutureState>();
+
+/** Gives `undefined` for anything but a future. */
+export function stateOfFuture(value: unknown): FutureState | undefined {
+  return value instanceof Promise ? statesByFuture.get(value) : undefined;
+}
+
+/** The client's side of a future. The user's side, `future`, is a plain promise with a `cancel` method. */
 export class FutureState {
   readonly future: Future<unknown>;
-  isSettled = false;
-  holder?: FutureOwner = undefined;
-  /** In its holder's group. */
-  index = 0;
-  /** From its signal. */
-  unsubscribe?: () => void = undefined;
-  private isHandled = false;
-  private hasFailed = false;
-  /** Its value or its error. */
-  private result: unknown = undefined;
-  private encoded: Outcome = undefined;
-  private resolvePromise!: (value: unknown) => void;
-  private rejectPromise!: (error: unknown) => void;
+  #phase: FuturePhase = { name: "unsent" };
+  #isHandled = false;
+  #unsubscribeFromSignal?: () => void;
+  #resolvePromise!: (value: unknown) => void;
+  #rejectPromise!: (error: unknown) => void;
 
   constructor() {
     this.future = new Promise((resolve, reject) => {
-      this.resolvePromise = resolve;
-      this.rejectPromise = reject;
+      this.#resolvePromise = resolve;
+      this.#rejectPromise = reject;
     }) as Future<unknown>;
     this.future.cancel = () => this.cancel();
-    tickets.set(this.future, this);
+    statesByFuture.set(this.future, this);
+  }
+
+  get phase(): FuturePhase {
+    return this.#phase;
+  }
+
+  get isSettled(): boolean {
+    return this.#phase.name === "fulfilled" || this.#phase.name === "rejected";
+  }
+
+  cancelOnAbort(signal: AbortSignal): void {
+    this.#unsubscribeFromSignal = subscribeToAbort(signal, (reason) => this.cancel(reason));
+  }
+
+  /** `index` is the task's index in the owner's group. */
+  markSent(owner: FutureOwner, index: number): void {
+    this.#phase = { name: "sent", owner, index };
+  }
+
+  /** Keeps a rejection, past or future, from being reported as unhandled. */
+  markHandled(): void {
+    this.#isHandled = true;
+    if (this.#phase.name === "rejected") this.future.catch(() => {});
   }
 
   resolve(value: unknown, encoded: Outcome): void {
-    if (!this.settle(value)) return;
-    this.encoded = encoded;
-    this.resolvePromise(value);
+    if (this.isSettled) return;
+    this.#settle({ name: "fulfilled", value, encoded });
+    this.#resolvePromise(value);
   }
 
   reject(error: unknown): void {
-    if (!this.settle(error)) return;
-    this.hasFailed = true;
-    // Whoever cancels or closes has asked for this, and need not await it.
-    const isAskedFor = error instanceof BatchpoolError && ["CANCELLED", "CLOSED"].includes(codeOf(error)!);
-    if (this.isHandled || isAskedFor) this.markHandled();
-    this.rejectPromise(error);
+    if (this.isSettled) return;
+    this.#settle({ name: "rejected", error });
+    // A user who cancels a task or closes the client has asked for this rejection, and need not await it.
+    const isAskedFor = error instanceof BatchpoolError && (error.code === "CANCELLED" || error.code === "CLOSED");
+    if (this.#isHandled || isAskedFor) this.markHandled();
+    this.#rejectPromise(error);
   }
 
   cancel(reason?: unknown): void {
     if (this.isSettled) return;
-    this.holder?.group.cancel(this.index);
-    this.reject(cancelled(reason));
+    if (this.#phase.name === "sent") this.#phase.owner.group.cancel(this.#phase.index);
+    this.reject(cancelledError(reason));
   }
 
-  markHandled(): void {
-    this.isHandled = true;
-    if (this.hasFailed) this.future.catch(ignore);
-  }
-
-  isKnownTo(session: Session): boolean {
-    return this.holder?.group.session === session;
-  }
-
-  /** Its outcome if it has one, else its name at the scheduler. */
-  asArgument(session: Session, store: ValueWriter): Argument {
-    if (!this.isSettled) return { group: this.holder!.group.id, index: this.index };
-    if (this.hasFailed) return encodeFailure(this.result, store);
-    try {
-      // The file of a large result is gone once it has been read.
-      return isStored(this.encoded) ? session.loans.lend(this, this.result) : this.encoded;
-    } catch (error) {
-      return encodeFailure(error);
-    }
-  }
-
-  private settle(result: unknown): boolean {
-    if (this.isSettled) return false;
-    this.isSettled = true;
-    this.result = result;
-    this.unsubscribe?.();
-    this.holder?.release(this.index);
-    this.holder = this.unsubscribe = undefined;
-    return true;
+  #settle(phase: SettledPhase): void {
+    const before = this.#phase;
+    this.#phase = phase;
+    this.#unsubscribeFromSignal?.();
+    this.#unsubscribeFromSignal = undefined;
+    if (before.name === "sent") before.owner.release(before.index);
   }
 }

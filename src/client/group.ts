@@ -1,179 +1,205 @@
 import { locateFrames } from "../functions/stack.js";
-import { LIST_BYTES } from "../values/limits.js";
 import type { GroupDefinition, Settled } from "../protocol/messages.js";
 import { deserialize } from "../values/binary.js";
 import { decodeInline } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
-import { inlineBytes, isFailure, isStored, type Argument, type Outcome, type StoredValue } from "../values/types.js";
-import { onAllSettled, onWorkFinished, onWorkSent } from "./progress/progress.js";
-import type { Counts } from "./progress/totals.js";
-import type { Session } from "./session.js";
+import { LIST_BYTES } from "../values/limits.js";
+import {
+  inlineBytes,
+  isFailure,
+  isStored,
+  type Argument,
+  type Inline,
+  type Outcome,
+  type StoredValue,
+} from "../values/types.js";
+import { onAllTasksSettled, onGroupFinished, onTasksSent } from "./progress/progress.js";
+import type { TaskCounts } from "./progress/totals.js";
+import type { ClientSession, GroupReceiver } from "./session.js";
 
-/** Takes the outcomes of a group's tasks. */
-export interface Sink {
+/** Is told the decoded outcomes of tasks. */
+export interface OutcomeListener {
   onValue(index: number, value: unknown, encoded: Outcome): void;
   onError(index: number, error: unknown): void;
   /** No more outcomes will come. */
   onAbort(cause: Error): void;
 }
 
-export interface ProgressOptions {
+/** How a group shows in the progress line. */
+export interface GroupProgress {
   progress?: boolean;
   /** For a stream: how many items it has yet to take, or `Infinity` if it cannot know. */
   upcoming?: () => number;
 }
 
-/** Small outcomes of futures are acknowledged together after this long, so that a lone task costs one message less. */
-const ACKNOWLEDGE_MS = 50;
+/** A group's definition before the group has its number. */
+export type NewGroup = Omit<GroupDefinition, "group">;
 
-/** The client's end of a group of tasks. */
-export class TaskGroup {
+/** The client's end of a group of tasks: it sends the tasks to the scheduler, and decodes their outcomes. */
+export class TaskGroup implements GroupReceiver {
   readonly id: number;
-  readonly name: string;
-  nextIndex = 0;
-  unsettled = 0;
-  private readonly isFutures: boolean;
-  private isFinished = false;
-  private readonly received: number[] = [];
-  private unsentBytes = 0;
-  private failed = 0;
-  private cancelled = 0;
+  readonly session: ClientSession;
+  readonly #listener: OutcomeListener;
+  readonly #progress: GroupProgress;
+  /** Other tasks may depend on a future, so the scheduler keeps its outcome until the client acknowledges it. */
+  readonly #hasFutures: boolean;
+  /** The size of the items in this group's latest `submit` message. */
+  #lastMessageBytes = 0;
+  #submitted = 0;
+  #unsettled = 0;
+  #failed = 0;
+  #cancelled = 0;
+  #isFinished = false;
 
-  constructor(
-    readonly session: Session,
-    definition: Omit<GroupDefinition, "group">,
-    private readonly sink: Sink,
-    private readonly options: ProgressOptions = {},
-  ) {
+  constructor(session: ClientSession, definition: NewGroup, listener: OutcomeListener, progress: GroupProgress) {
     this.id = session.nextId();
-    this.name = definition.name;
-    this.isFutures = definition.kind !== "map";
+    this.session = session;
+    this.#listener = listener;
+    this.#progress = progress;
+    this.#hasFutures = definition.kind !== "map";
     session.groups.set(this.id, this);
     session.send({ type: "define", group: this.id, ...definition });
   }
 
-  get counts(): Counts {
-    const { nextIndex, unsettled, cancelled, failed } = this;
-    return { done: nextIndex - unsettled - cancelled, failed, unsettled, upcoming: this.options.upcoming?.() ?? 0 };
+  get counts(): TaskCounts {
+    return {
+      done: this.#submitted - this.#unsettled - this.#cancelled,
+      failed: this.#failed,
+      unsettled: this.#unsettled,
+      upcoming: this.#progress.upcoming?.() ?? 0,
+    };
   }
 
-  /** Gives the task's index. */
+  /**
+   * Submits one task, and gives its index. Tasks that are added in a row share a message, which makes a loop of
+   * `submit` calls about 1.15 times as fast.
+   */
   add(item: Argument, priority: number): number {
-    const last = this.session.unsent;
-    const isAlike = last?.type === "submit" && last.group === this.id && last.priority === priority;
-    if (isAlike && this.unsentBytes < LIST_BYTES) last.items.push(item);
-    else this.startList([item], priority);
-    this.unsentBytes += inlineBytes(item);
-    this.countIn(1);
-    return this.nextIndex - 1;
-  }
-
-  addAll(items: Argument[], priority: number): void {
-    if (items.length === 1) return void this.add(items[0], priority);
-    for (let start = 0, end; start < items.length; start = end) {
-      end = endOfList(items, start);
-      this.startList(items.slice(start, end), priority);
-      this.countIn(end - start);
+    const index = this.#submitted;
+    const last = this.session.lastUnsentMessage;
+    const canJoinLast = last?.type === "submit" && last.group === this.id && last.priority === priority;
+    if (canJoinLast && this.#lastMessageBytes < LIST_BYTES) {
+      last.items.push(item);
+      this.#lastMessageBytes += inlineBytes(item);
+      this.#countSubmitted(1);
+    } else {
+      this.#sendItems([item], inlineBytes(item), priority);
     }
-    this.unsentBytes = LIST_BYTES;
+    return index;
   }
 
-  private startList(items: Argument[], priority: number): void {
-    this.session.send({ type: "submit", group: this.id, firstIndex: this.nextIndex, priority, items });
-    this.unsentBytes = 0;
-    if (this.options.progress !== false) onWorkSent(this, !this.isFutures);
+  /** Submits a task for each item, in messages of about `LIST_BYTES` at most. */
+  addAll(items: Argument[], priority: number): void {
+    if (items.length === 1) {
+      this.add(items[0], priority);
+      return;
+    }
+    let start = 0;
+    let bytes = 0;
+    for (let end = 1; end <= items.length; end++) {
+      bytes += inlineBytes(items[end - 1]);
+      if (bytes < LIST_BYTES && end < items.length) continue;
+      this.#sendItems(items.slice(start, end), bytes, priority);
+      start = end;
+      bytes = 0;
+    }
   }
 
-  private countIn(tasks: number): void {
-    this.unsettled += tasks;
-    this.session.unsettled += tasks;
-    this.nextIndex += tasks;
+  onSettled({ indices, outcomes }: Settled): void {
+    const received: number[] = [];
+    // The listener may finish the group at any outcome.
+    for (let at = 0; at < indices.length && !this.#isFinished; at++) {
+      const index = indices[at]!;
+      const outcome = outcomes[at];
+      const encoded = isFailure(outcome) ? outcome.error : outcome;
+      if (isStored(encoded)) {
+        void this.#receiveStored(index, encoded, outcome);
+      } else {
+        this.#receiveInline(index, encoded, outcome);
+        if (this.#hasFutures) received.push(index);
+      }
+    }
+    if (received.length > 0) this.#acknowledge(received);
   }
 
-  /** Each task is counted out once, by whoever takes its outcome or gives it up. */
-  countOut(): void {
-    if (this.isFinished) return;
-    this.unsettled--;
-    // A stream runs dry whenever its reader falls behind.
-    if (--this.session.unsettled === 0 && !this.options.upcoming) onAllSettled();
+  /**
+   * The listener calls this once for each task, when it takes the outcome or gives the task up. The group cannot count
+   * outcomes itself, because one may still arrive for a task that was cancelled.
+   */
+  countSettled(): void {
+    if (this.#isFinished) return;
+    this.#unsettled--;
+    this.session.unsettled--;
+    // A stream has no unsettled task whenever its reader falls behind, which is not the end of its work.
+    const isStream = this.#progress.upcoming !== undefined;
+    if (this.session.unsettled === 0 && !isStream) onAllTasksSettled();
   }
 
   cancel(index: number): void {
-    this.cancelled++;
-    if (!this.isFinished) this.session.send({ type: "cancel", group: this.id, index });
+    this.#cancelled++;
+    if (!this.#isFinished) this.session.send({ type: "cancel", group: this.id, index });
   }
 
-  /** Cancels what is left, and frees the group everywhere. */
+  /** Cancels the tasks that are left, and frees the group at the scheduler and on the workers. */
   finish(): void {
-    if (this.isFinished) return;
-    this.isFinished = true;
-    this.session.unsettled -= this.unsettled;
+    if (this.#isFinished) return;
+    this.#isFinished = true;
+    this.session.unsettled -= this.#unsettled;
     this.session.groups.delete(this.id);
-    onWorkFinished(this);
-    if (this.session.unsettled === 0) onAllSettled();
+    onGroupFinished(this);
+    if (this.session.unsettled === 0) onAllTasksSettled();
     this.session.send({ type: "finish", group: this.id });
   }
 
   abort(cause: Error): void {
     this.finish();
-    this.sink.onAbort(cause);
+    this.#listener.onAbort(cause);
   }
 
-  onSettled({ indices, outcomes }: Settled): void {
-    for (let at = 0; at < indices.length && !this.isFinished; at++) {
-      const index = indices[at]!;
-      const outcome = outcomes[at];
-      if (typeof outcome === "number") {
-        if (this.isFutures) this.acknowledgeSoon(index);
-        this.sink.onValue(index, outcome, outcome);
-        continue;
-      }
-      const encoded = isFailure(outcome) ? outcome.error : outcome;
-      if (isStored(encoded)) {
-        void this.readStored(index, encoded, outcome);
-        continue;
-      }
-      if (this.isFutures) this.acknowledgeSoon(index);
-      try {
-        this.deliver(index, decodeInline(encoded), outcome);
-      } catch (error) {
-        this.fail(index, error);
-      }
+  #sendItems(items: Argument[], bytes: number, priority: number): void {
+    this.session.send({ type: "submit", group: this.id, firstIndex: this.#submitted, priority, items });
+    this.#lastMessageBytes = bytes;
+    // A group of futures is used again for later calls of its function, whose progress starts from zero.
+    if (this.#progress.progress !== false) onTasksSent(this, { countsEarlierTasks: !this.#hasFutures });
+    this.#countSubmitted(items.length);
+  }
+
+  #countSubmitted(tasks: number): void {
+    this.#submitted += tasks;
+    this.#unsettled += tasks;
+    this.session.unsettled += tasks;
+  }
+
+  #receiveInline(index: number, encoded: Inline, outcome: Outcome): void {
+    try {
+      this.#deliver(index, decodeInline(encoded), outcome);
+    } catch (error) {
+      this.#fail(index, error);
     }
   }
 
-  private async readStored(index: number, stored: StoredValue, outcome: Outcome): Promise<void> {
+  async #receiveStored(index: number, stored: StoredValue, outcome: Outcome): Promise<void> {
     try {
       const value = deserialize(await this.session.store.read(stored));
-      if (!this.isFinished) this.deliver(index, value, outcome);
+      if (!this.#isFinished) this.#deliver(index, value, outcome);
     } catch (error) {
-      if (!this.isFinished) this.fail(index, error);
+      if (!this.#isFinished) this.#fail(index, error);
     }
-    this.acknowledge([index]);
+    // The scheduler keeps the file until it is told that the client has read it.
+    this.#acknowledge([index]);
   }
 
-  private deliver(index: number, decoded: unknown, outcome: Outcome): void {
-    if (isFailure(outcome)) this.fail(index, rebuildThrown(decoded, locateFrames));
-    else this.sink.onValue(index, decoded, outcome);
+  #deliver(index: number, decoded: unknown, outcome: Outcome): void {
+    if (isFailure(outcome)) this.#fail(index, rebuildThrown(decoded, locateFrames));
+    else this.#listener.onValue(index, decoded, outcome);
   }
 
-  private fail(index: number, error: unknown): void {
-    this.failed++;
-    this.sink.onError(index, error);
+  #fail(index: number, error: unknown): void {
+    this.#failed++;
+    this.#listener.onError(index, error);
   }
 
-  private acknowledgeSoon(index: number): void {
-    if (this.received.push(index) > 1) return;
-    setTimeout(() => this.acknowledge(this.received.splice(0)), ACKNOWLEDGE_MS).unref();
+  #acknowledge(indices: number[]): void {
+    if (!this.#isFinished) this.session.send({ type: "received", group: this.id, indices });
   }
-
-  private acknowledge(indices: number[]): void {
-    if (!this.isFinished) this.session.send({ type: "received", group: this.id, indices });
-  }
-}
-
-function endOfList(items: Argument[], start: number): number {
-  let end = start;
-  for (let bytes = 0; end < items.length && bytes < LIST_BYTES; end++) bytes += inlineBytes(items[end]);
-  return end;
 }

@@ -1,40 +1,53 @@
 import { MiB } from "../common/units.js";
 
 const TASKS_PER_SLOT = 4;
-const FEWEST_TASKS = 16;
-const MOST_TASKS = 32_768;
-/** Quick tasks need this much of a head start for their batches to be full. */
-const AHEAD_MS = 150;
-const MOST_BYTES = 256 * MiB;
+const MIN_TASKS = 16;
+const MAX_TASKS = 32_768;
+/** A stream runs ahead by as many items as its consumer takes in this time, so that batches of quick tasks are full. */
+const PERIOD_MS = 150;
+const MAX_BYTES = 256 * MiB;
 
-/** How far a stream may run ahead of its consumer: enough to keep the workers busy, and no more than it keeps up with. */
+/**
+ * Decides how far a stream may run ahead of its consumer: far enough to keep the workers busy, and no further.
+ * An item is "in flight" from when it is taken from the source until its result is consumed.
+ */
 export class Lookahead {
-  /** The weight of items and results in the pipeline. */
+  /** The size of the items and results in flight. */
   bytes = 0;
-  private consumed = 0;
-  private periodStart = performance.now();
-  private consumedLastPeriod = 0;
+  /** The user's `lookahead` option. */
+  readonly #fixedLimit: number | undefined;
+  #periodStart = performance.now();
+  #consumedThisPeriod = 0;
+  #consumedLastPeriod = 0;
 
-  constructor(private readonly fixed: number | undefined) {}
+  constructor(fixedLimit: number | undefined) {
+    this.#fixedLimit = fixedLimit;
+  }
 
   onConsumed(): void {
-    this.consumed++;
+    this.#consumedThisPeriod++;
   }
 
-  /** How many more items to take, with `held` in the pipeline. */
-  room(held: number, slots: number): number {
+  /** How many more items to take from the source. */
+  room(inFlight: number, slots: number): number {
+    this.#startPeriodIfDue();
+    if (this.holdsTooManyBytes(inFlight, slots)) return 0;
+    const byPace = Math.min(MAX_TASKS, Math.max(this.#consumedThisPeriod, this.#consumedLastPeriod));
+    const limit = this.#fixedLimit ?? Math.max(MIN_TASKS, TASKS_PER_SLOT * slots, byPace);
+    return Math.floor(limit) - inFlight;
+  }
+
+  /** However large the items are, each slot may have one. */
+  holdsTooManyBytes(inFlight: number, slots: number): boolean {
+    return this.bytes > MAX_BYTES && inFlight > slots;
+  }
+
+  #startPeriodIfDue(): void {
     const now = performance.now();
-    if (now - this.periodStart > AHEAD_MS) {
-      this.consumedLastPeriod = (this.consumed * AHEAD_MS) / (now - this.periodStart);
-      [this.consumed, this.periodStart] = [0, now];
-    }
-    if (this.isHeavy(held, slots)) return 0;
-    const byPace = Math.min(MOST_TASKS, Math.max(this.consumed, this.consumedLastPeriod));
-    return Math.floor(this.fixed ?? Math.max(FEWEST_TASKS, TASKS_PER_SLOT * slots, byPace)) - held;
-  }
-
-  /** However large the items, each slot may have one. */
-  isHeavy(held: number, slots: number): boolean {
-    return this.bytes > MOST_BYTES && held > slots;
+    const elapsedMs = now - this.#periodStart;
+    if (elapsedMs <= PERIOD_MS) return;
+    this.#consumedLastPeriod = (this.#consumedThisPeriod * PERIOD_MS) / elapsedMs;
+    this.#consumedThisPeriod = 0;
+    this.#periodStart = now;
   }
 }

@@ -1,44 +1,65 @@
+// One task's way from `client.map` to its result:
+//
+// 1. `runMap` gives the items to a `MapSubmission`, which encodes the function, the `args` and the items.
+// 2. Its `TaskGroup` (group.ts) sends the scheduler one `define` message, and then the items in `submit` messages.
+// 3. The scheduler answers with `settled` messages. `TaskGroup.onSettled` decodes their outcomes.
+// 4. Each outcome comes back through `MapSubmission.onValue` or `onError` to `runMap`, which puts it in its place.
+//
+// `client.stream` uses a `MapSubmission` too, and adds its items one at a time.
 import { BatchpoolError, invalidOption } from "../common/errors.js";
-import { openFeed } from "./checkpoint/checkpointed-submission.js";
-import { type FeedOptions, withItemIndex } from "./map-submission.js";
-import type { Session } from "./session.js";
-import type { EncodedFunction } from "./submit.js";
+import type { CapturedFunction } from "../functions/capture/capture.js";
+import { decodeInline } from "../values/codec.js";
+import type { Outcome } from "../values/types.js";
+import { ArgumentEncoder, pendingBytes } from "./arguments.js";
+import { MapCheckpoint } from "./checkpoint/map-checkpoint.js";
+import { TaskGroup, type GroupProgress, type OutcomeListener } from "./group.js";
+import { taskSettingsOf, type ParsedMapOptions } from "./options.js";
+import type { ClientSession } from "./session.js";
+import { cancelledError, subscribeToAbort } from "./signal.js";
 
-/** A map holds all its items and results at once. */
+/** A map holds all its items and results in memory at once. */
 const MAX_ITEMS = 10_000_000;
 
-/** With `isSettled`, gives what `Promise.allSettled` would. Without, the first failure cancels the rest. */
+/** A `map` is cancelled by its first failure. A `mapSettled` runs every item, and gives what `Promise.allSettled` would. */
 export function runMap(
-  session: Session,
-  routine: EncodedFunction,
+  method: "map" | "mapSettled",
+  session: ClientSession,
+  fn: CapturedFunction,
   iterable: Iterable<unknown>,
-  options: FeedOptions,
-  isSettled: boolean,
+  options: ParsedMapOptions,
 ): Promise<unknown[]> {
   return new Promise((resolve, reject: (error: Error) => void) => {
     const items = toArray(iterable);
     const results = new Array<unknown>(items.length);
-    let left = items.length;
-    if (left === 0) return resolve(results);
+    let missing = items.length;
+    if (missing === 0) return resolve(results);
 
-    const fail = (error: unknown): void => {
-      feed.finish();
-      reject(error as Error);
-    };
-    const take = (index: number, result: unknown): void => {
+    function setResult(index: number, result: unknown): void {
       results[index] = result;
-      if (--left > 0) return;
-      feed.finish();
+      missing--;
+      if (missing > 0) return;
+      submission.finish();
       resolve(results);
+    }
+
+    function fail(error: unknown): void {
+      submission.finish();
+      reject(error as Error);
+    }
+
+    const failOnFirstError: OutcomeListener = {
+      onValue: setResult,
+      onError: (index, error) => fail(withItemIndex(error, index)),
+      onAbort: reject,
     };
-    const feed = openFeed(session, routine, options, {
-      onValue: (index, value) => take(index, isSettled ? { status: "fulfilled", value } : value),
-      onError: (index, reason) =>
-        isSettled ? take(index, { status: "rejected", reason }) : fail(withItemIndex(reason, index)),
-      onAbort: fail,
-    });
+    const keepEveryOutcome: OutcomeListener = {
+      onValue: (index, value) => setResult(index, { status: "fulfilled", value }),
+      onError: (index, reason) => setResult(index, { status: "rejected", reason }),
+      onAbort: reject,
+    };
+    const submission = new MapSubmission(session, fn, options, method === "map" ? failOnFirstError : keepEveryOutcome);
     try {
-      feed.add(items);
+      submission.add(items);
     } catch (error) {
       fail(error);
     }
@@ -49,12 +70,157 @@ function toArray(iterable: Iterable<unknown>): readonly unknown[] {
   if (typeof iterable?.[Symbol.iterator] !== "function") {
     throw invalidOption("items", iterable, "Pass an array or another iterable. `stream` also takes async iterables.");
   }
-  let items: unknown[] = [];
-  if (Array.isArray(iterable)) items = iterable;
-  else for (const item of iterable) if (items.push(item) > MAX_ITEMS) break;
-  if (items.length <= MAX_ITEMS) return items;
-  throw new BatchpoolError(
-    "TOO_LARGE",
-    `A map takes at most ${MAX_ITEMS} items. Use \`stream\`, which takes any number.`,
-  );
+  if (Array.isArray(iterable)) {
+    checkItemCount(iterable.length);
+    return iterable;
+  }
+  const items: unknown[] = [];
+  for (const item of iterable) {
+    items.push(item);
+    checkItemCount(items.length);
+  }
+  return items;
+}
+
+function checkItemCount(count: number): void {
+  if (count <= MAX_ITEMS) return;
+  const message = `A map takes at most ${MAX_ITEMS} items. Use \`stream\`, which takes any number.`;
+  throw new BatchpoolError("TOO_LARGE", message);
+}
+
+/** Adds to an error which item it came from, and leaves its message as the task wrote it. */
+export function withItemIndex(error: unknown, index: number): unknown {
+  if (!(error instanceof Error)) return error;
+  const stack = `${error.stack ?? String(error)}\n    at item ${index}`;
+  return Object.assign(error, { itemIndex: index, stack });
+}
+
+/**
+ * Applies one function to items that may be added bit by bit. Its listener is told each outcome by the item's index.
+ *
+ * Items and tasks are both numbered from 0. The numbers differ only with a checkpoint, because an item whose result is
+ * in the checkpoint gets no task.
+ */
+export class MapSubmission implements OutcomeListener {
+  /** How many items have been added. */
+  itemCount = 0;
+  readonly #session: ClientSession;
+  readonly #listener: OutcomeListener;
+  readonly #priority: number;
+  readonly #checkpoint?: MapCheckpoint;
+  readonly #unsubscribeFromSignal?: () => void;
+  /** Absent while the `args` wait for a future. */
+  #group?: TaskGroup;
+  #taskCount = 0;
+  /** The last message that waits for a future. Later messages queue behind it, so that tasks keep their numbers. */
+  #delayedSend?: Promise<void>;
+  #isFinished = false;
+
+  constructor(
+    session: ClientSession,
+    fn: CapturedFunction,
+    options: ParsedMapOptions & GroupProgress,
+    listener: OutcomeListener,
+  ) {
+    const { checkpoint, signal, args = [], priority = 0 } = options;
+    this.#session = session;
+    this.#listener = listener;
+    this.#priority = priority;
+    if (checkpoint) this.#checkpoint = new MapCheckpoint(checkpoint, fn.payload, args, (error) => this.#fail(error));
+    try {
+      session.open();
+      if (signal?.aborted) throw cancelledError(signal.reason);
+      this.#defineGroup(fn, args, options);
+    } catch (error) {
+      this.#checkpoint?.close();
+      throw error;
+    }
+    if (signal)
+      this.#unsubscribeFromSignal = subscribeToAbort(signal, (reason) => this.onAbort(cancelledError(reason)));
+  }
+
+  /**
+   * Adds all of `items` or, if one of them cannot be sent, throws and adds none. `onSize` is told the size of
+   * the items that get a task. Results that are in the checkpoint reach the listener before this returns.
+   */
+  add(items: readonly unknown[], onSize?: (bytes: number) => void): void {
+    const { missing, saved } = this.#checkpoint?.lookUp(items, this.itemCount) ?? { missing: items, saved: [] };
+    if (missing.length > 0) this.#submitTasks(missing, onSize);
+    this.itemCount += items.length;
+    for (const { index, encoded } of saved) this.#listener.onValue(index, decodeInline(encoded), encoded);
+  }
+
+  /** Cancels the tasks that are left, and closes the checkpoint. */
+  finish(): void {
+    this.#isFinished = true;
+    this.#unsubscribeFromSignal?.();
+    this.#group?.finish();
+    this.#checkpoint?.close();
+  }
+
+  onValue(task: number, value: unknown, encoded: Outcome): void {
+    this.#group?.countSettled();
+    this.#checkpoint?.record(task, value, encoded);
+    this.#listener.onValue(this.#takeItemIndex(task), value, encoded);
+  }
+
+  onError(task: number, error: unknown): void {
+    this.#group?.countSettled();
+    this.#listener.onError(this.#takeItemIndex(task), error);
+  }
+
+  onAbort(cause: Error): void {
+    if (!this.#isFinished) this.#fail(cause);
+  }
+
+  /** Unlike `onAbort`, this also reports after `finish`, because closing the checkpoint can fail. */
+  #fail(cause: Error): void {
+    this.finish();
+    this.#listener.onAbort(cause);
+  }
+
+  #takeItemIndex(task: number): number {
+    return this.#checkpoint ? this.#checkpoint.takeItemIndex(task) : task;
+  }
+
+  #defineGroup(fn: CapturedFunction, args: readonly unknown[], options: ParsedMapOptions & GroupProgress): void {
+    const { name, key, payload } = fn;
+    const encoder = new ArgumentEncoder(this.#session);
+    const encodedFn = encoder.encodeValue(payload, name);
+    const pendingArgs = encoder.encodeGroupArguments(args);
+    this.#sendInOrder(encoder, () => {
+      const settings = taskSettingsOf(options);
+      const definition = {
+        kind: "map" as const,
+        name,
+        key,
+        fn: encodedFn,
+        args: encoder.resolve(pendingArgs),
+        settings,
+      };
+      this.#group = new TaskGroup(this.#session, definition, this, options);
+    });
+  }
+
+  #submitTasks(items: readonly unknown[], onSize?: (bytes: number) => void): void {
+    const encoder = new ArgumentEncoder(this.#session);
+    const pendingItems = encoder.encodeItems(items, this.#taskCount);
+    onSize?.(pendingBytes(pendingItems));
+    this.#taskCount += items.length;
+    // The group exists by then, because its definition is the first message in the queue.
+    this.#sendInOrder(encoder, () => this.#group!.addAll(encoder.resolve(pendingItems), this.#priority));
+  }
+
+  /** Calls `send` at once, unless it has to wait for a future among the encoder's values or for an earlier message. */
+  #sendInOrder(encoder: ArgumentEncoder, send: () => void): void {
+    const delayed = encoder.whenReady(this.#delayedSend, () => {
+      if (this.#session.closedBy) this.onAbort(this.#session.closedBy);
+      if (this.#isFinished) encoder.discard();
+      else send();
+    });
+    this.#delayedSend = delayed;
+    void delayed?.then(() => {
+      if (this.#delayedSend === delayed) this.#delayedSend = undefined;
+    });
+  }
 }

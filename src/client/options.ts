@@ -1,9 +1,12 @@
+// The options of tasks. To add one, give it a documented member in `TaskOptions` and an entry in `TASK_OPTION_TABLE`:
+// the compiler insists on both. An option that the scheduler or a worker needs is also a field of `TaskSettings`.
 import { fileURLToPath } from "node:url";
 import * as v from "valibot";
 import { counters, duration, flag, size, text, wholeNumber } from "../common/options.js";
 import type { CommandOptions } from "../protocol/command.js";
 import type { TaskSettings } from "../protocol/messages.js";
-import { either } from "./signal.js";
+import type { Need } from "../protocol/resources.js";
+import { combineSignals } from "./signal.js";
 
 export interface TaskOptions {
   /** Default: an equal share of the worker's cores. */
@@ -47,20 +50,58 @@ export interface StreamOptions<Args extends readonly unknown[] = readonly unknow
 
 export interface ExecOptions extends TaskOptions, CommandOptions {}
 
-const isAboveZero = v.minValue<number, 0.001, string>(0.001, "It must be above zero.");
+/** What one option contributes to a task's settings. */
+type SettingsPart = Partial<Omit<TaskSettings, "need">> & { need?: Partial<Need> };
 
-export const TASK_OPTIONS = {
-  cores: v.optional(wholeNumber(1)),
-  memory: v.optional(size("memory")),
-  gpus: v.optional(wholeNumber(0)),
-  resources: v.optional(counters),
-  retries: v.optional(wholeNumber(0)),
-  timeout: v.optional(v.pipe(duration("timeout"), isAboveZero)),
-  duration: v.optional(duration("duration")),
-  priority: v.optional(v.custom<number>(Number.isFinite, "Use a number: higher goes first.")),
-  signal: v.optional(v.instance(AbortSignal, "Use the `signal` of an AbortController.")),
-  forwardOutput: v.optional(flag),
-  progress: v.optional(flag),
+interface TaskOption<Given, Parsed> {
+  schema: v.OptionalSchema<v.GenericSchema<Given, Parsed>, undefined>;
+  /** Absent for an option that only the client reads. */
+  toSettings?(value: Parsed): SettingsPart;
+}
+
+function option<Given, Parsed>(
+  schema: v.GenericSchema<Given, Parsed>,
+  toSettings?: (value: Parsed) => SettingsPart,
+): TaskOption<Given, Parsed> {
+  return { schema: v.optional(schema), toSettings };
+}
+
+const timeLimit = v.pipe(duration("timeout"), v.minValue(0.001, "It must be above zero."));
+
+const TASK_OPTION_TABLE = {
+  cores: option(wholeNumber(1), (cores) => ({ need: { cores } })),
+  memory: option(size("memory"), (memoryBytes) => ({ need: { memoryBytes } })),
+  gpus: option(wholeNumber(0), (gpus) => ({ need: { gpus } })),
+  resources: option(counters, (resources) => ({ need: { resources } })),
+  retries: option(wholeNumber(0), (retries) => ({ retries })),
+  timeout: option(timeLimit, (timeoutMs) => ({ timeoutMs })),
+  duration: option(duration("duration"), (durationMs) => ({ durationMs })),
+  priority: option(v.custom<number>(Number.isFinite, "Use a number: higher goes first.")),
+  signal: option(v.instance(AbortSignal, "Use the `signal` of an AbortController.")),
+  forwardOutput: option(flag, (forwardOutput) => ({ forwardOutput })),
+  progress: option(flag),
+} satisfies { [Name in keyof TaskOptions]-?: TaskOption<Required<TaskOptions>[Name], unknown> };
+
+type Table = typeof TASK_OPTION_TABLE;
+const DECLARATIONS = Object.entries(TASK_OPTION_TABLE) as [keyof Table, TaskOption<unknown, unknown>][];
+
+/** What the scheduler and the workers are told of a task's options. */
+export function taskSettingsOf(options: ParsedTaskOptions): TaskSettings {
+  let settings: TaskSettings = { need: { memoryBytes: 0, gpus: 0, resources: {} }, retries: 0, forwardOutput: false };
+  for (const [name, declaration] of DECLARATIONS) {
+    const value = options[name];
+    if (value === undefined || !declaration.toSettings) continue;
+    const part = declaration.toSettings(value);
+    settings = { ...settings, ...part, need: { ...settings.need, ...part.need } };
+  }
+  return settings;
+}
+
+/** A schema for each member of `Options`, and for nothing else. */
+type SchemasFor<Options> = Record<keyof Options, v.GenericSchema>;
+
+export const TASK_OPTIONS = Object.fromEntries(DECLARATIONS.map(([name, { schema }]) => [name, schema])) as {
+  [Name in keyof Table]: Table[Name]["schema"];
 };
 
 const path = v.pipe(
@@ -78,9 +119,13 @@ export const MAP_OPTIONS = {
   ...TASK_OPTIONS,
   args: v.optional(v.custom<readonly unknown[]>(Array.isArray, "Use an array of the arguments that follow the item.")),
   checkpoint: v.optional(checkpoint),
-};
+} satisfies SchemasFor<MapOptions>;
 
-export const STREAM_OPTIONS = { ...MAP_OPTIONS, ordered: v.optional(flag), lookahead: v.optional(wholeNumber(1)) };
+export const STREAM_OPTIONS = {
+  ...MAP_OPTIONS,
+  ordered: v.optional(flag),
+  lookahead: v.optional(wholeNumber(1)),
+} satisfies SchemasFor<StreamOptions>;
 
 const OUTPUT_FIX = 'Use { file: "out.txt" }, "pipe", "ignore" or "inherit".';
 const output = v.optional(
@@ -101,20 +146,30 @@ export const COMMAND_OPTIONS = {
   encoding: v.optional(v.picklist(["utf8", "latin1", "base64"], 'Use "utf8", "latin1" or "base64".')),
   stdout: output,
   stderr: output,
-};
+} satisfies SchemasFor<CommandOptions>;
 
-export type ParsedOptions = v.InferOutput<v.ObjectSchema<typeof TASK_OPTIONS, undefined>>;
+export const EXEC_OPTIONS = { ...TASK_OPTIONS, ...COMMAND_OPTIONS };
 
-/** `base` with those of `overrides` that are set. */
-export function overlay<Options extends ParsedOptions>(base: ParsedOptions, overrides: Options): Options {
+type Parsed<Schemas extends v.ObjectEntries> = v.InferOutput<v.ObjectSchema<Schemas, undefined>>;
+export type ParsedTaskOptions = Parsed<typeof TASK_OPTIONS>;
+export type ParsedMapOptions = Parsed<typeof MAP_OPTIONS>;
+export type ParsedStreamOptions = Parsed<typeof STREAM_OPTIONS>;
+
+/** Each option that `overrides` sets replaces that of `base`, except that both signals apply. */
+export function mergeTaskOptions<Options extends ParsedTaskOptions>(
+  base: ParsedTaskOptions,
+  overrides: Options,
+): Options {
   const merged: Record<string, unknown> = { ...base };
-  for (const [name, value] of Object.entries(overrides)) if (value !== undefined) merged[name] = value;
-  if (base.signal && overrides.signal) merged.signal = either(base.signal, overrides.signal);
+  for (const [name, value] of Object.entries(overrides)) {
+    if (value !== undefined) merged[name] = value;
+  }
+  if (base.signal && overrides.signal) merged.signal = combineSignals(base.signal, overrides.signal);
   return merged as Options;
 }
 
-export function settingsOf(options: ParsedOptions): TaskSettings {
-  const { cores, memory = 0, gpus = 0, resources = {}, retries = 0, forwardOutput = false } = options;
-  const need = { cores, memoryBytes: memory, gpus, resources };
-  return { need, retries, timeoutMs: options.timeout, durationMs: options.duration, forwardOutput };
+/** Those of the options of `exec` that say how to run the program. */
+export function commandOptionsOf(options: Parsed<typeof EXEC_OPTIONS>): CommandOptions {
+  const entries = Object.entries(options).filter(([name, value]) => name in COMMAND_OPTIONS && value !== undefined);
+  return Object.fromEntries(entries);
 }

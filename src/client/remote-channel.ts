@@ -10,11 +10,12 @@ import type { StoredValue } from "../values/types.js";
 /** A client's link to a scheduler in another process. It keeps this process alive only while an outcome is awaited. */
 export class RemoteChannel implements Channel {
   readonly store: ValueStore;
-  private readonly transfers = new Transfers((request) => this.sendNow([request]));
-  private listener!: ChannelListener;
-  private isReceiving = false;
-  /** Set while messages wait for the files that they name. */
-  private uploading?: Promise<void>;
+  readonly #link: Link<ToClient | ChunkReply>;
+  readonly #transfers = new Transfers((request) => this.#sendNow([request]));
+  #listener!: ChannelListener;
+  #isReceiving = false;
+  /** Set while messages wait for the upload of the files that they name. Later messages queue behind it. */
+  #uploading?: Promise<void>;
 
   static async open(connectionFile: string, context: RunnerContext): Promise<RemoteChannel> {
     const connection = readConnectionFile(connectionFile);
@@ -26,89 +27,96 @@ export class RemoteChannel implements Channel {
     return new RemoteChannel(link, visibleValuesDirectory(connectionFile));
   }
 
-  private constructor(
-    private readonly link: Link<ToClient | ChunkReply>,
-    valuesDirectory: string | undefined,
-  ) {
+  /** `valuesDirectory` is absent if this process cannot see the cluster's directory. */
+  constructor(link: Link<ToClient | ChunkReply>, valuesDirectory: string | undefined) {
+    this.#link = link;
     this.store =
       valuesDirectory === undefined
-        ? new SocketStore(this.transfers, link.peer)
+        ? new SocketStore(this.#transfers, link.peer)
         : new DirectoryStore(valuesDirectory, link.peer);
   }
 
   start(listener: ChannelListener): void {
-    this.listener = listener;
+    this.#listener = listener;
   }
 
   send(messages: FromClient[]): void {
     const { store } = this;
-    if (!(store instanceof SocketStore) || (this.uploading === undefined && !store.hasUnsent))
-      return this.sendNow(messages);
-    const uploading = (this.uploading = Promise.all([this.uploading, store.upload()]).then(
-      () => {
-        if (this.uploading === uploading) this.uploading = undefined;
-        this.sendNow(messages);
-      },
-      (error: Error) => this.listener.onClose(error),
-    ));
+    if (store instanceof SocketStore && (store.hasUnsent || this.#uploading)) this.#sendAfterUpload(store, messages);
+    else this.#sendNow(messages);
   }
 
   close(): void {
-    this.transfers.end(new Error("The client was closed."));
-    this.link.close();
+    this.#transfers.end(new Error("The client was closed."));
+    this.#link.close();
   }
 
-  private sendNow(messages: Parameters<Link<ToClient>["send"]>[0]): void {
-    this.link.send(messages);
-    if (!this.isReceiving) void this.receive();
+  #sendAfterUpload(store: SocketStore, messages: FromClient[]): void {
+    const uploading = Promise.all([this.#uploading, store.upload()]).then(
+      () => {
+        if (this.#uploading === uploading) this.#uploading = undefined;
+        this.#sendNow(messages);
+      },
+      (error: Error) => this.#listener.onClose(error),
+    );
+    this.#uploading = uploading;
   }
 
-  private async receive(): Promise<void> {
-    this.isReceiving = true;
+  #sendNow(messages: Parameters<Link<ToClient>["send"]>[0]): void {
+    this.#link.send(messages);
+    if (!this.#isReceiving) void this.#receive();
+  }
+
+  /** A pending receive is what keeps the process alive, so the loop ends whenever nothing is awaited. */
+  async #receive(): Promise<void> {
+    this.#isReceiving = true;
     try {
-      while (this.listener.isWaiting || this.transfers.isBusy) {
-        for (const message of await this.link.receive()) {
-          if (message.type === "chunk") this.transfers.onReply(message);
-          else this.listener.onMessage(message);
+      while (this.#listener.isWaiting || this.#transfers.isBusy) {
+        for (const message of await this.#link.receive()) {
+          if (message.type === "chunk") this.#transfers.onReply(message);
+          else this.#listener.onMessage(message);
         }
       }
     } catch (error) {
-      this.listener.onClose(error as Error);
+      this.#listener.onClose(error as Error);
     } finally {
-      this.isReceiving = false;
+      this.#isReceiving = false;
     }
   }
 }
 
 /** Large values for a client that cannot see the cluster's directory. They wait in memory until they are sent. */
 class SocketStore implements ValueStore {
-  private readonly unsent = new Map<string, Buffer>();
+  readonly #transfers: Transfers;
+  readonly #writer: number;
+  readonly #unsent = new Map<string, Buffer>();
 
-  constructor(
-    private readonly transfers: Transfers,
-    private readonly writer: number,
-  ) {}
+  constructor(transfers: Transfers, writer: number) {
+    this.#transfers = transfers;
+    this.#writer = writer;
+  }
 
   get hasUnsent(): boolean {
-    return this.unsent.size > 0;
+    return this.#unsent.size > 0;
   }
 
   write(parts: Uint8Array[]): StoredValue {
-    const file = newFileName(this.writer);
-    this.unsent.set(file, Buffer.concat(parts));
+    const file = newFileName(this.#writer);
+    this.#unsent.set(file, Buffer.concat(parts));
     return { file, sizes: parts.map((part) => part.length) };
   }
 
   remove(file: string): void {
-    this.unsent.delete(file);
+    this.#unsent.delete(file);
   }
 
   async upload(): Promise<void> {
-    const files = [...this.unsent];
-    this.unsent.clear();
-    for (let next; (next = files.shift());) {
-      const [file, bytes] = next;
-      await this.transfers.upload(file, bytes.length, (offset, size) => bytes.subarray(offset, offset + size));
+    const files = [...this.#unsent];
+    this.#unsent.clear();
+    while (files.length > 0) {
+      // Each file leaves the list, so that its memory can be freed as soon as it is sent.
+      const [file, bytes] = files.shift()!;
+      await this.#transfers.upload(file, bytes.length, (offset, size) => bytes.subarray(offset, offset + size));
     }
   }
 
@@ -116,7 +124,7 @@ class SocketStore implements ValueStore {
     const parts = allocateParts(sizes);
     let start = 0;
     for (const part of parts) {
-      await this.transfers.download(file, start, part.length, (data, offset) => part.set(data, offset));
+      await this.#transfers.download(file, start, part.length, (data, offset) => part.set(data, offset));
       start += part.length;
     }
     return parts;

@@ -1,35 +1,43 @@
 import { BatchpoolError } from "../common/errors.js";
-import type { Channel, ChannelListener } from "../protocol/channel.js";
 import { loaderFlags } from "../functions/loader.js";
-import type { ClusterStatus, FromClient, RunnerContext, ToClient } from "../protocol/messages.js";
+import type { Channel, ChannelListener } from "../protocol/channel.js";
+import type { ClusterStatus, FromClient, RunnerContext, Settled, ToClient } from "../protocol/messages.js";
 import { decodeInline } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
 import type { ValueStore } from "../values/store.js";
-import type { Inline } from "../values/types.js";
-import type { TaskGroup } from "./group.js";
-import { ResultUploadCache } from "./result-upload-cache.js";
+import type { Inline, Value } from "../values/types.js";
+import { ResultUploadCache, type ValueSharer } from "./result-upload-cache.js";
 
-export function runnerContext(): RunnerContext {
+/** What runners need in order to load modules as this process does. */
+export function currentRunnerContext(): RunnerContext {
   return { cwd: process.cwd(), nodeFlags: loaderFlags() };
 }
 
-/** A callback on this is a microtask without the `AsyncResource` that `queueMicrotask` makes. */
-const SETTLED = Promise.resolve();
+/** Takes the messages for one group of tasks. */
+export interface GroupReceiver {
+  onSettled(message: Settled): void;
+  /** The session has closed. */
+  abort(cause: Error): void;
+}
 
-/** One client's conversation with the scheduler, which `client.with()` shares. */
-export class Session implements ChannelListener {
-  readonly context = runnerContext();
-  readonly groups = new Map<number, TaskGroup>();
-  readonly loans = new ResultUploadCache(this);
+/** One client's conversation with the scheduler. The clients that `client.with()` gives share their parent's. */
+export class ClientSession implements ChannelListener, ValueSharer {
+  readonly context = currentRunnerContext();
+  /** The groups that have not finished, by their number. */
+  readonly groups = new Map<number, GroupReceiver>();
+  readonly resultUploads: ResultUploadCache = new ResultUploadCache(this);
   status: ClusterStatus = { workers: 0, slots: 0, jobs: [] };
   /** Tasks submitted and not yet settled, in all groups. */
   unsettled = 0;
   closedBy?: Error;
-  private channel?: Channel;
-  private outbox: FromClient[] = [];
-  private lastId = 0;
+  readonly #openChannel: () => Channel;
+  #channel?: Channel;
+  #outbox: FromClient[] = [];
+  #lastId = 0;
 
-  constructor(private readonly openChannel: () => Channel) {}
+  constructor(openChannel: () => Channel) {
+    this.#openChannel = openChannel;
+  }
 
   get isWaiting(): boolean {
     return this.unsettled > 0;
@@ -39,42 +47,65 @@ export class Session implements ChannelListener {
     return this.open().store;
   }
 
+  /** The latest message, if it is still in the outbox and so can be added to. */
+  get lastUnsentMessage(): FromClient | undefined {
+    return this.#outbox.at(-1);
+  }
+
   /** Starts the cluster, if this is its first use. Throws if the client is closed. */
   open(): Channel {
     if (this.closedBy) throw this.closedBy;
-    if (this.channel === undefined) {
-      this.channel = this.openChannel();
-      this.channel.start(this);
+    if (this.#channel === undefined) {
+      this.#channel = this.#openChannel();
+      this.#channel.start(this);
     }
-    return this.channel;
+    return this.#channel;
   }
 
+  /** A number for a group or a shared value. */
   nextId(): number {
-    return ++this.lastId;
+    return ++this.#lastId;
   }
 
-  /** What is sent in one synchronous run goes out together. */
+  /** The messages of one synchronous run go out together, when that run ends. */
   send(message: FromClient): void {
-    if (this.closedBy === undefined && this.outbox.push(message) === 1) void SETTLED.then(this.flush);
+    if (this.closedBy) return;
+    if (this.#outbox.length === 0) queueMicrotask(() => this.#flush());
+    this.#outbox.push(message);
   }
 
-  /** The message that was sent last, while it can still be added to. */
-  get unsent(): FromClient | undefined {
-    return this.outbox.at(-1);
+  share(value: Value): number {
+    const shared = this.nextId();
+    this.send({ type: "share", shared, value });
+    return shared;
+  }
+
+  release(shared: number): void {
+    this.send({ type: "release", shared });
   }
 
   onMessage(message: ToClient): void {
-    if (message.type === "settled") this.groups.get(message.group)?.onSettled(message);
-    else if (message.type === "status") this.status = message;
-    else if (message.type === "output") process[message.stream].write(message.data);
-    else this.onClose(rebuildThrown(decodeInline(message.error as Inline)) as Error);
+    switch (message.type) {
+      case "settled":
+        this.groups.get(message.group)?.onSettled(message);
+        break;
+      case "status":
+        this.status = message;
+        break;
+      case "output":
+        process[message.stream].write(message.data);
+        break;
+      case "closed":
+        this.onClose(rebuildThrown(decodeInline(message.error as Inline)) as Error);
+        break;
+    }
   }
 
   onClose(cause: Error): void {
     if (this.closedBy) return;
     this.closedBy = cause;
-    this.outbox = [];
-    this.channel?.close();
+    this.#outbox = [];
+    this.#channel?.close();
     for (const group of this.groups.values()) group.abort(cause);
   }
 
@@ -82,9 +113,10 @@ export class Session implements ChannelListener {
     this.onClose(new BatchpoolError("CLOSED", "The client was closed."));
   }
 
-  private readonly flush = (): void => {
-    const messages = this.outbox;
-    this.outbox = [];
-    if (messages.length > 0) this.channel!.send(messages);
-  };
+  #flush(): void {
+    if (this.closedBy) return;
+    const messages = this.#outbox;
+    this.#outbox = [];
+    this.open().send(messages);
+  }
 }

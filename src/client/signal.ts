@@ -1,22 +1,38 @@
-const listenersBySignal = new WeakMap<AbortSignal, Set<(reason: unknown) => void>>();
+// Cancellation through the `signal` option.
+import { BatchpoolError } from "../common/errors.js";
 
-/** One listener on the signal serves all tasks: Node warns from the eleventh on. Gives the function that unsubscribes. */
-export function onAbort(signal: AbortSignal, listener: (reason: unknown) => void): () => void {
-  let listeners = listenersBySignal.get(signal);
-  if (listeners === undefined) {
-    const all = (listeners = new Set());
-    listenersBySignal.set(signal, all);
-    signal.addEventListener("abort", () => all.forEach((each) => each(signal.reason)), { once: true });
-  }
+type AbortListener = (reason: unknown) => void;
+
+const listenersBySignal = new WeakMap<AbortSignal, Set<AbortListener>>();
+const sourcesByCombinedSignal = new WeakMap<AbortSignal, AbortSignal[]>();
+
+export function cancelledError(reason?: unknown): BatchpoolError {
+  return new BatchpoolError("CANCELLED", "The task was cancelled.", { cause: reason });
+}
+
+/** Calls `listener` when `signal` aborts. Gives the function that unsubscribes. */
+export function subscribeToAbort(signal: AbortSignal, listener: AbortListener): () => void {
+  const listeners = listenersOf(signal);
   listeners.add(listener);
   return () => listeners.delete(listener);
 }
 
-const sources = new WeakMap<AbortSignal, AbortSignal[]>();
+/** All tasks share one event listener on a signal, because Node warns of a leak when a signal has more than ten. */
+function listenersOf(signal: AbortSignal): Set<AbortListener> {
+  const known = listenersBySignal.get(signal);
+  if (known) return known;
+  const listeners = new Set<AbortListener>();
+  listenersBySignal.set(signal, listeners);
+  signal.addEventListener("abort", () => listeners.forEach((listener) => listener(signal.reason)), { once: true });
+  return listeners;
+}
 
-/** Node holds the sources weakly, so an `AbortSignal.timeout` among them could be collected before it fires. */
-export function either(...signals: AbortSignal[]): AbortSignal {
+/**
+ * Like `AbortSignal.any`, but keeps `signals` alive. Node holds them weakly, so an `AbortSignal.timeout` among them
+ * could be collected before it fires.
+ */
+export function combineSignals(...signals: AbortSignal[]): AbortSignal {
   const combined = AbortSignal.any(signals);
-  sources.set(combined, signals);
+  sourcesByCombinedSignal.set(combined, signals);
   return combined;
 }

@@ -1,62 +1,59 @@
 import { invalidOption } from "../common/errors.js";
+import type { CapturedFunction } from "../functions/capture/capture.js";
 import { totalBytes, type Outcome } from "../values/types.js";
-import { type AnyFeed, openFeed } from "./checkpoint/checkpointed-submission.js";
-import { type FeedOptions, withItemIndex } from "./map-submission.js";
-import type { Sink } from "./group.js";
+import type { OutcomeListener } from "./group.js";
 import { Lookahead } from "./lookahead.js";
-import type { Session } from "./session.js";
-import type { EncodedFunction } from "./submit.js";
+import { MapSubmission, withItemIndex } from "./map.js";
+import type { ParsedStreamOptions } from "./options.js";
+import type { ClientSession } from "./session.js";
 import type { ItemSource } from "./types.js";
 
-type Options = FeedOptions & { ordered?: boolean; lookahead?: number };
+type Source = { isAsync: false; iterator: Iterator<unknown> } | { isAsync: true; iterator: AsyncIterator<unknown> };
 
-interface Arrival {
-  value: unknown;
-  bytes: number;
-  isError: boolean;
-}
+/** An outcome that waits for the consumer. */
+type Arrival = { isError: false; value: unknown; bytes: number } | { isError: true; error: unknown };
 
-/** Room is looked for again after this many results, and this often while none come: workers may have joined. */
+/**
+ * With many items in flight, more are taken only after every so many results. That makes a stream of trivial tasks
+ * about 1.8 times as fast.
+ */
 const REFILL_EVERY = 64;
+const MANY_IN_FLIGHT = 4 * REFILL_EVERY;
+/** While no result comes, more items are taken this often, because workers may have joined. */
 const REFILL_MS = 250;
-/** Smaller items are bounded well enough by their count. */
-const NOTABLE_BYTES = 1024;
+/** The size of smaller items is not tracked, since the limit on their count bounds their memory well enough. */
+const MIN_TRACKED_BYTES = 1024;
 
-/** The results of a function over a source of any length, in bounded memory. */
-export class ResultStream implements AsyncIterableIterator<unknown>, Sink {
-  private readonly feed: AnyFeed;
-  private readonly lookahead: Lookahead;
-  private readonly isAsync: boolean;
-  private readonly source: Iterator<unknown> | AsyncIterator<unknown>;
+/** What `client.stream` gives: the results of a function over a source of any length, in bounded memory. */
+export class ResultStream implements AsyncIterableIterator<unknown>, OutcomeListener {
+  readonly #session: ClientSession;
+  readonly #source: Source;
+  readonly #submission: MapSubmission;
+  readonly #lookahead: Lookahead;
+  readonly #isOrdered: boolean;
   /** By the position at which they are to be consumed. */
-  private readonly arrivals = new Map<number, Arrival>();
-  private readonly itemBytes = new Map<number, number>();
-  private arrived = 0;
-  private consumed = 0;
-  private isPulling = false;
-  /** Set when the source has ended: with its error, which comes after the results of the items before it. */
-  private sourceEnd?: { error?: unknown };
-  private abortedBy?: Error;
-  private isClosed = false;
-  private waiters: (() => void)[] = [];
-  private timer?: NodeJS.Timeout;
+  readonly #arrivals = new Map<number, Arrival>();
+  /** The sizes of the items that have no outcome yet, by index. */
+  readonly #itemBytes = new Map<number, number>();
+  #arrivedCount = 0;
+  #consumedCount = 0;
+  #isReadingSource = false;
+  /** Set when the source has ended. Its error, if it threw, is thrown after the results of the items before it. */
+  #sourceEnd?: { error?: unknown };
+  #abortedBy?: Error;
+  #isClosed = false;
+  /** The calls of `next` that wait for something to happen. */
+  #waiters: (() => void)[] = [];
+  #refillTimer?: NodeJS.Timeout;
 
-  constructor(
-    private readonly session: Session,
-    routine: EncodedFunction,
-    items: ItemSource<unknown>,
-    private readonly options: Options,
-  ) {
-    const { [Symbol.asyncIterator]: openAsync, [Symbol.iterator]: open } = Object(items) as Partial<
-      Iterable<unknown> & AsyncIterable<unknown>
-    >;
-    if (!openAsync && !open) throw invalidOption("items", items, "Pass an iterable or an async iterable.");
-    this.isAsync = openAsync !== undefined;
-    this.source = openAsync ? openAsync.call(items) : open!.call(items);
-    this.lookahead = new Lookahead(options.lookahead);
-    const size = Array.isArray(items) ? items.length : items instanceof Set ? items.size : Infinity;
-    const upcoming = (): number => (this.sourceEnd ? 0 : Math.max(0, size - this.feed.count));
-    this.feed = openFeed(session, routine, { ...options, upcoming }, this);
+  constructor(session: ClientSession, fn: CapturedFunction, items: ItemSource<unknown>, options: ParsedStreamOptions) {
+    this.#session = session;
+    this.#source = openSource(items);
+    this.#lookahead = new Lookahead(options.lookahead);
+    this.#isOrdered = options.ordered ?? true;
+    const size = sizeOf(items);
+    const upcoming = (): number => (this.#sourceEnd ? 0 : Math.max(0, size - this.#submission.itemCount));
+    this.#submission = new MapSubmission(session, fn, { ...options, upcoming }, this);
   }
 
   [Symbol.asyncIterator](): this {
@@ -64,117 +61,146 @@ export class ResultStream implements AsyncIterableIterator<unknown>, Sink {
   }
 
   async next(): Promise<IteratorResult<unknown, undefined>> {
-    this.timer ??= setInterval(() => void this.refill(), REFILL_MS).unref();
-    for (;;) {
-      if (this.isClosed) return { done: true, value: undefined };
-      if (this.abortedBy) return this.fail(this.abortedBy);
-      const arrival = this.arrivals.get(this.consumed);
-      if (arrival === undefined || this.consumed % REFILL_EVERY === 0 || this.held <= 4 * REFILL_EVERY)
-        void this.refill();
-      if (arrival?.isError) return this.fail(arrival.value);
-      if (arrival !== undefined) {
-        this.arrivals.delete(this.consumed++);
-        this.lookahead.bytes -= arrival.bytes;
-        this.lookahead.onConsumed();
+    this.#refillTimer ??= setInterval(() => void this.#refill(), REFILL_MS).unref();
+    while (!this.#isClosed) {
+      if (this.#abortedBy) return this.#fail(this.#abortedBy);
+      if (this.#isRefillDue) void this.#refill();
+      const arrival = this.#arrivals.get(this.#consumedCount);
+      if (arrival?.isError) return this.#fail(arrival.error);
+      if (arrival) {
+        this.#arrivals.delete(this.#consumedCount);
+        this.#consumedCount++;
+        this.#lookahead.bytes -= arrival.bytes;
+        this.#lookahead.onConsumed();
         return { done: false, value: arrival.value };
       }
-      // A checkpoint answers at once.
-      if (this.arrivals.has(this.consumed)) continue;
-      if (this.sourceEnd && this.held === 0)
-        return "error" in this.sourceEnd ? this.fail(this.sourceEnd.error) : this.return();
-      await new Promise<void>((resolve) => this.waiters.push(resolve));
-    }
-  }
-
-  /** Leaving the loop cancels the rest. */
-  async return(): Promise<IteratorResult<unknown, undefined>> {
-    if (!this.isClosed) {
-      this.isClosed = true;
-      clearInterval(this.timer);
-      const wasAborted = this.abortedBy !== undefined;
-      this.feed.finish();
-      this.arrivals.clear();
-      this.wake();
-      // A source that is in the middle of a read is closed when that read ends, which may be never.
-      if (!this.sourceEnd && !this.isPulling) await this.source.return?.();
-      // Closing a checkpoint can fail.
-      if (this.abortedBy && !wasAborted) throw this.abortedBy;
+      if (this.#sourceEnd && this.#inFlight === 0) {
+        return "error" in this.#sourceEnd ? this.#fail(this.#sourceEnd.error) : this.return();
+      }
+      await new Promise<void>((resolve) => this.#waiters.push(resolve));
     }
     return { done: true, value: undefined };
   }
 
+  /** Cancels the remaining tasks. `for await` calls this when the loop is left. */
+  async return(): Promise<IteratorResult<unknown, undefined>> {
+    if (this.#isClosed) return { done: true, value: undefined };
+    this.#isClosed = true;
+    clearInterval(this.#refillTimer);
+    const wasAborted = this.#abortedBy !== undefined;
+    this.#submission.finish();
+    this.#arrivals.clear();
+    this.#wake();
+    // A read of the source may never end, so this does not wait for one. `#refill` closes the source after it.
+    if (!this.#sourceEnd && !this.#isReadingSource) await this.#source.iterator.return?.();
+    // `finish` aborts the stream if it cannot close the checkpoint.
+    if (this.#abortedBy && !wasAborted) throw this.#abortedBy;
+    return { done: true, value: undefined };
+  }
+
   onValue(index: number, value: unknown, encoded: Outcome): void {
-    this.arrive(index, { value, bytes: totalBytes(encoded), isError: false });
+    const bytes = totalBytes(encoded);
+    this.#lookahead.bytes += bytes;
+    this.#arrive(index, { isError: false, value, bytes });
   }
 
   onError(index: number, error: unknown): void {
-    this.arrive(index, { value: withItemIndex(error, index), bytes: 0, isError: true });
+    this.#arrive(index, { isError: true, error: withItemIndex(error, index) });
   }
 
   onAbort(cause: Error): void {
-    this.abortedBy = cause;
-    clearInterval(this.timer);
-    this.wake();
+    this.#abortedBy = cause;
+    clearInterval(this.#refillTimer);
+    this.#wake();
   }
 
-  private get held(): number {
-    return this.feed.count - this.consumed;
+  /** How many items have been taken from the source, and their results not yet consumed. */
+  get #inFlight(): number {
+    return this.#submission.itemCount - this.#consumedCount;
   }
 
-  private arrive(index: number, arrival: Arrival): void {
-    this.lookahead.bytes += arrival.bytes - (this.itemBytes.get(index) ?? 0);
-    this.itemBytes.delete(index);
-    this.arrivals.set(this.options.ordered === false ? this.arrived++ : index, arrival);
-    this.wake();
+  get #isRefillDue(): boolean {
+    if (this.#inFlight <= MANY_IN_FLIGHT || this.#consumedCount % REFILL_EVERY === 0) return true;
+    return !this.#arrivals.has(this.#consumedCount);
   }
 
-  private wake(): void {
-    if (this.waiters.length > 0) for (const resolve of this.waiters.splice(0)) resolve();
+  #arrive(index: number, arrival: Arrival): void {
+    this.#lookahead.bytes -= this.#itemBytes.get(index) ?? 0;
+    this.#itemBytes.delete(index);
+    this.#arrivals.set(this.#isOrdered ? index : this.#arrivedCount, arrival);
+    this.#arrivedCount++;
+    this.#wake();
   }
 
-  private async fail(error: unknown): Promise<never> {
+  #wake(): void {
+    if (this.#waiters.length === 0) return;
+    for (const resolve of this.#waiters) resolve();
+    this.#waiters = [];
+  }
+
+  async #fail(error: unknown): Promise<never> {
     await this.return();
     throw error;
   }
 
-  private async refill(): Promise<void> {
-    if (this.isPulling || this.sourceEnd || this.abortedBy || this.isClosed) return;
-    this.isPulling = true;
-    const { slots } = this.session.status;
+  /** Submits as many items as the lookahead allows. With a source that is not async, it does so before it returns. */
+  async #refill(): Promise<void> {
+    if (this.#isReadingSource || this.#sourceEnd || this.#abortedBy || this.#isClosed) return;
+    this.#isReadingSource = true;
+    const source = this.#source;
+    const { slots } = this.#session.status;
     try {
-      for (
-        let room = this.lookahead.room(this.held, slots);
-        room > 0 && !this.lookahead.isHeavy(this.held, slots);
-        room--
-      ) {
-        const step = (this.isAsync ? await this.source.next() : this.source.next()) as IteratorResult<unknown>;
+      const room = this.#lookahead.room(this.#inFlight, slots);
+      for (let taken = 0; taken < room; taken++) {
+        if (this.#lookahead.holdsTooManyBytes(this.#inFlight, slots)) break;
+        const step = source.isAsync ? await source.iterator.next() : source.iterator.next();
         if (step.done) {
-          this.sourceEnd = {};
+          this.#sourceEnd = {};
           break;
         }
-        if (this.isClosed) return void (await this.source.return?.());
-        this.add(step.value);
+        if (this.#isClosed) {
+          await source.iterator.return?.();
+          break;
+        }
+        this.#submit(step.value);
       }
     } catch (error) {
-      this.sourceEnd = { error };
+      this.#sourceEnd = { error };
     } finally {
-      this.isPulling = false;
+      this.#isReadingSource = false;
     }
-    if (this.sourceEnd) this.wake();
+    if (this.#sourceEnd) this.#wake();
   }
 
-  private add(item: unknown): void {
-    const index = this.feed.count;
+  #submit(item: unknown): void {
+    const index = this.#submission.itemCount;
     try {
-      this.feed.add([item], (bytes) => {
-        if (bytes < NOTABLE_BYTES) return;
-        this.itemBytes.set(index, bytes);
-        this.lookahead.bytes += bytes;
+      this.#submission.add([item], (bytes) => {
+        if (bytes < MIN_TRACKED_BYTES) return;
+        this.#itemBytes.set(index, bytes);
+        this.#lookahead.bytes += bytes;
       });
     } catch (error) {
-      // As in `for await`, the item's error wins over one from closing the source.
-      void Promise.allSettled([Promise.resolve().then(() => this.source.return?.())]);
+      // As in `for await`, the item's error wins over an error from closing the source.
+      Promise.resolve()
+        .then(() => this.#source.iterator.return?.())
+        .catch(() => {});
       throw error;
     }
   }
+}
+
+function openSource(items: ItemSource<unknown>): Source {
+  const iterable = Object(items) as Partial<Iterable<unknown> & AsyncIterable<unknown>>;
+  const openAsync = iterable[Symbol.asyncIterator];
+  if (openAsync) return { isAsync: true, iterator: openAsync.call(items) };
+  const open = iterable[Symbol.iterator];
+  if (open) return { isAsync: false, iterator: open.call(items) };
+  throw invalidOption("items", items, "Pass an iterable or an async iterable.");
+}
+
+/** `Infinity` if the size cannot be known without reading the source. */
+function sizeOf(items: ItemSource<unknown>): number {
+  if (Array.isArray(items)) return items.length;
+  return items instanceof Set ? items.size : Infinity;
 }

@@ -1,110 +1,115 @@
+// `client.submit` and `client.exec`: single tasks, each with a future.
+import type { CapturedFunction } from "../functions/capture/capture.js";
 import { separate } from "../functions/template.js";
-import type { Payload } from "../functions/payload.js";
-import type { GroupKind } from "../protocol/messages.js";
 import { isSameValue, isStored, type Argument, type Value } from "../values/types.js";
-import { ArgumentList } from "./arguments.js";
+import { ArgumentEncoder } from "./arguments.js";
 import { FutureGroup } from "./future-group.js";
-import { cancelled, FutureState } from "./future.js";
-import { settingsOf, type ParsedOptions } from "./options.js";
-import type { Session } from "./session.js";
-import { onAbort } from "./signal.js";
+import { FutureState } from "./future.js";
+import { taskSettingsOf, type ParsedTaskOptions } from "./options.js";
+import type { ClientSession } from "./session.js";
+import { cancelledError } from "./signal.js";
 import type { Future } from "./types.js";
 
-/** A function or a command, as the scheduler is told of it. */
-export interface EncodedFunction {
-  name: string;
-  key: string;
-  /** `null` for a command. */
-  payload: Payload | null;
-}
+/** What a task runs: a function, or the program of that name. */
+type Callee = CapturedFunction | { name: string; key: string; payload: null };
 
 interface Call {
-  routine: EncodedFunction;
-  options: ParsedOptions;
+  callee: Callee;
+  options: ParsedTaskOptions;
   args: unknown[];
 }
 
-/** A routine as it travels. */
-interface Shipment {
-  kind: GroupKind;
-  fn: Value;
-  /** Those of a closure, whose outline is `fn`. */
-  contents?: Value;
-}
+/** For a closure, `fn` is the template that it shares with others, and `bindings` holds its own variables. */
+type EncodedCallee = { kind: "calls" | "commands"; fn: Value } | { kind: "closures"; fn: Value; bindings: Value };
 
-/** Groups that are kept open for more calls of their function. */
-const OPEN_GROUPS = 64;
+/** How many groups are kept open for more calls of their function. */
+const MAX_OPEN_GROUPS = 64;
 
-/** Single tasks. Calls with the same code and options, priority aside, join one group, and so can share batches. */
+/** Calls with the same code and the same options, priority aside, join one group, and so can share batches. */
 export class TaskSubmitter {
-  /** The one unused for longest comes first. */
-  private readonly open = new Map<string, FutureGroup>();
-  /** A loop mostly submits what it did last. Only a function that holds no state gives the same routine twice. */
-  private last?: { routine: EncodedFunction; shipment: Shipment; options: ParsedOptions; group: FutureGroup };
+  readonly #session: ClientSession;
+  /** By their code and settings. The least recently used comes first. */
+  readonly #openGroups = new Map<string, FutureGroup>();
+  /**
+   * A loop mostly submits the same function again. Reusing its encoding and its group makes a tree of small futures
+   * about 1.3 times as fast. That is safe because `captureFunction` gives the same object twice only for a function
+   * that holds no state.
+   */
+  #last?: { callee: Callee; encoded: EncodedCallee; options: ParsedTaskOptions; group: FutureGroup };
 
-  constructor(private readonly session: Session) {}
-
-  /** `describe` may throw: like any other failure, that rejects the future. */
-  submit(describe: () => Call): Future<unknown> {
-    const ticket = new FutureState();
-    const list = new ArgumentList(this.session);
-    try {
-      this.session.open();
-      const { routine, options, args } = describe();
-      const { signal } = options;
-      if (signal?.aborted) throw cancelled(signal.reason);
-      const shipment = routine === this.last?.routine ? this.last.shipment : ship(routine, list);
-      const prepared = list.prepareAll(args, "args");
-      ticket.unsubscribe = signal && onAbort(signal, (reason) => ticket.cancel(reason));
-      void list.whenReady(undefined, () => {
-        if (this.session.closedBy) ticket.reject(this.session.closedBy);
-        if (ticket.isSettled) return list.abandon();
-        const item = list.bind(prepared) as Argument[];
-        this.groupFor(routine, shipment, options).add(ticket, item, options.priority ?? 0, shipment.contents);
-      });
-    } catch (error) {
-      list.abandon();
-      ticket.reject(error);
-    }
-    return ticket.future;
+  constructor(session: ClientSession) {
+    this.#session = session;
   }
 
-  private groupFor(routine: EncodedFunction, shipment: Shipment, options: ParsedOptions): FutureGroup {
-    if (routine === this.last?.routine && options === this.last.options) return this.last.group;
-    const { name, key } = routine;
-    const { kind, fn, contents } = shipment;
-    const identity = `${key} ${settingsKey(options)}`;
-    let group = this.open.get(identity);
-    this.open.delete(identity);
-    if (group === undefined || !isSameValue(group.fn, fn)) {
+  /** Never throws. An error from `describeCall` rejects the future, like any other failure. */
+  submit(describeCall: () => Call): Future<unknown> {
+    const state = new FutureState();
+    try {
+      this.#session.open();
+      this.#send(state, describeCall());
+    } catch (error) {
+      state.reject(error);
+    }
+    return state.future;
+  }
+
+  #send(state: FutureState, call: Call): void {
+    const { signal } = call.options;
+    if (signal?.aborted) throw cancelledError(signal.reason);
+    const encoder = new ArgumentEncoder(this.#session);
+    const encoded = call.callee === this.#last?.callee ? this.#last.encoded : encodeCallee(call.callee, encoder);
+    const pendingArgs = encoder.encodeArguments(call.args);
+    if (signal) state.cancelOnAbort(signal);
+    void encoder.whenReady(undefined, () => {
+      if (this.#session.closedBy) state.reject(this.#session.closedBy);
+      if (state.isSettled) encoder.discard();
+      else this.#addToGroup(state, call, encoded, encoder.resolve(pendingArgs));
+    });
+  }
+
+  #addToGroup(state: FutureState, { callee, options }: Call, encoded: EncodedCallee, args: Argument[]): void {
+    const { priority = 0 } = options;
+    const group = this.#groupFor(callee, encoded, options);
+    if (encoded.kind === "closures") group.addClosure(state, encoded.bindings, args, priority);
+    else group.add(state, args, priority);
+  }
+
+  #groupFor(callee: Callee, encoded: EncodedCallee, options: ParsedTaskOptions): FutureGroup {
+    if (callee === this.#last?.callee && options === this.#last.options) return this.#last.group;
+
+    const settings = taskSettingsOf(options);
+    const identity = JSON.stringify([callee.key, settings, options.progress]);
+    let group = this.#openGroups.get(identity);
+    this.#openGroups.delete(identity);
+    if (group === undefined || !isSameValue(group.definition.fn, encoded.fn)) {
       group?.close();
-      const definition = { name, key, fn, kind, args: [], settings: settingsOf(options) };
-      group = new FutureGroup(this.session, definition, options);
+      const definition = { kind: encoded.kind, name: callee.name, key: callee.key, fn: encoded.fn, args: [], settings };
+      group = new FutureGroup(this.#session, definition, options);
     }
-    // No later call can match a file.
-    if (isStored(fn)) queueMicrotask(() => group.close());
-    else this.open.set(identity, group);
-    this.last = isStored(fn) || isStored(contents) ? undefined : { routine, shipment, options, group };
-    for (const [oldest, unused] of this.open) {
-      if (this.open.size <= OPEN_GROUPS) break;
-      this.open.delete(oldest);
-      unused.close();
-    }
+
+    // Each call stores a large function in a file of its own, so no later call can join this group.
+    if (isStored(encoded.fn)) queueMicrotask(() => group.close());
+    else this.#keepOpen(identity, group);
+    // A file is deleted when its task has settled, so an encoding that names one cannot be used again.
+    const namesFile = isStored(encoded.fn) || (encoded.kind === "closures" && isStored(encoded.bindings));
+    this.#last = namesFile ? undefined : { callee, encoded, options, group };
     return group;
   }
+
+  #keepOpen(identity: string, group: FutureGroup): void {
+    this.#openGroups.set(identity, group);
+    for (const [oldestIdentity, oldest] of this.#openGroups) {
+      if (this.#openGroups.size <= MAX_OPEN_GROUPS) break;
+      this.#openGroups.delete(oldestIdentity);
+      oldest.close();
+    }
+  }
 }
 
-function ship({ name, payload }: EncodedFunction, list: ArgumentList): Shipment {
+function encodeCallee({ name, payload }: Callee, encoder: ArgumentEncoder): EncodedCallee {
   if (payload === null) return { kind: "commands", fn: null };
-  const halves = separate(payload);
-  if (!halves) return { kind: "calls", fn: list.encode(payload, name) };
-  return { kind: "closures", fn: list.encode(halves[0], name), contents: list.encode(halves[1], name) };
-}
-
-const settingsKeys = new WeakMap<ParsedOptions, string>();
-
-function settingsKey(options: ParsedOptions): string {
-  let key = settingsKeys.get(options);
-  if (key === undefined) settingsKeys.set(options, (key = JSON.stringify([settingsOf(options), options.progress])));
-  return key;
+  const closure = separate(payload);
+  if (!closure) return { kind: "calls", fn: encoder.encodeValue(payload, name) };
+  const [template, bindings] = closure;
+  return { kind: "closures", fn: encoder.encodeValue(template, name), bindings: encoder.encodeValue(bindings, name) };
 }

@@ -1,3 +1,5 @@
+// The types of `Client`'s methods. They let a future or a scattered value stand in for the value that a task gets.
+
 declare const SHARED_VALUE: unique symbol;
 
 /** The result of one task. As an argument of another task, it is a dependency. */
@@ -23,12 +25,13 @@ export type Input<Value> =
 
 export type Inputs<Args extends readonly unknown[]> = { [Key in keyof Args]: Input<Args[Key]> };
 
-type Element<Passed> = Passed extends Future<infer Value> ? Value : Passed extends Shared<infer Value> ? Value : Passed;
+type Dereferenced<Passed> =
+  Passed extends Future<infer Value> ? Value : Passed extends Shared<infer Value> ? Value : Passed;
 
 /** What a task gets when it is passed a `Passed`. */
 export type Delivered<Passed> = Passed extends readonly unknown[]
-  ? { [Key in keyof Passed]: Element<Passed[Key]> }
-  : Element<Passed>;
+  ? { [Key in keyof Passed]: Dereferenced<Passed[Key]> }
+  : Dereferenced<Passed>;
 
 export type AllDelivered<Passed extends readonly unknown[]> = {
   -readonly [Key in keyof Passed]: Delivered<Passed[Key]>;
@@ -38,17 +41,17 @@ export type TaskFunction = (...args: never[]) => unknown;
 
 export type ItemSource<Item> = Iterable<Item> | AsyncIterable<Item>;
 
-/** A list of arguments. The `[]` has it inferred as a tuple. */
+/** A list of arguments. The `[]` makes TypeScript infer a tuple rather than an array. */
 // eslint-disable-next-line @typescript-eslint/no-redundant-type-constituents
-export type Given = readonly unknown[] | [];
+export type ArgumentTuple = readonly unknown[] | [];
 
 /** A function that takes what is delivered for an `Item` and `Args`. */
-export type Takes<Item, Args extends Given, Result> = (
+export type ItemFunction<Item, Args extends ArgumentTuple, Result> = (
   item: Delivered<Item>,
   ...args: NoInfer<AllDelivered<Args>>
 ) => Result;
 
-/** The options, with their `args`, are required of a function that takes more than the item. */
+/** The last parameter of a map. If the function takes more than the item, the options and their `args` are required. */
 export type OptionsFor<Args extends unknown[], Options> = [] extends Args
   ? [options?: Options]
   : [options: Options & { args: unknown }];

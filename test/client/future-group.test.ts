@@ -44,7 +44,7 @@ test("closures over lists of instances, futures among their arguments, and one t
   expect(count('"define"')).toBeLessThan(futures.length);
 });
 
-test("contents that repeat stop travelling, and each task still starts from them", async () => {
+test("bindings that repeat stop travelling, and each task still starts from them", async () => {
   const { client, count } = await watchedClient();
   const submitOver = (text) => {
     const state = { text, calls: 0 };
@@ -70,7 +70,7 @@ test("calls of one closure without state meet the same symbols and classes on a 
     number = (globalThis.models = (globalThis.models ?? 0) + 1);
   }
   const use = () => (globalThis[key] ??= new Model()) instanceof Model && globalThis[key].number;
-  // Enough for its contents to get a group of their own on the way.
+  // Enough for its bindings to get a group of their own on the way.
   expect(new Set(await Promise.all(range(500).map(() => client.submit(use))))).toEqual(new Set([1]));
 });
 

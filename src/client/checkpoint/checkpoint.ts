@@ -5,22 +5,26 @@ import type { Inline } from "../../values/types.js";
 import { areSameModules, changesBetween, type Fingerprint } from "./fingerprint.js";
 import { encodeRecord, FINGERPRINT_KEY, FIRST_LINE, RecordReader } from "./format.js";
 import { type Lock, lock } from "./lock.js";
-import { Positions } from "./positions.js";
+import { RecordPositions } from "./positions.js";
 
 export interface CheckpointRequest {
   path: string;
   /** Accept results that another function, or other arguments, gave. */
   reuse: boolean;
-  /** How the user asks for that. */
+  /** How the user asks for `reuse`, for the error that suggests it. */
   reuseHint?: string;
 }
 
-/** How often results are forced to the disk, against the loss of the whole host. */
+/** How often results are forced to the disk, in case the whole host goes down. The lock is checked as often. */
 const SYNC_MS = 500;
 
 /** A file of results, open for one `map` or `stream`. */
 export class Checkpoint {
-  readonly #positions = new Positions();
+  readonly #path: string;
+  readonly #descriptor: number;
+  readonly #lock: Lock;
+  readonly #onFailure: (error: BatchpoolError) => void;
+  readonly #positions = new RecordPositions();
   readonly #reader: RecordReader;
   #unwritten: Buffer[] = [];
   #syncTimer: NodeJS.Timeout | undefined;
@@ -29,7 +33,7 @@ export class Checkpoint {
   #failure: BatchpoolError | undefined;
   #isClosed = false;
 
-  /** `onFailure` hears of a write that failed. Nothing more is written after one. */
+  /** `onFailure` is called when a write fails. Nothing more is written after that. */
   static open(
     request: CheckpointRequest,
     fingerprint: Fingerprint,
@@ -52,53 +56,51 @@ export class Checkpoint {
     }
   }
 
-  private constructor(
-    private readonly path: string,
-    private readonly descriptor: number,
-    private readonly lock: Lock,
-    private readonly onFailure: (error: BatchpoolError) => void,
-  ) {
+  /** Only `open` calls this. */
+  constructor(path: string, descriptor: number, held: Lock, onFailure: (error: BatchpoolError) => void) {
+    this.#path = path;
+    this.#descriptor = descriptor;
+    this.#lock = held;
+    this.#onFailure = onFailure;
     this.#reader = new RecordReader(path, descriptor, fs.fstatSync(descriptor).size);
   }
 
-  #resume(
-    { reuse, reuseHint = "pass `checkpoint: { path, reuse: true }`" }: CheckpointRequest,
-    now: Fingerprint,
-  ): void {
-    let recordedAt: number | undefined;
-    const length = this.#reader.scan((key, position) => {
-      if (key === FINGERPRINT_KEY) recordedAt = position;
+  /** Finds the records, checks that they belong to `fingerprint`, and makes the file ready for more. */
+  #resume(request: CheckpointRequest, fingerprint: Fingerprint): void {
+    let fingerprintAt: number | undefined;
+    const wholeLength = this.#reader.scan((key, position) => {
+      if (key === FINGERPRINT_KEY) fingerprintAt = position;
       else this.#positions.add(key, position);
     });
-    const recorded = recordedAt ? (JSON.parse(this.#reader.valueAt(recordedAt) as string) as Fingerprint) : undefined;
-    const changes = recorded ? changesBetween(recorded, now) : [];
+    const recorded = fingerprintAt === undefined ? undefined : this.#readFingerprint(fingerprintAt);
+    const changes = recorded ? changesBetween(recorded, fingerprint) : [];
     const { count } = this.#positions;
-    if (changes.length > 0 && count > 0 && !reuse) {
-      throw new BatchpoolError(
-        "CHECKPOINT_MISMATCH",
-        `The checkpoint ${this.path} holds ${count} result${count === 1 ? "" : "s"}, but this has changed since: ` +
-          `${changes.join("; ")}. To start afresh, move or delete the file, or name another. ` +
-          `To reuse its results anyway, ${reuseHint}.`,
-        { details: { changes } },
-      );
-    }
-    if (length < fs.fstatSync(this.descriptor).size) fs.ftruncateSync(this.descriptor, length);
-    if (length === 0) fs.appendFileSync(this.descriptor, FIRST_LINE);
+    if (changes.length > 0 && count > 0 && !request.reuse) throw mismatch(request, count, changes);
+
+    if (wholeLength < fs.fstatSync(this.#descriptor).size) fs.ftruncateSync(this.#descriptor, wholeLength);
+    if (wholeLength === 0) fs.appendFileSync(this.#descriptor, FIRST_LINE);
     // A fingerprint of version 1 can match and yet list the wrong modules.
-    const isUpToDate = recorded && changes.length === 0 && areSameModules(recorded.modules, now.modules);
-    if (!isUpToDate) fs.appendFileSync(this.descriptor, encodeRecord(FINGERPRINT_KEY, JSON.stringify(now)));
+    const isUpToDate = recorded && changes.length === 0 && areSameModules(recorded.modules, fingerprint.modules);
+    if (!isUpToDate) {
+      fs.appendFileSync(this.#descriptor, encodeRecord(FINGERPRINT_KEY, JSON.stringify(fingerprint)));
+    }
   }
 
-  /** A result from an earlier run. Each is given once, so that equal items, such as replicates, get one each. */
+  #readFingerprint(position: number): Fingerprint {
+    return JSON.parse(this.#reader.valueAt(position) as string) as Fingerprint;
+  }
+
+  /** A result from an earlier run. Each result is given once, so that equal items, such as replicates, get one each. */
   take(key: string): { encoded: Inline } | undefined {
     const position = this.#positions.take(key);
     return position === undefined ? undefined : { encoded: this.#reader.valueAt(position) };
   }
 
-  /** Results that arrive together are written together. No timer is involved, since the driver may block. */
+  /** Results that arrive together are written together. That uses no timer, since the script may block next. */
   record(key: string, encoded: Inline): void {
     if (this.#failure || this.#isClosed) return;
-    if (this.#unwritten.push(encodeRecord(key, encoded)) === 1) queueMicrotask(() => this.#write());
+    this.#unwritten.push(encodeRecord(key, encoded));
+    if (this.#unwritten.length === 1) queueMicrotask(() => this.#write());
   }
 
   #write(): void {
@@ -107,7 +109,7 @@ export class Checkpoint {
     if (records.length === 0 || this.#failure) return;
     try {
       this.#checkLock();
-      fs.appendFileSync(this.descriptor, records.length === 1 ? records[0]! : Buffer.concat(records));
+      fs.appendFileSync(this.#descriptor, records.length === 1 ? records[0]! : Buffer.concat(records));
       this.#hasUnsynced = true;
       this.#syncTimer ??= setTimeout(() => this.#sync(), SYNC_MS).unref();
     } catch (error) {
@@ -118,26 +120,28 @@ export class Checkpoint {
   #checkLock(): void {
     if (Date.now() - this.#lockCheckedAt < SYNC_MS) return;
     this.#lockCheckedAt = Date.now();
-    if (this.lock.isHeld()) return;
-    const message = `The lock on ${this.path} was removed, or taken over while this process was suspended. Run it again.`;
+    if (this.#lock.isHeld()) return;
+    const message = `The lock on ${this.#path} was removed, or taken over while this process was suspended. Run it again.`;
     throw new BatchpoolError("CHECKPOINT_IN_USE", message);
   }
 
   #sync(): void {
     this.#hasUnsynced = false;
-    fs.fdatasync(this.descriptor, (error) => {
+    fs.fdatasync(this.#descriptor, (error) => {
       if (this.#isClosed) return;
       if (error) this.#fail(error);
-      this.#syncTimer = this.#hasUnsynced ? this.#syncTimer!.refresh() : undefined;
+      if (this.#hasUnsynced) this.#syncTimer?.refresh();
+      else this.#syncTimer = undefined;
     });
   }
 
   #fail(error: unknown): void {
     if (this.#failure) return;
-    this.#failure = storageFailure(this.path, error);
-    this.onFailure(this.#failure);
+    this.#failure = storageFailure(this.#path, error);
+    this.#onFailure(this.#failure);
   }
 
+  /** An arrow function, because it is also the listener for the exit of the process. */
   readonly close = (): void => {
     if (this.#isClosed) return;
     this.#isClosed = true;
@@ -145,22 +149,33 @@ export class Checkpoint {
     clearTimeout(this.#syncTimer);
     process.off("exit", this.close);
     try {
-      fs.fdatasyncSync(this.descriptor);
+      fs.fdatasyncSync(this.#descriptor);
     } catch (error) {
       this.#fail(error);
     } finally {
-      this.lock.release();
-      fs.closeSync(this.descriptor);
+      this.#lock.release();
+      fs.closeSync(this.#descriptor);
     }
   };
 }
 
-/** Two names for one file must lead to one lock. */
+/** Resolves symbolic links, so that two names for one file lead to one lock. Makes the directory if it is missing. */
 function realPathOf(path: string): string {
   fs.mkdirSync(dirname(path), { recursive: true });
   if (!fs.existsSync(path)) return join(fs.realpathSync(dirname(path)), basename(path));
   if (!fs.statSync(path).isFile()) throw new Error("it is not an ordinary file");
   return fs.realpathSync(path);
+}
+
+function mismatch(request: CheckpointRequest, count: number, changes: string[]): BatchpoolError {
+  const { path, reuseHint = "pass `checkpoint: { path, reuse: true }`" } = request;
+  return new BatchpoolError(
+    "CHECKPOINT_MISMATCH",
+    `The checkpoint ${path} holds ${count} result${count === 1 ? "" : "s"}, but this has changed since: ` +
+      `${changes.join("; ")}. To start afresh, move or delete the file, or name another. ` +
+      `To reuse its results anyway, ${reuseHint}.`,
+    { details: { changes } },
+  );
 }
 
 function storageFailure(path: string, cause: unknown): BatchpoolError {

@@ -6,7 +6,8 @@ import type { Part, Property, PackedValue } from "../../functions/payload.js";
 import { digest, itemKey } from "./canonical.js";
 import { importsInVersion1 } from "./version-1-imports.js";
 
-// Part of the file format. It spells out what it takes from a payload, so that payloads are free to change.
+// A fingerprint is part of the file format, so a function must keep its fingerprint in later releases. This file
+// therefore lists what it takes from a payload instead of hashing the payload, whose shape is free to change.
 
 /** All that a result depends on, besides its item. */
 export interface Fingerprint {
@@ -21,14 +22,17 @@ export interface Fingerprint {
   modulesInVersion1?: () => Record<string, string>;
 }
 
+const MAX_PATHS_NAMED = 5;
+
+/** A call of `require` or `import`, or of what Vite turns `import` into, with a literal specifier. */
 const LOADING_CALL = /(?:\brequire|\bimport|_import__)\s*\(\s*["'`]([^"'`]+)["'`]\s*[,)]/g;
 
 export function fingerprintOf(parts: Part[]): Omit<Fingerprint, "args"> {
   const ids = parts.flatMap((part) => (part.kind === "function" ? part.code.id : []));
   const loaded = parts.flatMap((part) => filesLoadedBy(part, ids));
   return {
-    code: itemKey([ids, parts.flatMap(referenceIn)]),
-    captured: itemKey(parts.map(contentsOf)),
+    code: itemKey([ids, parts.flatMap(importedNameOf)]),
+    captured: itemKey(parts.map(capturedBy)),
     modules: digestsOf(reachedFrom(loaded)),
     version: 2,
     modulesInVersion1: () => digestsOf(reachedFrom(loaded, importsInVersion1)),
@@ -41,38 +45,51 @@ function digestsOf(files: string[]): Record<string, string> {
 }
 
 function filesLoadedBy(part: Part, ids: string[]): string[] {
-  if (part.kind === "import") return [resolveFile(part.module) ?? []].flat();
+  if (part.kind === "import") {
+    const file = resolveFile(part.module);
+    return file === undefined ? [] : [file];
+  }
   if (part.kind !== "importer" && part.kind !== "require") return [];
   const calls = ids.flatMap((id) => [...(sourceWithId(id) ?? "").matchAll(LOADING_CALL)]);
   const by = part.kind === "require" ? "require" : "vite";
   return calls.flatMap(([, specifier]) => resolveFile({ by, specifier: specifier!, from: part.from }) ?? []);
 }
 
-/** Which export of which module, with no absolute path in it. */
-function referenceIn(part: Part): string[][] {
+/** The module and the export that an import names. Of a path it keeps only the last step, so a project can be moved. */
+function importedNameOf(part: Part): string[][] {
   if (part.kind !== "import") return [];
   const { specifier } = part.module;
-  const name = /^(\.|\/|file:)/.test(specifier) ? specifier.split("/").at(-1)! : specifier.replace(/^node:/, "");
+  const isPath = /^(\.|\/|file:)/.test(specifier);
+  const name = isPath ? specifier.slice(specifier.lastIndexOf("/") + 1) : specifier.replace(/^node:/, "");
   return [[name, ...part.path]];
 }
 
-function contentsOf(part: Part): unknown[] {
-  const slot = (value: PackedValue): unknown =>
-    typeof value !== "object" || value === null ? value : "part" in value ? ["part", value.part] : ["data", value.data];
-  const list = (properties: Property[] = []): unknown[] =>
-    properties.map(({ key, value, accessors = [] }) => [key, value, ...accessors].map(slot));
+/** The values that a part holds, as plain lists. */
+function capturedBy(part: Part): unknown[] {
   switch (part.kind) {
     case "function": {
       const { variables, parent, self, properties, prototype } = part;
-      const links = [parent, self, prototype?.parent].map(slot);
-      return ["function", variables.map(slot), links, list(properties), list(prototype?.properties)];
+      const links = [parent, self, prototype?.parent].map(plain);
+      return [
+        "function",
+        variables.map(plain),
+        links,
+        plainProperties(properties),
+        plainProperties(prototype?.properties),
+      ];
     }
     case "object":
-      return ["object", slot(part.base), slot(part.prototype), part.entries.map(slot), list(part.properties)];
+      return [
+        "object",
+        plain(part.base),
+        plain(part.prototype),
+        part.entries.map(plain),
+        plainProperties(part.properties),
+      ];
     case "box":
-      return ["variable", slot(part.value)];
+      return ["variable", plain(part.value)];
     case "prototype":
-      return ["prototype", slot(part.of)];
+      return ["prototype", plain(part.of)];
     case "global":
       return ["global", ...part.path];
     case "symbol":
@@ -80,13 +97,22 @@ function contentsOf(part: Part): unknown[] {
     case "bind":
     case "call":
     case "construct":
-      return ["call", slot(part.target), ...part.args.map(slot)];
+      return ["call", plain(part.target), ...part.args.map(plain)];
     default:
       return ["module"];
   }
 }
 
-/** What differs, in words. Empty if the results of one hold for the other. */
+function plain(value: PackedValue): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  return "part" in value ? ["part", value.part] : ["data", value.data];
+}
+
+function plainProperties(properties: Property[] = []): unknown[] {
+  return properties.map(({ key, value, accessors = [] }) => [key, value, ...accessors].map(plain));
+}
+
+/** What differs, in words. Empty if results that were computed under `before` are still right. */
 export function changesBetween(before: Fingerprint, now: Fingerprint): string[] {
   const changes: string[] = [];
   if (before.code !== now.code) changes.push("the code");
@@ -96,7 +122,7 @@ export function changesBetween(before: Fingerprint, now: Fingerprint): string[] 
   if (!areSameModules(before.modules, modules)) {
     const old = Object.values(before.modules);
     const edited = Object.entries(modules).flatMap(([path, hash]) => (old.includes(hash) ? [] : [path]));
-    changes.push(edited.length > 0 ? edited.slice(0, 5).join(", ") : "which modules it imports");
+    changes.push(edited.length > 0 ? edited.slice(0, MAX_PATHS_NAMED).join(", ") : "which modules it imports");
   }
   return changes;
 }

@@ -1,16 +1,16 @@
-// The words of the progress line. It gives the state of things; causes and advice are for the cluster's notices.
+// The words of the progress line. It says what is happening. Causes and advice are left to the cluster's notices.
 import { countOf, formatCount, formatRate, formatSeconds, formatShare } from "../../common/figures.js";
 import { countByState } from "../../common/job-labels.js";
 import type { JobView } from "../../protocol/views.js";
-import type { Reading } from "./totals.js";
+import type { ProgressReading } from "./totals.js";
 
 const STATES_SHOWN = 3;
 const BAR_WIDTH = 16;
 const DAY_MS = 86_400_000;
 
-export function describe(reading: Reading, now: Date): string {
+export function describeProgress(reading: ProgressReading, now: Date): string {
   const { done, failed, total, isTotalFinal, rate, leftMs, elapsedMs, waitedMs, status } = reading;
-  const count = `${formatCount(done)}${total < Infinity ? `/${formatCount(total)}` : ""} done`;
+  const count = total < Infinity ? `${formatCount(done)}/${formatCount(total)} done` : `${formatCount(done)} done`;
   const failures = failed > 0 && `${formatCount(failed)} failed`;
   if (status.workers === 0) {
     const jobs = describeJobs(status.jobs, now) ?? "no workers and no jobs";
@@ -29,28 +29,35 @@ export function describe(reading: Reading, now: Date): string {
   );
 }
 
-export function describeEnd({ done, failed, elapsedMs }: Reading): string {
+export function describeFinalProgress({ done, failed, elapsedMs }: ProgressReading): string {
   return join(
     `${countOf(done, "task")} done in ${formatSeconds(elapsedMs)}`,
     failed > 0 && `${formatCount(failed)} failed`,
   );
 }
 
-/** With a bar if there is room, and cut so that it cannot wrap: a wrapped line could not be erased. */
-export function fit(text: string, { done, total, isTotalFinal, status }: Reading, columns: number): string {
+/** Adds a bar if there is room, and cuts the line so that it cannot wrap: a wrapped line could not be erased. */
+export function fitToTerminal(
+  text: string,
+  { done, total, isTotalFinal, status }: ProgressReading,
+  columns: number,
+): string {
   const filled = Math.floor((BAR_WIDTH * done) / total);
   const withBar = `[${"=".repeat(filled).padEnd(BAR_WIDTH)}] ${text}`;
   if (isTotalFinal && status.workers > 0 && withBar.length < columns) return withBar;
-  return text.length < columns ? text : `${text.slice(0, Math.max(0, columns - 4))}...`.slice(0, columns - 1);
+  if (text.length < columns) return text;
+  const shortened = `${text.slice(0, Math.max(0, columns - 4))}...`;
+  return shortened.slice(0, columns - 1);
 }
 
 function describeJobs(jobs: readonly JobView[], now: Date): string | undefined {
   if (jobs.length === 0) return undefined;
   const soonest = jobs.reduce((at, job) => Math.min(at, job.expectedStartAt ?? Infinity), Infinity);
   const states = countByState(jobs).slice(0, STATES_SHOWN).join(", ");
-  // These are the batch system's words. Only plain ASCII has a known width, and cannot steer a terminal.
-  const plain = states.replaceAll(/[^ -~]/gu, "?").replace(/^\d+/, (count) => countOf(Number(count), "job"));
-  return join(plain, soonest < Infinity && `expected start ${formatMoment(new Date(soonest), now)}`);
+  // The batch system chose these words. Only printable ASCII has a known width, and cannot steer a terminal.
+  const printable = states.replaceAll(/[^ -~]/gu, "?");
+  const withNoun = printable.replace(/^\d+/, (count) => countOf(Number(count), "job"));
+  return join(withNoun, soonest < Infinity && `expected start ${formatMoment(new Date(soonest), now)}`);
 }
 
 function formatMoment(moment: Date, now: Date): string {

@@ -1,13 +1,13 @@
 // One progress line for the whole process, however many clients and maps are at work.
-import { openDisplay } from "./displays.js";
-import { ProgressTotals, type TrackedTasks } from "./totals.js";
+import { openProgressDisplay } from "./displays.js";
+import { ProgressTotals, type TrackedGroup, type TrackingOptions } from "./totals.js";
 
 const TICK_MS = 200;
 
-/** From the first task until a tick finds none left. */
+/** Lasts from the first task until a tick finds none left. */
 class Progress {
-  readonly tally = new ProgressTotals(performance.now());
-  readonly display = openDisplay();
+  readonly totals = new ProgressTotals(performance.now());
+  readonly display = openProgressDisplay();
   readonly #timer = setInterval(() => this.#tick(), TICK_MS).unref();
 
   constructor() {
@@ -15,8 +15,8 @@ class Progress {
   }
 
   #tick(): void {
-    const reading = this.tally.read(performance.now());
-    if (this.tally.isOver) this.#end();
+    const reading = this.totals.read(performance.now());
+    if (this.totals.isOver) this.#end();
     else this.display.show(reading);
   }
 
@@ -24,21 +24,25 @@ class Progress {
     current = undefined;
     clearInterval(this.#timer);
     process.off("exit", this.#end);
-    this.display.end(this.tally.read(performance.now()));
+    this.display.end(this.totals.read(performance.now()));
   };
 }
 
 let current: Progress | undefined;
 
-export function onWorkSent(work: TrackedTasks, isResumed: boolean): void {
-  (current ??= new Progress()).tally.add(work, isResumed);
+export function onTasksSent(group: TrackedGroup, options: TrackingOptions): void {
+  current ??= new Progress();
+  current.totals.add(group, options);
 }
 
-export function onWorkFinished(work: TrackedTasks): void {
-  current?.tally.remove(work);
+export function onGroupFinished(group: TrackedGroup): void {
+  current?.totals.remove(group);
 }
 
-/** The script goes on from here, perhaps with a program that prints. A loop of single tasks keeps its line. */
-export function onAllSettled(): void {
-  if (current?.tally.isSteady) current.display.hide();
+/**
+ * Erases the line before the script goes on, since it may start a program whose output we cannot see.
+ * A loop that awaits one task after another keeps its line, which would otherwise flicker.
+ */
+export function onAllTasksSettled(): void {
+  if (current?.totals.isTotalSteady) current.display.hide();
 }

@@ -1,8 +1,8 @@
 import type { ClusterStatus } from "../../protocol/messages.js";
 
 /** Counts that a group of tasks keeps anyway. They are read a few times a second, so no task pays for progress. */
-export interface Counts {
-  /** Failures included, cancelled tasks not. */
+export interface TaskCounts {
+  /** Includes failed tasks, but not cancelled ones. */
   done: number;
   failed: number;
   unsettled: number;
@@ -10,12 +10,18 @@ export interface Counts {
   upcoming: number;
 }
 
-export interface TrackedTasks {
-  readonly counts: Counts;
+export interface TrackedGroup {
+  readonly counts: TaskCounts;
   readonly session: { readonly status: ClusterStatus };
 }
 
-export interface Reading {
+export interface TrackingOptions {
+  /** Whether the tasks that the group has already done count too, as those of a stream that goes on after a pause do. */
+  countsEarlierTasks: boolean;
+}
+
+/** All that the progress line shows, at one moment. */
+export interface ProgressReading {
   done: number;
   failed: number;
   /** `Infinity` if it is not known. */
@@ -31,104 +37,134 @@ export interface Reading {
   status: ClusterStatus;
 }
 
-/** The rate is taken over at least this long, and over a few tasks for each runner, since long ones end in waves. */
+/** The rate is measured over a window of at least this long, and of at least this many tasks. */
 const WINDOW_MS = 5000;
-const WINDOW_WAVES = 4;
 const WINDOW_TASKS = 20;
+/** Long tasks end in waves, so the window also holds this many tasks for each runner. */
+const WINDOW_WAVES = 4;
 /** A stream that has had no task for this long waits for its source or its reader, not for the cluster. */
-const LULL_MS = 10_000;
-/** A total that has stood this long is taken to be the whole of the work. */
+const PAUSE_MS = 10_000;
+/** A total that has not grown for this long is taken to be final. */
 const STEADY_MS = 1000;
 
+type DoneCounts = Pick<TaskCounts, "done" | "failed">;
+
+/** How many tasks were done at some time. */
 interface Mark {
   at: number;
   done: number;
 }
 
-/** Adds up work that overlaps in time. */
+/** Adds up the groups of tasks that overlap in time. */
 export class ProgressTotals {
   /** Whether there was nothing left to wait for at the last reading. */
   isOver = false;
-  /** Whether tasks have stopped being added, as they are not in a loop that awaits each. */
-  isSteady = false;
-  /** With what each had done before it counted here. */
-  readonly #works = new Map<TrackedTasks, Pick<Counts, "done" | "failed">>();
-  readonly #ended = { done: 0, failed: 0 };
+  /** Whether the total had stopped growing at the last reading. In a loop that awaits each task, it never stops. */
+  isTotalSteady = false;
+  readonly #startedAt: number;
+  /** Each group, with those of its tasks that do not count here. */
+  readonly #groups = new Map<TrackedGroup, DoneCounts>();
+  readonly #ofRemovedGroups: DoneCounts = { done: 0, failed: 0 };
   #status: ClusterStatus = { workers: 0, slots: 0, jobs: [] };
-  #marks: [older: Mark, newer: Mark];
-  #done = 0;
-  #busyAt: number;
-  #servedAt: number;
-  #total = { count: 0, since: 0 };
+  /** The rate is measured from here. */
+  #windowStart: Mark;
+  /** Replaces `#windowStart` once it is a whole window old. */
+  #nextWindowStart: Mark;
+  #lastDone = 0;
+  #lastTotal = 0;
+  #totalGrewAt = 0;
+  #hadTasksAt: number;
+  #hadWorkersAt: number;
 
-  constructor(private readonly startedAt: number) {
-    this.#busyAt = this.#servedAt = startedAt;
-    this.#marks = [
-      { at: startedAt, done: 0 },
-      { at: startedAt, done: 0 },
-    ];
+  constructor(startedAt: number) {
+    this.#startedAt = startedAt;
+    this.#hadTasksAt = startedAt;
+    this.#hadWorkersAt = startedAt;
+    this.#windowStart = { at: startedAt, done: 0 };
+    this.#nextWindowStart = { at: startedAt, done: 0 };
   }
 
-  /** `isResumed`: what it has already done belongs to the same job of work, and counts. */
-  add(work: TrackedTasks, isResumed: boolean): void {
-    if (this.#works.has(work)) return;
-    const before = work.counts;
-    this.#works.set(work, isResumed ? { done: 0, failed: 0 } : before);
-    if (isResumed) for (const mark of this.#marks) mark.done += before.done;
-  }
-
-  /** What it has done stays counted, and the rest is no longer expected. */
-  remove(work: TrackedTasks): void {
-    const before = this.#works.get(work);
-    if (before === undefined) return;
-    const { done, failed } = work.counts;
-    this.#ended.done += done - before.done;
-    this.#ended.failed += failed - before.failed;
-    this.#works.delete(work);
-  }
-
-  read(now: number): Reading {
-    let { done, failed } = this.#ended;
-    let [unsettled, upcoming] = [0, 0];
-    for (const [{ counts, session }, before] of this.#works) {
-      if (unsettled === 0 && counts.unsettled > 0) this.#status = session.status;
-      done += counts.done - before.done;
-      failed += counts.failed - before.failed;
-      unsettled += counts.unsettled;
-      upcoming += counts.upcoming;
+  add(group: TrackedGroup, { countsEarlierTasks }: TrackingOptions): void {
+    if (this.#groups.has(group)) return;
+    const earlier = group.counts;
+    if (countsEarlierTasks) {
+      this.#groups.set(group, { done: 0, failed: 0 });
+      // The earlier tasks were not done within the window, so they must not raise the rate.
+      this.#windowStart.done += earlier.done;
+      this.#nextWindowStart.done += earlier.done;
+    } else {
+      this.#groups.set(group, earlier);
     }
-    const [total, status] = [done + unsettled + upcoming, this.#status];
-    if (unsettled > 0 || done !== this.#done) this.#busyAt = now;
-    this.#done = done;
-    if (status.workers > 0) this.#servedAt = now;
-    if (total > this.#total.count) this.#total.since = now;
-    this.#total.count = total;
-    this.isOver = unsettled === 0 && (upcoming === 0 || now - this.#busyAt >= LULL_MS);
-    this.isSteady = now - this.#total.since >= STEADY_MS;
+  }
 
-    const rate = this.#rate({ at: now, done });
-    const isTotalFinal = this.isSteady && total < Infinity;
-    const leftMs = rate && isTotalFinal ? (1000 * (total - done)) / rate : undefined;
+  /** The tasks that the group has done stay counted, and its others are no longer expected. */
+  remove(group: TrackedGroup): void {
+    const uncounted = this.#groups.get(group);
+    if (uncounted === undefined) return;
+    const { done, failed } = group.counts;
+    this.#ofRemovedGroups.done += done - uncounted.done;
+    this.#ofRemovedGroups.failed += failed - uncounted.failed;
+    this.#groups.delete(group);
+  }
+
+  read(now: number): ProgressReading {
+    const { done, failed, unsettled, upcoming } = this.#sum();
+    const total = done + unsettled + upcoming;
+    const waitingGroup = [...this.#groups.keys()].find(({ counts }) => counts.unsettled > 0);
+    if (waitingGroup) this.#status = waitingGroup.session.status;
+
+    if (unsettled > 0 || done !== this.#lastDone) this.#hadTasksAt = now;
+    if (this.#status.workers > 0) this.#hadWorkersAt = now;
+    if (total > this.#lastTotal) this.#totalGrewAt = now;
+    this.#lastDone = done;
+    this.#lastTotal = total;
+    this.isOver = unsettled === 0 && (upcoming === 0 || now - this.#hadTasksAt >= PAUSE_MS);
+    this.isTotalSteady = now - this.#totalGrewAt >= STEADY_MS;
+
+    this.#moveWindow(now, done);
+    const rate = this.#rate(now, done);
+    const isTotalFinal = this.isTotalSteady && total < Infinity;
     return {
       done,
       failed,
       total,
       isTotalFinal,
       rate,
-      leftMs,
-      elapsedMs: now - this.startedAt,
-      waitedMs: now - this.#servedAt,
-      status,
+      leftMs: rate && isTotalFinal ? (1000 * (total - done)) / rate : undefined,
+      elapsedMs: now - this.#startedAt,
+      waitedMs: now - this.#hadWorkersAt,
+      status: this.#status,
     };
   }
 
-  #rate(present: Mark): number | undefined {
-    const [, newer] = this.#marks;
-    const enough = Math.max(WINDOW_TASKS, WINDOW_WAVES * this.#status.slots);
-    // Time in the queue says nothing of how fast the tasks are.
-    if (this.#status.workers === 0) this.#marks = [present, { ...present }];
-    else if (present.at - newer.at >= WINDOW_MS && present.done - newer.done >= enough) this.#marks = [newer, present];
-    const [{ at, done }] = this.#marks;
-    return present.done > done && present.at > at ? (1000 * (present.done - done)) / (present.at - at) : undefined;
+  #sum(): TaskCounts {
+    const sum = { ...this.#ofRemovedGroups, unsettled: 0, upcoming: 0 };
+    for (const [{ counts }, uncounted] of this.#groups) {
+      sum.done += counts.done - uncounted.done;
+      sum.failed += counts.failed - uncounted.failed;
+      sum.unsettled += counts.unsettled;
+      sum.upcoming += counts.upcoming;
+    }
+    return sum;
+  }
+
+  #moveWindow(now: number, done: number): void {
+    if (this.#status.workers === 0) {
+      // Time in the batch system's queue says nothing of how fast the tasks are.
+      this.#windowStart = { at: now, done };
+      this.#nextWindowStart = { at: now, done };
+      return;
+    }
+    const next = this.#nextWindowStart;
+    const enoughTasks = Math.max(WINDOW_TASKS, WINDOW_WAVES * this.#status.slots);
+    if (now - next.at < WINDOW_MS || done - next.done < enoughTasks) return;
+    this.#windowStart = next;
+    this.#nextWindowStart = { at: now, done };
+  }
+
+  #rate(now: number, done: number): number | undefined {
+    const tasks = done - this.#windowStart.done;
+    const ms = now - this.#windowStart.at;
+    return tasks > 0 && ms > 0 ? (1000 * tasks) / ms : undefined;
   }
 }

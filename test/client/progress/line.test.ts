@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { LogLines } from "../../../src/client/progress/displays.js";
-import { describe, fit } from "../../../src/client/progress/line.js";
+import { describeProgress, fitToTerminal } from "../../../src/client/progress/line.js";
 import { ProgressTotals } from "../../../src/client/progress/totals.js";
 import { notify } from "../../../src/common/notify.js";
 
@@ -21,35 +21,37 @@ const waiting = (jobs, elapsedMs = 65_000) => {
 
 test("while it waits, the line gives the jobs' state, reason and expected start", () => {
   const jobs = [pending("Resources", +NOON + HOUR), pending("Priority", +NOON + 2 * HOUR), pending("Priority")];
-  expect(describe(waiting(jobs), NOON)).toBe(
+  expect(describeProgress(waiting(jobs), NOON)).toBe(
     "0/1,200 done, waiting 1m 5s: 2 jobs PENDING (Priority), 1 PENDING (Resources), expected start 13:00",
   );
-  expect(describe(waiting([pending("BeginTime", +NOON + 50 * HOUR)]), NOON)).toMatch(/expected start Jan 17 14:00$/);
+  expect(describeProgress(waiting([pending("BeginTime", +NOON + 50 * HOUR)]), NOON)).toMatch(
+    /expected start Jan 17 14:00$/,
+  );
 });
 
 test("whatever the batch system says, the line is plain and fits", () => {
   const property = fc.property(fc.string({ unit: "binary" }), fc.integer({ min: 1, max: 200 }), (reason, columns) => {
     const reading = waiting([pending(`\x1b[2J${reason}`)]);
-    const line = fit(describe(reading, NOON), reading, columns);
+    const line = fitToTerminal(describeProgress(reading, NOON), reading, columns);
     expect(line).toMatch(/^[ -~]*$/);
     expect(line.length).toBeLessThan(columns);
   });
   fc.assert(property, { seed: 1 });
 });
 
-function tallied(total) {
-  const work = { counts: { done: 0, failed: 0, unsettled: total, upcoming: 0 }, session: {} };
-  const tally = new ProgressTotals(0);
-  tally.add(work, true);
+function trackedGroupOf(total) {
+  const group = { counts: { done: 0, failed: 0, unsettled: total, upcoming: 0 }, session: {} };
+  const totals = new ProgressTotals(0);
+  totals.add(group, { countsEarlierTasks: true });
   return (now, workers, done, all = total) => {
-    work.session.status = { workers, slots: workers, jobs: [] };
-    work.counts = { ...work.counts, done, unsettled: all - done };
-    return tally.read(now);
+    group.session.status = { workers, slots: workers, jobs: [] };
+    group.counts = { ...group.counts, done, unsettled: all - done };
+    return totals.read(now);
   };
 }
 
 test("the rate leaves out the wait in the queue, and follows a change of pace", () => {
-  const read = tallied(10_000);
+  const read = trackedGroupOf(10_000);
   read(HOUR, 0, 0);
   expect(read(HOUR + 10_000, 1, 100)).toMatchObject({ rate: 10, leftMs: 990_000 });
   read(HOUR + 20_000, 5, 600);
@@ -57,15 +59,15 @@ test("the rate leaves out the wait in the queue, and follows a change of pace", 
 });
 
 test("a wave of long tasks is not taken for a high rate", () => {
-  const read = tallied(1000);
+  const read = trackedGroupOf(1000);
   for (let second = 0; second < 100; second++) read(HOUR + 1000 * second, 100, second);
   expect(read(HOUR + 100_000, 100, 100).leftMs / HOUR).toBeCloseTo(9.25);
 });
 
 test("no share or time left is given while tasks are still being added", () => {
-  const read = tallied(1);
+  const read = trackedGroupOf(1);
   for (let done = 1; done < 20; done++)
-    expect(describe(read(200 * done, 1, done, done + 1), NOON)).not.toMatch(/%|left/);
+    expect(describeProgress(read(200 * done, 1, done, done + 1), NOON)).not.toMatch(/%|left/);
 });
 
 test("a log gets few lines: more when the reason changes, none just after a notice", () => {

@@ -1,0 +1,56 @@
+import { invalidOption } from "../common/errors.js";
+import { deserialize } from "../values/binary.js";
+import { STAYS_HERE, type WhyItStays } from "../values/check.js";
+import { decodeInline, encodeValue } from "../values/codec.js";
+import { isStored, type Value } from "../values/types.js";
+import type { ClientSession } from "./session.js";
+
+/** What `client.scatter` gives: a value that the scheduler keeps, and that tasks refer to by its `id`. */
+export class SharedValue {
+  readonly id: number;
+  readonly session: ClientSession;
+  isReleased = false;
+  readonly #encoded: Value;
+  #pins = 0;
+
+  constructor(session: ClientSession, value: unknown) {
+    this.session = session;
+    this.#encoded = encodeValue(value, "the scattered value", session.store);
+    this.id = session.share(this.#encoded);
+  }
+
+  get [STAYS_HERE](): WhyItStays {
+    return {
+      what: "a scattered value, which a task gets only as an argument or an element of one",
+      wayOut: "Pass it that way.",
+    };
+  }
+
+  /** The value as it was when it was scattered. `path` names it in errors. */
+  readBack(path: string): unknown {
+    if (!isStored(this.#encoded)) return decodeInline(this.#encoded);
+    const { store } = this.session;
+    if (store.readSync && !this.isReleased) return deserialize(store.readSync(this.#encoded));
+    throw invalidOption(path, "Shared", "A checkpoint cannot read this scattered value back. Pass the value itself.");
+  }
+
+  release(): void {
+    if (this.isReleased) return;
+    this.isReleased = true;
+    this.#freeIfUnused();
+  }
+
+  /** Keeps the value at the scheduler until `unpin`, even after `release`, for tasks that have yet to be sent. */
+  pin(): void {
+    this.#pins++;
+  }
+
+  unpin(): void {
+    this.#pins--;
+    this.#freeIfUnused();
+  }
+
+  #freeIfUnused(): void {
+    if (this.isReleased && this.#pins === 0) this.session.release(this.id);
+  }
+}
