@@ -6,11 +6,13 @@ export interface Allocation {
 }
 
 export function surroundingAllocation(env: NodeJS.ProcessEnv = process.env): Allocation | undefined {
+  // A heterogeneous job has a set of variables for each component.
   const components = Number(env.SLURM_HET_SIZE ?? 0);
   const suffixes = components > 1 ? Array.from({ length: components }, (_, index) => `_HET_GROUP_${index}`) : [""];
   const id = env[`SLURM_JOB_ID${suffixes[0]}`];
   const cpus = suffixes.map((suffix) => readCpuCounts(env[`SLURM_JOB_CPUS_PER_NODE${suffix}`] ?? ""));
-  return id && cpus.every((counts) => counts.length > 0) ? { id, cpus } : undefined;
+  if (!id || cpus.some((counts) => counts.length === 0)) return undefined;
+  return { id, cpus };
 }
 
 export function countNodes({ cpus }: Allocation): number {

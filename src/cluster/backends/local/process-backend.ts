@@ -1,14 +1,14 @@
 import { basename, join } from "node:path";
 import { logTail } from "../../../host/log-tail.js";
-import type { SubmitResult } from "../../../batch/system.js";
+import type { JobOutcome, JobStatus, SubmitResult } from "../../../batch/system.js";
 import { BatchpoolError, messageOf } from "../../../common/errors.js";
 import { joinShell } from "../../../common/shell.js";
 import type { Backend, BackendHost, PoolBackend } from "../backend.js";
 import type { PoolConfig } from "../../policy/types.js";
 import { ProcessJob, type ProcessLaunch } from "./process-job.js";
 
-/** The scheduler hears what a worker said last, or that it vanished, before the pool hears that its job is over. */
-const LAST_WORDS_MS = 50;
+/** A job's end is reported this late, so that the scheduler first gets its worker's last messages, or sees it vanish. */
+const REPORT_DELAY_MS = 50;
 
 /** A pool whose jobs are child processes. */
 export interface ProcessPool {
@@ -16,7 +16,7 @@ export interface ProcessPool {
   maximumJobs: number;
   command: readonly string[];
   logPath: (id: string) => string;
-  /** For jobs that differ from each other: how the next one starts. */
+  /** For a pool whose jobs differ: what is particular to the one with this id. If it throws, the job is refused. */
   nextLaunch?: (id: string) => Partial<ProcessLaunch>;
 }
 
@@ -29,19 +29,23 @@ export function processLogPath(directory: string, logDirectory: string | undefin
 
 /** Runs jobs as children of this process, and reports on them as a queue would. */
 export class ProcessBackend implements Backend {
+  readonly #host: BackendHost;
+  readonly #describePool: (name: string, options: object) => ProcessPool;
   readonly #jobs = new Map<string, ProcessJob>();
   readonly #cwd = process.cwd();
   #lastId = 0;
 
-  constructor(
-    private readonly host: BackendHost,
-    private readonly describePool: (name: string, options: object) => ProcessPool,
-  ) {}
+  constructor(host: BackendHost, describePool: (name: string, options: object) => ProcessPool) {
+    this.#host = host;
+    this.#describePool = describePool;
+  }
 
   definePool(name: string, options: object): PoolBackend {
-    const pool = this.describePool(name, options);
+    const pool = this.#describePool(name, options);
     return {
-      ...pool,
+      config: pool.config,
+      maximumJobs: pool.maximumJobs,
+      logPath: pool.logPath,
       script: `#!/bin/sh\nexec ${joinShell(pool.command)}\n`,
       submit: (tag) => Promise.resolve(this.#launch(pool, tag)),
       explain: async (id, status) => ({
@@ -53,10 +57,11 @@ export class ProcessBackend implements Backend {
   }
 
   async cancel(ids: readonly string[]): Promise<void> {
-    await Promise.all(ids.flatMap((id) => this.#jobs.get(id) ?? []).map((job) => job.stop()));
+    const jobs = ids.flatMap((id) => this.#jobs.get(id) ?? []);
+    await Promise.all(jobs.map((job) => job.stop()));
   }
 
-  /** Every start and end is reported as it happens. */
+  /** There is nothing to poll: every start and end is reported as it happens. */
   pollSoon(): void {}
 
   async close(): Promise<boolean> {
@@ -65,7 +70,8 @@ export class ProcessBackend implements Backend {
   }
 
   #launch({ command, logPath, nextLaunch }: ProcessPool, tag: string): SubmitResult {
-    const id = String(++this.#lastId);
+    this.#lastId++;
+    const id = String(this.#lastId);
     const identity = { BATCHPOOL_JOB_ID: id, BATCHPOOL_JOB_START: String(Date.now() / 1000) };
     try {
       const launch = { command, cwd: this.#cwd, env: process.env, logPath: logPath(id), ...nextLaunch?.(id) };
@@ -73,7 +79,7 @@ export class ProcessBackend implements Backend {
       const job = new ProcessJob(id, tag, { ...launch, env });
       this.#jobs.set(id, job);
       setImmediate(() => this.#report());
-      void job.ended.then(() => setTimeout(() => this.#report(job), LAST_WORDS_MS).unref());
+      void job.ended.then((outcome) => setTimeout(() => this.#reportEnd(job, outcome), REPORT_DELAY_MS).unref());
       return { status: "accepted", ids: [id] };
     } catch (cause) {
       const error = new BatchpoolError("SUBMIT_FAILED", `Could not start a worker: ${messageOf(cause)}`, { cause });
@@ -81,9 +87,18 @@ export class ProcessBackend implements Backend {
     }
   }
 
-  #report(ended?: ProcessJob): void {
-    const jobs = new Map([...this.#jobs].map(([id, job]) => [id, job === ended ? job.endStatus : job.runningStatus]));
-    if (ended) this.#jobs.delete(ended.id);
-    this.host.onAnswer({ jobs, askedAt: Date.now() });
+  #reportEnd({ id, tag }: ProcessJob, outcome: JobOutcome): void {
+    this.#jobs.delete(id);
+    this.#report({ id, tag, phase: "ended", state: outcome.state, outcome });
+  }
+
+  /** Lists the running jobs, and the one that has just ended, if any. */
+  #report(ended?: JobStatus): void {
+    const jobs = new Map<string, JobStatus>();
+    for (const { id, tag, startedAt } of this.#jobs.values()) {
+      jobs.set(id, { id, tag, phase: "running", state: "RUNNING", startedAt });
+    }
+    if (ended) jobs.set(ended.id, ended);
+    this.#host.onAnswer({ jobs, askedAt: Date.now() });
   }
 }

@@ -3,7 +3,7 @@ import { closeSync, mkdirSync, openSync } from "node:fs";
 import { constants } from "node:os";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { JobOutcome, JobStatus } from "../../../batch/system.js";
+import type { JobOutcome } from "../../../batch/system.js";
 
 const KILL_AFTER_MS = 3000;
 
@@ -18,18 +18,19 @@ export interface ProcessLaunch {
 
 /** A job that is a child of this process. Its standard input closes when this process ends, however it does. */
 export class ProcessJob {
-  readonly ended: Promise<void>;
+  readonly id: string;
+  readonly tag: string;
+  readonly startedAt = Date.now();
+  /** Never rejects. */
+  readonly ended: Promise<JobOutcome>;
   readonly #child: ChildProcess;
-  readonly #startedAt = Date.now();
   readonly #stopsByPipe: boolean;
-  #outcome?: JobOutcome;
 
-  constructor(
-    readonly id: string,
-    readonly tag: string,
-    { command: [program, ...args], cwd, env, logPath, stopsByPipe = false }: ProcessLaunch,
-  ) {
+  constructor(id: string, tag: string, { command, cwd, env, logPath, stopsByPipe = false }: ProcessLaunch) {
+    this.id = id;
+    this.tag = tag;
     this.#stopsByPipe = stopsByPipe;
+    const [program, ...args] = command;
     mkdirSync(dirname(logPath), { recursive: true });
     const log = openSync(logPath, "a");
     try {
@@ -41,15 +42,7 @@ export class ProcessJob {
     this.ended = new Promise<JobOutcome>((resolve) => {
       this.#child.on("error", ({ message }) => resolve({ result: "failed", state: "FAILED", reason: message }));
       this.#child.on("exit", (exitCode, signal) => resolve(outcomeOf(exitCode, signal)));
-    }).then((outcome) => void (this.#outcome = outcome));
-  }
-
-  get runningStatus(): JobStatus {
-    return { id: this.id, tag: this.tag, phase: "running", state: "RUNNING", startedAt: this.#startedAt };
-  }
-
-  get endStatus(): JobStatus {
-    return { id: this.id, tag: this.tag, phase: "ended", state: this.#outcome!.state, outcome: this.#outcome };
+    });
   }
 
   /** As a batch system does it: SIGCONT and SIGTERM, then SIGKILL. */
