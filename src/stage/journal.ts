@@ -1,10 +1,16 @@
 // What has happened to a stage: numbered files that are only ever added. Of the processes that race for the next
 // number one wins, so any number of them can work on a stage, and die at any point, without a job running twice.
+//
+// Before a process submits jobs it claims them with a `submitting` entry. There is one claim at a time, and it is closed
+// by `submitted`, by `withdrawn` if nothing was queued and the jobs wait again, or by `ended` if they were refused.
 import { join } from "node:path";
 import * as v from "valibot";
 import { createFile, readIfPresent } from "../host/files.js";
 import { parseStoredJson } from "../host/stored-json.js";
-import { journalDirectory, type StageManifest, type PlannedJob } from "./manifest.js";
+import { journalDirectory, type PlannedJob, type StageManifest } from "./manifest.js";
+
+/** The `state` of a job that the batch system has not been given. */
+export const UNSUBMITTED = "UNSUBMITTED";
 
 const END = v.object({
   status: v.picklist(["completed", "failed", "cancelled"]),
@@ -25,9 +31,13 @@ function entrySchema(jobCount: number) {
       at,
       jobs: v.array(job),
       tag: v.string(),
+      // The `ProcessIdentity` of the process that submits. Format 1 requires only its host and its pid.
       host: v.string(),
       pid: v.number(),
+      boot: v.optional(v.string()),
+      started: v.optional(v.string()),
     }),
+    // An id for each of the claim's jobs, or `null` for one that left no trace.
     v.object({ type: v.literal("submitted"), at, ids: v.array(v.nullable(v.string())) }),
     v.object({ type: v.literal("withdrawn"), at }),
     v.object({ type: v.literal("cancelled"), at, jobs: v.array(job) }),
@@ -37,54 +47,85 @@ function entrySchema(jobCount: number) {
 
 export type StageJobEnd = v.InferOutput<typeof END>;
 type Entry = v.InferOutput<ReturnType<typeof entrySchema>>;
-type Untimed<Each> = Each extends unknown ? Omit<Each, "at"> : never;
-export type NewEntry = Untimed<Entry>;
-/** A submission whose result is not yet known. There is at most one. */
-export type Claim = Extract<Entry, { type: "submitting" }>;
+type WithoutTime<Each> = Each extends unknown ? Omit<Each, "at"> : never;
+export type NewJournalEntry = WithoutTime<Entry>;
+/** The entry of a submission whose result is not known yet. */
+export type SubmissionClaim = Extract<Entry, { type: "submitting" }>;
 
+/** A job, with all that the journal says about it. */
 export interface StageJobRecord extends PlannedJob {
+  /** Its place in the manifest. */
   index: number;
   id?: string;
   submittedAt?: number;
+  /** Whether the user has asked to cancel it. */
   isCancelled?: boolean;
   end?: StageJobEnd;
   /** When its end was first seen. */
   endedAt?: number;
 }
 
-export const UNSUBMITTED = "UNSUBMITTED";
-const NEVER_RAN = { exitCode: null, signal: null };
+/** A job that has been submitted and has not been seen to end. */
+export type LiveStageJob = StageJobRecord & { id: string };
+
+export function isLive(job: StageJobRecord): job is LiveStageJob {
+  return job.id !== undefined && !job.end;
+}
+
+export function awaitsSubmission(job: StageJobRecord): boolean {
+  return job.id === undefined && !job.end;
+}
+
+/** The end of a job whose script never ran, which therefore has no exit code. */
+export function endWithoutRunning(status: "failed" | "cancelled", state: string, reason?: string): StageJobEnd {
+  const end = { status, state, exitCode: null, signal: null };
+  return reason === undefined ? end : { ...end, reason };
+}
 
 export class StageJournal {
   readonly jobs: StageJobRecord[];
-  claim?: Claim;
+  claim?: SubmissionClaim;
   /** The number of entries. */
   length = 0;
   readonly #directory: string;
   readonly #schema: v.GenericSchema<unknown, Entry>;
 
-  constructor(stage: string, { jobs }: StageManifest) {
+  constructor(stageDirectory: string, { jobs }: StageManifest) {
     this.jobs = jobs.map((job, index) => ({ ...job, index }));
-    this.#directory = journalDirectory(stage);
+    this.#directory = journalDirectory(stageDirectory);
     this.#schema = entrySchema(jobs.length);
+  }
+
+  /** The jobs that an entry names. Its schema has made sure that they exist. */
+  jobsAt(indices: readonly number[]): StageJobRecord[] {
+    return indices.map((index) => this.jobs[index]!);
   }
 
   /** Takes in what other processes have added. */
   async catchUp(): Promise<void> {
-    for (let text; (text = await readIfPresent(this.#nextPath())) !== undefined;) {
-      this.#apply(parseStoredJson(this.#nextPath(), text, { schema: this.#schema }));
+    for (;;) {
+      const path = this.#nextPath();
+      const text = await readIfPresent(path);
+      if (text === undefined) return;
+      this.#apply(parseStoredJson(path, text, { schema: this.#schema }));
     }
   }
 
-  /** Adds the entry that `decide` gives, if any. It decides again whenever another process gets in first. */
-  async add(decide: () => NewEntry | undefined): Promise<boolean> {
-    for (let decided; (decided = decide()); await this.catchUp()) {
+  /** Adds the entry that `decide` gives, if any, and returns it. `decide` runs again if another process gets in first. */
+  async add<Decided extends NewJournalEntry>(
+    decide: () => Decided | undefined,
+  ): Promise<(Decided & { at: number }) | undefined> {
+    for (;;) {
+      const decided = decide();
+      if (!decided) return undefined;
       const entry = { ...decided, at: Date.now() };
-      if (!createFile(this.#nextPath(), `${JSON.stringify(entry)}\n`)) continue;
-      this.#apply(entry);
-      return true;
+      const isOurs = createFile(this.#nextPath(), `${JSON.stringify(entry)}\n`);
+      if (isOurs) {
+        this.#apply(entry);
+        return entry;
+      }
+      await this.catchUp();
     }
-    return false;
   }
 
   #nextPath(): string {
@@ -93,39 +134,47 @@ export class StageJournal {
 
   #apply(entry: Entry): void {
     this.length++;
-    const end = (job: StageJobRecord, end: StageJobEnd): void =>
-      void (job.end || Object.assign(job, { end, endedAt: entry.at }));
-    const dropIfCancelled = (job: StageJobRecord): void => {
-      if (job.isCancelled && !job.id) end(job, { status: "cancelled", state: UNSUBMITTED, ...NEVER_RAN });
-    };
-    const claimed = this.claim?.jobs.map((index) => this.jobs[index]!) ?? [];
+    const claimed = this.jobsAt(this.claim?.jobs ?? []);
     switch (entry.type) {
       case "submitting":
         this.claim = entry;
         break;
       case "submitted":
-        for (const [at, job] of claimed.entries()) {
-          job.id = entry.ids[at] ?? undefined;
-          if (job.id) job.submittedAt = this.claim!.at;
-          else end(job, { status: "failed", state: "unknown", ...NEVER_RAN, reason: "It left the queue unrun." });
+        for (const [position, job] of claimed.entries()) {
+          job.id = entry.ids[position] ?? undefined;
+          if (job.id) job.submittedAt = this.claim?.at;
+          else recordEnd(job, endWithoutRunning("failed", "unknown", "It left the queue unrun."), entry.at);
         }
         this.claim = undefined;
         break;
       case "withdrawn":
+        for (const job of claimed) endIfCancelledUnsubmitted(job, entry.at);
         this.claim = undefined;
-        claimed.forEach(dropIfCancelled);
         break;
       case "cancelled":
-        for (const job of entry.jobs.map((index) => this.jobs[index]!)) {
+        for (const job of this.jobsAt(entry.jobs)) {
           job.isCancelled = true;
-          if (!claimed.includes(job)) dropIfCancelled(job);
+          // A claimed job may be in the queue already, so its fate waits for the claim's.
+          if (!claimed.includes(job)) endIfCancelledUnsubmitted(job, entry.at);
         }
         break;
       case "ended":
-        for (const { job, ...how } of entry.jobs) end(this.jobs[job]!, how);
-        if (claimed.every((job) => job.end)) this.claim = undefined; // a refusal
+        for (const { job, ...end } of entry.jobs) recordEnd(this.jobs[job]!, end, entry.at);
+        if (claimed.every((job) => job.end)) this.claim = undefined;
+        break;
     }
   }
+}
+
+/** The first end that is recorded for a job stands. */
+function recordEnd(job: StageJobRecord, end: StageJobEnd, at: number): void {
+  if (job.end) return;
+  job.end = end;
+  job.endedAt = at;
+}
+
+function endIfCancelledUnsubmitted(job: StageJobRecord, at: number): void {
+  if (job.isCancelled && !job.id) recordEnd(job, endWithoutRunning("cancelled", UNSUBMITTED), at);
 }
 
 // To be deleted.

@@ -38,25 +38,41 @@ export const journalDirectory = (stage: string): string => join(stage, "journal"
 export const arrayDirectory = (stage: string): string => join(stage, "arrays");
 export const spoolDirectory = (stage: string): string => join(stage, "local");
 
-/** templates/stage.sh.eta and templates/stage-array.sh.eta know these names too. */
-export function jobFiles(
-  stage: string,
-  name: string,
-): Record<"directory" | "script" | "stdout" | "stderr" | "id" | "exitCode", string> {
-  const directory = join(stage, "jobs", name);
-  const file = (name: string): string => `${directory}/${name}`;
-  const logs = { stdout: file("stdout.log"), stderr: file("stderr.log") };
-  return { directory, script: file("job.sh"), ...logs, id: file("job-id"), exitCode: file("exit-code") };
+export interface StageJobFiles {
+  directory: string;
+  script: string;
+  stdout: string;
+  stderr: string;
+  /** The job writes its id here as it starts, and its exit code last of all. */
+  id: string;
+  exitCode: string;
 }
+
+/** templates/stage.sh.eta and templates/stage-array.sh.eta know these names too. */
+export function jobFiles(stage: string, jobName: string): StageJobFiles {
+  const directory = join(stage, "jobs", jobName);
+  return {
+    directory,
+    script: `${directory}/job.sh`,
+    stdout: `${directory}/stdout.log`,
+    stderr: `${directory}/stderr.log`,
+    id: `${directory}/job-id`,
+    exitCode: `${directory}/exit-code`,
+  };
+}
+
+/** A job's name is part of a path, so it must not be `.` or `..`, or have a slash. */
+const DIRECTORY_NAME = /^(?!\.\.?$)[^/]+$/;
 
 const MANIFEST = v.looseObject({
   name: v.string(),
   system: v.looseObject({ name: v.string(), settings: v.looseObject({}) }),
+  // A short prefix would select other jobs of the user.
   tagPrefix: v.pipe(v.string(), v.minLength(8)),
   outputTimeoutMs: v.number(),
   jobs: v.array(
     v.looseObject({
-      name: v.pipe(v.string(), v.regex(/^(?!\.\.?$)[^/]+$/)),
+      name: v.pipe(v.string(), v.regex(DIRECTORY_NAME)),
       request: v.looseObject({}),
       outputs: v.array(v.object({ path: v.string(), format: v.picklist(["json", "text"]) })),
     }),

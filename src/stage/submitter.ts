@@ -1,39 +1,49 @@
 import { mkdir } from "node:fs/promises";
-import { hostname } from "node:os";
 import { join } from "node:path";
 import type { PollAnswer } from "../batch/poller.js";
 import { renderScript } from "../batch/script.js";
-import type { SubmitResult } from "../batch/system.js";
-import type { BatchpoolError } from "../common/errors.js";
-import { readIfPresent, replaceFile } from "../host/files.js";
+import { SubmitPacer, type SentSubmission } from "../batch/submit-pacer.js";
+import type { SubmitFailure, SubmitResult } from "../batch/system.js";
+import { LocalSystem } from "../batch/systems/local/system.js";
+import { BatchpoolError } from "../common/errors.js";
 import { notify } from "../common/notify.js";
-import { hasEndedByPid } from "../host/process-identity.js";
-import { UNSUBMITTED, type Claim, type StageJobRecord, type StageJournal, type NewEntry } from "./journal.js";
+import { readIfPresent, replaceFile } from "../host/files.js";
+import { isRunning, thisProcess } from "../host/process-identity.js";
+import {
+  awaitsSubmission,
+  endWithoutRunning,
+  UNSUBMITTED,
+  type NewJournalEntry,
+  type StageJournal,
+  type SubmissionClaim,
+} from "./journal.js";
 import { arrayDirectory, jobFiles, writeManifest } from "./manifest.js";
 import { shapeOf, type PreparedStage } from "./prepare.js";
 
-/** Slurm's default limit. */
-const MAX_ARRAY_SIZE = 1000;
-const FIRST_RETRY_MS = 1000;
-const LAST_RETRY_MS = 60_000;
-/** How long a submission with no reply must stay out of the queue before we believe that it was never queued. */
-const SETTLE_MS = 3000;
-/** Longer than any submit command may take. */
-const ABANDONED_MS = 180_000;
+/** A claim counts as abandoned, whatever its process does, once it is this old and has outlasted so many commands. */
+const ABANDONED_AFTER_MS = 180_000;
+const ABANDONED_AFTER_COMMAND_TIMEOUTS = 3;
 
-/** Submits a stage's jobs in order, as fast as the site's limits let it. */
+/** The batch system has refused a job. */
+export interface StageRefusal {
+  error: BatchpoolError;
+  /** When the job may be tried again. Absent if the refusal is final, and has ended the job. */
+  retryAt?: number;
+}
+
+/** Submits a stage's jobs in order, one command at a time, as fast as its `SubmitPacer` allows. */
 export class StageSubmitter {
   /** Why jobs are being held back. */
-  obstacle?: string;
+  holdReason?: string;
   readonly #stage: PreparedStage;
   readonly #journal: StageJournal;
+  readonly #pacer = new SubmitPacer({ splitsRefusedArrays: true });
+  /** For each job, what it asks for. Jobs that ask for the same can share an array. Empty if there are no arrays. */
   readonly #shapes: string[];
-  /** Every job before this one is submitted or has ended. */
+  readonly #reportedFailures = new Set<SubmitFailure>();
+  /** Every job before this index is submitted or has ended. */
   #cursor = 0;
-  #arraySize = MAX_ARRAY_SIZE;
-  #retry = { at: 0, pauseMs: FIRST_RETRY_MS };
-  #unansweredTag?: string;
-  #missing?: { tag: string; since: number };
+  #isFirstSubmission = true;
 
   constructor(stage: PreparedStage, journal: StageJournal) {
     this.#stage = stage;
@@ -41,95 +51,93 @@ export class StageSubmitter {
     this.#shapes = stage.manifest.arrays ? journal.jobs.map(shapeOf) : [];
   }
 
+  /** Whether no job is left to submit. */
   get isDone(): boolean {
-    const { jobs } = this.#journal;
-    while (jobs[this.#cursor] && !isWaiting(jobs[this.#cursor]!)) this.#cursor++;
-    return this.#cursor === jobs.length;
+    return this.#firstWaitingIndex() === undefined;
   }
 
-  /** A job has ended, so a limit may have room again. */
-  wake(): void {
-    this.#retry = { at: 0, pauseMs: FIRST_RETRY_MS };
+  /** Whether only the queue can tell what became of a submission. */
+  get needsQuery(): boolean {
+    return this.#pacer.unconfirmed.size > 0;
   }
 
-  /** Submits up to `room` jobs. Stops at a refusal, which ends that job, and gives it. */
-  async submit(room: number): Promise<BatchpoolError | undefined> {
-    const journal = this.#journal;
-    while (Date.now() >= this.#retry.at && (await journal.add(() => this.#nextClaim(room)))) {
-      const { tag, jobs } = journal.claim!;
-      const result = await this.#send(
-        tag,
-        jobs.map((index) => journal.jobs[index]!),
-      );
+  /** A job has ended, so a site's limit has room again. */
+  onRoom(): void {
+    this.#pacer.onRoom();
+  }
+
+  /** Submits up to `room` jobs. Stops early when the pace demands it, and at a job's refusal, which it gives. */
+  async submit(room: number): Promise<StageRefusal | undefined> {
+    for (const tag of this.#pacer.unconfirmed.keys()) {
+      if (tag !== this.#journal.claim?.tag) this.#pacer.onSettledElsewhere(tag);
+    }
+    let roomLeft = room;
+    while (this.#pacer.maySubmit(Date.now())) {
+      const claim = await this.#journal.add(() => this.#nextClaim(roomLeft));
+      if (!claim) break;
+      this.#learnFromEarlierProcesses();
+      const result = await this.#send(claim);
       this.#saveSystem();
-      const close = (entry: NewEntry): Promise<boolean> =>
-        journal.add(() => (journal.claim?.tag === tag ? entry : undefined));
-      if (result.status === "accepted") {
-        await close({ type: "submitted", ids: result.ids });
-        // We were stopped for so long that another process gave up on this submission.
-        const doubles = result.ids.filter((id, at) => journal.jobs[jobs[at]!]?.id !== id);
-        if (doubles.length > 0) await this.#stage.system.cancel(doubles);
-        room -= jobs.length;
-        this.#arraySize = Math.min(2 * this.#arraySize, MAX_ARRAY_SIZE);
-        continue;
-      }
-      const reason = result.error.message;
-      if (result.status === "uncertain") {
-        this.#unansweredTag = tag;
-        this.#holdBack(reason);
-      } else if (jobs.length > 1) {
-        await close({ type: "withdrawn" });
-        this.#arraySize = jobs.length >> 1;
-      } else if (result.status === "limited") {
-        await close({ type: "withdrawn" });
-        this.#holdBack(reason);
-      } else {
-        const end = { status: "failed", state: UNSUBMITTED, exitCode: null, signal: null, reason } as const;
-        await close({ type: "ended", jobs: jobs.map((job) => ({ job, ...end })) });
-        return result.error;
-      }
+      const refusal = await this.#onReply(claim, result);
+      if (refusal) return refusal;
+      if (result.status === "accepted") roomLeft -= claim.jobs.length;
     }
     return undefined;
   }
 
-  /** Finds out what became of a submission whose reply was lost, or whose process died. */
-  async settle(claim: Claim, { jobs, askedAt }: PollAnswer): Promise<void> {
-    const { tag } = claim;
-    const listed = [...jobs.values()].filter((job) => job.tag === tag);
-    const idOfElement = new Map(listed.map(({ arrayIndex = 1, id }) => [arrayIndex, id]));
-    const ids: (string | null)[] = [];
-    for (const [at, index] of claim.jobs.entries()) {
-      const files = jobFiles(this.#stage.directory, this.#journal.jobs[index]!.name);
-      ids.push(idOfElement.get(at + 1) ?? (await readIfPresent(files.id))?.trim() ?? null);
+  /** Closes an open claim, of this process or another, if a query for its tag shows what became of it. */
+  async settle(claim: SubmissionClaim, answer: PollAnswer): Promise<void> {
+    const { askedAt } = answer;
+    const ids = await this.#findIds(claim, answer);
+    const isFound = !ids.includes(null);
+    if (!isFound && !this.#pacer.unconfirmed.has(claim.tag)) {
+      // The claim's process may be in the middle of submitting.
+      if (!this.#isAbandoned(claim, askedAt)) return;
+      await this.#onReply(claim, { status: "uncertain", error: abandonedSubmission(claim) });
     }
-
-    const isLeft =
-      this.#unansweredTag === tag ||
-      hasEndedByPid(claim.host, claim.pid, claim.at) ||
-      askedAt > claim.at + ABANDONED_MS;
-    if (isLeft && this.#missing?.tag !== tag) this.#missing = { tag, since: Date.now() };
-    const hasSettled = this.#missing?.tag === tag && askedAt > this.#missing.since + SETTLE_MS;
-    if (ids.includes(null) && !hasSettled) return;
-    const entry: NewEntry = ids.some(Boolean) ? { type: "submitted", ids } : { type: "withdrawn" };
-    await this.#journal.add(() => (this.#journal.claim?.tag === tag ? entry : undefined));
+    if (this.#pacer.unconfirmed.has(claim.tag)) {
+      // `giveUp` is taken as `retry`, because only the batch system's own refusal fails a stage's job.
+      const verdict = this.#pacer.onQuery(claim.tag, { isFound, askedAt }, Date.now());
+      if (verdict === "unconfirmed") return;
+      if (verdict === "queued") this.holdReason = undefined;
+    }
+    await this.#close(claim, ids.some(Boolean) ? { type: "submitted", ids } : { type: "withdrawn" });
   }
 
-  #nextClaim(room: number): NewEntry | undefined {
+  #firstWaitingIndex(): number | undefined {
+    const { jobs } = this.#journal;
+    for (; this.#cursor < jobs.length; this.#cursor++) {
+      if (awaitsSubmission(jobs[this.#cursor]!)) return this.#cursor;
+    }
+    return undefined;
+  }
+
+  /** Claims the first job that waits and, for an array, the later ones that ask for the same. */
+  #nextClaim(room: number): Omit<SubmissionClaim, "at"> | undefined {
     const { jobs, claim, length } = this.#journal;
-    if (claim || room < 1 || this.isDone) return undefined;
-    const size = this.#stage.manifest.arrays ? Math.min(room, this.#arraySize) : 1;
+    const { arrays, tagPrefix } = this.#stage.manifest;
+    const first = this.#firstWaitingIndex();
+    if (claim || room < 1 || first === undefined) return undefined;
+    const size = arrays ? Math.min(room, this.#pacer.largestArray) : 1;
     const chosen = [];
-    for (let at = this.#cursor; at < jobs.length && chosen.length < size; at++) {
-      if (isWaiting(jobs[at]!) && this.#shapes[at] === this.#shapes[this.#cursor]) chosen.push(at);
+    for (let index = first; index < jobs.length && chosen.length < size; index++) {
+      if (awaitsSubmission(jobs[index]!) && this.#shapes[index] === this.#shapes[first]) chosen.push(index);
     }
-    const tag = `${this.#stage.manifest.tagPrefix}${length + 1}`;
-    return { type: "submitting", jobs: chosen, tag, host: hostname(), pid: process.pid };
+    return { type: "submitting", jobs: chosen, tag: `${tagPrefix}${length + 1}`, ...thisProcess() };
   }
 
-  async #send(tag: string, jobs: StageJobRecord[]): Promise<SubmitResult> {
+  #learnFromEarlierProcesses(): void {
+    if (!this.#isFirstSubmission) return;
+    this.#isFirstSubmission = false;
+    if (this.#journal.jobs.some(({ id }) => id !== undefined)) this.#pacer.onAcceptedElsewhere();
+  }
+
+  async #send(claim: SubmissionClaim): Promise<SubmitResult> {
     const { directory, manifest, system } = this.#stage;
-    const [first, ...others] = jobs as [StageJobRecord, ...StageJobRecord[]];
-    if (others.length === 0) return system.submit({ scriptPath: jobFiles(directory, first.name).script, tag });
+    const { tag } = claim;
+    const jobs = this.#journal.jobsAt(claim.jobs);
+    const first = jobs[0]!;
+    if (jobs.length === 1) return system.submit({ scriptPath: jobFiles(directory, first.name).script, tag });
 
     const arrays = arrayDirectory(directory);
     const request = { ...first.request, array: true, log: { beforeId: `${arrays}/`, afterId: ".log" } };
@@ -152,13 +160,81 @@ export class StageSubmitter {
     writeManifest(directory, manifest);
   }
 
-  #holdBack(reason: string): void {
+  async #onReply(claim: SubmissionClaim, result: SubmitResult): Promise<StageRefusal | undefined> {
+    const submission: SentSubmission = { tag: claim.tag, count: claim.jobs.length, sentAt: claim.at };
+    const verdict = this.#pacer.onReply(submission, result, Date.now());
+    if (result.status === "accepted") {
+      await this.#onAccepted(claim, result.ids);
+      return undefined;
+    }
+    const { status, error } = result;
+    if (verdict === "unconfirmed") {
+      this.#holdBack(status, error);
+      return undefined;
+    }
+    if (verdict === "giveUp") {
+      const end = endWithoutRunning("failed", UNSUBMITTED, error.message);
+      await this.#close(claim, { type: "ended", jobs: claim.jobs.map((job) => ({ job, ...end })) });
+      this.#pacer.restart(); // for the other jobs
+      this.holdReason = undefined;
+      return { error };
+    }
+    await this.#close(claim, { type: "withdrawn" });
+    // A smaller array is tried at once.
+    if (submission.count > 1) return undefined;
+    this.#holdBack(status, error);
+    return status === "refused" ? { error, retryAt: this.#pacer.pausedUntil } : undefined;
+  }
+
+  async #onAccepted(claim: SubmissionClaim, ids: string[]): Promise<void> {
+    this.holdReason = undefined;
+    await this.#close(claim, { type: "submitted", ids });
+    // If this process was suspended for long, another has withdrawn the claim, and the jobs must not run twice.
+    const jobs = this.#journal.jobsAt(claim.jobs);
+    const duplicates = ids.filter((id, position) => jobs[position]?.id !== id);
+    if (duplicates.length > 0) await this.#stage.system.cancel(duplicates);
+  }
+
+  /** Does nothing if another process has closed the claim. */
+  async #close({ tag }: SubmissionClaim, entry: NewJournalEntry): Promise<void> {
+    await this.#journal.add(() => (this.#journal.claim?.tag === tag ? entry : undefined));
+  }
+
+  /** The id of each of a claim's jobs, from the queue or from the file that a job writes as it starts. */
+  async #findIds(claim: SubmissionClaim, answer: PollAnswer): Promise<(string | null)[]> {
+    const listed = [...answer.jobs.values()].filter(({ tag }) => tag === claim.tag);
+    const idOfElement = new Map(listed.map(({ arrayIndex = 1, id }) => [arrayIndex, id]));
+    const ids = [];
+    for (const [position, { name }] of this.#journal.jobsAt(claim.jobs).entries()) {
+      const id = idOfElement.get(position + 1) ?? (await readIfPresent(jobFiles(this.#stage.directory, name).id));
+      ids.push(id?.trim() ?? null);
+    }
+    return ids;
+  }
+
+  /** Whether the claim's process will never close it. One that cannot be seen from here gets its full time. */
+  #isAbandoned({ host, boot, pid, started, at }: SubmissionClaim, askedAt: number): boolean {
+    const isIdentified = boot !== undefined && started !== undefined;
+    if (isIdentified && isRunning({ host, boot, pid, started }) === false) return true;
+    const { commandTimeoutMs = 0 } = this.#stage.manifest.system.settings;
+    return askedAt - at > Math.max(ABANDONED_AFTER_MS, ABANDONED_AFTER_COMMAND_TIMEOUTS * commandTimeoutMs);
+  }
+
+  /** Each kind of failure is reported once. */
+  #holdBack(failure: SubmitFailure, error: BatchpoolError): void {
     const { manifest, system } = this.#stage;
-    if (!this.obstacle && system.name !== "local") notify(`Stage ${manifest.name} will try again. ${reason}`);
-    this.obstacle = reason;
-    const { pauseMs } = this.#retry;
-    this.#retry = { at: Date.now() + pauseMs, pauseMs: Math.min(2 * pauseMs, LAST_RETRY_MS) };
+    this.holdReason = error.message;
+    // Waiting for this machine's cores is the usual course of a local stage.
+    const isUsual = failure === "limited" && system instanceof LocalSystem;
+    if (isUsual || this.#reportedFailures.has(failure)) return;
+    this.#reportedFailures.add(failure);
+    notify(`Stage ${manifest.name} will try again. ${error.message}`);
   }
 }
 
-const isWaiting = ({ id, end }: StageJobRecord): boolean => id === undefined && !end;
+function abandonedSubmission({ host, pid }: SubmissionClaim): BatchpoolError {
+  return new BatchpoolError(
+    "SUBMIT_FAILED",
+    `Process ${pid} on ${host} began a submission and did not finish it, so the queue is asked first.`,
+  );
+}
