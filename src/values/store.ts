@@ -1,8 +1,9 @@
 import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
-import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
+import { codeOf, type BatchpoolError } from "../common/errors.js";
 import { closeSync, open, openSync, readSync, rmSync, writeSync } from "../common/original-fs.js";
 import { MiB } from "../common/units.js";
+import { storageFailed } from "../host/files.js";
 import type { ValueWriter } from "./codec.js";
 import type { StoredValue } from "./types.js";
 
@@ -143,6 +144,5 @@ export function valueStorageFailed(action: "read" | "write", directory: string, 
   const fix = isFull
     ? "The disk or your quota is full: free some space, or choose another `directory` (or `localDirectory`)."
     : "Check that the directory still exists and is yours.";
-  const message = `Cannot ${action} a large value in ${directory}: ${messageOf(cause)}. ${fix}`;
-  return new BatchpoolError("STORAGE_FAILED", message, { cause, details: { directory } });
+  return storageFailed(action, `a large value in ${directory}`, cause, { advice: fix, details: { directory } });
 }

@@ -1,6 +1,7 @@
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { BatchpoolError, messageOf } from "../../common/errors.js";
+import { BatchpoolError } from "../../common/errors.js";
+import { storageFailed } from "../../host/files.js";
 import type { Inline } from "../../values/types.js";
 import { areSameModules, changesBetween, type Fingerprint } from "./fingerprint.js";
 import { encodeRecord, FINGERPRINT_KEY, FIRST_LINE, RecordReader } from "./format.js";
@@ -180,6 +181,5 @@ function mismatch(request: CheckpointRequest, count: number, changes: string[]):
 
 function storageFailure(path: string, cause: unknown): BatchpoolError {
   if (cause instanceof BatchpoolError) return cause;
-  const message = `Cannot write the checkpoint ${path}: ${messageOf(cause)}. Any results that it holds are kept.`;
-  return new BatchpoolError("STORAGE_FAILED", message, { cause });
+  return storageFailed("write", `the checkpoint ${path}`, cause, { advice: "Any results that it holds are kept." });
 }
