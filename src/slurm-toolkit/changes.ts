@@ -1,10 +1,10 @@
-// Checks the requests, and the changes to them, that callers hand us.
+// Validates the requests that callers pass in, and applies their changes to a request.
 import * as v from "valibot";
 import { invalidOption } from "../common/errors.js";
 import { flag, parseOptions, text, wholeNumber } from "../common/options.js";
 import { optionName, readOptions } from "./sbatch-options.js";
 import { MAX_COMPONENTS } from "./header.js";
-import { fieldOf, isMailType, refusal, toOptions, type OptionValue, type ScriptRequest } from "./request.js";
+import { fieldOf, isMailType, hintIfRefused, toOptions, type OptionValue, type ScriptRequest } from "./request.js";
 
 type Fields = Omit<ScriptRequest, "other" | "hetComponents">;
 
@@ -19,19 +19,44 @@ const line = v.pipe(
   v.string("Use a string."),
   v.regex(/^[^\n\r\0]*$/, "A directive is one line: remove the line break."),
 );
-const count = v.nullish(wholeNumber(1));
-const amount = v.nullish(wholeNumber(0));
-const words = v.nullish(line);
+const positive = v.nullish(wholeNumber(1));
+const zeroOrMore = v.nullish(wholeNumber(0));
+const optionalLine = v.nullish(line);
 const gpus = v.nullish(v.union([wholeNumber(0), line], 'Use a count, or a string such as "a100:2".'));
 const optionValue = v.nullish(v.union([v.literal(true), line], "Use one line of text, true, or null to remove it."));
 const mailType = v.pipe(text, v.check(isMailType, "Use a mail type, such as BEGIN, END, FAIL or ALL."));
 
 const ENTRIES = {
-  ...{ jobName: words, account: words, qos: words, constraint: words, reservation: words, gres: words, array: words },
-  ...{ dependency: words, nodelist: words, exclude: words, chdir: words, output: words, error: words, comment: words },
-  ...{ nodes: amount, maxNodes: amount, ntasks: count, ntasksPerNode: count, cpusPerTask: count, cpusPerGpu: count },
-  ...{ memoryBytes: amount, memoryPerCpuBytes: amount, memoryPerGpuBytes: amount, timeSeconds: amount },
-  ...{ gpus, gpusPerNode: gpus, gpusPerTask: gpus, exclusive: optionValue, requeue: v.nullish(flag), mailUser: words },
+  jobName: optionalLine,
+  account: optionalLine,
+  qos: optionalLine,
+  constraint: optionalLine,
+  reservation: optionalLine,
+  gres: optionalLine,
+  array: optionalLine,
+  dependency: optionalLine,
+  nodelist: optionalLine,
+  exclude: optionalLine,
+  chdir: optionalLine,
+  output: optionalLine,
+  error: optionalLine,
+  comment: optionalLine,
+  nodes: zeroOrMore,
+  maxNodes: zeroOrMore,
+  ntasks: positive,
+  ntasksPerNode: positive,
+  cpusPerTask: positive,
+  cpusPerGpu: positive,
+  memoryBytes: zeroOrMore,
+  memoryPerCpuBytes: zeroOrMore,
+  memoryPerGpuBytes: zeroOrMore,
+  timeSeconds: zeroOrMore,
+  gpus,
+  gpusPerNode: gpus,
+  gpusPerTask: gpus,
+  exclusive: optionValue,
+  requeue: v.nullish(flag),
+  mailUser: optionalLine,
   partitions: v.nullish(v.array(line, 'Use an array of names, such as ["batch"].')),
   mailType: v.nullish(v.array(mailType, 'Use an array, such as ["END", "FAIL"].')),
   other: v.optional(v.record(v.string(), optionValue, "Use an object of long option names and values.")),
@@ -40,7 +65,7 @@ const ENTRIES = {
   ),
 } satisfies Record<keyof ScriptRequest, unknown>;
 
-/** Checks a request or a set of changes, and gives its components. */
+/** Validates a request or a set of changes, and lists its components. Only a heterogeneous job has several. */
 export function componentsOf(changes: RequestChanges): RequestChanges[] {
   parseOptions(ENTRIES, changes);
   const { hetComponents = [], ...first } = changes;
@@ -51,32 +76,36 @@ export function componentsOf(changes: RequestChanges): RequestChanges[] {
   return [first, ...hetComponents];
 }
 
-/** One component with changes made, refused if sbatch could not read it. */
+/** Applies changes to one component. Throws if sbatch would refuse the result. */
 export function withChanges(request: ScriptRequest, changes: RequestChanges): ScriptRequest {
   for (const [name, value] of Object.entries(changes.other ?? {})) checkOther(name, value);
+  // A new `nodes` replaces a whole range, such as 2-4.
   const range = "nodes" in changes ? { maxNodes: undefined } : {};
-  const other = present({ ...request.other, ...changes.other });
-  const changed = present({ ...request, ...range, ...changes, other }) as ScriptRequest;
+  const other = withoutUnset({ ...request.other, ...changes.other });
+  const changed = withoutUnset({ ...request, ...range, ...changes, other }) as ScriptRequest;
   for (const [name, value] of toOptions(changed)) {
-    const hint = refusal(name, value);
+    const hint = hintIfRefused(name, value);
     if (hint) throw invalidOption(fieldOf(name) ?? `other.${name}`, value, hint);
   }
   return changed;
 }
 
-function present(fields: object): object {
-  const isSet = (value: unknown): boolean => value != null && !(Array.isArray(value) && value.length === 0);
+function withoutUnset(fields: object): object {
+  const isSet = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : value != null);
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => isSet(value)));
 }
 
+/** `other` may hold only options that have no field, under their full long names. */
 function checkOther(name: string, value: OptionValue | null | undefined): void {
   const refuse = (fix: string): Error => invalidOption(`other.${name}`, value, fix);
   if (!/^\w[\w.-]*$/.test(name)) throw refuse("Use the option's long name, without the leading dashes.");
   const known = optionName(`--${name}`) ?? name;
+  // The field `requeue` is a boolean, so it cannot hold a value such as `--requeue=expedite`.
   const isRequeueMode = known === "requeue" && typeof value === "string";
   if (fieldOf(known) && !isRequeueMode) throw refuse(`Use the field \`${fieldOf(known)}\`.`);
   if (known !== name) throw refuse(`Write it as \`${known}\`.`);
   if (value == null) return;
   const [problem] = readOptions([value === true ? `--${name}` : `--${name}=${value}`]).problems;
+  // An unknown option may be one that a site's plugin adds.
   if (problem && problem.kind !== "unknown") throw refuse(problem.message);
 }

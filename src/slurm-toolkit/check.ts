@@ -26,7 +26,9 @@ const limit = v.nullish(
 const amount = v.number("Use a number.");
 const NODE_TYPE = v.looseObject(
   {
-    ...{ nodes: amount, cpus: amount, memoryBytes: amount },
+    nodes: amount,
+    cpus: amount,
+    memoryBytes: amount,
     gpus: v.array(v.looseObject({ type: v.nullable(text), total: amount }, "Use { type, total }."), "Use an array."),
   },
   "A node type has `nodes`, `cpus`, `memoryBytes` and `gpus`.",
@@ -34,8 +36,15 @@ const NODE_TYPE = v.looseObject(
 const CATALOGUE = v.array(
   v.looseObject(
     {
-      ...{ name: text, isDefault: v.nullish(flag), nodes: limit, cpusPerNode: limit, memoryBytes: limit },
-      ...{ gpusPerNode: limit, timeLimitSeconds: limit, minNodesPerJob: limit, maxNodesPerJob: limit },
+      name: text,
+      isDefault: v.nullish(flag),
+      nodes: limit,
+      cpusPerNode: limit,
+      memoryBytes: limit,
+      gpusPerNode: limit,
+      timeLimitSeconds: limit,
+      minNodesPerJob: limit,
+      maxNodesPerJob: limit,
       nodeTypes: v.nullish(v.array(NODE_TYPE, "Use an array, or leave it out.")),
     },
     "Each partition is an object with a `name`.",
@@ -43,7 +52,7 @@ const CATALOGUE = v.array(
   "Use an array of partitions, as listPartitions() gives.",
 );
 
-/** Why a request could never start: nothing, if it can. Without a catalogue of partitions, Slurm is asked. */
+/** Lists the reasons why a request could never start. Without a catalogue of `partitions`, it asks Slurm for them. */
 export async function checkRequest(
   request: ScriptRequest,
   partitions?: readonly PartitionLimits[],
@@ -56,7 +65,9 @@ export async function checkRequest(
       components.length > 1 ? { ...problem, message: `Component ${index}: ${problem.message}` } : problem,
     ),
   );
-  return partitions ? problems : [...(await unknownOptions(components)), ...problems];
+  if (partitions) return problems;
+  const optionProblems = await unknownOptions(components);
+  return [...optionProblems, ...problems];
 }
 
 /** The problems of one component. */
@@ -78,10 +89,8 @@ export function problemsOf(request: ScriptRequest, catalogue: readonly Partition
     problems.push({ kind: "partition", message, partition, fits });
   }
 
-  // A job starts in any one of the partitions that it names. With no default, a site's filter must choose.
-  const defaults = catalogue.filter(({ isDefault }) => isDefault);
-  const named = catalogue.filter(({ name }) => request.partitions?.includes(name));
-  const targets = request.partitions ? named : defaults.length > 0 ? defaults : catalogue;
+  // One partition that fits is enough.
+  const targets = possiblePartitions(request, catalogue);
   if (targets.some((target) => fitting.includes(target))) return problems;
   for (const target of targets) {
     for (const { kind, asked, offered } of excesses(request, target)) {
@@ -92,6 +101,17 @@ export function problemsOf(request: ScriptRequest, catalogue: readonly Partition
   return problems;
 }
 
+/** The partitions in which Slurm might start the job. */
+function possiblePartitions(
+  { partitions }: ScriptRequest,
+  catalogue: readonly PartitionLimits[],
+): readonly PartitionLimits[] {
+  if (partitions) return catalogue.filter(({ name }) => partitions.includes(name));
+  const defaults = catalogue.filter(({ isDefault }) => isDefault);
+  // A site that has no default partition chooses one in its submit filter, which may be any.
+  return defaults.length > 0 ? defaults : catalogue;
+}
+
 /** The partitions of the clusters that these requests would go to. */
 export async function livePartitions(requests: readonly ScriptRequest[]): Promise<PartitionLimits[]> {
   const named = requests[0]?.other?.clusters;
@@ -99,28 +119,30 @@ export async function livePartitions(requests: readonly ScriptRequest[]): Promis
   const listed = partitionsOf(await querySinfo({ clusters }));
   const missing = requests
     .flatMap(({ partitions = [] }) => partitions)
-    .filter((name) => !listed.some((p) => p.name === name));
+    .filter((name) => !listed.some((partition) => partition.name === name));
   const hidden = missing.length > 0 ? partitionsOf(await querySinfo({ clusters, hidden: true })) : [];
   const partitions = [...listed, ...hidden.filter(({ name }) => missing.includes(name))];
-  if (new Set(partitions.map(({ cluster }) => cluster)).size > 1) return partitions;
+  // scontrol asks one cluster at a time.
+  const clusterCount = new Set(partitions.map(({ cluster }) => cluster)).size;
+  if (clusterCount > 1) return partitions;
 
-  // sinfo does not show this limit.
-  const scontrol = [
-    "scontrol",
-    ...clusters.map((cluster) => `--clusters=${cluster}`).slice(0, 1),
-    "--all",
-    "--oneliner",
-  ];
-  const settings = await commandOutput([...scontrol, "show", "partition"], { env: slurmEnvironment() });
-  const rows = [...settings.matchAll(/^PartitionName=(\S+) .* MaxMemPerNode=([1-9]\d*)/gm)];
-  const maxMemory = new Map(rows.map(([, name, mebibytes]) => [name, Number(mebibytes) * MiB]));
+  const maxMemory = await maxMemoryByPartition(clusters[0]);
   return partitions.map((partition) => ({
     ...partition,
     memoryBytes: Math.min(partition.memoryBytes, maxMemory.get(partition.name) ?? Infinity),
   }));
 }
 
-/** sbatch's help lists the options that the site's plugins add. */
+/** The MaxMemPerNode, in bytes, of each partition that has one. sinfo does not show that limit. */
+async function maxMemoryByPartition(cluster: string | undefined): Promise<Map<string, number>> {
+  const scope = cluster === undefined ? [] : [`--clusters=${cluster}`];
+  const scontrol = ["scontrol", ...scope, "--all", "--oneliner", "show", "partition"];
+  const settings = await commandOutput(scontrol, { env: slurmEnvironment() });
+  const rows = [...settings.matchAll(/^PartitionName=(\S+) .* MaxMemPerNode=([1-9]\d*)/gm)];
+  return new Map(rows.map(([, name = "", mebibytes]) => [name, Number(mebibytes) * MiB]));
+}
+
+/** An option that is not Slurm's own may come from one of the site's plugins, and sbatch's help then lists it. */
 async function unknownOptions(requests: ScriptRequest[]): Promise<RequestProblem[]> {
   const names = new Set(
     requests.flatMap(({ other = {} }) => Object.keys(other)).filter((name) => !optionName(`--${name}`)),

@@ -5,27 +5,27 @@ export type GpuCounts = Map<string | null, number>;
 export function readGpus(gres: string): GpuCounts {
   const counts: GpuCounts = new Map();
   if (!gres.includes("gpu")) return counts;
+  // sinfo adds the sockets or the indexes in parentheses, and may print a missing type as "(null)".
   const entries = gres.replaceAll(":(null)", "").replaceAll(/\([^()]*\)/g, "");
   for (const entry of entries.split(",")) {
-    const [name, ...rest] = entry
-      .trim()
-      .replace(/^gres[/:]/, "")
-      .split(/[:=]/);
+    const resource = entry.trim().replace(/^gres[/:]/, "");
+    const [name, ...rest] = resource.split(/[:=]/);
     if (name !== "gpu") continue;
     const parts = rest.filter((part) => part !== "no_consume");
-    const count = /^\d+$/.test(parts.at(-1) ?? "") ? Number(parts.pop()) : 1;
+    let count = 1;
+    if (/^\d+$/.test(parts.at(-1) ?? "")) count = Number(parts.pop());
     const type = parts[0] || null;
     counts.set(type, (counts.get(type) ?? 0) + count);
   }
   return counts;
 }
 
-/** The other entries of a `--gres` list. */
+/** The entries of a `--gres` list that are not GPUs. */
 export function withoutGpus(gres = ""): string[] {
   return gres.split(",").filter((entry) => entry !== "" && readGpus(entry).size === 0);
 }
 
-/** The GPUs in the value of `--gpus` or its like: `2`, `a100:2` or `a100:1,v100:1`. */
+/** The GPUs in the value of `--gpus`, `--gpus-per-node` or `--gpus-per-task`: `2`, `a100:2` or `a100:1,v100:1`. */
 export function readGpuOption(value: number | string | undefined): GpuCounts {
   return readGpus(value === undefined ? "" : `gpu:${String(value).replaceAll(",", ",gpu:")}`);
 }

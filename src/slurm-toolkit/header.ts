@@ -16,29 +16,33 @@ export interface ScriptWarning {
   isFatal?: true;
 }
 
-/** Positions count from the start of the script. */
-export interface Line {
+/** `start` and `next` are offsets in the script. */
+export interface ScriptLine {
+  /** From 1. */
   number: number;
+  /** Without its line ending. */
   text: string;
   start: number;
   /** Where the next line starts. */
   next: number;
 }
 
+/** A word of a directive, whose `start` and `end` are offsets in the script. */
 export interface PlacedWord extends Word {
-  line: Line;
+  line: ScriptLine;
 }
 
-export interface Component {
+/** The directives of a job or, in a heterogeneous job, those between two `hetjob` lines. */
+export interface HeaderComponent {
   words: PlacedWord[];
   /** Its last directive. */
-  lastLine?: Line;
+  lastLine?: ScriptLine;
 }
 
-export interface Header {
-  lines: Line[];
-  components: Component[];
-  /** The index in `lines` of the first command, or their number if there is none. */
+export interface ScriptHeader {
+  lines: ScriptLine[];
+  components: HeaderComponent[];
+  /** The index in `lines` of the first command, or `lines.length` if there is none. */
   bodyIndex: number;
   warnings: ScriptWarning[];
 }
@@ -48,8 +52,10 @@ type Warn = (message: string, more?: { isFatal: true }) => void;
 const MARKER = /^#(?:SBATCH|SLURM)/;
 const SEPARATOR = /^\s*(?:hetjob|packjob)(?=\s|$)/i;
 
-export function scriptError(line: number, message: string): BatchpoolError {
-  return new BatchpoolError("INVALID_SCRIPT", `Job script, line ${line}: ${message}`, { details: { line } });
+/** An `INVALID_SCRIPT` error. It keeps `problem` as a property, so that it can be made again with the file's path. */
+export function scriptError(line: number, problem: string, path?: string): BatchpoolError {
+  const details = path === undefined ? { line, problem } : { line, problem, path };
+  return new BatchpoolError("INVALID_SCRIPT", `${path ?? "Job script"}, line ${line}: ${problem}`, { details });
 }
 
 export function scriptTooLarge(bytes: number): BatchpoolError {
@@ -57,17 +63,19 @@ export function scriptTooLarge(bytes: number): BatchpoolError {
   return new BatchpoolError("TOO_LARGE", `${message} Keep its data in a file of its own.`);
 }
 
-export function readHeader(script: string): Header {
+export function readHeader(script: string): ScriptHeader {
   if (typeof script !== "string") throw invalidOption("text", script, "Pass the script's text, as a string.");
   if (Buffer.byteLength(script) > MAX_SCRIPT_BYTES) throw scriptTooLarge(Buffer.byteLength(script));
   const lines = splitLines(script);
-  const warnings = savingWarnings(script, lines);
-  let component: Component = { words: [] };
+  const warnings = fileFormatWarnings(script, lines);
+  let component: HeaderComponent = { words: [] };
   const components = [component];
   let bodyIndex = lines.length;
 
   for (const [index, line] of lines.entries()) {
-    const warn: Warn = (message, more) => void warnings.push({ line: line.number, message, ...more });
+    const warn: Warn = (message, more) => {
+      warnings.push({ line: line.number, message, ...more });
+    };
     const marker = MARKER.exec(line.text)?.[0];
     if (index > bodyIndex) {
       if (/^\s*#SBATCH/.test(line.text)) {
@@ -75,9 +83,12 @@ export function readHeader(script: string): Header {
       }
     } else if (marker) {
       if (marker === "#SLURM") warn("#SLURM is obsolete. Write #SBATCH.");
-      const isSeparator = SEPARATOR.test(line.text.slice(marker.length));
-      if (isSeparator && components.push((component = { words: [] })) > MAX_COMPONENTS) {
-        throw scriptError(line.number, `A heterogeneous job may have ${MAX_COMPONENTS} components.`);
+      if (SEPARATOR.test(line.text.slice(marker.length))) {
+        if (components.length === MAX_COMPONENTS) {
+          throw scriptError(line.number, `A heterogeneous job may have ${MAX_COMPONENTS} components.`);
+        }
+        component = { words: [] };
+        components.push(component);
       }
       for (const word of wordsOf(line, marker.length, warn)) component.words.push(word);
       component.lastLine = line;
@@ -94,10 +105,11 @@ export function readHeader(script: string): Header {
   return { lines, components, bodyIndex, warnings };
 }
 
-function splitLines(script: string): Line[] {
+function splitLines(script: string): ScriptLine[] {
   const ending = script.includes("\n") ? "\n" : "\r";
-  const lines: Line[] = [];
-  for (let start = script.startsWith("\uFEFF") ? 1 : 0; start < script.length;) {
+  const lines: ScriptLine[] = [];
+  let start = script.startsWith("\uFEFF") ? 1 : 0;
+  while (start < script.length) {
     const found = script.indexOf(ending, start);
     const end = found < 0 ? script.length : found;
     const text = script.slice(start, script[end - 1] === "\r" ? end - 1 : end);
@@ -107,11 +119,12 @@ function splitLines(script: string): Line[] {
   return lines;
 }
 
-/** What sbatch refuses in the way that the file was saved. */
-function savingWarnings(script: string, lines: Line[]): ScriptWarning[] {
+/** Warns of an encoding, a first line or line endings for which sbatch would refuse the script. */
+function fileFormatWarnings(script: string, lines: ScriptLine[]): ScriptWarning[] {
   const binary = lines.find(({ text }) => text.includes("\0"));
-  if (binary)
+  if (binary) {
     throw scriptError(binary.number, "It holds a NUL byte, as a file saved as UTF-16 does. Save it as UTF-8.");
+  }
   const warnings: ScriptWarning[] = [];
   if (script.startsWith("\uFEFF")) {
     warnings.push({
@@ -122,31 +135,34 @@ function savingWarnings(script: string, lines: Line[]): ScriptWarning[] {
   if (!lines[0]?.text.startsWith("#!")) {
     warnings.push({ line: 1, message: "sbatch refuses a script that does not start with #!, as in #!/bin/bash." });
   }
-  const foreign = lines.find(({ start, text }) => script[start + text.length] === "\r");
-  if (foreign) {
+  const endsInCr = lines.find(({ start, text }) => script[start + text.length] === "\r");
+  if (endsInCr) {
     const kind = script.includes("\n") ? "Windows line endings (CRLF)" : "old Mac line endings (CR)";
-    warnings.push({ line: foreign.number, message: `sbatch cannot read ${kind}. Save the file with LF endings.` });
+    warnings.push({ line: endsInCr.number, message: `sbatch cannot read ${kind}. Save the file with LF endings.` });
   }
   return warnings.map((warning) => ({ ...warning, isFatal: true }));
 }
 
-function wordsOf(line: Line, from: number, warn: Warn): PlacedWord[] {
+/** The words of a directive, from the column `from` on, with pasted quotes and dashes repaired. */
+function wordsOf(line: ScriptLine, from: number, warn: Warn): PlacedWord[] {
   const pasted = new Set<string>();
-  const report = (found: string): void => void pasted.add(found);
+  const report = (found: string): void => {
+    pasted.add(found);
+  };
   const { words, openQuote, emptyAt } = scanWords(plainQuotesAndBlanks(line.text.slice(from), report));
   if (openQuote) throw scriptError(line.number, `The quote ${openQuote} is never closed.`);
   if (emptyAt !== undefined) warn("sbatch ignores an empty word, and the rest of its line.");
-  const offset = line.start + from;
-  let text = "";
   const separator = words.findIndex(({ start, end }) => SEPARATOR.test(line.text.slice(from + start, from + end)));
   if (separator > 0 || (separator === 0 && words.length > 1)) {
     warn("sbatch ignores what follows `hetjob` on a line. Give it a directive of its own.");
   }
-  const placed = words.slice(0, separator < 0 ? undefined : separator).map((word) => {
+  const offset = line.start + from;
+  const placed: PlacedWord[] = [];
+  for (const word of separator < 0 ? words : words.slice(0, separator)) {
     if (line.text[from + word.start] === ":") throw scriptError(line.number, "A word cannot start with `:`.");
-    text = plainDashes(word, text, report);
-    return { text, start: offset + word.start, end: offset + word.end, line };
-  });
+    const text = plainDashes(word, placed.at(-1)?.text ?? "", report);
+    placed.push({ text, start: offset + word.start, end: offset + word.end, line });
+  }
   for (const found of pasted) {
     warn(`sbatch misreads ${found}, as pasted from a word processor or web page. Retype it.`, { isFatal: true });
   }

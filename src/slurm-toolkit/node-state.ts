@@ -1,14 +1,15 @@
-/** `draining` and `drained` take the place of the state that the `drain` flag is on, as they do in sinfo. */
+/** As in sinfo, a node that is up and has the `drain` flag is `drained` if it is idle, and otherwise `draining`. */
 export type NodeState =
   "idle" | "mixed" | "allocated" | "draining" | "drained" | "down" | "error" | "future" | "unknown";
 
 export interface NodeCondition {
   state: NodeState;
   flags: string[];
-  /** Whether Slurm would start a job there, given room. */
+  /** Whether Slurm would start a job on the node if it had room. */
   takesJobs: boolean;
 }
 
+/** The flags that sinfo writes as one character after the state. */
 const SUFFIXES: Record<string, string> = {
   "*": "not_responding",
   "~": "powered_down",
@@ -22,7 +23,7 @@ const SUFFIXES: Record<string, string> = {
   "+": "completing",
 };
 
-// What sinfo's words stand for, short or long: the state, then any flag.
+/** sinfo's words for states. Each key lists the spellings of one, and its value is the state and then any flag. */
 const WORDS = new Map(
   Object.entries({
     idle: "idle",
@@ -45,7 +46,7 @@ const WORDS = new Map(
   }).flatMap(([words, meaning]) => words.split(" ").map((word) => [word, meaning.split(" ")])),
 );
 
-/** Any other flag, one that we do not know included, keeps a node from counting as free. */
+/** A node with these flags still takes jobs. Any other flag, even an unknown one, is taken to mean that it does not. */
 const HARMLESS_FLAGS = new Set("cloud completing dynamic_norm planned power_up powered_down powering_up".split(" "));
 
 /** Reads `mixed+drain`, `idle*` or `drng@`. */
@@ -53,22 +54,24 @@ export function readNodeState(text: string): NodeCondition {
   const [, word = "", suffixes = "", rest = ""] = /^(\w*)((?:[^\w+]|\+$)*)(.*)$/s.exec(text.toLowerCase()) ?? [];
   const [base = "unknown", ...implied] = WORDS.get(word) ?? [];
   const named = rest.split("+").filter(Boolean);
-  const flags = [...new Set([...implied, ...[...suffixes].map((suffix) => SUFFIXES[suffix] ?? suffix), ...named])];
+  const abbreviated = [...suffixes].map((suffix) => SUFFIXES[suffix] ?? suffix);
+  const flags = [...new Set([...implied, ...abbreviated, ...named])];
   const isUp = base === "idle" || base === "mixed" || base === "allocated";
-  const state = isUp && flags.includes("drain") ? (base === "idle" ? "drained" : "draining") : (base as NodeState);
+  let state = base as NodeState;
+  if (isUp && flags.includes("drain")) state = base === "idle" ? "drained" : "draining";
   return { state, flags, takesJobs: isUp && flags.every((flag) => HARMLESS_FLAGS.has(flag)) };
 }
 
 /** Everything that a `states` option may name. */
-export const STATE_NAMES: readonly string[] = [
+export const NODE_STATE_NAMES: readonly string[] = [
   ...new Set(
     [...WORDS.values(), Object.values(SUFFIXES), [...HARMLESS_FLAGS], ["draining", "drained", "unknown"]].flat(),
   ),
 ].sort();
 
-/** The name in `STATE_NAMES` for one of sinfo's spellings, such as `MIX`. */
-export function stateName(spelling: string): string | undefined {
+/** The name in `NODE_STATE_NAMES` for one of sinfo's spellings, such as `MIX`. */
+export function nodeStateName(spelling: string): string | undefined {
   const word = spelling.toLowerCase();
-  if (STATE_NAMES.includes(word)) return word;
+  if (NODE_STATE_NAMES.includes(word)) return word;
   return word === "drng" ? "draining" : WORDS.get(word)?.at(-1);
 }

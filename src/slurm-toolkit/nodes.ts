@@ -4,8 +4,8 @@ import { groupBy } from "../common/group.js";
 import { parseOptions, texts } from "../common/options.js";
 import { MiB } from "../common/units.js";
 import { readGpus } from "./gres.js";
-import { readNodeState, STATE_NAMES, stateName, type NodeState } from "./node-state.js";
-import { numberIn, partitionOf, querySinfo, type SinfoRow } from "./sinfo.js";
+import { readNodeState, NODE_STATE_NAMES, nodeStateName, type NodeState } from "./node-state.js";
+import { numberIn, partitionOf, querySinfo, rowsByNode, type SinfoRow } from "./sinfo.js";
 
 export interface SlurmNode {
   cluster: string;
@@ -17,10 +17,10 @@ export interface SlurmNode {
   flags: string[];
   /** The state as sinfo printed it. */
   rawState: string;
-  /** Nothing is idle on a node that takes no jobs. */
+  /** On a node that takes no jobs, no CPUs, memory or GPUs count as idle. */
   cpus: { allocated: number; idle: number; total: number };
   memoryBytes: number;
-  /** What no job has reserved. */
+  /** The memory that no job has reserved. */
   idleMemoryBytes: number;
   gpus: { type: string | null; total: number; idle: number }[];
 }
@@ -28,14 +28,14 @@ export interface SlurmNode {
 export interface ListNodesOptions {
   /** Only nodes that have one of these states or flags. */
   states?: readonly string[];
-  /** By default all that the site has. */
+  /** By default all of the site's clusters. */
   clusters?: readonly string[];
 }
 
 /** Nodes by cluster, then by partition. */
 export type AvailableNodes = Record<string, Record<string, SlurmNode[]>>;
 
-/** Every node once, whatever the number of its partitions. */
+/** Lists every node once, even if it is in several partitions. */
 export async function listNodes(options: ListNodesOptions = {}): Promise<SlurmNode[]> {
   const { clusters, isWanted } = readNodeOptions(options);
   return nodesOf(await querySinfo({ clusters })).filter(isWanted);
@@ -48,30 +48,36 @@ export async function availableNodes(options: ListNodesOptions = {}): Promise<Av
 }
 
 export function availableIn(rows: SinfoRow[], isWanted: (node: SlurmNode) => boolean): AvailableNodes {
-  const readState = remembering(readNodeState);
+  const readState = memoized(readNodeState);
   const usable = rows.filter((row) => row.availability === "up" && readState(row.state).takesJobs);
-  const byCluster = [...groupBy(nodesOf(usable).filter(isWanted), (node) => node.cluster)].map(([cluster, nodes]) => {
-    const places = nodes.flatMap((node) => node.partitions.map((partition) => ({ partition, node })));
-    const groups = [...groupBy(places, (place) => place.partition)];
-    return [cluster, Object.fromEntries(groups.map(([name, group]) => [name, group.map(({ node }) => node)]))] as const;
-  });
-  return Object.fromEntries(byCluster);
+  const byCluster = groupBy(nodesOf(usable).filter(isWanted), (node) => node.cluster);
+  return Object.fromEntries([...byCluster].map(([cluster, nodes]) => [cluster, byPartition(nodes)]));
+}
+
+/** A node appears under each of its partitions. */
+function byPartition(nodes: SlurmNode[]): Record<string, SlurmNode[]> {
+  const places = nodes.flatMap((node) => node.partitions.map((partition) => ({ partition, node })));
+  const groups = [...groupBy(places, (place) => place.partition)];
+  return Object.fromEntries(groups.map(([partition, group]) => [partition, group.map(({ node }) => node)]));
 }
 
 export function nodesOf(rows: SinfoRow[]): SlurmNode[] {
-  const readState = remembering(readNodeState);
-  const countCpus = remembering((text) => text.split("/").map(numberIn));
-  const countGpus = remembering(readGpus);
-  return [...groupBy(rows, ({ cluster, hostname }) => `${cluster}|${hostname}`).values()].map((group) => {
+  const readState = memoized(readNodeState);
+  const countCpus = memoized((text) => text.split("/").map(numberIn));
+  const countGpus = memoized(readGpus);
+  return rowsByNode(rows).map((group) => {
     const [row] = group;
     const { state, flags, takesJobs } = readState(row.state);
+    // sinfo prints allocated/idle/other/total.
     const [allocated = 0, idle = 0, , total = 0] = countCpus(row.cpus);
     const free = (amount: number): number => (takesJobs ? Math.max(amount, 0) : 0);
     const inUse = countGpus(row.gresUsed);
     const installed = countGpus(row.gres);
-    // GPUs in use that are listed under no type of this node's could be of any, so they count against each.
-    let unplaced = 0;
-    for (const [type, count] of inUse) if (!installed.has(type)) unplaced += count;
+    // A GPU in use may be listed under a type that the node does not list. It could be any, so it counts against each.
+    let unmatched = 0;
+    for (const [type, count] of inUse) {
+      if (!installed.has(type)) unmatched += count;
+    }
     return {
       cluster: row.cluster,
       hostname: row.hostname,
@@ -82,7 +88,11 @@ export function nodesOf(rows: SinfoRow[]): SlurmNode[] {
       cpus: { allocated, idle: free(idle), total },
       memoryBytes: numberIn(row.memory) * MiB,
       idleMemoryBytes: free(numberIn(row.memory) - numberIn(row.allocatedMemory)) * MiB,
-      gpus: [...installed].map(([type, total]) => ({ type, total, idle: free(total - (inUse.get(type) ?? unplaced)) })),
+      gpus: [...installed].map(([type, total]) => ({
+        type,
+        total,
+        idle: free(total - (inUse.get(type) ?? unmatched)),
+      })),
     };
   });
 }
@@ -96,9 +106,9 @@ function readNodeOptions(
     options,
   );
   const names = states?.map((spelling) => {
-    const name = stateName(spelling);
+    const name = nodeStateName(spelling);
     if (name) return name;
-    throw invalidOption("states", spelling, `Use some of: ${STATE_NAMES.join(", ")}.`);
+    throw invalidOption("states", spelling, `Use some of: ${NODE_STATE_NAMES.join(", ")}.`);
   });
   return {
     clusters,
@@ -106,8 +116,12 @@ function readNodeOptions(
   };
 }
 
-/** Thousands of nodes share a handful of states and shapes. */
-function remembering<Value>(read: (text: string) => Value): (text: string) => Value {
+/** Reads each text once. Thousands of nodes share a handful of states and sizes. */
+function memoized<Value>(read: (text: string) => Value): (text: string) => Value {
   const known = new Map<string, Value>();
-  return (text) => known.get(text) ?? known.set(text, read(text)).get(text)!;
+  return (text) => {
+    const value = known.get(text) ?? read(text);
+    known.set(text, value);
+    return value;
+  };
 }

@@ -1,13 +1,13 @@
 import { show } from "../common/errors.js";
 import { readOptions, type GivenOption } from "./sbatch-options.js";
-import { foreignOptions } from "./foreign.js";
-import { readHeader, scriptError, type Component, type Header, type ScriptWarning } from "./header.js";
-import { isMailType, readMailTypes, refusal, toRequest } from "./request.js";
+import { type ForeignOption, foreignOptions } from "./foreign.js";
+import { readHeader, scriptError, type HeaderComponent, type ScriptHeader, type ScriptWarning } from "./header.js";
+import { isMailType, readMailTypes, hintIfRefused, toRequest } from "./request.js";
 import type { OptionValue, OptionValues, ScriptRequest } from "./request.js";
 
 export interface ParsedJobScript {
   request: ScriptRequest;
-  /** What sbatch would ignore, misread or refuse, though the meaning is clear. In order of line. */
+  /** Lines whose meaning is clear, but which sbatch would ignore, misread or refuse. They are sorted by line. */
   warnings: ScriptWarning[];
 }
 
@@ -22,24 +22,24 @@ const PER_COMPONENT = new Set(
 );
 const PATHS = new Set(["chdir", "error", "input", "output"]);
 
-/** Reads a job script's header as sbatch does. What has no clear meaning is an `INVALID_SCRIPT`, with its `line`. */
+/** Reads a job script's header as sbatch does. A `line` with no clear meaning is an `INVALID_SCRIPT` error. */
 export function parseJobScript(text: string): ParsedJobScript {
   const { components, warnings } = readScript(text);
   const [first, ...hetComponents] = components.map(({ values }) => toRequest(values));
   return { request: hetComponents.length > 0 ? { ...first, hetComponents } : { ...first }, warnings };
 }
 
-export interface ReadComponent extends Component {
+export interface ParsedComponent extends HeaderComponent {
   /** Its #SBATCH options as written, repeats included. */
   given: GivenOption[];
-  /** What is in force for it. */
+  /** The options that apply to it, inherited ones included. */
   values: OptionValues;
 }
 
-export function readScript(text: string): Omit<Header, "components"> & { components: ReadComponent[] } {
+export function readScript(text: string): Omit<ScriptHeader, "components"> & { components: ParsedComponent[] } {
   const header = readHeader(text);
   const { lines, warnings } = header;
-  let foreign: ReturnType<typeof foreignOptions> | undefined;
+  let foreign: ForeignOption[] | undefined;
   let values: OptionValues = new Map();
   const components = header.components.map((component) => {
     values = new Map([...values].filter(([name]) => !PER_COMPONENT.has(name)));
@@ -49,10 +49,11 @@ export function readScript(text: string): Omit<Header, "components"> & { compone
       if (kind !== "unknown") throw scriptError(lineOf(at), message + pastingHint(component.words[at]?.text));
       warnings.push({ line: lineOf(at), message: `${message} It works only where a site's plugin adds it.` });
     }
-    for (const { name, value, last } of given) apply(values, name, value ?? true, lineOf(last), warnings);
+    for (const { name, value, last } of given) setOption(values, name, value ?? true, lineOf(last), warnings);
     if (!values.has("ignore-pbs")) {
-      for (const { pair, line } of (foreign ??= foreignOptions(lines, warnings)))
-        apply(values, ...pair, line, warnings);
+      // They apply to every component, but are read once, so that each line is warned of once.
+      foreign ??= foreignOptions(lines, warnings);
+      for (const { name, value, line } of foreign) setOption(values, name, value, line, warnings);
     }
     return { ...component, given, values };
   });
@@ -60,8 +61,14 @@ export function readScript(text: string): Omit<Header, "components"> & { compone
   return { ...header, components };
 }
 
-function apply(values: OptionValues, name: string, value: OptionValue, line: number, warnings: ScriptWarning[]): void {
-  const hint = refusal(name, value);
+function setOption(
+  values: OptionValues,
+  name: string,
+  value: OptionValue,
+  line: number,
+  warnings: ScriptWarning[],
+): void {
+  const hint = hintIfRefused(name, value);
   const text = value === true ? "" : value;
   if (hint) throw scriptError(line, `sbatch refuses ${show(text)} for --${name}. ${hint}${pastingHint(text)}`);
   if (PATHS.has(name) && /^~|\$[\w{(]/.test(text)) {
@@ -69,15 +76,21 @@ function apply(values: OptionValues, name: string, value: OptionValue, line: num
   }
   if (name === "requeue") values.delete("no-requeue");
   if (name === "no-requeue") values.delete("requeue");
-  if (name !== "mail-type") return void values.set(name, value);
-
-  const ignored = text.split(",").find((type) => type !== "" && !isMailType(type));
-  if (ignored) warnings.push({ line, message: `sbatch ignores the mail type ${show(ignored)}.` });
-  // The one option that adds up, so a NONE takes nothing away.
-  const types = [String(values.get(name) ?? ""), text].flatMap((list) => readMailTypes(list) ?? []);
-  values.set(name, [...new Set(types)].filter((type) => type !== "NONE").join() || "NONE");
+  if (name === "mail-type") addMailTypes(values, text, line, warnings);
+  else values.set(name, value);
 }
 
+/** `--mail-type` is the one option whose repeats add up. So a NONE does not take away the types before it. */
+function addMailTypes(values: OptionValues, text: string, line: number, warnings: ScriptWarning[]): void {
+  const ignored = text.split(",").find((type) => type !== "" && !isMailType(type));
+  if (ignored) warnings.push({ line, message: `sbatch ignores the mail type ${show(ignored)}.` });
+  const earlier = String(values.get("mail-type") ?? "");
+  const types = new Set([earlier, text].flatMap((list) => readMailTypes(list) ?? []));
+  types.delete("NONE");
+  values.set("mail-type", types.size > 0 ? [...types].join() : "NONE");
+}
+
+/** A sentence to add to an error, if the word has a character that pasting leaves behind. */
 function pastingHint(word = ""): string {
   if (word.includes("\uFFFD")) return " It holds a character that is not UTF-8, such as a pasted dash or quote.";
   const odd = /[\u00AD\u2010-\u201F\u2212]/.exec(word)?.[0];

@@ -5,7 +5,7 @@ import { MiB, readSlurmTime } from "../common/units.js";
 import { readGpus } from "./gres.js";
 import { numberIn, partitionOf, querySinfo, type SinfoRow } from "./sinfo.js";
 
-/** `null` is no limit. The figures for a node are those of the partition's largest. */
+/** `null` means no limit. `cpusPerNode`, `memoryBytes` and `gpusPerNode` are the most that any of its nodes has. */
 export interface Partition {
   cluster: string;
   name: string;
@@ -25,7 +25,7 @@ export interface Partition {
 
 export interface NodeType {
   nodes: number;
-  /** Those that this partition's jobs may use. */
+  /** The CPUs of a node that this partition's jobs may use. */
   cpus: number;
   memoryBytes: number;
   gpus: { type: string | null; total: number }[];
@@ -61,7 +61,8 @@ export function partitionsOf(rows: SinfoRow[]): Partition[] {
 
 function nodeTypesOf(rows: SinfoRow[]): NodeType[] {
   const cpusOf = ({ cpus }: SinfoRow): number => numberIn(cpus.slice(cpus.lastIndexOf("/") + 1));
-  const nodes = rows.filter((row) => cpusOf(row) > 0); // an empty partition has a row too
+  // A partition without nodes has a row too, with no CPUs.
+  const nodes = rows.filter((row) => cpusOf(row) > 0);
   return [...groupBy(nodes, (row) => `${cpusOf(row)}|${row.memory}|${row.gres}`).values()].map((alike) => {
     const [row] = alike;
     return {
@@ -73,6 +74,7 @@ function nodeTypesOf(rows: SinfoRow[]): NodeType[] {
   });
 }
 
+/** Reads `4` or `2K`. Undefined for `infinite`. */
 function nodeCount(text = ""): number | undefined {
   const [, count, kilo] = /^(\d+)(K?)$/.exec(text) ?? [];
   return count === undefined ? undefined : Number(count) * (kilo ? 1024 : 1);

@@ -49,47 +49,49 @@ export interface ScriptRequest {
   hetComponents?: ScriptRequest[];
 }
 
+/** `true` for an option that is given without a value. */
 export type OptionValue = string | true;
 /** Options by their long names. */
 export type OptionValues = Map<string, OptionValue>;
 
-interface Form {
-  /** Gives nothing for a value that sbatch refuses. */
+/** How a field's value is read from an option's text, and written back. */
+interface ValueFormat {
+  /** Gives undefined for a value that sbatch refuses. */
   read(text: string): unknown;
   write(value: never): OptionValue;
-  /** What sbatch accepts. */
+  /** A sentence that says what sbatch accepts. */
   hint: string;
 }
 
-const matching = (pattern: RegExp, hint: string): Form => ({
+const matching = (pattern: RegExp, hint: string): ValueFormat => ({
   read: (text) => (pattern.test(text) ? text : undefined),
   write: String,
   hint,
 });
 const TEXT = matching(/^/, "Use a string.");
 const ARRAY = matching(/^\[?\d[\d,:-]*\]?(%\d+)?\]?$/, "Use indexes, such as 0-99, 1,3,5 or 0-99:2%10.");
-const LIST: Form = {
+const LIST: ValueFormat = {
   read: (text) => text.split(",").filter(Boolean),
   write: (list: string[]) => list.join(),
   hint: "",
 };
-const COUNT: Form = { read: readCount, write: String, hint: "Use a whole number, 1 or more." };
-const GPUS: Form = { ...TEXT, read: (text) => (/^\d{1,9}$/.test(text) ? Number(text) : text) };
-const SWITCH: Form = { ...TEXT, read: (text) => text || true, write: (value: OptionValue) => value };
-const MEMORY: Form = {
+const COUNT: ValueFormat = { read: readCount, write: String, hint: "Use a whole number, 1 or more." };
+const GPUS: ValueFormat = { ...TEXT, read: (text) => (/^\d{1,9}$/.test(text) ? Number(text) : text) };
+const SWITCH: ValueFormat = { ...TEXT, read: (text) => text || true, write: (value: OptionValue) => value };
+const MEMORY: ValueFormat = {
   read: readMemory,
   write: (bytes: number) => (bytes > 0 && bytes % GiB === 0 ? `${bytes / GiB}G` : `${Math.ceil(bytes / MiB)}M`),
   hint: "Use a whole number with K, M, G or T, such as 1500M.",
 };
-const TIME: Form = { read: readTime, write: writeTime, hint: "Use minutes, HH:MM:SS or D-HH:MM:SS." };
-const MAIL: Form = {
+const TIME: ValueFormat = { read: readTimeLimit, write: writeTime, hint: "Use minutes, HH:MM:SS or D-HH:MM:SS." };
+const MAIL: ValueFormat = {
   ...LIST,
   read: readMailTypes,
   hint: "Use NONE, ALL, or some of BEGIN,END,FAIL,REQUEUE,TIME_LIMIT.",
 };
 
-/** The fields that are one option each. */
-export const FIELDS = {
+/** The fields that stand for one option each: its long name, and the format of its value. */
+const FIELDS = {
   jobName: ["job-name", TEXT],
   account: ["account", TEXT],
   partitions: ["partition", LIST],
@@ -119,9 +121,15 @@ export const FIELDS = {
   comment: ["comment", TEXT],
   mailUser: ["mail-user", TEXT],
   mailType: ["mail-type", MAIL],
-} satisfies Partial<Record<keyof ScriptRequest, [string, Form]>>;
+} satisfies Partial<Record<keyof ScriptRequest, [string, ValueFormat]>>;
 
-const BY_OPTION = new Map(Object.entries(FIELDS).map(([field, [option, form]]) => [option, { field, form }]));
+const BY_OPTION = new Map(Object.entries(FIELDS).map(([field, [option, format]]) => [option, { field, format }]));
+
+/** Options that go in `other`, but whose values are checked all the same. */
+const OTHER_FORMATS = new Map([
+  ["time-min", TIME],
+  ["tmp", MEMORY],
+]);
 
 /** The field that holds an option, unless it goes in `other`. */
 export function fieldOf(option: string): string | undefined {
@@ -129,12 +137,12 @@ export function fieldOf(option: string): string | undefined {
   return option === "requeue" || option === "no-requeue" ? "requeue" : BY_OPTION.get(option)?.field;
 }
 
-/** If sbatch would refuse this value, what it accepts. */
-export function refusal(option: string, value: OptionValue): string | undefined {
+/** If sbatch would refuse this value, a sentence that says what it accepts. */
+export function hintIfRefused(option: string, value: OptionValue): string | undefined {
   const text = value === true ? "" : value;
   if (option === "nodes") return readNodes(text) ? undefined : "Use a number of nodes, or a range such as 2-4.";
-  const form = option === "time-min" ? TIME : option === "tmp" ? MEMORY : BY_OPTION.get(option)?.form;
-  return form && form.read(text) === undefined ? form.hint : undefined;
+  const format = BY_OPTION.get(option)?.format ?? OTHER_FORMATS.get(option);
+  return format && format.read(text) === undefined ? format.hint : undefined;
 }
 
 export function toRequest(options: OptionValues): ScriptRequest {
@@ -143,9 +151,9 @@ export function toRequest(options: OptionValues): ScriptRequest {
   for (const [option, value] of options) {
     const text = value === true ? "" : value;
     const known = BY_OPTION.get(option);
-    if (known) request[known.field] = known.form.read(text);
+    if (known) request[known.field] = known.format.read(text);
     else if (option === "nodes") Object.assign(request, readNodes(text));
-    else if (fieldOf(option) && value === true) request.requeue = option === "requeue";
+    else if (fieldOf(option) === "requeue" && value === true) request.requeue = option === "requeue";
     else other.push([option, value]);
   }
   return other.length > 0 ? { ...request, other: Object.fromEntries(other) } : request;
@@ -157,9 +165,9 @@ export function toOptions(request: ScriptRequest): OptionValues {
   const { nodes, maxNodes, requeue, other = {} } = request;
   if (maxNodes !== undefined) options.set("nodes", `${nodes ?? 1}-${maxNodes}`);
   else if (nodes !== undefined) options.set("nodes", String(nodes));
-  for (const [option, { field, form }] of BY_OPTION) {
+  for (const [option, { field, format }] of BY_OPTION) {
     const value = request[field as keyof ScriptRequest];
-    if (value !== undefined) options.set(option, form.write(value as never));
+    if (value !== undefined) options.set(option, format.write(value as never));
   }
   if (requeue !== undefined) options.set(requeue ? "requeue" : "no-requeue", true);
   for (const [option, value] of Object.entries(other)) options.set(option, value);
@@ -173,22 +181,29 @@ function readCount(text: string): number | undefined {
 function readNodes(text: string): Pick<ScriptRequest, "nodes" | "maxNodes"> | undefined {
   const match = /^(\d{1,9})(k?)(?:-(\d{1,9})(k?))?$/i.exec(text);
   if (!match) return undefined;
-  const nodes = Number(match[1]) * (match[2] ? KiB : 1);
-  if (match[3] === undefined) return { nodes };
-  const maxNodes = Number(match[3]) * (match[4] ? KiB : 1);
+  const [, least, leastKilo, most, mostKilo] = match;
+  const nodes = Number(least) * (leastKilo ? KiB : 1);
+  if (most === undefined) return { nodes };
+  const maxNodes = Number(most) * (mostKilo ? KiB : 1);
   return maxNodes >= nodes ? { nodes, maxNodes } : undefined;
 }
 
 function readMemory(text: string): number | undefined {
   const match = /^\+?(\d+)(?:([kmgt])b?)?$/i.exec(text);
-  const power = "kmgt".indexOf(match?.[2]?.toLowerCase() ?? "m") - 1;
-  const bytes = Math.ceil(Number(match?.[1]) * KiB ** power) * MiB;
+  if (!match) return undefined;
+  const [, amount, unit = "m"] = match;
+  const mebibytesPerUnit = KiB ** ("kmgt".indexOf(unit.toLowerCase()) - 1);
+  const bytes = Math.ceil(Number(amount) * mebibytesPerUnit) * MiB;
   return Number.isSafeInteger(bytes) ? bytes : undefined;
 }
 
-export function readTime(text: string): number | undefined {
+/** Seconds, rounded up to whole minutes as sbatch does. 0 means no limit. */
+export function readTimeLimit(text: string): number | undefined {
   if (/^(-1|infinite|unlimited)$/i.test(text)) return 0;
-  const seconds = Math.ceil((readSlurmTime(text.replace(/-$/, "-0")) ?? NaN) / 60) * 60;
+  // sbatch reads "2-" as two days.
+  const exact = readSlurmTime(text.replace(/-$/, "-0"));
+  if (exact === undefined) return undefined;
+  const seconds = Math.ceil(exact / 60) * 60;
   return Number.isSafeInteger(seconds) ? seconds : undefined;
 }
 

@@ -1,10 +1,10 @@
-// Turns sacct's rows into the figures of jobs. Nothing that sacct prints makes this throw.
+// Turns sacct's rows into the figures of jobs. A value that cannot be read is listed in `unknown`, and never throws.
 import { BatchpoolError } from "../common/errors.js";
 import { KiB } from "../common/units.js";
 import { readState } from "./job-states.js";
 import { expandHostlist } from "./hostlist.js";
 
-/** `null` is a figure that the job does not have, or not yet. */
+/** A figure is `null` if Slurm has none for the job, or none yet. */
 export interface JobStats {
   id: string;
   name: string;
@@ -22,16 +22,16 @@ export interface JobStats {
   timeLimitSeconds: number | null;
   /** The most that one task of any step used. */
   maxRssBytes: number | null;
-  /** What the whole job was given. */
+  /** The memory that the whole job was given. */
   memoryBytes: number | null;
   cpus: number | null;
   cpuSeconds: number | null;
-  /** The shares that were used, where 1 is all. */
+  /** The shares of the CPU time and of the memory that were used, from 0 to 1. */
   cpuEfficiency: number | null;
   memoryEfficiency: number | null;
   nodes: string[];
   partition: string;
-  /** Steps that did not complete. They can explain a job's end, or hide behind its success. */
+  /** Steps that did not complete. They may explain why the job failed, and a job can succeed despite them. */
   failedSteps: { id: string; state: string; exitCode: number | null; signal: number | null }[];
   /** The text of each value that could not be read, by sacct's name for the field. */
   unknown: Record<string, string>;
@@ -39,118 +39,148 @@ export interface JobStats {
   parts?: JobStats[];
 }
 
-// The free text comes last.
+// The job's name may hold the separator `|`, so it comes last.
 const COLUMNS = [
-  ...["JobID", "State", "ExitCode", "ElapsedRaw", "Submit", "Start", "End", "Timelimit", "MaxRSS", "TRESUsageInTot"],
-  ...["AllocTRES", "AllocCPUS", "TotalCPU", "NodeList", "Partition", "JobName"],
+  "JobID",
+  "State",
+  "ExitCode",
+  "ElapsedRaw",
+  "Submit",
+  "Start",
+  "End",
+  "Timelimit",
+  "MaxRSS",
+  "TRESUsageInTot",
+  "AllocTRES",
+  "AllocCPUS",
+  "TotalCPU",
+  "NodeList",
+  "Partition",
+  "JobName",
 ] as const;
 export const STATS_FORMAT = COLUMNS.join();
 
 type Column = (typeof COLUMNS)[number];
-const AT = Object.fromEntries(COLUMNS.map((column, index) => [column, index])) as Record<Column, number>;
-type Row = string[];
+const INDEX_OF = Object.fromEntries(COLUMNS.map((column, index) => [column, index])) as Record<Column, number>;
+type SacctRow = string[];
 
 const NO_VALUE = new Set(["", "Unknown", "None", "N/A", "None assigned", "UNLIMITED", "Partition_Limit", "NOT_SET"]);
 /** Slurm shows its own errors, such as running out of memory, as signals above this. */
 const LAST_SIGNAL = 64;
 
-/** A job for each id, in order. Lines that are not rows are passed over. */
+/** The figures of each job in sacct's output, in order. Lines that are not rows are passed over. */
 export function readJobs(output: string, now = Date.now()): JobStats[] {
   const jobs: JobStats[] = [];
-  // A job's steps follow it, so its rows need not be kept.
-  let current: { id: string; row: Row; steps: Row[] } | undefined;
-  const finish = (): unknown => current && jobs.push(statsOf(current.id, current.row, current.steps, now / 1000));
+  // A job's steps follow it directly, so only one job's rows are held at a time.
+  let current: { id: string; row: SacctRow; steps: SacctRow[] } | undefined;
+  const finish = (): void => {
+    if (current) jobs.push(statsOf(current.id, current.row, current.steps, now / 1000));
+  };
   for (const line of output.split("\n")) {
     const row = line.split("|");
-    const id = row[AT.JobID] ?? "";
+    const id = row[INDEX_OF.JobID] ?? "";
     if (row.length < COLUMNS.length || !/^\d/.test(id)) continue;
     if (!id.includes(".")) {
       finish();
       current = { id, row, steps: [] };
-    } else if (current && id.startsWith(`${current.id}.`)) current.steps.push(row);
+    } else if (current && id.startsWith(`${current.id}.`)) {
+      current.steps.push(row);
+    }
   }
   finish();
   return jobs;
 }
 
-function statsOf(id: string, job: Row, steps: Row[], now: number): JobStats {
+function statsOf(id: string, job: SacctRow, steps: SacctRow[], nowSeconds: number): JobStats {
   const unknown: Record<string, string> = {};
-  const read = <Value>(row: Row, column: Column, parse: (text: string) => Value | undefined): Value | null => {
-    const text = row[AT[column]] ?? "";
+  const read = <Value>(row: SacctRow, column: Column, parse: (text: string) => Value | undefined): Value | null => {
+    const text = row[INDEX_OF[column]] ?? "";
     if (NO_VALUE.has(text)) return null;
     const value = parse(text);
     if (value === undefined) unknown[column] = text;
     return value ?? null;
   };
   const peak = (column: Column, parse: (text: string) => number | undefined): number | null =>
-    steps.reduce<number | null>((most, step) => larger(most, read(step, column, parse)), null);
-  const endOf = (row: Row): Pick<JobStats, "exitCode" | "signal"> => {
-    const [code, signal] = read(row, "ExitCode", readPair) ?? [null, 0];
+    steps.reduce<number | null>((most, step) => largerFigure(most, read(step, column, parse)), null);
+  const endOf = (row: SacctRow): Pick<JobStats, "exitCode" | "signal"> => {
+    const { code, signal } = read(row, "ExitCode", readExitCode) ?? { code: null, signal: 0 };
     // A job that was stopped shows 0:0, which says nothing about its script.
-    const hasExited = signal === 0 && (code !== 0 || row[AT.State] === "COMPLETED");
+    const hasExited = signal === 0 && (code !== 0 || row[INDEX_OF.State] === "COMPLETED");
     return { exitCode: hasExited ? code : null, signal: signal > 0 && signal <= LAST_SIGNAL ? signal : null };
   };
 
   const state = read(job, "State", readState);
-  const batch = steps.find((step) => step[AT.JobID]?.endsWith(".batch"));
+  const batch = steps.find((step) => step[INDEX_OF.JobID]?.endsWith(".batch"));
   const ownEnd = endOf(job);
-  const { exitCode, signal } = batch && ownEnd.exitCode === null && ownEnd.signal === null ? endOf(batch) : ownEnd;
+  // If the job's row does not say how its script ended, the row of the batch step may.
+  const isEndUnknown = ownEnd.exitCode === null && ownEnd.signal === null;
+  const { exitCode, signal } = batch && isEndUnknown ? endOf(batch) : ownEnd;
   const isFinished = state?.phase === "ended";
   const submitted = read(job, "Submit", readDate);
-  const left = read(job, "Start", readDate) ?? read(job, "End", readDate) ?? (state?.phase === "pending" ? now : null);
+  let waitedUntil = read(job, "Start", readDate) ?? read(job, "End", readDate);
+  if (state?.phase === "pending") waitedUntil ??= nowSeconds;
   const elapsedSeconds = read(job, "ElapsedRaw", readNumber);
   const cpus = read(job, "AllocCPUS", readNumber);
   const cpuSeconds = read(job, "TotalCPU", readClock);
   const maxRssBytes = peak("MaxRSS", readSize);
   const memoryBytes = read(job, "AllocTRES", readTresMemory) || null;
-  const usedBytes = larger(peak("TRESUsageInTot", readTresMemory) || null, maxRssBytes);
+  const usedBytes = largerFigure(peak("TRESUsageInTot", readTresMemory) || null, maxRssBytes);
   return {
     id,
-    name: job.slice(AT.JobName).join("|"),
+    name: job.slice(INDEX_OF.JobName).join("|"),
     state: state?.name ?? "unknown",
-    rawState: job[AT.State] ?? "",
+    rawState: job[INDEX_OF.State] ?? "",
     isFinished,
     exitCode: isFinished ? exitCode : null,
     signal,
     elapsedSeconds,
-    queuedSeconds: submitted === null || left === null ? null : Math.max(0, Math.floor(left - submitted)),
+    queuedSeconds: submitted === null || waitedUntil === null ? null : Math.max(0, Math.floor(waitedUntil - submitted)),
     timeLimitSeconds: read(job, "Timelimit", readClock),
     maxRssBytes,
     memoryBytes,
     cpus,
     cpuSeconds,
     // A step's use is recorded when it ends.
-    cpuEfficiency: isFinished ? share(cpuSeconds, (cpus ?? 0) * (elapsedSeconds ?? 0)) : null,
-    memoryEfficiency: isFinished ? share(usedBytes, memoryBytes ?? 0) : null,
+    cpuEfficiency: isFinished ? shareUsed(cpuSeconds, (cpus ?? 0) * (elapsedSeconds ?? 0)) : null,
+    memoryEfficiency: isFinished ? shareUsed(usedBytes, memoryBytes ?? 0) : null,
     nodes: read(job, "NodeList", readHosts) ?? [],
-    partition: job[AT.Partition] ?? "",
+    partition: job[INDEX_OF.Partition] ?? "",
     failedSteps: steps.flatMap((step) => {
-      const { name, result } = readState(step[AT.State] ?? "") ?? {};
-      return name && result && result !== "completed" ? { id: step[AT.JobID] ?? "", state: name, ...endOf(step) } : [];
+      const { name, result } = readState(step[INDEX_OF.State] ?? "") ?? {};
+      if (!name || !result || result === "completed") return [];
+      return { id: step[INDEX_OF.JobID] ?? "", state: name, ...endOf(step) };
     }),
     unknown,
   };
 }
 
-export const larger = (a: number | null, b: number | null): number | null => (a === null || (b ?? a) > a ? b : a);
-export const share = (used: number | null, given: number): number | null =>
-  used === null || !given ? null : used / given;
+/** `null` only if both are. */
+export function largerFigure(a: number | null, b: number | null): number | null {
+  if (a === null || b === null) return a ?? b;
+  return Math.max(a, b);
+}
+
+export function shareUsed(used: number | null, given: number): number | null {
+  return used === null || given === 0 ? null : used / given;
+}
 
 function readNumber(text: string): number | undefined {
   return /^\d{1,15}$/.test(text) ? Number(text) : undefined;
 }
 
-function readPair(text: string): [number, number] | undefined {
+/** sacct prints `CODE:SIGNAL`. */
+function readExitCode(text: string): { code: number; signal: number } | undefined {
   const match = /^(\d{1,9}):(\d{1,9})$/.exec(text);
-  return match ? [Number(match[1]), Number(match[2])] : undefined;
+  return match ? { code: Number(match[1]), signal: Number(match[2]) } : undefined;
 }
 
 /** Epoch seconds, which we ask for, or the local time that a wrapper may print regardless. */
 function readDate(text: string): number | undefined {
-  return readNumber(text) ?? ((/^\d{4}-\d\d-\d\dT/.test(text) && Date.parse(text) / 1000) || undefined);
+  if (!/^\d{4}-\d\d-\d\dT/.test(text)) return readNumber(text);
+  return Date.parse(text) / 1000 || undefined;
 }
 
-/** `[D-][HH:]MM:SS[.mmm]` */
+/** Seconds in `[D-][HH:]MM:SS[.mmm]`. */
 function readClock(text: string): number | undefined {
   const match = /^(?:(\d{1,9})-)?(?:(\d{1,9}):)?(\d\d?):(\d\d(?:\.\d+)?)$/.exec(text);
   if (!match) return undefined;
@@ -160,9 +190,13 @@ function readClock(text: string): number | undefined {
 
 function readSize(text: string): number | undefined {
   const match = /^(\d{1,20}(?:\.\d+)?)([KMGTP])?$/.exec(text);
-  return match ? Math.round(Number(match[1]) * KiB ** (match[2] ? "KMGTP".indexOf(match[2]) + 1 : 0)) : undefined;
+  if (!match) return undefined;
+  const [, amount, prefix] = match;
+  const power = prefix ? "KMGTP".indexOf(prefix) + 1 : 0;
+  return Math.round(Number(amount) * KiB ** power);
 }
 
+/** The memory in a list such as `cpu=2,mem=4G`, or 0 if it has none. */
 function readTresMemory(text: string): number | undefined {
   return readSize(/(?:^|,)mem=([^,]*)/.exec(text)?.[1] ?? "0");
 }

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { BatchpoolError, codeOf, invalidOption } from "../common/errors.js";
 import { replaceFile, storageFailed } from "../host/files.js";
 import type { RequestChanges } from "./changes.js";
-import { MAX_SCRIPT_BYTES, scriptTooLarge } from "./header.js";
+import { MAX_SCRIPT_BYTES, scriptError, scriptTooLarge } from "./header.js";
 import { parseJobScript, type ParsedJobScript } from "./parse.js";
 import { updateJobScript } from "./update.js";
 
@@ -25,25 +25,29 @@ export async function readJobScript(fileOrDirectory: string): Promise<JobScriptF
 export async function updateJobScriptFile(fileOrDirectory: string, changes: RequestChanges): Promise<JobScriptFile> {
   const path = await locate(fileOrDirectory);
   const bytes = await readScriptBytes(path);
-  // Latin-1 carries any bytes there and back, such as a comment in an older encoding.
+  // Decoding and encoding as Latin-1 keeps any bytes as they are, such as those of a comment in an older encoding.
   const encoding = isUtf8(bytes) ? "utf8" : "latin1";
   if (encoding === "latin1" && /\P{ASCII}/u.test(JSON.stringify(changes))) {
     throw invalidOption("changes", changes, `${path} is not UTF-8. Save it as UTF-8 first, or keep to ASCII.`);
   }
   const text = inFile(path, () => updateJobScript(bytes.toString(encoding), changes));
   const updated = Buffer.from(text, encoding);
-  if (!updated.equals(bytes)) replaceFile(await realpath(path), updated, (await stat(path)).mode);
+  if (!updated.equals(bytes)) {
+    // A symbolic link stays one: the file that it points to is replaced.
+    const target = await realpath(path);
+    const { mode } = await stat(path);
+    replaceFile(target, updated, mode);
+  }
   return { path, ...parseJobScript(updated.toString()) };
 }
 
-/** Names the file in an error about one of its lines. */
+/** Calls `read`. If that finds a fault in a line of the script, the error gets the path of the file. */
 export function inFile<Result>(path: string, read: () => Result): Result {
   try {
     return read();
   } catch (error) {
     if (!(error instanceof BatchpoolError) || error.code !== "INVALID_SCRIPT") throw error;
-    const message = error.message.replace("Job script", () => path);
-    throw new BatchpoolError(error.code, message, { details: { line: error.line, path } });
+    throw scriptError(error.line as number, error.problem as string, path);
   }
 }
 
@@ -54,19 +58,24 @@ export function unreadable(path: string, error: unknown): BatchpoolError {
 
 /** The files of a directory that hold #SBATCH directives. */
 export async function jobScriptsIn(directory: string): Promise<string[]> {
+  const names = await readdir(directory);
   const scripts = [];
-  for (const name of (await readdir(directory)).filter((name) => SCRIPT_NAME.test(name)).sort()) {
+  for (const name of names.filter((name) => SCRIPT_NAME.test(name)).sort()) {
     const path = join(directory, name);
-    const file = await stat(path).catch(() => undefined); // a dangling link is no script
+    // `stat` fails for a dangling link.
+    const file = await stat(path).catch(() => undefined);
     if (!file?.isFile() || file.size > MAX_SCRIPT_BYTES) continue;
-    const text = await readFile(path, "utf8").catch(
-      (error: unknown) => (codeOf(error) === "EACCES" ? "" : Promise.reject(unreadable(path, error))), // a colleague's own file
-    );
+    const text = await readFile(path, "utf8").catch((error: unknown) => {
+      // In a shared directory, a colleague's private file is passed over.
+      if (codeOf(error) === "EACCES") return "";
+      throw unreadable(path, error);
+    });
     if (/^#SBATCH/m.test(text)) scripts.push(path);
   }
   return scripts;
 }
 
+/** `path` itself if it is a file, or else the one job script in that directory. */
 async function locate(path: string): Promise<string> {
   if (typeof path !== "string") throw invalidOption("path", path, "Pass the path of a job script or its directory.");
   const file = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));

@@ -4,7 +4,7 @@ import { notify } from "../common/notify.js";
 import { commandFailed, commandOutput, runBatchCommand } from "../host/batch-command.js";
 import { slurmEnvironment } from "./commands.js";
 
-/** As `--Format` names them. With `:|` after it, a field is neither padded nor cut. */
+/** The columns in the order in which they are asked for, and the names that `--Format` knows them by. */
 const COLUMNS = {
   cluster: "Cluster",
   partition: "Partition",
@@ -20,12 +20,12 @@ const COLUMNS = {
   jobSize: "Size",
   maxCpus: "MaxCPUsPerNode",
 };
-const COLUMN_COUNT = Object.keys(COLUMNS).length;
+const COLUMN_KEYS = Object.keys(COLUMNS) as (keyof SinfoRow)[];
 
 export type SinfoRow = Record<keyof typeof COLUMNS, string>;
 
 export interface SinfoScope {
-  /** By default all that the site has. `[]` is the one that jobs go to from here. */
+  /** By default all of the site's clusters. `[]` means the cluster to which sbatch submits from this host. */
   clusters?: readonly string[];
   /** Include partitions that are hidden, or closed to this user. */
   hidden?: boolean;
@@ -33,10 +33,11 @@ export interface SinfoScope {
 
 export async function querySinfo({ clusters, hidden }: SinfoScope): Promise<SinfoRow[]> {
   const env = slurmEnvironment();
+  // With `:|` after its name, a field is neither padded nor cut, and ends in a bar.
   const format = Object.values(COLUMNS).map((column) => `${column}:|`);
   const sinfo = ["sinfo", "--noheader", "--Node", `--Format=${format.join()}`, ...(hidden ? ["--all"] : [])];
   if (!clusters) {
-    // This needs the accounting database. Without one there is only this cluster.
+    // `--clusters=all` needs the accounting database. A site without one has only this cluster, which is asked next.
     const { stdout, stderr, failure } = await runBatchCommand([...sinfo, "--clusters=all"], { env });
     const rows = readSinfo(stdout);
     if (rows.length > 0 && failure) notify(`Some clusters did not answer, and are left out: ${stderr.trim()}`);
@@ -45,36 +46,35 @@ export async function querySinfo({ clusters, hidden }: SinfoScope): Promise<Sinf
   const words = [...sinfo, clusters?.length ? `--clusters=${clusters.join()}` : "--federation"];
   const result = await runBatchCommand(words, { env });
   const rows = readSinfo(result.stdout);
-  if (result.failure || (rows.length === 0 && (result.stdout + result.stderr).trim()))
-    throw commandFailed(words, result);
+  const isUnreadable = rows.length === 0 && (result.stdout + result.stderr).trim() !== "";
+  if (result.failure || isUnreadable) throw commandFailed(words, result);
   if (rows.every(({ cluster }) => cluster !== "N/A")) return rows;
+  // Unless it is asked about clusters, sinfo does not print the cluster's name.
   const config = await commandOutput(["scontrol", "show", "config"], { env });
   const cluster = /^ClusterName\s*= (\S+)/m.exec(config)?.[1] ?? "default";
   return rows.map((row) => ({ ...row, cluster }));
 }
 
-/** Other lines, such as a site's banner or `CLUSTER: name`, are passed over. */
+/** Lines that are not rows, such as a site's banner or `CLUSTER: name`, are passed over. */
 export function readSinfo(output: string): SinfoRow[] {
   const rows: SinfoRow[] = [];
   for (const line of output.split("\n")) {
     const fields = line.split("|");
-    if (fields.length <= COLUMN_COUNT) continue;
-    let next = 0;
-    const take = (): string => fields[next++]?.trim() ?? "";
-    // prettier-ignore
-    rows.push({
-      cluster: take(), partition: take(), hostname: take(), state: take(), cpus: take(), memory: take(),
-      allocatedMemory: take(), gres: take(), gresUsed: take(), availability: take(), timeLimit: take(),
-      jobSize: take(), maxCpus: take(),
-    });
+    if (fields.length <= COLUMN_KEYS.length) continue;
+    const row = {} as SinfoRow;
+    for (const [index, key] of COLUMN_KEYS.entries()) row[key] = fields[index]?.trim() ?? "";
+    rows.push(row);
   }
   // sinfo sorts by node, and gives a node's partitions in an order that can change from call to call.
-  return [...groupBy(rows, ({ cluster, hostname }) => `${cluster}|${hostname}`).values()].flatMap((ofNode) =>
-    ofNode.sort((a, b) => (partitionOf(a) < partitionOf(b) ? -1 : 1)),
-  );
+  return rowsByNode(rows).flatMap((ofNode) => ofNode.sort((a, b) => (partitionOf(a) < partitionOf(b) ? -1 : 1)));
 }
 
-/** sinfo marks the default partition with a star. */
+/** For each node, its rows: one for each of its partitions. */
+export function rowsByNode(rows: SinfoRow[]): [SinfoRow, ...SinfoRow[]][] {
+  return [...groupBy(rows, ({ cluster, hostname }) => `${cluster}|${hostname}`).values()];
+}
+
+/** The partition's name, without the star by which sinfo marks the default one. */
 export const partitionOf = ({ partition }: SinfoRow): string => partition.replace(/\*$/, "");
 
 /** The number that a field starts with, or 0. */

@@ -7,20 +7,21 @@ import { commandFailed, runBatchCommand } from "../host/batch-command.js";
 import { slurmEnvironment } from "./commands.js";
 import { readState } from "./job-states.js";
 import { findJobId } from "./job-logs.js";
-import { larger, readJobs, share, STATS_FORMAT, type JobStats } from "./sacct.js";
+import { largerFigure, readJobs, shareUsed, STATS_FORMAT, type JobStats } from "./sacct.js";
 import { readCache, writeCache } from "./stats-cache.js";
 
 export interface JobStatsOptions {
-  /** `false` asks Slurm even if the directory has a cached answer, and renews that. */
+  /** `false` asks Slurm even if the directory has a cached answer, and replaces that answer. */
   useCache?: boolean;
   /** The cluster that ran the job, if it is not this one. */
   cluster?: string;
 }
 
 const JOB_ID = /^\d+([_+]\d+)?$/;
+/** How often, and at what interval, to ask again for a job whose record is only a stub. */
 const STUB_RETRIES = 8;
 const STUB_PAUSE_MS = 1000;
-// squeue's nearest match for sacct's columns.
+/** Makes squeue print rows like sacct's. The columns that squeue lacks are left empty. */
 const QUEUE_FORMAT = "%i|%T|||%V|||%l||||%C||%N|%P|%j";
 
 /** What a job used, and how it ended. Write a directory whose name is a number as `./123`. */
@@ -48,6 +49,7 @@ export async function jobStats(idOrDirectory: string | number, options: JobStats
   return stats;
 }
 
+/** `isFinal` says that the figures will not change, so that they can be cached. */
 async function askSlurm(
   id: string,
   cluster: string | undefined,
@@ -74,7 +76,8 @@ async function askSlurm(
   if (recorded.length > 0 && !isLost) {
     const stats = summarise(id, recorded);
     // The records of a job's steps can close a moment after its own.
-    return { stats, isFinal: stats.isFinished && !/^[^|]+\|RUNNING\|/m.test(result.stdout) };
+    const hasRunningStep = /^[^|]+\|RUNNING\|/m.test(result.stdout);
+    return { stats, isFinal: stats.isFinished && !hasRunningStep };
   }
 
   // A new job reaches the records some seconds late, and so does one that is requeued after losing its node.
@@ -90,15 +93,13 @@ async function askSlurm(
   throw new BatchpoolError("NOT_FOUND", `Slurm has no record of job ${id}. It may have been purged, or never existed.`);
 }
 
-/** The one job, or the sum of several: in the state of one that is unfinished, else failed, else cancelled. */
-export function summarise(id: string, parts: JobStats[]): JobStats {
-  const rank = ({ state, isFinished }: JobStats): number =>
-    isFinished ? (state === "COMPLETED" ? 4 : state === "CANCELLED" ? 3 : 2) : state === "RUNNING" ? 0 : 1;
+/** Sums up the elements of an array, or the components of a heterogeneous job. The lowest `rank` gives the state. */
+function summarise(id: string, parts: JobStats[]): JobStats {
   const lead = parts.reduce((best, part) => (rank(part) < rank(best) ? part : best));
   if (parts.length === 1) return lead;
 
   type Figure = (part: JobStats) => number | null;
-  const most = (figure: Figure): number | null => parts.map(figure).reduce(larger);
+  const most = (figure: Figure): number | null => parts.map(figure).reduce(largerFigure);
   const total = (figure: Figure): number => parts.reduce((sum, part) => sum + (figure(part) ?? 0), 0);
   const cpuSeconds = total((part) => part.cpuSeconds);
   const allocatedSeconds = total((part) => (part.cpus ?? 0) * (part.elapsedSeconds ?? 0));
@@ -111,11 +112,18 @@ export function summarise(id: string, parts: JobStats[]): JobStats {
     memoryBytes: most((part) => part.memoryBytes),
     cpus: most((part) => part.cpus),
     cpuSeconds,
-    cpuEfficiency: lead.isFinished ? share(cpuSeconds, allocatedSeconds) : null,
+    cpuEfficiency: lead.isFinished ? shareUsed(cpuSeconds, allocatedSeconds) : null,
     memoryEfficiency: most((part) => part.memoryEfficiency),
     nodes: [...new Set(parts.flatMap((part) => part.nodes))],
     failedSteps: parts.flatMap((part) => part.failedSteps),
     unknown: Object.fromEntries(parts.flatMap((part) => Object.entries(part.unknown))),
     parts,
   };
+}
+
+/** Running, waiting, failed, cancelled, completed: a job counts as completed only if all of its parts are. */
+function rank({ state, isFinished }: JobStats): number {
+  if (!isFinished) return state === "RUNNING" ? 0 : 1;
+  if (state === "CANCELLED") return 3;
+  return state === "COMPLETED" ? 4 : 2;
 }

@@ -3,14 +3,19 @@ import { groupBy } from "../common/group.js";
 import { excludedBy, type GivenOption } from "./sbatch-options.js";
 import { quoteWord } from "./words.js";
 import { componentsOf, withChanges, type RequestChanges } from "./changes.js";
-import type { Line, PlacedWord } from "./header.js";
-import { readScript, type ReadComponent } from "./parse.js";
+import type { ScriptLine, PlacedWord } from "./header.js";
+import { readScript, type ParsedComponent } from "./parse.js";
 import { fieldOf, toOptions, toRequest, type OptionValue, type OptionValues, type ScriptRequest } from "./request.js";
 
-/** Options with their new values. One without a value is to go. */
+/** The options that change, with their new values. Undefined means that the option is removed. */
 type Differences = Map<string, OptionValue | undefined>;
 
-interface Edit {
+interface NewOption {
+  name: string;
+  value: OptionValue;
+}
+
+interface TextEdit {
   start: number;
   end: number;
   text: string;
@@ -32,17 +37,21 @@ export function updateJobScript(text: string, changes: RequestChanges): string {
 function updateComponent(text: string, changes: RequestChanges, index: number): string {
   const { components, lines } = readScript(text);
   const component = components[index];
-  const append = ({ lastLine }: ReadComponent, directives: string[]): Edit =>
-    insertion(text, lastLine ?? (lines[0]?.text.startsWith("#!") ? lines[0] : undefined), directives);
+  const shebang = lines[0]?.text.startsWith("#!") ? lines[0] : undefined;
+  const append = ({ lastLine }: ParsedComponent, directives: string[]): TextEdit =>
+    insertion(text, lastLine ?? shebang, directives);
   if (!component) {
+    // The script lacks this component, so an empty one is added first.
     const separators = components.slice(-1).map((last) => append(last, ["hetjob"]));
     return updateComponent(applyEdits(text, separators), changes, index);
   }
 
   const wanted = differences(toRequest(component.values), changes);
   const { edits, unplaced } = editsInPlace(text, component, wanted);
-  const updated = applyEdits(text, unplaced.length > 0 ? [...edits, append(component, unplaced)] : edits);
+  if (unplaced.length > 0) edits.push(append(component, unplaced));
+  const updated = applyEdits(text, edits);
 
+  // Reading the result shows whether something outside this component's directives overrides the change.
   const result = normalised(readScript(updated).components[index]?.values);
   for (const [name, value] of wanted) {
     if (result.get(name) === value) continue;
@@ -52,15 +61,20 @@ function updateComponent(text: string, changes: RequestChanges, index: number): 
   return updated;
 }
 
-const normalised = (values: OptionValues = new Map()): OptionValues => toOptions(toRequest(values));
+/** Spells every value in one fixed way, so that `1024M` and `1G` compare as equal. */
+function normalised(values: OptionValues = new Map()): OptionValues {
+  return toOptions(toRequest(values));
+}
 
 function differences(request: ScriptRequest, changes: RequestChanges): Differences {
   const before = toOptions(request);
   const after = normalised(toOptions(withChanges(request, changes)));
-  const set = toOptions(withChanges({}, changes));
-  for (const [name, value] of set) {
+  const requested = toOptions(withChanges({}, changes));
+  for (const [name, value] of requested) {
     for (const rival of excludedBy(name)) {
-      if (set.has(rival)) throw invalidOption(fieldOf(name) ?? name, value, `--${name} excludes --${rival}: set one.`);
+      if (requested.has(rival)) {
+        throw invalidOption(fieldOf(name) ?? name, value, `--${name} excludes --${rival}: set one.`);
+      }
       after.delete(rival);
     }
   }
@@ -68,56 +82,73 @@ function differences(request: ScriptRequest, changes: RequestChanges): Differenc
   return new Map(names.map((name) => [name, after.get(name)]));
 }
 
-/** A new value goes where its option last stood, or else where an option that it excludes did. */
+/** Edits the directives that exist. `unplaced` has the options, spelled out, that need new directives. */
 function editsInPlace(
   text: string,
-  component: ReadComponent,
+  { given, words }: ParsedComponent,
   wanted: Differences,
-): { edits: Edit[]; unplaced: string[] } {
-  const { given, words } = component;
-  const lastOf = new Map(given.map((option) => [option.name, option]));
-  const successors = new Map<GivenOption, [string, OptionValue]>();
+): { edits: TextEdit[]; unplaced: string[] } {
+  const { replacements, unplaced } = placeOptions(given, wanted);
+  // An earlier repeat of a changed option can stay, since the last one wins. But repeats of --mail-type add up.
+  const isDropped = ({ name }: GivenOption): boolean =>
+    wanted.has(name) && (wanted.get(name) === undefined || name === "mail-type");
+  const respell = (option: GivenOption): string[] => {
+    const replacement = replacements.get(option);
+    if (replacement) return [spell(replacement.name, replacement.value)];
+    return isDropped(option) ? [] : [spell(option.name, option.value ?? true)];
+  };
+
+  const newTexts = new Map<PlacedWord, string>();
+  // Short options that share a word, as in `-Hc2`, are rewritten together.
+  for (const [first, bundle] of groupBy(given, (option) => option.first)) {
+    if (!bundle.some((option) => replacements.has(option) || isDropped(option))) continue;
+    const option = bundle.at(-1) as GivenOption;
+    const firstWord = words[first] as PlacedWord;
+    const lastWord = words[option.last] as PlacedWord;
+    const replacement = replacements.get(option);
+    const newValue = replacement?.name === option.name ? replacement.value : undefined;
+    if (bundle.length === 1 && option.value && newValue && newValue !== true) {
+      // Only the value changes, so the option keeps the spelling that the user gave it.
+      newTexts.set(lastWord, lastWord.text.slice(0, -option.value.length) + quoteWord(newValue));
+    } else {
+      newTexts.set(lastWord, "");
+      newTexts.set(firstWord, bundle.flatMap(respell).join(" "));
+    }
+  }
+  return { edits: wordEdits(text, words, newTexts), unplaced };
+}
+
+/** A new value goes where its option last stood, or else where an option that it excludes stood. */
+function placeOptions(
+  given: GivenOption[],
+  wanted: Differences,
+): { replacements: Map<GivenOption, NewOption>; unplaced: string[] } {
+  const lastByName = new Map(given.map((option) => [option.name, option]));
+  const replacements = new Map<GivenOption, NewOption>();
   const unplaced: string[] = [];
   for (const [name, value] of wanted) {
     if (value === undefined) continue;
-    const places = [name, ...excludedBy(name)].map((each) => lastOf.get(each));
-    const place = places.find((option) => option && wanted.has(option.name) && !successors.has(option));
-    if (place) successors.set(place, [name, value]);
+    const places = [name, ...excludedBy(name)].flatMap((each) => lastByName.get(each) ?? []);
+    const place = places.find((option) => wanted.has(option.name) && !replacements.has(option));
+    if (place) replacements.set(place, { name, value });
     else unplaced.push(spell(name, value));
   }
-  // An overridden value can stay, but mail types add up.
-  const isDropped = ({ name }: GivenOption): boolean =>
-    wanted.has(name) && (wanted.get(name) === undefined || name === "mail-type");
-
-  const rewritten = new Map<PlacedWord | undefined, string>();
-  for (const [first, bundle] of groupBy(given, (option) => option.first)) {
-    if (!bundle.some((option) => successors.has(option) || isDropped(option))) continue;
-    const option = bundle.at(-1) as GivenOption;
-    const [name, value] = successors.get(option) ?? [];
-    const lastWord = words[option.last] as PlacedWord;
-    if (bundle.length === 1 && name === option.name && option.value && value && value !== true) {
-      rewritten.set(lastWord, lastWord.text.slice(0, -option.value.length) + quoteWord(value));
-      continue;
-    }
-    const spelled = bundle.flatMap((each) => {
-      const successor = successors.get(each);
-      return successor ? spell(...successor) : isDropped(each) ? [] : spell(each.name, each.value ?? true);
-    });
-    rewritten.set(lastWord, "").set(words[first], spelled.join(" "));
-  }
-  return { edits: wordEdits(text, words, rewritten), unplaced };
+  return { replacements, unplaced };
 }
 
-/** A word goes with the blanks before it, and a directive that is left with nothing goes whole. */
-function wordEdits(text: string, words: PlacedWord[], rewritten: Map<PlacedWord | undefined, string>): Edit[] {
+/**
+ * An empty new text removes the word, with the blanks before it. A directive that has nothing left, not even a comment,
+ * is removed whole.
+ */
+function wordEdits(text: string, words: PlacedWord[], newTexts: Map<PlacedWord, string>): TextEdit[] {
   return [...groupBy(words, (word) => word.line)].flatMap(([line, onLine]) => {
     const before = text.slice(line.start, onLine[0]?.start);
     const after = text.slice(onLine.at(-1)?.end, line.next);
-    if (onLine.every((word) => rewritten.get(word) === "") && /^#[A-Z]+\s*$/.test(before + after)) {
+    if (onLine.every((word) => newTexts.get(word) === "") && /^#[A-Z]+\s*$/.test(before + after)) {
       return [{ start: line.start, end: line.next, text: "" }];
     }
     return onLine.flatMap((word, index) => {
-      const replacement = rewritten.get(word);
+      const replacement = newTexts.get(word);
       if (replacement === undefined) return [];
       const gapStart = onLine[index - 1]?.end ?? line.start + before.trimEnd().length;
       return [{ start: replacement === "" ? gapStart : word.start, end: word.end, text: replacement }];
@@ -125,7 +156,8 @@ function wordEdits(text: string, words: PlacedWord[], rewritten: Map<PlacedWord 
   });
 }
 
-function insertion(text: string, after: Line | undefined, directives: string[]): Edit {
+/** Adds directives after a line, or else at the start of the script. They get the script's own line endings. */
+function insertion(text: string, after: ScriptLine | undefined, directives: string[]): TextEdit {
   const ending = /\r?\n/.exec(text)?.[0] ?? (text.includes("\r") ? "\r" : "\n");
   const at = after?.next ?? (text.startsWith("\uFEFF") ? 1 : 0);
   const isUnterminated = after !== undefined && after.start + after.text.length === after.next;
@@ -133,8 +165,8 @@ function insertion(text: string, after: Line | undefined, directives: string[]):
   return { start: at, end: at, text: lines.join("") };
 }
 
-/** The edits are in order, and do not overlap. */
-function applyEdits(text: string, edits: Edit[]): string {
+/** The edits must be in order, and must not overlap. */
+function applyEdits(text: string, edits: TextEdit[]): string {
   const pieces = edits.map((edit, index) => text.slice(edits[index - 1]?.end ?? 0, edit.start) + edit.text);
   return pieces.join("") + text.slice(edits.at(-1)?.end ?? 0);
 }
