@@ -1,4 +1,4 @@
-// The pure scheduler at its dearest: every task travels alone, and every report gets a decision of its own.
+// The scheduler's core at its most costly: every task has a batch to itself, and every report gets a decision of its own.
 import assert from "node:assert/strict";
 import { setImmediate } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -16,7 +16,10 @@ const entryPoints = [fileURLToPath(new URL("../../src/scheduler/core/scheduler.t
 const { outputFiles } = await build({ entryPoints, bundle: true, format: "esm", platform: "node", write: false });
 const { Scheduler } = await import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`);
 
-const heapBytes = () => (collectGarbage(), process.memoryUsage().heapUsed);
+function heapBytes() {
+  collectGarbage();
+  return process.memoryUsage().heapUsed;
+}
 
 function cpuMicroseconds(work) {
   const before = process.cpuUsage();
@@ -56,6 +59,7 @@ function withBacklog(count, kinds = 1, memoryBytes = 0) {
 
 function measure({ workers, kinds = 1, memoryBytes = 0, tasks = TASKS }) {
   const scheduler = withBacklog(workers * RUNNERS + 2 * tasks, kinds, memoryBytes);
+  /** A worker and its batch for each lane, in one flat list so that the benchmark itself allocates nothing. */
   const running = [];
   const decide = () => {
     for (const [worker, messages] of scheduler.decide(0).toWorkers) {
@@ -79,7 +83,9 @@ function measure({ workers, kinds = 1, memoryBytes = 0, tasks = TASKS }) {
         0,
       );
       decide();
-      [running[at + 1], running[at]] = [running.pop(), running.pop()];
+      // The lane's next batch, which `decide` has just added, takes the place of the one that ended.
+      running[at + 1] = running.pop();
+      running[at] = running.pop();
     }
   });
   assert.equal(scheduler.load(0).completed, tasks);
@@ -104,7 +110,7 @@ async function messagesOf(submitAll) {
   return packed;
 }
 
-/** Held to the end: one that was collected late would be counted in favour of the next. */
+/** The schedulers are kept to the end. One that was collected late would make the next seem smaller. */
 const measured = [];
 
 /** All that the scheduler keeps for tasks that wait, their code and their values included. */

@@ -72,7 +72,15 @@ function loadOf(world) {
     if (world.completed === 0) for (const { startedAt } of tasks) taskS = Math.max(taskS ?? 0, world.now - startedAt);
   }
   const { waiting, running, unfinished, completed } = world;
-  const demand = { need: NEED, waiting: waiting.length, running, taskMs: ms(taskS), minimumWalltimeMs: 0 };
+  const demand = {
+    name: "f",
+    need: NEED,
+    waiting: waiting.length,
+    running,
+    taskMs: ms(taskS),
+    poolTiers: [[{ pool: "default", tasksPerWorker: SLOTS }]],
+    awaitsLargerNode: false,
+  };
   return { demands: unfinished > 0 ? [demand] : [], workers, unfinished, completed, failed: 0, clients: 1 };
 }
 

@@ -74,6 +74,7 @@ export class ClusterRuntime implements ChannelSource {
       connectionFile: this.connectionFile,
       jobIds: () => this.#supervisor.jobIds(),
       onAnswer: (answer) => this.#supervisor.handle({ type: "queried", answer }),
+      onNodesListed: (pool, nodes) => this.#supervisor.handle({ type: "nodesListed", pool, nodes }),
       guard: (queue) => this.#guardian.update(queue),
       notify: (message) => this.#notify(message),
       fail: (cause) => this.#fail(cause),
@@ -235,7 +236,7 @@ export class ClusterRuntime implements ChannelSource {
     let areJobsGone = false;
     try {
       const jobIds = this.#supervisor.jobIds();
-      const cancelling = this.#backend.close(jobIds, this.#supervisor.vacatedJobIds());
+      const cancelling = this.#backend.close(jobIds, this.#supervisor.jobIdsInEpilogue());
       if (this.#backend.cancelsFirst) {
         // With the clients gone, the workers measure their runners, before the cancellation's signal ends those.
         this.#server.closeLocalClients(cause);

@@ -9,7 +9,7 @@ import { encodeFailure } from "../values/failure.js";
 import type { Backend, PoolBackend } from "./backends/backend.js";
 import { describeJobs } from "./describe.js";
 import { ScalingPolicy } from "./policy/scaling-policy.js";
-import type { Goal, Instruction, PolicyEvent } from "./policy/types.js";
+import type { Goal, PolicyEvent, PolicyInstruction } from "./policy/types.js";
 
 const TICK_MS = 500;
 /** The shortest pause between ticks for new demand, which a loop of single tasks raises every time round. */
@@ -74,7 +74,7 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
   addPool(pool: PoolBackend): void {
     this.#pools.set(pool.config.name, pool);
     this.#policy.addPool(pool.config);
-    if (this.#ticker) this.#offerPools();
+    if (this.#ticker) this.#server.setPools(this.#policy.capacities());
   }
 
   /** The jobs that are queued or running. */
@@ -88,13 +88,13 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
   }
 
   /** The jobs that may be in their epilogues, because their workers have left as planned. */
-  vacatedJobIds(): string[] {
-    return this.#policy.vacatedJobIds(this.#server.load().workers);
+  jobIdsInEpilogue(): string[] {
+    return this.#policy.jobIdsInEpilogue(this.#server.load().workers);
   }
 
   start(): void {
     this.#ticker = setInterval(() => this.#tick(), TICK_MS).unref();
-    this.#offerPools();
+    this.#server.setPools(this.#policy.capacities());
   }
 
   /** Stops deciding, and ends every wait. `cause` is why the cluster closes. */
@@ -171,7 +171,7 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
     for (const instruction of this.#policy.handle(event, Date.now())) this.#carryOut(instruction);
   }
 
-  #carryOut(instruction: Instruction): void {
+  #carryOut(instruction: PolicyInstruction): void {
     switch (instruction.type) {
       case "submit":
         void this.#submit(instruction);
@@ -194,8 +194,8 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
       case "setJobEnd":
         this.#server.setJobEnd(instruction.id, instruction.endsAt);
         break;
-      case "offer":
-        this.#offerPools();
+      case "setPools":
+        this.#server.setPools(instruction.pools);
         break;
       case "notify":
         this.emit("notice", instruction.message);
@@ -210,17 +210,12 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
     }
   }
 
-  /** Tells the scheduler what workers the pools could bring, and which pools have stopped. */
-  #offerPools(): void {
-    this.#server.setPools(this.#policy.offers().flatMap((offer) => this.#backend.refine?.(offer) ?? offer));
-  }
-
-  async #submit({ pool, tag, count }: Extract<Instruction, { type: "submit" }>): Promise<void> {
+  async #submit({ pool, tag, count }: Extract<PolicyInstruction, { type: "submit" }>): Promise<void> {
     const result = await this.#pool(pool).submit(tag, count);
     this.handle({ type: "submitted", pool, tag, result });
   }
 
-  async #explain({ pool, id, status }: Extract<Instruction, { type: "explain" }>): Promise<void> {
+  async #explain({ pool, id, status }: Extract<PolicyInstruction, { type: "explain" }>): Promise<void> {
     const end = await this.#pool(pool).explain(id, status);
     this.handle({ type: "explained", pool, id, end });
   }

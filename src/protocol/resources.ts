@@ -20,9 +20,11 @@ export interface Need {
   resources: Record<string, number>;
 }
 
+/** The cores that such a task holds on this worker. */
 export function coresFor(need: Need, worker: WorkerResources): number {
   if (need.cores !== undefined) return need.cores;
   const share = Math.floor(worker.cores / worker.processes);
+  // The share is infinite, or not a number, for a pool whose cores are not known yet.
   return share >= 1 && share < Infinity ? share : 1;
 }
 
@@ -33,11 +35,18 @@ export function countFitting(need: Need, worker: WorkerResources, free: WorkerRe
   if (need.gpus > 0) count = Math.min(count, free.gpus / need.gpus);
   for (const name in need.resources) {
     const amount = need.resources[name]!;
-    if (amount > 0) count = Math.min(count, (Object.hasOwn(free.resources, name) ? free.resources[name]! : 0) / amount);
+    const available = Object.hasOwn(free.resources, name) ? free.resources[name]! : 0;
+    if (amount > 0) count = Math.min(count, available / amount);
   }
   return Math.floor(count);
 }
 
+/** Whether such a task can run on the worker when nothing else does. */
+export function fitsOn(need: Need, worker: WorkerResources): boolean {
+  return countFitting(need, worker) > 0;
+}
+
+/** Such as "cores: 4, gpus: 1, memory: 8 GiB". Amounts that are zero or unknown are left out. */
 export function describeResources({ cores, memoryBytes, gpus, resources }: Need): string {
   const parts = Object.entries({ cores, gpus, ...resources })
     .filter(([, amount]) => amount !== undefined && amount > 0 && amount < Infinity)

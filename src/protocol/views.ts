@@ -2,14 +2,18 @@
 import type { Need, WorkerResources } from "./resources.js";
 import type { Failure } from "../values/types.js";
 
-/** The workers that a pool could bring. A task that fits no offer and no worker is `UNSATISFIABLE`. */
+/** What the scaling policy knows of the workers that a pool could bring. The scheduler learns the rest as they join. */
 export interface PoolCapacity {
   name: string;
-  /** `Infinity` for an amount that is not known until a worker joins. */
+  /** What the pool's options ask for. An amount that they leave to the site is `Infinity`. */
   worker: WorkerResources;
-  /** `Infinity` if its jobs have no known walltime. */
+  /** What a worker gets on each of the pool's nodes, where the batch system has listed them. */
+  nodes?: readonly WorkerResources[];
+  /** `Infinity` if the options state no walltime. */
   walltimeMs: number;
-  /** Set while the pool has given up. Tasks that only such pools could run fail with this error. */
+  /** Jobs have been submitted whose workers have yet to join. */
+  expectsWorkers: boolean;
+  /** Set while the pool has stopped. Tasks that only stopped pools could run fail with this error. */
   failure?: Error;
 }
 
@@ -33,6 +37,7 @@ export interface WorkerView {
 }
 
 /**
+ * Why a worker left.
  * - `drained`: it was asked to, and had finished its tasks.
  * - `walltime`: its job ends soon, or sooner than any waiting task would.
  * - `signal`: it got SIGTERM, as on `scancel` or preemption.
@@ -40,17 +45,30 @@ export interface WorkerView {
  */
 export type LeaveReason = "drained" | "walltime" | "signal" | "lost";
 
-/** Unfinished tasks of one function and one need. */
+/** Tasks of one function that can run on the same workers. Those that wait for a dependency are not counted. */
 export interface Demand {
+  /** The function's name. */
+  name: string;
   need: Need;
-  /** Ready to run. Tasks that wait for a dependency are not counted. */
+  /** How many are ready to run. */
   waiting: number;
-  /** Handed to a worker. */
+  /** How many have been handed to a worker. */
   running: number;
-  /** What such a task takes: declared, else measured, else as long as one has been running so far. Else absent. */
+  /** How long one takes: as stated, or else as measured, or else as long as one has been running so far. */
   taskMs?: number;
-  /** A pool whose walltime is below this cannot run these tasks. */
-  minimumWalltimeMs: number;
+  /** The pools in which they may cause jobs, in tiers of equally suitable pools, the most suitable first. */
+  poolTiers: PoolFit[][];
+  /**
+   * No connected worker can run them, and a new job may land on a node that is too small. If `poolTiers` is empty, no
+   * node so far has been large enough, and they fail unless a job that is on its way is.
+   */
+  awaitsLargerNode: boolean;
+}
+
+export interface PoolFit {
+  pool: string;
+  /** How many of the tasks one of the pool's workers runs at once. At least 1. */
+  tasksPerWorker: number;
 }
 
 /** The input of the scaling policy. */
@@ -65,7 +83,7 @@ export interface Load {
   clients: number;
 }
 
-/** The jobs of a cluster, as the scheduler passes them on to clients that want to know why nothing happens. */
+/** One of a cluster's jobs. The scheduler passes these on to clients, so that they can say why tasks wait. */
 export interface JobView {
   id: string;
   pool: string;

@@ -14,8 +14,7 @@ import type { Usage } from "../protocol/usage.js";
 import { encodeFailure } from "../values/failure.js";
 import { DirectoryStore } from "../values/store.js";
 import type { JobView, LeaveReason, Load, PoolCapacity, Span, TaskFailure, WorkerView } from "../protocol/views.js";
-import type { Instructions } from "./core/instructions.js";
-import { runningSpans } from "./core/running.js";
+import type { SchedulerInstructions } from "./core/instructions.js";
 import { Scheduler } from "./core/scheduler.js";
 import { ProtocolError } from "./core/state.js";
 import { Peers } from "./peers.js";
@@ -113,7 +112,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   }
 
   running(): Span[] {
-    return runningSpans(this.core.state, Date.now());
+    return this.core.running(Date.now());
   }
 
   /** The job's workers take nothing new, finish what they run, and leave. */
@@ -232,7 +231,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
 
   private decide(): void {
     if (this.closedBy) return;
-    let instructions: Instructions;
+    let instructions: SchedulerInstructions;
     try {
       instructions = this.core.decide(Date.now());
     } catch (error) {
@@ -241,7 +240,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     this.carryOut(instructions);
   }
 
-  private carryOut(instructions: Instructions): void {
+  private carryOut(instructions: SchedulerInstructions): void {
     const { toWorkers, toClients, filesToDelete, joined, left, spans, failures, hasNewDemand } = instructions;
     toWorkers.forEach((messages, id) => this.peers?.send(id, messages));
     toClients.forEach((messages, id) => {

@@ -1,6 +1,6 @@
 // How a cluster's jobs are started and stopped: by a batch system, as local processes, or inside an allocation.
 import type { JobStatus, SubmitResult, SystemSpec } from "../../batch/system.js";
-import type { PoolCapacity } from "../../protocol/views.js";
+import type { WorkerResources } from "../../protocol/resources.js";
 import type { JobEnd, PoolConfig, QueueAnswer } from "../policy/types.js";
 
 export interface Backend {
@@ -11,15 +11,13 @@ export interface Backend {
   cancel(ids: readonly string[]): Promise<void>;
   /** Reports the jobs that an earlier process with the same tag prefix left in the queue. Never rejects. */
   adopt?(): Promise<void>;
-  /** For a pool whose nodes differ: an offer for each shape, in place of the pool's one. */
-  refine?(offer: PoolCapacity): PoolCapacity[];
   /** A change is expected: report on the jobs soon. */
   pollSoon(): void;
   /**
    * Ends these jobs and any that are being submitted. Gives false if some may remain, for the guardian to cancel.
-   * `vacatedIds` are those of them that may be in their epilogues.
+   * `idsInEpilogue` are those of them whose workers have left as planned.
    */
-  close(ids: readonly string[], vacatedIds: readonly string[]): Promise<boolean>;
+  close(ids: readonly string[], idsInEpilogue: readonly string[]): Promise<boolean>;
 }
 
 export interface PoolBackend {
@@ -43,6 +41,8 @@ export interface BackendHost {
   /** The jobs that are not known to have ended. */
   jobIds(): string[];
   onAnswer(answer: QueueAnswer): void;
+  /** For a pool whose nodes are all known beforehand: what a worker will have on each. */
+  onNodesListed(pool: string, nodes: readonly WorkerResources[]): void;
   /** Says how to cancel the jobs, should this process die now. */
   guard(queue: GuardedQueue): void;
   notify(message: string): void;

@@ -1,4 +1,6 @@
 import type { PoolBacklog } from "./backlog.js";
+import type { StartTimes } from "./start-times.js";
+import { Stopwatch } from "./stopwatch.js";
 import {
   CONFIRM_MS,
   LEAST_WORK_MS,
@@ -9,86 +11,97 @@ import {
   WORK_PER_STARTUP,
 } from "./tuning.js";
 import type { AdaptGoal } from "./types.js";
-import type { Waits } from "./waits.js";
 
 /** Jobs are submitted up to `growTo`, and retired down to `keep`. The gap between the two prevents churn. */
-export interface Target {
+export interface JobTarget {
   growTo: number;
   keep: number;
 }
 
-/** The number of jobs that a backlog calls for. */
-export class AdaptiveTarget {
-  /** The recent needs that no later one has reached, so the highest is first. */
-  readonly #peaks: { jobs: number; at: number }[];
-  #waitingSince?: number;
-  #updatedAt = 0;
-  #workingSince?: number;
-  /** Since when the jobs at work have been too few. */
-  #shortSince?: number;
-  /** What the lulls in this workload call for as an idle timeout. */
-  #lullMs = 0;
+/** So many jobs were last needed at that time. */
+interface Peak {
+  jobs: number;
+  at: number;
+}
 
-  /** The jobs that the pool already holds get a whole idle timeout. */
-  constructor(
-    readonly goal: AdaptGoal,
-    readonly waits: Waits,
-    heldJobs: number,
-    now: number,
-  ) {
+/** The number of jobs that a pool's backlog calls for under `adapt`. */
+export class AdaptiveTarget {
+  readonly goal: AdaptGoal;
+  readonly #startTimes: StartTimes;
+  /** The recent needs that no later one has reached. The oldest is first, and so is the highest. */
+  readonly #peaks: Peak[];
+  #updatedAt = 0;
+  /** How long tasks have been waiting, some job has had a worker, and the jobs with workers have been too few. */
+  readonly #waitingTime = new Stopwatch();
+  readonly #workingTime = new Stopwatch();
+  readonly #shortageTime = new Stopwatch();
+  /** The idle timeout that would have bridged the last lull after which jobs were needed again. */
+  #learnedLullMs = 0;
+
+  /** The `heldJobs` that the pool already has get a whole idle timeout. */
+  constructor(goal: AdaptGoal, startTimes: StartTimes, heldJobs: number, now: number) {
+    this.goal = goal;
+    this.#startTimes = startTimes;
     this.#peaks = [{ jobs: heldJobs, at: now }];
   }
 
-  /** `workingJobs` are those that have a worker. `isStartingUp`: none has yet, but one has left the queue. */
-  update(backlog: PoolBacklog, workingJobs: number, isStartingUp: boolean, now: number): Target {
+  /** `workingJobs` have a worker. `isStartingUp` means that none has yet, but that one has left the queue. */
+  update(backlog: PoolBacklog, workingJobs: number, isStartingUp: boolean, now: number): JobTarget {
     // A slow prologue is no sign of a long queue or of long tasks, and more jobs would each pay for it.
-    if (isStartingUp && this.#waitingSince !== undefined) this.#waitingSince += now - this.#updatedAt;
+    if (isStartingUp) this.#waitingTime.discount(now - this.#updatedAt);
     this.#updatedAt = now;
-    this.#waitingSince = backlog.waiting > 0 ? (this.#waitingSince ?? now) : undefined;
-    const waitedMs = now - (this.#waitingSince ?? now);
+    const waitedMs = this.#waitingTime.update(backlog.waiting > 0, now);
     const needed = this.#jobsFor(backlog, workingJobs, waitedMs);
 
-    // No job is worth submitting if the backlog will be gone before it can come. One that has lasted is being fed.
-    const lastsMs = Math.max(backlog.waitingMs / workingJobs, waitedMs);
-    this.#shortSince = workingJobs > 0 && needed > workingJobs ? (this.#shortSince ?? now) : undefined;
+    const isShort = workingJobs > 0 && needed > workingJobs;
+    const isConfirmed = this.#shortageTime.update(isShort, now) >= CONFIRM_MS;
+    const { soonestArrivalMs } = this.#startTimes;
     // Where a worker was slow to come, its runners may be slow to start, and that looks like a long first task.
-    this.#workingSince = workingJobs > 0 ? (this.#workingSince ?? now) : undefined;
-    const isWarmingUp = now - (this.#workingSince ?? now) < Math.min(2 * this.waits.soonestMs, LONGEST_WARM_UP_MS);
-    const holdsBack =
-      this.#shortSince !== undefined &&
-      (isWarmingUp || now - this.#shortSince < CONFIRM_MS || lastsMs < this.waits.soonestMs);
+    const warmUpMs = Math.min(2 * soonestArrivalMs, LONGEST_WARM_UP_MS);
+    const isWarmingUp = this.#workingTime.update(workingJobs > 0, now) < warmUpMs;
+    // No job is worth submitting if the backlog will be gone before it can come. But a backlog that has lasted for a
+    // while is being fed, and is expected to last as long again.
+    const endsTooSoon = Math.max(backlog.waitingMs / workingJobs, waitedMs) < soonestArrivalMs;
+    const holdsBack = isShort && (!isConfirmed || isWarmingUp || endsTooSoon);
+
     const growTo = holdsBack ? workingJobs : needed;
-    return { growTo: this.#bound(growTo), keep: this.#bound(this.#peak(Math.min(needed, this.goal.maximumJobs), now)) };
+    const keep = this.#recordNeed(Math.min(needed, this.goal.maximumJobs), now);
+    return { growTo: this.#withinGoal(growTo), keep: this.#withinGoal(keep) };
   }
 
+  /** As many jobs as the tasks can fill, but only so many that each has enough work to be worth its start. */
   #jobsFor({ running, waiting, unmeasured, workMs }: PoolBacklog, workingJobs: number, waitedMs: number): number {
-    // The longer the queue, the more it costs to learn from one job first and to queue again for the rest.
-    const guessMs = unmeasured * Math.max(0, waitedMs - PROBE_MS);
-    const worthwhile = (workMs + guessMs) / Math.max(LEAST_WORK_MS, WORK_PER_STARTUP * this.waits.startupMs);
-    // Tasks that run on other pools' workers, or on workers started by hand, need no job of ours.
-    const busy = Math.min(running, workingJobs);
-    const usable = busy + waiting;
-    return usable > 0 ? Math.max(1, roundUp(Math.min(usable, Math.max(busy, worthwhile)))) : 0;
+    // Tasks that run on other pools' workers, or on workers started by hand, need no job of this pool.
+    const busyJobs = Math.min(running, workingJobs);
+    const fillableJobs = busyJobs + waiting;
+    if (fillableJobs === 0) return 0;
+    // Tasks of unknown length are taken to last as long as they have waited. The longer the queue, the more it costs to
+    // learn their length from one job first, and to queue again for the rest.
+    const guessedWorkMs = unmeasured * Math.max(0, waitedMs - PROBE_MS);
+    const leastWorkPerJobMs = Math.max(LEAST_WORK_MS, WORK_PER_STARTUP * this.#startTimes.typicalStartupMs);
+    const worthwhileJobs = Math.max(busyJobs, (workMs + guessedWorkMs) / leastWorkPerJobMs);
+    return Math.max(1, roundUp(Math.min(fillableJobs, worthwhileJobs)));
   }
 
-  /** The highest need within the idle timeout. */
-  #peak(jobs: number, now: number): number {
+  /** Notes how many jobs are needed now, and returns the most that were needed within the idle timeout. */
+  #recordNeed(jobs: number, now: number): number {
     const peaks = this.#peaks;
-    const idleTimeoutMs = this.goal.idleTimeoutMs ?? Math.max(this.waits.shortLullMs, this.#lullMs);
-    const isRecent = ({ at }: { at: number }): boolean => now - at < idleTimeoutMs;
+    const idleTimeoutMs = this.goal.idleTimeoutMs ?? Math.max(this.#startTimes.shortLullMs, this.#learnedLullMs);
+    const isRecent = ({ at }: Peak): boolean => now - at < idleTimeoutMs;
 
-    // Many jobs were let go that are needed again: next time, sit out a lull like that one.
-    const kept = peaks.find(isRecent)?.jobs ?? 0;
-    const last = jobs > kept * REGRETTED_GROWTH && peaks.findLast((peak) => peak.jobs > kept * REGRETTED_GROWTH);
-    if (last) this.#lullMs = Math.min(2 * (now - last.at), LONGEST_LULL_MS);
+    // If many jobs were let go that are now needed again, the next lull like that one is sat out.
+    const manyMore = REGRETTED_GROWTH * (peaks.find(isRecent)?.jobs ?? 0);
+    const beforeLull = jobs > manyMore ? peaks.findLast((peak) => peak.jobs > manyMore) : undefined;
+    if (beforeLull !== undefined) this.#learnedLullMs = Math.min(2 * (now - beforeLull.at), LONGEST_LULL_MS);
 
+    const rememberedMs = Math.max(idleTimeoutMs, LONGEST_LULL_MS);
     while (peaks.length > 0 && peaks.at(-1)!.jobs <= jobs) peaks.pop();
-    while (peaks.length > 0 && now - peaks[0]!.at >= Math.max(idleTimeoutMs, LONGEST_LULL_MS)) peaks.shift();
+    while (peaks.length > 0 && now - peaks[0]!.at >= rememberedMs) peaks.shift();
     peaks.push({ jobs, at: now });
     return peaks.find(isRecent)?.jobs ?? jobs;
   }
 
-  #bound(jobs: number): number {
+  #withinGoal(jobs: number): number {
     return Math.min(Math.max(jobs, this.goal.minimumJobs), this.goal.maximumJobs);
   }
 }

@@ -1,119 +1,134 @@
 import type { JobStatus } from "../../batch/system.js";
-import type { WorkerView } from "../../protocol/views.js";
-import { Job } from "./job.js";
+import type { LeaveReason, WorkerView } from "../../protocol/views.js";
+import { PoolJob } from "./job.js";
+import { StartTimes } from "./start-times.js";
 import type { Instruct, QueueAnswer } from "./types.js";
-import { Waits } from "./waits.js";
 
-export interface JobTableListener {
-  /** A job's first worker has joined. */
-  onJoined(): void;
-  /** More is known of what the job was given. */
-  onShown(job: Job): void;
-  onEnded(job: Job): void;
+/** Workers that were started by hand are under `undefined`. */
+export type WorkersByJob = ReadonlyMap<string | undefined, readonly WorkerView[]>;
+
+interface JobTableListener {
+  onFirstWorkerJoined(): void;
+  onJobEnded(job: PoolJob): void;
 }
 
 /** A pool's jobs, kept in step with what the queue and the scheduler say of them. It decides nothing. */
 export class JobTable {
-  readonly waits = new Waits();
-  readonly #jobs = new Map<string, Job>();
+  readonly startTimes = new StartTimes();
+  readonly #jobs = new Map<string, PoolJob>();
+  readonly #pool: string;
+  readonly #instruct: Instruct;
+  readonly #listener: JobTableListener;
 
-  constructor(
-    readonly pool: string,
-    readonly instruct: Instruct,
-    readonly listener: JobTableListener,
-  ) {}
+  constructor(pool: string, instruct: Instruct, listener: JobTableListener) {
+    this.#pool = pool;
+    this.#instruct = instruct;
+    this.#listener = listener;
+  }
 
-  /** Oldest first. */
-  all(): Job[] {
+  /** The oldest is first. */
+  all(): PoolJob[] {
     return [...this.#jobs.values()];
   }
 
-  get(id: string): Job | undefined {
+  serving(): PoolJob[] {
+    return this.all().filter((job) => job.isServing);
+  }
+
+  get(id: string): PoolJob | undefined {
     return this.#jobs.get(id);
   }
 
+  /** Does nothing if the job is known. */
   add(id: string, submittedAt: number, acceptedAt: number): void {
     if (this.#jobs.has(id)) return;
-    const job = new Job(id, this.pool, submittedAt, acceptedAt);
+    const job = new PoolJob(id, this.#pool, submittedAt, acceptedAt);
     this.#jobs.set(id, job);
-    this.instruct({ type: "announce", event: "jobSubmitted", job: job.view() });
+    this.#instruct({ type: "announce", event: "jobSubmitted", job: job.view() });
   }
 
-  onAnswer({ jobs, askedAt }: QueueAnswer, now: number): void {
+  onQueried({ jobs, askedAt }: QueueAnswer, now: number): void {
     for (const job of this.#jobs.values()) {
       const status = jobs.get(job.id);
-      // A question that was asked before the job was accepted, or before its worker joined, says nothing of it.
+      // A query that was made before the job was accepted may not list it, and one made before it started shows it as
+      // pending. Neither is news.
       if (!status && askedAt <= job.acceptedAt) continue;
       if (status?.phase === "pending" && job.phase !== "pending" && askedAt <= job.phaseSince) continue;
       job.status = status;
       job.statusAt = askedAt;
       job.stuckAnswers = status?.stuck ? job.stuckAnswers + 1 : 0;
-      if (job.stuckAnswers === 1) this.instruct({ type: "pollSoon" });
-      if (!status || status.phase === "ended") this.#end(job);
-      else this.#update(job, status, askedAt, now);
+      if (job.stuckAnswers === 1) this.#instruct({ type: "pollSoon" });
+
+      if (!status || status.phase === "ended") this.#onEnded(job);
+      else if (status.phase === "running") this.#onRunning(job, status, askedAt, now);
+      else if (status.phase === "ending") job.enter("ending", now);
+      else if (status.phase === "pending" && job.phase !== "pending") this.#onRequeued(job, now);
     }
   }
 
-  onWorkers(workersByJob: ReadonlyMap<string, WorkerView[]>, now: number): void {
+  onWorkersListed(workersByJob: WorkersByJob, now: number): void {
     for (const job of this.#jobs.values()) {
       job.workers = workersByJob.get(job.id) ?? [];
-      if (job.workers.length === 0) continue;
+      const [first] = job.workers;
+      if (first === undefined) continue;
       job.endsAt = job.workers.reduce((end, worker) => Math.min(end, worker.endsAt), Infinity);
-      this.markJoined(job, job.workers[0]!.joinedAt, now);
+      if (job.joinedAt === undefined) this.#onFirstWorkerJoined(job, first.joinedAt, now);
     }
   }
 
-  markJoined(job: Job, joinedAt: number, now: number): void {
-    if (job.joinedAt !== undefined) return;
+  onWorkerLeft(job: PoolJob, reason: LeaveReason, now: number): void {
+    // The worker may have come and gone between two ticks.
+    if (job.joinedAt === undefined) this.#onFirstWorkerJoined(job, now, now);
+    job.lastLeave = { at: now, reason };
+    const wasLastWorker = job.workers.length <= 1;
+    if (reason === "walltime" && wasLastWorker) job.isExpiring = true;
+  }
+
+  #onFirstWorkerJoined(job: PoolJob, joinedAt: number, now: number): void {
     job.joinedAt = joinedAt;
-    if (job.phase === "pending") this.#start(job, now);
-    if (!job.requeued) this.waits.arrivals.add(joinedAt - job.submittedAt);
-    this.#timeStartup(job);
-    if (job.status?.phase !== "running") this.instruct({ type: "pollSoon" }); // to learn when it ends
-    this.listener.onJoined();
-    this.listener.onShown(job);
+    if (job.phase === "pending") this.#onStarted(job, now);
+    if (!job.wasRequeued) this.startTimes.arrivals.add(joinedAt - job.submittedAt);
+    this.#measureStartup(job);
+    // The queue tells the end of a job once it lists it as running.
+    if (job.status?.phase !== "running") this.#instruct({ type: "pollSoon" });
+    this.#listener.onFirstWorkerJoined();
   }
 
-  #update(job: Job, { phase, endsAt }: JobStatus, askedAt: number, now: number): void {
-    if (phase === "pending" && job.phase !== "pending") {
-      job.requeue(now);
-      this.instruct({ type: "drop", id: job.id });
-      if (job.retirement) this.instruct({ type: "drain", id: job.id });
-    } else if (phase === "ending") {
-      job.enter("ending", now);
-    } else if (phase === "running") {
-      // After `ending`, it was requeued and has started again between two questions.
-      if (job.phase === "ending" && askedAt > job.phaseSince) job.enter("running", now);
-      if (job.phase === "pending") this.#start(job, now);
-      this.#timeStartup(job);
-      if (endsAt === undefined || endsAt === job.reportedEnd) return;
-      job.reportedEnd = endsAt;
-      this.instruct({ type: "setJobEnd", id: job.id, endsAt });
-      this.listener.onShown(job);
-    }
+  #onRunning(job: PoolJob, { endsAt }: JobStatus, askedAt: number, now: number): void {
+    // A job that runs after it was ending has been requeued, and has started again, between two queries.
+    if (job.phase === "ending" && askedAt > job.phaseSince) job.enter("running", now);
+    if (job.phase === "pending") this.#onStarted(job, now);
+    this.#measureStartup(job);
+    if (endsAt === undefined || endsAt === job.reportedEnd) return;
+    job.reportedEnd = endsAt;
+    this.#instruct({ type: "setJobEnd", id: job.id, endsAt });
   }
 
-  #start(job: Job, now: number): void {
+  #onStarted(job: PoolJob, now: number): void {
     job.enter("running", now);
-    this.instruct({ type: "announce", event: "jobStarted", job: job.view() });
+    this.#instruct({ type: "announce", event: "jobStarted", job: job.view() });
   }
 
-  #timeStartup(job: Job): void {
-    const startedAt = job.status?.phase === "running" ? job.status.startedAt : undefined;
-    if (job.timed || startedAt === undefined || job.joinedAt === undefined) return;
-    job.timed = true;
-    // Batch systems round to seconds, and have clocks of their own.
-    this.waits.startups.add(job.joinedAt - Math.max(startedAt, job.submittedAt));
+  #onRequeued(job: PoolJob, now: number): void {
+    job.requeue(now);
+    this.#instruct({ type: "drop", id: job.id });
+    // The scheduler forgets that a dropped job was draining.
+    if (job.retirement) this.#instruct({ type: "drain", id: job.id });
   }
 
-  #end(job: Job): void {
+  #onEnded(job: PoolJob): void {
     this.#jobs.delete(job.id);
-    this.instruct({ type: "drop", id: job.id });
-    const { id, pool, status } = job;
-    const cancelled =
-      job.cancelledAt > -Infinity || job.retirement === "cancelling" || status?.outcome?.result === "cancelled";
-    const view = { id, pool, phase: "ended" as const, state: status?.state ?? "ENDED", cancelled };
-    this.instruct({ type: "announce", event: "jobEnded", job: view });
-    this.listener.onEnded(job);
+    this.#instruct({ type: "drop", id: job.id });
+    this.#instruct({ type: "announce", event: "jobEnded", job: job.viewAfterEnd() });
+    this.#listener.onJobEnded(job);
+  }
+
+  /** This needs both the queue's word and a worker, which may come in either order. */
+  #measureStartup(job: PoolJob): void {
+    const startedAt = job.status?.phase === "running" ? job.status.startedAt : undefined;
+    if (job.isStartupMeasured || startedAt === undefined || job.joinedAt === undefined) return;
+    job.isStartupMeasured = true;
+    // Batch systems round to seconds and have clocks of their own, so a start may seem to precede the submission.
+    this.startTimes.startups.add(job.joinedAt - Math.max(startedAt, job.submittedAt));
   }
 }

@@ -1,257 +1,335 @@
 import type { SubmitResult } from "../../batch/system.js";
 import type { BatchpoolError } from "../../common/errors.js";
-import type { LeaveReason } from "../../protocol/views.js";
-import { AdaptiveTarget, type Target } from "./adaptive-target.js";
-import type { PoolBacklog } from "./backlog.js";
-import { JobTable } from "./job-table.js";
-import { byLeastLoss, type Job } from "./job.js";
-import { markExpiring } from "./successors.js";
-import { learnShape, type Shape } from "./shape.js";
+import type { WorkerResources } from "../../protocol/resources.js";
+import type { LeaveReason, PoolCapacity } from "../../protocol/views.js";
+import { AdaptiveTarget, type JobTarget } from "./adaptive-target.js";
+import { emptyBacklog, type PoolBacklog } from "./backlog.js";
+import { JobTable, type WorkersByJob } from "./job-table.js";
+import { byLeastLoss, type PoolJob } from "./job.js";
+import { SmallNodes } from "./small-nodes.js";
 import { cannotStart, StartFailures } from "./start-failures.js";
+import { Stopwatch } from "./stopwatch.js";
 import { Submissions } from "./submissions.js";
-import { FORGOTTEN_MS, LAST_CHANCE_MS, SPARE_AFTER_MS } from "./tuning.js";
-import type { Goal, Instruct, PoolConfig, QueueAnswer } from "./types.js";
+import { FORGOTTEN_MS, LAST_CHANCE_MS, SPARE_AFTER_MS, SUCCESSOR_MARGIN_MS } from "./tuning.js";
+import type { Goal, Instruct, JobEnd, PoolConfig, QueueAnswer } from "./types.js";
+
+interface PoolListener {
+  onJobEnded(): void;
+  /** What `capacity()` returns has changed. */
+  onCapacityChanged(): void;
+}
 
 /** Decides which jobs one pool submits and retires. */
 export class PoolPolicy {
-  readonly book: JobTable;
+  readonly config: PoolConfig;
+  readonly jobs: JobTable;
   readonly submissions: Submissions;
-  readonly startFailures: StartFailures;
-  shape: Shape;
-  /** Why it has stopped submitting. */
+  /** Its share of the scheduler's tasks, at the latest tick. */
+  backlog: PoolBacklog = emptyBacklog();
+  /** Set while the pool has stopped. */
   failure?: BatchpoolError;
-  #target: number | AdaptiveTarget = 0;
-  #everJoined = false;
-  #usedAt = -Infinity;
-  #busySince?: number;
-  /** A job ran out while there was no work. None is submitted until there is. */
-  #dormant = false;
 
-  constructor(
-    readonly config: PoolConfig,
-    readonly tagPrefix: string,
-    readonly instruct: Instruct,
-    /** Called when one of its jobs has ended. */
-    readonly onRoom: () => void,
-  ) {
-    this.shape = { worker: config.worker, walltimeMs: config.walltimeMs };
+  readonly #tagPrefix: string;
+  readonly #instruct: Instruct;
+  readonly #listener: PoolListener;
+  readonly #startFailures: StartFailures;
+  readonly #smallNodes: SmallNodes;
+  /** A number of jobs under `scale`. */
+  #target: number | AdaptiveTarget = 0;
+  #listedNodes?: readonly WorkerResources[];
+  #expectsWorkers = false;
+  #hasHadWorker = false;
+  /** When it last had tasks, got a goal, or had its workers waited for. */
+  #usedAt = -Infinity;
+  /** How long it has had tasks without a break. */
+  readonly #busyTime = new Stopwatch();
+  /** One of its jobs has run out, or soon will. Until the pool is used again, it submits no other. */
+  #waitsForWork = false;
+
+  constructor(config: PoolConfig, tagPrefix: string, instruct: Instruct, listener: PoolListener) {
+    this.config = config;
+    this.#tagPrefix = tagPrefix;
+    this.#instruct = instruct;
+    this.#listener = listener;
     this.submissions = new Submissions(config, tagPrefix, instruct);
-    this.startFailures = new StartFailures(instruct);
-    this.book = new JobTable(config.name, instruct, {
-      onJoined: () => this.#onJoined(),
-      onShown: (job) => this.#onShown(job),
-      onEnded: (job) => this.#onEnded(job),
+    this.#startFailures = new StartFailures(instruct);
+    this.#smallNodes = new SmallNodes(config.name, instruct);
+    this.jobs = new JobTable(config.name, instruct, {
+      onFirstWorkerJoined: () => this.#onFirstWorkerJoined(),
+      onJobEnded: (job) => this.#onJobEnded(job),
     });
   }
 
-  /** The most jobs that it may have, leaving successors aside. */
+  // What others ask of it
+
+  get name(): string {
+    return this.config.name;
+  }
+
+  /** The most jobs that its goal allows, not counting successors. */
   get limit(): number {
     return typeof this.#target === "number" ? this.#target : this.#target.goal.maximumJobs;
   }
 
+  /** The most workers that it can have under its present goal. */
   get attainableWorkers(): number {
     if (!this.failure) return this.limit * this.config.nodes;
-    return this.book.all().reduce((sum, job) => sum + job.workers.length, 0);
+    return this.jobs.all().reduce((sum, job) => sum + job.workers.length, 0);
   }
 
   /** How many more workers it will bring, unless it gets another goal or, under `adapt`, new work. */
   get comingWorkers(): number {
-    const target = this.#target;
-    const serving = this.book.all().filter((job) => job.isServing);
-    const isResting = typeof target !== "number" && this.#busySince === undefined;
-    const jobs = this.failure ? 0 : isResting ? target.goal.minimumJobs : this.limit;
-    const { nodes } = this.config;
-    // A job of several nodes does not get back a worker that it has lost.
-    const starting = serving.reduce((sum, job) => sum + (job.lastLeave ? 0 : nodes - job.workers.length), 0);
-    return Math.max(0, jobs - serving.length) * nodes + Math.max(0, starting);
+    let wantedJobs = this.limit;
+    if (this.failure) wantedJobs = 0;
+    else if (typeof this.#target !== "number" && !this.#busyTime.isRunning) wantedJobs = this.#target.goal.minimumJobs;
+    const unsubmittedJobs = Math.max(0, wantedJobs - this.jobs.serving().length);
+    return unsubmittedJobs * this.config.nodes + this.#workersYetToJoin();
   }
 
   /** Whether the batch system has replied to all that was asked of it. */
   get isSettled(): boolean {
-    return !this.submissions.awaitsReply && !this.book.all().some((job) => job.retirement === "cancelling");
+    return !this.submissions.awaitsReply && !this.jobs.all().some((job) => job.retirement === "cancelling");
   }
 
   /** Whether it has tasks, and only a site's limit keeps it from having a job. */
-  isStarved({ waiting }: PoolBacklog): boolean {
+  get isStarved(): boolean {
     const isLimited = this.submissions.limitedAt !== undefined && this.limit > 0 && !this.failure;
-    return isLimited && waiting > 0 && this.book.all().length === 0;
+    return isLimited && this.backlog.waiting > 0 && this.jobs.all().length === 0;
+  }
+
+  capacity(): PoolCapacity {
+    const { name, worker, walltimeMs } = this.config;
+    const { failure } = this;
+    return { name, worker, nodes: this.#listedNodes, walltimeMs, expectsWorkers: this.#expectsWorkers, failure };
   }
 
   /** How many jobs it could do without, and still get its work done. */
   spareJobs(now: number): number {
-    const serving = this.book.all().filter((job) => job.isServing).length;
-    return Math.max(0, serving - (now - this.#usedAt < SPARE_AFTER_MS ? 1 : 0));
+    const neededJobs = now - this.#usedAt < SPARE_AFTER_MS ? 1 : 0;
+    return Math.max(0, this.jobs.serving().length - neededJobs);
   }
 
-  /** Retires the job that it will miss least, and gives its id. */
-  giveUpJob(now: number): string {
-    const serving = this.book.all().filter((job) => job.isServing);
-    return this.#retire(serving, 1, now)[0]!.id;
+  /** Retires the job that it will miss least, and returns it. */
+  giveUpJob(now: number): PoolJob | undefined {
+    return this.#retire(this.jobs.serving(), 1, now)[0];
   }
 
-  setGoal(goal: Goal, now: number): void {
-    const held = this.book.all().filter((job) => job.isServing).length;
-    this.#target = goal.mode === "scale" ? goal.jobs : new AdaptiveTarget(goal, this.book.waits, held, now);
-    this.#use(now);
+  // Events
+
+  onGoal(goal: Goal, now: number): void {
+    if (goal.mode === "scale") this.#target = goal.jobs;
+    else this.#target = new AdaptiveTarget(goal, this.jobs.startTimes, this.jobs.serving().length, now);
+    this.#markUsed(now);
     if (!this.failure) return;
-    for (const job of this.book.all()) if (job.isStuck) this.#cancel(job, now);
+    for (const job of this.jobs.all()) {
+      if (job.isStuck) this.#cancel(job, now);
+    }
     this.#resume();
   }
 
   onSubmitted(tag: string, result: SubmitResult, now: number): void {
     const sentAt = this.submissions.onReply(tag, result, now);
-    if (result.status === "accepted") for (const id of result.ids) this.book.add(id, sentAt, now);
-    if (result.status === "accepted" || result.status === "uncertain") this.instruct({ type: "pollSoon" });
+    if (result.status === "accepted") {
+      for (const id of result.ids) this.jobs.add(id, sentAt, now);
+    }
+    if (result.status === "accepted" || result.status === "uncertain") this.#instruct({ type: "pollSoon" });
   }
 
   /** Also adopts the jobs that carry this pool's tag, but whose submission got no clear reply. */
-  onAnswer(answer: QueueAnswer, now: number): void {
+  onQueried(answer: QueueAnswer, now: number): void {
     const tags = new Set<string>();
     for (const { id, tag, phase } of answer.jobs.values()) {
-      if (!tag?.startsWith(this.tagPrefix) || this.submissions.isUnanswered(tag)) continue;
+      if (!tag?.startsWith(this.#tagPrefix) || this.submissions.isUnanswered(tag)) continue;
       tags.add(tag);
-      if (phase !== "ended" || this.submissions.isInDoubt(tag)) this.book.add(id, now, answer.askedAt);
+      if (phase !== "ended" || this.submissions.isInDoubt(tag)) this.jobs.add(id, now, answer.askedAt);
     }
     this.submissions.onAnswer(tags, answer.askedAt, now);
-    this.book.onAnswer(answer, now);
+    this.jobs.onQueried(answer, now);
   }
 
-  onWorkerLeft(job: Job, reason: LeaveReason, now: number): void {
-    // The last words of a run that was requeued say nothing of the next one.
-    if (job.requeued && job.phase === "pending") return;
-    this.book.markJoined(job, now, now);
-    job.lastLeave = { at: now, reason };
-    if (reason === "walltime" && job.workers.length <= 1) job.expiring = true;
-    if (reason === "walltime" || now - this.#usedAt >= FORGOTTEN_MS) this.#dormant = true;
-    this.instruct({ type: "pollSoon" });
+  /** The job may be another pool's. */
+  onWorkerLeft(jobId: string, reason: LeaveReason, now: number): void {
+    const job = this.jobs.get(jobId);
+    // A worker of a job that is back in the queue belongs to its earlier run, and says nothing of the next.
+    if (job === undefined || (job.wasRequeued && job.phase === "pending")) return;
+    this.jobs.onWorkerLeft(job, reason, now);
+    if (reason === "walltime" || now - this.#usedAt >= FORGOTTEN_MS) this.#waitsForWork = true;
+    this.#instruct({ type: "pollSoon" });
   }
 
-  decide(
-    backlog: PoolBacklog,
-    { isAwaited, maySubmit }: { isAwaited: boolean; maySubmit: boolean },
-    now: number,
-  ): void {
-    const hasWork = backlog.running + backlog.waiting > 0;
-    if (hasWork || isAwaited) this.#use(now);
-    this.#busySince = hasWork ? (this.#busySince ?? now) : undefined;
-    this.#review(now);
+  onExplained(id: string, end: JobEnd, now: number): void {
+    this.#startFailures.onExplained(id, end, now);
+  }
 
-    const serving = this.book.all().filter((job) => job.isServing);
+  onNodesListed(nodes: readonly WorkerResources[]): void {
+    this.#listedNodes = nodes;
+    this.#listener.onCapacityChanged();
+  }
+
+  /** The first half of a tick. Every pool gets it before any decides. */
+  onLoad(workersByJob: WorkersByJob, backlog: PoolBacklog, now: number): void {
+    this.jobs.onWorkersListed(workersByJob, now);
+    this.backlog = backlog;
+  }
+
+  #onFirstWorkerJoined(): void {
+    this.#hasHadWorker = true;
+    this.#startFailures.reset();
+    if (this.failure && !this.submissions.failure) this.#resume();
+  }
+
+  #onJobEnded(job: PoolJob): void {
+    this.#listener.onJobEnded();
+    if (job.joinedAt === undefined && !job.retirement) this.#startFailures.onEndedEarly(job);
+  }
+
+  // Decisions
+
+  /** The second half of a tick. */
+  decide({ areWorkersAwaited, maySubmit }: { areWorkersAwaited: boolean; maySubmit: boolean }, now: number): void {
+    const hasWork = this.backlog.running + this.backlog.waiting > 0;
+    if (hasWork || areWorkersAwaited) this.#markUsed(now);
+    const busyForMs = this.#busyTime.update(hasWork, now);
+    this.#cancelUselessJobs(now);
+    this.#stopIfHopeless(now);
+    if (!this.failure) {
+      const tooSmall = this.#smallNodes.review(this.backlog.awaitingLargerNode, this.jobs.serving(), now);
+      this.#retire(tooSmall, 1, now);
+    }
+
+    const serving = this.jobs.serving();
     const working = serving.filter((job) => job.workers.length > 0);
-    if (hasWork) markExpiring(working, backlog, now - this.#busySince!, this.book.waits, now);
-    const { growTo, keep } = this.#targetFor(backlog, serving, now);
+    if (hasWork) this.#markExpiring(working, busyForMs, now);
+    const { growTo, keep } = this.#updateTarget(serving, working, now);
 
-    const lasting = serving.filter((job) => !job.expiring);
+    const lasting = serving.filter((job) => !job.isExpiring);
     this.#retire(lasting, lasting.length - keep, now);
-    // Once successors have come, the jobs that they relieve can go.
-    const staying = working.filter((job) => job.isServing);
-    const expiring = staying.filter((job) => job.expiring);
-    this.#retire(expiring, staying.length - keep, now);
+    // Once successors have brought their workers, the jobs that they succeed can go.
+    const stillWorking = working.filter((job) => job.isServing);
+    const expiring = stillWorking.filter((job) => job.isExpiring);
+    this.#retire(expiring, stillWorking.length - keep, now);
 
-    const isIdle = now - this.#usedAt >= this.book.waits.shortLullMs;
-    if (isIdle && expiring.length > 0) this.#dormant = true;
-    if (this.failure || (this.#dormant && isIdle)) this.#withdrawPending(now);
-    else if (maySubmit && !this.#dormant && this.startFailures.allowsSubmitting(now))
-      this.#grow(growTo - lasting.length, now);
+    const isIdle = now - this.#usedAt >= this.jobs.startTimes.shortLullMs;
+    if (isIdle && expiring.length > 0) this.#waitsForWork = true;
+    if (this.failure || (this.#waitsForWork && isIdle)) {
+      this.#withdrawPendingJobs(now);
+    } else if (maySubmit && !this.#waitsForWork && this.#startFailures.allowsSubmitting(now)) {
+      this.#submit(growTo - lasting.length, now);
+    }
+    this.#updateExpectsWorkers();
   }
 
-  #targetFor(backlog: PoolBacklog, serving: Job[], now: number): Target {
-    const target = this.#target;
-    if (typeof target === "number") return { growTo: target, keep: target };
-    const workingJobs = serving.filter((job) => job.workers.length > 0).length;
-    return target.update(backlog, workingJobs, workingJobs === 0 && serving.some((job) => job.isStarting), now);
-  }
-
-  #grow(shortfall: number, now: number): void {
-    if (shortfall <= 0) return;
-    // `maximumJobs` is a limit on what the queue lists. A `scale` target spares successors and cancelled jobs.
-    const isScaled = typeof this.#target === "number";
-    const held = this.book
-      .all()
-      .filter((job) => job.countsAgainstLimit && !(isScaled && job.retirement === "cancelled"));
-    const overlap = isScaled ? held.filter((job) => job.expiring).length : 0;
-    const room = this.limit + Math.min(overlap, this.limit) - held.length;
-    const roomInQueue = this.config.maxPendingJobs - held.filter((job) => job.phase === "pending").length;
-    this.submissions.submit(Math.min(shortfall, room, roomInQueue) - this.submissions.jobs, now);
-  }
-
-  /** Cancels the jobs that are of no more use, and stops the pool if it cannot work. */
-  #review(now: number): void {
-    let failure = this.submissions.failure;
-    let mayYetJoin = false;
-    for (const job of this.book.all()) {
+  #cancelUselessJobs(now: number): void {
+    for (const job of this.jobs.all()) {
       if (job.needsCancelling(now, this.config.graceMs)) this.#cancel(job, now);
-      if (job.isStarting && now - job.phaseSince < LAST_CHANCE_MS) mayYetJoin = true;
-      if (!job.isStuck) continue;
-      if (this.#everJoined) {
-        // The request has worked before, so the trouble may be this job's alone.
-        this.startFailures.count(cannotStart(job.status!), now);
+      // The same request has worked before, so the trouble may be this job's alone.
+      if (job.isStuck && this.#hasHadWorker) {
+        this.#startFailures.count(cannotStart(job.status!), now);
         this.#cancel(job, now);
-      } else {
-        failure ??= this.failure ?? cannotStart(job.status!);
       }
     }
-    if (!mayYetJoin) failure ??= this.startFailures.failure;
-    if (!failure || this.failure) return;
-    this.failure = failure;
-    this.instruct({ type: "stopped", pool: this.config.name, error: failure });
-    this.instruct({ type: "offer" });
   }
 
-  #retire(jobs: Job[], count: number, now: number): Job[] {
-    const chosen = count > 0 ? jobs.toReversed().sort(byLeastLoss).slice(0, count) : [];
+  #stopIfHopeless(now: number): void {
+    if (this.failure) return;
+    const jobs = this.jobs.all();
+    const stuckStatus = jobs.find((job) => job.isStuck)?.status;
+    const mayYetJoin = jobs.some((job) => job.isStarting && now - job.phaseSince < LAST_CHANCE_MS);
+    let { failure } = this.submissions;
+    if (stuckStatus !== undefined) failure ??= cannotStart(stuckStatus);
+    if (!mayYetJoin) failure ??= this.#startFailures.failure;
+    if (!failure) return;
+    this.failure = failure;
+    this.#instruct({ type: "stopped", pool: this.name, error: failure });
+    this.#listener.onCapacityChanged();
+  }
+
+  /** Marks the jobs whose successors should be queued now, so as to arrive when these stop taking tasks. */
+  #markExpiring(working: PoolJob[], busyForMs: number, now: number): void {
+    const { workMs, longestTaskMs } = this.backlog;
+    // Streams and chains show little of what is to come, so work that has lasted is expected to last as long again.
+    const workLastsMs = Math.max(workMs / working.length, busyForMs);
+    const arrivalMs = this.jobs.startTimes.typicalArrivalMs + SUCCESSOR_MARGIN_MS;
+    for (const job of working) {
+      const takesTasksMs = job.takesTasksUntil(longestTaskMs) - now;
+      if (takesTasksMs <= arrivalMs && takesTasksMs < workLastsMs) job.isExpiring = true;
+    }
+  }
+
+  #updateTarget(serving: PoolJob[], working: PoolJob[], now: number): JobTarget {
+    const target = this.#target;
+    if (typeof target === "number") return { growTo: target, keep: target };
+    const isStartingUp = working.length === 0 && serving.some((job) => job.isStarting);
+    return target.update(this.backlog, working.length, isStartingUp, now);
+  }
+
+  /** Submits as many of the missing jobs as the limits allow. */
+  #submit(missingJobs: number, now: number): void {
+    if (missingJobs <= 0) return;
+    let counted = this.jobs.all().filter((job) => job.countsAgainstLimit);
+    let allowed = this.limit;
+    // `maximumJobs` limits all that the queue lists. A `scale` target does not count cancelled jobs, and allows each
+    // expiring job a successor.
+    if (typeof this.#target === "number") {
+      counted = counted.filter((job) => job.retirement !== "cancelled");
+      allowed += Math.min(counted.filter((job) => job.isExpiring).length, this.limit);
+    }
+    const pendingJobs = counted.filter((job) => job.phase === "pending").length;
+    const count = Math.min(missingJobs, allowed - counted.length, this.config.maxPendingJobs - pendingJobs);
+    this.submissions.submit(count - this.submissions.jobs, now);
+  }
+
+  /** Retires the `count` of these jobs that it will miss least, and returns them. Their running tasks finish first. */
+  #retire(jobs: PoolJob[], count: number, now: number): PoolJob[] {
+    if (count <= 0) return [];
+    // Among equals, the newest goes first.
+    const chosen = jobs.toReversed().sort(byLeastLoss).slice(0, count);
     for (const job of chosen) {
       if (job.workers.length === 0) {
         this.#cancel(job, now);
       } else {
         job.retirement = "draining";
-        this.instruct({ type: "drain", id: job.id });
+        this.#instruct({ type: "drain", id: job.id });
       }
     }
     return chosen;
   }
 
   /** A stuck job stays: it costs nothing, shows the user its reason, and can be mended in the queue. */
-  #withdrawPending(now: number): void {
-    for (const job of this.book.all()) {
-      if (job.phase === "pending" && job.isServing && !job.isStuck) this.#cancel(job, now);
+  #withdrawPendingJobs(now: number): void {
+    for (const job of this.jobs.serving()) {
+      if (job.phase === "pending" && !job.isStuck) this.#cancel(job, now);
     }
   }
 
-  #cancel(job: Job, now: number): void {
-    job.retirement = "cancelling";
-    job.cancelledAt = now;
+  #cancel(job: PoolJob, now: number): void {
+    job.setCancellation("cancelling", now);
     // Should a worker join before the batch system acts, it must get no task.
-    this.instruct({ type: "drain", id: job.id });
-    this.instruct({ type: "cancel", ids: [job.id] });
+    this.#instruct({ type: "drain", id: job.id });
+    this.#instruct({ type: "cancel", ids: [job.id] });
   }
 
-  #onJoined(): void {
-    this.#everJoined = true;
-    this.startFailures.reset();
-    if (this.failure && !this.submissions.failure) this.#resume();
+  #updateExpectsWorkers(): void {
+    const expectsWorkers = !this.failure && this.submissions.jobs + this.#workersYetToJoin() > 0;
+    if (expectsWorkers !== this.#expectsWorkers) this.#listener.onCapacityChanged();
+    this.#expectsWorkers = expectsWorkers;
   }
 
-  #onShown(job: Job): void {
-    const shape = learnShape(this.config, this.shape, job);
-    if (shape !== this.shape) this.instruct({ type: "offer" });
-    this.shape = shape;
+  #workersYetToJoin(): number {
+    // A job of several nodes does not get back a worker that it has lost.
+    const intact = this.jobs.serving().filter((job) => job.lastLeave === undefined);
+    return intact.reduce((sum, job) => sum + Math.max(0, this.config.nodes - job.workers.length), 0);
   }
 
-  #onEnded(job: Job): void {
-    this.onRoom();
-    if (job.joinedAt === undefined && !job.retirement) this.startFailures.onEnded(job);
-  }
-
-  #use(now: number): void {
+  #markUsed(now: number): void {
     this.#usedAt = now;
-    this.#dormant = false;
+    this.#waitsForWork = false;
   }
 
   #resume(): void {
     this.failure = undefined;
     this.submissions.resume();
-    this.startFailures.reset();
-    this.instruct({ type: "offer" });
+    this.#startFailures.reset();
+    this.#listener.onCapacityChanged();
   }
 }

@@ -1,77 +1,116 @@
 import { formatDuration } from "../../common/units.js";
+import { describeResources } from "../../protocol/resources.js";
 import type { Load } from "../../protocol/views.js";
 import { describeJobs } from "../describe.js";
-import type { PoolBacklog } from "./backlog.js";
-import type { Job } from "./job.js";
 import type { PoolPolicy } from "./pool-policy.js";
+import { Stopwatch } from "./stopwatch.js";
 import { FORGOTTEN_MS, SLOW_START_MS, UNSERVED_MS } from "./tuning.js";
 import type { Instruct } from "./types.js";
 
-/** Tells the user, once, of each way to wait or to pay for ever that is nobody's error. */
+/** Tells the user, once each, of the ways to wait or to pay for ever that are not errors. */
 export class Reminders {
-  readonly #told = new Set<string>();
-  readonly #unservedSince = new Map<string, number>();
-  #unusedSince?: number;
-  #outOfReachSince?: number;
-  #awaitedSince?: number;
-  #settled = 0;
+  readonly #instruct: Instruct;
+  readonly #toldSubjects = new Set<string>();
+  readonly #stopwatches = new Map<string, Stopwatch>();
+  /** How many tasks had settled at the last tick. */
+  #settledTasks = 0;
 
-  constructor(readonly instruct: Instruct) {}
-
-  review(pools: readonly PoolPolicy[], backlogs: ReadonlyMap<string, PoolBacklog>, load: Load, now: number): void {
-    const jobs = ([] as Job[]).concat(...pools.map((pool) => pool.book.all())); // many times faster than flatMap
-    this.#reviewUse(jobs, load, now);
-    for (const pool of pools) this.#reviewService(pool, backlogs.get(pool.config.name)!, now);
-    const slow = jobs.find((job) => job.isStarting && now - job.phaseSince >= SLOW_START_MS);
-    if (!slow) return;
-    const message = `Job ${slow.id} has run for ${formatDuration(SLOW_START_MS)}, and its worker has not joined.`;
-    this.#tell("slow start", `${message} Its log may say why: see \`logPath\` in \`cluster.jobs\`.`);
+  constructor(instruct: Instruct) {
+    this.#instruct = instruct;
   }
 
-  /** It is no error to wait for more workers than are coming: `scale` may follow, or workers started by hand. */
-  reviewWait(awaited: number, pools: readonly PoolPolicy[], { workers }: Load, now: number): void {
-    const isWaiting = awaited > workers.length;
-    const expected = isWaiting ? pools.reduce((sum, pool) => sum + pool.comingWorkers, workers.length) : Infinity;
-    this.#awaitedSince = isWaiting ? (this.#awaitedSince ?? now) : undefined;
-    this.#outOfReachSince = expected < awaited ? (this.#outOfReachSince ?? now) : undefined;
-    const waiting = `\`waitForWorkers\` is waiting for ${awaited}`;
-    if (now - (this.#outOfReachSince ?? now) >= UNSERVED_MS) {
-      this.#tell(
-        `awaited ${awaited}`,
-        `${waiting}, but the jobs asked for make that ${expected}: a job has one worker on each node. ` +
-          "Raise `scale`, or `minimumJobs` in `adapt`, or start the others by hand with `batchpool worker`.",
-      );
+  review(pools: readonly PoolPolicy[], load: Load, awaitedWorkers: number, now: number): void {
+    this.#reviewUnusedJobs(pools, load, now);
+    for (const pool of pools) {
+      this.#reviewPoolWithoutGoal(pool, now);
+      this.#reviewSlowStart(pool, now);
     }
-    if (now - (this.#awaitedSince ?? now) < SLOW_START_MS || this.#told.has("queued")) return;
-    const jobs = pools.flatMap((pool) => pool.book.all()).filter((job) => job.isServing);
-    if (!jobs.some((job) => job.phase === "pending")) return;
-    this.#tell("queued", `${waiting}, and has ${workers.length}. ${describeJobs(jobs.map((job) => job.view()))}`);
+    this.#reviewTooLargeTasks(load, now);
+    this.#reviewUnreachableCount(pools, load, awaitedWorkers, now);
+    this.#reviewQueuedWorkers(pools, load, awaitedWorkers, now);
   }
 
-  #reviewUse(jobs: Job[], { unfinished, completed, failed }: Load, now: number): void {
-    const held = jobs.filter((job) => job.phase === "running").length;
-    const isUnused = held > 0 && unfinished === 0 && completed + failed === this.#settled;
-    this.#settled = completed + failed;
-    this.#unusedSince = isUnused ? (this.#unusedSince ?? now) : undefined;
-    if (now - (this.#unusedSince ?? now) < FORGOTTEN_MS) return;
-    this.#tell(
-      "forgotten",
-      `This cluster has held ${held === 1 ? "a job" : `${held} jobs`} for ten minutes without a task. ` +
+  #reviewUnusedJobs(pools: readonly PoolPolicy[], { unfinished, completed, failed }: Load, now: number): void {
+    let runningJobs = 0;
+    for (const pool of pools) runningJobs += pool.jobs.all().filter((job) => job.phase === "running").length;
+    const isUnused = runningJobs > 0 && unfinished === 0 && completed + failed === this.#settledTasks;
+    this.#settledTasks = completed + failed;
+    if (this.#durationOf("unused", isUnused, now) < FORGOTTEN_MS) return;
+    this.#tellOnce(
+      "unused",
+      `This cluster has held ${runningJobs === 1 ? "a job" : `${runningJobs} jobs`} for ten minutes without a task. ` +
         "When you are done with it, call `await cluster.close()` or end this process.",
     );
   }
 
-  #reviewService({ config: { name }, limit }: PoolPolicy, { running, waiting }: PoolBacklog, now: number): void {
-    if (limit > 0 || waiting === 0 || running > 0) return void this.#unservedSince.delete(name);
-    if (!this.#unservedSince.has(name)) this.#unservedSince.set(name, now);
-    if (now - this.#unservedSince.get(name)! < UNSERVED_MS) return;
-    const message = `Tasks are waiting, but the pool "${name}" has been asked for no jobs. Call \`scale\` or \`adapt\`.`;
-    this.#tell(`unserved ${name}`, message);
+  #reviewPoolWithoutGoal({ name, limit, backlog }: PoolPolicy, now: number): void {
+    const subject = `no goal for ${name}`;
+    const isUnserved = limit === 0 && backlog.waiting > 0 && backlog.running === 0;
+    if (this.#durationOf(subject, isUnserved, now) < UNSERVED_MS) return;
+    this.#tellOnce(
+      subject,
+      `Tasks are waiting, but the pool "${name}" has been asked for no jobs. Call \`scale\` or \`adapt\`.`,
+    );
   }
 
-  #tell(subject: string, message: string): void {
-    if (this.#told.has(subject)) return;
-    this.#told.add(subject);
-    this.instruct({ type: "notify", message });
+  #reviewSlowStart(pool: PoolPolicy, now: number): void {
+    const slow = pool.jobs.all().find((job) => job.isStarting && now - job.phaseSince >= SLOW_START_MS);
+    if (slow === undefined) return;
+    this.#tellOnce(
+      "slow start",
+      `Job ${slow.id} has run for ${formatDuration(SLOW_START_MS)}, and its worker has not joined. ` +
+        "Its log may say why: see `logPath` in `cluster.jobs`.",
+    );
+  }
+
+  #reviewTooLargeTasks({ demands }: Load, now: number): void {
+    const demand = demands.find(({ awaitsLargerNode, poolTiers }) => awaitsLargerNode && poolTiers.length === 0);
+    const waitedMs = this.#durationOf("too large", demand !== undefined, now);
+    if (demand === undefined || waitedMs < UNSERVED_MS) return;
+    this.#tellOnce(
+      "too large",
+      `\`${demand.name}\` asks for ${describeResources(demand.need)}, and no worker so far could run it. ` +
+        "It waits for the jobs that have yet to start, and fails if they get no larger nodes. " +
+        "Set the pool's `cores` and `memory` so that every job has enough.",
+    );
+  }
+
+  /** It is no error to wait for more workers than are coming: `scale` may follow, or workers started by hand. */
+  #reviewUnreachableCount(pools: readonly PoolPolicy[], { workers }: Load, awaited: number, now: number): void {
+    let expected = workers.length;
+    if (awaited > workers.length) {
+      for (const pool of pools) expected += pool.comingWorkers;
+    }
+    if (this.#durationOf("unreachable", expected < awaited, now) < UNSERVED_MS) return;
+    this.#tellOnce(
+      `unreachable ${awaited}`,
+      `\`waitForWorkers\` is waiting for ${awaited}, but the jobs asked for make that ${expected}: ` +
+        "a job has one worker on each node. " +
+        "Raise `scale`, or `minimumJobs` in `adapt`, or start the others by hand with `batchpool worker`.",
+    );
+  }
+
+  #reviewQueuedWorkers(pools: readonly PoolPolicy[], { workers }: Load, awaited: number, now: number): void {
+    const waitedMs = this.#durationOf("queued", awaited > workers.length, now);
+    if (waitedMs < SLOW_START_MS || this.#toldSubjects.has("queued")) return;
+    const jobs = pools.flatMap((pool) => pool.jobs.serving()).map((job) => job.view());
+    if (!jobs.some((job) => job.phase === "pending")) return;
+    this.#tellOnce(
+      "queued",
+      `\`waitForWorkers\` is waiting for ${awaited}, and has ${workers.length}. ${describeJobs(jobs)}`,
+    );
+  }
+
+  /** How long the condition of that name has held without a break. */
+  #durationOf(condition: string, holds: boolean, now: number): number {
+    const stopwatch = this.#stopwatches.get(condition) ?? new Stopwatch();
+    this.#stopwatches.set(condition, stopwatch);
+    return stopwatch.update(holds, now);
+  }
+
+  #tellOnce(subject: string, message: string): void {
+    if (this.#toldSubjects.has(subject)) return;
+    this.#toldSubjects.add(subject);
+    this.#instruct({ type: "notify", message });
   }
 }

@@ -1,157 +1,174 @@
+// The scaling policy decides which jobs a cluster submits and retires. It is pure: `handle` takes an event and the
+// time, and returns instructions. Both are declared in types.ts, and the constants are in tuning.ts.
+//
+// A job's phase follows the batch system (job.ts). Its retirement is the policy's own decision.
+//
+//   phase        pending ──▶ running ──▶ ending ──▶ gone from the table       A requeued job is pending again.
+//   retirement   none ──▶ draining ──▶ cancelling ──▶ cancelled               A failed cancel is tried again.
+//
+// A job is serving while it takes tasks or will: it is not retired, is not ending, and has not lost all its workers.
+// It is expiring once its walltime is so near that a successor should be queued.
+//
+// A pool is active, or has stopped with a `failure` because its submissions or its jobs keep failing. A new goal
+// resumes it. An active pool that has had no work for a while lets its jobs run out, and waits for work.
+//
+// The events, and where each is handled.
+//
+//   goal                  `scale` or `adapt` was called                     pool-policy.ts
+//   submitted             the reply to a `submit`                           submissions.ts
+//   queried, workerLeft   news of jobs, from the queue and the scheduler    job-table.ts
+//   explained             why a job ended before its worker joined          start-failures.ts
+//   cancelled             the reply to a `cancel`                           job.ts
+//   nodesListed           what an allocation's nodes have                   passed on to the scheduler
+//   tick                  the scheduler's load                              below
+//
+// Jobs are submitted and retired on a tick, which should come about every second and soon after any other event. A tick
+// divides the scheduler's tasks among the pools that it names for them (backlog.ts), and puts first the pools that a
+// site's limit keeps out (job-limit-sharing.ts). Each pool then works out its target (adaptive-target.ts), and moves
+// towards it (pool-policy.ts). Last, the user is told of waits that may never end (reminders.ts).
+//
+// The policy does not learn what workers have or how long they live. The scheduler does, and says so in each `Demand`.
 import { show } from "../../common/errors.js";
+import { groupBy } from "../../common/group.js";
 import type { JobView, Load, PoolCapacity, WorkerView } from "../../protocol/views.js";
-import { shareBacklog } from "./backlog.js";
+import { divideBacklog } from "./backlog.js";
+import { JobLimitSharing } from "./job-limit-sharing.js";
+import type { PoolJob } from "./job.js";
 import { PoolPolicy } from "./pool-policy.js";
 import { Reminders } from "./reminders.js";
-import { JobLimitSharing } from "./job-limit-sharing.js";
-import type { Instruction, PolicyEvent, PoolConfig } from "./types.js";
+import type { Instruct, PolicyEvent, PolicyInstruction, PoolConfig } from "./types.js";
 
-/**
- * Every decision about a cluster's jobs. It takes an event and the time, and gives what to do: it touches no
- * process, file or timer. It wants a tick about every second, and soon after any other event.
- */
 export class ScalingPolicy {
+  readonly #tagPrefix: string;
   readonly #pools = new Map<string, PoolPolicy>();
-  #instructions: Instruction[] = [];
-  readonly #instruct = (instruction: Instruction): void => void this.#instructions.push(instruction);
+  #instructions: PolicyInstruction[] = [];
+  readonly #instruct: Instruct = (instruction) => {
+    this.#instructions.push(instruction);
+  };
   readonly #reminders = new Reminders(this.#instruct);
-  readonly #turns = new JobLimitSharing(this.#instruct);
+  readonly #jobLimit = new JobLimitSharing(this.#instruct);
   #hasCancelFailed = false;
+  #haveCapacitiesChanged = false;
 
   /** Any job in the queue whose tag starts with `tagPrefix` is taken to be this cluster's. */
-  constructor(readonly tagPrefix: string) {}
+  constructor(tagPrefix: string) {
+    this.#tagPrefix = tagPrefix;
+  }
 
   addPool(config: PoolConfig): void {
-    const onRoom = (): void => this.#pools.forEach((pool) => pool.submissions.onRoom());
-    this.#pools.set(
-      config.name,
-      new PoolPolicy(config, `${this.tagPrefix}${this.#pools.size}-`, this.#instruct, onRoom),
-    );
+    const pool = new PoolPolicy(config, `${this.#tagPrefix}${this.#pools.size}-`, this.#instruct, {
+      onJobEnded: () => {
+        // A site's limit may be on all of the user's jobs, so any pool may have room now.
+        for (const { submissions } of this.pools) submissions.onRoom();
+      },
+      onCapacityChanged: () => {
+        this.#haveCapacitiesChanged = true;
+      },
+    });
+    this.#pools.set(config.name, pool);
   }
 
+  /** The pool must have been added. */
   pool(name: string): PoolPolicy {
     return this.#pools.get(name)!;
-  }
-
-  hasPool(name: string): boolean {
-    return this.#pools.has(name);
   }
 
   get pools(): PoolPolicy[] {
     return [...this.#pools.values()];
   }
 
-  offers(): PoolCapacity[] {
-    return this.pools.map(({ config: { name }, shape: { worker, walltimeMs }, failure }) => ({
-      name,
-      worker,
-      walltimeMs,
-      failure,
-    }));
+  /** What the scheduler must be told after `addPool`. Later changes come as `setPools` instructions. */
+  capacities(): PoolCapacity[] {
+    return this.pools.map((pool) => pool.capacity());
   }
 
   /** The jobs that have neither ended nor been cancelled. */
   jobs(): JobView[] {
-    const jobs = this.pools.flatMap((pool) => pool.book.all());
-    return jobs.filter((job) => job.retirement !== "cancelled").map((job) => job.view());
+    const jobs = this.#allJobs().filter((job) => job.retirement !== "cancelled");
+    return jobs.map((job) => job.view());
   }
 
   /** The jobs that are not known to have ended. */
   jobIds(): string[] {
-    return this.pools.flatMap((pool) => pool.book.all().map(({ id }) => id));
+    return this.#allJobs().map(({ id }) => id);
   }
 
-  /** The jobs that may still run, although their workers have left as planned. `workers` are those of this moment. */
-  vacatedJobIds(workers: readonly WorkerView[]): string[] {
-    const occupied = groupByJob(workers);
-    const jobs = this.pools.flatMap((pool) => pool.book.all());
-    return jobs.filter((job) => job.isWindingUp && !occupied.has(job.id)).map(({ id }) => id);
+  /** The jobs that may be in their epilogues, since their workers have left as planned. `workers` are the present ones. */
+  jobIdsInEpilogue(workers: readonly WorkerView[]): string[] {
+    const idsWithWorkers = new Set(workers.map(({ jobId }) => jobId));
+    const jobs = this.#allJobs().filter((job) => job.isEndingAsPlanned && !idsWithWorkers.has(job.id));
+    return jobs.map(({ id }) => id);
   }
 
-  /** The failure of a pool, if the pools cannot bring so many workers without it. */
+  /** The failure of a stopped pool, if the pools cannot bring so many workers without it. */
   whyNotWorkers(count: number): Error | undefined {
-    const failure = this.pools.find((pool) => pool.failure)?.failure;
-    return failure && this.pools.reduce((sum, pool) => sum + pool.attainableWorkers, 0) < count ? failure : undefined;
+    const attainable = this.pools.reduce((sum, pool) => sum + pool.attainableWorkers, 0);
+    return attainable < count ? this.pools.find((pool) => pool.failure)?.failure : undefined;
   }
 
-  handle(event: PolicyEvent, now: number): Instruction[] {
-    this.#dispatch(event, now);
-    const instructions = this.#instructions;
+  handle(event: PolicyEvent, now: number): PolicyInstruction[] {
+    this.#onEvent(event, now);
+    const instructions = mergeCommands(this.#instructions);
     this.#instructions = [];
-    return merge(instructions);
+    if (this.#haveCapacitiesChanged) instructions.push({ type: "setPools", pools: this.capacities() });
+    this.#haveCapacitiesChanged = false;
+    return instructions;
   }
 
-  #dispatch(event: PolicyEvent, now: number): void {
+  #onEvent(event: PolicyEvent, now: number): void {
     switch (event.type) {
       case "tick":
         return this.#onTick(event.load, event.awaitedWorkers ?? 0, now);
       case "goal":
-        return this.pool(event.pool).setGoal(event.goal, now);
+        return this.pool(event.pool).onGoal(event.goal, now);
       case "submitted":
         return this.pool(event.pool).onSubmitted(event.tag, event.result, now);
       case "explained":
-        return this.pool(event.pool).startFailures.onExplained(event.id, event.end, now);
+        return this.pool(event.pool).onExplained(event.id, event.end, now);
+      case "nodesListed":
+        return this.pool(event.pool).onNodesListed(event.nodes);
       case "queried":
-        return this.#pools.forEach((pool) => pool.onAnswer(event.answer, now));
+        return this.#pools.forEach((pool) => pool.onQueried(event.answer, now));
+      case "workerLeft":
+        return this.#pools.forEach((pool) => pool.onWorkerLeft(event.jobId, event.reason, now));
       case "cancelled":
         return this.#onCancelled(event.ids, event.failure, now);
-      case "workerLeft":
-        return this.#pools.forEach((pool) => {
-          const job = pool.book.get(event.jobId);
-          if (job) pool.onWorkerLeft(job, event.reason, now);
-        });
     }
   }
 
   #onTick(load: Load, awaitedWorkers: number, now: number): void {
     const { pools } = this;
-    const workersByJob = groupByJob(load.workers);
-    for (const pool of pools) pool.book.onWorkers(workersByJob, now);
-    const candidates = pools.map(({ config, shape, failure, limit }) => ({
-      ...config,
-      ...shape,
-      limit: failure ? 0 : limit,
-    }));
-    const backlogs = shareBacklog(load, candidates);
-    for (const pool of this.#turns.review(pools, backlogs, now)) {
-      const circumstances = { isAwaited: awaitedWorkers > 0, maySubmit: this.#turns.maySubmit(pool) };
-      pool.decide(backlogs.get(pool.config.name)!, circumstances, now);
+    const workersByJob = groupBy(load.workers, ({ jobId }) => jobId);
+    const backlogs = divideBacklog(load, pools);
+    for (const pool of pools) pool.onLoad(workersByJob, backlogs.get(pool.name)!, now);
+    for (const pool of this.#jobLimit.review(pools, now)) {
+      pool.decide({ areWorkersAwaited: awaitedWorkers > 0, maySubmit: this.#jobLimit.maySubmit(pool) }, now);
     }
-    this.#reminders.review(pools, backlogs, load, now);
-    this.#reminders.reviewWait(awaitedWorkers, pools, load, now);
+    this.#reminders.review(pools, load, awaitedWorkers, now);
   }
 
   #onCancelled(ids: string[], failure: string | undefined, now: number): void {
-    if (failure && !this.#hasCancelFailed) {
+    const hasFailed = failure !== undefined;
+    if (hasFailed && !this.#hasCancelFailed) {
       this.#instruct({ type: "notify", message: `Could not cancel ${show(ids)}, and will try again: ${failure}` });
     }
-    this.#hasCancelFailed = failure !== undefined;
-    for (const job of this.pools.flatMap((pool) => ids.flatMap((id) => pool.book.get(id) ?? []))) {
-      job.retirement = failure ? "cancel failed" : "cancelled";
-      job.cancelledAt = now;
+    this.#hasCancelFailed = hasFailed;
+    for (const { jobs } of this.pools) {
+      for (const id of ids) jobs.get(id)?.setCancellation(hasFailed ? "cancel failed" : "cancelled", now);
     }
     this.#instruct({ type: "pollSoon" });
   }
-}
 
-function groupByJob(workers: readonly WorkerView[]): Map<string, WorkerView[]> {
-  const groups = new Map<string, WorkerView[]>();
-  for (const worker of workers) {
-    if (worker.jobId === undefined) continue;
-    const group = groups.get(worker.jobId);
-    if (group) group.push(worker);
-    else groups.set(worker.jobId, [worker]);
+  #allJobs(): PoolJob[] {
+    return this.pools.flatMap((pool) => pool.jobs.all());
   }
-  return groups;
 }
 
-/** One cancel command for any number of jobs, and nothing said twice. */
-function merge(instructions: Instruction[]): Instruction[] {
-  const merged: Instruction[] = instructions.filter(({ type }) => !["cancel", "pollSoon", "offer"].includes(type));
+/** Leaves one `cancel` for any number of jobs, and one `pollSoon`. They come after all other instructions. */
+function mergeCommands(instructions: PolicyInstruction[]): PolicyInstruction[] {
+  const merged: PolicyInstruction[] = instructions.filter(({ type }) => type !== "cancel" && type !== "pollSoon");
   const ids = instructions.flatMap((instruction) => (instruction.type === "cancel" ? instruction.ids : []));
   if (ids.length > 0) merged.push({ type: "cancel", ids });
-  for (const type of ["pollSoon", "offer"] as const) {
-    if (instructions.some((instruction) => instruction.type === type)) merged.push({ type });
-  }
+  if (instructions.some(({ type }) => type === "pollSoon")) merged.push({ type: "pollSoon" });
   return merged;
 }

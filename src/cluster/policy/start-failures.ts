@@ -1,51 +1,59 @@
 import type { JobStatus } from "../../batch/system.js";
 import { BatchpoolError } from "../../common/errors.js";
-import type { Job } from "./job.js";
+import type { PoolJob } from "./job.js";
 import { FAILURE_LIMIT, pauseAfter } from "./tuning.js";
 import type { Instruct, JobEnd } from "./types.js";
 
-/** Counts a pool's jobs that end before a worker joins. */
+/** Counts a pool's jobs that end before a worker joins, and slows its submissions down while they do. */
 export class StartFailures {
-  readonly #unexplained = new Map<string, Job>();
-  #inARow = 0;
+  readonly #instruct: Instruct;
+  /** The jobs for which an `explain` has yet to be answered. */
+  readonly #unexplained = new Map<string, PoolJob>();
+  #failuresInARow = 0;
   #failedAt = -Infinity;
-  #latest?: BatchpoolError;
+  #latestError?: BatchpoolError;
 
-  constructor(readonly instruct: Instruct) {}
+  constructor(instruct: Instruct) {
+    this.#instruct = instruct;
+  }
 
-  /** Set after too many in a row. */
+  /** Set after too many failures in a row. */
   get failure(): BatchpoolError | undefined {
-    return this.#inARow >= FAILURE_LIMIT ? this.#latest : undefined;
+    return this.#failuresInARow >= FAILURE_LIMIT ? this.#latestError : undefined;
   }
 
   allowsSubmitting(now: number): boolean {
     if (this.#unexplained.size > 0 || this.failure) return false;
-    return this.#inARow === 0 || now >= this.#failedAt + pauseAfter(this.#inARow);
+    return this.#failuresInARow === 0 || now >= this.#failedAt + pauseAfter(this.#failuresInARow);
   }
 
-  onEnded(job: Job): void {
+  onEndedEarly(job: PoolJob): void {
     if (this.#unexplained.has(job.id)) return;
     this.#unexplained.set(job.id, job);
-    this.instruct({ type: "explain", pool: job.pool, id: job.id, status: job.status });
+    this.#instruct({ type: "explain", pool: job.pool, id: job.id, status: job.status });
   }
 
   onExplained(id: string, end: JobEnd, now: number): void {
     const job = this.#unexplained.get(id)!;
     this.#unexplained.delete(id);
-    // Preemption says nothing about the pool, and one `scancel` of many pending jobs is one event.
     const { result } = end.outcome;
-    if (result === "lost" || (result === "cancelled" && job.submittedAt <= this.#failedAt)) return;
+    // Preemption, or the loss of a node, says nothing about the pool.
+    if (result === "lost") return;
+    // One `scancel` of many pending jobs counts once.
+    if (result === "cancelled" && job.submittedAt <= this.#failedAt) return;
     this.count(endedEarly(id, end), now);
   }
 
+  /** The user is told of the first failure in a row. */
   count(error: BatchpoolError, now: number): void {
-    this.#latest = error;
+    this.#latestError = error;
     this.#failedAt = now;
-    if (++this.#inARow === 1) this.instruct({ type: "notify", message: error.message });
+    this.#failuresInARow++;
+    if (this.#failuresInARow === 1) this.#instruct({ type: "notify", message: error.message });
   }
 
   reset(): void {
-    this.#inARow = 0;
+    this.#failuresInARow = 0;
   }
 }
 

@@ -17,40 +17,55 @@ export const LONGEST_PAUSE_MS = 2 * MINUTE;
 /** Before a pool stops, jobs that started this recently may still show that it works. */
 export const LAST_CHANCE_MS = 5 * SECOND;
 
-/** A pool that a site's limit has kept from its first job for this long is given the place of another pool's. */
+/** A job is stuck once this many answers in a row say so. The first may give a reason that the system then revises. */
+export const STUCK_ANSWERS = 2;
+
+/** When a site's limit has kept a pool from its first job for this long, another pool retires one of its own. */
 export const STARVED_MS = 5 * SECOND;
-/** A pool gives up its last job for that only after this long without work. */
+/** A pool gives up its last job for another pool only after this long without work. */
 export const SPARE_AFTER_MS = 5 * SECOND;
 
-/** A job that takes longer than this to end is stuck on a dead node, and no longer counts against a limit. */
+/** A job that takes longer than this to end hangs on a dead node, and does not count against a limit. */
 export const ENDING_COUNTS_FOR_MS = 15 * SECOND;
 /** How long a job may run on after its workers have left as planned. */
 export const EPILOGUE_MS = 10 * MINUTE;
+/** The pause before a job is cancelled again. */
 export const CANCEL_RETRY_MS = 10 * SECOND;
 
-/** When to tell the user of a running job with no worker, of tasks with no job, and of jobs with no task. */
+/** The user is told of a running job with no worker, or of awaited workers that are queued, after this long. */
 export const SLOW_START_MS = 2 * MINUTE;
+/** The user is told of a wait that no job is sure to end after this long. */
 export const UNSERVED_MS = 5 * SECOND;
+/** After this long without a task, the user is told that jobs are held, and lost jobs are not replaced. */
 export const FORGOTTEN_MS = 10 * MINUTE;
 
-/** A lull is short while it is shorter than a wait in the queue, within these bounds. */
+/** A lull is a time without work. By default jobs are kept through one as long as a wait in the queue, within these. */
 export const SHORTEST_LULL_MS = MINUTE;
 export const LONGEST_LULL_MS = 10 * MINUTE;
-/** Growing back by this factor shows that a pool shrank too soon. */
+/** A pool that has to grow back by more than this factor after a lull has shrunk too soon. */
 export const REGRETTED_GROWTH = 1.5;
 
-/** A job is worth having if it will work for this many times its start-up, and at least for so long. */
+/** A job is worth having if it will work for this many times its start-up, and at least for `LEAST_WORK_MS`. */
 export const WORK_PER_STARTUP = 3;
 export const LEAST_WORK_MS = 2 * SECOND;
 /** A need for more jobs must last this long: first tasks look slow, while their runners start and warm up. */
 export const CONFIRM_MS = 1.5 * SECOND;
+/** A pool does not grow while its first worker may still be starting runners, for at most this long. */
 export const LONGEST_WARM_UP_MS = 5 * SECOND;
 /** One job finds out how long unknown tasks take, unless it has to wait longer than this. */
 export const PROBE_MS = 10 * SECOND;
 
-/** Added to the time by which a successor is queued ahead. */
-export const RELAY_MARGIN_MS = 3 * SECOND;
-/** How many of the latest jobs the estimates of waits come from. */
+/**
+ * The pause before an idle job on too small a node is exchanged for a new one. It doubles each time, since the larger
+ * nodes may be taken for days.
+ */
+export const SMALL_NODE_PAUSE = { firstMs: 10 * SECOND, longestMs: 30 * MINUTE };
+
+/** A successor is queued this much earlier than a typical wait in the queue calls for. */
+export const SUCCESSOR_MARGIN_MS = 3 * SECOND;
+/** For long tasks a successor is queued earlier by their length, but by no more than this share of the job's time. */
+export const LAST_TASK_SHARE = 0.25;
+/** How many of the latest jobs the estimates in start-times.ts come from. */
 export const REMEMBERED_STARTS = 15;
 
 export function pauseAfter(failures: number): number {

@@ -2,15 +2,16 @@
 import type { JobOutcome, JobStatus, SubmitResult } from "../../batch/system.js";
 import type { BatchpoolError } from "../../common/errors.js";
 import type { WorkerResources } from "../../protocol/resources.js";
-import type { JobView, LeaveReason, Load } from "../../protocol/views.js";
+import type { JobView, LeaveReason, Load, PoolCapacity } from "../../protocol/views.js";
 
+/** What a pool's options say. */
 export interface PoolConfig {
   name: string;
-  /** `Infinity` for an amount that is not known until a worker joins. */
+  /** An amount that the options leave to the site is `Infinity`. */
   worker: WorkerResources;
-  /** Workers in each job. */
+  /** The number of workers in each job. */
   nodes: number;
-  /** `Infinity` if it is not known. */
+  /** `Infinity` if the options state none. */
   walltimeMs: number;
   maxPendingJobs: number;
   /** Whether one submission can bring many jobs. */
@@ -23,7 +24,7 @@ export interface AdaptGoal {
   mode: "adapt";
   minimumJobs: number;
   maximumJobs: number;
-  /** Absent: it follows the queue's waits. */
+  /** If absent, it follows how long jobs wait in the queue. */
   idleTimeoutMs?: number;
 }
 
@@ -35,18 +36,20 @@ export interface QueueAnswer {
   askedAt: number;
 }
 
-/** Other events only keep the books. Jobs are submitted and retired on a `tick`. */
 export type PolicyEvent =
-  /** `awaitedWorkers`: the most that somebody is waiting for. */
+  /** `awaitedWorkers` is the largest count that a `waitForWorkers` is waiting for. */
   | { type: "tick"; load: Load; awaitedWorkers?: number }
   | { type: "goal"; pool: string; goal: Goal }
   | { type: "queried"; answer: QueueAnswer }
   | { type: "workerLeft"; jobId: string; reason: LeaveReason }
-  // The replies to the instructions `submit`, `cancel` and `explain`. Each must get its one reply.
+  /** The batch system has listed all nodes that the pool can get, each with what a worker will have on it. */
+  | { type: "nodesListed"; pool: string; nodes: readonly WorkerResources[] }
+  // The replies to the instructions `submit`, `cancel` and `explain`. Each instruction must get exactly one.
   | { type: "submitted"; pool: string; tag: string; result: SubmitResult }
   | { type: "cancelled"; ids: string[]; failure?: string }
   | { type: "explained"; pool: string; id: string; end: JobEnd };
 
+/** How a job ended, and what its log says. */
 export interface JobEnd {
   outcome: JobOutcome;
   logPath?: string;
@@ -54,22 +57,23 @@ export interface JobEnd {
   logTail?: string;
 }
 
-export type Instruction =
+export type PolicyInstruction =
   // For the batch system.
   | { type: "submit"; pool: string; tag: string; count: number }
   | { type: "cancel"; ids: string[] }
+  /** Find out why this job ended. */
   | { type: "explain"; pool: string; id: string; status?: JobStatus }
-  /** Something is about to change in the queue: ask it soon. */
+  /** Something is about to change in the queue, so ask it soon. */
   | { type: "pollSoon" }
-  // For the scheduler.
+  // For the scheduler, which has a method of each name.
   | { type: "drain"; id: string }
   | { type: "drop"; id: string }
   | { type: "setJobEnd"; id: string; endsAt: number }
-  /** The policy's `offers()` have changed. */
-  | { type: "offer" }
+  | { type: "setPools"; pools: PoolCapacity[] }
   // For the user.
   | { type: "notify"; message: string }
   | { type: "announce"; event: "jobSubmitted" | "jobStarted" | "jobEnded"; job: JobView }
   | { type: "stopped"; pool: string; error: BatchpoolError };
 
-export type Instruct = (instruction: Instruction) => void;
+/** Adds an instruction to those that the present event returns. */
+export type Instruct = (instruction: PolicyInstruction) => void;

@@ -1,53 +1,47 @@
-// Cutting batches from a queue, and sending them with whatever the worker lacks.
+// Cutting a batch from a queue, and sending it with whatever the worker lacks.
 import {
   forEachReference,
-  inlineBytes,
   isStored,
   totalBytes,
   type Argument,
+  type SharedReference,
   type StoredValue,
 } from "../../values/types.js";
-import { admit } from "./known-by.js";
-import { splitOff } from "./task-ranges.js";
-import type { BatchState, Group, Lane, Queue, State, Task, WorkerState } from "./state.js";
+import { lastRangeOf } from "./lanes.js";
+import { markKnown } from "./references.js";
+import type { AssignedBatch, Lane, SchedulerState, TaskGroup, TaskQueue, TaskRange, WorkerState } from "./state.js";
+import { moveToBatch } from "./task-states.js";
 import {
+  BATCH_BUDGET,
   BATCH_BYTES,
   BATCH_MS,
   BATCH_TASKS,
-  BUDGET,
   LOST_WORKERS,
-  MESSAGE_MS,
   QUICK_MS,
+  SCHEDULER_MS_PER_BATCH,
+  SHORTEST_BATCHED_TIMEOUT_MS,
+  SHORTEST_TASK_MS,
   SMALLEST_SHARE_MS,
 } from "./tuning.js";
 
-const SHORTEST_TASK_MS = 0.001;
-// A runner times a batch, not each task in it, so only a timeout far above a batch's length can be shared.
-const SHORTEST_BATCHED_TIMEOUT_MS = 20 * BATCH_MS;
-
-/** Whether several of these tasks may wait for one runner. */
-export function areQuick({ estimate, durationMs = 0 }: Queue): boolean {
-  return Math.max(estimate.recentMs ?? Infinity, durationMs) <= QUICK_MS;
-}
-
-/** The lane's queue must have a task waiting. */
-export function assignBatch(state: State, lane: Lane): void {
+/** Sends the lane the tasks at the front of its queue, in which some must be waiting. */
+export function assignBatch(state: SchedulerState, lane: Lane): void {
   const { queue, worker } = lane;
-  const first = queue.backlog.peek()!;
+  const { client } = queue;
+  const first = queue.line.first()!;
   const { group } = first;
-  const batch: BatchState = { id: ++state.counter, lane, group, tasks: [], isFolded: false, size: 0, next: 0 };
-  const items = fill(batch, queue, travelsAlone(first) ? 1 : batchSize(state, queue, group));
-  queue.waiting -= items.length;
-  queue.assigned += items.length;
-  if (queue.waiting === 0 && queue.reservedWorkers.size > 0) queue.reservedWorkers.clear();
+  state.sequence++;
+  const batch: AssignedBatch = { id: state.sequence, lane, group, ranges: [], size: 0, reported: 0 };
+  const items = fillBatch(state, batch, first);
   lane.batches.push(batch);
   worker.batches.set(batch.id, batch);
-  const { client } = queue;
-  client.lowestPriority = Math.min(client.lowestPriority, batch.tasks.at(-1)!.priority);
-  if (items.length > 1 || lane.batches.length > 1) client.recallableLanes.add(lane);
+  if (queue.waiting === 0) queue.reservedWorkers.clear();
+  client.lowestPriority = Math.min(client.lowestPriority, lastRangeOf(lane).priority);
+  if (batch.size > 1 || lane.batches.length > 1) client.recallableLanes.add(lane);
 
-  introduce(state, worker, group);
-  const { shared, files } = supply(state, worker, group, items);
+  sendMissingDefinition(state, worker, group);
+  const { shared, files } = sendMissingValues(state, worker, group, items);
+  const expectedMs = hasQuickTasks(queue) ? batch.size * recentTaskMs(queue) : 0;
   state.instructions.tellWorker(worker.id, {
     type: "run",
     batch: batch.id,
@@ -57,93 +51,120 @@ export function assignBatch(state: State, lane: Lane): void {
     items,
     shared,
     files,
-    budgetMs: Math.max(BUDGET.leastMs, areQuick(queue) ? BUDGET.factor * items.length * queue.estimate.recentMs! : 0),
+    budgetMs: Math.max(BATCH_BUDGET.leastMs, BATCH_BUDGET.factor * expectedMs),
     needsNewRunner: hasCrashed(first),
   });
 }
 
-/** Moves up to `size` tasks from the front of the queue into the batch, and gives their items. */
-function fill(batch: BatchState, queue: Queue, size: number): Argument[] {
-  const { backlog } = queue;
+/** Moves tasks from the front of the queue into the batch, beginning with `first`, and returns their items. */
+function fillBatch(state: SchedulerState, batch: AssignedBatch, first: TaskRange): Argument[] {
+  const { queue } = batch.lane;
+  const maxSize = mustRunAlone(first) ? 1 : batchSizeFor(state, queue, batch.group);
   const items: Argument[] = [];
   let bytes = 0;
-  for (let task = backlog.peek(); task?.group === batch.group; task = backlog.peek()) {
-    if (items.length > 0 && (travelsAlone(task) || isOutranked(task, batch.tasks[0]!, queue))) break;
-    backlog.remove(task);
-    items.push(task.value);
-    bytes += totalBytes(task.value);
-    if (task.followers !== undefined) {
-      const { items: all, from, to } = task.followers;
-      let end = from;
-      for (; end < to && items.length < size && bytes < BATCH_BYTES; end++) {
-        items.push(all[end]);
-        bytes += inlineBytes(all[end]);
-      }
-      splitOff(task, end - from);
-      batch.isFolded ||= end > from;
+  let range = first;
+  for (;;) {
+    let count = 0;
+    while (count < range.size && items.length < maxSize && bytes < BATCH_BYTES) {
+      const item = range.items[range.offset + count];
+      items.push(item);
+      bytes += totalBytes(item);
+      count++;
     }
-    task.phase = "assigned";
-    task.batch = batch;
-    batch.tasks.push(task);
-    if (items.length >= size || bytes >= BATCH_BYTES) break;
+    moveToBatch(state, range, count, batch);
+    if (items.length >= maxSize || bytes >= BATCH_BYTES) return items;
+
+    const next = queue.line.first();
+    if (next === undefined || !mayShareBatch(next, first, queue)) return items;
+    range = next;
   }
-  batch.size = items.length;
-  return items;
 }
 
-/** A task may not ride along with a more urgent one past another queue's task of a priority between theirs. */
-function isOutranked({ priority }: Task, first: Task, { client }: Queue): boolean {
-  return priority < first.priority && priority < (client.queueHeap.peek()?.backlog.peek()?.priority ?? priority);
+function mayShareBatch(range: TaskRange, first: TaskRange, { client }: TaskQueue): boolean {
+  if (range.group !== first.group || mustRunAlone(range)) return false;
+  if (range.priority >= first.priority) return true;
+  // A lower priority may go along, but not past another queue's tasks whose priority is higher than its own.
+  const mostUrgent = client.queueHeap.first()?.line.first();
+  return mostUrgent === undefined || range.priority >= mostUrgent.priority;
 }
 
-const hasCrashed = ({ failures }: Task): boolean => failures !== undefined && failures.crashes > 0;
-
-/** It may be to blame for something, which can be told only if nothing else is in its lane. */
-export function travelsAlone({ failures }: Task): boolean {
-  return failures !== undefined && (failures.crashes > 0 || failures.lostWorkers >= LOST_WORKERS.travelsAlone);
-}
-
-export function batchSize(state: State, queue: Queue, group: Group): number {
+/** The most tasks that the queue's next batch should have. */
+export function batchSizeFor(state: SchedulerState, queue: TaskQueue, group: TaskGroup): number {
   const { timeoutMs = Infinity } = group.definition.settings;
-  if (!areQuick(queue) || timeoutMs < SHORTEST_BATCHED_TIMEOUT_MS) return 1;
-  const taskMs = Math.max(queue.estimate.recentMs!, SHORTEST_TASK_MS);
-  // Batches shrink towards the end of a backlog, so that all runners finish together.
-  const smallestMs = Math.max(SMALLEST_SHARE_MS, MESSAGE_MS * Math.min(state.slots, queue.waiting));
-  const share = Math.max(queue.waiting / (2 * state.slots), smallestMs / taskMs);
-  return Math.min(BATCH_TASKS, Math.floor(BATCH_MS / taskMs), Math.ceil(share));
+  if (!hasQuickTasks(queue) || timeoutMs < SHORTEST_BATCHED_TIMEOUT_MS) return 1;
+  const taskMs = Math.max(recentTaskMs(queue), SHORTEST_TASK_MS);
+  // Batches shrink as the queue empties, so that all runners finish together.
+  const share = queue.waiting / (2 * state.slots);
+  // But a batch should last until the scheduler has served every other runner once.
+  const roundMs = SCHEDULER_MS_PER_BATCH * Math.min(state.slots, queue.waiting);
+  const smallestShare = Math.max(SMALLEST_SHARE_MS, roundMs) / taskMs;
+  return Math.min(BATCH_TASKS, Math.floor(BATCH_MS / taskMs), Math.ceil(Math.max(share, smallestShare)));
 }
 
-function introduce({ instructions }: State, worker: WorkerState, group: Group): void {
+/** `Infinity` until a task has been measured. */
+export function recentTaskMs({ estimate }: TaskQueue): number {
+  return estimate.recentMs ?? Infinity;
+}
+
+/** Whether several of the queue's tasks may wait for one runner. */
+export function hasQuickTasks(queue: TaskQueue): boolean {
+  return Math.max(recentTaskMs(queue), queue.durationMs ?? 0) <= QUICK_MS;
+}
+
+/** The task may have ended a runner or a worker. Only with nothing else in its lane can the next time show that. */
+export function mustRunAlone(range: TaskRange): boolean {
+  return hasCrashed(range) || (range.failures?.lostWorkers ?? 0) >= LOST_WORKERS.untilAlone;
+}
+
+function hasCrashed({ failures }: TaskRange): boolean {
+  return failures !== undefined && failures.crashes > 0;
+}
+
+/** Tells the worker of the group, and of its client, unless it knows them. */
+function sendMissingDefinition({ instructions }: SchedulerState, worker: WorkerState, group: TaskGroup): void {
   const { client, definition } = group;
-  if (!admit((group.knownBy ??= new Set()), worker)) return;
-  if (admit(client.knownBy, worker)) {
+  group.knownBy ??= new Set();
+  if (group.knownBy.has(worker)) return;
+  if (!client.knownBy.has(worker)) {
+    markKnown(client.knownBy, worker);
     instructions.tellWorker(worker.id, { type: "clientJoined", client: client.id, ...client.context });
   }
+  markKnown(group.knownBy, worker);
   instructions.tellWorker(worker.id, { ...definition, type: "define", client: client.id });
 }
 
-/** Sends the shared values that the worker lacks, and lists all that the batch refers to. */
-function supply(
-  state: State,
+/** Sends the shared values that the worker lacks. Returns all that the batch uses, and the files that it must copy. */
+function sendMissingValues(
+  state: SchedulerState,
   worker: WorkerState,
-  { client, definition }: Group,
+  { client, definition }: TaskGroup,
   items: Argument[],
 ): { shared: number[]; files: StoredValue[] } {
   if (state.files.size === 0 && client.shared.size === 0) return { shared: [], files: [] };
   const shared = new Set<number>();
   const files = new Map<string, StoredValue>();
-  forEachReference([definition.fn, definition.args, items], function visit(reference): void {
-    if (isStored(reference)) {
-      if (!worker.hello.cachesValues) return;
-      files.set(reference.file, reference);
-      admit((state.files.get(reference.file)!.copiedBy ??= new Set()), worker);
-    } else if (!shared.has(reference.shared)) {
-      shared.add(reference.shared);
-      const { value, knownBy } = client.shared.get(reference.shared)!;
-      forEachReference(value, visit);
-      if (!admit(knownBy, worker)) return;
-      state.instructions.tellWorker(worker.id, { type: "share", client: client.id, shared: reference.shared, value });
-    }
+
+  function addFile(reference: StoredValue): void {
+    if (!worker.hello.cachesValues) return;
+    files.set(reference.file, reference);
+    const stored = state.files.get(reference.file)!;
+    stored.knownBy ??= new Set();
+    markKnown(stored.knownBy, worker);
+  }
+
+  function addSharedValue({ shared: id }: SharedReference): void {
+    if (shared.has(id)) return;
+    shared.add(id);
+    const { value, knownBy } = client.shared.get(id)!;
+    if (isStored(value)) addFile(value);
+    if (knownBy.has(worker)) return;
+    markKnown(knownBy, worker);
+    state.instructions.tellWorker(worker.id, { type: "share", client: client.id, shared: id, value });
+  }
+
+  forEachReference([definition.fn, definition.args, items], (reference) => {
+    if (isStored(reference)) addFile(reference);
+    else addSharedValue(reference);
   });
   return { shared: [...shared], files: [...files.values()] };
 }

@@ -1,14 +1,16 @@
 // What clients ask of the scheduler.
-import type { FromClient, RunnerContext } from "../../protocol/messages.js";
-import { disband } from "./known-by.js";
-import { dropFollowers, singleOut, unfold } from "./task-ranges.js";
-import { defineGroup, removeGroup } from "./groups.js";
-import { QueueHeap } from "./queue-heap.js";
-import { release, retain } from "./references.js";
-import { ProtocolError, type BatchState, type ClientState, type Group, type State } from "./state.js";
-import { dropTask, submitTasks } from "./tasks.js";
+import type { FromClient, GroupDefinition, RunnerContext } from "../../protocol/messages.js";
+import type { Need } from "../../protocol/resources.js";
+import { isSameValue, type Value } from "../../values/types.js";
+import { DurationEstimate } from "./estimate.js";
+import { checkReferences, releaseReferences, retainReferences, tellAllToForget } from "./references.js";
+import { ProtocolError, type AssignedBatch, type ClientState, type SchedulerState, type TaskGroup } from "./state.js";
+import { QueueHeap } from "./task-order.js";
+import { expandBatch, singleOutTask } from "./task-states.js";
+import { forgetTasks, onSubmit } from "./tasks.js";
+import { MAX_ESTIMATES } from "./tuning.js";
 
-export function onClientJoined(state: State, id: number, { cwd, nodeFlags }: RunnerContext): void {
+export function onClientJoined(state: SchedulerState, id: number, { cwd, nodeFlags }: RunnerContext): void {
   state.clients.set(id, {
     id,
     context: { cwd, nodeFlags },
@@ -21,95 +23,138 @@ export function onClientJoined(state: State, id: number, { cwd, nodeFlags }: Run
     lowestPriority: Infinity,
     recallableLanes: new Set(),
     cores: 0,
-    servedAt: 0,
+    lastTurn: 0,
     knownBy: new Set(),
   });
   state.isStatusStale = true;
 }
 
-export function onClientLeft(state: State, client: ClientState): void {
-  for (const group of client.groups.values()) finishGroup(state, group);
-  for (const shared of client.shared.keys()) releaseShared(state, client, shared);
-  disband(state, client.knownBy, { type: "clientLeft", client: client.id });
+export function onClientLeft(state: SchedulerState, client: ClientState): void {
+  for (const group of client.groups.values()) onFinish(state, group);
+  for (const id of client.shared.keys()) onRelease(state, client, id);
+  tellAllToForget(state, client.knownBy, { type: "clientLeft", client: client.id });
   state.clients.delete(client.id);
   state.instructions.toClients.delete(client.id);
 }
 
-export function onClientMessage(state: State, client: ClientState, message: FromClient): void {
+export function onClientMessage(state: SchedulerState, client: ClientState, message: FromClient): void {
   switch (message.type) {
     case "define":
-      return defineGroup(state, client, message);
-    case "submit": {
-      const group = groupOf(client, message.group);
-      if (message.firstIndex < group.nextIndex) throw new ProtocolError("a task index that was used before");
-      group.nextIndex = message.firstIndex;
-      return submitTasks(state, group, message.priority, message.items);
-    }
+      return onDefine(state, client, message);
+    case "submit":
+      return onSubmit(state, groupOf(client, message.group), message);
     case "cancel":
-      return cancelTask(state, groupOf(client, message.group), message.index);
-    case "received": {
-      const group = groupOf(client, message.group);
-      for (const index of message.indices) cancelTask(state, group, index);
-      return;
-    }
+      return onCancel(state, groupOf(client, message.group), message.index);
+    case "received":
+      return onReceived(state, groupOf(client, message.group), message.indices);
     case "finish":
-      return finishGroup(state, groupOf(client, message.group));
+      return onFinish(state, groupOf(client, message.group));
     case "share":
-      if (client.shared.has(message.shared)) throw new ProtocolError("a shared value that exists");
-      retain(state, client, message.value);
-      client.shared.set(message.shared, { value: message.value, references: 1, isReleased: false, knownBy: new Set() });
-      return;
+      return onShare(state, client, message.shared, message.value);
     case "release":
-      return releaseShared(state, client, message.shared);
+      return onRelease(state, client, message.shared);
   }
 }
 
-function groupOf(client: ClientState, id: number): Group {
+function groupOf(client: ClientState, id: number): TaskGroup {
   const group = client.groups.get(id);
   if (group === undefined) throw new ProtocolError("an unknown group");
   return group;
 }
 
-function cancelTask(state: State, group: Group, index: number): void {
-  const task = singleOut(group, index);
+function onDefine(state: SchedulerState, client: ClientState, definition: GroupDefinition): void {
+  if (client.groups.has(definition.group)) throw new ProtocolError("a group that exists");
+  checkReferences(client, definition.args);
+  retainReferences(state, client, [definition.fn, definition.args]);
+  const group: TaskGroup = {
+    client,
+    definition,
+    needKey: keyOfNeed(definition.settings.need),
+    estimate: estimateFor(client, definition.key),
+    ranges: new Map(),
+    nextIndex: 0,
+    lastQueue: undefined,
+    knownBy: undefined,
+  };
+  const earlier = client.latestGroups.get(definition.key);
+  if (earlier !== undefined) reuseEqualParts(group, earlier);
+  client.latestGroups.set(definition.key, group);
+  client.groups.set(definition.group, group);
+}
+
+function keyOfNeed({ cores, memoryBytes, gpus, resources }: Need): string {
+  return JSON.stringify([cores, memoryBytes, gpus, Object.entries(resources).sort()]);
+}
+
+function estimateFor({ estimates }: ClientState, key: string): DurationEstimate {
+  const estimate = estimates.get(key) ?? new DurationEstimate();
+  // A map keeps the order of insertion, so this leaves the key that has been unused for longest at the front.
+  estimates.delete(key);
+  estimates.set(key, estimate);
+  if (estimates.size > MAX_ESTIMATES) estimates.delete(estimates.keys().next().value!);
+  return estimate;
+}
+
+/**
+ * A script that gives each task options of its own makes a group for each. Such groups refer to one copy of what they
+ * have in common, above all their function's code.
+ */
+function reuseEqualParts(group: TaskGroup, earlier: TaskGroup): void {
+  const { definition } = group;
+  definition.key = earlier.definition.key;
+  if (isSameValue(definition.fn, earlier.definition.fn)) definition.fn = earlier.definition.fn;
+  if (group.needKey === earlier.needKey) {
+    group.needKey = earlier.needKey;
+    definition.settings.need = earlier.definition.settings.need;
+  }
+}
+
+function onCancel(state: SchedulerState, group: TaskGroup, index: number): void {
+  const task = singleOutTask(group, index);
   if (task === undefined) return;
-  if (task.batch !== undefined) {
-    unfold(task.batch);
-    const { id, lane, tasks } = task.batch;
-    state.instructions.tellWorker(lane.worker.id, {
-      type: "cancel",
-      slot: lane.slot,
-      batch: id,
-      position: tasks.indexOf(task),
-    });
+  if (task.state.phase === "assigned") {
+    const { batch } = task.state;
+    expandBatch(batch);
+    const { worker, slot } = batch.lane;
+    const position = batch.ranges.indexOf(task);
+    state.instructions.tellWorker(worker.id, { type: "cancel", slot, batch: batch.id, position });
   }
-  dropTask(state, task);
+  forgetTasks(state, task);
 }
 
-function finishGroup(state: State, group: Group): void {
+/** Cancelling a task that has settled does no more than drop its outcome. */
+function onReceived(state: SchedulerState, group: TaskGroup, indices: number[]): void {
+  for (const index of indices) onCancel(state, group, index);
+}
+
+function onFinish(state: SchedulerState, group: TaskGroup): void {
   const { client, definition } = group;
-  const batches = new Set<BatchState>();
-  // Unfolding adds tasks to the end of the map, where this loop finds them.
-  for (const task of group.tasks.values()) {
-    if (task.batch !== undefined) {
-      unfold(task.batch);
-      batches.add(task.batch);
-    } else if (task.followers !== undefined) {
-      dropFollowers(state, task);
-    }
-    dropTask(state, task);
+  const batches = new Set<AssignedBatch>();
+  for (const range of group.ranges.values()) {
+    if (range.state.phase === "assigned") batches.add(range.state.batch);
   }
-  for (const { id, lane } of batches) {
-    state.instructions.tellWorker(lane.worker.id, { type: "cancel", slot: lane.slot, batch: id });
+  for (const batch of batches) {
+    // The worker will still report on the batch, by position.
+    expandBatch(batch);
+    state.instructions.tellWorker(batch.lane.worker.id, { type: "cancel", slot: batch.lane.slot, batch: batch.id });
   }
-  removeGroup(group);
-  disband(state, group.knownBy, { type: "forget", client: client.id, group: definition.group });
-  release(state, client, [definition.fn, definition.args]);
+  for (const range of group.ranges.values()) forgetTasks(state, range);
+
+  client.groups.delete(definition.group);
+  if (client.latestGroups.get(definition.key) === group) client.latestGroups.delete(definition.key);
+  tellAllToForget(state, group.knownBy, { type: "forget", client: client.id, group: definition.group });
+  releaseReferences(state, client, [definition.fn, definition.args]);
 }
 
-function releaseShared(state: State, client: ClientState, id: number): void {
+function onShare(state: SchedulerState, client: ClientState, id: number, value: Value): void {
+  if (client.shared.has(id)) throw new ProtocolError("a shared value that exists");
+  retainReferences(state, client, value);
+  client.shared.set(id, { value, references: 1, isReleased: false, knownBy: new Set() });
+}
+
+function onRelease(state: SchedulerState, client: ClientState, id: number): void {
   const shared = client.shared.get(id);
   if (shared === undefined || shared.isReleased) return;
   shared.isReleased = true;
-  release(state, client, { shared: id });
+  releaseReferences(state, client, { shared: id });
 }

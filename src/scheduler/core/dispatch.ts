@@ -1,84 +1,100 @@
-// Who gets a worker's room: the client that holds the fewest cores, then its highest priority, then its oldest task.
-import { countFitting } from "../../protocol/resources.js";
-import { precedes } from "./backlog.js";
-import { areQuick, assignBatch, travelsAlone } from "./batches.js";
+// Who gets the room on workers: the client that holds the fewest cores, and of its tasks those with the highest
+// priority, the oldest first.
+import { fitsOn } from "../../protocol/resources.js";
+import { assignBatch, hasQuickTasks, mustRunAlone } from "./batches.js";
 import { hasTimeFor } from "./fit.js";
-import { openLane } from "./lanes.js";
-import { recallWork } from "./recall.js";
-import { Search } from "./search.js";
-import type { ClientState, Lane, Queue, State } from "./state.js";
+import { lastRangeOf, openLane } from "./lanes.js";
+import { recallLanes } from "./recall.js";
+import { RoomSearch } from "./room-search.js";
+import type { ClientState, Lane, SchedulerState, TaskQueue, TaskRange } from "./state.js";
+import { precedes } from "./task-order.js";
 import { BATCHES_PER_LANE } from "./tuning.js";
-import { dismiss } from "./workers.js";
+import { dismissWorker } from "./workers.js";
 
-export function dispatch(state: State, now: number): void {
-  const failed = state.unfinished === 0 ? [] : openLanes(state, now);
-  state.workersWithRoom.endRound(failed);
-  failed.forEach(({ queue, tooOld }) => {
-    queue.client.queueHeap.restore(queue);
-    // An idle worker that is too old for the waiting work only keeps its successor from coming.
-    for (const worker of tooOld) {
-      if (worker.lanes.size === 0 && !worker.isDraining) dismiss(state, worker, "walltime", now);
+export function dispatch(state: SchedulerState, now: number): void {
+  const failedSearches = state.unfinished === 0 ? [] : openLanes(state, now);
+  state.workersWithRoom.onDispatchEnded(failedSearches);
+  for (const { queue, endingTooSoon } of failedSearches) {
+    queue.client.queueHeap.reinsert(queue);
+    // An idle worker with too little time left for the waiting tasks only keeps its successor from coming.
+    for (const worker of endingTooSoon) {
+      if (worker.lanes.size === 0 && !worker.isDraining) dismissWorker(state, worker, "walltime", now);
     }
-  });
-  if (state.changedLanes.size > 0) prefetch(state, now);
-  recallWork(state, failed, now);
-}
-
-function prefetch(state: State, now: number): void {
-  for (const lane of state.changedLanes) {
-    while (mayPrefetch(state, lane, now)) assignBatch(state, lane);
   }
-  state.changedLanes.clear();
+  if (state.lanesToRefill.size > 0) refillLanes(state, now);
+  recallLanes(state, failedSearches, now);
 }
 
-/** Gives the searches that found nothing. Their queues are left out of the rankings. */
-function openLanes(state: State, now: number): Search[] {
-  const searches = new Map<Queue, Search>();
-  const failed: Search[] = [];
+/** Opens lanes while there is room. Returns the searches that found none, whose queues the caller must reinsert. */
+function openLanes(state: SchedulerState, now: number): RoomSearch[] {
+  const searches = new Map<TaskQueue, RoomSearch>();
+  const failedSearches: RoomSearch[] = [];
   while (state.workersWithRoom.hasAny()) {
-    const queue = neediest(state)?.queueHeap.peek();
+    const queue = nextClient(state)?.queueHeap.first();
     if (queue === undefined) break;
-    let search = searches.get(queue);
-    if (search === undefined) searches.set(queue, (search = new Search(state, queue, now)));
-    const worker = search.findRoom(failed);
+    const search = searches.get(queue) ?? new RoomSearch(state, queue, now);
+    searches.set(queue, search);
+    const worker = search.findWorker(failedSearches);
     if (worker === undefined) {
-      queue.client.queueHeap.skip();
-      failed.push(search);
-    } else {
-      const lane = openLane(state, worker, queue, now);
-      assignBatch(state, lane);
-      if (queue.waiting > 0) state.changedLanes.add(lane);
-      else state.uncheckedQueues.delete(queue);
+      queue.client.queueHeap.setFirstAside();
+      failedSearches.push(search);
+      continue;
     }
+    const lane = openLane(state, worker, queue, now);
+    assignBatch(state, lane);
+    if (queue.waiting > 0) state.lanesToRefill.add(lane);
+    else state.uncheckedQueues.delete(queue);
   }
-  return failed;
+  return failedSearches;
 }
 
-function neediest({ clients }: State): ClientState | undefined {
-  let best: ClientState | undefined;
-  clients.forEach((client) => {
-    const isNeedier = best === undefined || (client.cores - best.cores || client.servedAt - best.servedAt) < 0;
-    if (isNeedier && client.queueHeap.peek() !== undefined) best = client;
-  });
-  return best;
+/** The client whose turn it is, among those with waiting tasks. */
+function nextClient({ clients }: SchedulerState): ClientState | undefined {
+  let next: ClientState | undefined;
+  for (const client of clients.values()) {
+    if (next !== undefined && !goesBefore(client, next)) continue;
+    if (client.queueHeap.first() !== undefined) next = client;
+  }
+  return next;
 }
 
-/** A lane that is not topped up runs dry within two batches, and its room goes to whoever is first. */
-function mayPrefetch(state: State, lane: Lane, now: number): boolean {
+function goesBefore(a: ClientState, b: ClientState): boolean {
+  return a.cores === b.cores ? a.lastTurn < b.lastTurn : a.cores < b.cores;
+}
+
+/** Sends lanes their next batch while the last still runs, so that their runners do not wait for the scheduler. */
+function refillLanes(state: SchedulerState, now: number): void {
+  for (const lane of state.lanesToRefill) {
+    while (mayRefill(state, lane, now)) assignBatch(state, lane);
+  }
+  state.lanesToRefill.clear();
+}
+
+/** A lane that is not refilled closes within two batches, and its room goes to whoever is first in line. */
+function mayRefill(state: SchedulerState, lane: Lane, now: number): boolean {
   const { queue, worker, batches } = lane;
-  if (queue.waiting === 0 || batches.length >= BATCHES_PER_LANE) return false;
-  if (lane.isStalled || lane.isRecalled || worker.isDraining) return false;
-  if (!areQuick(queue) || !hasTimeFor(state, worker, queue, now)) return false;
-  const first = queue.backlog.peek()!;
-  if (travelsAlone(first) || travelsAlone(batches[0]!.tasks[0]!)) return false;
-  if (first.priority > batches[0]!.tasks.at(-1)!.priority) return false;
+  if (batches.length >= BATCHES_PER_LANE || lane.isStalled || lane.isRecalled || worker.isDraining) return false;
+  if (!hasQuickTasks(queue) || !hasTimeFor(state, worker, queue, now)) return false;
+  const next = queue.line.first();
+  if (next === undefined) return false;
+  const previous = lastRangeOf(lane);
+  if (mustRunAlone(next) || mustRunAlone(previous)) return false;
+  // Tasks of a higher priority take the first room that comes free anywhere, and do not wait behind this lane's.
+  if (next.priority > previous.priority) return false;
+  return !isWantedByOthers(state, lane, next);
+}
+
+/** Whether tasks that should go before `next` are waiting, and could run on the lane's worker. */
+function isWantedByOthers(state: SchedulerState, { queue, worker }: Lane, next: TaskRange): boolean {
+  const owner = queue.client;
   for (const client of state.clients.values()) {
-    const isOwn = client === queue.client;
-    if (isOwn ? client.queueHeap.peek() === queue : client.cores >= queue.client.cores) continue;
+    const mayGoFirst = client === owner ? owner.queueHeap.first() !== queue : client.cores < owner.cores;
+    if (!mayGoFirst) continue;
     for (const other of client.queues.values()) {
-      const isAhead = other.waiting > 0 && (!isOwn || precedes(other.backlog.peek()!, first));
-      if (isAhead && countFitting(other.need, worker.hello.resources) > 0) return false;
+      const first = other.line.first();
+      if (first === undefined || !fitsOn(other.need, worker.hello.resources)) continue;
+      if (client !== owner || precedes(first, next)) return true;
     }
   }
-  return true;
+  return false;
 }

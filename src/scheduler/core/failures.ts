@@ -1,72 +1,102 @@
-// What a task is charged with when a run of it goes wrong, and when it is given up.
-import { describeRunnerEnd, type RunnerEnd } from "../../protocol/runner-end.js";
+// What a task is charged with when a run of it goes wrong. Each handler ends with the task waiting again or failed.
+import type { RunnerEnd } from "../../protocol/messages.js";
+import { describeRunnerEnd } from "../../protocol/runner-end.js";
 import { failure } from "../../values/failure.js";
 import type { Failure } from "../../values/types.js";
-import { lifetimeLike, ownLifetime } from "./pools.js";
-import { enqueue } from "./queues.js";
-import { discard } from "./references.js";
-import type { Lane, FailureCounts, State, Task, WorkerState } from "./state.js";
-import { fail } from "./tasks.js";
-import { LOST_WORKERS, MAX_CRASHES, MAX_INTERRUPTIONS, MAX_WHOLE_JOBS, WHOLE_JOB } from "./tuning.js";
+import { lifetimeOf, lifetimeOfSuccessor } from "./fit.js";
+import { discardOutcome } from "./references.js";
+import type { FailureCounts, Lane, SchedulerState, SingleTask, WorkerState } from "./state.js";
+import { ANYWHERE, isFinished, moveToWaiting } from "./task-states.js";
+import { failTask } from "./tasks.js";
+import { LOST_WORKERS, MAX_CRASHES, MAX_INTERRUPTIONS, MAX_WHOLE_JOBS, WHOLE_JOB_SHARE } from "./tuning.js";
 
-export function onThrown(state: State, task: Task, error: Failure, now: number): void {
-  if ((task.failures?.retries ?? 0) >= task.group.definition.settings.retries) return fail(state, task, error, now);
-  failuresOf(task).retries++;
-  discard(state, error);
-  enqueue(state, task);
+/** The task threw, or passed its `timeout`. */
+export function onTaskThrew(state: SchedulerState, task: SingleTask, error: Failure, now: number): void {
+  const failures = failuresOf(task);
+  if (failures.retries >= task.group.definition.settings.retries) return failTask(state, task, error, now);
+  failures.retries++;
+  discardOutcome(state, error);
+  moveToWaiting(state, task);
 }
 
-export function onCrash(state: State, task: Task, end: RunnerEnd, now: number): void {
-  if (task.phase === "settled") return;
-  const crashes = ++failuresOf(task).crashes;
-  if (crashes < MAX_CRASHES) return void enqueue(state, task);
-  const { host, jobId } = task.batch!.lane.worker.hello;
+export function onRunnerCrashed(
+  state: SchedulerState,
+  task: SingleTask,
+  worker: WorkerState,
+  end: RunnerEnd,
+  now: number,
+): void {
+  if (isFinished(task)) return;
+  const failures = failuresOf(task);
+  failures.crashes++;
+  const { crashes } = failures;
+  if (crashes < MAX_CRASHES) return moveToWaiting(state, task);
+
+  const { host, jobId } = worker.hello;
   const place = jobId === undefined ? host : `${host} (job ${jobId})`;
-  const message = `\`${task.group.definition.name}\` crashed its runner ${crashes} times. The last time, on ${place}, it ${describeRunnerEnd(end)}`;
-  fail(state, task, failure("TASK_CRASHED", message, { crashes, host, jobId }), now);
-}
-
-export function onVanished(state: State, task: Task, { hello: { host, jobId } }: WorkerState, now: number): void {
-  if (++failuresOf(task).lostWorkers < LOST_WORKERS.fails) return;
   const message =
-    `${LOST_WORKERS.fails} workers vanished while they ran \`${task.group.definition.name}\`, the last on ${host}. ` +
-    "It may take its whole job down, for instance by using more than the job's `memory`. See that job's log.";
-  fail(state, task, failure("TASK_CRASHED", message, { host, jobId }), now);
+    `\`${task.group.definition.name}\` crashed its runner ${crashes} times. ` +
+    `The last time, on ${place}, it ${describeRunnerEnd(end)}`;
+  failTask(state, task, failure("TASK_CRASHED", message, { crashes, host, jobId }), now);
 }
 
-/** The batch system has stopped a job whose end nobody knew. */
-export function onInterrupted(state: State, task: Task, now: number): void {
-  if (++failuresOf(task).interruptions < MAX_INTERRUPTIONS) return;
+/** A worker that held the task is gone, and nobody said why. Any of its tasks may be the cause. */
+export function onWorkerVanished(state: SchedulerState, task: SingleTask, worker: WorkerState, now: number): void {
+  const failures = failuresOf(task);
+  failures.lostWorkers++;
+  if (failures.lostWorkers === LOST_WORKERS.untilIsolated) {
+    failures.placement = { ...failures.placement, isIsolated: true };
+  }
+  if (failures.lostWorkers < LOST_WORKERS.untilFailure) return moveToWaiting(state, task);
+
+  const { host, jobId } = worker.hello;
+  const message =
+    `${failures.lostWorkers} workers vanished while they ran \`${task.group.definition.name}\`, the last on ${host}. ` +
+    "It may take its whole job down, for instance by using more than the job's `memory`. See that job's log.";
+  failTask(state, task, failure("TASK_CRASHED", message, { host, jobId }), now);
+}
+
+/** The batch system stopped the task's job, whose end nobody knew. That is preemption, or a default walltime. */
+export function onJobInterrupted(state: SchedulerState, task: SingleTask, now: number): void {
+  const failures = failuresOf(task);
+  failures.interruptions++;
+  if (failures.interruptions < MAX_INTERRUPTIONS) return moveToWaiting(state, task);
+
   const message =
     `${MAX_INTERRUPTIONS} jobs were stopped while they ran \`${task.group.definition.name}\`. ` +
     "It may take longer than the site allows by default. Set `walltime`, or split the task.";
-  fail(state, task, failure("UNSATISFIABLE", message), now);
+  failTask(state, task, failure("UNSATISFIABLE", message), now);
 }
 
 /**
- * The end of a job is no task's fault, but it shows how long the task is at least.
- * `isWitnessed`: the worker itself said so. One that is missed only after its end may have died at any time.
+ * The task was running when its job reached the walltime. That is not its fault, but shows how long it takes at least.
+ * `isConfirmed` means that the worker said so itself. One that is only missed after its end may have died at any time.
  */
-export function onCutOff(state: State, task: Task, lane: Lane, isWitnessed: boolean, now: number): void {
-  const { worker, busySince } = lane;
+export function onWalltimeReached(
+  state: SchedulerState,
+  task: SingleTask,
+  { worker, busySince }: Lane,
+  isConfirmed: boolean,
+  now: number,
+): void {
   const failures = failuresOf(task);
   const ranMs = Math.max(1, Math.min(now, worker.endsAt) - busySince);
-  // Rounded up to a power of two, so that such tasks share few queues.
-  failures.wantedMs = Math.max(failures.wantedMs, 2 ** Math.ceil(Math.log2(2 * ranMs)));
-  if (ranMs < WHOLE_JOB * ownLifetime(worker)) return;
-  const lifetime = lifetimeLike(state, worker);
-  const isProven = isWitnessed && ranMs >= WHOLE_JOB * lifetime;
-  if (++failures.wholeJobs >= MAX_WHOLE_JOBS || isProven) failures.outlastedMs = lifetime;
+  // Twice as long as it ran, rounded up to a power of two so that such tasks share few queues.
+  const wantedMs = Math.max(failures.placement.wantedMs, 2 ** Math.ceil(Math.log2(2 * ranMs)));
+
+  let { outlastedMs } = failures.placement;
+  if (ranMs >= WHOLE_JOB_SHARE * lifetimeOf(worker)) {
+    failures.wholeJobs++;
+    // This job may have had less time than the others of its pool, after a slow start for instance.
+    const usualLifetimeMs = lifetimeOfSuccessor(state, worker);
+    const isProof = isConfirmed && ranMs >= WHOLE_JOB_SHARE * usualLifetimeMs;
+    if (isProof || failures.wholeJobs >= MAX_WHOLE_JOBS) outlastedMs = usualLifetimeMs;
+  }
+  failures.placement = { ...failures.placement, wantedMs, outlastedMs };
+  moveToWaiting(state, task);
 }
 
-function failuresOf(task: Task): FailureCounts {
-  return (task.failures ??= {
-    retries: 0,
-    crashes: 0,
-    lostWorkers: 0,
-    interruptions: 0,
-    wholeJobs: 0,
-    wantedMs: 0,
-    outlastedMs: 0,
-  });
+function failuresOf(task: SingleTask): FailureCounts {
+  task.failures ??= { retries: 0, crashes: 0, lostWorkers: 0, interruptions: 0, wholeJobs: 0, placement: ANYWHERE };
+  return task.failures;
 }

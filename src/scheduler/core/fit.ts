@@ -1,80 +1,158 @@
-// Which workers and pools can run a queue's tasks, in resources and in time.
-import { formatDuration } from "../../common/units.js";
-import { countFitting, describeResources } from "../../protocol/resources.js";
+// Which pools and which workers can run a queue's tasks, in resources and in time.
+import { formatDuration, MiB } from "../../common/units.js";
+import { describeResources, fitsOn, type Need, type WorkerResources } from "../../protocol/resources.js";
 import { encodeFailure, failure } from "../../values/failure.js";
 import type { Failure } from "../../values/types.js";
-import { lifetimeLike, longestLately, ownLifetime, poolOf, poolResources } from "./pools.js";
-import type { PoolState, Queue, State, WorkerState } from "./state.js";
-import { AS_GOOD_AS_NEW, DURATION_MARGIN } from "./tuning.js";
+import type { PoolKnowledge } from "./pools.js";
+import type { SchedulerState, TaskQueue, WorkerState } from "./state.js";
+import { AS_GOOD_AS_NEW_SHARE, DURATION_MARGIN } from "./tuning.js";
 
-/** A worker that lives less long is certain not to finish these tasks. */
-function certainMs({ durationMs = 0, outlastedMs }: Queue): number {
-  return Math.max(durationMs, outlastedMs * DURATION_MARGIN);
-}
+// Pools
 
-function largeEnough({ pools }: State, { need }: Queue): PoolState[] {
-  return pools.filter((pool) => countFitting(need, poolResources(pool)) > 0);
-}
-
-/** The pools in which these tasks may cause jobs. One that needs no GPU does so in a GPU pool only if it must. */
-function poolsFor(state: State, queue: Queue): PoolState[] {
-  const fitting = largeEnough(state, queue).filter(({ lifetimeMs }) => lifetimeMs >= certainMs(queue));
-  const plain = fitting.filter(({ offer }) => offer.worker.gpus === 0);
-  return plain.length > 0 ? plain : fitting;
-}
-
-/** How long a worker must live to be given these tasks. A mere estimate never rules out every pool. */
-export function requiredLifetime(state: State, queue: Queue): number {
-  let longest = 0;
-  for (const { offer, lifetimeMs } of poolsFor(state, queue)) {
-    if (offer.failure === undefined) longest = Math.max(longest, lifetimeMs);
+/**
+ * The one rule for the pools in which the queue's tasks may cause jobs. Returns them in tiers of equally suitable
+ * pools, the most suitable first.
+ */
+export function poolTiersFor(state: SchedulerState, queue: TaskQueue): PoolKnowledge[][] {
+  const requiredMs = requiredLifetime(state, queue);
+  const pools = possiblePools(state, queue).filter((pool) => pool.lifetimeMs >= requiredMs);
+  pools.sort((a, b) => comparePools(a, b, queue.need));
+  const tiers: PoolKnowledge[][] = [];
+  for (const pool of pools) {
+    const tier = tiers.at(-1);
+    if (tier?.every((other) => comparePools(pool, other, queue.need) === 0)) tier.push(pool);
+    else tiers.push([pool]);
   }
-  const estimated = queue.durationMs === undefined ? Math.min(queue.estimate.longestMs, longest) : 0;
-  return Math.max(certainMs(queue), estimated);
+  return tiers;
 }
 
-/** Whether a new worker like this one could run the queue's tasks. */
-export function suits(state: State, worker: WorkerState, queue: Queue, requiredMs: number): boolean {
+/** The pools that are large enough and not certain to be too short. Those with GPUs count only if no other does. */
+function possiblePools({ pools }: SchedulerState, queue: TaskQueue): PoolKnowledge[] {
+  const possible = pools.filter((pool) => pool.fitsSomeNode(queue.need) && pool.lifetimeMs >= minimumLifetime(queue));
+  const withoutGpus = possible.filter(({ shapes }) => shapes.every(({ gpus }) => gpus === 0));
+  return withoutGpus.length > 0 ? withoutGpus : possible;
+}
+
+/** A pool in which every job will do comes first, and then the one that wastes least. */
+function comparePools(a: PoolKnowledge, b: PoolKnowledge, need: Need): number {
   return (
-    countFitting(queue.need, worker.hello.resources) > 0 &&
-    (worker.endsAt === Infinity || lifetimeLike(state, worker) >= requiredMs)
+    Number(a.hasHadTooSmallNode(need)) - Number(b.hasHadTooSmallNode(need)) ||
+    Number(hasUnneededCounter(a, need)) - Number(hasUnneededCounter(b, need)) ||
+    memoryPerCore(a) - memoryPerCore(b)
   );
 }
 
-export function hasTimeFor(state: State, worker: WorkerState, queue: Queue, now: number): boolean {
-  if (worker.endsAt === Infinity) return true;
-  const { durationMs = 0 } = queue;
-  // Even a new worker is too old if its job is too short, and others of its pool have not been.
-  if (durationMs > ownLifetime(worker) && durationMs <= longestLately(poolOf(state, worker))) return false;
-  const expected = Math.max(queue.durationMs ?? queue.estimate.longestMs * DURATION_MARGIN, queue.wantedMs);
-  return worker.endsAt - now > Math.min(expected, AS_GOOD_AS_NEW * ownLifetime(worker));
+function hasUnneededCounter({ shapes }: PoolKnowledge, need: Need): boolean {
+  return shapes.some(({ resources }) => Object.keys(resources).some((name) => !need.resources[name]));
 }
 
-/** Why the queue's tasks will never run, if they will not. With no pools, any worker may yet be started by hand. */
-export function obstacleTo(state: State, queue: Queue): Failure | undefined {
-  const fitting = poolsFor(state, queue);
-  if (state.pools.length === 0 || fitting.some(({ offer }) => offer.failure === undefined)) return undefined;
-  for (const worker of state.workers.values()) {
-    if (!worker.isDraining && suits(state, worker, queue, certainMs(queue))) return undefined;
+function memoryPerCore({ shapes }: PoolKnowledge): number {
+  const amounts = shapes.map(({ memoryBytes, cores }) => {
+    // Memory that is not known yet will be the site's default, which is modest.
+    if (memoryBytes === Infinity) return 0;
+    // Workers are given whole MiB, and a pool must equal its twin whether or not a worker of each has joined.
+    return Math.floor(memoryBytes / MiB) / cores;
+  });
+  return Math.max(...amounts);
+}
+
+// Lifetimes: a worker's time from its start to its end
+
+/** A worker with a shorter lifetime is certain not to finish these tasks. */
+function minimumLifetime({ durationMs = 0, placement }: TaskQueue): number {
+  return Math.max(durationMs, placement.outlastedMs * DURATION_MARGIN);
+}
+
+/** The lifetime that a worker must have to be given these tasks. A mere estimate never rules out every pool. */
+export function requiredLifetime(state: SchedulerState, queue: TaskQueue): number {
+  if (queue.durationMs !== undefined) return minimumLifetime(queue);
+  let longestOnOfferMs = 0;
+  for (const pool of possiblePools(state, queue)) {
+    if (pool.failure === undefined) longestOnOfferMs = Math.max(longestOnOfferMs, pool.lifetimeMs);
   }
-  if (fitting[0] !== undefined) return encodeFailure(fitting[0].offer.failure);
-  const lifetimes = largeEnough(state, queue).map(({ lifetimeMs }) => lifetimeMs);
-  return lifetimes.length === 0 ? tooLarge(state, queue) : tooLong(queue, Math.max(...lifetimes));
+  return Math.max(minimumLifetime(queue), Math.min(queue.estimate.longestMs, longestOnOfferMs));
 }
 
-function tooLarge({ pools }: State, { name, need }: Queue): Failure {
-  const offered = pools.map((pool) => `"${pool.offer.name}" has ${describeResources(poolResources(pool))}`);
+export function lifetimeOf(worker: WorkerState): number {
+  return worker.endsAt - worker.startedAt;
+}
+
+/** The lifetime of a new worker that took this one's place. */
+export function lifetimeOfSuccessor(state: SchedulerState, worker: WorkerState): number {
+  const lifetimeMs = poolOfWorker(state, worker)?.lifetimeMs ?? Infinity;
+  return lifetimeMs < Infinity ? lifetimeMs : lifetimeOf(worker);
+}
+
+// Workers
+
+/** Absent for a worker that was started by hand. */
+export function poolOfWorker(state: SchedulerState, worker: WorkerState): PoolKnowledge | undefined {
+  return state.pools.find(({ name }) => name === worker.hello.pool);
+}
+
+/** Whether a new worker like this one could run the queue's tasks, which require a lifetime of `requiredMs`. */
+export function suits(state: SchedulerState, worker: WorkerState, queue: TaskQueue, requiredMs: number): boolean {
+  if (!fitsOn(queue.need, worker.hello.resources)) return false;
+  return worker.endsAt === Infinity || lifetimeOfSuccessor(state, worker) >= requiredMs;
+}
+
+export function hasSuitableWorker(state: SchedulerState, queue: TaskQueue, requiredMs: number): boolean {
+  for (const worker of state.workers.values()) {
+    if (!worker.isDraining && suits(state, worker, queue, requiredMs)) return true;
+  }
+  return false;
+}
+
+/** Whether the worker has enough time left to start one of the queue's tasks now. */
+export function hasTimeFor(state: SchedulerState, worker: WorkerState, queue: TaskQueue, now: number): boolean {
+  if (worker.endsAt === Infinity) return true;
+  const { durationMs, estimate, placement } = queue;
+  if (durationMs !== undefined && durationMs > lifetimeOf(worker)) {
+    // This job was too short from its start. If others of its pool have been long enough, the task waits for one.
+    const longestMs = poolOfWorker(state, worker)?.longestRecentLifetimeMs ?? 0;
+    if (durationMs <= longestMs) return false;
+  }
+  const expectedMs = Math.max(durationMs ?? estimate.longestMs * DURATION_MARGIN, placement.wantedMs);
+  return worker.endsAt - now > Math.min(expectedMs, AS_GOOD_AS_NEW_SHARE * lifetimeOf(worker));
+}
+
+// Tasks that can never run
+
+/** The error for the queue's tasks, if no worker that is here or could come can run them. */
+export function whyNeverRuns(state: SchedulerState, queue: TaskQueue): Failure | undefined {
+  // A scheduler with no pools gets its workers by hand, and any may yet be started.
+  if (state.pools.length === 0) return undefined;
+  const possible = possiblePools(state, queue);
+  if (possible.some((pool) => pool.failure === undefined)) return undefined;
+  const minimumMs = minimumLifetime(queue);
+  if (hasSuitableWorker(state, queue, minimumMs)) return undefined;
+  const [stoppedPool] = possible;
+  if (stoppedPool !== undefined) return encodeFailure(stoppedPool.failure);
+  // The first worker to join may be on the smallest node of all.
+  if (state.pools.some((pool) => pool.mayYetFit(queue.need) && pool.lifetimeMs >= minimumMs)) return undefined;
+
+  const largeEnough = state.pools.filter((pool) => pool.fitsSomeNode(queue.need));
+  return largeEnough.length === 0 ? tooLargeError(queue, state.pools) : tooLongError(queue, largeEnough);
+}
+
+function tooLargeError({ name, need }: TaskQueue, pools: PoolKnowledge[]): Failure {
+  const describeShapes = (shapes: readonly WorkerResources[]): string => shapes.map(describeResources).join(", or ");
+  const whatPoolsHave = pools.map((pool) => `"${pool.name}" has ${describeShapes(pool.shapes)}`).join("; ");
   return failure(
     "UNSATISFIABLE",
-    `\`${name}\` asks for ${describeResources(need)}, which no pool's workers have (${offered.join("; ")}). ` +
+    `\`${name}\` asks for ${describeResources(need)}, which no pool's workers have (${whatPoolsHave}). ` +
       "Ask for less, or add a pool that has it.",
   );
 }
 
-function tooLong({ name, durationMs = 0, outlastedMs }: Queue, longestMs: number): Failure {
+function tooLongError(
+  { name, durationMs = 0, placement: { outlastedMs } }: TaskQueue,
+  pools: PoolKnowledge[],
+): Failure {
+  const longest = formatDuration(Math.max(...pools.map((pool) => pool.lifetimeMs)));
   const problem =
     outlastedMs > 0
       ? `was still running when its job ended, although it had the whole job (${formatDuration(outlastedMs)})`
-      : `has a \`duration\` of ${formatDuration(durationMs)}, but no job leaves a task more than ${formatDuration(longestMs)}`;
+      : `has a \`duration\` of ${formatDuration(durationMs)}, but no job leaves a task more than ${longest}`;
   return failure("UNSATISFIABLE", `\`${name}\` ${problem}. Raise \`walltime\`, or split the task.`);
 }

@@ -1,10 +1,10 @@
-import { LIST_BYTES } from "../../values/limits.js";
 import type { Settled, ToClient, ToWorker } from "../../protocol/messages.js";
-import { inlineBytes, type Outcome } from "../../values/types.js";
 import type { LeaveReason, Span, TaskFailure, WorkerView } from "../../protocol/views.js";
+import { LIST_BYTES } from "../../values/limits.js";
+import { inlineBytes, type Outcome } from "../../values/types.js";
 
 /** What the scheduler wants sent and done. The server carries it out. */
-export class Instructions {
+export class SchedulerInstructions {
   readonly toWorkers = new Map<number, ToWorker[]>();
   readonly toClients = new Map<number, ToClient[]>();
   readonly filesToDelete: string[] = [];
@@ -12,34 +12,32 @@ export class Instructions {
   readonly left: { id: number; view: WorkerView; reason: LeaveReason }[] = [];
   readonly spans: Span[] = [];
   readonly failures: TaskFailure[] = [];
-  /** A new kind of task is waiting for room. */
+  /** Tasks are waiting in a new queue, or after a change of pools or workers. The scaling policy should look soon. */
   hasNewDemand = false;
 
-  private settled?: Settled;
-  private settledClient = 0;
-  private settledBytes = 0;
+  /** The latest message to a client, if more outcomes can be added to it. */
+  #open?: { client: number; message: Settled; bytes: number };
 
   tellWorker(worker: number, message: ToWorker): void {
     append(this.toWorkers, worker, message);
   }
 
   tellClient(client: number, message: ToClient): void {
-    this.settled = undefined;
+    this.#open = undefined;
     append(this.toClients, client, message);
   }
 
-  /** Outcomes that follow one another share a message. */
-  deliver(client: number, group: number, index: number, outcome: Outcome): void {
-    if (this.settled?.group !== group || this.settledClient !== client || this.settledBytes > LIST_BYTES) {
-      const settled: Settled = { type: "settled", group, indices: [], outcomes: [] };
-      this.tellClient(client, settled);
-      this.settled = settled;
-      this.settledClient = client;
-      this.settledBytes = 0;
+  /** Outcomes of one group that follow one another share a message. */
+  deliverOutcome(client: number, group: number, index: number, outcome: Outcome): void {
+    let open = this.#open;
+    if (open?.client !== client || open.message.group !== group || open.bytes > LIST_BYTES) {
+      open = { client, message: { type: "settled", group, indices: [], outcomes: [] }, bytes: 0 };
+      this.tellClient(client, open.message);
+      this.#open = open;
     }
-    this.settled.indices.push(index);
-    this.settled.outcomes.push(outcome);
-    this.settledBytes += inlineBytes(outcome);
+    open.message.indices.push(index);
+    open.message.outcomes.push(outcome);
+    open.bytes += inlineBytes(outcome);
   }
 }
 

@@ -1,52 +1,76 @@
 // Taking a worker's resources for a lane, and giving them back.
 import { coresFor, countFitting, type Need, type WorkerResources } from "../../protocol/resources.js";
-import type { Lane, Queue, State, WorkerState } from "./state.js";
+import type { Lane, SchedulerState, TaskQueue, TaskRange, WorkerState } from "./state.js";
 
-export function openLane(state: State, worker: WorkerState, queue: Queue, now: number): Lane {
+/** The caller must give the lane a batch. */
+export function openLane(state: SchedulerState, worker: WorkerState, queue: TaskQueue, now: number): Lane {
   const slot = worker.freeSlots.pop() ?? worker.lanes.size;
-  const lane: Lane = { worker, slot, queue, batches: [], busySince: now, isStalled: false, isRecalled: false };
-  addToFree(worker.free, worker, queue, -1);
+  const held = needOn(worker, queue);
+  const lane: Lane = { worker, slot, queue, held, batches: [], busySince: now, isStalled: false, isRecalled: false };
+  changeFree(worker.free, worker, held, -1);
   worker.lanes.set(slot, lane);
   worker.idleSince = undefined;
   queue.lanes.add(lane);
   queue.reservedWorkers.delete(worker);
-  queue.client.cores += coresFor(needOn(worker, queue), worker.hello.resources);
-  queue.client.servedAt = ++state.counter;
+  queue.client.cores += coresFor(held, worker.hello.resources);
+  state.sequence++;
+  queue.client.lastTurn = state.sequence;
   state.lanes++;
   return lane;
 }
 
-export function closeLane(state: State, lane: Lane, now: number): void {
-  const { worker, slot, queue } = lane;
-  addToFree(worker.free, worker, queue, +1);
+export function closeLane(state: SchedulerState, lane: Lane, now: number): void {
+  const { worker, slot, queue, held } = lane;
+  changeFree(worker.free, worker, held, +1);
   worker.lanes.delete(slot);
   worker.freeSlots.push(slot);
   if (worker.lanes.size === 0) worker.idleSince = now;
   queue.lanes.delete(lane);
   queue.client.recallableLanes.delete(lane);
-  queue.client.cores -= coresFor(needOn(worker, queue), worker.hello.resources);
+  queue.client.cores -= coresFor(held, worker.hello.resources);
   state.lanes--;
-  state.changedLanes.delete(lane);
-  state.workersWithRoom.add(worker);
+  state.lanesToRefill.delete(lane);
+  state.workersWithRoom.onRoomGained(worker);
 }
 
-export function hasRoomFor(queue: Queue, worker: WorkerState, free = worker.free): boolean {
+/** Whether a lane for the queue fits into `free`, which is by default what the worker has free. */
+export function hasRoomForLane(worker: WorkerState, queue: TaskQueue, free = worker.free): boolean {
   return countFitting(needOn(worker, queue), worker.hello.resources, free) > 0;
 }
 
-function needOn({ hello }: WorkerState, { need, isIsolated }: Queue): Need {
-  return isIsolated ? { ...need, cores: Math.max(hello.resources.cores, coresFor(need, hello.resources)) } : need;
+/** What the worker would have free with another lane for the queue. An amount that it lacks is negative. */
+export function freeAfterLane(worker: WorkerState, queue: TaskQueue): WorkerResources {
+  const free = copyResources(worker.free);
+  changeFree(free, worker, needOn(worker, queue), -1);
+  return free;
+}
+
+/** What a lane for the queue holds on this worker. An isolated task keeps others out by holding all of its cores. */
+function needOn({ hello: { resources } }: WorkerState, { need, placement }: TaskQueue): Need {
+  if (!placement.isIsolated) return need;
+  return { ...need, cores: Math.max(resources.cores, coresFor(need, resources)) };
+}
+
+function changeFree(free: WorkerResources, worker: WorkerState, need: Need, sign: 1 | -1): void {
+  free.processes += sign;
+  free.cores += sign * coresFor(need, worker.hello.resources);
+  free.memoryBytes += sign * need.memoryBytes;
+  free.gpus += sign * need.gpus;
+  for (const name in need.resources) {
+    if (Object.hasOwn(free.resources, name)) free.resources[name]! += sign * need.resources[name]!;
+  }
 }
 
 export function copyResources(resources: WorkerResources): WorkerResources {
   return { ...resources, resources: { ...resources.resources } };
 }
 
-export function addToFree(free: WorkerResources, worker: WorkerState, queue: Queue, sign: 1 | -1): void {
-  const need = needOn(worker, queue);
-  free.processes += sign;
-  free.cores += sign * coresFor(need, worker.hello.resources);
-  free.memoryBytes += sign * need.memoryBytes;
-  free.gpus += sign * need.gpus;
-  for (const name in need.resources) if (name in free.resources) free.resources[name]! += sign * need.resources[name]!;
+/** The cores that the lane's tasks may use, which for an isolated task are fewer than the lane holds. */
+export function taskCoresOf({ queue, worker }: Lane): number {
+  return coresFor(queue.need, worker.hello.resources);
+}
+
+/** The tasks that the lane will run last. */
+export function lastRangeOf({ batches }: Lane): TaskRange {
+  return batches.at(-1)!.ranges.at(-1)!;
 }

@@ -1,53 +1,69 @@
-// Files and shared values live while something refers to them.
+// Files and shared values are kept while something refers to them. Workers that were sent one are told when it goes.
+import type { ToWorker } from "../../protocol/messages.js";
 import { forEachReference, isStored, type Argument } from "../../values/types.js";
-import { disband } from "./known-by.js";
-import { ProtocolError, type ClientState, type State } from "./state.js";
+import { ProtocolError, type ClientState, type KnownBy, type SchedulerState, type WorkerState } from "./state.js";
 
-/** Throws unless `client` may refer to all that `argument` does. */
+/** Throws if `argument` refers to a shared value that the client does not have. */
 export function checkReferences(client: ClientState, argument: Argument): void {
-  if (typeof argument !== "object") return;
   forEachReference(argument, (reference) => {
-    if (!isStored(reference) && !client.shared.has(reference.shared))
+    if (!isStored(reference) && !client.shared.has(reference.shared)) {
       throw new ProtocolError("an unknown shared value");
+    }
   });
 }
 
-export function retain(state: State, client: ClientState, argument: Argument): void {
+export function retainReferences(state: SchedulerState, client: ClientState, argument: Argument): void {
   if (typeof argument !== "object") return;
   forEachReference(argument, (reference) => {
-    const held = isStored(reference) ? state.files.get(reference.file) : client.shared.get(reference.shared);
-    if (held !== undefined) held.references++;
+    const counted = isStored(reference) ? state.files.get(reference.file) : client.shared.get(reference.shared);
+    if (counted !== undefined) counted.references++;
     else if (isStored(reference)) state.files.set(reference.file, { references: 1 });
   });
 }
 
-export function release(state: State, client: ClientState, argument: Argument): void {
+export function releaseReferences(state: SchedulerState, client: ClientState, argument: Argument): void {
   if (typeof argument !== "object" || state.files.size + client.shared.size === 0) return;
   forEachReference(argument, (reference) => {
     if (isStored(reference)) releaseFile(state, reference.file);
-    else releaseShared(state, client, reference.shared);
+    else releaseSharedValue(state, client, reference.shared);
   });
 }
 
-/** Deletes the files of an outcome that nobody wants. */
-export function discard(state: State, outcome: Argument): void {
+/** Deletes the files of an outcome that nobody wants, unless an earlier copy of its report has put them to use. */
+export function discardOutcome(state: SchedulerState, outcome: Argument): void {
   forEachReference(outcome, (reference) => {
     if (isStored(reference) && !state.files.has(reference.file)) state.instructions.filesToDelete.push(reference.file);
   });
 }
 
-function releaseFile(state: State, file: string): void {
+function releaseFile(state: SchedulerState, file: string): void {
   const stored = state.files.get(file)!;
-  if (--stored.references > 0) return;
+  stored.references--;
+  if (stored.references > 0) return;
   state.files.delete(file);
   state.instructions.filesToDelete.push(file);
-  disband(state, stored.copiedBy, { type: "discard", file });
+  tellAllToForget(state, stored.knownBy, { type: "discard", file });
 }
 
-function releaseShared(state: State, client: ClientState, id: number): void {
+function releaseSharedValue(state: SchedulerState, client: ClientState, id: number): void {
   const shared = client.shared.get(id)!;
-  if (--shared.references > 0) return;
+  shared.references--;
+  if (shared.references > 0) return;
   client.shared.delete(id);
-  disband(state, shared.knownBy, { type: "release", client: client.id, shared: id });
-  release(state, client, shared.value);
+  tellAllToForget(state, shared.knownBy, { type: "release", client: client.id, shared: id });
+  releaseReferences(state, client, shared.value);
+}
+
+export function markKnown(knownBy: KnownBy, worker: WorkerState): void {
+  knownBy.add(worker);
+  worker.knows.add(knownBy);
+}
+
+/** Sends `message` to the workers that know of something which has ended. */
+export function tellAllToForget(state: SchedulerState, knownBy: KnownBy | undefined, message: ToWorker): void {
+  if (knownBy === undefined) return;
+  for (const worker of knownBy) {
+    worker.knows.delete(knownBy);
+    state.instructions.tellWorker(worker.id, message);
+  }
 }

@@ -1,63 +1,98 @@
-// What workers say of their batches. A report on a batch that is no longer theirs, or a repeated one, changes nothing.
+// What workers say of their batches. A repeated report, or one on a batch that has ended, changes nothing.
 import type { Report } from "../../protocol/messages.js";
-import { coresFor } from "../../protocol/resources.js";
-import { isFailure, type Outcome } from "../../values/types.js";
-import { settleFollowers } from "./task-ranges.js";
-import { closeLane } from "./lanes.js";
-import { enqueue } from "./queues.js";
-import { discard } from "./references.js";
-import { onCrash, onThrown } from "./failures.js";
-import { ProtocolError, type BatchState, type State, type Task, type WorkerState } from "./state.js";
-import { settle } from "./tasks.js";
+import { isFailure, isSelfContained, type Inline, type Outcome } from "../../values/types.js";
+import { onRunnerCrashed, onTaskThrew } from "./failures.js";
+import { closeLane, taskCoresOf } from "./lanes.js";
+import { discardOutcome } from "./references.js";
+import { ProtocolError, type AssignedBatch, type SchedulerState, type SingleTask, type WorkerState } from "./state.js";
+import { expandBatch, isAssignedTo, isFinished, moveToWaiting } from "./task-states.js";
+import { settleRange, settleTask } from "./tasks.js";
 
-export function onReport(state: State, worker: WorkerState, report: Report, now: number): void {
+export function onReport(state: SchedulerState, worker: WorkerState, report: Report, now: number): void {
+  const { outcomes, busyMs, crash, returnFrom } = report;
   const batch = worker.batches.get(report.batch);
-  if (batch === undefined || report.from < batch.next) return discard(state, report.outcomes);
-  const { lane } = batch;
-  const end = report.from + report.outcomes.length + (report.crash === undefined ? 0 : 1);
-  if (report.from > batch.next || end > batch.size || end > (report.returnFrom ?? end)) {
-    throw new ProtocolError("a report that does not match its batch");
+  if (batch === undefined || report.from < batch.reported) return discardOutcome(state, outcomes);
+  checkReport(batch, report);
+
+  let failures = 0;
+  if (outcomes.length === batch.size && batch.ranges.length < batch.size && areSmallResults(outcomes)) {
+    settleWholeBatch(state, batch, outcomes);
+  } else {
+    expandBatch(batch);
+    for (const outcome of outcomes) {
+      if (isFailure(outcome)) failures++;
+      onOutcome(state, takeNextTask(batch), outcome, now);
+    }
+    if (crash !== undefined) onRunnerCrashed(state, takeNextTask(batch), worker, crash, now);
+    if (returnFrom !== undefined && returnFrom < batch.size) onGivenBack(state, batch, returnFrom);
   }
 
-  const outcomes = batch.isFolded ? settleFollowers(state, batch, report.outcomes) : report.outcomes;
-  if (report.busyMs !== undefined) measure(state, batch, report, report.busyMs, outcomes.filter(isFailure).length, now);
-  const { tasks } = batch;
-  for (let at = 0; at < outcomes.length; at++) onOutcome(state, tasks[batch.next++]!, outcomes[at], now);
-  if (report.crash !== undefined) onCrash(state, tasks[batch.next++]!, report.crash, now);
-  batch.size = Math.min(batch.size, report.returnFrom ?? Infinity);
-  if (batch.size < tasks.length)
-    for (const task of tasks.splice(batch.size)) if (task.batch === batch) enqueue(state, task, lane.isRecalled);
+  if (busyMs !== undefined) recordTime(state, batch, report, busyMs, failures, now);
   if (report.isStalled) {
-    lane.isStalled = true;
-    lane.queue.estimate.observeStall();
+    batch.lane.isStalled = true;
+    batch.lane.queue.estimate.onStalled();
   }
-  if (batch.next < tasks.length) return;
-
-  if (lane.batches[0] === batch) {
-    lane.busySince = now;
-    lane.isStalled = false;
-  }
-  lane.batches.splice(lane.batches.indexOf(batch), 1);
-  worker.batches.delete(batch.id);
-  if (lane.batches.length === 0) closeLane(state, lane, now);
-  else state.changedLanes.add(lane);
+  if (batch.reported === batch.size) endBatch(state, batch, now);
 }
 
-function measure(
-  state: State,
-  { group, lane }: BatchState,
+function checkReport(batch: AssignedBatch, { from, outcomes, crash, returnFrom = Infinity }: Report): void {
+  const end = from + outcomes.length + (crash === undefined ? 0 : 1);
+  if (from > batch.reported || end > batch.size || end > returnFrom) {
+    throw new ProtocolError("a report that does not match its batch");
+  }
+}
+
+function areSmallResults(outcomes: Outcome[]): outcomes is Inline[] {
+  return outcomes.every(isSelfContained);
+}
+
+/** The usual end of a map's batch, for which its ranges need not be split. */
+function settleWholeBatch(state: SchedulerState, batch: AssignedBatch, results: Inline[]): void {
+  for (const range of batch.ranges) {
+    const from = batch.reported;
+    batch.reported += range.size;
+    if (range.size === 1) settleTask(state, range, results[from]);
+    else settleRange(state, range, results.slice(from, batch.reported));
+  }
+}
+
+/** The batch must have been expanded. */
+function takeNextTask(batch: AssignedBatch): SingleTask {
+  const task = batch.ranges[batch.reported]!;
+  batch.reported++;
+  return task;
+}
+
+function onOutcome(state: SchedulerState, task: SingleTask, outcome: Outcome, now: number): void {
+  const wasCancelled = isFinished(task);
+  if (wasCancelled) discardOutcome(state, outcome);
+  else if (isFailure(outcome)) onTaskThrew(state, task, outcome, now);
+  else settleTask(state, task, outcome);
+}
+
+/** The worker will not run the batch's tasks from this position on. */
+function onGivenBack(state: SchedulerState, batch: AssignedBatch, position: number): void {
+  batch.size = position;
+  for (const task of batch.ranges.splice(position)) {
+    if (isAssignedTo(task, batch)) moveToWaiting(state, task, batch.lane.isRecalled);
+  }
+}
+
+function recordTime(
+  state: SchedulerState,
+  { group, lane }: AssignedBatch,
   { from, outcomes }: Report,
   busyMs: number,
   failures: number,
   now: number,
 ): void {
-  // After a stall, the time is that of the one long task.
-  if (outcomes.length > 0) group.estimate.observe(outcomes.length, busyMs);
+  // After a stall, the quick tasks have been reported already, and the whole time is put down to the slow one.
+  if (outcomes.length > 0) group.estimate.onMeasured(outcomes.length, busyMs);
   state.instructions.spans.push({
     workerId: String(lane.worker.id),
     slot: lane.slot,
     name: group.definition.name,
-    cores: coresFor(lane.queue.need, lane.worker.hello.resources),
+    cores: taskCoresOf(lane),
     endedAt: now,
     busyMs,
     tasks: from + outcomes.length,
@@ -65,8 +100,15 @@ function measure(
   });
 }
 
-function onOutcome(state: State, task: Task, outcome: Outcome, now: number): void {
-  if (task.phase === "settled") return discard(state, outcome);
-  if (!isFailure(outcome)) return settle(state, task, outcome);
-  onThrown(state, task, outcome, now);
+function endBatch(state: SchedulerState, batch: AssignedBatch, now: number): void {
+  const { lane } = batch;
+  const wasRunning = lane.batches[0] === batch;
+  if (wasRunning) {
+    lane.busySince = now;
+    lane.isStalled = false;
+  }
+  lane.batches.splice(lane.batches.indexOf(batch), 1);
+  lane.worker.batches.delete(batch.id);
+  if (lane.batches.length === 0) closeLane(state, lane, now);
+  else state.lanesToRefill.add(lane);
 }

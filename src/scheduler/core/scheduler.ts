@@ -1,26 +1,48 @@
+// The scheduler's core decides which task runs on which worker. It is pure: events come in with the time, and `decide`
+// returns what the server is to send and do. The data is declared in state.ts, and the constants in tuning.ts.
+//
+// A task's states. Every move is made in task-states.ts.
+//
+//   blocked ──▶ waiting ◀──▶ assigned ──▶ settled ──▶ forgotten
+//
+//   blocked    It lacks the outcome of a task that it depends on.
+//   waiting    It is in a queue: one client's tasks that can run on the same workers.
+//   assigned   It is in a batch, sent to a lane: resources on a worker that are held for one queue. It waits again
+//              if it is given back, is retried, or loses its worker.
+//   settled    Its outcome is kept until the client has received it. A failure can also settle a task that never ran.
+//   forgotten  Nothing of it is kept. A cancelled task, or a map's task with a small result, comes straight here.
+//
+// The events, and where each is handled.
+//
+//   a client joins, defines a group, cancels, leaves     clients.ts
+//   a client submits tasks                               tasks.ts
+//   a worker joins, is drained, leaves                   workers.ts
+//   a worker reports on a batch                          reports.ts, and failures.ts if a run went wrong
+//   the scaling policy describes its pools               pools.ts
+//
+// An event only updates the state. `decide` then fails the tasks that can never run (fit.ts), finds room for waiting
+// tasks (dispatch.ts), sends them in batches (batches.ts), and recalls batches that are in the way (recall.ts). The
+// scaling policy reads the result through `load` (views.ts).
+//
+// A message that breaks the protocol throws `ProtocolError` before it has changed anything, so the caller can drop
+// that peer and go on. Any other exception is a bug in here, and leaves a state that cannot be trusted.
 import type { FromClient, FromWorker, RunnerContext, WorkerHello } from "../../protocol/messages.js";
-import type { JobView, Load, PoolCapacity } from "../../protocol/views.js";
+import type { JobView, Load, PoolCapacity, Span } from "../../protocol/views.js";
 import { onClientJoined, onClientLeft, onClientMessage } from "./clients.js";
 import { dispatch } from "./dispatch.js";
-import { obstacleTo } from "./fit.js";
-import { splitOff } from "./task-ranges.js";
-import { Instructions } from "./instructions.js";
-import { loadOf } from "./load.js";
-import { onOffer } from "./pools.js";
-import { allQueues } from "./queues.js";
-import { discard } from "./references.js";
+import { whyNeverRuns } from "./fit.js";
+import { SchedulerInstructions } from "./instructions.js";
+import { PoolKnowledge } from "./pools.js";
+import { discardOutcome } from "./references.js";
 import { onReport } from "./reports.js";
-import { State, type Queue, type WorkerState } from "./state.js";
-import { fail } from "./tasks.js";
-import { dismiss, drainWorker, onWorkerJoined, onWorkerLeft, setEnd } from "./workers.js";
+import { allQueues, SchedulerState, type TaskQueue, type WorkerState } from "./state.js";
+import { failWaitingTasks } from "./tasks.js";
+import { loadOf, runningSpans } from "./views.js";
+import { dismissWorker, drainWorker, onJobEndKnown, onWorkerJoined, onWorkerLeft } from "./workers.js";
 
-/**
- * The task state machine. It touches no socket, timer, file or process: events go in with the time, and `decide`
- * gives what to send and do. Peers are numbered by the caller, and a number is never used twice.
- * A handler throws `ProtocolError` for a message that breaks the rules, and the caller then ends that peer.
- */
+/** The caller gives each client and each worker a number, and never uses a number twice. */
 export class Scheduler {
-  readonly state = new State();
+  readonly state = new SchedulerState();
 
   onClientJoined(id: number, context: RunnerContext): void {
     onClientJoined(this.state, id, context);
@@ -41,30 +63,40 @@ export class Scheduler {
     if (message.type === "output") {
       if (state.clients.has(message.client)) state.instructions.tellClient(message.client, message);
     } else if (worker === undefined) {
-      if (message.type === "report") discard(state, message.outcomes);
+      // The worker has been dismissed, and its tasks have gone to others.
+      if (message.type === "report") discardOutcome(state, message.outcomes);
     } else if (message.type === "leaving") {
       onWorkerLeft(state, worker, message.reason, now);
     } else {
       onReport(state, worker, message, now);
-      if (worker.isDraining && worker.lanes.size === 0) dismiss(state, worker, "drained", now);
+      if (worker.isDraining && worker.lanes.size === 0) dismissWorker(state, worker, "drained", now);
     }
   }
 
-  /** A client or a worker is gone. */
+  /** The connection to a client or a worker has closed. */
   onDisconnected(id: number, now: number): void {
-    const [client, worker] = [this.state.clients.get(id), this.state.workers.get(id)];
+    const client = this.state.clients.get(id);
     if (client !== undefined) onClientLeft(this.state, client);
-    if (worker !== undefined) onWorkerLeft(this.state, worker, "lost", now, true);
+    const worker = this.state.workers.get(id);
+    if (worker !== undefined) onWorkerLeft(this.state, worker, "vanished", now);
   }
 
-  setPools(offers: PoolCapacity[]): void {
-    onOffer(this.state, offers);
+  /** Says which workers the pools could bring. What has been learned of each pool is kept. */
+  setPools(capacities: PoolCapacity[]): void {
+    const { pools } = this.state;
+    for (const capacity of capacities) {
+      const pool = pools.find(({ name }) => name === capacity.name);
+      if (pool === undefined) pools.push(new PoolKnowledge(capacity));
+      else pool.onCapacityChanged(capacity);
+    }
+    this.state.mustCheckAllQueues = true;
   }
 
+  /** The job's workers take nothing new, finish what they have, and leave. So does one that joins later. */
   drain(jobId: string, now: number): void {
     this.state.drainingJobs.add(jobId);
-    for (const worker of this.workersOf(jobId)) drainWorker(this.state, worker, now);
-    this.state.hasSupplyChanged = true;
+    for (const worker of this.#workersOf(jobId)) drainWorker(this.state, worker, now);
+    this.state.mustCheckAllQueues = true;
   }
 
   stopDraining(): void {
@@ -72,17 +104,20 @@ export class Scheduler {
     for (const worker of this.state.workers.values()) worker.isDraining = false;
   }
 
+  /** The job is over, or back in the queue. Its tasks run again. */
   drop(jobId: string, now: number): void {
     this.state.jobEnds.delete(jobId);
     this.state.drainingJobs.delete(jobId);
-    for (const worker of this.workersOf(jobId)) dismiss(this.state, worker, "lost", now);
+    for (const worker of this.#workersOf(jobId)) dismissWorker(this.state, worker, "lost", now);
   }
 
+  /** Says when the batch system will end the job. */
   setJobEnd(jobId: string, endsAt: number, now: number): void {
     this.state.jobEnds.set(jobId, endsAt);
-    for (const worker of this.workersOf(jobId)) setEnd(this.state, worker, endsAt, now);
+    for (const worker of this.#workersOf(jobId)) onJobEndKnown(this.state, worker, endsAt, now);
   }
 
+  /** Sets the list of jobs that clients are shown. */
   publishJobs(jobs: JobView[]): void {
     this.state.jobs = jobs;
     this.state.isStatusStale = true;
@@ -92,43 +127,56 @@ export class Scheduler {
     return loadOf(this.state, now);
   }
 
-  /** Hands out what can run now, and gives all that is to be done since the last call. */
-  decide(now: number): Instructions {
+  running(now: number): Span[] {
+    return runningSpans(this.state, now);
+  }
+
+  /** Hands out the tasks that can run now, and returns all that is to be done since the last call. */
+  decide(now: number): SchedulerInstructions {
     const { state } = this;
-    let checked = state.hasSupplyChanged ? this.failStrandedTasks(now) : [];
+    const checkedBefore = state.mustCheckAllQueues ? this.#failHopelessTasks(now) : [];
     dispatch(state, now);
-    // New tasks that have found no worker. Or it has dismissed one, which may have been the last hope of some.
-    if (state.hasSupplyChanged || state.uncheckedQueues.size > 0) checked = checked.concat(this.failStrandedTasks(now));
+    // A new queue needs its check only if tasks are left waiting in it. Also, `dispatch` may have dismissed the only
+    // worker that some waiting tasks fit.
+    const checkedAfter = this.#failHopelessTasks(now);
+    if (state.isStatusStale) this.#sendStatus();
+
     const { instructions } = state;
-    instructions.hasNewDemand = checked.some((queue) => queue.waiting > 0);
-    if (state.isStatusStale) {
-      state.isStatusStale = false;
-      const status = { type: "status", workers: state.workers.size, slots: state.slots, jobs: state.jobs } as const;
-      for (const id of state.clients.keys()) instructions.tellClient(id, status);
-    }
-    state.instructions = new Instructions();
+    instructions.hasNewDemand = checkedBefore.some(hasWaitingTasks) || checkedAfter.some(hasWaitingTasks);
+    state.instructions = new SchedulerInstructions();
     return instructions;
   }
 
-  private failStrandedTasks(now: number): Queue[] {
+  /** Checks the queues that are due for it, fails the tasks that can never run, and returns the checked queues. */
+  #failHopelessTasks(now: number): TaskQueue[] {
     const { state } = this;
-    const checked = [...(state.hasSupplyChanged ? allQueues(state) : state.uncheckedQueues)];
-    state.hasSupplyChanged = false;
+    if (!state.mustCheckAllQueues && state.uncheckedQueues.size === 0) return [];
+    const queues = [...(state.mustCheckAllQueues ? allQueues(state) : state.uncheckedQueues)];
+    state.mustCheckAllQueues = false;
     state.uncheckedQueues.clear();
-    for (const queue of checked) {
-      const obstacle = obstacleTo(state, queue);
-      if (obstacle === undefined) continue;
-      for (let task; (task = queue.backlog.peek());) {
-        splitOff(task, 0);
-        fail(state, task, obstacle, now);
-      }
-      // Those still on a worker may come back.
+    for (const queue of queues) {
+      const error = whyNeverRuns(state, queue);
+      if (error === undefined) continue;
+      failWaitingTasks(state, queue, error, now);
+      // Tasks that are still on a worker may be given back, and must then fail too.
       if (queue.assigned > 0) state.uncheckedQueues.add(queue);
     }
-    return checked;
+    return queues;
   }
 
-  private workersOf(jobId: string): WorkerState[] {
+  #sendStatus(): void {
+    const { state } = this;
+    state.isStatusStale = false;
+    const status = { type: "status", workers: state.workers.size, slots: state.slots, jobs: state.jobs } as const;
+    for (const id of state.clients.keys()) state.instructions.tellClient(id, status);
+  }
+
+  /** A copy, since the callers remove workers as they go. */
+  #workersOf(jobId: string): WorkerState[] {
     return [...(this.state.workersByJob.get(jobId) ?? [])];
   }
+}
+
+function hasWaitingTasks(queue: TaskQueue): boolean {
+  return queue.waiting > 0;
 }

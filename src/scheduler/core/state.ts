@@ -1,216 +1,260 @@
 // All that the scheduler knows. The functions in this folder change it, and touch nothing else.
 import type { GroupDefinition, RunnerContext, WorkerHello } from "../../protocol/messages.js";
 import type { Need, WorkerResources } from "../../protocol/resources.js";
+import type { JobView } from "../../protocol/views.js";
 import type { Argument, Outcome, Value } from "../../values/types.js";
-import type { JobView, PoolCapacity } from "../../protocol/views.js";
-import type { Backlog } from "./backlog.js";
-import type { Estimate } from "./estimate.js";
-import { Instructions } from "./instructions.js";
-import type { Rank, QueueHeap } from "./queue-heap.js";
+import type { DurationEstimate } from "./estimate.js";
+import { SchedulerInstructions } from "./instructions.js";
+import type { PoolKnowledge } from "./pools.js";
+import type { QueueHeap, QueueHeapEntry, WaitingLine } from "./task-order.js";
 import { WorkersWithRoom } from "./workers-with-room.js";
 
-export class State {
+export class SchedulerState {
   readonly clients = new Map<number, ClientState>();
   readonly workers = new Map<number, WorkerState>();
   readonly workersByJob = new Map<string, Set<WorkerState>>();
-  readonly workersWithRoom = new WorkersWithRoom();
-  /** Lanes that have changed since the last dispatch, and may take another batch. */
-  readonly changedLanes = new Set<Lane>();
-  /** How many tasks have begun to wait since then that may outrank some on a worker. */
-  readonly urgent = new Map<Queue, number>();
-  /** Queues that have yet to be checked against the pools. */
-  readonly uncheckedQueues = new Set<Queue>();
-  /** Pools or workers have changed, so all queues have. */
-  hasSupplyChanged = false;
+  readonly workersWithRoom = new WorkersWithRoom<WorkerState, TaskQueue>();
+  /** The files of large values, by name. */
   readonly files = new Map<string, StoredFile>();
 
-  pools: PoolState[] = [];
+  readonly pools: PoolKnowledge[] = [];
   jobs: JobView[] = [];
-  /** The ends of jobs, for their workers that have yet to join. */
+  /** When jobs end, kept for their workers that have yet to join. */
   readonly jobEnds = new Map<string, number>();
   readonly drainingJobs = new Set<string>();
 
+  /** The workers' `processes`, added up. */
   slots = 0;
+  /** How many lanes are open. */
   lanes = 0;
+  /** How many tasks are blocked, waiting or assigned. */
   unfinished = 0;
   completed = 0;
   failed = 0;
-  /** Numbers tasks, batches and turns. */
-  counter = 0;
+  /** The last number given out. Tasks, batches and clients' turns take theirs from this one sequence. */
+  sequence = 0;
+
+  // What the events since the last `decide` have left for the next one.
+
+  /** Lanes that may have room for another batch. */
+  readonly lanesToRefill = new Set<Lane>();
+  /** For each queue, how many newly waiting tasks may have a higher priority than some that a worker holds. */
+  readonly urgentTasks = new Map<TaskQueue, number>();
+  /** Queues that must be checked for tasks that can never run. */
+  readonly uncheckedQueues = new Set<TaskQueue>();
+  /** A pool or a worker has changed, so every queue needs that check. */
+  mustCheckAllQueues = false;
+  /** The clients must be sent the workers and the jobs again. */
   isStatusStale = false;
-  instructions = new Instructions();
+  instructions = new SchedulerInstructions();
 }
 
-export interface PoolState {
-  offer: PoolCapacity;
-  /** What its workers turned out to have. */
-  resources?: WorkerResources;
-  /** How long its latest workers had to live when they joined. */
-  lifetimes: Map<number, number>;
-  /** The most that a new one can be expected to have. */
-  lifetimeMs: number;
+export function* allQueues(state: SchedulerState): Generator<TaskQueue> {
+  for (const client of state.clients.values()) yield* client.queues.values();
 }
+
+/** A peer has sent what it must not. The message continues the sentence "It sent ...". */
+export class ProtocolError extends Error {}
+
+// Clients and their tasks
 
 export interface ClientState {
   id: number;
   context: RunnerContext;
-  groups: Map<number, Group>;
-  /** Of each function, by its key. */
-  latestGroups: Map<string, Group>;
+  groups: Map<number, TaskGroup>;
+  /** The newest group of each function, by the function's key. */
+  latestGroups: Map<string, TaskGroup>;
   shared: Map<number, SharedValueState>;
-  queues: Map<string, Queue>;
-  queueHeap: QueueHeap;
-  estimates: Map<string, Estimate>;
-  /** Of all tasks that it has had on a worker. */
+  queues: Map<string, TaskQueue>;
+  queueHeap: QueueHeap<TaskQueue>;
+  /** By the function's key, the least recently defined first. */
+  estimates: Map<string, DurationEstimate>;
+  /** The lowest priority of any task that it has had on a worker. Only a task above it can cause a recall. */
   lowestPriority: number;
-  /** Its lanes that may hold enough unstarted tasks to be recalled. */
+  /** Its lanes that may hold enough unstarted tasks to be worth a recall. */
   recallableLanes: Set<Lane>;
-  /** What its lanes hold. */
+  /** The cores that its lanes hold. */
   cores: number;
-  /** Its last turn, to break ties between clients that hold as much. */
-  servedAt: number;
-  knownBy: Audience;
+  /** The `sequence` number of its latest lane. It breaks ties between clients that hold as many cores. */
+  lastTurn: number;
+  knownBy: KnownBy;
 }
 
-export interface Group {
+/** The tasks of one `map`, or of like `submit` calls. */
+export interface TaskGroup {
   client: ClientState;
   definition: GroupDefinition;
+  /** Equal for equal needs. */
   needKey: string;
-  estimate: Estimate;
-  /** By index: unsettled tasks but for followers, and settled ones whose outcome is still needed. */
-  tasks: Map<number, Task>;
+  estimate: DurationEstimate;
+  /** All of its tasks that are not forgotten, by the `index` of each range. */
+  ranges: Map<number, TaskRange>;
   nextIndex: number;
-  /** Where its tasks last waited. */
-  queue?: Queue;
-  knownBy?: Audience;
+  /** The queue that its tasks last waited in, whose key is nearly always the one for the next. It may have ended. */
+  lastQueue?: TaskQueue;
+  knownBy?: KnownBy;
 }
 
-export class Task {
-  phase: "blocked" | "waiting" | "assigned" | "settled" = "blocked";
-  /** Its argument; once it has settled, its outcome. */
-  value: Argument;
-  queue?: Queue = undefined;
-  batch?: BatchState = undefined;
-  blockers = 0;
-  dependents?: Dependent[] = undefined;
-  failures?: FailureCounts = undefined;
-  /** The tasks after it that have no objects of their own: their items are `items.slice(from, to)`. */
-  followers?: { items: Argument[]; from: number; to: number } = undefined;
-
-  constructor(
-    readonly group: Group,
-    readonly index: number,
-    readonly priority: number,
-    readonly order: number,
-    item: Argument,
-  ) {
-    this.value = item;
-  }
+/**
+ * Tasks with consecutive indices that are all in the same state. Neighbours in a map usually wait, travel and settle
+ * together, so they share one object until something happens to only some of them. That makes a map of a million
+ * small tasks about 1.7 times as fast, and costs 8 bytes for a waiting task in place of over 200.
+ *
+ * Only a map's tasks whose items refer to nothing share a range.
+ */
+export interface TaskRange {
+  readonly group: TaskGroup;
+  /** The index of its first task in the group. */
+  index: number;
+  size: number;
+  readonly priority: number;
+  /** The `sequence` number of its first task. Among equal priorities, the lowest goes first. */
+  order: number;
+  /** Its tasks' items are the `size` elements from `offset` on. They are let go when the tasks finish. */
+  items: Argument[];
+  offset: number;
+  state: TaskState;
+  /** The blocked tasks that need its outcome. Only a single task has any. */
+  dependents: Dependent[] | undefined;
+  /** Only a single task has these, and only once a run of it has gone wrong. */
+  failures: FailureCounts | undefined;
 }
 
-/** The place in a task's argument that awaits an outcome. Without a list, it is the argument itself. */
+/** A range of size 1. */
+export type SingleTask = TaskRange;
+
+/** scheduler.ts explains the states. */
+export type TaskState =
+  | { readonly phase: "blocked"; missingOutcomes: number }
+  | { readonly phase: "waiting"; readonly queue: TaskQueue }
+  | { readonly phase: "assigned"; readonly batch: AssignedBatch }
+  | { readonly phase: "settled"; readonly outcome: Outcome }
+  | { readonly phase: "forgotten" };
+
+/** A blocked task, and the place among its arguments for the outcome that it needs: `list[position]`. */
 export interface Dependent {
-  task: Task;
-  list?: Argument[];
+  task: SingleTask;
+  list: Argument[];
   position: number;
 }
 
+/** What has gone wrong in a task's runs so far. */
 export interface FailureCounts {
   retries: number;
   crashes: number;
+  /** Workers that vanished while they held it. */
   lostWorkers: number;
+  /** Jobs with no known end that were stopped while it ran. */
   interruptions: number;
   /** Jobs that it seems to have had from start to end. */
   wholeJobs: number;
-  /** It wants a worker with this long to live, having been cut off before. */
-  wantedMs: number;
-  /** It has outlasted a whole job whose worker lived this long. */
-  outlastedMs: number;
+  /** What these failures call for in its next worker. */
+  placement: Placement;
 }
 
-/** One client's ready tasks that fit the same workers. It exists while it has any, waiting or assigned. */
-export interface Queue {
+/** What a task asks of a worker because of earlier runs, on top of its group's settings. */
+export interface Placement {
+  /** The time that the worker should have left, since a walltime has stopped the task before. */
+  readonly wantedMs: number;
+  /** The task has outlasted a whole job whose worker lived this long. */
+  readonly outlastedMs: number;
+  /** The task gets a worker to itself, since it may be what makes workers vanish. */
+  readonly isIsolated: boolean;
+}
+
+/** One client's tasks of one function that can run on the same workers. It exists while any is waiting or assigned. */
+export interface TaskQueue {
   key: string;
   client: ClientState;
+  /** The function's name. */
   name: string;
   need: Need;
+  /** Equal for queues whose lanes hold the same resources. */
   needKey: string;
-  estimate: Estimate;
+  placement: Placement;
+  estimate: DurationEstimate;
+  /** The `duration` that the user stated. */
   durationMs?: number;
-  wantedMs: number;
-  outlastedMs: number;
-  /** Each of its tasks gets a worker to itself. */
-  isIsolated: boolean;
-  backlog: Backlog;
-  rank?: Rank;
+  line: WaitingLine<TaskRange>;
+  heapEntry: QueueHeapEntry<TaskQueue> | undefined;
+  /** How many of its tasks are in each of these states. Only task-states.ts changes the counts. */
   waiting: number;
   assigned: number;
   lanes: Set<Lane>;
-  /** Workers on which room is being gathered for it. */
+  /** The workers on which room is kept for its tasks as it comes free. */
   reservedWorkers: Set<WorkerState>;
 }
+
+// Workers and what they hold
 
 export interface WorkerState {
   id: number;
   hello: WorkerHello;
+  /** The resources that no lane holds. */
   free: WorkerResources;
   /** By slot. */
   lanes: Map<number, Lane>;
+  /** Slots that have had a lane and have none now. They are used first, since their runners have started. */
   freeSlots: number[];
+  /** When its process first joined, which is before `joinedAt` if it has had to connect again. */
   startedAt: number;
   joinedAt: number;
+  /** When it leaves because of its walltime, or `Infinity`. */
   endsAt: number;
   idleSince?: number;
+  /** It gets no more tasks. This is also set once it has left. */
   isDraining: boolean;
-  /** It is among the vacancies. */
+  /** It is in the list of `WorkersWithRoom`. */
   isListed: boolean;
-  batches: Map<number, BatchState>;
-  audiences: Set<Audience>;
+  batches: Map<number, AssignedBatch>;
+  /** The `knownBy` sets that it is in, so that it can be taken out of them without a search. */
+  knows: Set<KnownBy>;
 }
-
-/** The workers that have been sent something, and must be told when it ends. */
-export type Audience = Set<WorkerState>;
 
 /** Resources on a worker, held for one queue's tasks, which run there one after another. */
 export interface Lane {
   worker: WorkerState;
+  /** Which of the worker's `processes` runs it. */
   slot: number;
-  queue: Queue;
-  batches: BatchState[];
-  /** Since when its present task has been running, at most. */
+  queue: TaskQueue;
+  held: Need;
+  /** The first is running, and any other waits on the worker. A lane closes with its last batch. */
+  batches: AssignedBatch[];
+  /** When its first batch became the first. Its running task cannot have started earlier. */
   busySince: number;
+  /** Its running task is taking far longer than expected. */
   isStalled: boolean;
-  /** It is giving back what it has not started, and gets nothing more. */
+  /** It is giving back the tasks that it has not started, and gets no more. */
   isRecalled: boolean;
 }
 
-export interface BatchState {
+export interface AssignedBatch {
   id: number;
   lane: Lane;
-  group: Group;
-  /** By position, unless it is folded. */
-  tasks: Task[];
-  /** Some of `tasks` have followers. */
-  isFolded: boolean;
-  /** How many tasks were sent, and not given back. */
+  group: TaskGroup;
+  /** Its tasks in order, those that have finished included. It is never empty while the batch is in its lane. */
+  ranges: TaskRange[];
+  /** How many tasks were sent and not given back. */
   size: number;
-  /** The first position that has not been reported. */
-  next: number;
+  /** How many of them the worker has reported. */
+  reported: number;
 }
+
+// Values that tasks refer to
+
+/** The workers that have been sent something, and must be told when to forget it. */
+export type KnownBy = Set<WorkerState>;
 
 export interface SharedValueState {
   value: Value;
   references: number;
+  /** The client has given up its own reference. */
   isReleased: boolean;
-  knownBy: Audience;
+  knownBy: KnownBy;
 }
 
 export interface StoredFile {
   references: number;
-  copiedBy?: Audience;
+  /** The workers that keep a copy, because they cannot see the cluster's directory. */
+  knownBy?: KnownBy;
 }
-
-/** A peer has sent what it must not. That ends the peer, and nothing else. */
-export class ProtocolError extends Error {}
-
-export const outcomeOf = (task: Task): Outcome => task.value as Outcome;

@@ -1,7 +1,7 @@
-// A task's way from submission, past its dependencies, to its one outcome.
+// A task's way from its submission, past its dependencies, to its one outcome.
 import { formatSize } from "../../common/units.js";
-import { MAX_ARGUMENTS_BYTES } from "../../values/limits.js";
 import { failure } from "../../values/failure.js";
+import { MAX_ARGUMENTS_BYTES } from "../../values/limits.js";
 import {
   inlineBytes,
   isDependency,
@@ -10,149 +10,234 @@ import {
   isStored,
   refersToNothing,
   type Argument,
+  type Dependency,
   type Failure,
+  type Inline,
   type Outcome,
 } from "../../values/types.js";
-import { singleOut } from "./task-ranges.js";
-import { dequeue, enqueue } from "./queues.js";
-import { checkReferences, release, retain } from "./references.js";
-import { outcomeOf, ProtocolError, Task, type ClientState, type Group, type State } from "./state.js";
+import { checkReferences, releaseReferences, retainReferences } from "./references.js";
+import {
+  ProtocolError,
+  type ClientState,
+  type SchedulerState,
+  type SingleTask,
+  type TaskGroup,
+  type TaskQueue,
+  type TaskRange,
+} from "./state.js";
+import {
+  addTasks,
+  isFinished,
+  moveToBlocked,
+  moveToForgotten,
+  moveToSettled,
+  moveToWaiting,
+  takeFromLine,
+} from "./task-states.js";
 
-export function submitTasks(state: State, group: Group, priority: number, items: Argument[]): void {
-  for (let at = 0, end; at < items.length; at = end) {
-    const item = items[at];
-    const mayRefer = !refersToNothing(item);
-    if (mayRefer) {
-      checkReferences(group.client, item);
-      checkDependencies(group.client, item);
-    }
-    end = group.definition.kind !== "map" || !isSelfContained(item) ? at + 1 : endOfFollowers(items, at + 1);
-    const task = new Task(group, group.nextIndex, priority, state.counter + 1, item);
-    if (end > at + 1) task.followers = { items, from: at + 1, to: end };
-    group.tasks.set(task.index, task);
-    group.nextIndex += end - at;
-    state.counter += end - at;
-    state.unfinished += end - at;
-    const outcome = mayRefer ? resolveReferences(state, task) : start(state, task);
-    if (outcome !== undefined) settle(state, task, outcome);
-    else if (end > at + 1) task.queue!.waiting += end - at - 1;
-  }
+interface SubmitMessage {
+  firstIndex: number;
+  priority: number;
+  items: Argument[];
 }
 
-function endOfFollowers(items: Argument[], from: number): number {
-  let end = from;
-  while (end < items.length && isSelfContained(items[end])) end++;
-  return end;
-}
-
-/** Gives its outcome if it has failed already. */
-function resolveReferences(state: State, task: Task): Failure | undefined {
-  const failures: Failure[] = [];
-  task.value = link(task, task.value, undefined, 0, failures);
-  retain(state, task.group.client, task.value);
-  return failures[0] ?? (task.blockers === 0 ? start(state, task) : undefined);
-}
-
-function checkDependencies(client: ClientState, argument: Argument): void {
-  if (Array.isArray(argument)) {
-    for (const element of argument) checkDependencies(client, element);
-  } else if (isDependency(argument)) {
-    const group = client.groups.get(argument.group);
-    if (!group || !singleOut(group, argument.index)) throw new ProtocolError("a dependency on an unknown task");
-  }
-}
-
-/** Puts in the outcomes that are known, and signs `task` up for the others. */
-function link(
-  task: Task,
-  argument: Argument,
-  list: Argument[] | undefined,
-  position: number,
-  failures: Failure[],
-): Argument {
-  if (Array.isArray(argument)) {
-    for (let at = 0; at < argument.length; at++) argument[at] = link(task, argument[at], argument, at, failures);
-    return argument;
-  }
-  let known = argument;
-  if (isDependency(argument)) {
-    const dependency = task.group.client.groups.get(argument.group)!.tasks.get(argument.index)!;
-    if (dependency.phase === "settled") {
-      known = outcomeOf(dependency);
-    } else {
-      task.blockers++;
-      (dependency.dependents ??= []).push({ task, list, position });
-    }
-  }
-  if (isFailure(known)) failures.push(known);
-  return known;
-}
-
-/** Queues a task that has all its arguments, or gives the reason why it cannot run. */
-function start(state: State, task: Task): Failure | undefined {
-  const bytes = inlineBytes(task.value);
-  if (bytes <= MAX_ARGUMENTS_BYTES) return void enqueue(state, task);
-  return failure(
-    "TOO_LARGE",
-    `The arguments of \`${task.group.definition.name}\` add up to ${formatSize(bytes)}, and the limit is ` +
-      `${formatSize(MAX_ARGUMENTS_BYTES)}. Combine them in several steps.`,
-  );
-}
-
-/** Gives a task its outcome, and passes that on to all that depend on it. */
-export function settle(state: State, task: Task, outcome: Outcome, isWanted = true): void {
-  const failing = settleOne(state, task, outcome, isWanted);
-  // A list rather than recursion: a failure may run down a chain of any length.
-  for (let next = failing?.pop(); next !== undefined; next = failing!.pop()) {
-    if (next[0].phase !== "settled") for (const more of settleOne(state, ...next, true) ?? []) failing!.push(more);
-  }
-}
-
-function settleOne(state: State, task: Task, outcome: Outcome, isWanted: boolean): [Task, Failure][] | undefined {
-  const { group, dependents } = task;
-  const { client, definition } = group;
-  const hasFailed = isFailure(outcome);
-  // Kept until the client has it: it may have a file to read, or a dependent task on its way here.
-  const isKept = isWanted && (definition.kind !== "map" || isStored(hasFailed ? outcome.error : outcome));
-  if (isKept) retain(state, client, outcome);
-  else group.tasks.delete(task.index);
-
-  dequeue(state, task);
-  release(state, client, task.value);
-  task.value = outcome;
-  task.phase = "settled";
-  task.dependents = undefined;
-  state.unfinished--;
-  if (isWanted) {
-    state[hasFailed ? "failed" : "completed"]++;
-    state.instructions.deliver(client.id, definition.group, task.index, outcome);
-  }
-  if (dependents === undefined) return undefined;
-
-  const failing: [Task, Failure][] = [];
-  for (const { task: dependent, list, position } of dependents) {
-    if (dependent.phase === "settled") continue;
-    retain(state, client, outcome);
-    if (list === undefined) dependent.value = outcome;
-    else list[position] = outcome;
-    const error = hasFailed ? outcome : --dependent.blockers === 0 ? start(state, dependent) : undefined;
-    if (error !== undefined) failing.push([dependent, error]);
-  }
-  return failing;
-}
-
-/** Fails a task, and tells those who watch the cluster. */
-export function fail(state: State, task: Task, error: Failure, now: number): void {
-  const workerId = task.batch && String(task.batch.lane.worker.id);
-  state.instructions.failures.push({ name: task.group.definition.name, at: now, workerId, failure: error });
-  settle(state, task, error);
+/** A blocked task that can never run, and the reason. */
+interface DoomedTask {
+  task: SingleTask;
+  error: Failure;
 }
 
 const CANCELLED = failure("CANCELLED", "A task that this one depends on was cancelled.");
 
-/** Ends the client's interest in one of a group's `tasks`, whatever its phase. It does not tell the worker. */
-export function dropTask(state: State, task: Task): void {
-  if (task.phase !== "settled") return settle(state, task, CANCELLED, false);
-  task.group.tasks.delete(task.index);
-  release(state, task.group.client, task.value);
+// Submission
+
+export function onSubmit(state: SchedulerState, group: TaskGroup, message: SubmitMessage): void {
+  checkSubmission(group, message);
+  const { firstIndex, priority, items } = message;
+  group.nextIndex = firstIndex;
+  let offset = 0;
+  while (offset < items.length) {
+    const size = group.definition.kind === "map" ? sizeOfRangeAt(items, offset) : 1;
+    const range = addTasks(state, group, priority, items, offset, size);
+    const error = refersToNothing(items[offset]) ? unblock(state, range) : resolveReferences(state, range);
+    if (error !== undefined) settleTask(state, range, error);
+    offset += size;
+  }
+}
+
+function checkSubmission(group: TaskGroup, { firstIndex, items }: SubmitMessage): void {
+  if (firstIndex < group.nextIndex) throw new ProtocolError("a task index that was used before");
+  if (items.every(refersToNothing)) return;
+  checkReferences(group.client, items);
+  items.forEach((item, position) => {
+    forEachDependency([item], (dependency) => {
+      const target = group.client.groups.get(dependency.group);
+      const isEarlierItem =
+        target === group && firstIndex <= dependency.index && dependency.index < firstIndex + position;
+      const isKnown = isEarlierItem || target?.ranges.has(dependency.index);
+      if (!isKnown) throw new ProtocolError("a dependency on an unknown task");
+      if (target?.definition.kind === "map") throw new ProtocolError("a dependency on a task of a map");
+    });
+  });
+}
+
+/** How many of a map's items, from `offset` on, can share a range. */
+function sizeOfRangeAt(items: Argument[], offset: number): number {
+  let end = offset;
+  while (end < items.length && isSelfContained(items[end])) end++;
+  return Math.max(1, end - offset);
+}
+
+// Dependencies
+
+function forEachDependency(
+  list: Argument[],
+  visit: (dependency: Dependency, list: Argument[], position: number) => void,
+): void {
+  for (let position = 0; position < list.length; position++) {
+    const argument = list[position];
+    if (Array.isArray(argument)) forEachDependency(argument, visit);
+    else if (isDependency(argument)) visit(argument, list, position);
+  }
+}
+
+/**
+ * Puts the outcomes that are known into a new task's arguments, and registers the task for the others.
+ * Returns the reason if the task can never run.
+ */
+function resolveReferences(state: SchedulerState, task: SingleTask): Failure | undefined {
+  const { client } = task.group;
+  let missingOutcomes = 0;
+  forEachDependency(task.items, (dependency, list, position) => {
+    const target = taskNamedBy(client, dependency);
+    if (target.state.phase === "settled") {
+      list[position] = target.state.outcome;
+    } else {
+      target.dependents ??= [];
+      target.dependents.push({ task, list, position });
+      missingOutcomes++;
+    }
+  });
+  retainReferences(state, client, task.items);
+  const error = firstFailureIn(task.items);
+  if (error !== undefined) return error;
+  if (missingOutcomes === 0) return unblock(state, task);
+  moveToBlocked(state, task, missingOutcomes);
+  return undefined;
+}
+
+/** `checkSubmission` has made sure that it exists. */
+function taskNamedBy(client: ClientState, { group, index }: Dependency): SingleTask {
+  return client.groups.get(group)!.ranges.get(index)!;
+}
+
+function firstFailureIn(list: Argument[]): Failure | undefined {
+  for (const argument of list) {
+    const found = Array.isArray(argument) ? firstFailureIn(argument) : argument;
+    if (isFailure(found)) return found;
+  }
+  return undefined;
+}
+
+/** Queues tasks that have all their arguments, or returns the reason why they cannot run. */
+function unblock(state: SchedulerState, range: TaskRange): Failure | undefined {
+  // Only a list of arguments can be this large, and a task that has one is alone in its range.
+  const bytes = inlineBytes(range.items[range.offset]);
+  if (bytes > MAX_ARGUMENTS_BYTES) {
+    return failure(
+      "TOO_LARGE",
+      `The arguments of \`${range.group.definition.name}\` add up to ${formatSize(bytes)}, and the limit is ` +
+        `${formatSize(MAX_ARGUMENTS_BYTES)}. Combine them in several steps.`,
+    );
+  }
+  moveToWaiting(state, range);
+  return undefined;
+}
+
+/** Gives a finished task's outcome to the tasks that depend on it. If it is a failure, they fail with it. */
+function passOutcomeOn(state: SchedulerState, task: SingleTask, outcome: Outcome): void {
+  if (task.dependents === undefined) return;
+  // A list and not recursion, since a failure may run down a chain of any length.
+  const doomed: DoomedTask[] = [];
+  updateDependents(state, task, outcome, doomed);
+  for (let next = doomed.pop(); next !== undefined; next = doomed.pop()) {
+    if (isFinished(next.task)) continue;
+    deliverOutcome(state, next.task, next.error);
+    updateDependents(state, next.task, next.error, doomed);
+  }
+}
+
+/** Adds the dependents that can never run to `doomed`. */
+function updateDependents(state: SchedulerState, finished: SingleTask, outcome: Outcome, doomed: DoomedTask[]): void {
+  const { dependents = [], group } = finished;
+  finished.dependents = undefined;
+  for (const { task, list, position } of dependents) {
+    if (task.state.phase !== "blocked") continue;
+    list[position] = outcome;
+    retainReferences(state, group.client, outcome);
+    if (isFailure(outcome)) {
+      doomed.push({ task, error: outcome });
+      continue;
+    }
+    task.state.missingOutcomes--;
+    if (task.state.missingOutcomes > 0) continue;
+    const error = unblock(state, task);
+    if (error !== undefined) doomed.push({ task, error });
+  }
+}
+
+// Outcomes
+
+/** Gives a task its outcome, which goes to its client and to the tasks that depend on it. */
+export function settleTask(state: SchedulerState, task: SingleTask, outcome: Outcome): void {
+  deliverOutcome(state, task, outcome);
+  passOutcomeOn(state, task, outcome);
+}
+
+function deliverOutcome(state: SchedulerState, task: SingleTask, outcome: Outcome): void {
+  const { client, definition } = task.group;
+  const item = task.items[task.offset];
+  // Until the client has the outcome, it may name a future as a dependency, and it has yet to read a stored value.
+  const mustBeKept = definition.kind !== "map" || isStored(isFailure(outcome) ? outcome.error : outcome);
+  if (mustBeKept) {
+    retainReferences(state, client, outcome);
+    moveToSettled(state, task, outcome);
+  } else {
+    moveToForgotten(state, task);
+  }
+  releaseReferences(state, client, item);
+  if (isFailure(outcome)) state.failed++;
+  else state.completed++;
+  state.instructions.deliverOutcome(client.id, definition.group, task.index, outcome);
+}
+
+/** Gives several tasks of a map their results. Neither their items nor these results refer to anything. */
+export function settleRange(state: SchedulerState, range: TaskRange, results: Inline[]): void {
+  const { client, definition } = range.group;
+  moveToForgotten(state, range);
+  state.completed += range.size;
+  const indices = results.map((_, position) => range.index + position);
+  state.instructions.tellClient(client.id, { type: "settled", group: definition.group, indices, outcomes: results });
+}
+
+/** Settles a task with an error of its own, which those who watch the cluster are also told of. */
+export function failTask(state: SchedulerState, task: SingleTask, error: Failure, now: number): void {
+  const workerId = task.state.phase === "assigned" ? String(task.state.batch.lane.worker.id) : undefined;
+  state.instructions.failures.push({ name: task.group.definition.name, at: now, workerId, failure: error });
+  settleTask(state, task, error);
+}
+
+export function failWaitingTasks(state: SchedulerState, queue: TaskQueue, error: Failure, now: number): void {
+  for (let first = queue.line.first(); first !== undefined; first = queue.line.first()) {
+    failTask(state, takeFromLine(queue, first, 1), error, now);
+  }
+}
+
+/** The client wants nothing more of these tasks, whatever their state. The caller tells any worker that has them. */
+export function forgetTasks(state: SchedulerState, range: TaskRange): void {
+  // The items of a longer range refer to nothing, so its first can stand for all.
+  const held = range.state.phase === "settled" ? range.state.outcome : range.items[range.offset];
+  moveToForgotten(state, range);
+  releaseReferences(state, range.group.client, held);
+  passOutcomeOn(state, range, CANCELLED);
 }

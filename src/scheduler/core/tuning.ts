@@ -1,45 +1,64 @@
 // The scheduler's constants, each with its reason.
 import { MiB } from "../../common/units.js";
 
-/** Work per batch. Moving a batch takes about a millisecond of CPU, which may be the runners' own. */
+// Batches
+
+/** The work in a full batch. Moving a batch takes about a millisecond of CPU, which may be the runners' own. */
 export const BATCH_MS = 150;
-/** Longer tasks travel alone, and none waits behind them. */
-export const QUICK_MS = 40;
-/** What is left of a batch is given back once it has taken this many times its estimate, and at least this long. */
-export const BUDGET = { factor: 1.5, leastMs: 50 };
-/** Less work than this is done sooner by one runner than it is shared out. */
-export const SMALLEST_SHARE_MS = 2;
-/** The scheduler's time for one batch. Batches that end before it has served all runners once only queue up for it. */
-export const MESSAGE_MS = 0.1;
 export const BATCH_TASKS = 4096;
 export const BATCH_BYTES = MiB;
 /** One batch runs while the next waits on the worker. */
 export const BATCHES_PER_LANE = 2;
+/** A task that takes longer gets a batch to itself, and no other batch waits behind it. */
+export const QUICK_MS = 40;
+/** A task is taken to last at least this long, since one that was measured at 0 would fit a batch without end. */
+export const SHORTEST_TASK_MS = 0.001;
+/** A runner times a batch and not each task in it, so tasks share a batch only if their `timeout` is far longer. */
+export const SHORTEST_BATCHED_TIMEOUT_MS = 20 * BATCH_MS;
+/** The rest of a batch is given back once it has run for `factor` times its estimate, and at least for `leastMs`. */
+export const BATCH_BUDGET = { factor: 1.5, leastMs: 50 };
+/** Less work than this is done sooner by one runner than by spreading it over several. */
+export const SMALLEST_SHARE_MS = 2;
+/** The scheduler's own time for one batch. */
+export const SCHEDULER_MS_PER_BATCH = 0.1;
 /**
- * A lane with less unstarted work than `leastMs` is through with it before sending it again would pay. One round looks
- * at only a few more lanes than it wants, so that its cost does not grow with the cluster.
+ * A lane with less unstarted work than `leastMs` finishes it sooner than it could be sent elsewhere. A dispatch looks
+ * at only `spareLooks` more lanes than it wants to recall, so that its cost does not grow with the cluster.
  */
 export const RECALL = { leastMs: 20, spareLooks: 16 };
 
+// Failures
+
 export const MAX_CRASHES = 3;
 /**
- * Workers vanish for many reasons, and nobody can tell whether one of their tasks was it. So a task that keeps losing
- * its worker first travels alone, then gets a worker to itself, and only then fails.
+ * Workers vanish for many reasons, and nobody can tell whether one of their tasks was the cause. So after this many
+ * lost workers a task first gets a lane to itself, then a worker to itself, and only then fails.
  */
-export const LOST_WORKERS = { travelsAlone: 2, isIsolated: 5, fails: 10 };
-/** Jobs with no known end that may be stopped under one task. Beyond that it is a walltime, not preemption. */
+export const LOST_WORKERS = { untilAlone: 2, untilIsolated: 5, untilFailure: 10 };
+/** When this many jobs with no known end have been stopped under one task, the cause is a walltime, not preemption. */
 export const MAX_INTERRUPTIONS = 25;
-/** One job that ends under a task may have started late, or died unnoticed long before. So many have not. */
+/** One job that a task outlasts may have started late, or died unnoticed long before. This many are proof. */
 export const MAX_WHOLE_JOBS = 3;
 
-/** A task may take this much longer than its function ever has. */
-export const DURATION_MARGIN = 1.1;
-/** With this share of its life left, a worker is as good as new: waiting for another would gain nothing. */
-export const AS_GOOD_AS_NEW = 0.95;
-/** A task that ran for this share of a worker's life has had the whole job. */
-export const WHOLE_JOB = 0.85;
+// Walltimes
 
-/** Workers by whose lifetimes a pool is judged. One with a slow start or a wrong end must not decide it. */
+/** A task is allowed this many times the longest that its function has taken. */
+export const DURATION_MARGIN = 1.1;
+/** With this share of its lifetime left, a worker is as good as new: waiting for another would gain nothing. */
+export const AS_GOOD_AS_NEW_SHARE = 0.95;
+/** A task that ran for this share of a worker's lifetime has had the whole job. */
+export const WHOLE_JOB_SHARE = 0.85;
+/** Two ends of a job that differ by less are the same end, as two clocks see it. */
+export const SAME_END_MS = 5000;
+
+// What is learned
+
+/** A pool is judged by the lifetimes of this many workers, so that a slow start or a wrong end does not decide. */
 export const REMEMBERED_LIFETIMES = 16;
-/** Functions whose durations are remembered, per client. */
+/**
+ * A task that is too large for a pool's workers so far waits for the pool's other jobs, but only until this many
+ * workers have joined. Otherwise a mistake in its options would keep it waiting for as long as any job is queued.
+ */
+export const WORKERS_TO_JUDGE_POOL = 8;
+/** The number of functions whose durations are remembered, for each client. */
 export const MAX_ESTIMATES = 10_000;

@@ -1,57 +1,80 @@
-import type { Queue, WorkerState } from "./state.js";
+import type { WorkerResources } from "../../protocol/resources.js";
 
-/** A queue that found no room, and the workers that had the resources but would not do. */
-export interface Miss {
-  queue: Queue;
-  passedOver: WorkerState[];
+/** What this file needs to know of a `WorkerState`. */
+interface Listable {
+  readonly hello: { readonly resources: WorkerResources };
+  readonly free: WorkerResources;
+  readonly isDraining: boolean;
+  isListed: boolean;
 }
 
-const hasRoom = ({ free, isDraining }: WorkerState): boolean => !isDraining && free.processes > 0 && free.cores > 0;
-
-/** The workers that may have room. The last is tried first, which packs work and lets the others fall idle. */
-export class WorkersWithRoom {
-  private workers: WorkerState[] = [];
-  /** Those that have gained room since the last round of dispatch, and the queues that found none in it. */
-  private readonly gained = new Set<WorkerState>();
-  private readonly missed = new Map<Queue, WorkerState[]>();
+/**
+ * The workers that may have room for a lane. A search tries the last one first, which packs the work onto few workers
+ * and lets the others fall idle. Workers with GPUs are at the front, so that other tasks stay off them if they can.
+ *
+ * A worker that fills up or leaves is not searched for. It is dropped when it is found at the end of the list.
+ */
+export class WorkersWithRoom<Worker extends Listable, Queue> {
+  #workers: Worker[] = [];
+  /** For each queue that found no room in the last dispatch: the workers that had the room but were passed over. */
+  readonly #passedOver = new Map<Queue, Worker[]>();
+  /** The workers that have gained room since then. */
+  readonly #gainedRoom = new Set<Worker>();
 
   get size(): number {
-    return this.workers.length;
+    return this.#workers.length;
   }
 
-  /** The worker has more room than it had. */
-  add(worker: WorkerState): void {
+  onRoomGained(worker: Worker): void {
     if (!hasRoom(worker)) return;
-    if (this.missed.size > 0) this.gained.add(worker);
+    if (this.#passedOver.size > 0) this.#gainedRoom.add(worker);
     if (worker.isListed) return;
     worker.isListed = true;
-    // Tried last, so that tasks without GPUs stay off them while others have room.
-    if (worker.hello.resources.gpus > 0) this.workers.unshift(worker);
-    else this.workers.push(worker);
+    if (hasGpus(worker)) this.#workers.unshift(worker);
+    else this.#workers.push(worker);
+  }
+
+  /** Workers that have left may never reach the end of the list, so it is filtered once they could be half of it. */
+  onWorkerLeft(remainingWorkers: number): void {
+    if (this.#workers.length <= 2 * remainingWorkers) return;
+    for (const worker of this.#workers) worker.isListed = hasRoom(worker);
+    this.#workers = this.#workers.filter((worker) => worker.isListed);
+  }
+
+  onDispatchEnded(failedSearches: readonly { queue: Queue; passedOver: Worker[] }[]): void {
+    if (this.#passedOver.size > 0) {
+      this.#passedOver.clear();
+      this.#gainedRoom.clear();
+    }
+    for (const { queue, passedOver } of failedSearches) this.#passedOver.set(queue, passedOver);
   }
 
   hasAny(): boolean {
-    const { workers } = this;
-    while (workers.length > 0 && !hasRoom(workers.at(-1)!)) workers.pop()!.isListed = false;
-    return workers.length > 0;
+    for (let last = this.#workers.at(-1); last !== undefined; last = this.#workers.at(-1)) {
+      if (hasRoom(last)) return true;
+      last.isListed = false;
+      this.#workers.pop();
+    }
+    return false;
   }
 
-  /** Where the queue may find room, best last. One that waits is spared the workers that it knows to be too full. */
-  candidatesFor(queue: Queue): readonly WorkerState[] {
-    const passedOver = this.missed.get(queue);
-    if (passedOver === undefined) return this.workers;
-    const candidates = passedOver.filter((worker) => !this.gained.has(worker));
-    for (const worker of this.gained) candidates.push(worker);
-    return candidates.sort((a, b) => Math.sign(b.hello.resources.gpus) - Math.sign(a.hello.resources.gpus));
+  /**
+   * The workers on which the queue may find room, the best last. A queue that found none last time skips those that
+   * were too full and still are. Otherwise each decision would look at every worker that has a core but no memory free.
+   */
+  candidatesFor(queue: Queue): readonly Worker[] {
+    const passedOver = this.#passedOver.get(queue);
+    if (passedOver === undefined) return this.#workers;
+    const candidates = passedOver.filter((worker) => !this.#gainedRoom.has(worker));
+    for (const worker of this.#gainedRoom) candidates.push(worker);
+    return candidates.sort((a, b) => Number(hasGpus(b)) - Number(hasGpus(a)));
   }
+}
 
-  endRound(misses: readonly Miss[]): void {
-    if (this.missed.size > 0) [this.gained, this.missed].forEach((known) => known.clear());
-    for (const { queue, passedOver } of misses) this.missed.set(queue, passedOver);
-  }
+function hasRoom({ free, isDraining }: Listable): boolean {
+  return !isDraining && free.processes > 0 && free.cores > 0;
+}
 
-  /** Workers that have left may never reach the end of the list. */
-  prune(connected: number): void {
-    if (this.workers.length > 2 * connected) this.workers = this.workers.filter((one) => (one.isListed = hasRoom(one)));
-  }
+function hasGpus({ hello }: Listable): boolean {
+  return hello.resources.gpus > 0;
 }

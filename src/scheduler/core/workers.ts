@@ -1,18 +1,19 @@
 // Workers coming and going.
 import type { WorkerHello } from "../../protocol/messages.js";
-import type { LeaveReason, WorkerView } from "../../protocol/views.js";
+import type { LeaveReason } from "../../protocol/views.js";
 import { leaveTime } from "../../protocol/walltime.js";
-import { unfold } from "./task-ranges.js";
+import { onJobInterrupted, onWalltimeReached, onWorkerVanished } from "./failures.js";
+import { lifetimeOf, poolOfWorker } from "./fit.js";
 import { closeLane, copyResources } from "./lanes.js";
-import { learnFrom } from "./pools.js";
-import { enqueue } from "./queues.js";
-import { onCutOff, onInterrupted, onVanished } from "./failures.js";
-import type { Lane, State, Task, WorkerState } from "./state.js";
+import type { Lane, SchedulerState, SingleTask, WorkerState } from "./state.js";
+import { expandBatch, isAssignedTo, moveToWaiting } from "./task-states.js";
+import { SAME_END_MS } from "./tuning.js";
+import { viewOfWorker } from "./views.js";
 
-/** Ends that differ by less are the same end, as two clocks see it. */
-const SAME_END_MS = 5000;
+/** `vanished`: its connection closed, and neither it nor the batch system had said why. Others see this as `lost`. */
+type Departure = LeaveReason | "vanished";
 
-export function onWorkerJoined(state: State, id: number, hello: WorkerHello, now: number): void {
+export function onWorkerJoined(state: SchedulerState, id: number, hello: WorkerHello, now: number): void {
   const worker: WorkerState = {
     id,
     hello,
@@ -26,105 +27,101 @@ export function onWorkerJoined(state: State, id: number, hello: WorkerHello, now
     isDraining: false,
     isListed: false,
     batches: new Map(),
-    audiences: new Set(),
+    knows: new Set(),
   };
   state.workers.set(id, worker);
   state.slots += hello.resources.processes;
+  state.workersWithRoom.onRoomGained(worker);
   state.isStatusStale = true;
-  if (hello.jobId !== undefined) {
-    state.workersByJob.set(hello.jobId, (state.workersByJob.get(hello.jobId) ?? new Set()).add(worker));
-    const jobEndsAt = state.jobEnds.get(hello.jobId);
-    if (jobEndsAt !== undefined && jobEndsAt > now) setEnd(state, worker, jobEndsAt, now);
-  }
-  learnFrom(state, worker);
-  state.workersWithRoom.add(worker);
-  state.instructions.joined.push(viewOf(worker));
-  if (hello.jobId !== undefined && state.drainingJobs.has(hello.jobId)) drainWorker(state, worker, now);
+  poolOfWorker(state, worker)?.onShapeSeen(hello.resources);
+  learnLifetime(state, worker);
+
+  const { jobId } = hello;
+  if (jobId !== undefined) addToJob(state, worker, jobId, now);
+  state.instructions.joined.push(viewOfWorker(worker));
+  if (jobId !== undefined && state.drainingJobs.has(jobId)) drainWorker(state, worker, now);
 }
 
-export function setEnd(state: State, worker: WorkerState, jobEndsAt: number, now: number): void {
+function addToJob(state: SchedulerState, worker: WorkerState, jobId: string, now: number): void {
+  const workersOfJob = state.workersByJob.get(jobId) ?? new Set();
+  workersOfJob.add(worker);
+  state.workersByJob.set(jobId, workersOfJob);
+  const jobEndsAt = state.jobEnds.get(jobId);
+  if (jobEndsAt !== undefined && jobEndsAt > now) onJobEndKnown(state, worker, jobEndsAt, now);
+}
+
+/** The batch system has said when the worker's job ends. Its word counts for more than the worker's own. */
+export function onJobEndKnown(state: SchedulerState, worker: WorkerState, jobEndsAt: number, now: number): void {
   const endsAt = leaveTime(worker.startedAt, jobEndsAt);
   if (endsAt === worker.endsAt || Math.abs(endsAt - worker.endsAt) < SAME_END_MS) return;
   worker.endsAt = endsAt;
-  learnFrom(state, worker);
+  learnLifetime(state, worker);
   state.instructions.tellWorker(worker.id, { type: "deadline", leftMs: endsAt - now });
 }
 
-export function drainWorker(state: State, worker: WorkerState, now: number): void {
-  worker.isDraining = true;
-  if (worker.lanes.size === 0) dismiss(state, worker, "drained", now);
+function learnLifetime(state: SchedulerState, worker: WorkerState): void {
+  if (worker.endsAt < Infinity) poolOfWorker(state, worker)?.onLifetimeSeen(worker.id, lifetimeOf(worker));
+  state.mustCheckAllQueues = true;
 }
 
-export function dismiss(state: State, worker: WorkerState, reason: LeaveReason, now: number): void {
+export function drainWorker(state: SchedulerState, worker: WorkerState, now: number): void {
+  worker.isDraining = true;
+  if (worker.lanes.size === 0) dismissWorker(state, worker, "drained", now);
+}
+
+export function dismissWorker(state: SchedulerState, worker: WorkerState, reason: LeaveReason, now: number): void {
   onWorkerLeft(state, worker, reason, now);
   state.instructions.tellWorker(worker.id, { type: "leave" });
 }
 
-/** `isUnexplained`: nobody said why it went, so one of its tasks may be the reason. */
-export function onWorkerLeft(
-  state: State,
-  worker: WorkerState,
-  reason: LeaveReason,
-  now: number,
-  isUnexplained = false,
-): void {
-  state.instructions.left.push({ id: worker.id, view: viewOf(worker), reason });
+export function onWorkerLeft(state: SchedulerState, worker: WorkerState, departure: Departure, now: number): void {
+  const reason = departure === "vanished" ? "lost" : departure;
+  state.instructions.left.push({ id: worker.id, view: viewOfWorker(worker), reason });
   worker.isDraining = true;
   for (const lane of worker.lanes.values()) {
-    lane.batches.forEach(unfold);
-    const running = runningTask(lane);
-    if (reason === "walltime" || now >= worker.endsAt) {
-      if (running !== undefined) onCutOff(state, running, lane, reason === "walltime", now);
-    } else if (isUnexplained) {
-      for (const task of tasksOf(lane)) onVanished(state, task, worker, now);
-    } else if (running !== undefined && worker.endsAt === Infinity) {
-      onInterrupted(state, running, now);
-    }
-    for (const task of tasksOf(lane)) enqueue(state, task);
+    takeTasksBack(state, lane, departure, now);
     closeLane(state, lane, now);
   }
 
   state.workers.delete(worker.id);
   state.slots -= worker.hello.resources.processes;
+  state.workersWithRoom.onWorkerLeft(state.workers.size);
+  if (worker.hello.jobId !== undefined) removeFromJob(state, worker, worker.hello.jobId);
+  for (const knownBy of worker.knows) knownBy.delete(worker);
   state.isStatusStale = true;
-  const { jobId } = worker.hello;
-  if (jobId !== undefined) {
-    const siblings = state.workersByJob.get(jobId)!;
-    siblings.delete(worker);
-    if (siblings.size === 0) {
-      state.workersByJob.delete(jobId);
-      // If the job is requeued, that end is not its next run's. A worker that merely joins again knows its own.
-      state.jobEnds.delete(jobId);
+  state.mustCheckAllQueues = true;
+}
+
+function removeFromJob(state: SchedulerState, worker: WorkerState, jobId: string): void {
+  const workersOfJob = state.workersByJob.get(jobId)!;
+  workersOfJob.delete(worker);
+  if (workersOfJob.size > 0) return;
+  state.workersByJob.delete(jobId);
+  // If the job is requeued, its next run has another end. A worker that only connects again remembers its own.
+  state.jobEnds.delete(jobId);
+}
+
+/** Takes the tasks of a lane whose worker has left, and charges those that may have had a part in that. */
+function takeTasksBack(state: SchedulerState, lane: Lane, departure: Departure, now: number): void {
+  const { worker, batches } = lane;
+  for (const batch of batches) expandBatch(batch);
+  const tasks = batches.flatMap((batch) => batch.ranges.filter((task) => isAssignedTo(task, batch)));
+  const running = taskKnownToRun(lane);
+  const isAtWalltime = departure === "walltime" || now >= worker.endsAt;
+  for (const task of tasks) {
+    if (departure === "vanished" && !isAtWalltime) {
+      onWorkerVanished(state, task, worker, now);
+    } else if (task === running && isAtWalltime) {
+      onWalltimeReached(state, task, lane, departure === "walltime", now);
+    } else if (task === running && worker.endsAt === Infinity) {
+      onJobInterrupted(state, task, now);
+    } else {
+      moveToWaiting(state, task);
     }
   }
-  for (const audience of worker.audiences) audience.delete(worker);
-  state.workersWithRoom.prune(state.workers.size);
-  state.hasSupplyChanged = true;
 }
 
-function tasksOf({ batches }: Lane): Task[] {
-  return batches.flatMap((batch) => batch.tasks.filter((task) => task.batch === batch));
-}
-
-/** The task that the lane is known to be running: the only one that its batch has left. */
-function runningTask({ batches: [batch] }: Lane): Task | undefined {
-  const task = batch?.tasks[batch.next];
-  return task !== undefined && task.batch === batch && task === batch!.tasks.at(-1) ? task : undefined;
-}
-
-export function viewOf({ id, hello, joinedAt, endsAt, lanes, idleSince, isDraining }: WorkerState): WorkerView {
-  const { jobId, pool, host, address, resources } = hello;
-  return {
-    id: String(id),
-    jobId,
-    pool,
-    host,
-    address,
-    resources,
-    joinedAt,
-    endsAt,
-    running: lanes.size,
-    idleSince,
-    draining: isDraining,
-  };
+/** Which task a lane is running is known only when its first batch has a single one left. */
+function taskKnownToRun({ batches: [batch] }: Lane): SingleTask | undefined {
+  return batch !== undefined && batch.size - batch.reported === 1 ? batch.ranges.at(-1) : undefined;
 }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { MINUTE, NEED, refusal, Scene, SECOND, WORKER } from "./scene.js";
+import { demandOf, MINUTE, refusal, Scene, SECOND } from "./scene.js";
 
 describe("jobs that end before their worker joins", () => {
   test("stop the pool after three, with growing pauses, until the next goal", () => {
@@ -118,13 +118,13 @@ test.for([false, true])("a limit on jobs is back-pressure, told once (jobArray: 
 });
 
 describe("a limit on jobs that one pool has filled", () => {
-  const CPU_WORK = { need: NEED, waiting: 9, running: 0, minimumWalltimeMs: 0 };
-  const GPU_WORK = { ...CPU_WORK, need: { ...NEED, gpus: 1 } };
+  const CPU_WORK = demandOf({ waiting: 9 });
+  const GPU_WORK = demandOf({ waiting: 9, tiers: [["gpu"]] });
   const poolsOf = (scene) => scene.live.map((id) => scene.queue.get(id).pool);
 
   function filled(limit, demands, isLimited = (scene) => scene.live.length >= limit) {
     const scene = new Scene();
-    scene.addPool("gpu", { worker: { ...WORKER, gpus: 1 } });
+    scene.addPool("gpu");
     scene.reply = (job) => (isLimited(scene, job) ? refusal("limited") : scene.accept(job));
     for (const id of scene.scale(limit).live) scene.start(id);
     return Object.assign(scene, { demands }).adapt({ maximumJobs: 4 }, "gpu");

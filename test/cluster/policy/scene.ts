@@ -3,10 +3,16 @@ import { BatchpoolError } from "../../../src/common/errors.js";
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
-export const NEED = { memoryBytes: 0, gpus: 0, resources: {} };
+const NEED = { memoryBytes: 0, gpus: 0, resources: {} };
 export const WORKER = { cores: 1, processes: 1, memoryBytes: Infinity, gpus: 0, resources: {} };
 
 export const refusal = (status) => ({ status, error: new BatchpoolError("SUBMIT_FAILED", `sbatch: ${status}`) });
+
+/** `tiers` names the pools that the scheduler has chosen for the tasks. */
+export function demandOf({ tiers = [["default"]], tasksPerWorker = 1, ...rest }) {
+  const poolTiers = tiers.map((tier) => tier.map((pool) => ({ pool, tasksPerWorker })));
+  return { name: "f", need: NEED, waiting: 0, running: 0, poolTiers, awaitsLargerNode: false, ...rest };
+}
 
 /** The policy, with a queue and a scheduler that do only what a test tells them. It ticks and polls every second. */
 export class Scene {
@@ -43,7 +49,7 @@ export class Scene {
   }
 
   work(demand) {
-    this.demands = demand ? [{ need: NEED, waiting: 0, running: 0, minimumWalltimeMs: 0, ...demand }] : [];
+    this.demands = demand ? [demandOf(demand)] : [];
     return this.pass();
   }
 
@@ -66,7 +72,8 @@ export class Scene {
   }
 
   leave(id, reason) {
-    this.workers.splice(this.workers.findIndex(({ jobId }) => jobId === id) >>> 0, 1);
+    const position = this.workers.findIndex(({ jobId }) => jobId === id);
+    if (position >= 0) this.workers.splice(position, 1);
     this.tell({ type: "workerLeft", jobId: id, reason });
     return this;
   }
@@ -134,6 +141,6 @@ export class Scene {
   }
 
   get failure() {
-    return this.policy.offers()[0].failure;
+    return this.policy.capacities()[0].failure;
   }
 }

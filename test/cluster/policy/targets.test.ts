@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { MINUTE, NEED, Scene, SECOND, WORKER } from "./scene.js";
+import { MINUTE, Scene, SECOND, WORKER } from "./scene.js";
 
 const HOUR = 60 * MINUTE;
 
@@ -40,16 +40,11 @@ describe("adapt", () => {
   test.for([
     [{ waiting: 100_000, taskMs: 0.01 }, 1],
     [{ waiting: 24, taskMs: HOUR }, 3],
-    [{ waiting: 24, taskMs: HOUR, need: { ...NEED, cores: 4 } }, 12],
+    [{ waiting: 24, taskMs: HOUR, tasksPerWorker: 2 }, 12],
     [{ waiting: 100_000, taskMs: HOUR }, 100],
   ])("asks for what %o can use: %i jobs of 8 cores", ([demand, jobs]) => {
-    const scene = new Scene({ worker: { ...WORKER, cores: 8, processes: 8 } });
-    expect(
-      scene
-        .adapt()
-        .work(demand)
-        .pass(5 * SECOND).live,
-    ).toHaveLength(jobs);
+    const scene = new Scene().adapt().work({ tasksPerWorker: 8, ...demand });
+    expect(scene.pass(5 * SECOND).live).toHaveLength(jobs);
   });
 
   test("submits nothing for a backlog that will be gone before a job can come", () => {
@@ -112,36 +107,34 @@ describe("adapt", () => {
 describe("several pools", () => {
   const poolsOf = (scene) => scene.all("submit").map(({ pool }) => pool);
 
-  test("CPU tasks never cause a GPU job", () => {
+  test("tasks cause jobs only in the pools that the scheduler names", () => {
     const scene = new Scene();
-    scene.addPool("gpu", { worker: { ...WORKER, gpus: 2 } });
+    scene.addPool("gpu");
     scene.adapt({}, "gpu").work({ waiting: 50, taskMs: HOUR }).pass(MINUTE);
     expect(scene.notices).toEqual([expect.stringContaining('"default" has been asked for no jobs')]);
     expect(poolsOf(scene.adapt({ maximumJobs: 1 }))).toEqual(["default"]);
-    scene.work({ waiting: 2, taskMs: HOUR, need: { ...NEED, gpus: 1 } });
+    scene.work({ waiting: 2, taskMs: HOUR, tiers: [["gpu"]] });
     expect(poolsOf(scene)).toEqual(["default", "gpu", "gpu"]);
   });
 
-  test("tasks overflow into an equal pool, but not into one with more memory", () => {
-    const scene = new Scene({ worker: { ...WORKER, memoryBytes: 1 } });
-    scene.addPool("large", { worker: { ...WORKER, memoryBytes: 100 } });
-    scene.addPool("equal", { worker: { ...WORKER, memoryBytes: 1 } });
-    scene.adapt({ maximumJobs: 1 }).adapt({}, "large").adapt({}, "equal").work({ waiting: 3, taskMs: HOUR });
+  test("tasks overflow into a pool of the same tier, but not into the next tier", () => {
+    const scene = new Scene();
+    scene.addPool("large");
+    scene.addPool("equal");
+    scene.adapt({ maximumJobs: 1 }).adapt({}, "large").adapt({}, "equal");
+    scene.work({ waiting: 3, taskMs: HOUR, tiers: [["default", "equal"], ["large"]] });
     expect(poolsOf(scene)).toEqual(["default", "equal", "equal"]);
   });
 
-  test("long tasks go to the pool whose walltime they fit", () => {
-    const scene = new Scene({ walltimeMs: HOUR });
-    scene.addPool("long", { walltimeMs: 9 * HOUR });
-    scene
-      .adapt()
-      .adapt({}, "long")
-      .work({ waiting: 1, taskMs: 2 * HOUR, minimumWalltimeMs: 2 * HOUR });
-    expect(poolsOf(scene)).toEqual(["long"]);
+  test("tasks go to the next tier if the first may have no jobs", () => {
+    const scene = new Scene();
+    scene.addPool("large");
+    scene.adapt({}, "large").work({ waiting: 1, taskMs: HOUR, tiers: [["default"], ["large"]] });
+    expect(poolsOf(scene)).toEqual(["large"]);
   });
 });
 
-describe("the walltime relay", () => {
+describe("a job near its walltime", () => {
   const BUSY = { waiting: 1000, running: 1, taskMs: MINUTE };
   const startAfterTenMinutes = (scene) =>
     scene
@@ -149,7 +142,7 @@ describe("the walltime relay", () => {
       .pass(10 * MINUTE)
       .start("1", 1);
 
-  test("queues one successor, a queue's wait ahead, and drains the job that it relieves", () => {
+  test("gets one successor, queued a wait ahead, and is drained when that has come", () => {
     const scene = startAfterTenMinutes(new Scene({ walltimeMs: HOUR }).scale(1));
     expect(scene.pass(48 * MINUTE).live).toEqual(["1"]);
     expect(scene.pass(2 * MINUTE)).toMatchObject({ live: ["1", "2"], draining: [] });
@@ -161,13 +154,13 @@ describe("the walltime relay", () => {
     ).toMatchObject({ live: ["1", "2"], draining: ["1"] });
   });
 
-  test("never exceeds maximumJobs", () => {
+  test("gets no successor beyond maximumJobs", () => {
     const scene = startAfterTenMinutes(new Scene({ walltimeMs: HOUR }).adapt({ maximumJobs: 1 }));
     expect(scene.pass(HOUR).leave("1", "walltime").pass().live).toEqual(["1"]);
     expect(scene.end("1", "completed").pass().live).toEqual(["2"]);
   });
 
-  test("withdraws a successor when the work has dried up", () => {
+  test("has its successor withdrawn when the work has dried up", () => {
     const scene = startAfterTenMinutes(new Scene({ walltimeMs: HOUR }).scale(1)).pass(50 * MINUTE);
     expect(
       scene
@@ -180,7 +173,7 @@ describe("the walltime relay", () => {
     expect(scene.pass(2 * MINUTE).live).toEqual([]);
   });
 
-  test("does not renew an idle pool, until there is work", () => {
+  test("is not replaced in an idle pool, until there is work", () => {
     const scene = new Scene({ walltimeMs: 2 * MINUTE })
       .scale(1)
       .start("1")

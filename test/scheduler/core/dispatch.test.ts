@@ -71,7 +71,7 @@ describe("order", () => {
     expect(rig.names).toEqual(["large"]);
   });
 
-  test("one large request holds one worker, and the others stay in use", () => {
+  test("one large request reserves one worker, and the others stay in use", () => {
     const rig = new Rig();
     const workers = [rig.join(shape(2)), rig.join(shape(2))];
     rig.map("small", 4);
@@ -85,7 +85,7 @@ describe("order", () => {
     expect(rig.names).toEqual(["small", "small", "later"]);
   });
 
-  test("room that was held is given out when the large request is cancelled", () => {
+  test("room that was reserved is given out when the large request is cancelled", () => {
     const rig = new Rig();
     rig.join(shape(2));
     rig.map("small", 1);

@@ -26,11 +26,12 @@ export class Rig {
   #lastWorker = 100;
 
   constructor(...pools) {
-    this.offer(...pools);
+    this.setPools(...pools);
   }
 
-  offer(...pools) {
-    this.core.setPools(pools.map((pool) => ({ name: "pool", worker: shape(1), walltimeMs: Infinity, ...pool })));
+  setPools(...pools) {
+    const defaults = { name: "pool", worker: shape(1), walltimeMs: Infinity, expectsWorkers: false };
+    this.core.setPools(pools.map((pool) => ({ ...defaults, ...pool })));
     this.decide();
   }
 
@@ -42,7 +43,12 @@ export class Rig {
     return this.core.load(this.now).demands[0];
   }
 
-  /** The items are 0, 1, ... Gives the group. */
+  /** The names of the pools in which the first demand may cause jobs. */
+  get tiers() {
+    return this.demand.poolTiers.map((tier) => tier.map(({ pool }) => pool));
+  }
+
+  /** The items are 0, 1, ... Returns the group. */
   map(name, count, { client = 1, fn = 0, need, priority = 0, ...settings } = {}) {
     if (!this.core.state.clients.has(client)) this.core.onClientJoined(client, { cwd: "/", nodeFlags: [] });
     const group = this.#names.push(name) - 1;
@@ -67,7 +73,7 @@ export class Rig {
     return id;
   }
 
-  /** Reports that each of a batch's tasks took so long, and gave its item back. */
+  /** Reports that each of a batch's tasks took so long, and returned its item. */
   finish(taskMs = 1000, batch = this.running[0]) {
     this.report(batch, { outcomes: batch.items, busyMs: taskMs * batch.items.length });
   }

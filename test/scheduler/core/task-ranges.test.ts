@@ -20,7 +20,7 @@ const STEPS = {
   },
 };
 
-test("whatever parts a map's tasks, each that is not cancelled settles once, under its own index", () => {
+test("whatever splits a map's tasks, each that is not cancelled settles once, under its own index", () => {
   const step = fc.tuple(fc.constantFrom("finish", "cancel", ...Object.keys(STEPS)), fc.nat(COUNT - 1));
   fc.assert(
     fc.property(fc.array(step, { maxLength: 20, size: "max" }), (steps) => {
@@ -43,7 +43,7 @@ test("whatever parts a map's tasks, each that is not cancelled settles once, und
         [...Array(COUNT).keys()].filter((at) => !cancelled.has(at)),
       );
       expect(rig.core.load(0)).toMatchObject({ unfinished: 0, completed: COUNT - cancelled.size, demands: [] });
-      expect(rig.core.state.clients.get(1).groups.get(group).tasks.size).toBe(0);
+      expect(rig.core.state.clients.get(1).groups.get(group).ranges.size).toBe(0);
     }),
     { seed: 1, numRuns: 300 },
   );
@@ -52,7 +52,7 @@ test("whatever parts a map's tasks, each that is not cancelled settles once, und
 test("a map that waits is one object, and all of it fails if no pool can run it", () => {
   const rig = new Rig({});
   const group = rig.map("waits", 1000);
-  expect(rig.core.state.clients.get(1).groups.get(group).tasks.size).toBe(1);
+  expect(rig.core.state.clients.get(1).groups.get(group).ranges.size).toBe(1);
   expect(rig.demand.waiting).toBe(1000);
   rig.map("too wide", 1000, { need: { cores: 2 } });
   expect(rig.settled["too wide"].map(({ code }) => code)).toEqual(Array(1000).fill("UNSATISFIABLE"));

@@ -64,7 +64,7 @@ describe("a task that outlasts every job", () => {
     const rig = new Rig({ walltimeMs: HOUR }, { name: "long", walltimeMs: 5 * HOUR });
     rig.map("f", 1);
     runToTheEnd(rig, HOUR, "walltime");
-    expect(rig.demand.minimumWalltimeMs).toBe(HOUR + 1);
+    expect(rig.tiers).toEqual([["long"]]);
     joinFor(rig, HOUR);
     const worker = joinFor(rig, 5 * HOUR, { pool: "long" });
     expect(rig.running).toMatchObject([{ worker }]);
@@ -109,11 +109,11 @@ describe("what a pool's jobs get", () => {
     expect(rig.running).toMatchObject([{ worker }]);
   });
 
-  test("never rules out, for the policy, a pool that could run the task", () => {
+  test("is learned for each pool by itself", () => {
     const rig = new Rig({ walltimeMs: HOUR }, { name: "twin", walltimeMs: HOUR });
     rig.leave(joinFor(rig, HOUR / 2), "signal");
     rig.map("f", 1, { durationMs: 45 * MINUTE });
-    expect(rig.demand.minimumWalltimeMs).toBeLessThanOrEqual(HOUR);
+    expect(rig.tiers).toEqual([["twin"]]);
   });
 
   test("an estimate does not send tasks without GPUs to a GPU pool", () => {
@@ -123,7 +123,7 @@ describe("what a pool's jobs get", () => {
     rig.map("f", 2);
     rig.finish(2 * HOUR);
     rig.leave(worker, "signal");
-    expect(rig.demand.minimumWalltimeMs).toBeLessThanOrEqual(HOUR);
+    expect(rig.tiers).toEqual([["pool"]]);
   });
 
   test("a task fails with its pool's failure as soon as the last worker is dismissed", () => {

@@ -10,15 +10,13 @@ export function leftOfTasks({ server, workers, values }: World): string | undefi
   return firstOf({
     "unfinished tasks": state.unfinished !== 0,
     groups: clients.some(({ groups, latestGroups }) => groups.size + latestGroups.size > 0),
-    queues:
-      clients.some(({ queues, queueHeap: ranking }) => queues.size + ranking.size > 0) ||
-      state.uncheckedQueues.size > 0,
+    queues: clients.some(({ queues, queueHeap }) => queues.size + queueHeap.size > 0) || state.uncheckedQueues.size > 0,
     lanes:
       clients.some(({ cores, recallableLanes }) => cores !== 0 || recallableLanes.size > 0) ||
-      state.changedLanes.size > 0,
-    "urgent tasks": state.urgent.size > 0,
+      state.lanesToRefill.size > 0,
+    "urgent tasks": state.urgentTasks.size > 0,
     batches: [...state.workers.values()].some(({ batches }) => batches.size > 0),
-    audiences: [...state.workers.values()].some(({ audiences }) => audiences.size > clients.length),
+    "things known by a worker": [...state.workers.values()].some(({ knows }) => knows.size > clients.length),
     "shared values": clients.some(({ shared }) => shared.size > 0),
     files: state.files.size > 0 || [...values.files.keys()].some((file) => values.announced.has(file)),
     "definitions on a worker": remembered.some(({ groups, shared }) => groups.size + shared.size > 0),

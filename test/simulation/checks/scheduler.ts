@@ -1,54 +1,77 @@
-// What holds of the scheduler's state after each of its decisions.
-import { coresFor } from "../../../src/protocol/resources.js";
-import { hasTimeFor, requiredLifetime, suits } from "../../../src/scheduler/core/fit.js";
-import { headcount } from "../../../src/scheduler/core/task-ranges.js";
-import type { Queue, State, Task, WorkerState } from "../../../src/scheduler/core/state.js";
+// What holds of the scheduler's state after each of its decisions. These checks read that state, and call none of the
+// scheduler's functions: a mistake in one of those would hide itself.
+import type { Need, WorkerResources } from "../../../src/protocol/resources.js";
+import type { Lane, SingleTask, TaskQueue, WorkerState } from "../../../src/scheduler/core/state.js";
 import { violate } from "../violation.js";
 import type { World } from "../world.js";
 
 export function checkScheduler(world: World): void {
   const { state } = world.server.core;
   let assigned = 0;
-  for (const worker of state.workers.values()) assigned += checkLanes(world, worker);
+  for (const worker of state.workers.values()) {
+    checkCores(worker);
+    for (const lane of worker.lanes.values()) assigned += checkLane(world, lane);
+  }
   for (const client of state.clients.values()) {
     for (const queue of client.queues.values()) {
       assigned -= queue.assigned;
       if (queue.waiting + queue.assigned === 0) violate("retention", `the queue "${queue.key}" is empty`);
-      if (queue.waiting > 0) checkNobodyIsIdle(state, queue, world.clock.now);
+      if (queue.waiting > 0) checkNobodyIsIdle(world, queue);
     }
   }
   if (assigned !== 0) violate("books", "the queues and the lanes differ on how many tasks are assigned");
 }
 
-/** Gives the number of its tasks. */
-function checkLanes(world: World, { id, lanes, free, hello }: WorkerState): number {
-  let [tasks, cores] = [0, free.cores];
-  for (const { queue, batches } of lanes.values()) {
-    cores += queue.isIsolated ? hello.resources.cores : coresFor(queue.need, hello.resources);
-    if (batches.length === 0) violate("retention", `worker ${id} has an empty lane`);
-    for (const batch of batches) {
-      for (const task of batch.tasks) {
-        if (task.batch !== batch) continue;
-        tasks += headcount(task);
-        if (task.failures !== undefined) checkBlame(world, task);
-      }
+function checkCores({ id, lanes, free, hello: { resources } }: WorkerState): void {
+  const share = Math.floor(resources.cores / resources.processes);
+  let cores = free.cores;
+  for (const { queue } of lanes.values()) {
+    cores += queue.placement.isIsolated ? resources.cores : (queue.need.cores ?? share);
+  }
+  if (cores !== resources.cores) violate("books", `the cores of worker ${id} do not add up`);
+}
+
+/** Returns the number of its tasks. */
+function checkLane(world: World, { worker, batches }: Lane): number {
+  if (batches.length === 0) violate("retention", `worker ${worker.id} has an empty lane`);
+  let tasks = 0;
+  for (const batch of batches) {
+    for (const range of batch.ranges) {
+      if (range.state.phase !== "assigned" || range.state.batch !== batch) continue;
+      tasks += range.size;
+      checkBlame(world, range);
     }
   }
-  if (cores !== hello.resources.cores) violate("books", `the cores of worker ${id} do not add up`);
   return tasks;
 }
 
-function checkBlame({ server }: World, { group, index, failures }: Task): void {
+function checkBlame({ server }: World, { group, index, failures }: SingleTask): void {
+  if (failures === undefined) return;
   const { id, throws, crashes, vanishings } = server.recordOf(group.definition.group, index);
-  if (failures!.retries <= throws && failures!.crashes <= crashes && failures!.lostWorkers <= vanishings) return;
+  if (failures.retries <= throws && failures.crashes <= crashes && failures.lostWorkers <= vanishings) return;
   const truth = JSON.stringify({ throws, crashes, vanishings });
   violate("blame", `task ${id} is charged with ${JSON.stringify(failures)}, and the truth is ${truth}`);
 }
 
-function checkNobodyIsIdle(state: State, queue: Queue, now: number): void {
-  for (const worker of state.workers.values()) {
-    if (worker.lanes.size > 0 || !suits(state, worker, queue, requiredLifetime(state, queue))) continue;
-    const remedy = hasTimeFor(state, worker, queue, now) ? "could run it" : "keeps its successor from coming";
-    violate("progress", `"${queue.key}" waits, and the idle worker ${worker.id} ${remedy}`);
+/**
+ * While tasks wait, no worker that is large enough for them is idle, unless its whole job may be too short for them.
+ * Any other must have been given a task, or been dismissed to make room for a successor with more time.
+ */
+function checkNobodyIsIdle({ server }: World, queue: TaskQueue): void {
+  for (const { id, lanes, hello, startedAt, endsAt } of server.core.state.workers.values()) {
+    if (lanes.size > 0 || !isLargeEnough(hello.resources, queue.need)) continue;
+    if (endsAt - startedAt >= 1.2 * longestTimeKnownOf(queue)) {
+      violate("idleness", `"${queue.key}" waits, and worker ${id} is idle`);
+    }
   }
+}
+
+/** The longest that these tasks have been said to take, or have been seen to. */
+function longestTimeKnownOf({ durationMs, estimate, placement }: TaskQueue): number {
+  return Math.max(durationMs ?? estimate.longestMs, placement.outlastedMs);
+}
+
+export function isLargeEnough(node: WorkerResources, { cores = 1, memoryBytes, gpus, resources }: Need): boolean {
+  const hasLicences = (resources.licence ?? 0) <= (node.resources.licence ?? 0);
+  return cores <= node.cores && memoryBytes <= node.memoryBytes && gpus <= node.gpus && hasLicences;
 }

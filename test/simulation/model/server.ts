@@ -1,7 +1,6 @@
 // Stands for src/scheduler/server.ts.
 import type { FromClient, FromWorker, ToClient, ToWorker, WorkerHello } from "../../../src/protocol/messages.js";
 import { forEachReference, isStored, type Argument } from "../../../src/values/types.js";
-import { headcount } from "../../../src/scheduler/core/task-ranges.js";
 import { Scheduler } from "../../../src/scheduler/core/scheduler.js";
 import { checkScheduler } from "../checks/scheduler.js";
 import type { World } from "../world.js";
@@ -60,10 +59,9 @@ export class Server {
     if (!this.workers.delete(id) && !this.clients.delete(id)) return;
     this.world.log?.(`peer ${id} is gone`);
     // A worker that said goodbye is no longer among these.
-    for (const { group, tasks, next } of this.core.state.workers.get(id)?.batches.values() ?? []) {
-      for (const task of tasks.slice(next)) {
-        for (let nth = 0; nth < headcount(task); nth++)
-          this.recordOf(group.definition.group, task.index + nth).vanishings++;
+    for (const { group, ranges, reported } of this.core.state.workers.get(id)?.batches.values() ?? []) {
+      for (const { index, size } of ranges.slice(reported)) {
+        for (let nth = 0; nth < size; nth++) this.recordOf(group.definition.group, index + nth).vanishings++;
       }
     }
     this.core.onDisconnected(id, this.world.clock.now);

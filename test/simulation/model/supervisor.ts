@@ -1,6 +1,6 @@
 // Stands for src/cluster/supervisor.ts and src/batch/poller.ts.
 import { ScalingPolicy } from "../../../src/cluster/policy/scaling-policy.js";
-import type { Goal, Instruction, PolicyEvent, QueueAnswer } from "../../../src/cluster/policy/types.js";
+import type { Goal, PolicyEvent, PolicyInstruction, QueueAnswer } from "../../../src/cluster/policy/types.js";
 import { checkCancellation, checkStop, checkSubmission } from "../checks/jobs.js";
 import { SECOND, stop, type Timer } from "../clock.js";
 import type { World } from "../world.js";
@@ -21,7 +21,7 @@ export class Supervisor {
 
   constructor(private readonly world: World) {
     for (const { config } of world.scenario.pools) this.policy.addPool(config);
-    world.server.core.setPools(this.policy.offers());
+    world.server.core.setPools(this.policy.capacities());
     this.tickSoon();
   }
 
@@ -71,7 +71,7 @@ export class Supervisor {
     for (const instruction of this.policy.handle(event, this.world.clock.now)) this.carryOut(instruction);
   }
 
-  private carryOut(instruction: Instruction): void {
+  private carryOut(instruction: PolicyInstruction): void {
     const { clock, server, batchSystem, log } = this.world;
     if (instruction.type !== "pollSoon") log?.("policy says", instruction);
     switch (instruction.type) {
@@ -104,8 +104,8 @@ export class Supervisor {
       case "setJobEnd":
         server.core.setJobEnd(instruction.id, instruction.endsAt, clock.now);
         return server.decideSoon();
-      case "offer":
-        server.core.setPools(this.policy.offers());
+      case "setPools":
+        server.core.setPools(instruction.pools);
         return server.decideSoon();
     }
   }

@@ -4,7 +4,7 @@ import { expandVariables } from "../../../batch/script.js";
 import type { SubmitResult } from "../../../batch/system.js";
 import { BatchpoolError, invalidOption } from "../../../common/errors.js";
 import { quoteShell } from "../../../common/shell.js";
-import type { PoolCapacity } from "../../../protocol/views.js";
+import type { WorkerResources } from "../../../protocol/resources.js";
 import type { Backend, BackendHost, PoolBackend } from "../backend.js";
 import { ProcessBackend, type ProcessPool } from "../local/process-backend.js";
 import type { ProcessLaunch } from "../local/process-job.js";
@@ -23,7 +23,6 @@ export class AllocationBackend implements Backend {
   /** The nodes with no worker. One that has just lost its worker may be down, and comes last. */
   readonly #free: AllocatedNode[] = [];
   readonly #taken = new Map<string, AllocatedNode>();
-  #nodes?: AllocatedNode[];
   #learning?: Promise<void>;
   #isChecking = false;
   #isClosed = false;
@@ -57,16 +56,6 @@ export class AllocationBackend implements Backend {
     return { ...pool, submit };
   }
 
-  refine(offer: PoolCapacity): PoolCapacity[] {
-    const offers = this.#nodes?.map((node) => {
-      const { cores, processes = cores, memory: memoryBytes = Infinity, gpus } = this.#settingsOn(node);
-      return { ...offer, name: node.name, worker: { ...offer.worker, cores, processes, memoryBytes, gpus } };
-    });
-    // Never under the pool's name: the scheduler would take the first worker's shape for that of all.
-    if (!offers) return [{ ...offer, name: "the allocation" }];
-    return [...new Map(offers.map((each) => [JSON.stringify(each.worker), each])).values()];
-  }
-
   cancel(ids: readonly string[]): Promise<void> {
     return this.#processes.cancel(ids);
   }
@@ -81,8 +70,14 @@ export class AllocationBackend implements Backend {
   async #learnNodes(): Promise<void> {
     const nodes = await queryNodes(this.allocation);
     if (nodes.length === 0) throw this.#allocationEnded();
-    this.#nodes = nodes;
     this.#free.push(...nodes);
+    const resources = nodes.map((node) => this.#resourcesOn(node));
+    this.host.onNodesListed(DEFAULT_POOL, resources);
+  }
+
+  #resourcesOn(node: AllocatedNode): WorkerResources {
+    const { cores, processes = cores, memory = Infinity, gpus, resources = {} } = this.#settingsOn(node);
+    return { cores, processes, memoryBytes: memory, gpus, resources };
   }
 
   #onEnded(id: string): void {

@@ -102,12 +102,12 @@ export class BatchBackend implements Backend {
     this.#poller.pollSoon();
   }
 
-  async close(ids: readonly string[], vacatedIds: readonly string[]): Promise<boolean> {
+  async close(ids: readonly string[], idsInEpilogue: readonly string[]): Promise<boolean> {
     this.#poller.stop();
     const lateIds: string[] = (this.#lateIds = []);
     await Promise.race([Promise.all(this.#submitting), sleep(CLOSE_STEP_MS, undefined, { ref: false })]);
     const isComplete = !this.#maySurprise;
-    const spared = new Set(this.cancelsFirst ? vacatedIds : []);
+    const spared = new Set(this.cancelsFirst ? idsInEpilogue : []);
     let failure = await this.#tryToCancel([...ids.filter((id) => !spared.has(id)), ...lateIds]);
     if (spared.size > 0) {
       await awaitEpilogues(this.site.system, [...spared], (message) => this.host.notify(message));

@@ -1,0 +1,244 @@
+// Every change of a task's state, with what follows from it: the counts, the start and the end of queues, and the
+// splitting of ranges. A single task is a range of one, so both are counted by the same code.
+import type { Argument, Outcome } from "../../values/types.js";
+import type {
+  AssignedBatch,
+  Placement,
+  SchedulerState,
+  SingleTask,
+  TaskGroup,
+  TaskQueue,
+  TaskRange,
+  TaskState,
+} from "./state.js";
+import { WaitingLine } from "./task-order.js";
+
+/** The placement of a task with which nothing has gone wrong. */
+export const ANYWHERE: Placement = { wantedMs: 0, outlastedMs: 0, isIsolated: false };
+
+const FORGOTTEN: TaskState = { phase: "forgotten" };
+const NO_ITEMS: Argument[] = [];
+
+export function isFinished({ state }: TaskRange): boolean {
+  return state.phase === "settled" || state.phase === "forgotten";
+}
+
+export function isAssignedTo({ state }: TaskRange, batch: AssignedBatch): boolean {
+  return state.phase === "assigned" && state.batch === batch;
+}
+
+// Moves
+
+/** Adds `size` tasks to the group, with the items from `offset` on. They are blocked until the caller moves them. */
+export function addTasks(
+  state: SchedulerState,
+  group: TaskGroup,
+  priority: number,
+  items: Argument[],
+  offset: number,
+  size: number,
+): TaskRange {
+  const range: TaskRange = {
+    group,
+    index: group.nextIndex,
+    size,
+    priority,
+    order: state.sequence + 1,
+    // A single task may live long, and must not keep the items of all that were submitted with it.
+    items: size === 1 ? [items[offset]] : items,
+    offset: size === 1 ? 0 : offset,
+    state: { phase: "blocked", missingOutcomes: 0 },
+    dependents: undefined,
+    failures: undefined,
+  };
+  group.ranges.set(range.index, range);
+  group.nextIndex += size;
+  state.sequence += size;
+  countTasks(state, range.state, size);
+  return range;
+}
+
+export function moveToBlocked(state: SchedulerState, task: SingleTask, missingOutcomes: number): void {
+  move(state, task, { phase: "blocked", missingOutcomes });
+}
+
+/** Makes tasks wait for a worker, for the first time or again. */
+export function moveToWaiting(state: SchedulerState, range: TaskRange, wasRecalled = false): void {
+  const queue = queueFor(state, range);
+  move(state, range, { phase: "waiting", queue });
+  addToLine(queue, range);
+  // Tasks that were recalled must not recall others in turn.
+  if (range.priority > queue.client.lowestPriority && !wasRecalled) {
+    state.urgentTasks.set(queue, (state.urgentTasks.get(queue) ?? 0) + range.size);
+  }
+}
+
+/** Moves the first `count` tasks of `first`, which must be the first range in its queue's line, into the batch. */
+export function moveToBatch(state: SchedulerState, first: TaskRange, count: number, batch: AssignedBatch): void {
+  const range = takeFromLine(batch.lane.queue, first, count);
+  move(state, range, { phase: "assigned", batch });
+  batch.ranges.push(range);
+  batch.size += count;
+}
+
+export function moveToSettled(state: SchedulerState, task: SingleTask, outcome: Outcome): void {
+  move(state, task, { phase: "settled", outcome });
+  task.items = NO_ITEMS;
+}
+
+export function moveToForgotten(state: SchedulerState, range: TaskRange): void {
+  move(state, range, FORGOTTEN);
+  range.items = NO_ITEMS;
+  range.group.ranges.delete(range.index);
+}
+
+function move(state: SchedulerState, range: TaskRange, next: TaskState): void {
+  const previous = range.state;
+  range.state = next;
+  // The new state is counted first, so that a queue does not end when its only task goes from one count to the other.
+  countTasks(state, next, range.size);
+  countTasks(state, previous, -range.size);
+}
+
+function countTasks(state: SchedulerState, taskState: TaskState, change: number): void {
+  let queue: TaskQueue | undefined;
+  switch (taskState.phase) {
+    case "blocked":
+      break;
+    case "waiting":
+      queue = taskState.queue;
+      queue.waiting += change;
+      break;
+    case "assigned":
+      queue = taskState.batch.lane.queue;
+      queue.assigned += change;
+      break;
+    case "settled":
+    case "forgotten":
+      return;
+  }
+  state.unfinished += change;
+  if (queue !== undefined && queue.waiting + queue.assigned === 0) endQueue(state, queue);
+}
+
+// Queues
+
+/** The queue that these tasks are to wait in, which is started if there is none. */
+function queueFor(state: SchedulerState, { group, failures }: TaskRange): TaskQueue {
+  const placement = failures?.placement ?? ANYWHERE;
+  const { client, lastQueue } = group;
+  const key = lastQueue?.placement === placement ? lastQueue.key : keyOfQueue(group, placement);
+  group.lastQueue = client.queues.get(key) ?? startQueue(state, key, group, placement);
+  return group.lastQueue;
+}
+
+function keyOfQueue({ definition, needKey }: TaskGroup, { wantedMs, outlastedMs, isIsolated }: Placement): string {
+  return `${definition.key} ${needKey} ${definition.settings.durationMs} ${wantedMs} ${outlastedMs} ${isIsolated}`;
+}
+
+function startQueue(state: SchedulerState, key: string, group: TaskGroup, placement: Placement): TaskQueue {
+  const { client, definition, needKey, estimate } = group;
+  const queue: TaskQueue = {
+    key,
+    client,
+    name: definition.name,
+    need: definition.settings.need,
+    needKey: placement.isIsolated ? `all cores ${needKey}` : needKey,
+    placement,
+    estimate,
+    durationMs: definition.settings.durationMs,
+    line: new WaitingLine(),
+    heapEntry: undefined,
+    waiting: 0,
+    assigned: 0,
+    lanes: new Set(),
+    reservedWorkers: new Set(),
+  };
+  client.queues.set(key, queue);
+  state.uncheckedQueues.add(queue);
+  return queue;
+}
+
+function endQueue(state: SchedulerState, queue: TaskQueue): void {
+  const { client } = queue;
+  client.queues.delete(queue.key);
+  client.queueHeap.onQueueEnded(queue, client.queues);
+  state.uncheckedQueues.delete(queue);
+  // A group or a lane may refer to the queue for a while yet, and must not keep tasks or workers alive through it.
+  queue.line.clear();
+  queue.reservedWorkers.clear();
+}
+
+function addToLine(queue: TaskQueue, range: TaskRange): void {
+  queue.line.add(range);
+  queue.client.queueHeap.onWaiting(queue, range);
+}
+
+/** Takes `count` tasks of `first`, the first range in the queue's line, out of the line. The caller must move them. */
+export function takeFromLine(queue: TaskQueue, first: TaskRange, count: number): TaskRange {
+  if (count < first.size) return splitOffFront(first, count);
+  queue.line.removeFirst(first);
+  return first;
+}
+
+// Splitting ranges. It changes no task's state, and so no count.
+
+/** Gives each task of the batch a range of its own, so that `batch.ranges` has the tasks by position. */
+export function expandBatch(batch: AssignedBatch): void {
+  if (batch.ranges.length === batch.size) return;
+  const tasks: SingleTask[] = [];
+  for (const range of batch.ranges) {
+    while (range.size > 1) tasks.push(splitOffFront(range, 1));
+    tasks.push(range);
+  }
+  batch.ranges = tasks;
+}
+
+/** The group's task of that index, split from its neighbours if need be. Absent if it is forgotten. */
+export function singleOutTask(group: TaskGroup, index: number): SingleTask | undefined {
+  const range = findRange(group, index);
+  if (range === undefined || range.size === 1) return range;
+  const { state } = range;
+  if (state.phase === "assigned") {
+    expandBatch(state.batch);
+  } else if (state.phase === "waiting") {
+    if (range.index < index) addToLine(state.queue, splitOffFront(range, index - range.index));
+    if (range.size > 1) addToLine(state.queue, splitOffFront(range, 1));
+  }
+  return group.ranges.get(index);
+}
+
+function findRange(group: TaskGroup, index: number): TaskRange | undefined {
+  const startingThere = group.ranges.get(index);
+  if (startingThere !== undefined || group.definition.kind !== "map") return startingThere;
+  for (const range of group.ranges.values()) {
+    if (range.index < index && index < range.index + range.size) return range;
+  }
+  return undefined;
+}
+
+/**
+ * Returns a new range of the first `count` tasks, and leaves the others in `range`. No other task's `order` lies among
+ * those of a range, so `range` keeps its place in its queue's line.
+ */
+function splitOffFront(range: TaskRange, count: number): TaskRange {
+  const front: TaskRange = {
+    group: range.group,
+    index: range.index,
+    size: count,
+    priority: range.priority,
+    order: range.order,
+    items: range.items,
+    offset: range.offset,
+    state: range.state,
+    dependents: undefined,
+    failures: undefined,
+  };
+  range.index += count;
+  range.size -= count;
+  range.order += count;
+  range.offset += count;
+  range.group.ranges.set(front.index, front);
+  range.group.ranges.set(range.index, range);
+  return front;
+}

@@ -1,0 +1,77 @@
+// What the scheduler shows of its state, to the scaling policy and to those who watch the cluster.
+import type { Demand, Load, Span, WorkerView } from "../../protocol/views.js";
+import { hasSuitableWorker, poolTiersFor, requiredLifetime } from "./fit.js";
+import { taskCoresOf } from "./lanes.js";
+import type { PoolKnowledge } from "./pools.js";
+import { allQueues, type SchedulerState, type TaskQueue, type WorkerState } from "./state.js";
+
+export function loadOf(state: SchedulerState, now: number): Load {
+  return {
+    demands: Array.from(allQueues(state), (queue) => demandOf(state, queue, now)),
+    workers: Array.from(state.workers.values(), viewOfWorker),
+    unfinished: state.unfinished,
+    completed: state.completed,
+    failed: state.failed,
+    clients: state.clients.size,
+  };
+}
+
+function demandOf(state: SchedulerState, queue: TaskQueue, now: number): Demand {
+  const { name, need } = queue;
+  const tiers = poolTiersFor(state, queue);
+  return {
+    name,
+    need,
+    waiting: queue.waiting,
+    running: queue.assigned,
+    taskMs: queue.durationMs ?? queue.estimate.meanMs ?? longestRunSoFar(queue, now),
+    poolTiers: tiers.map((tier) =>
+      tier.map((pool) => ({ pool: pool.name, tasksPerWorker: pool.tasksPerWorker(need) })),
+    ),
+    awaitsLargerNode: awaitsLargerNode(state, queue, tiers),
+  };
+}
+
+function longestRunSoFar({ lanes }: TaskQueue, now: number): number | undefined {
+  let longestMs: number | undefined;
+  for (const { busySince } of lanes) longestMs = Math.max(longestMs ?? 0, now - busySince);
+  return longestMs;
+}
+
+function awaitsLargerNode(state: SchedulerState, queue: TaskQueue, tiers: PoolKnowledge[][]): boolean {
+  if (queue.assigned > 0 || state.pools.length === 0) return false;
+  const anyJobWillDo = tiers.length > 0 && !tiers.flat().some((pool) => pool.hasHadTooSmallNode(queue.need));
+  return !anyJobWillDo && !hasSuitableWorker(state, queue, requiredLifetime(state, queue));
+}
+
+export function viewOfWorker({ id, hello, joinedAt, endsAt, lanes, idleSince, isDraining }: WorkerState): WorkerView {
+  const { jobId, pool, host, address, resources } = hello;
+  return {
+    id: String(id),
+    jobId,
+    pool,
+    host,
+    address,
+    resources,
+    joinedAt,
+    endsAt,
+    running: lanes.size,
+    idleSince,
+    draining: isDraining,
+  };
+}
+
+/** What each busy runner is working on, as a span with no finished task. */
+export function runningSpans(state: SchedulerState, now: number): Span[] {
+  const lanes = [...state.workers.values()].flatMap((worker) => [...worker.lanes.values()]);
+  return lanes.map((lane) => ({
+    workerId: String(lane.worker.id),
+    slot: lane.slot,
+    name: lane.batches[0]!.group.definition.name,
+    cores: taskCoresOf(lane),
+    endedAt: now,
+    busyMs: now - lane.busySince,
+    tasks: 0,
+    failures: 0,
+  }));
+}
