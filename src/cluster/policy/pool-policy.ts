@@ -139,9 +139,9 @@ export class PoolPolicy {
   onQueried(answer: QueueAnswer, now: number): void {
     const tags = new Set<string>();
     for (const { id, tag, phase } of answer.jobs.values()) {
-      if (!tag?.startsWith(this.#tagPrefix) || this.submissions.isUnanswered(tag)) continue;
+      if (!tag?.startsWith(this.#tagPrefix) || this.submissions.awaitsReplyTo(tag)) continue;
       tags.add(tag);
-      if (phase !== "ended" || this.submissions.isInDoubt(tag)) this.jobs.add(id, now, answer.askedAt);
+      if (phase !== "ended" || this.submissions.isUnconfirmed(tag)) this.jobs.add(id, now, answer.askedAt);
     }
     this.submissions.onAnswer(tags, answer.askedAt, now);
     this.jobs.onQueried(answer, now);

@@ -1,7 +1,7 @@
+import { FAILURE_LIMIT, pauseAfter } from "../../batch/submit-pacer.js";
 import type { JobStatus } from "../../batch/system.js";
 import { BatchpoolError } from "../../common/errors.js";
 import type { PoolJob } from "./job.js";
-import { FAILURE_LIMIT, pauseAfter } from "./tuning.js";
 import type { Instruct, JobEnd } from "./types.js";
 
 /** Counts a pool's jobs that end before a worker joins, and slows its submissions down while they do. */

@@ -31,12 +31,12 @@ export class Submissions {
     return this.#awaitingReply.size > 0;
   }
 
-  isUnanswered(tag: string): boolean {
+  awaitsReplyTo(tag: string): boolean {
     return this.#awaitingReply.has(tag);
   }
 
   /** Whether the submission's reply was lost, and queries have yet to show what became of it. */
-  isInDoubt(tag: string): boolean {
+  isUnconfirmed(tag: string): boolean {
     return this.#pacer.unconfirmed.has(tag);
   }
 

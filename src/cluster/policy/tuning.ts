@@ -1,19 +1,8 @@
-// Every constant of the scaling policy. bench/scaling.js shows what changing one does.
+// The constants of the scaling policy. bench/scaling.js shows what changing one does. Those that pace submissions are
+// in batch/submit-pacer.ts.
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
 
-/** Submit commands that one pool runs at once. */
-export const SUBMISSIONS_AT_ONCE = 4;
-/** Slurm's default `MaxArraySize` allows no higher index. */
-export const LARGEST_ARRAY = 1000;
-/** A controller that wakes may answer a query before it reads an older submission. */
-export const UNCERTAIN_FOR_MS = 5 * SECOND;
-
-/** Failures in a row that stop a pool. */
-export const FAILURE_LIMIT = 3;
-/** The pause after a first failure, or a first brush with a site's limit. It doubles each time. */
-export const FIRST_PAUSE_MS = 2 * SECOND;
-export const LONGEST_PAUSE_MS = 2 * MINUTE;
 /** Before a pool stops, jobs that started this recently may still show that it works. */
 export const LAST_CHANCE_MS = 5 * SECOND;
 
@@ -67,7 +56,3 @@ export const SUCCESSOR_MARGIN_MS = 3 * SECOND;
 export const LAST_TASK_SHARE = 0.25;
 /** How many of the latest jobs the estimates in start-times.ts come from. */
 export const REMEMBERED_STARTS = 15;
-
-export function pauseAfter(failures: number): number {
-  return Math.min(FIRST_PAUSE_MS * 2 ** (failures - 1), LONGEST_PAUSE_MS);
-}
