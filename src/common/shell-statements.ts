@@ -1,16 +1,19 @@
 // Finds the statements in shell text, without running or changing any.
 
+/** The start of a function's definition. */
 export const FUNCTION = /^(?:function\s|[\w-]+\s*\(\))/;
+/** The reserved words and `case` patterns that may come before a command. */
 export const KEYWORDS = /^(?:(?:if|then|elif|else|while|until|do|fi|done|esac|[{}!]|[^\s()]+\))(?:\s+|$))*/;
 const OPENS = /(?:^|\s)(?:if|while|until|\{)(?=\s|$)/g;
 const CLOSES = /(?:^|\s)(?:fi|done|esac|\})(?=\s|$)/g;
 export const LOOP_HEAD = /^(?:for|case|select)\s/;
+/** A quoted string, a comment, an operator or one character. For a here-document, it captures the word that ends it. */
 const TOKEN =
   /\\.|'[^']*'?|"[^"\\]*(?:\\.[^"\\]*)*"?|`[^`]*`?|(?<!\S)#[^\n]*|<<<|<<-?[ \t]*["'\\]?(\w+)["']?|[<>]&|&>|&&|\|\||./sy;
 
 export interface ShellCommand {
-  /** With what is quoted or in parentheses reduced to `_`. */
-  outline: string;
+  /** The text without comments, and with `_` in place of all that is quoted or in parentheses. */
+  maskedText: string;
   start: number;
   end: number;
   /** What follows it: a newline, `;`, `&`, `|`, `&&` or `||`. */
@@ -26,14 +29,16 @@ export function statementsOf(
   const statements: ShellCommand[][] = [[]];
   let depth = 0;
   for (const [index, command] of commands.entries()) {
-    const { outline, separator } = command;
-    const keywords = FUNCTION.test(outline) ? outline : (KEYWORDS.exec(outline)?.[0] ?? "");
-    const opened = (keywords.match(OPENS)?.length ?? 0) + Number(LOOP_HEAD.test(outline.slice(keywords.length)));
-    depth = Math.max(0, depth + opened - (keywords.match(CLOSES)?.length ?? 0));
+    const { maskedText, separator } = command;
+    const keywords = FUNCTION.test(maskedText) ? maskedText : (KEYWORDS.exec(maskedText)?.[0] ?? "");
+    const startsLoop = LOOP_HEAD.test(maskedText.slice(keywords.length));
+    const opened = (keywords.match(OPENS)?.length ?? 0) + (startsLoop ? 1 : 0);
+    const closed = keywords.match(CLOSES)?.length ?? 0;
+    depth = Math.max(0, depth + opened - closed);
     statements.at(-1)?.push(command);
     const next = commands[index + 1];
     const ends = /^[\n;&]$/.test(separator) || (next && divides?.(command, next));
-    const awaitsBody = FUNCTION.test(outline) && !outline.includes("{");
+    const awaitsBody = FUNCTION.test(maskedText) && !maskedText.includes("{");
     if (depth === 0 && !awaitsBody && ends) statements.push([]);
   }
   return statements.filter((statement) => statement.length > 0);
@@ -42,8 +47,13 @@ export function statementsOf(
 function commandsOf(body: string): ShellCommand[] {
   const text = `${body}\n`;
   const commands: ShellCommand[] = [];
-  let [outline, start, depth, hereEnd] = ["", 0, 0, ""];
-  for (let at = 0; at < text.length;) {
+  let maskedText = "";
+  let start = 0;
+  let parentheses = 0;
+  // The word that ends a here-document, whose text starts on the next line.
+  let hereEnd = "";
+  let at = 0;
+  while (at < text.length) {
     TOKEN.lastIndex = at;
     const [token = "", hereMark] = TOKEN.exec(text) ?? [];
     let end = at;
@@ -52,18 +62,30 @@ function commandsOf(body: string): ShellCommand[] {
     if (token === "\n" && hereEnd) {
       const mark = new RegExp(`^\\t*${hereEnd}$`, "gm");
       mark.lastIndex = at;
-      at = end = mark.test(text) ? mark.lastIndex : text.length;
+      end = mark.test(text) ? mark.lastIndex : text.length;
+      at = end;
       hereEnd = "";
     }
-    if (token === "(" && text[at] !== ")") depth++;
-    else if (token === ")" && depth > 0) depth -= text[at - 2] === "(" ? 0 : 1;
-    else if (depth > 0 || token.startsWith("#")) outline += depth > 0 ? "_" : "";
-    else if (!/^(\n|;|&&?|\|\|?)$/.test(token))
-      outline += token === "\\\n" ? " " : /^["'`\\]/.test(token) ? "_" : token;
-    else {
-      if (outline.trim() !== "") commands.push({ outline: outline.trim(), start, end, separator: token });
-      [outline, start] = ["", at];
+    // The empty pair in `name()` is kept, because it marks a function.
+    if (token === "(" && text[at] !== ")") {
+      parentheses++;
+    } else if (token === ")" && parentheses > 0) {
+      if (text[at - 2] !== "(") parentheses--;
+    } else if (parentheses > 0) {
+      maskedText += "_";
+    } else if (/^(\n|;|&&?|\|\|?)$/.test(token)) {
+      if (maskedText.trim() !== "") commands.push({ maskedText: maskedText.trim(), start, end, separator: token });
+      maskedText = "";
+      start = at;
+    } else {
+      maskedText += masked(token);
     }
   }
   return commands;
+}
+
+function masked(token: string): string {
+  if (token.startsWith("#")) return "";
+  if (token === "\\\n") return " ";
+  return /^["'`\\]/.test(token) ? "_" : token;
 }

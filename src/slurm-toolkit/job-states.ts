@@ -9,17 +9,17 @@ export interface SlurmState {
   result?: Result;
 }
 
-const live = (phase: Phase, codes: Record<string, string>): SlurmState[] =>
+const inPhase = (phase: Phase, codes: Record<string, string>): SlurmState[] =>
   Object.entries(codes).map(([name, code]) => ({ name, code, phase }));
 const ended = (result: Result, codes: Record<string, string>): SlurmState[] =>
-  live("ended", codes).map((state) => ({ ...state, result }));
+  inPhase("ended", codes).map((state) => ({ ...state, result }));
 
 export const SLURM_STATES: readonly SlurmState[] = [
-  ...live("pending", { PENDING: "PD", REQUEUED: "RQ", REQUEUE_FED: "RF", REQUEUE_HOLD: "RH" }),
-  ...live("pending", { RESV_DEL_HOLD: "RD", SPECIAL_EXIT: "SE" }),
-  ...live("running", { RUNNING: "R", CONFIGURING: "CF", RESIZING: "RS", SIGNALING: "SI" }),
-  ...live("running", { STOPPED: "ST", SUSPENDED: "S" }),
-  ...live("ending", { COMPLETING: "CG", STAGE_OUT: "SO" }),
+  ...inPhase("pending", { PENDING: "PD", REQUEUED: "RQ", REQUEUE_FED: "RF", REQUEUE_HOLD: "RH" }),
+  ...inPhase("pending", { RESV_DEL_HOLD: "RD", SPECIAL_EXIT: "SE" }),
+  ...inPhase("running", { RUNNING: "R", CONFIGURING: "CF", RESIZING: "RS", SIGNALING: "SI" }),
+  ...inPhase("running", { STOPPED: "ST", SUSPENDED: "S" }),
+  ...inPhase("ending", { COMPLETING: "CG", STAGE_OUT: "SO" }),
   ...ended("completed", { COMPLETED: "CD" }),
   ...ended("failed", { FAILED: "F" }),
   ...ended("cancelled", { CANCELLED: "CA", REVOKED: "RV" }),

@@ -43,7 +43,7 @@ export const EXCLUSIVE_GROUPS: readonly (readonly string[])[] = [
   ["ntasks-per-gpu", "tres-per-task"],
 ];
 
-/** Of these, sbatch takes the last. */
+/** If a script has both options of a pair, sbatch obeys the later one. */
 const OPPOSITES = [
   ["requeue", "no-requeue"],
   ["nodelist", "nodefile"],
@@ -62,7 +62,10 @@ export const SBATCH_OPTIONS: readonly SbatchOption[] = RELEASES.flat();
 const BY_NAME = new Map(SBATCH_OPTIONS.map((option) => [option.name, option]));
 const BY_SHORT = new Map(SBATCH_OPTIONS.map((option) => [option.short, option]));
 
-/** The options that a long name, whole or abbreviated, could mean. A later release never spoils an abbreviation. */
+/**
+ * The options that a long name, whole or abbreviated, could mean. The older release's options are tried first, so an
+ * option that was added later never makes an abbreviation ambiguous.
+ */
 function candidates(name: string): SbatchOption[] {
   const exact = BY_NAME.get(name);
   if (exact) return [exact];
@@ -112,7 +115,9 @@ export function readOptions(words: readonly string[]): { options: GivenOption[];
   const problems: OptionProblem[] = [];
   let at = 0;
 
-  const complain = (kind: OptionProblem["kind"], message: string): void => void problems.push({ kind, at, message });
+  const complain = (kind: OptionProblem["kind"], message: string): void => {
+    problems.push({ kind, at, message });
+  };
 
   const take = (option: SbatchOption, attached: string | undefined): void => {
     const first = at;
@@ -121,7 +126,8 @@ export function readOptions(words: readonly string[]): { options: GivenOption[];
     if (option.value === "none" && attached !== undefined) {
       return complain("unwanted-value", `--${option.name} takes no value.`);
     }
-    const value = needsNext ? words[++at] : attached;
+    if (needsNext) at++;
+    const value = needsNext ? words[at] : attached;
     options.push({ name: canonical(option), value, isKnown: true, first, last: at });
   };
 
@@ -139,7 +145,10 @@ export function readOptions(words: readonly string[]): { options: GivenOption[];
     const likely = problems.length < 10 && name.length < 40 ? closest(name, [...BY_NAME.keys()]) : undefined;
     complain("unknown", `sbatch has no option --${name}.${likely ? ` Did you mean --${likely}?` : ""}`);
     const first = at;
-    const value = attached ?? (words[at + 1]?.startsWith("-") === false ? words[++at] : undefined);
+    // Nothing says whether an unknown option takes a value, so the next word is taken for one unless it is an option.
+    const takesNext = attached === undefined && words[at + 1]?.startsWith("-") === false;
+    if (takesNext) at++;
+    const value = takesNext ? words[at] : attached;
     options.push({ name, value, isKnown: false, first, last: at });
   };
 

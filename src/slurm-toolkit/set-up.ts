@@ -73,12 +73,12 @@ type CommandKind = "set-up" | "report" | "launch" | "work";
 
 function has(statement: ShellCommand[], kind: CommandKind): boolean {
   // To define a function runs none of its commands.
-  if (FUNCTION.test(statement[0]?.outline ?? "")) return kind === "set-up";
+  if (FUNCTION.test(statement[0]?.maskedText ?? "")) return kind === "set-up";
   return statement.some((command) => kindOf(command) === kind);
 }
 
-function kindOf({ outline }: ShellCommand): CommandKind {
-  const command = outline.replace(KEYWORDS, "");
+function kindOf({ maskedText }: ShellCommand): CommandKind {
+  const command = maskedText.replace(KEYWORDS, "");
   const program = command.replace(ASSIGNMENTS, "");
   if (command === "" || LOOP_HEAD.test(command) || REPORTS.test(program)) return "report";
   if (program === "" || SETS_UP.test(program)) return "set-up";

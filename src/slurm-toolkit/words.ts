@@ -24,12 +24,14 @@ const BLANKS = " \t\n\v\f\r";
  */
 export function scanWords(directive: string): ScannedDirective {
   const words: Word[] = [];
-  for (let at = 0; ;) {
+  let at = 0;
+  while (true) {
     while (at < directive.length && BLANKS.includes(directive.charAt(at))) at++;
     const start = at;
     let text = "";
     let quote: string | undefined;
-    for (let isEscaped = false; at < directive.length; at++) {
+    let isEscaped = false;
+    for (; at < directive.length; at++) {
       const character = directive.charAt(at);
       if (!quote && (BLANKS.includes(character) || (character === "#" && !isEscaped))) break;
       if (isEscaped) {
@@ -53,11 +55,13 @@ export function splitWords(directive: string): string[] {
   return words.map(({ text }) => text);
 }
 
-/** A value as a directive must spell it for sbatch to read it back unchanged. `%` in a log's path is the caller's. */
+/** Quotes a value so that sbatch reads it back unchanged. The caller must escape any `%` in a log's path. */
 export function quoteWord(value: string, option = "directive"): string {
   if (/[\n\r\0]/.test(value)) {
     throw invalidOption(option, value, "A directive is one line of text: remove the line break or NUL.");
   }
-  const isPlain = /^[\w@%+=:,./[\]-]+$/.test(value) && !/^(?::|hetjob$|packjob$)/i.test(value); // those part components
+  // Unquoted, these words would start the next component of a heterogeneous job.
+  const isSeparator = /^(?::|hetjob$|packjob$)/i.test(value);
+  const isPlain = /^[\w@%+=:,./[\]-]+$/.test(value) && !isSeparator;
   return isPlain ? value : `"${value.replaceAll(/["\\]/g, "\\$&")}"`;
 }

@@ -62,7 +62,7 @@ export class ScriptDeclarations {
       const child = scope.childScopes.find(surrounds);
       return child ? innermost(child) : scope;
     };
-    return this.parsed && innermost(this.parsed.scopes.globalScope as Scope.Scope);
+    return this.parsed && innermost(this.parsed.scopes.globalScope);
   }
 
   /** A reference to one of this module's exports, unless runners must not load the module. */
