@@ -57,6 +57,3 @@ export function writeStatsCache(directory: string, cached: CachedStats): void {
     notify(`The figures of job ${cached.jobId} are not cached. ${messageOf(error)}`);
   }
 }
-
-// To be deleted.
-export { readStatsCache as readCache, writeStatsCache as writeCache };

@@ -8,7 +8,7 @@ import { slurmEnvironment } from "./commands.js";
 import { readState } from "./job-states.js";
 import { findJobId } from "./job-logs.js";
 import { largerFigure, readJobs, shareUsed, STATS_FORMAT, type JobStats } from "./sacct.js";
-import { readCache, writeCache } from "./stats-cache.js";
+import { readStatsCache, writeStatsCache } from "./stats-cache.js";
 
 export interface JobStatsOptions {
   /** `false` asks Slurm even if the directory has a cached answer, and replaces that answer. */
@@ -33,7 +33,7 @@ export async function jobStats(idOrDirectory: string | number, options: JobStats
   }
 
   const directory = idOrDirectory;
-  const stored = await readCache(directory);
+  const stored = await readStatsCache(directory);
   const cached = stored instanceof BatchpoolError ? undefined : stored;
   const jobId = await findJobId(directory, cached?.jobId);
   if (useCache && cached && cached.jobId === jobId) return cached.stats;
@@ -45,7 +45,7 @@ export async function jobStats(idOrDirectory: string | number, options: JobStats
 
   const { stats, isFinal } = await askSlurm(jobId, cluster);
   const isNewerFormat = stored instanceof BatchpoolError && stored.code === "VERSION_MISMATCH";
-  if (isFinal && !isNewerFormat) await writeCache(directory, { jobId, stats });
+  if (isFinal && !isNewerFormat) writeStatsCache(directory, { jobId, stats });
   return stats;
 }
 
