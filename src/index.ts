@@ -6,12 +6,14 @@ export type { ExecOptions, MapOptions, StreamOptions, TaskOptions } from "./clie
 export type { Future, Shared } from "./client/types.js";
 export type { CommandResult } from "./protocol/command.js";
 export { moduleTask } from "./functions/module-task.js";
-export type { BatchClusterOptions, BatchPoolOptions } from "./cluster/backends/batch/options.js";
+export type { BatchClusterOptions, BatchPoolOptions } from "./batch/options/interfaces.js";
 export type { Cluster } from "./cluster/cluster.js";
-export { AllocationCluster, type AllocationClusterOptions } from "./cluster/allocation-cluster.js";
+export { AllocationCluster } from "./cluster/allocation-cluster.js";
+export { type AllocationClusterOptions } from "./batch/options/interfaces.js";
 export { ensureScheduler, type EnsureSchedulerOptions, type SharedClusterOptions } from "./daemon/ensure.js";
 export type { ClusterEvents } from "./cluster/events.js";
-export { LocalCluster, type LocalClusterOptions } from "./cluster/local-cluster.js";
+export { LocalCluster } from "./cluster/local-cluster.js";
+export { type LocalClusterOptions } from "./batch/options/interfaces.js";
 export { isMasterJob } from "./master/identity.js";
 export type { MasterJob } from "./master/master-jobs.js";
 export type { MasterOptions } from "./master/options.js";

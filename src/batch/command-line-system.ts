@@ -8,7 +8,7 @@ import {
   type BatchCommandOptions,
   type BatchCommandResult,
 } from "../host/batch-command.js";
-import { cleanEnvironment } from "./environment.js";
+import type { SystemPrograms } from "./description.js";
 import { readDirectives } from "./header.js";
 import type {
   BatchSystem,
@@ -38,14 +38,15 @@ export interface SavedSubmission extends JobSubmission {
   text: string;
   /** The script's directives, without their prefix. */
   directives: string[];
-  /** What they set. */
+  /** What the directives set. */
   header: DirectiveSetting[];
 }
 
 /** How to read the reply of a submit command. */
 export interface SubmitReplies {
-  /** Each matches a whole line and captures the id. Lines that match an earlier one are trusted over later ones. */
+  /** Each matches a whole line and captures the id. A later pattern counts only if no line matches an earlier one. */
   accepted: readonly RegExp[];
+  /** These match the words of a submit command that failed. `SubmitResult` says what each status means. */
   limited: RegExp;
   uncertain: RegExp;
 }
@@ -54,9 +55,14 @@ export interface SubmitReplies {
 export abstract class CommandLineSystem implements BatchSystem {
   abstract readonly name: string;
   abstract readonly syntax: ScriptSyntax;
+  protected abstract readonly programs: SystemPrograms;
   protected abstract readonly replies: SubmitReplies;
 
-  constructor(protected readonly settings: SystemSettings = {}) {}
+  constructor(
+    protected readonly settings: SystemSettings,
+    /** Gives the environment for the system's commands, which a new job inherits. */
+    protected readonly cleanEnvironment: () => NodeJS.ProcessEnv,
+  ) {}
 
   protected abstract submitCommand(submission: SavedSubmission): BatchCommand | Promise<BatchCommand>;
   /** The id of an array's element, given the id that the submit command printed. */
@@ -82,7 +88,7 @@ export abstract class CommandLineSystem implements BatchSystem {
       return fail("refused", messageOf(error));
     }
 
-    const reply = await this.attempt({ cwd, ...command });
+    const reply = await this.#run({ cwd, ...command });
     const { exitCode, stdout, stderr } = reply;
     const printed = printedIds(stdout, this.replies.accepted);
     if (!reply.failure && printed.length === 1) {
@@ -94,10 +100,10 @@ export abstract class CommandLineSystem implements BatchSystem {
 
     const why = reply.failure ?? withOutput(`${command.words[0]} queued no job`, reply);
     const status = this.#classify(reply);
-    if (status !== "refused" || (reply.failure && printed.length === 0)) {
-      return fail(status, why, { exitCode, stdout, stderr });
-    }
-    // A wrapper has garbled the reply. The queue knows what happened.
+    const isClearRefusal = reply.failure !== undefined && printed.length === 0;
+    if (status !== "refused" || isClearRefusal) return fail(status, why, { exitCode, stdout, stderr });
+
+    // The exit status and the output disagree, as when a site's wrapper garbles the reply. The queue knows better.
     const found = await this.query({ tagPrefixes: [tag] }).catch(() => undefined);
     const jobs = found?.filter((job) => job.tag === tag).sort((a, b) => (a.arrayIndex ?? 0) - (b.arrayIndex ?? 0));
     if (jobs?.length) return { status: "accepted", ids: jobs.map(({ id }) => id) };
@@ -108,10 +114,10 @@ export abstract class CommandLineSystem implements BatchSystem {
     return { name: this.name, settings: this.settings };
   }
 
-  /** For a system whose reply says more than the id. */
+  /** Called for each accepted job, for a system whose reply says more than the id. */
   protected noteAccepted?(id: string, reply: BatchCommandResult): void;
 
-  /** Cancels with a command that takes ids and nothing else. `harmless` matches its word on a job that has gone. */
+  /** Cancels with a command that takes ids and nothing else. Its `harmless` must match the error for a job that has gone. */
   protected async cancelWith(command: BatchCommand, ids: readonly string[], options?: JobCancelOptions): Promise<void> {
     await this.askAbout(await this.toCancel(ids, options), (ids) => ({
       ...command,
@@ -126,21 +132,21 @@ export abstract class CommandLineSystem implements BatchSystem {
   }
 
   /** The start of the submit command line, as the site wants it. */
-  protected submitWords(program: string): string[] {
-    return [...(this.settings.submitCommand ?? [program]), ...(this.settings.submitArgs ?? [])];
+  protected submitWords(): string[] {
+    return [...(this.settings.submitCommand ?? [this.programs.submit]), ...(this.settings.submitArgs ?? [])];
   }
 
-  protected cancelWords(program: string): readonly string[] {
-    return this.settings.cancelCommand ?? [program];
+  protected cancelWords(): readonly string[] {
+    return this.settings.cancelCommand ?? [this.programs.cancel];
   }
 
-  protected attempt({ words, cwd, input, env = cleanEnvironment() }: BatchCommand): Promise<BatchCommandResult> {
+  #run({ words, cwd, input, env = this.cleanEnvironment() }: BatchCommand): Promise<BatchCommandResult> {
     return runBatchCommand(words, { cwd, input, env, timeoutMs: this.settings.commandTimeoutMs });
   }
 
   /** Runs a command and reads its output. Rejects if it failed, or if `read` throws or gives nothing. */
   protected async ask<T>(command: BatchCommand, read: (stdout: string) => T | undefined): Promise<T> {
-    const result = await this.attempt(command);
+    const result = await this.#run(command);
     if (result.failure && !isHarmless(result, command.harmless)) throw commandFailed(command.words, result);
     let answer: T | undefined;
     try {
@@ -152,7 +158,7 @@ export abstract class CommandLineSystem implements BatchSystem {
     return answer;
   }
 
-  /** Runs one command for all of the ids, or a few for very many. None for none. */
+  /** Runs one command for all of the ids, or several if there are very many. Runs none if there are none. */
   protected async askAbout<T>(
     ids: readonly string[],
     command: (ids: string[]) => BatchCommand,
@@ -168,7 +174,7 @@ export abstract class CommandLineSystem implements BatchSystem {
   #classify({ started, exitCode, timedOut, stdout, stderr, failure }: BatchCommandResult): SubmitFailure {
     if (!started || !failure) return "refused";
     if (timedOut || exitCode === undefined) return "uncertain";
-    // Banners on stdout speak of limits too, so it counts only when nothing else was said.
+    // Banners on stdout speak of limits too, so stdout counts only when stderr is empty.
     const words = stderr.trim() || stdout;
     if (this.replies.uncertain.test(words)) return "uncertain";
     return this.replies.limited.test(words) ? "limited" : "refused";
@@ -181,7 +187,7 @@ export function isSelected({ ids = [], tagPrefixes = [] }: JobSelection): (job: 
   return ({ id, tag }) => wanted.has(id) || tagPrefixes.some((prefix) => prefix !== "" && tag?.startsWith(prefix));
 }
 
-/** To many cancel commands a word such as `0`, `all` or `-u` means every job of the user. */
+/** Refuses what is not a job's id: to many cancel commands, a word such as `0` or `all` means all of the user's jobs. */
 export function checkIds(ids: readonly string[], form: RegExp): void {
   const bad = ids.find((id) => !form.test(id));
   if (bad !== undefined) throw invalidOption("id", bad, "Use a job id as the batch system gave it.");
@@ -193,6 +199,7 @@ function printedIds(stdout: string, patterns: readonly RegExp[]): string[] {
   return [...new Set(candidates.find((ids) => ids.length > 0))];
 }
 
+/** Whether a command that failed complained only of what `harmless` matches. */
 function isHarmless({ exitCode, timedOut, stdout, stderr }: BatchCommandResult, harmless: RegExp | undefined): boolean {
   const complaints = (stderr.trim() || stdout).split("\n").filter((line) => line.trim());
   const hasAnswered = exitCode !== undefined && !timedOut && complaints.length > 0;

@@ -1,20 +1,34 @@
-const OF_THIS_JOB = [
-  /^(BATCHPOOL_(JOB|MASTER)|PMIX?_)/,
-  /^(SLURMD?|SRUN)_/,
-  /^PBS_(JOB|ARRAY|NODE|TASKNUM|GPUFILE)/,
-  /^(SGE_TASK_|PE_HOSTFILE$|NSLOTS$)/,
-  /^LSB_(JOB(ID|INDEX)|DJOB_|(MCPU_)?HOSTS)/,
-  /^_CONDOR_(ANCESTOR|CHIRP|JOB|MACHINE|SCRATCH|SLOT)/,
-];
-const OF_THE_SITE = /^SLURM_(CONF|CONF_SERVER|JWT|CLUSTERS)$/;
-const GRANTED_DEVICES = /^((CUDA|ROCR)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK)$/;
+// A new job inherits the environment of whoever submits it. If the submitter is in a job itself, the variables that
+// describe that job must not reach the new one.
 
-/** A copy of the environment, less what describes the job that we may be in: a new job would inherit that. */
-export function cleanEnvironment(isUnwanted?: (name: string) => boolean): NodeJS.ProcessEnv {
-  const isInJob = ["SLURM_JOB_ID", "BATCHPOOL_JOB_ID"].some((name) => name in process.env);
-  const isDropped = (name: string): boolean | undefined =>
-    (OF_THIS_JOB.some((pattern) => pattern.test(name)) && !OF_THE_SITE.test(name)) ||
-    (isInJob && GRANTED_DEVICES.test(name)) ||
-    isUnwanted?.(name);
-  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !isDropped(name)));
+/** The variables that a batch system sets in its jobs. */
+export interface JobVariables {
+  /** A variable that is set in every job, and nowhere else. */
+  marker: string;
+  describesJob(name: string): boolean;
+}
+
+/** What our job scripts export, and what MPI launchers set on any system. */
+const ON_EVERY_SYSTEM: JobVariables = {
+  marker: "BATCHPOOL_JOB_ID",
+  describesJob: (name) => /^(BATCHPOOL_(JOB|MASTER)|PMIX?_)/.test(name),
+};
+
+/** In a job, the batch system has set these. Outside one they are the user's own, and are passed on. */
+const GPU_DEVICES = /^((CUDA|ROCR)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK)$/;
+
+/** This process's environment, less what describes a job of any of these systems. */
+export function environmentOutsideJob(systems: readonly JobVariables[]): NodeJS.ProcessEnv {
+  const all = [ON_EVERY_SYSTEM, ...systems];
+  const isInJob = all.some(({ marker }) => marker in process.env);
+  const describesJob = (name: string): boolean => all.some((variables) => variables.describesJob(name));
+  return withoutVariables(process.env, (name) => describesJob(name) || (isInJob && isGpuDeviceVariable(name)));
+}
+
+export function isGpuDeviceVariable(name: string): boolean {
+  return GPU_DEVICES.test(name);
+}
+
+export function withoutVariables(env: NodeJS.ProcessEnv, isDropped: (name: string) => boolean): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !isDropped(name)));
 }

@@ -1,34 +1,28 @@
+// A job script's header: the directives that a request generates, less those that the user skips or replaces.
 import { invalidOption, messageOf } from "../common/errors.js";
-import type { JobRequest, ScriptSyntax, DirectiveSetting } from "./system.js";
-
-export interface HeaderOptions {
-  /** Directives to add, such as `--exclusive`. One replaces the generated directives that it contradicts. */
-  jobExtraDirectives?: readonly string[];
-  /** Options, short or long, whose generated directives are left out. */
-  jobDirectivesSkip?: readonly string[];
-}
+import type { ScriptOptions } from "./options/interfaces.js";
+import { optionForField } from "./request.js";
+import type { DirectiveSetting, JobRequest, ScriptSyntax } from "./system.js";
 
 // eslint-disable-next-line no-control-regex
 const LINE_BREAK_OR_CONTROL = /[\0-\b\n-\x1f\x7f]/;
 
 /** The directives of a job, without their prefix: the generated ones that survive, then the user's. */
-export function headerDirectives(syntax: ScriptSyntax, request: JobRequest, options: HeaderOptions): string[] {
-  for (const [field, value] of Object.entries(request)) checkOneLine(OPTION_OF_FIELD[field] ?? field, value);
-  const extras = readUsers(syntax, "jobExtraDirectives", options.jobExtraDirectives);
-  const skips = readUsers(syntax, "jobDirectivesSkip", options.jobDirectivesSkip);
-  const array = extras.find(({ options }) => options.some((option) => option === syntax.arrayOption));
+export function headerDirectives(syntax: ScriptSyntax, request: JobRequest, options: ScriptOptions): string[] {
+  for (const [field, value] of Object.entries(request)) checkOneLine(optionForField(field), value);
+  const extras = readUserDirectives(syntax, "jobExtraDirectives", options.jobExtraDirectives);
+  const skips = readUserDirectives(syntax, "jobDirectivesSkip", options.jobDirectivesSkip);
+  const array = extras.find(({ sets }) => sets.some((option) => option === syntax.arrayOption));
   if (array) throw invalidOption("jobExtraDirectives", array.directive, "Leave it out, and set `jobArray: true`.");
-  const dropped = new Set([
-    ...skips.flatMap(({ options }) => options),
-    ...extras.flatMap(({ options }) => options.flatMap((option) => [option, ...(syntax.excludes?.(option) ?? [])])),
-  ]);
+
+  const replaced = extras.flatMap(({ sets }) => sets);
+  const contradicted = replaced.flatMap((option) => syntax.excludes?.(option) ?? []);
+  const dropped = new Set([...skips.flatMap(({ sets }) => sets), ...replaced, ...contradicted]);
+  // Dropping an option such as `l` drops each of its parts too, such as `l mem`.
   const isDropped = ({ option }: DirectiveSetting): boolean =>
     dropped.has(option) || dropped.has(option.split(" ")[0]!);
-  const generated = syntax.directives(request);
-  return [
-    ...generated.filter((directive) => !syntax.parse(directive).some(isDropped)),
-    ...extras.map(({ directive }) => directive),
-  ];
+  const generated = syntax.directives(request).filter((directive) => !syntax.parse(directive).some(isDropped));
+  return [...generated, ...extras.map(({ directive }) => directive)];
 }
 
 /** The directives at the top of a script that we rendered. */
@@ -46,16 +40,11 @@ export function valueOf(header: readonly DirectiveSetting[], option: string): st
   return header.findLast((setting) => setting.option === option)?.value;
 }
 
-/** The names under which users know the fields of a request. */
-export const OPTION_OF_FIELD: Record<string, string | undefined> = {
-  memoryBytes: "memory",
-  diskBytes: "disk",
-  walltimeSeconds: "walltime",
-  warningSeconds: "requeue",
-  array: "jobArray",
-  log: "logDirectory",
-  errorLog: "logDirectory",
-};
+/** Users may write a directive with its prefix, such as `#SBATCH`, or without. */
+export function withoutPrefix({ prefix }: ScriptSyntax, line: string): string {
+  const trimmed = line.trim();
+  return trimmed.startsWith(prefix) ? trimmed.slice(prefix.length).trim() : trimmed;
+}
 
 export function checkOneLine(option: string, value: unknown): void {
   if (typeof value === "object" && value !== null) {
@@ -65,18 +54,18 @@ export function checkOneLine(option: string, value: unknown): void {
   }
 }
 
-function readUsers(
+/** Checks the lines of one of the two options, and gives each with the batch system's options that it sets. */
+function readUserDirectives(
   syntax: ScriptSyntax,
-  name: string,
+  name: "jobExtraDirectives" | "jobDirectivesSkip",
   lines: readonly string[] = [],
-): { directive: string; options: string[] }[] {
+): { directive: string; sets: string[] }[] {
   return lines.map((line) => {
     checkOneLine(name, line);
-    const trimmed = line.trim();
-    const directive = trimmed.startsWith(syntax.prefix) ? trimmed.slice(syntax.prefix.length).trim() : trimmed;
+    const directive = withoutPrefix(syntax, line);
     try {
       syntax.check?.(directive, name === "jobDirectivesSkip" ? "skip" : "extra");
-      return { directive, options: syntax.parse(directive).map(({ option }) => option) };
+      return { directive, sets: syntax.parse(directive).map(({ option }) => option) };
     } catch (error) {
       throw invalidOption(name, line, messageOf(error));
     }

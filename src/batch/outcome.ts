@@ -1,4 +1,4 @@
-import { messageOf } from "../common/errors.js";
+import { BatchpoolError, messageOf } from "../common/errors.js";
 import type { BatchSystem, JobOutcome, JobStatus } from "./system.js";
 
 /**
@@ -29,4 +29,13 @@ export function outcomeOfExit(state: string, exitCode: number): JobOutcome {
 /** The outcomes among these jobs, by id. */
 export function outcomesOf(jobs: readonly JobStatus[]): Map<string, JobOutcome> {
   return new Map(jobs.flatMap(({ id, outcome }) => (outcome ? [[id, outcome]] : [])));
+}
+
+/** The error for a job whose status is `stuck`. */
+export function cannotStart({ id: jobId, state, reason, stuck }: JobStatus): BatchpoolError {
+  return new BatchpoolError(
+    "JOB_FAILED",
+    `Job ${jobId} cannot start (${[state, reason].filter(Boolean).join(", ")}). ${stuck}`,
+    { details: { jobId, state, reason } },
+  );
 }

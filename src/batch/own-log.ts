@@ -1,4 +1,5 @@
-// A job that opens its log itself, where a directive cannot name the file or would fill it only at the job's end.
+// On some systems a directive cannot name the log's file, or the system fills the file only when the job has ended.
+// There the job script opens its log itself, and `-o` gets only the little that the system writes.
 import { dirname } from "node:path";
 import { quoteShell } from "../common/shell.js";
 import { valueOf } from "./header.js";
@@ -7,18 +8,18 @@ import type { JobRequest, LogPath, DirectiveSetting } from "./system.js";
 
 const NOWHERE = "/dev/null";
 
-/** The value for `-o`: the log's directory, for the little that the batch system writes there itself. */
+/** The value for `-o`: the log's directory, if a directive can name it. */
 export function besideLog(log: LogPath): string {
   const directory = dirname(spellLogPath(log, "ID"));
   return log !== NOWHERE && /^[\w@+./-]+$/.test(directory) ? `${directory}/` : NOWHERE;
 }
 
 /** Whether `-o` is still as `besideLog` gave it. If the user has changed that, the output goes where they said. */
-export function hasOwnLog(header: readonly DirectiveSetting[], { log }: JobRequest): boolean {
+function hasOwnLog(header: readonly DirectiveSetting[], { log }: JobRequest): boolean {
   return log !== undefined && valueOf(header, "o") === besideLog(log);
 }
 
-/** `jobId` is shell text. */
+/** The shell line that sends the job's output to its log. `jobId` is shell text. */
 export function openOwnLog(request: JobRequest, header: readonly DirectiveSetting[], jobId: string): string[] {
   const { log, errorLog } = request;
   if (!log || !hasOwnLog(header, request)) return [];
@@ -26,6 +27,8 @@ export function openOwnLog(request: JobRequest, header: readonly DirectiveSettin
   return [`exec >>${spell(log)} ${errorLog ? `2>>${spell(errorLog)}` : "2>&1"} || exit`];
 }
 
+/** Where a job that opens its log itself writes its errors. */
 export function ownLogPath(header: readonly DirectiveSetting[], id: string, request: JobRequest): string | undefined {
-  return hasOwnLog(header, request) ? spellLogPath(request.errorLog ?? request.log!, id) : undefined;
+  const log = request.errorLog ?? request.log;
+  return log && hasOwnLog(header, request) ? spellLogPath(log, id) : undefined;
 }

@@ -11,7 +11,7 @@ export interface PollAnswer {
 }
 
 export interface PollerOptions {
-  /** The jobs to ask about now. None costs no command. */
+  /** The jobs to ask about now. If it selects none, no command is run. */
   selection: () => JobSelection;
   /** The shortest pause between queries. It grows towards `maximumMs` while nothing changes. */
   minimumMs: number;
@@ -24,9 +24,12 @@ export class Poller extends EventEmitter<{ answer: [PollAnswer]; failure: [Error
   readonly #options: PollerOptions;
   #pauseMs: number;
   #isWatching = false;
+  /** The ids and states in the last answer, to tell whether anything has changed. */
   #lastSeen = "";
   #lastFailure?: unknown;
+  /** When the last query ended, which is when the pause began. */
   #quietSince?: number;
+  /** The query that is under way, and the one that has been promised after it. */
   #current?: Promise<PollAnswer>;
   #next?: Promise<PollAnswer>;
   #stopTimer?: () => void;
@@ -46,17 +49,19 @@ export class Poller extends EventEmitter<{ answer: [PollAnswer]; failure: [Error
     this.#schedule();
   }
 
-  /** An answer to a query that starts no earlier than now. Calls made meanwhile share it. */
+  /** The answer to a query that starts no earlier than now. Calls that come before it starts share it. */
   poll(): Promise<PollAnswer> {
     if (!this.#current) {
       this.#stopTimer?.();
-      return (this.#current = this.#ask());
+      this.#current = this.#ask();
+      return this.#current;
     }
     const again = (): Promise<PollAnswer> => {
       this.#next = undefined;
       return this.#current ?? this.poll();
     };
-    return (this.#next ??= this.#current.then(again, again));
+    this.#next ??= this.#current.then(again, again);
+    return this.#next;
   }
 
   stop(): void {

@@ -1,7 +1,8 @@
 import { statementsOf, type ShellCommand } from "../common/shell-statements.js";
 
-/** Commands whose failure is an answer, as in `[ -f x ] && . x`. */
-const ASKS = /^(?:\[\[?|!|test|command\s+-[vV]|type|which|hash|e?grep|shopt\s+-\w*q|(?:module|ml)\s+is-\w+)\s|^\(\(/;
+/** Commands that test something, so that their failure is no error, as in `[ -f x ] && . x`. */
+const TESTS_SOMETHING =
+  /^(?:\[\[?|!|test|command\s+-[vV]|type|which|hash|e?grep|shopt\s+-\w*q|(?:module|ml)\s+is-\w+)\s|^\(\(/;
 
 export interface ProloguePart {
   /** Whole lines, verbatim. */
@@ -10,7 +11,10 @@ export interface ProloguePart {
   chain?: string;
 }
 
-/** Cuts a prologue after each line such as `module load x && conda activate y`: no shell minds if its start fails. */
+/**
+ * Cuts a prologue after each chain such as `module load x && conda activate y`, so that the script can check its
+ * status there. Neither `set -e` nor an ERR trap notices when a command before the last `&&` fails.
+ */
 export function prologueParts(lines: readonly string[]): ProloguePart[] {
   const text = lines.join("\n");
   const parts: ProloguePart[] = [];
@@ -29,6 +33,9 @@ function isChainOfSteps(statement: ShellCommand[], text: string): boolean {
   return (
     statement.at(-1)!.separator === "\n" &&
     links.some(({ separator }) => separator === "&&") &&
-    links.every(({ separator, start, end }) => /^(&&|\|)$/.test(separator) && !ASKS.test(text.slice(start, end).trim()))
+    links.every(
+      ({ separator, start, end }) =>
+        /^(&&|\|)$/.test(separator) && !TESTS_SOMETHING.test(text.slice(start, end).trim()),
+    )
   );
 }

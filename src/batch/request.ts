@@ -1,7 +1,8 @@
 // Helpers for turning a request into directives.
 import { invalidOption } from "../common/errors.js";
 import { GiB, MiB } from "../common/units.js";
-import { OPTION_OF_FIELD } from "./header.js";
+import type { OptionRow } from "./options/row.js";
+import { COMMON_OPTIONS } from "./options/table.js";
 import type { JobRequest, LogPath } from "./system.js";
 
 /** For each field of a request, the directives that its value makes. */
@@ -20,12 +21,27 @@ export function directivesFrom(title: string, table: DirectiveTable, request: Jo
   });
 }
 
-export function unsupported(title: string, field: string, value: unknown): Error {
+function unsupported(title: string, field: string, value: unknown): Error {
   const fix = `${title} cannot honour this. Leave it out, or ask in your site's own words with \`jobExtraDirectives\`.`;
-  return invalidOption(OPTION_OF_FIELD[field] ?? field, value, fix);
+  return invalidOption(optionForField(field), value, fix);
 }
 
-/** For a count that a system knows only as 1. */
+/** The options behind the fields of a request that no row of the common table sets. */
+const OTHER_FIELDS: Record<string, string | undefined> = {
+  diskBytes: "disk",
+  warningSeconds: "requeue",
+  array: "jobArray",
+  log: "logDirectory",
+  errorLog: "logDirectory",
+};
+
+/** The name under which users know a field of a request. */
+export function optionForField(field: string): string {
+  const [option] = Object.entries<OptionRow>(COMMON_OPTIONS).find(([, row]) => row.requestField === field) ?? [];
+  return option ?? OTHER_FIELDS[field] ?? field;
+}
+
+/** A `DirectiveTable`'s entry for a count that the system cannot make higher than 1. */
 export function onlyOne(title: string, field: keyof JobRequest): (count: number) => string[] {
   return (count) => {
     if (count > 1) throw unsupported(title, field, count);

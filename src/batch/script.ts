@@ -1,33 +1,27 @@
-import { readFileSync } from "node:fs";
+import { accessSync, constants, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import type { Eta } from "eta";
-import { invalidOption } from "../common/errors.js";
+import { BatchpoolError, invalidOption, messageOf } from "../common/errors.js";
 import { packagePath } from "../common/package.js";
 import { quoteShell } from "../common/shell.js";
-import { checkOneLine, headerDirectives, type HeaderOptions } from "./header.js";
+import type { GrantedResources } from "./description.js";
+import { checkOneLine, headerDirectives } from "./header.js";
+import type { EpilogueOptions, ScriptOptions } from "./options/interfaces.js";
 import { prologueParts } from "./prologue.js";
 import type { BatchSystem, JobRequest, DirectiveSetting, ShellWord } from "./system.js";
 
-export type { ShellWord };
-
-export interface ScriptOptions extends HeaderOptions {
-  shebang?: string;
-  /** Shell lines that run first. One that fails ends the job. */
-  jobScriptPrologue?: readonly string[];
-  /** Shell lines that run last, however the command ended. */
-  jobScriptEpilogue?: readonly string[];
-}
-
-export interface JobOptions extends ScriptOptions {
+export interface JobScriptOptions extends ScriptOptions, EpilogueOptions {
   command: readonly ShellWord[];
   cwd?: string;
   /**
-   * The name of the system's launcher, for its whole line, or shell text to put before the command.
-   * Several nodes imply the former, unless this is `false`.
+   * The name of the system's own launcher, whose whole line is then written, or shell text to put before the command.
+   * A job of several nodes gets the system's launcher by default, and `false` prevents that.
    */
   launcher?: string | false;
   /** Exported before the prologue. */
   environment?: Record<string, string>;
+  /** Exported before the prologue too, for a worker to size itself by. */
+  granted?: GrantedResources;
   /** Shell lines to run on the signal that `warningSeconds` asks for. */
   onWarning?: readonly string[];
   /** Shell lines to run as soon as the job is told to stop. */
@@ -46,7 +40,7 @@ const DEFAULT_SHEBANG = "#!/usr/bin/env bash";
 const POSIX_SHELL = /^#!.*[/ ](bash|sh|dash|ash|ksh|zsh)(?:\s|$)/;
 
 /** The script of a job that runs one command: a worker, or a master. */
-export function renderJob(system: BatchSystem, request: JobRequest, options: JobOptions): JobScript {
+export function renderJob(system: BatchSystem, request: JobRequest, options: JobScriptOptions): JobScript {
   const {
     cwd,
     environment = {},
@@ -55,25 +49,32 @@ export function renderJob(system: BatchSystem, request: JobRequest, options: Job
     jobScriptPrologue = [],
     jobScriptEpilogue = [],
   } = options;
-  const own = system.syntax.launcher;
+  const systemLauncher = system.syntax.launcher;
   const isMultiNode = (request.nodes ?? 1) > 1;
-  const launcher = options.launcher ?? (isMultiNode && own ? own.name : false);
-  if (isMultiNode && !own && options.launcher === undefined) {
+  const launcher = options.launcher ?? (isMultiNode ? systemLauncher?.name : false);
+  if (launcher === undefined) {
     throw invalidOption("nodes", request.nodes, "Also give a `launcher` that starts a command once on each node.");
   }
-  const usesOwn = own !== undefined && launcher === own.name;
-  const fullRequest = usesOwn && isMultiNode ? { ...request, surviveNodeLoss: true } : request;
-  const prefix = !usesOwn && launcher ? [{ shell: launcher }] : [];
+  const usesSystemLauncher = systemLauncher !== undefined && launcher === systemLauncher.name;
+  const usersLauncher = launcher && !usesSystemLauncher ? [{ shell: launcher }] : [];
+  const fullRequest = usesSystemLauncher && isMultiNode ? { ...request, surviveNodeLoss: true } : request;
+  const commandFor = (header: DirectiveSetting[]): string => {
+    const launcherWords = usesSystemLauncher ? systemLauncher.words(header) : usersLauncher;
+    return [...launcherWords, ...options.command].map(spellWord).join(" ");
+  };
 
   return renderScript("job", system, fullRequest, options, (header: DirectiveSetting[]) => ({
     cwd: request.transferFiles ? undefined : cwd,
     environment: Object.entries(environment),
-    command: [...(usesOwn ? own.words(header) : prefix), ...options.command].map(spellWord).join(" "),
+    granted: options.granted,
+    command: commandFor(header),
     epilogue: jobScriptEpilogue,
     onWarning,
     onStop,
     // Users' shell text may set a trap or name a function, and neither survives an exec.
-    canExec: [jobScriptPrologue, jobScriptEpilogue, onWarning, onStop, prefix].every((lines) => lines.length === 0),
+    canExec: [jobScriptPrologue, jobScriptEpilogue, onWarning, onStop, usersLauncher].every(
+      (lines) => lines.length === 0,
+    ),
   }));
 }
 
@@ -103,11 +104,29 @@ export function renderScript(
   return { text, header, logPath: (id) => syntax.logPath(header, id, request) };
 }
 
-/** A word in which `$NAME`, `${NAME}` and `${NAME:-/a/path}` expand on the node, and everything else stays text. */
+/** Saves a script, and makes sure that its job can write a log: a job that cannot fails without a word. */
+export function saveScript(path: string, text: string, logDirectory: string): void {
+  try {
+    mkdirSync(logDirectory, { recursive: true });
+    accessSync(logDirectory, constants.W_OK);
+    writeFileSync(path, text, { mode: 0o700 });
+  } catch (cause) {
+    const message = `Cannot save ${path} and prepare for its log in ${logDirectory}: ${messageOf(cause)}.`;
+    const fix = "Free some space, or choose another `directory` or `logDirectory`.";
+    throw new BatchpoolError("SUBMIT_FAILED", `${message} ${fix}`, { cause });
+  }
+}
+
+/** `$NAME`, `${NAME}` or `${NAME:-/a/path}`. The default may hold only what is safe between double quotes. */
+const VARIABLE = /(\$[a-z_]\w*|\$\{[a-z_]\w*(?::-(?:[\p{L}\p{N}_ @%+=:,./-]|\$[a-z_])*)?\})/iu;
+
+/** A word in which the shell expands variables, and everything else stays text. */
 export function expandVariables(text: string): ShellWord {
-  const parts = text.split(/(\$[a-z_]\w*|\$\{[a-z_]\w*(?::-(?:[\w./-]|\$[a-z_])*)?\})/i);
+  // The variables are at the odd indexes.
+  const parts = text.split(VARIABLE);
+  if (parts.length === 1) return text;
   const spelled = parts.map((part, index) => (index % 2 === 1 ? `"${part}"` : part && quoteShell(part)));
-  return parts.length === 1 ? text : { shell: spelled.join("") };
+  return { shell: spelled.join("") };
 }
 
 function spellWord(word: ShellWord): string {
@@ -126,7 +145,7 @@ function render(name: string, data: object): string {
   let template = templates.get(name);
   if (!template) {
     const source = readFileSync(packagePath("templates", `${name}.sh.eta`), "utf8");
-    // A line that holds only a tag leaves no trace; every other newline is the script's.
+    // A line that holds only a tag must not become an empty line of the script.
     template = eta.compile(source.replaceAll(/^(<%[^=~].*?)-?%>\n/gm, "$1%>"));
     templates.set(name, template);
   }

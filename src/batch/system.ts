@@ -1,5 +1,7 @@
-// What batchpool needs from a batch system. Rendering, skipping, polling and scaling are written once, on top of this.
+// The adapter through which batchpool uses a batch system, and which a site can write for its own. Rendering, skipping,
+// polling and scaling are written once, on top of it. description.ts has what batchpool knows of a system beyond this.
 import type { BatchpoolError } from "../common/errors.js";
+import type { JobPlacement } from "./options/interfaces.js";
 
 /** An adapter for one batch system. Making one does no I/O. */
 export interface BatchSystem {
@@ -16,12 +18,12 @@ export interface BatchSystem {
    */
   query(selection: JobSelection): Promise<JobStatus[]>;
 
-  /** How ended jobs ended, from the system's records. Jobs that it has no record of, yet or ever, are left out. */
+  /** How ended jobs ended, from the system's records. A job that has no record, or none yet, is left out. */
   outcomes(ids: readonly string[]): Promise<Map<string, JobOutcome>>;
   /** How long after a job has left the queue its record can still appear. By default it is there at once. */
   readonly recordsLagMs?: number;
 
-  /** Cancels exactly these jobs or array elements. One that has already gone is no error; no answer is. */
+  /** Cancels exactly these jobs or array elements. A job that has gone is no error. Rejects if no answer came. */
   cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void>;
 
   /** What another process needs to make this adapter again. It can change with a submission. */
@@ -38,7 +40,7 @@ export interface ScriptSyntax {
   parse(directive: string): DirectiveSetting[];
   /** Throws if the system would misread a user's directive, or if a skip names no option. The message gives the fix. */
   check?(directive: string, use: "extra" | "skip"): void;
-  /** The option that makes a job an array. As an extra it would start jobs that nobody watches, so it is refused. */
+  /** The option that makes a job an array. It is refused as an extra directive, since nobody would watch those jobs. */
   readonly arrayOption?: string;
   /** The other options that cannot stand beside this one. */
   excludes?(option: string): readonly string[];
@@ -65,7 +67,7 @@ export interface DirectiveSetting {
 }
 
 /** What a job asks for. Amounts are for each node; whatever is absent is left to the site. */
-export interface JobRequest {
+export interface JobRequest extends JobPlacement {
   jobName: string;
   nodes?: number;
   /** In the whole job. Absent means one on each node. `cores` is then for each of them. */
@@ -75,10 +77,6 @@ export interface JobRequest {
   gpus?: number;
   /** Slurm's generic resources, such as `gpu:a100:2`. */
   gres?: string;
-  queue?: string;
-  account?: string;
-  qos?: string;
-  constraint?: string;
   walltimeSeconds?: number;
   /** Whether the system may run the job again after preemption or the loss of a node. Its log is then appended to. */
   requeue?: boolean;
@@ -155,7 +153,7 @@ export interface JobStatus {
   state: string;
   /** Why it waits, in the system's own words. */
   reason?: string;
-  /** Set if waiting will not start it: a sentence that says why, and what to change. */
+  /** Set if the job will never start, however long it waits: a sentence that says why, and what to change. */
   stuck?: string;
   expectedStartAt?: number;
   startedAt?: number;

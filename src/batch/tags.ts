@@ -14,7 +14,7 @@ export async function cancelTagged(system: BatchSystem, selection: JobSelection)
   return ids;
 }
 
-/** For a system whose queue shows nothing of ours but a job's name. */
+/** Puts the tag in a job's name, for a system whose queue shows no other field that we can set. */
 export function nameWithTag(name: string | undefined, tag: string): string {
   return `${name ?? "batchpool"}+${tag}`;
 }

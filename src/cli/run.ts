@@ -1,16 +1,6 @@
 import type { Command } from "commander";
-import { addClusterFlags, type Flags, readCount } from "./cluster-flags.js";
-
-export interface RunFlags extends Flags {
-  jobs?: number;
-  checkpoint?: string;
-  reuse?: boolean;
-  unordered?: boolean;
-  null?: boolean;
-  retries?: number;
-  timeout?: string;
-  taskGpus?: number;
-}
+import { addClusterFlags, readCount } from "./cluster-flags.js";
+import type { RunFlags } from "./run/flags.js";
 
 const HELP = `
 {} stands for the item; without it, the item comes last. Items follow :::, or are the lines on stdin.

@@ -17,14 +17,18 @@ export function addStatsCommand(program: Command): void {
     });
 }
 
-const time = (seconds: number | null): string =>
-  seconds === null ? "-" : seconds ? formatDuration(seconds * 1000) : "0s";
+function time(seconds: number | null): string {
+  if (seconds === null) return "-";
+  return seconds === 0 ? "0s" : formatDuration(seconds * 1000);
+}
+
 const size = (bytes: number | null): string => (bytes === null ? "-" : formatSize(bytes));
 const percent = (share: number | null, of: string): string =>
   share === null ? "-" : `${Math.round(share * 100)}% of ${of}`;
 
 function ending({ state, exitCode, signal }: Pick<JobStats, "state" | "exitCode" | "signal">): string {
-  return state + (signal !== null ? `, signal ${signal}` : exitCode !== null ? `, exit code ${exitCode}` : "");
+  if (signal !== null) return `${state}, signal ${signal}`;
+  return exitCode === null ? state : `${state}, exit code ${exitCode}`;
 }
 
 function describe(stats: JobStats): string {

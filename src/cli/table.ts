@@ -1,7 +1,9 @@
-/** Rows as columns that line up, under a header if there is one. */
+/** Lays rows out in columns that line up. A header is a row like any other. */
 export function formatTable(rows: readonly (readonly (string | number)[])[]): string {
   const widths: number[] = [];
-  for (const row of rows) row.forEach((cell, at) => (widths[at] = Math.max(widths[at] ?? 0, String(cell).length)));
+  for (const row of rows) {
+    for (const [at, cell] of row.entries()) widths[at] = Math.max(widths[at] ?? 0, String(cell).length);
+  }
   const line = (row: readonly (string | number)[]): string =>
     row.map((cell, at) => String(cell).padEnd(widths[at] ?? 0)).join("  ");
   return rows.map((row) => line(row).trimEnd()).join("\n");

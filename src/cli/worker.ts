@@ -12,6 +12,7 @@ export function addWorkerCommand(program: Command): void {
     .addHelpText("after", WORKER_FLAGS_HELP)
     .action(async (args: string[]) => {
       const flags = parseWorkerFlags(args);
-      await (await import("../worker/worker.js")).runWorker(flags);
+      const { runWorker } = await import("../worker/worker.js");
+      await runWorker(flags);
     });
 }

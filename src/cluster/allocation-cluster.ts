@@ -1,34 +1,17 @@
-import * as v from "valibot";
+import type { AllocationClusterOptions, WorkerOptions } from "../batch/options/interfaces.js";
+import { rowsFor } from "../batch/options/row.js";
+import { COMMON_OPTIONS } from "../batch/options/table.js";
+import { createAdapter } from "../batch/registry.js";
+import { SLURM } from "../batch/systems/slurm/description.js";
 import { BatchpoolError, invalidOption } from "../common/errors.js";
-import { BATCH_SHARED_OPTIONS, type BatchClusterOptions } from "./backends/batch/options.js";
-import { Cluster } from "./cluster.js";
-import type { ClusterDefinition } from "./definition.js";
 import { MasterJobs, type MasterJob } from "../master/master-jobs.js";
 import type { MasterOptions } from "../master/options.js";
-import { chooseNetwork } from "./network.js";
-import { newSubdirectory, parseWorkerOptions, SHARED_OPTIONS, words, WORKER_OPTIONS } from "./options.js";
-import type { SharedOptions, WorkerOptions } from "./options.js";
-import { SLURM } from "./slurm-cluster.js";
 import { AllocationBackend } from "./backends/allocation/allocation-backend.js";
 import { countNodes, surroundingAllocation } from "./backends/allocation/environment.js";
-
-/** `cores`, `memory`, `gpus` and `processes` are the most to use on a node. By default it is all that the job has there. */
-export interface AllocationClusterOptions
-  extends
-    Omit<WorkerOptions, "walltime" | "maxPendingJobs">,
-    SharedOptions,
-    Pick<BatchClusterOptions, "interface" | "host"> {
-  /** More arguments for each srun. */
-  srunArgs?: string | readonly string[];
-}
-
-const OPTIONS = {
-  ...WORKER_OPTIONS,
-  ...SHARED_OPTIONS,
-  interface: BATCH_SHARED_OPTIONS.interface,
-  host: BATCH_SHARED_OPTIONS.host,
-  srunArgs: v.optional(words),
-};
+import { Cluster } from "./cluster.js";
+import type { ClusterDefinition } from "./definition.js";
+import { chooseNetwork } from "./network.js";
+import { newSubdirectory, parseClusterOptions } from "./options.js";
 
 /**
  * One worker on each node of the Slurm allocation that this process is in. Its jobs are steps of that allocation.
@@ -43,8 +26,7 @@ export class AllocationCluster extends Cluster<never> {
   constructor(options: AllocationClusterOptions = {}) {
     const definition = defineAllocationCluster(options);
     super(definition);
-    const site = { system: SLURM.createSystem({}, {}), descriptor: SLURM, cwd: process.cwd() };
-    this.#masterJobs = new MasterJobs(site, definition.directory, definition.settings);
+    this.#masterJobs = definition.masterJobs;
     this.#masterSize = { cores: options.cores ?? options.processes, memory: options.memory, gpus: options.gpus };
   }
 
@@ -59,25 +41,36 @@ export class AllocationCluster extends Cluster<never> {
   }
 }
 
-export function defineAllocationCluster(options: AllocationClusterOptions): ClusterDefinition {
-  const settings = parseWorkerOptions(OPTIONS, options);
-  for (const name of ["walltime", "maxPendingJobs"] as const) {
-    const fix = "That is settled by salloc, sbatch or `submitMaster`. Leave it out.";
-    if (settings[name] !== undefined) throw invalidOption(name, (options as WorkerOptions)[name], fix);
-  }
+export function defineAllocationCluster(
+  options: AllocationClusterOptions,
+): ClusterDefinition & { masterJobs: MasterJobs } {
+  const settings = parseClusterOptions(rowsFor(COMMON_OPTIONS, "allocation"), withoutJobLimits(options));
+  const directory = newSubdirectory(settings.directory);
+  const site = { description: SLURM, system: createAdapter(SLURM, {}), cwd: process.cwd() };
   const allocation = surroundingAllocation();
   const nodeCount = allocation && countNodes(allocation);
   return {
     settings,
-    directory: newSubdirectory(settings.directory),
+    directory,
     tagPrefix: "step-",
     chooseNetwork: () => chooseNetwork(settings),
     // With no allocation, `obstacle` keeps the backend from being used.
     createBackend: (host) => new AllocationBackend(host, allocation ?? { id: "none", cpus: [] }, settings),
+    masterJobs: new MasterJobs(site, directory, settings),
     defaultJobs: nodeCount,
     nodeCount,
     obstacle: allocation ? undefined : noAllocation(),
   };
+}
+
+/** Every other cluster takes these two options, so they get a better error than an unknown option would. */
+function withoutJobLimits(options: AllocationClusterOptions & WorkerOptions): object {
+  if (typeof options !== "object" || options === null) return options;
+  const { walltime, maxPendingJobs, ...others } = options;
+  const fix = "That is settled by salloc, sbatch or `submitMaster`. Leave it out.";
+  if (walltime !== undefined) throw invalidOption("walltime", walltime, fix);
+  if (maxPendingJobs !== undefined) throw invalidOption("maxPendingJobs", maxPendingJobs, fix);
+  return others;
 }
 
 function noAllocation(): BatchpoolError {

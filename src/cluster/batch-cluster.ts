@@ -1,27 +1,24 @@
-import { parseOptions } from "../common/options.js";
-import { Cluster } from "./cluster.js";
-import type { ClusterDefinition } from "./definition.js";
+import type { SystemDescription } from "../batch/description.js";
+import { toSystemSettings } from "../batch/options/convert.js";
+import type { BatchPoolOptions } from "../batch/options/interfaces.js";
+import { rowsFor } from "../batch/options/row.js";
+import { createAdapter, optionsOfSystem } from "../batch/registry.js";
 import { clusterTagPrefix } from "../master/identity.js";
 import { MasterJobs, type MasterJob } from "../master/master-jobs.js";
 import type { MasterOptions } from "../master/options.js";
-import { chooseNetwork } from "./network.js";
-import { inheritOptions, newSubdirectory, parseWorkerOptions } from "./options.js";
+import { connectionFilePath } from "../protocol/connection-file.js";
 import { BatchBackend } from "./backends/batch/batch-backend.js";
-import type { SystemDescriptor } from "./backends/batch/system-descriptor.js";
-import {
-  BATCH_POOL_OPTIONS,
-  BATCH_SHARED_OPTIONS,
-  type BatchClusterOptions,
-  type BatchPoolOptions,
-  type PoolSettings,
-} from "./backends/batch/options.js";
+import { Cluster } from "./cluster.js";
+import type { ClusterDefinition } from "./definition.js";
+import { chooseNetwork } from "./network.js";
+import { newSubdirectory, parseClusterOptions, parsePoolOptions, type PoolSettings } from "./options.js";
 
-/** A cluster whose jobs are queued with a batch system. `Own` are the options that only that system has. */
+/** A cluster whose jobs are queued with a batch system. `Own` are the pool options that only that system has. */
 export class BatchCluster<Own extends object = object> extends Cluster<BatchPoolOptions & Partial<Own>> {
   readonly #masterJobs: MasterJobs;
 
-  protected constructor(descriptor: SystemDescriptor, options: BatchClusterOptions & Own) {
-    const definition = defineBatchCluster(descriptor, options);
+  protected constructor(description: SystemDescription, options: object) {
+    const definition = defineBatchCluster(description, options);
     super(definition);
     this.#masterJobs = definition.masterJobs;
   }
@@ -38,18 +35,15 @@ export class BatchCluster<Own extends object = object> extends Cluster<BatchPool
 }
 
 export function defineBatchCluster(
-  descriptor: SystemDescriptor,
+  named: SystemDescription,
   options: object,
 ): ClusterDefinition & { masterJobs: MasterJobs } {
-  const poolEntries = { ...BATCH_POOL_OPTIONS, ...descriptor.poolOptions };
-  const settings = parseOptions({ ...poolEntries, ...BATCH_SHARED_OPTIONS, ...descriptor.clusterOptions }, options);
-  const settingsOf = (own: object): PoolSettings => ({
-    ...pick(settings, descriptor.clusterOptions),
-    ...parseWorkerOptions(poolEntries, inheritOptions(poolEntries, options, own)),
-  });
-  const { submitCommand, submitArgs, cancelCommand, commandTimeout: commandTimeoutMs } = settings;
-  const system = descriptor.createSystem({ submitCommand, submitArgs, cancelCommand, commandTimeoutMs }, settings);
-  const site = { system, descriptor, cwd: process.cwd() };
+  const table = rowsFor(optionsOfSystem(named), "batch");
+  const settings = parseClusterOptions(table, options);
+  const settingsOf = (poolOptions: object): PoolSettings => parsePoolOptions(table, options, poolOptions);
+  const description = named.chooseVariant?.(settings) ?? named;
+  const system = createAdapter(description, toSystemSettings(settings));
+  const site = { description, system, cwd: process.cwd() };
   const directory = newSubdirectory(settings.directory);
   return {
     settings,
@@ -58,10 +52,7 @@ export function defineBatchCluster(
     chooseNetwork: () => chooseNetwork(settings),
     createBackend: (host) => new BatchBackend(site, host, settingsOf, settings.pollInterval),
     batchSystem: system,
+    transfersFiles: description.planTransfer?.(settings, connectionFilePath(directory)) !== undefined,
     masterJobs: new MasterJobs(site, directory, settings),
   };
-}
-
-function pick(settings: object, names: object = {}): object {
-  return Object.fromEntries(Object.entries(settings).filter(([name]) => name in names));
 }

@@ -1,7 +1,8 @@
 import type { BatchSystem, SystemSettings } from "../batch/system.js";
+import { describeCustomSystem } from "../batch/systems/custom/description.js";
 import { invalidOption } from "../common/errors.js";
 import { BatchCluster } from "./batch-cluster.js";
-import type { BatchClusterOptions } from "./backends/batch/options.js";
+import type { BatchClusterOptions } from "../batch/options/interfaces.js";
 
 /** Workers in jobs of a batch system whose adapter the site has written. */
 export class CustomCluster extends BatchCluster {
@@ -9,6 +10,6 @@ export class CustomCluster extends BatchCluster {
     if (typeof createSystem !== "function") {
       throw invalidOption("createSystem", createSystem, "Pass a function that makes a BatchSystem from its settings.");
     }
-    super({ createSystem: (settings) => createSystem(settings) }, options);
+    super(describeCustomSystem(createSystem), options);
   }
 }

@@ -1,12 +1,12 @@
+import type { RowsFor, SettingsOf } from "../batch/options/row.js";
+import type { COMMON_OPTIONS } from "../batch/options/table.js";
 import type { BatchSystem } from "../batch/system.js";
+import type { MasterJobs } from "../master/master-jobs.js";
 import type { Network } from "../protocol/reach.js";
 import type { Backend, BackendHost } from "./backends/backend.js";
-import type { BATCH_POOL_OPTIONS, BATCH_SHARED_OPTIONS } from "./backends/batch/options.js";
-import type { SettingsOf, SHARED_OPTIONS } from "./options.js";
 
 /** A cluster's options after parsing. Only a batch cluster can have them all. */
-export type ClusterSettings = SettingsOf<typeof SHARED_OPTIONS> &
-  Partial<SettingsOf<typeof BATCH_POOL_OPTIONS & typeof BATCH_SHARED_OPTIONS>>;
+export type ClusterSettings = SettingsOf<RowsFor<typeof COMMON_OPTIONS, "batch">>;
 
 /**
  * What a `ClusterRuntime` needs in order to run one cluster. Making a definition checks the options and starts
@@ -23,6 +23,10 @@ export interface ClusterDefinition {
   createBackend(host: BackendHost): Backend;
   /** The adapter that submits its jobs, and so knows which queue they are in. Absent if its jobs are child processes. */
   batchSystem?: BatchSystem;
+  /** Set if the batch system copies the connection file to its jobs, which need not see `directory`. */
+  transfersFiles?: boolean;
+  /** Absent if it has no batch system to submit a master job to. */
+  masterJobs?: MasterJobs;
   /** How many jobs to start if it is used before any call of `scale` or `adapt`. */
   defaultJobs?: number;
   /** Set if its jobs run on a fixed set of nodes, one on each. It can never have more, and they may differ in size. */

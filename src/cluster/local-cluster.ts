@@ -1,23 +1,17 @@
 import { availableParallelism } from "node:os";
 import { resolve } from "node:path";
+import type { LocalClusterOptions, WorkerOptions } from "../batch/options/interfaces.js";
+import { rowsFor } from "../batch/options/row.js";
+import { COMMON_OPTIONS } from "../batch/options/table.js";
+import type { BackendHost } from "./backends/backend.js";
+import { ProcessBackend, processLogPath, type ProcessPool } from "./backends/local/process-backend.js";
 import { Cluster } from "./cluster.js";
 import type { ClusterDefinition } from "./definition.js";
-import { ProcessBackend, processLogPath, type ProcessPool } from "./backends/local/process-backend.js";
-import type { BackendHost } from "./backends/backend.js";
 import { LOOPBACK } from "./network.js";
-import {
-  inheritOptions,
-  newSubdirectory,
-  parseWorkerOptions,
-  SHARED_OPTIONS,
-  WORKER_OPTIONS,
-  type SharedOptions,
-  type WorkerOptions,
-  type WorkerSettings,
-} from "./options.js";
-import { workerFlags, workerProgram } from "./worker-command.js";
+import { newSubdirectory, parseClusterOptions, parsePoolOptions, type WorkerSettings } from "./options.js";
+import { withLocalDirectory, workerFlags, workerProgram } from "./worker-command.js";
 
-export interface LocalClusterOptions extends WorkerOptions, SharedOptions {}
+const LOCAL_OPTIONS = rowsFor(COMMON_OPTIONS, "local");
 
 /** Workers on this machine, reached over loopback. Unless told otherwise, it starts one with all of the cores. */
 export class LocalCluster extends Cluster<WorkerOptions> {
@@ -27,9 +21,8 @@ export class LocalCluster extends Cluster<WorkerOptions> {
 }
 
 export function defineLocalCluster(options: LocalClusterOptions): ClusterDefinition {
-  const settings = parseWorkerOptions({ ...WORKER_OPTIONS, ...SHARED_OPTIONS }, options);
-  const settingsOf = (own: object): WorkerSettings =>
-    parseWorkerOptions(WORKER_OPTIONS, inheritOptions(WORKER_OPTIONS, options, own));
+  const settings = parseClusterOptions(LOCAL_OPTIONS, options);
+  const settingsOf = (poolOptions: object): WorkerSettings => parsePoolOptions(LOCAL_OPTIONS, options, poolOptions);
   return {
     settings,
     directory: newSubdirectory(settings.directory),
@@ -44,6 +37,7 @@ function localPool({ directory, connectionFile }: BackendHost, name: string, set
   const { processes, memory = Infinity, gpus = 0, resources = {}, walltime, localDirectory } = settings;
   const logDirectory = settings.logDirectory && resolve(settings.logDirectory);
   const cores = settings.cores ?? Math.max(availableParallelism(), processes ?? 1);
+  const flags = [...workerFlags(name, { ...settings, cores, gpus }), "--parent-pipe"];
   return {
     config: {
       name,
@@ -55,20 +49,7 @@ function localPool({ directory, connectionFile }: BackendHost, name: string, set
       graceMs: 1000,
     },
     maximumJobs: Math.max(1, Math.floor(availableParallelism() / cores)),
-    command: [
-      ...workerProgram(settings),
-      connectionFile,
-      ...workerFlags(name, { ...settings, cores, gpus }),
-      ...(localDirectory ? ["--local-directory", expandVariables(localDirectory)] : []),
-      "--parent-pipe",
-    ],
+    command: withLocalDirectory([...workerProgram(settings), connectionFile, ...flags], localDirectory),
     logPath: (id) => processLogPath(directory, logDirectory, id),
   };
-}
-
-/** Replaces `$NAME`, `${NAME}` and `${NAME:-default}`, as a job's shell would. */
-function expandVariables(text: string): string {
-  const lookUp = (_: string, bare?: string, braced?: string, fallback = ""): string =>
-    process.env[(bare ?? braced)!] || expandVariables(fallback);
-  return text.replaceAll(/\$([a-z_]\w*)|\$\{([a-z_]\w*)(?::-([^}]*))?\}/gi, lookUp);
 }

@@ -1,5 +1,4 @@
 import { networkInterfaces, type NetworkInterfaceInfo } from "node:os";
-import * as v from "valibot";
 import { invalidOption } from "../common/errors.js";
 import type { Network } from "../protocol/reach.js";
 
@@ -58,15 +57,4 @@ function rankAddresses(available: InterfaceAddress[]): string[] {
     .filter(({ address, internal }) => !internal && !address.startsWith(LINK_LOCAL_PREFIX))
     .sort((a, b) => rank(a) - rank(b))
     .map(({ address }) => address);
-}
-
-/** The schema of the option `port`. It gives the first and the last port. */
-export const portRange: v.GenericSchema<unknown, [number, number]> = v.pipe(v.unknown(), v.transform(readPorts));
-
-function readPorts(value: unknown): [number, number] {
-  const isPort = (port: unknown): port is number => Number.isInteger(port) && Number(port) > 0 && Number(port) < 65536;
-  const parts: unknown[] = typeof value === "string" ? value.split(/[-:]/).map(Number) : [value].flat();
-  const [first, last = first] = parts;
-  if (parts.length <= 2 && isPort(first) && isPort(last) && first <= last) return [first, last];
-  throw invalidOption("port", value, "Use a port from 1 to 65535, or a range such as [9000, 9100].");
 }

@@ -1,3 +1,4 @@
+import { expandVariables } from "../batch/script.js";
 import { programPath } from "../common/package.js";
 import { MiB } from "../common/units.js";
 import type { WorkerSettings } from "./options.js";
@@ -8,7 +9,7 @@ export function workerProgram({ nodePath = process.execPath }: WorkerSettings): 
   return [nodePath, programPath("worker.cjs")];
 }
 
-/** The flags that follow the connection file, but for the local directory, which each kind of job expands itself. */
+/** The flags that follow the connection file, except `--local-directory`, whose value a shell must expand. */
 export function workerFlags(pool: string, settings: WorkerSettings): string[] {
   const { cores, memory, gpus, processes, resources = {}, deathTimeout, walltime, nodeOptions = [] } = settings;
   const flags = {
@@ -25,4 +26,12 @@ export function workerFlags(pool: string, settings: WorkerSettings): string[] {
     ...Object.entries(resources).map(([name, count]) => `--resources=${name}=${count}`),
     ...nodeOptions.map((option) => `--node-options=${option}`),
   ];
+}
+
+/** Adds `--local-directory` to a command that no job script runs. Its variables expand where the command starts. */
+export function withLocalDirectory(command: string[], localDirectory: string | undefined): string[] {
+  if (localDirectory === undefined) return command;
+  const word = expandVariables(localDirectory);
+  if (typeof word === "string") return [...command, "--local-directory", word];
+  return ["/bin/sh", "-c", `exec "$@" --local-directory ${word.shell}`, "sh", ...command];
 }

@@ -30,7 +30,7 @@ export async function runDaemon(options: DaemonOptions, onReady: (connectionFile
   prepareProject(options.project);
   process.chdir(options.project.root);
   const previous = new LeaseFile(options.project, options.previousLeaseNumber);
-  const takeover = prepareTakeover(options.plan, previous.read());
+  const takeover = await prepareTakeover(options.plan, previous.read());
   const leaseFile = previous.next();
   // Made first, since it checks the options: a daemon that cannot start must not displace the previous lease.
   const daemon = new Daemon(options, leaseFile, takeover);

@@ -7,7 +7,7 @@ import { duration, parseOptions } from "../common/options.js";
 import { VERSION } from "../common/package.js";
 import { connectionFilePath, readConnectionFile } from "../protocol/connection-file.js";
 import { Link } from "../protocol/link.js";
-import type { AllocationClusterOptions } from "../cluster/allocation-cluster.js";
+import type { AllocationClusterOptions } from "../batch/options/interfaces.js";
 import type { AdaptOptions } from "../cluster/pool.js";
 import type { HTCondorClusterOptions } from "../cluster/htcondor-cluster.js";
 import type { PBSClusterOptions } from "../cluster/pbs-cluster.js";

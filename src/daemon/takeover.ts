@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { cleanUpAfterDriver } from "../cluster/cleanup/dead-drivers.js";
 import { clusterKind } from "../cluster/create-cluster.js";
 import type { ClusterDefinition } from "../cluster/definition.js";
@@ -6,6 +6,7 @@ import type { ClusterRuntime } from "../cluster/runtime.js";
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { VERSION } from "../common/package.js";
+import { machineGpus } from "../host/gpus.js";
 import { thisProcess } from "../host/process-identity.js";
 import { connectionFilePath, valuesDirectory } from "../protocol/connection-file.js";
 import type { Lease } from "./lease.js";
@@ -25,10 +26,10 @@ export interface Takeover {
 }
 
 /** If the previous daemon died with the same plan, the new one gets its connection file and its job tags. */
-export function prepareTakeover(plan: DaemonPlan, previous: Lease | undefined): Takeover {
+export async function prepareTakeover(plan: DaemonPlan, previous: Lease | undefined): Promise<Takeover> {
   const kind = clusterKind(plan.system);
   // A task that asks for a GPU should run on this machine as it would in a job.
-  const defaults = kind.isLoopbackOnly ? { gpus: machineGpus() } : {};
+  const defaults = kind.isLoopbackOnly ? { gpus: await machineGpus() } : {};
   const fresh = kind.define({ ...defaults, ...plan.options });
   const inherited = kind.hasQueue && previous && canInherit(plan, previous) ? previous : undefined;
   const { directory, tagPrefix } = inherited ?? fresh;
@@ -55,10 +56,4 @@ function canInherit(plan: DaemonPlan, previous: Lease): boolean {
   if (planDifferences(previous.plan, plan).length > 0) return false;
   // The dead daemon's guardian deletes the connection file before it starts to cancel the jobs.
   return existsSync(connectionFilePath(previous.directory));
-}
-
-function machineGpus(): number {
-  const visible = process.env.CUDA_VISIBLE_DEVICES;
-  if (visible !== undefined) return visible.split(",").filter((device) => /^\s*(\d|GPU-|MIG-)/.test(device)).length;
-  return readdirSync("/dev").filter((name) => /^nvidia\d+$/.test(name)).length;
 }

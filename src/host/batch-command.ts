@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { userInfo } from "node:os";
 import { BatchpoolError, codeOf } from "../common/errors.js";
 import { joinShell } from "../common/shell.js";
@@ -7,6 +8,7 @@ import { formatDuration, MiB } from "../common/units.js";
 const DEFAULT_TIMEOUT_MS = 60_000;
 const MAX_OUTPUT_BYTES = 400 * MiB;
 const MAX_QUOTED_CHARACTERS = 4000;
+const RUN_ON_A_SUBMIT_HOST = "Run this on a host that can submit jobs, with the batch system's commands on PATH";
 
 export interface BatchCommandOptions {
   timeoutMs?: number;
@@ -58,15 +60,13 @@ export async function runBatchCommand(
 
   const result = { exitCode, stdout, stderr, timedOut, started: child.pid !== undefined };
   if (!failed && !timedOut) return result;
-  const what = timedOut
-    ? `gave no answer within ${formatDuration(timeoutMs)}`
-    : code === "ENOENT" && !originalMessage?.includes('"cwd"')
-      ? "was not found. Run this on a host that can submit jobs, with the batch system's commands on PATH"
-      : signal
-        ? `was killed by ${signal}`
-        : exitCode
-          ? `exited with ${exitCode}`
-          : `could not run (${originalMessage})`;
+  let what = `could not run (${originalMessage})`;
+  // A missing working directory gives the same code as a missing program.
+  const isNotFound = code === "ENOENT" && existsSync(cwd ?? ".");
+  if (timedOut) what = `gave no answer within ${formatDuration(timeoutMs)}`;
+  else if (isNotFound) what = `was not found. ${RUN_ON_A_SUBMIT_HOST}`;
+  else if (signal) what = `was killed by ${signal}`;
+  else if (exitCode) what = `exited with ${exitCode}`;
   return { ...result, failure: withOutput(`${joinShell([program])} ${what}`, result) };
 }
 
@@ -82,7 +82,7 @@ export function commandFailed(words: readonly string[], result: BatchCommandResu
   return new BatchpoolError("COMMAND_FAILED", failure, { details: { command: words, ...rest } });
 }
 
-/** Ends a sentence with what a command printed. The last words count, since banners come first. */
+/** Ends a sentence with what a command printed. Long output keeps its end, since banners come first. */
 export function withOutput(
   sentence: string,
   { stdout, stderr }: Pick<BatchCommandResult, "stdout" | "stderr">,
@@ -106,7 +106,7 @@ function killGroup(pid: number | undefined): void {
   try {
     if (pid !== undefined) process.kill(-pid, "SIGKILL");
   } catch (error) {
-    // It has just gone, or is a set-uid wrapper. Either way we stop waiting for it.
+    // The command has just ended, or is a set-uid wrapper that we may not signal. Either way we stop waiting for it.
     if (codeOf(error) !== "ESRCH" && codeOf(error) !== "EPERM") throw error;
   }
 }

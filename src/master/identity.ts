@@ -10,6 +10,7 @@ export function masterTagPrefix(): string {
   return `m${process.env.BATCHPOOL_MASTER}${process.env.BATCHPOOL_JOB_ID?.match(/\d+/)?.[0] ?? ""}-`;
 }
 
+/** A new cluster's tag prefix. In a master job it starts with the master's, so that the job's last step finds its jobs. */
 export function clusterTagPrefix(): string {
   return (isMasterJob() ? masterTagPrefix() : "") + newTagPrefix();
 }

@@ -1,6 +1,10 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { BatchSite } from "../batch/description.js";
+import { schemasOf } from "../batch/options/row.js";
+import { cannotStart } from "../batch/outcome.js";
+import { saveScript } from "../batch/script.js";
 import type { JobStatus } from "../batch/system.js";
 import { newTagPrefix } from "../batch/tags.js";
 import { BatchpoolError, invalidOption, messageOf } from "../common/errors.js";
@@ -8,13 +12,10 @@ import { notify } from "../common/notify.js";
 import { parseOptions } from "../common/options.js";
 import { formatDuration } from "../common/units.js";
 import { prepareDirectory } from "../protocol/connection-file.js";
-import type { PoolSettings } from "../cluster/backends/batch/options.js";
-import { saveScript } from "../cluster/backends/batch/save-script.js";
-import type { BatchSite } from "../cluster/backends/batch/worker-job.js";
-import { cannotStart } from "../cluster/policy/start-failures.js";
 import { isMasterJob } from "./identity.js";
+import { DEFAULT_MASTER_WALLTIME_SECONDS, type SubmitterSettings } from "./inheritance.js";
 import { MASTER_OPTIONS, type MasterOptions } from "./options.js";
-import { DEFAULT_WALLTIME_SECONDS, renderMaster, type MasterScript } from "./script.js";
+import { renderMaster, type MasterScript } from "./script.js";
 
 const SECOND_LOOK_MS = 2000;
 
@@ -28,16 +29,20 @@ export interface MasterJob {
 
 /** Submits master jobs. They are not the cluster's own jobs: they outlive it. */
 export class MasterJobs {
+  readonly #site: BatchSite;
+  readonly #directory: string;
+  readonly #cluster: SubmitterSettings;
   #submitted = 0;
 
-  constructor(
-    private readonly site: BatchSite,
-    private readonly directory: string,
-    private readonly cluster: PoolSettings,
-  ) {}
+  /** `directory` is the cluster's own subdirectory. */
+  constructor(site: BatchSite, directory: string, cluster: SubmitterSettings) {
+    this.#site = site;
+    this.#directory = directory;
+    this.#cluster = cluster;
+  }
 
   describe(options: MasterOptions): MasterScript {
-    return renderMaster(this.site, this.directory, this.cluster, parseOptions(MASTER_OPTIONS, options));
+    return renderMaster(this.#site, this.#directory, this.#cluster, parseOptions(schemasOf(MASTER_OPTIONS), options));
   }
 
   async submit(options: MasterOptions): Promise<MasterJob> {
@@ -50,11 +55,13 @@ export class MasterJobs {
     if (options.script !== undefined && !existsSync(master.programPath)) {
       throw invalidOption("script", options.script, `There is no file ${master.programPath}.`);
     }
-    const scriptPath = join(this.directory, ++this.#submitted > 1 ? `master-${this.#submitted}.sh` : "master.sh");
+    this.#submitted++;
+    const scriptPath = join(this.#directory, this.#submitted > 1 ? `master-${this.#submitted}.sh` : "master.sh");
     try {
       return await this.#submit(master, scriptPath);
     } catch (error) {
-      const seconds = options.walltime === undefined && isAboutTime(error) && (await this.#shorterLimit(master));
+      if (options.walltime !== undefined) throw error;
+      const seconds = await this.#shorterWalltime(master, error);
       if (!seconds) throw error;
       const job = await this.#submit(this.describe({ ...options, walltime: `${seconds}s` }), scriptPath);
       const limit = formatDuration(seconds * 1000);
@@ -66,34 +73,32 @@ export class MasterJobs {
   }
 
   async #submit({ script, logDirectory }: MasterScript, scriptPath: string): Promise<MasterJob> {
-    prepareDirectory(this.directory);
+    prepareDirectory(this.#directory);
     saveScript(scriptPath, script.text, logDirectory);
     const id = await this.#queue(scriptPath);
     const logPath = script.logPath(id);
-    return { id, scriptPath, logPath: logPath && resolve(this.site.cwd, logPath) };
+    return { id, scriptPath, logPath: logPath && resolve(this.#site.cwd, logPath) };
   }
 
-  /** The queue's limit, if it is below the default walltime. If it cannot be had, the refusal stands. */
-  async #shorterLimit({ script }: MasterScript): Promise<number | undefined> {
-    const seconds = await this.site.descriptor.longestWalltimeSeconds?.(script.header).catch(() => undefined);
-    return seconds !== undefined && seconds < DEFAULT_WALLTIME_SECONDS ? seconds : undefined;
+  /** The queue's time limit, if the default walltime is above it and may be why the job was turned down. */
+  async #shorterWalltime({ script }: MasterScript, refusal: unknown): Promise<number | undefined> {
+    const { walltimeLimit } = this.#site.description;
+    if (!walltimeLimit?.refusal.test(messageOf(refusal))) return undefined;
+    // If the limit cannot be looked up, the caller reports the refusal.
+    const seconds = await walltimeLimit.lookUpSeconds(script.header).catch(() => undefined);
+    return seconds !== undefined && seconds < DEFAULT_MASTER_WALLTIME_SECONDS ? seconds : undefined;
   }
 
-  /** Nobody will be watching this job, so see now that it was queued, and that it can start. */
+  /** Submits the script, and gives the job's id. Nobody will watch this job, so check now that it can start. */
   async #queue(scriptPath: string): Promise<string> {
-    const { system, cwd } = this.site;
+    const { system, cwd } = this.#site;
     const tag = `${newTagPrefix()}master`;
     const result = await system.submit({ scriptPath, tag, cwd });
     if (result.status === "refused" || result.status === "limited") throw result.error;
 
-    const ids = result.status === "accepted" ? result.ids : [];
-    const look = (): Promise<JobStatus[] | undefined> =>
-      system.query({ ids, tagPrefixes: [tag] }).catch(() => undefined);
-    let found = await look();
-    // A first reason may be missing, or one that the system goes on to refine.
-    const isClear = found?.[0] ? isUnderWay(found[0]) : found && result.status === "accepted";
-    if (!isClear) found = await sleep(SECOND_LOOK_MS).then(look);
-    const status = found?.[0];
+    const acceptedIds = result.status === "accepted" ? result.ids : [];
+    const listed = await this.#lookInQueue(acceptedIds, tag);
+    const status = listed?.[0];
     if (status?.stuck) {
       await system.cancel([status.id]);
       const error = cannotStart(status);
@@ -101,21 +106,28 @@ export class MasterJobs {
       throw error;
     }
     if (result.status === "accepted") {
-      if (!found)
-        notify(`Job ${ids[0]} is queued, but the batch system did not say whether it can start. Check on it.`);
-      return ids[0]!;
+      const id = result.ids[0]!;
+      if (!listed) notify(`Job ${id} is queued, but the batch system did not say whether it can start. Check on it.`);
+      return id;
     }
     if (status) return status.id;
     result.error.message += "\nThe job may still have been queued. Look for it before you submit again.";
     throw result.error;
   }
+
+  /** The job's row in the queue, if it has one. Gives nothing if the queue did not answer. */
+  async #lookInQueue(acceptedIds: string[], tag: string): Promise<JobStatus[] | undefined> {
+    const look = (): Promise<JobStatus[] | undefined> =>
+      this.#site.system.query({ ids: acceptedIds, tagPrefixes: [tag] }).catch(() => undefined);
+    const listed = await look();
+    const hasAlreadyEnded = listed?.length === 0 && acceptedIds.length > 0;
+    if (hasAlreadyEnded || listed?.some(isUnderWay)) return listed;
+    // At first a pending job may have no reason, or one that the system goes on to refine.
+    await sleep(SECOND_LOOK_MS);
+    return await look();
+  }
 }
 
 function isUnderWay({ phase, reason, stuck }: JobStatus): boolean {
   return phase !== "pending" || (reason !== undefined && !stuck);
-}
-
-/** Whether a job was surely turned down, and its walltime may be why. */
-function isAboutTime(error: unknown): boolean {
-  return /PartitionTimeLimit|PartitionConfig|time limit is invalid/.test(messageOf(error));
 }

@@ -1,12 +1,17 @@
 import * as v from "valibot";
-import type { ScriptOptions } from "../batch/script.js";
+import type { EpilogueOptions, QueueOptions, ScriptOptions, WorkerOptions } from "../batch/options/interfaces.js";
+import { rowsFor, type OptionTable, type SettingsOf } from "../batch/options/row.js";
+import { ALL_OPTIONS, type SystemJobOptions } from "../batch/registry.js";
 import { flag, text, texts, wholeNumber } from "../common/options.js";
-import { JOB_OPTIONS, type QueueOptions } from "../cluster/backends/batch/options.js";
-import { WORKER_OPTIONS, type WorkerOptions } from "../cluster/options.js";
 
 /** The queue, account, QOS, prologue and the like are the cluster's unless they are given here. */
 export interface MasterOptions
-  extends QueueOptions, ScriptOptions, Pick<WorkerOptions, "memory" | "gpus" | "nodePath" | "logDirectory"> {
+  extends
+    QueueOptions,
+    ScriptOptions,
+    EpilogueOptions,
+    SystemJobOptions,
+    Pick<WorkerOptions, "memory" | "gpus" | "nodePath" | "logDirectory"> {
   /** By default the running script. */
   script?: string | URL;
   /** By default the running script's, less `--submit`; none for another script. */
@@ -23,13 +28,21 @@ export interface MasterOptions
   maxRequeues?: number;
 }
 
-const { cores, memory, gpus, walltime, nodePath, nodeOptions, logDirectory } = WORKER_OPTIONS;
-
 export const MASTER_OPTIONS = {
-  ...JOB_OPTIONS,
-  ...{ cores, memory, gpus, walltime, nodePath, nodeOptions, logDirectory },
-  script: v.optional(v.union([text, v.instance(URL)], "Use a path or a file URL.")),
-  args: v.optional(texts),
-  requeue: v.optional(flag),
-  maxRequeues: v.optional(wholeNumber(0), 10),
-};
+  ...rowsFor(ALL_OPTIONS, "master"),
+  // On the command line these two are arguments, and not flags.
+  script: { schema: v.optional(v.union([text, v.instance(URL)], "Use a path or a file URL.")), appliesTo: ["master"] },
+  args: { schema: v.optional(texts), appliesTo: ["master"] },
+  requeue: {
+    schema: v.optional(flag),
+    appliesTo: ["master"],
+    flag: { kind: "switch", help: "queue it again when it is preempted or reaches its walltime" },
+  },
+  maxRequeues: {
+    schema: v.optional(wholeNumber(0), 10),
+    appliesTo: ["master"],
+    flag: { kind: "count", help: "how often (default: 10)" },
+  },
+} satisfies OptionTable;
+
+export type MasterSettings = SettingsOf<typeof MASTER_OPTIONS>;

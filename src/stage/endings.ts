@@ -8,11 +8,12 @@ import type { End, StageJobRecord } from "./journal.js";
 import { arrayDirectory, jobFiles } from "./manifest.js";
 import type { PreparedStage } from "./prepare.js";
 
+/** A shell reports a command that a signal ended with this plus the signal's number. */
 const SIGNALLED = 128;
 const LAST_SIGNAL = 64;
-/** What Slurm writes to the log of a job that it stops. Where it keeps no accounts, that is all that remains. */
-const STOPPED_BY_SLURM = /\*\*\* JOB \S+ ON \S+ CANCELLED AT \S+( DUE TO [A-Z ]+?)? \*\*\*/;
+const LOG_LINES = 200;
 
+/** A job that has ended, or that the queue no longer lists. */
 export interface Gone {
   job: StageJobRecord & { id: string };
   /** Absent if the queue no longer lists it. */
@@ -21,13 +22,14 @@ export interface Gone {
   isOverdue: boolean;
 }
 
-/** The ends of the jobs for which there is enough to go on. */
+/** How these jobs ended. One whose end is not known yet is left out, until it is overdue. */
 export async function findEnds(stage: PreparedStage, gone: Gone[]): Promise<(End & { job: number })[]> {
   const recorded = new Map<string, number | undefined>();
   for (const { job } of gone) {
     const text = (await readFresh(jobFiles(stage.directory, job.name).exitCode))?.toString().trim();
     recorded.set(job.id, text && /^\d+$/.test(text) ? Number(text) : undefined);
   }
+  // A job whose script recorded success needs no look at the records, but the queue's own word still counts.
   const unclear = gone.filter(({ job, status }) => status?.outcome ?? recorded.get(job.id) !== 0);
   const outcomes = await explainEnds(
     stage.system,
@@ -45,33 +47,30 @@ export async function findEnds(stage: PreparedStage, gone: Gone[]): Promise<(End
   return ends;
 }
 
+/** `recorded` is the exit code that the job's script saved, which is trusted over the batch system's. */
 export function endOf(outcome: JobOutcome, recorded: number | undefined, wasCancelled = false): End {
   const { result } = outcome;
   const code = recorded ?? (outcome.signal ? SIGNALLED + outcome.signal : outcome.exitCode);
   const hasCompleted = (result === "completed" && !code) || (result === "unknown" && code === 0);
-  if (hasCompleted)
-    return {
-      status: "completed",
-      state: result === "unknown" ? "COMPLETED" : outcome.state,
-      exitCode: 0,
-      signal: null,
-    };
+  if (hasCompleted) {
+    const state = result === "unknown" ? "COMPLETED" : outcome.state;
+    return { status: "completed", state, exitCode: 0, signal: null };
+  }
 
   const signal = code !== undefined && code > SIGNALLED && code <= SIGNALLED + LAST_SIGNAL ? code - SIGNALLED : null;
   // Some systems report a job that we cancelled as one that a signal killed.
   const endedByItself = result === "timeout" || (code !== undefined && signal === null);
   const status = result === "cancelled" || (wasCancelled && !endedByItself) ? "cancelled" : "failed";
+  // Where the system has no record, what we know ourselves takes the place of its "unknown".
   const isExplained = result === "unknown" && (code !== undefined || status === "cancelled");
   const state = isExplained ? status.toUpperCase() : outcome.state;
   return { status, state, exitCode: code || null, signal, reason: isExplained ? undefined : outcome.reason };
 }
 
-async function outcomeInLogs({ directory }: PreparedStage, job: Gone["job"]): Promise<JobOutcome | undefined> {
-  const logs = [jobFiles(directory, job.name).stderr, join(arrayDirectory(directory), `${job.id}.log`)];
-  const match = STOPPED_BY_SLURM.exec((await Promise.all(logs.map((path) => logTail(path, 200)))).join("\n"));
-  if (!match) return undefined;
-  const cause = match[1]?.trim();
-  if (!cause) return { result: "cancelled", state: "CANCELLED" };
-  if (cause === "DUE TO TIME LIMIT") return { result: "timeout", state: "TIMEOUT" };
-  return { result: "lost", state: "FAILED", reason: `Slurm stopped it ${cause.toLowerCase()}.` };
+async function outcomeInLogs(stage: PreparedStage, job: Gone["job"]): Promise<JobOutcome | undefined> {
+  const { directory, description } = stage;
+  if (!description.outcomeInLog) return undefined;
+  const paths = [jobFiles(directory, job.name).stderr, join(arrayDirectory(directory), `${job.id}.log`)];
+  const tails = await Promise.all(paths.map((path) => logTail(path, LOG_LINES)));
+  return description.outcomeInLog(tails.join("\n"));
 }

@@ -1,7 +1,7 @@
 // A stage's directory, and stage.json: what was asked for. docs/stored-formats.md has the format.
 import { join } from "node:path";
 import * as v from "valibot";
-import type { ScriptOptions } from "../batch/script.js";
+import type { ScriptOptions } from "../batch/options/interfaces.js";
 import type { JobRequest, SystemSpec } from "../batch/system.js";
 import { BatchpoolError } from "../common/errors.js";
 import { readIfPresent, replaceFile } from "../host/files.js";

@@ -1,42 +1,18 @@
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import * as v from "valibot";
-import { readGpus, withoutGpus } from "../slurm-toolkit/gres.js";
+import { toJobRequest } from "../batch/options/convert.js";
+import { rowsFor, schemasOf } from "../batch/options/row.js";
+import { ALL_OPTIONS, DEFAULT_SYSTEM, SYSTEM_NAMES } from "../batch/registry.js";
 import type { BatchSystem, JobRequest } from "../batch/system.js";
-import { SYSTEM_NAMES } from "../batch/registry.js";
+import { LOCAL_SYSTEM } from "../batch/systems/local/adapter.js";
 import { BatchpoolError, invalidOption } from "../common/errors.js";
-import {
-  duration,
-  flag,
-  parseOptions,
-  size,
-  sizeOrAll,
-  text,
-  texts,
-  walltime,
-  wholeNumber,
-} from "../common/options.js";
+import { duration, flag, parseOptions, text, type ParsedOptions } from "../common/options.js";
 import type { StageJob, StageOptions, StageOutput, StageRequest } from "./types.js";
 
 const MAX_NAME_BYTES = 200;
-const SYSTEMS = [...SYSTEM_NAMES, "local"] as const;
+const SYSTEMS = [...SYSTEM_NAMES, LOCAL_SYSTEM] as const;
 
-const words = v.optional(text);
-const count = v.optional(wholeNumber(1));
-const lines = v.optional(texts);
-const nested = v.optional(v.unknown(), {});
-const command = v.optional(
-  v.union(
-    [
-      v.pipe(
-        text,
-        v.transform((line) => line.trim().split(/\s+/)),
-      ),
-      texts,
-    ],
-    "Use a string, or an array of strings.",
-  ),
-);
-const isSystem = (value: unknown): boolean => typeof (value as Partial<BatchSystem> | null)?.submit === "function";
+const isAdapter = (value: unknown): boolean => typeof (value as Partial<BatchSystem> | null)?.submit === "function";
 const name = v.pipe(
   text,
   v.check(
@@ -45,34 +21,32 @@ const name = v.pipe(
   ),
 );
 const path = v.pipe(text, v.excludes("\0", "A path cannot hold a NUL."));
+/** `checkStageRequest` checks it afterwards, so that an error names the field and not the request. */
+const request = v.optional(
+  v.custom<StageRequest>(() => true),
+  {},
+);
 
-const REQUEST = {
-  ...{ nodes: count, ntasks: count, cores: count, jobCpu: count, gpus: v.optional(wholeNumber(0)), gres: words },
-  ...{ queue: words, partition: words, account: words, qos: words, constraint: words, jobName: words },
-  ...{ memory: v.optional(size("memory")), jobMem: v.optional(sizeOrAll("jobMem")), disk: v.optional(size("disk")) },
-  ...{ walltime: v.optional(walltime("walltime")), parallelEnvironment: words, resourceSpec: words, project: words },
-} satisfies Record<keyof StageRequest, unknown>;
+/** Every system's options are here. The script's renderer refuses those that the stage's system cannot honour. */
+export const STAGE_REQUEST_SCHEMAS = schemasOf(rowsFor(ALL_OPTIONS, "stageRequest"));
 
-const OPTIONS = {
+/** The options that stages share with clusters, and then their own. */
+export const STAGE_SCHEMAS = {
+  ...schemasOf(rowsFor(ALL_OPTIONS, "stage")),
   system: v.optional(
     v.union(
-      [v.picklist(SYSTEMS), v.custom<BatchSystem>(isSystem)],
+      [v.picklist(SYSTEMS), v.custom<BatchSystem>(isAdapter)],
       `Use a BatchSystem, or one of: ${SYSTEMS.join(", ")}.`,
     ),
-    "slurm",
+    DEFAULT_SYSTEM,
   ),
-  request: nested,
-  directory: v.optional(path),
+  request,
+  directory: v.optional(path, ".batchpool/stages"),
   jobNamePrefix: v.optional(v.string("Use a string.")),
-  shebang: v.optional(v.pipe(text, v.regex(/[/ ]bash(\s|$)/, 'Stages need bash, as in "#!/bin/bash -l".'))),
-  ...{ jobExtraDirectives: lines, jobDirectivesSkip: lines, jobScriptPrologue: lines },
-  ...{ submitCommand: command, submitArgs: command, cancelCommand: command },
-  ...{ captureStdout: v.optional(flag, true), captureStderr: v.optional(flag, true) },
-  pollInterval: v.optional(v.pipe(duration("pollInterval"), v.minValue(1, "It must be above zero."))),
+  captureStdout: v.optional(flag, true),
+  captureStderr: v.optional(flag, true),
   outputTimeout: v.optional(duration("outputTimeout"), "10s"),
-  maxPendingJobs: count,
-  jobArray: v.optional(flag, false),
-} satisfies Record<keyof StageOptions, unknown>;
+};
 
 const JOB = {
   name,
@@ -84,7 +58,7 @@ const JOB = {
       "bash reads neither NUL nor Windows line endings (CRLF). Remove them.",
     ),
   ),
-  request: nested,
+  request,
   cwd: v.optional(path),
   outputDirectory: v.optional(path),
   outputs: v.optional(v.array(v.unknown(), "Use an array of { path, format }."), []),
@@ -92,9 +66,7 @@ const JOB = {
 
 const OUTPUT = { path, format: v.optional(v.picklist(["json", "text"], 'Use "json" or "text".')) };
 
-export type Settings = Omit<v.InferOutput<v.ObjectSchema<typeof OPTIONS, undefined>>, "request"> & {
-  request: Partial<JobRequest>;
-};
+export type StageSettings = Omit<ParsedOptions<typeof STAGE_SCHEMAS>, "request"> & { request: Partial<JobRequest> };
 
 export interface CheckedJob {
   name: string;
@@ -111,9 +83,12 @@ export function checkStageName(stageName: string): void {
   parseOptions({ name }, { name: stageName });
 }
 
-export function checkOptions(options: StageOptions): Settings {
-  const settings = parseOptions(OPTIONS, options);
-  return { ...settings, request: checkRequest(settings.request) };
+export function checkStageOptions(options: StageOptions): StageSettings {
+  const settings = parseOptions(STAGE_SCHEMAS, options);
+  if (settings.shebang !== undefined && !/[/ ]bash(\s|$)/.test(settings.shebang)) {
+    throw invalidOption("shebang", settings.shebang, 'Stages need bash, as in "#!/bin/bash -l".');
+  }
+  return { ...settings, request: checkStageRequest(settings.request) };
 }
 
 export function checkJobs(jobs: readonly StageJob[]): CheckedJob[] {
@@ -122,14 +97,15 @@ export function checkJobs(jobs: readonly StageJob[]): CheckedJob[] {
   return Array.from(jobs, (job: StageJob, index) =>
     aboutJob(typeof job?.name === "string" ? job.name : index, () => {
       const { request, outputs, ...checked } = parseOptions(JOB, job);
-      if (names.has(checked.name))
+      if (names.has(checked.name)) {
         throw invalidOption("name", checked.name, "It is a duplicate. Names must be unique.");
+      }
       names.add(checked.name);
       const cwd = checked.cwd ?? checked.outputDirectory;
       const outputDirectory = cwd && resolve(checked.outputDirectory ?? cwd);
       return {
         ...checked,
-        request: checkRequest(request),
+        request: checkStageRequest(request),
         cwd: cwd && resolve(cwd),
         mayCreateCwd: checked.outputDirectory !== undefined && outputDirectory === resolve(cwd ?? ""),
         outputDirectory,
@@ -139,13 +115,7 @@ export function checkJobs(jobs: readonly StageJob[]): CheckedJob[] {
   );
 }
 
-/** A job's request over its stage's. GPUs that it asks for, in `gpus` or in `gres`, replace those in the other too. */
-export function overlayRequest(stage: Partial<JobRequest>, job: Partial<JobRequest>): Partial<JobRequest> {
-  if (job.gpus === undefined && readGpus(job.gres ?? "").size === 0) return { ...stage, ...job };
-  return { ...stage, gpus: undefined, gres: withoutGpus(stage.gres).join() || undefined, ...job };
-}
-
-/** Says which job an error is about. */
+/** Runs `check`, and says in any error that it throws which job that is about. */
 export function aboutJob<Result>(job: string | number, check: () => Result): Result {
   try {
     return check();
@@ -156,21 +126,8 @@ export function aboutJob<Result>(job: string | number, check: () => Result): Res
   }
 }
 
-/** Only the fields that are given, so that one request can be spread over another. */
-function checkRequest(request: unknown): Partial<JobRequest> {
-  const { partition, memory, jobMem, jobCpu, walltime, disk, ...rest } = parseOptions(REQUEST, request);
-  if (partition && rest.queue && partition !== rest.queue) {
-    throw invalidOption("partition", partition, "It is another name for `queue`. Give one of the two.");
-  }
-  const fields: Partial<JobRequest> = {
-    ...rest,
-    queue: rest.queue ?? partition,
-    cores: jobCpu ?? rest.cores,
-    memoryBytes: jobMem ?? memory,
-    walltimeSeconds: walltime,
-    diskBytes: disk,
-  };
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+function checkStageRequest(request: unknown): Partial<JobRequest> {
+  return toJobRequest(parseOptions(STAGE_REQUEST_SCHEMAS, request));
 }
 
 function checkOutput(output: unknown, directory: string | undefined): Required<StageOutput> {

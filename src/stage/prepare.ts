@@ -2,10 +2,14 @@
 import { randomBytes } from "node:crypto";
 import { mkdir, stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { LocalSystem } from "../batch/systems/local/system.js";
+import type { SystemDescription } from "../batch/description.js";
+import { toSystemSettings } from "../batch/options/convert.js";
+import { BUILT_IN_SYSTEMS, createAdapter, describeSystem, loadSystem } from "../batch/registry.js";
 import { renderScript } from "../batch/script.js";
-import type { BatchSystem } from "../batch/system.js";
-import { createBatchSystem, loadSystem } from "../batch/registry.js";
+import type { BatchSystem, JobRequest } from "../batch/system.js";
+import { describeCustomSystem } from "../batch/systems/custom/description.js";
+import { LOCAL_SYSTEM } from "../batch/systems/local/adapter.js";
+import { describeLocalSystem } from "../batch/systems/local/description.js";
 import { newTagPrefix } from "../batch/tags.js";
 import { invalidOption } from "../common/errors.js";
 import { storageFailed } from "../host/files.js";
@@ -23,21 +27,24 @@ import type { StageManifest, PlannedJob } from "./manifest.js";
 import {
   aboutJob,
   checkJobs,
-  checkOptions,
   checkStageName,
-  overlayRequest,
+  checkStageOptions,
   type CheckedJob,
-  type Settings,
+  type StageSettings,
 } from "./options.js";
 import type { StageJob, StageOptions } from "./types.js";
 
 /** Batch systems obey some directives wherever they stand, even in a here-document. */
 const LOOKS_LIKE_DIRECTIVE = /^#(\$|[A-Z]{3})/m;
 
-export interface PreparedStage {
+interface StageSystem {
+  description: SystemDescription;
+  system: BatchSystem;
+}
+
+export interface PreparedStage extends StageSystem {
   directory: string;
   manifest: StageManifest;
-  system: BatchSystem;
 }
 
 export async function prepareStage(
@@ -46,29 +53,31 @@ export async function prepareStage(
   options: StageOptions,
 ): Promise<PreparedStage> {
   checkStageName(name);
-  const settings = checkOptions(options);
+  const settings = checkStageOptions(options);
   const jobs = checkJobs(stageJobs);
-  const directory = resolve(settings.directory ?? ".batchpool/stages", `${name}-${randomBytes(4).toString("hex")}`);
-  const system = systemFor(settings, directory);
+  const directory = resolve(settings.directory, `${name}-${randomBytes(4).toString("hex")}`);
+  const { description, system } = systemFor(settings, directory);
   const { shebang, jobExtraDirectives, jobDirectivesSkip, jobNamePrefix = `${name}-` } = settings;
-  const hasArrays = settings.jobArray && system.syntax.arrayIndex !== undefined;
-  if (settings.jobArray && !hasArrays && system.name !== "local") {
+  const hasArrays = settings.jobArray === true && system.syntax.arrayIndex !== undefined;
+  // A stage that is written for a cluster can be tried on this machine unchanged.
+  if (settings.jobArray && !hasArrays && !description.runsOnThisMachine) {
     throw invalidOption("jobArray", true, `The ${system.name} system has no job arrays. Leave it out.`);
   }
 
   const plans = jobs.map((job) => {
     const request = {
-      jobName: queueName(system, jobNamePrefix + job.name),
-      ...overlayRequest(settings.request, job.request),
+      jobName: queueName(description, jobNamePrefix + job.name),
+      ...overlayRequest(description, settings.request, job.request),
     };
     const planned = { ...job, request };
     return { ...planned, script: aboutJob(job.name, () => renderJobScript(system, directory, planned, settings)) };
   });
   await checkWorkingDirectories(jobs);
   // With a wrapper or extra arguments, the script does not tell what is asked for.
-  if (system.name === "slurm" && !settings.submitCommand && !settings.submitArgs?.length && plans.length > 0) {
-    const { preflight } = await import("../slurm-toolkit/preflight.js");
-    await preflight([...groupBy(plans, shapeOf).values()].map(([first]) => first));
+  const scriptsTellAll = !settings.submitCommand && !settings.submitArgs?.length;
+  if (description.preflight && scriptsTellAll && plans.length > 0) {
+    const oneOfEachShape = [...groupBy(plans, shapeOf).values()].map(([first]) => first);
+    await description.preflight(oneOfEachShape);
   }
 
   const manifest: StageManifest = {
@@ -84,11 +93,13 @@ export async function prepareStage(
     captureStderr: settings.captureStderr,
     jobs: plans.map(({ name, request, outputDirectory, outputs }) => ({ name, request, outputDirectory, outputs })),
   };
-  await writeStage(directory, plans).catch((error: unknown) =>
-    Promise.reject(storageFailed("write", directory, error)),
-  );
+  try {
+    await writeStage(directory, plans);
+  } catch (error) {
+    throw storageFailed("write", directory, error);
+  }
   writeManifest(directory, manifest);
-  return { directory, manifest, system };
+  return { directory, manifest, description, system };
 }
 
 export async function loadStage(path: string): Promise<PreparedStage> {
@@ -96,33 +107,61 @@ export async function loadStage(path: string): Promise<PreparedStage> {
   const directory = resolve(path);
   const manifest = await readManifest(directory);
   const spec = manifest.system;
-  // Working on a stage runs the commands or the module that it names.
+  // Working on a stage runs the commands or the module that its manifest names, so the manifest must be the user's own.
   if ((await stat(manifestPath(directory))).uid !== process.getuid?.()) {
     throw invalidOption("directory", path, "This stage is another user's. Read its files, or open a copy of it.");
   }
-  const isLocal = spec.name === "local" && spec.module === undefined;
-  const system = isLocal ? new LocalSystem(spoolDirectory(directory)) : await loadSystem(spec);
-  return { directory, manifest, system };
+  const isLocal = spec.name === LOCAL_SYSTEM && spec.module === undefined;
+  return { directory, manifest, ...(isLocal ? localSystem(directory) : withDescription(await loadSystem(spec))) };
 }
 
-/** The same for jobs that ask for the same, whatever their names. */
+/** A key that is equal for jobs that ask for the same, whatever their names. */
 export function shapeOf({ request }: PlannedJob): string {
   return JSON.stringify({ ...request, jobName: undefined }, Object.keys(request).sort());
 }
 
-/** Only Slurm takes any text as a job's name, and a stage must not fail elsewhere over a label. */
-function queueName(system: BatchSystem, name: string): string {
-  return system.name === "slurm" ? name : name.replaceAll(/[^\w.-]/g, "_").replace(/^(?![a-z])/i, "j");
+/** A name that the system takes: a stage must not fail over a label that it has made up. */
+function queueName({ takesAnyJobName }: SystemDescription, name: string): string {
+  return takesAnyJobName ? name : name.replaceAll(/[^\w.-]/g, "_").replace(/^(?![a-z])/i, "j");
 }
 
-function systemFor({ system, submitCommand, submitArgs, cancelCommand }: Settings, directory: string): BatchSystem {
-  if (system === "local") return new LocalSystem(spoolDirectory(directory));
-  if (typeof system === "string") return createBatchSystem(system, { submitCommand, submitArgs, cancelCommand });
-  if (!submitCommand && !submitArgs && !cancelCommand) return system;
-  throw invalidOption("system", system.name, "Give `submitCommand`, `submitArgs` and `cancelCommand` to the adapter.");
+function overlayRequest(
+  description: SystemDescription,
+  stage: Partial<JobRequest>,
+  job: Partial<JobRequest>,
+): Partial<JobRequest> {
+  return description.overlayRequest?.(stage, job) ?? { ...stage, ...job };
 }
 
-function renderJobScript(system: BatchSystem, stage: string, job: CheckedJob & PlannedJob, settings: Settings): string {
+function systemFor(settings: StageSettings, directory: string): StageSystem {
+  const { system } = settings;
+  if (system === LOCAL_SYSTEM) return localSystem(directory);
+  const systemSettings = toSystemSettings(settings);
+  if (typeof system === "string") {
+    const description = describeSystem(system);
+    return { description, system: createAdapter(description, systemSettings) };
+  }
+  const given = Object.keys(systemSettings).map((name) => `\`${name}\``);
+  if (given.length === 0) return withDescription(system);
+  throw invalidOption("system", system.name, `An adapter has its own settings. Give ${given.join(", ")} to it.`);
+}
+
+function localSystem(stage: string): StageSystem {
+  const description = describeLocalSystem(spoolDirectory(stage));
+  return { description, system: createAdapter(description, {}) };
+}
+
+/** For an adapter that is already made, by `createBatchSystem` or by a site. */
+function withDescription(system: BatchSystem): StageSystem {
+  return { description: BUILT_IN_SYSTEMS.get(system.name) ?? describeCustomSystem(() => system), system };
+}
+
+function renderJobScript(
+  system: BatchSystem,
+  stage: string,
+  job: CheckedJob & PlannedJob,
+  settings: StageSettings,
+): string {
   const { directory, stdout, stderr } = jobFiles(stage, job.name);
   const { name, command, cwd = directory, outputDirectory = directory } = job;
   const isPlain = !LOOKS_LIKE_DIRECTIVE.test(command) && !command.includes("BATCHPOOL_END");

@@ -4,7 +4,6 @@ import type { PollAnswer } from "../batch/poller.js";
 import { renderScript } from "../batch/script.js";
 import { SubmitPacer, type SentSubmission } from "../batch/submit-pacer.js";
 import type { SubmitFailure, SubmitResult } from "../batch/system.js";
-import { LocalSystem } from "../batch/systems/local/system.js";
 import { BatchpoolError } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { readIfPresent, replaceFile } from "../host/files.js";
@@ -222,10 +221,10 @@ export class StageSubmitter {
 
   /** Each kind of failure is reported once. */
   #holdBack(failure: SubmitFailure, error: BatchpoolError): void {
-    const { manifest, system } = this.#stage;
+    const { manifest, description } = this.#stage;
     this.holdReason = error.message;
     // Waiting for this machine's cores is the usual course of a local stage.
-    const isUsual = failure === "limited" && system instanceof LocalSystem;
+    const isUsual = failure === "limited" && description.runsOnThisMachine;
     if (isUsual || this.#reportedFailures.has(failure)) return;
     this.#reportedFailures.add(failure);
     notify(`Stage ${manifest.name} will try again. ${error.message}`);

@@ -1,6 +1,5 @@
 import { Poller, type PollAnswer } from "../batch/poller.js";
 import type { JobSelection, JobStatus } from "../batch/system.js";
-import { LocalSystem } from "../batch/systems/local/system.js";
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { findEnds } from "./endings.js";
@@ -61,7 +60,7 @@ export class StageTracker {
     this.#stage = stage;
     this.journal = new StageJournal(stage.directory, stage.manifest);
     this.submitter = new StageSubmitter(stage, this.journal);
-    const pace = stage.system instanceof LocalSystem ? LOCAL_POLL_MS : POLL_MS;
+    const pace = stage.description.runsOnThisMachine ? LOCAL_POLL_MS : POLL_MS;
     const minimumMs = stage.manifest.pollIntervalMs ?? pace.minimumMs;
     const maximumMs = Math.max(minimumMs, Math.min(pace.maximumMs, MAX_POLL_GROWTH * minimumMs));
     this.#poller = new Poller(stage.system, { selection: () => this.#nextQuestion(), minimumMs, maximumMs });

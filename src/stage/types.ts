@@ -1,37 +1,28 @@
 // What users of stages pass in and get back.
+import type {
+  BatchCommandsOptions,
+  QueueOptions,
+  RequestOverrides,
+  ScriptOptions,
+} from "../batch/options/interfaces.js";
+import type { SystemJobOptions, SystemName } from "../batch/registry.js";
 import type { BatchSystem } from "../batch/system.js";
-import type { SystemName } from "../batch/registry.js";
 
 /** What a job asks of the batch system. Sizes and durations are strings with their unit. */
-export interface StageRequest {
-  nodes?: number;
+export interface StageRequest extends QueueOptions, RequestOverrides, SystemJobOptions {
+  /** Tasks in the whole job. By default one on each node. */
   ntasks?: number;
   /** For each task. */
   cores?: number;
-  /** For each node, as are `gpus`. */
+  /** For each node. */
   memory?: string;
+  /** For each node. */
   gpus?: number;
+  /** Slurm: generic resources, such as `"gpu:a100:2"`. */
   gres?: string;
-  queue?: string;
-  /** The same as `queue`. */
-  partition?: string;
-  account?: string;
-  qos?: string;
-  constraint?: string;
   walltime?: string;
   /** The name in the queue. By default `jobNamePrefix`, then the job's own name. */
   jobName?: string;
-  /** As for a cluster, these take the place of `cores` and `memory`. */
-  jobCpu?: number;
-  jobMem?: string;
-  /** Grid Engine. */
-  parallelEnvironment?: string;
-  /** PBS, Grid Engine and LSF. */
-  resourceSpec?: string;
-  /** Grid Engine and LSF. */
-  project?: string;
-  /** HTCondor. */
-  disk?: string;
 }
 
 export interface StageOutput {
@@ -55,28 +46,21 @@ export interface StageJob {
   outputs?: readonly StageOutput[];
 }
 
-export interface StageOptions {
+export interface StageOptions extends ScriptOptions, BatchCommandsOptions {
   /** `"slurm"` by default. `"local"` runs the jobs on this machine. */
   system?: SystemName | "local" | BatchSystem;
+  /** What each job asks for, unless its own `request` says otherwise. */
   request?: StageRequest;
   /** The stage gets a new directory in this one, which the nodes must see. By default `.batchpool/stages`. */
   directory?: string;
   /** By default the stage's name and a dash. */
   jobNamePrefix?: string;
-  shebang?: string;
-  jobExtraDirectives?: readonly string[];
-  jobDirectivesSkip?: readonly string[];
-  jobScriptPrologue?: readonly string[];
-  submitCommand?: string | readonly string[];
-  submitArgs?: string | readonly string[];
-  cancelCommand?: string | readonly string[];
   /** `false` keeps a log out of the results. It is written all the same. */
   captureStdout?: boolean;
   captureStderr?: boolean;
-  /** The shortest pause between queries. */
-  pollInterval?: string;
   /** How long to wait for the files of a job that has ended. By default 10 s. */
   outputTimeout?: string;
+  /** The most jobs that may wait in the queue at once. */
   maxPendingJobs?: number;
   /** Submit jobs that have the same request as arrays. */
   jobArray?: boolean;

@@ -17,7 +17,7 @@ export interface WorkerFlags {
 
 export const WORKER_FLAGS_HELP = `
 Options:
-  --cores <count>           default: the Slurm job's, else the machine's
+  --cores <count>           default: the job's, else the machine's
   --memory <size>           likewise, such as 16GB
   --gpus <count>            likewise
   --processes <count>       the most tasks at once (default: cores)
@@ -40,12 +40,12 @@ const OPTIONS = {
   walltime: one,
   "local-directory": one,
   "node-options": many,
-  // Only clusters pass these two: the pool that started it, and to exit when standard input closes.
+  // Only clusters pass these two. One names the worker's pool; the other makes it exit when standard input closes.
   pool: one,
   "parent-pipe": { type: "boolean" },
 } as const;
 
-/** With Node's own parser, because every job's start waits for what a worker loads. */
+/** This uses Node's own parser and not the option table, because every job's start waits for what a worker loads. */
 export function parseWorkerFlags(args: string[]): WorkerFlags {
   let parsed;
   try {
@@ -54,10 +54,12 @@ export function parseWorkerFlags(args: string[]): WorkerFlags {
     throw new BatchpoolError("INVALID_OPTION", `${messageOf(cause)}\nSee \`batchpool worker --help\`.`, { cause });
   }
   const { values, positionals } = parsed;
-  if (positionals.length !== 1)
+  const [connectionFile, ...surplus] = positionals;
+  if (connectionFile === undefined || surplus.length > 0) {
     throw invalidOption("connection file", positionals, "Name exactly one: `cluster.connectionFile`.");
+  }
   return {
-    connectionFile: resolve(positionals[0]!),
+    connectionFile: resolve(connectionFile),
     pool: values.pool,
     stated: {
       cores: parseCount(values.cores, "--cores", 1),
@@ -67,7 +69,7 @@ export function parseWorkerFlags(args: string[]): WorkerFlags {
       resources: Object.fromEntries((values.resources ?? []).map(parseCounter)),
     },
     deathTimeoutMs: parseDuration(values["death-timeout"] ?? "60s", "--death-timeout"),
-    // To Slurm, no time means no limit.
+    // As to a batch system, a walltime of 0 means no limit.
     walltimeMs: 1000 * (parseWalltime(values.walltime ?? "0", "--walltime") || Infinity),
     localDirectory: values["local-directory"],
     nodeOptions: values["node-options"] ?? [],

@@ -1,43 +1,70 @@
-import { existsSync } from "node:fs";
+// What a worker has to run tasks with: what its flags state, else what its job was given, else what the machine has.
 import { availableParallelism, totalmem } from "node:os";
 import { invalidOption } from "../common/errors.js";
 import { MiB } from "../common/units.js";
+import { machineGpus, visibleGpus } from "../host/gpus.js";
 import type { WorkerResources } from "../protocol/resources.js";
 
 export interface NodeShape {
   resources: WorkerResources;
+  /** Its GPUs, as `CUDA_VISIBLE_DEVICES` names them. */
   devices: string[];
 }
 
-/** What a worker has: what it was told, else what Slurm gave its job, else what the machine has. */
+/** What a job was given on this node, as far as it is known. */
+type JobShare = Partial<Pick<WorkerResources, "cores" | "memoryBytes" | "gpus">>;
+
 export async function nodeShape(stated: Partial<WorkerResources>, env: NodeJS.ProcessEnv): Promise<NodeShape> {
-  const count = (name: string): number | undefined => (/^\d+$/.test(env[name] ?? "") ? Number(env[name]) : undefined);
-  const allocatedCores = count("SLURM_CPUS_ON_NODE");
-  const cores = stated.cores ?? (allocatedCores || availableParallelism());
-  // To Slurm, no memory means all of it.
-  const allocatedMiB = count("SLURM_MEM_PER_NODE") ?? (count("SLURM_MEM_PER_CPU") ?? 0) * (allocatedCores ?? cores);
-  const memoryBytes =
-    stated.memoryBytes ?? (allocatedMiB * MiB || Math.min(totalmem(), process.constrainedMemory() || Infinity));
-
+  const share = shareFromJobScript(stated, env) ?? shareFromSlurm(stated, env);
+  const cores = stated.cores ?? share.cores ?? availableParallelism();
+  const memoryBytes = stated.memoryBytes ?? share.memoryBytes ?? machineMemoryBytes();
   const processes = stated.processes ?? cores;
-  if (processes > cores)
+  if (processes > cores) {
     throw invalidOption("processes", processes, `This worker has ${cores} cores: use at most that many.`);
+  }
 
-  const visible = env.CUDA_VISIBLE_DEVICES?.split(",").filter((device) => !/^(|-1|NoDevFiles)$/.test(device.trim()));
-  const wanted =
-    stated.gpus ?? count("SLURM_GPUS_ON_NODE") ?? (env.SLURM_JOB_ID ? 0 : (visible?.length ?? (await machineGpus())));
-  const devices = visible?.length
-    ? visible.slice(0, wanted)
-    : Array.from({ length: wanted }, (_, device) => String(device));
+  const gpus = stated.gpus ?? share.gpus ?? (await machineGpus(env));
+  const visible = visibleGpus(env) ?? [];
+  const devices = visible.length > 0 ? visible.slice(0, gpus) : Array.from({ length: gpus }, (_, at) => String(at));
   return {
     resources: { cores, memoryBytes, gpus: devices.length, processes, resources: stated.resources ?? {} },
     devices,
   };
 }
 
-async function machineGpus(): Promise<number> {
-  // Asking takes a good part of a second, which only a machine with the driver should pay.
-  if (!existsSync("/dev/nvidiactl")) return 0;
-  const { gpu } = await import("systeminformation");
-  return (await gpu()).filter(({ vendor }) => /nvidia/i.test(vendor)).length;
+/** From the variables that templates/job.sh.eta exports, each in the way that its batch system's description says. */
+function shareFromJobScript(stated: Partial<WorkerResources>, env: NodeJS.ProcessEnv): JobShare | undefined {
+  if (env.BATCHPOOL_JOB_CORES === undefined) return undefined;
+  const memoryMiB = readCount(env.BATCHPOOL_JOB_MEMORY_MIB);
+  return {
+    // The variable is empty if the system did not say. Any job has one core, and `processes` asks for that many.
+    cores: Math.max(readCount(env.BATCHPOOL_JOB_CORES) ?? 0, stated.processes ?? 1),
+    memoryBytes: memoryMiB ? memoryMiB * MiB : undefined,
+    gpus: readCount(env.BATCHPOOL_JOB_GPUS) ?? visibleGpus(env)?.length ?? 0,
+  };
+}
+
+/**
+ * Slurm's variables are read here, and not by the job script: they differ from node to node, and in a Slurm job a
+ * worker may have been started by hand.
+ */
+function shareFromSlurm(stated: Partial<WorkerResources>, env: NodeJS.ProcessEnv): JobShare {
+  const cores = readCount(env.SLURM_CPUS_ON_NODE) || undefined;
+  const memoryPerCpuMiB = readCount(env.SLURM_MEM_PER_CPU) ?? 0;
+  const memoryMiB =
+    readCount(env.SLURM_MEM_PER_NODE) ?? memoryPerCpuMiB * (cores ?? stated.cores ?? availableParallelism());
+  return {
+    cores,
+    // To Slurm, 0 means all of the node's memory.
+    memoryBytes: memoryMiB > 0 ? memoryMiB * MiB : undefined,
+    gpus: readCount(env.SLURM_GPUS_ON_NODE) ?? (env.SLURM_JOB_ID ? 0 : undefined),
+  };
+}
+
+function machineMemoryBytes(): number {
+  return Math.min(totalmem(), process.constrainedMemory() || Infinity);
+}
+
+function readCount(text = ""): number | undefined {
+  return /^\d+$/.test(text) ? Number(text) : undefined;
 }

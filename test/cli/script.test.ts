@@ -20,6 +20,19 @@ test("master --dry-run passes on what follows --", async () => {
   expect(stdout).toMatch(/--cpus-per-task=2\n#SBATCH --time=02:00:00\n[^]* \/a\.js --cores 'b c' &/);
 });
 
+test("--transfer-files and --srun-args reach the script", async () => {
+  const condor = await batchpool("script", "--system=htcondor", "--transfer-files=/a", "--transfer-files=/b");
+  expect(condor.stdout).toMatch(/^#CONDOR transfer_input_files = .*connection\.json, \/a, \/b$/m);
+  const env = { SLURM_JOB_ID: "7", SLURM_JOB_CPUS_PER_NODE: "4" };
+  const step = await execa("node", ["dist/cli.js", "script", "--system=allocation", "--srun-args=--label"], { env });
+  expect(step.stdout).toMatch(/^exec srun .* --label /m);
+});
+
+test("master --system allocation asks Slurm for the nodes", async () => {
+  const { stdout } = await batchpool("master", "/a.js", "--dry-run", "--system=allocation", "--nodes=3", "--cores=4");
+  expect(stdout).toContain("#SBATCH --nodes=3\n#SBATCH --ntasks-per-node=1\n#SBATCH --cpus-per-task=4\n");
+});
+
 test.for([
   [["script", "--cores", "two"], /whole number/],
   [["script", "--memory", "16"], /`memory`.*"16GB"/],

@@ -40,15 +40,6 @@ test("--config settles the system, and --system and other flags override it", ()
   expect(script("--system", "torque", "--queue", "short")).toContain("#PBS -q short\n#PBS -l nodes=1:ppn=2\n");
 });
 
-test("a master job takes the parts of resourceSpec that are not about size", () => {
-  const cluster = new PBSCluster({ resourceSpec: "select=1:ncpus=64,filesystems=home" });
-  expect(cluster.masterScript({ script: "a.js" }).match(/-l .*/g)).toEqual([
-    "-l select=1:ncpus=2",
-    "-l walltime=24:00:00",
-    "-l filesystems=home",
-  ]);
-});
-
 test("what is ambiguous or would break the job is refused", () => {
   expect(() => new LSFCluster({ walltime: "01:30" })).toThrow(refusal("walltime"));
   expect(() => new SLURMCluster({ disk: "1GB" })).toThrow(refusal("disk"));

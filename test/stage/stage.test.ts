@@ -3,7 +3,7 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { openStage, runStage, submitStage } from "batchpool";
 import { expect, test } from "vitest";
-import { overlayRequest } from "../../src/stage/options.js";
+import { SLURM } from "../../src/batch/systems/slurm/description.js";
 import { scratchDirectory } from "../support/scratch.js";
 import { column, PATIENCE, stageContract } from "./contract.js";
 
@@ -71,7 +71,7 @@ test.each([
   [{ gpus: 1 }, { gres: "gpu:a100:2" }, { gres: "gpu:a100:2" }],
   [{ gpus: 1 }, { gres: "tmp:9" }, { gres: "tmp:9", gpus: 1 }],
 ])("a stage's %j under a job's %j is %j", (stage, job, request) => {
-  expect(overlayRequest(stage, job)).toEqual(request);
+  expect(SLURM.overlayRequest(stage, job)).toEqual(request);
 });
 
 test("jobs wait for this machine's cores, and one that waits is cancelled without running", async () => {

@@ -4,6 +4,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { describeCustomSystem } from "../../src/batch/systems/custom/description.js";
 import { readManifest } from "../../src/stage/manifest.js";
 import { prepareStage } from "../../src/stage/prepare.js";
 import { OpenStage } from "../../src/stage/stage.js";
@@ -38,6 +39,13 @@ async function jobsAfter(seconds, stage) {
 }
 
 const pausesOf = ({ submissions }) => submissions.slice(1).map(({ at }, index) => at - submissions[index].at);
+
+test("`commandTimeout` reaches the adapter and the manifest, and is refused beside a ready adapter", async () => {
+  const options = { system: "lsf", directory: scratchDirectory(), commandTimeout: "5s" };
+  const { manifest } = await prepareStage("s", jobsNamed("a"), options);
+  expect(manifest.system).toEqual({ name: "lsf", settings: { commandTimeoutMs: 5000 } });
+  await expect(newStage("a", [], { commandTimeout: "5s" })).rejects.toThrow("Give `commandTimeoutMs` to it");
+});
 
 test("a refusal that passes, after an earlier success, is tried again and cancels nothing", async () => {
   const { system, stage } = await newStage("abc", ["accepted", "refused"]);
@@ -127,7 +135,8 @@ test("a submitter is taken for dead only when it is known to be, or after three 
     vi.setSystemTime(claim.at + ageMs);
     const system = new MockSystem();
     const stored = { ...manifest, system: { ...manifest.system, settings } };
-    await jobsAfter(10, new OpenStage({ directory: copy.directory, manifest: stored, system }));
+    const description = describeCustomSystem(() => system);
+    await jobsAfter(10, new OpenStage({ directory: copy.directory, manifest: stored, description, system }));
     return system.submissions.length > 0;
   }
 

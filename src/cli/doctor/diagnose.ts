@@ -141,6 +141,6 @@ function prologuePassed(settings: ClusterSettings): Finding {
 function judgeDirectory(site: DoctorContext, directory: string, { host, directoryProblem }: NodeReport): Finding {
   if (directoryProblem === undefined) return passed("directory", `${host} can read and write ${dirname(directory)}.`);
   const problem = `${host} cannot write in ${directory} (${directoryProblem}).`;
-  if (site.options.fileTransfer) return skipped("directory", `${problem} Files are transferred instead.`);
+  if (site.definition.transfersFiles) return skipped("directory", `${problem} Files are transferred instead.`);
   return failed("directory", problem, "directory", MUST_BE_SHARED);
 }

@@ -1,4 +1,4 @@
-import { clusterKind, createCluster, resolveConfig } from "../../cluster/create-cluster.js";
+import { clusterKind, createRuntime, resolveConfig } from "../../cluster/create-cluster.js";
 import { checkCommands } from "./commands.js";
 import { skipped, type DoctorContext, type Finding } from "./finding.js";
 import { checkInterface } from "./network.js";
@@ -22,7 +22,7 @@ export async function* examine(clusterOptions: Record<string, unknown>, trial: T
 
 function describeSite({ system: givenSystem, ...givenOptions }: Record<string, unknown>): DoctorContext {
   // Throws what the user's script would. For an option from a configuration file, the error says where it is written.
-  createCluster(givenSystem as string | undefined, givenOptions).jobScript();
+  createRuntime(givenSystem as string | undefined, givenOptions).defaultPool.jobScript();
   const { system, options } = resolveConfig(givenSystem as string | undefined, givenOptions);
   const kind = clusterKind(system);
   return { system, kind, options, definition: kind.define(options) };

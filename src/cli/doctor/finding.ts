@@ -30,8 +30,3 @@ export interface DoctorContext {
   /** What the options come to: the parsed `settings`, and the `batchSystem` that they describe. */
   definition: ClusterDefinition;
 }
-
-/** An option that takes words, as a list. */
-export function wordsOf(value: unknown): string[] {
-  return typeof value === "string" ? value.trim().split(/\s+/) : ((value as string[] | undefined) ?? []);
-}

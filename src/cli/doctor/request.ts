@@ -1,47 +1,39 @@
-import { checkRequest, type RequestProblem } from "../../slurm-toolkit/check.js";
-import { parseJobScript } from "../../slurm-toolkit/parse.js";
-import { listPartitions } from "../../slurm-toolkit/partitions.js";
-import { quoteWord } from "../../slurm-toolkit/words.js";
-import { createCluster } from "../../cluster/create-cluster.js";
+// Holds the request of a real worker's job against the site's limits, since the doctor's own job asks for less.
+import type { LimitProblem } from "../../batch/description.js";
+import type { OptionRow } from "../../batch/options/row.js";
+import { COMMON_OPTIONS } from "../../batch/options/table.js";
+import { describeSystem } from "../../batch/registry.js";
+import { optionForField } from "../../batch/request.js";
+import { createRuntime } from "../../cluster/create-cluster.js";
 import { codeOf, messageOf } from "../../common/errors.js";
-import { failed, passed, skipped, wordsOf, type Finding, type DoctorContext } from "./finding.js";
+import { failed, passed, skipped, type DoctorContext, type Finding } from "./finding.js";
 
-/** The option that sets each amount, and the one that overrides it. */
-const OPTIONS: Partial<Record<RequestProblem["kind"], [string, string?]>> = {
-  time: ["walltime"],
-  nodes: ["nodes"],
-  cpus: ["cores", "jobCpu"],
-  memory: ["memory", "jobMem"],
-  gpus: ["gpus"],
-};
-
-/** Checks the request of a real worker's job, which the small job does not make. */
-export async function checkLimits(site: DoctorContext): Promise<Finding[]> {
-  if (site.system !== "slurm") return [skipped("request", "Only Slurm's limits can be looked up.")];
-  const [shebang, ...lines] = createCluster(site.system, site.options).jobScript().split("\n");
-  // sbatch's arguments beat the script, as a last directive does.
-  const submitArgs = wordsOf(site.options.submitArgs).map((word) => quoteWord(word, "submitArgs"));
-  const directives = [...lines.filter((line) => line.startsWith("#SBATCH")), `#SBATCH ${submitArgs.join(" ")}`];
-  const { request } = parseJobScript([shebang, ...directives, ""].join("\n"));
+export async function checkLimits({ system, options, definition }: DoctorContext): Promise<Finding[]> {
+  const description = describeSystem(system);
+  if (!description.checkLimits) return [skipped("request", `${description.title}'s limits cannot be looked up.`)];
+  const script = createRuntime(system, options).defaultPool.jobScript();
   try {
-    const [problems, partitions] = await Promise.all([checkRequest(request), listPartitions()]);
-    const names = [...new Set(partitions.map(({ name }) => name))];
-    if (problems.length > 0) return problems.map((problem) => explain(problem, site, names));
-    const target = request.partitions?.join() ?? partitions.find(({ isDefault }) => isDefault)?.name;
-    return [passed("request", `It is within the limits of ${target ? `partition ${target}` : "a partition"}.`)];
+    const { target, queues, problems } = await description.checkLimits(script, definition.settings.submitArgs ?? []);
+    if (problems.length > 0) return problems.map((problem) => explain(problem, options, queues));
+    return [passed("request", `It is within the limits of ${target}.`)];
   } catch (error) {
     if (codeOf(error) !== "COMMAND_FAILED") throw error;
-    return [skipped("request", `The partitions cannot be looked up: ${messageOf(error)}`)];
+    return [skipped("request", `The site's limits cannot be looked up: ${messageOf(error)}`)];
   }
 }
 
-function explain({ kind, message, fits }: RequestProblem, { options }: DoctorContext, partitions: string[]): Finding {
-  if (kind === "exclusive" || kind === "option")
-    return failed("request", message, "jobExtraDirectives", "must change.");
-  const [option, override = ""] = OPTIONS[kind] ?? [];
-  if (option === undefined) {
-    return failed("request", message, "queue", `must be one of: ${(fits.length > 0 ? fits : partitions).join(", ")}.`);
+function explain({ cause, message, fits }: LimitProblem, options: object, queues: string[]): Finding {
+  if (cause === "directive") return failed("request", message, "jobExtraDirectives", "must change.");
+  if (cause === "queue") {
+    return failed("request", message, "queue", `must be one of: ${(fits.length > 0 ? fits : queues).join(", ")}.`);
   }
   const otherwise = fits.length > 0 ? `, or --queue one of: ${fits.join(", ")}` : "";
-  return failed("request", message, override in options ? override : option, `must be lower${otherwise}.`);
+  return failed("request", message, optionBehind(cause, options), `must be lower${otherwise}.`);
+}
+
+/** The option that decides a field of the request, such as `jobCpu` and not `cores` if both are given. */
+function optionBehind(field: string, options: object): string {
+  const rows = Object.entries<OptionRow>(COMMON_OPTIONS);
+  const [given] = rows.findLast(([option, row]) => row.requestField === field && option in options) ?? [];
+  return given ?? optionForField(field);
 }

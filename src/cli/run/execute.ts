@@ -1,3 +1,4 @@
+// `batchpool run`: runs a command for each item, prints the outputs, and reports the commands that failed.
 import { readFileSync, statSync } from "node:fs";
 import { digest, itemKey } from "../../client/checkpoint/canonical.js";
 import { Checkpoint } from "../../client/checkpoint/checkpoint.js";
@@ -7,9 +8,9 @@ import { codeOf, invalidOption, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { joinShell } from "../../common/shell.js";
 import type { CommandResult } from "../../protocol/command.js";
-import type { RunFlags } from "../run.js";
-import { commandFor, readWork } from "./items.js";
-import { placeFor } from "./place.js";
+import type { RunFlags } from "./flags.js";
+import { commandFor, readItems } from "./items.js";
+import { placeFor, type RunPlace } from "./place.js";
 
 /** Latin-1 keeps every byte, whatever a command prints. */
 const EXEC_OPTIONS = { stripFinalNewline: false, encoding: "latin1" } as const;
@@ -17,71 +18,67 @@ const SCRIPT = /\.(sh|bash|py|r|jl|pl|rb|awk|[cm]?[jt]s)$/i;
 /** Errors that are one command's own. Any other ends the run. */
 const COMMAND_ERRORS = ["COMMAND_FAILED", "TIMEOUT", "TASK_CRASHED", "TOO_LARGE"];
 
-interface Ending {
+/** How one command ended. A checkpoint stores this as JSON. */
+interface CommandEnd {
   stdout: string;
   stderr: string;
+  /** Why it failed, if it did. */
   failure?: string;
 }
 
 export async function execute(words: string[], flags: RunFlags): Promise<void> {
   if (flags.reuse && !flags.checkpoint) throw invalidOption("reuse", true, "It goes with --checkpoint.");
-  const { cluster, jobsFor, hint } = await placeFor(flags);
-  const client = new Client(cluster, { timeout: flags.timeout, retries: flags.retries, gpus: flags.taskGpus });
-  const { template, items } = await readWork(words, flags.null ?? false);
+  const place = await placeFor(flags);
+  const client = new Client(place.runtime, { timeout: flags.timeout, retries: flags.retries, gpus: flags.taskGpus });
+  const { template, items } = await readItems(words, flags.null ?? false);
 
-  let stop: (error: unknown) => void;
-  const stopped = new Promise<never>((_, reject) => (stop = reject));
-  const fail = (error: unknown): void => stop(error);
-  process.stdout.on("error", fail);
-  const request = { path: flags.checkpoint!, reuse: flags.reuse ?? false, reuseHint: "add --reuse" };
-  const checkpoint = flags.checkpoint ? Checkpoint.open(request, fingerprintOf(template), fail) : undefined;
+  // A failure of the output, the checkpoint or the pool ends the whole run.
+  let abort!: (error: unknown) => void;
+  const aborted = new Promise<never>((_, reject) => {
+    abort = reject;
+  });
+  process.stdout.on("error", abort);
+  const checkpoint = openCheckpoint(flags, template, abort);
+  const jobs = new JobScaler(place, abort);
+  const printer = new OutputPrinter(flags.unordered ?? false);
 
-  let [unfinished, jobs] = [0, 0];
-  const rescale = (): void => {
-    if (jobsFor(unfinished) !== jobs && unfinished > 0)
-      cluster.scale({ jobs: (jobs = jobsFor(unfinished)) }).catch(fail);
-  };
-  const run = async (item: string[]): Promise<Ending> => {
+  const run = async (item: string[]): Promise<CommandEnd> => {
     const key = itemKey(item);
     const saved = checkpoint?.take(key);
-    if (saved) return JSON.parse(saved.encoded as string) as Ending;
-    unfinished++;
-    // The number of jobs has to be set before the first command, or a local cluster would choose its own.
-    await Promise.resolve();
-    rescale();
-    const ending = await runCommand(client, commandFor(template, item));
-    if (!ending.failure) checkpoint?.record(key, JSON.stringify(ending));
-    unfinished--;
-    rescale();
-    return ending;
+    if (saved) return JSON.parse(saved.encoded as string) as CommandEnd;
+    await jobs.addCommand();
+    const end = await runOneCommand(client, commandFor(template, item));
+    if (!end.failure) checkpoint?.record(key, JSON.stringify(end));
+    jobs.removeCommand();
+    return end;
   };
 
-  const printer = new Printer(flags.unordered ?? false);
   try {
-    const all = items.map(async (item, index) => printer.print(index, await run(item)));
-    await Promise.race([Promise.all(all), stopped]);
+    const printed = items.map(async (item, index) => printer.print(index, await run(item)));
+    await Promise.race([Promise.all(printed), aborted]);
+    // Closing writes the last records. If that fails, `aborted` has rejected by the next line.
     checkpoint?.close();
-    await Promise.race([stopped, Promise.resolve()]);
+    await Promise.race([aborted, Promise.resolve()]);
   } catch (error) {
-    if (hint && codeOf(error) === "SUBMIT_FAILED") (error as Error).message += `\n${hint}`;
-    // A reader such as `head` has seen enough.
+    if (place.hint && codeOf(error) === "SUBMIT_FAILED") (error as Error).message += `\n${place.hint}`;
+    // EPIPE means that a reader such as `head` has seen enough.
     if (codeOf(error) !== "EPIPE") throw error;
     process.exitCode = 1;
   } finally {
     checkpoint?.close();
-    await cluster.close();
+    await place.runtime.close();
   }
 
-  const failures = printer.failures.sort(([a], [b]) => a - b);
+  const failures = printer.failures.sort((a, b) => a.index - b.index);
   if (failures.length === 0) return;
-  const lines = failures.map(([index, failure]) => `\n  ${joinShell(commandFor(template, items[index]!))}: ${failure}`);
+  const lines = failures.map(({ index, reason }) => `\n  ${joinShell(commandFor(template, items[index]!))}: ${reason}`);
   notify(`${failures.length} of ${items.length} commands failed:${lines.join("")}`);
   process.exitCode = 1;
 }
 
-async function runCommand(client: Client, [program, ...args]: string[]): Promise<Ending> {
+async function runOneCommand(client: Client, [program = "", ...args]: string[]): Promise<CommandEnd> {
   try {
-    const { stdout, stderr } = await client.exec(program!, args, EXEC_OPTIONS);
+    const { stdout, stderr } = await client.exec(program, args, EXEC_OPTIONS);
     return { stdout, stderr };
   } catch (error) {
     if (!COMMAND_ERRORS.includes(codeOf(error) ?? "")) throw error;
@@ -99,6 +96,16 @@ function reasonFor(error: unknown): string {
   return summary.includes("with ENOENT") ? "no such program" : summary;
 }
 
+function openCheckpoint(
+  flags: RunFlags,
+  template: string[],
+  onFailure: (error: Error) => void,
+): Checkpoint | undefined {
+  if (!flags.checkpoint) return undefined;
+  const request = { path: flags.checkpoint, reuse: flags.reuse ?? false, reuseHint: "add --reuse" };
+  return Checkpoint.open(request, fingerprintOf(template), onFailure);
+}
+
 /** The command line, and the contents of the program and the scripts that it names. */
 function fingerprintOf(template: string[]): Fingerprint {
   const files = template
@@ -108,20 +115,67 @@ function fingerprintOf(template: string[]): Fingerprint {
   return { code: itemKey(template), captured: "", args: "", modules };
 }
 
-/** Prints each command's output in one piece. */
-class Printer {
-  readonly failures: [index: number, failure: string][] = [];
-  private readonly waiting = new Map<number, Ending>();
-  private next = 0;
+/** Keeps as many jobs as the unfinished commands can use. */
+class JobScaler {
+  readonly #place: RunPlace;
+  readonly #onFailure: (error: unknown) => void;
+  #unfinished = 0;
+  #jobs = 0;
 
-  constructor(private readonly isUnordered: boolean) {}
+  constructor(place: RunPlace, onFailure: (error: unknown) => void) {
+    this.#place = place;
+    this.#onFailure = onFailure;
+  }
 
-  print(index: number, ending: Ending): void {
-    if (ending.failure) this.failures.push([index, ending.failure]);
-    this.waiting.set(this.isUnordered ? this.next : index, ending);
-    for (let due; (due = this.waiting.get(this.next)); this.waiting.delete(this.next++)) {
-      if (due.stdout) process.stdout.write(due.stdout, "latin1");
-      if (due.stderr) process.stderr.write(due.stderr, "latin1");
+  /** Await this before submitting the command: a local cluster that has no size yet would choose its own. */
+  async addCommand(): Promise<void> {
+    this.#unfinished++;
+    // Lets all of the other commands be counted first, so that the pool is scaled once.
+    await Promise.resolve();
+    this.#rescale();
+  }
+
+  removeCommand(): void {
+    this.#unfinished--;
+    this.#rescale();
+  }
+
+  #rescale(): void {
+    const jobs = this.#place.jobsFor(this.#unfinished);
+    if (jobs === this.#jobs || this.#unfinished === 0) return;
+    this.#jobs = jobs;
+    this.#place.runtime.defaultPool.scale({ jobs }).catch(this.#onFailure);
+  }
+}
+
+/** Prints each command's output in one piece: in the order of the items, or else as the commands end. */
+class OutputPrinter {
+  readonly failures: { index: number; reason: string }[] = [];
+  readonly #isUnordered: boolean;
+  /** The commands that have ended before an earlier one, by their items' indexes. */
+  readonly #waiting = new Map<number, CommandEnd>();
+  #nextIndex = 0;
+
+  constructor(isUnordered: boolean) {
+    this.#isUnordered = isUnordered;
+  }
+
+  print(index: number, end: CommandEnd): void {
+    if (end.failure) this.failures.push({ index, reason: end.failure });
+    if (this.#isUnordered) {
+      writeOutput(end);
+      return;
+    }
+    this.#waiting.set(index, end);
+    while (this.#waiting.has(this.#nextIndex)) {
+      writeOutput(this.#waiting.get(this.#nextIndex)!);
+      this.#waiting.delete(this.#nextIndex);
+      this.#nextIndex++;
     }
   }
+}
+
+function writeOutput({ stdout, stderr }: CommandEnd): void {
+  if (stdout) process.stdout.write(stdout, "latin1");
+  if (stderr) process.stderr.write(stderr, "latin1");
 }

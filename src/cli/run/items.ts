@@ -7,11 +7,11 @@ const MAX_INPUT_BYTES = 256 * MiB;
 
 export interface CommandItems {
   template: string[];
-  /** Each has one value for each `:::`. */
+  /** Each item has one value for each `:::`. */
   items: string[][];
 }
 
-export async function readWork(words: string[], isNullSeparated: boolean): Promise<CommandItems> {
+export async function readItems(words: string[], isNullSeparated: boolean): Promise<CommandItems> {
   const lists: string[][] = [[]];
   for (const word of words) {
     if (word === SEPARATOR) lists.push([]);
@@ -20,18 +20,18 @@ export async function readWork(words: string[], isNullSeparated: boolean): Promi
   const [template = [], ...sources] = lists;
   if (template.length === 0) throw invalidOption("command", words.join(" "), `Name a program before ${SEPARATOR}.`);
   if (sources.length === 0) sources.push(await readStdin(isNullSeparated));
-  if (sources.reduce((count, { length }) => count * length, 1) > MAX_ITEMS) throw tooMuch(`${MAX_ITEMS} items`);
+  const combinations = sources.reduce((count, values) => count * values.length, 1);
+  if (combinations > MAX_ITEMS) throw tooMuch(`${MAX_ITEMS} items`);
   const combine = (items: string[][], values: string[]): string[][] =>
     items.flatMap((item) => values.map((value) => [...item, value]));
   return { template, items: sources.reduce(combine, [[]]) };
 }
 
-/** An item is only ever text within an argument. */
+/** Puts an item into the template, or after it if the template has no `{}`. No shell ever reads the item. */
 export function commandFor(template: string[], item: string[]): string[] {
   let isUsed = false;
   const fill = (whole: string, position: string): string => {
-    // With one list, `{2}` is more likely part of a regular expression.
-    const value = position === "" ? item.join(" ") : item.length > 1 ? item[Number(position) - 1] : undefined;
+    const value = valueAt(item, position);
     isUsed ||= value !== undefined;
     return value ?? whole;
   };
@@ -42,12 +42,20 @@ export function commandFor(template: string[], item: string[]): string[] {
   return isUsed ? command : [...command, ...item];
 }
 
+/** What `{position}` stands for, if anything. */
+function valueAt(item: string[], position: string): string | undefined {
+  if (position === "") return item.join(" ");
+  // With only one list, `{2}` is more likely part of a regular expression.
+  return item.length > 1 ? item[Number(position) - 1] : undefined;
+}
+
 async function readStdin(isNullSeparated: boolean): Promise<string[]> {
   if (process.stdin.isTTY) throw badInput(`There are no items. List them after ${SEPARATOR}, or pipe them in.`);
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
-    if ((bytes += chunk.length) > MAX_INPUT_BYTES) throw tooMuch(`${formatSize(MAX_INPUT_BYTES)} on stdin`);
+    bytes += chunk.length;
+    if (bytes > MAX_INPUT_BYTES) throw tooMuch(`${formatSize(MAX_INPUT_BYTES)} on stdin`);
     chunks.push(chunk);
   }
   const text = new TextDecoder().decode(Buffer.concat(chunks));

@@ -1,58 +1,61 @@
+// Chooses where `batchpool run` runs its commands: through a batch system if this machine has one, and otherwise here.
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import type { Cluster } from "../../cluster/cluster.js";
-import { SHARED_OPTIONS, WORKER_OPTIONS } from "../../cluster/options.js";
+import { pickOptions, rowsFor } from "../../batch/options/row.js";
+import { COMMON_OPTIONS } from "../../batch/options/table.js";
+import { BUILT_IN_SYSTEMS, DEFAULT_SYSTEM } from "../../batch/registry.js";
+import type { ClusterRuntime } from "../../cluster/runtime.js";
 import { invalidOption } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
-import { clusterFrom, clusterOptions, flagFor } from "../cluster-flags.js";
-import type { RunFlags } from "../run.js";
+import { clusterOptions, flagFor, runtimeFrom, type Flags } from "../cluster-flags.js";
+import type { RunFlags } from "./flags.js";
 
-/** A program that gives each system away. Several have a `qsub`, so it comes last. */
-const SIGNS = { slurm: "sbatch", htcondor: "condor_submit", lsf: "bsub", sge: "qconf", pbs: "qsub" };
-
-export interface Place {
-  cluster: Cluster;
+export interface RunPlace {
+  runtime: ClusterRuntime;
   /** The jobs that this many unfinished commands can keep busy. */
   jobsFor: (commands: number) => number;
-  /** What to add when a job is refused, if the batch system was only guessed. */
+  /** What to add to the error when a job is refused, if the batch system was only guessed. */
   hint?: string;
 }
 
-export async function placeFor(flags: RunFlags): Promise<Place> {
+export async function placeFor(flags: RunFlags): Promise<RunPlace> {
   let { jobs = 1 } = flags;
   if (jobs < 1) throw invalidOption("jobs", jobs, "Use 1 or more.");
   let options = clusterOptions(flags);
   let hint: string | undefined;
   if (options.system === undefined && options.config === undefined) {
-    const system = options.submitCommand ? "slurm" : installedSystem();
+    const system = options.submitCommand ? DEFAULT_SYSTEM : installedSystem();
     if (system) hint = `To run on this machine instead of through ${system}, add --system local.`;
     options = system ? { ...options, system } : { ...withoutBatchOptions(options), system: "local" };
   }
-  // Each local job would otherwise take all of the cores.
+  // Each local job would take all of the cores, so `--jobs` becomes the processes of a single job.
   if (options.system === "local" && flags.jobs && !options.cores && !options.processes) {
-    [options.processes, jobs] = [jobs, 1];
+    options.processes = jobs;
+    jobs = 1;
   }
-  const slots = flags.taskGpus ? 1 : Number(options.processes ?? options.cores ?? 1) * Number(options.nodes ?? 1);
+  const slotsPerNode = Number(options.processes ?? options.cores ?? 1);
+  const slotsPerJob = flags.taskGpus ? 1 : slotsPerNode * Number(options.nodes ?? 1);
   return {
-    cluster: await clusterFrom(options),
-    jobsFor: (commands) => Math.min(jobs, Math.ceil(commands / slots)),
+    runtime: await runtimeFrom(options),
+    jobsFor: (commands) => Math.min(jobs, Math.ceil(commands / slotsPerJob)),
     hint,
   };
 }
 
 function installedSystem(): string | undefined {
   const directories = process.env.PATH?.split(delimiter) ?? [];
-  const isInstalled = (program: string): boolean =>
-    directories.some((directory) => existsSync(join(directory, program)));
-  return Object.entries(SIGNS).find(([, program]) => isInstalled(program))?.[0];
+  for (const [name, { detectedBy }] of BUILT_IN_SYSTEMS) {
+    if (detectedBy && directories.some((directory) => existsSync(join(directory, detectedBy)))) return name;
+  }
+  return undefined;
 }
 
-/** So that the line that works on the cluster can be tried on a laptop. */
-function withoutBatchOptions(options: Record<string, unknown>): Record<string, unknown> {
-  const isLocal = (name: string): boolean => name in WORKER_OPTIONS || name in SHARED_OPTIONS;
-  const ignored = Object.keys(options).filter((name) => !isLocal(name));
+/** Drops what a local cluster does not take, so that a line that works on the cluster can be tried on a laptop. */
+function withoutBatchOptions(options: Flags): Flags {
+  const kept = pickOptions(rowsFor(COMMON_OPTIONS, "local"), options);
+  const ignored = Object.keys(options).filter((name) => !(name in kept));
   if (ignored.length > 0) {
     notify(`There is no batch system here, so this runs on this machine, without ${ignored.map(flagFor).join(", ")}.`);
   }
-  return Object.fromEntries(Object.entries(options).filter(([name]) => isLocal(name)));
+  return kept;
 }

@@ -9,13 +9,13 @@ import { formatSize, KiB } from "../../common/units.js";
 
 const MAX_FILE_BYTES = 256 * KiB;
 
-export interface Entry {
+export interface ConfigEntry {
   value: unknown;
   /** Where it is written, for messages. */
   place: string;
 }
 /** The keys of one section of `jobqueue`, in kebab-case. Those of a nested mapping are `outer.inner`. */
-export type Section = Map<string, Entry>;
+export type ConfigSection = Map<string, ConfigEntry>;
 
 /** Dask's places, each of which overrides those before it. */
 export function usualPlaces(): string[] {
@@ -26,11 +26,12 @@ export function usualPlaces(): string[] {
 }
 
 /** The sections of `jobqueue` in a file or a directory, or else in the usual places and the environment. */
-export function readSections(path?: string): Map<string, Section> {
-  const sections = new Map<string, Section>();
-  const add: Add = (name, key, entry) => {
-    const section = sections.get(name) ?? new Map<string, Entry>();
-    sections.set(name, section.set(key.replace(/^[^.]+/, kebab), entry));
+export function readSections(path?: string): Map<string, ConfigSection> {
+  const sections = new Map<string, ConfigSection>();
+  const add: AddEntry = (name, key, entry) => {
+    const section = sections.get(name) ?? new Map<string, ConfigEntry>();
+    section.set(key.replace(/^[^.]+/, kebab), entry);
+    sections.set(name, section);
   };
   const files = path === undefined ? usualPlaces().flatMap((place) => filesAt(place, false)) : filesAt(path, true);
   for (const file of files) readFile(file, add);
@@ -42,12 +43,13 @@ export function badConfig(place: string, problem: string, cause?: unknown): Batc
   return new BatchpoolError("INVALID_OPTION", `${place}: ${problem}`, { cause, details: { option: "config" } });
 }
 
-type Add = (section: string, key: string, entry: Entry) => void;
+type AddEntry = (section: string, key: string, entry: ConfigEntry) => void;
 
 const kebab = (key: string): string => key.replaceAll("_", "-");
 // Loaded only now: most scripts read no YAML.
 const loadYaml = (): typeof Yaml => createRequire(import.meta.url)("yaml") as typeof Yaml;
 
+/** The file, or the configuration files in the directory. Dask passes over a usual place that it cannot read. */
 function filesAt(place: string, isRequired: boolean): string[] {
   try {
     if (!statSync(place).isDirectory()) return [place];
@@ -62,8 +64,9 @@ function filesAt(place: string, isRequired: boolean): string[] {
 function readText(file: string): string {
   try {
     const stats = statSync(file);
-    if (!stats.isFile() || stats.size > MAX_FILE_BYTES)
+    if (!stats.isFile() || stats.size > MAX_FILE_BYTES) {
       throw new Error(`no file of up to ${formatSize(MAX_FILE_BYTES)}`);
+    }
     return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
   } catch (error) {
     const fix = codeOf(error) === "ERR_ENCODING_INVALID_ENCODED_DATA" ? " Save it as UTF-8." : "";
@@ -71,7 +74,7 @@ function readText(file: string): string {
   }
 }
 
-function readFile(file: string, add: Add): void {
+function readFile(file: string, add: AddEntry): void {
   const { LineCounter, isMap, isScalar, parseDocument, visit } = loadYaml();
   const lineCounter = new LineCounter();
   const text = readText(file).replaceAll(/\r\n?/g, "\n");
@@ -104,9 +107,11 @@ function readFile(file: string, add: Add): void {
   for (const [name, section] of entriesOf(content?.jobqueue, file, "jobqueue")) {
     for (const [key, value] of entriesOf(section, file, `jobqueue.${name}`)) {
       const place = placeOf(name, key);
-      if (kebab(key) !== "scheduler-options") add(name, key, { value, place });
-      else
+      if (kebab(key) === "scheduler-options") {
         for (const [inner, part] of entriesOf(value, place, key)) add(name, `${key}.${inner}`, { value: part, place });
+      } else {
+        add(name, key, { value, place });
+      }
     }
   }
 }
@@ -117,7 +122,7 @@ function entriesOf(mapping: unknown, place: string, name: string): [string, unkn
 }
 
 /** Such as `DASK_JOBQUEUE__SLURM__QUEUE=debug`. */
-function readEnvironment(add: Add): void {
+function readEnvironment(add: AddEntry): void {
   for (const [variable, text = ""] of Object.entries(process.env)) {
     const [root, name, ...keys] = variable.toLowerCase().split("__");
     if (root !== "dask_jobqueue" || !name || keys.length === 0) continue;

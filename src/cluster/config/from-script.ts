@@ -1,5 +1,7 @@
 // The options of a cluster whose jobs ask for what a working sbatch script does.
 import { readFileSync } from "node:fs";
+import { overlayOptions } from "../../batch/options/row.js";
+import { COMMON_OPTIONS } from "../../batch/options/table.js";
 import { excludedBy, optionName } from "../../slurm-toolkit/sbatch-options.js";
 import { withoutGpus } from "../../slurm-toolkit/gres.js";
 import { readScript } from "../../slurm-toolkit/parse.js";
@@ -9,14 +11,15 @@ import { readBody } from "../../slurm-toolkit/set-up.js";
 import { quoteWord } from "../../slurm-toolkit/words.js";
 import { invalidOption } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
-import type { BatchClusterOptions } from "../backends/batch/options.js";
+import { definedOptions } from "../../common/options.js";
+import type { BatchClusterOptions } from "../../batch/options/interfaces.js";
 
-/** These are about the script's own work, or lay out tasks where a job of ours has one worker on each node. */
+/** sbatch options that are about the script's own work, or that lay out tasks: our jobs have one worker on each node. */
 const NOT_FOR_WORKERS =
   /^(array|dependency|input|wait|test-only|quiet|wrap|signal|ntasks.*|gpus-per-task|cpus-per-task)$/;
 
-/** The script's options that an override takes the place of. */
-const REPLACED_BY: Partial<Record<keyof BatchClusterOptions, RegExp>> = {
+/** For each override, the script's sbatch options that it takes the place of. */
+const SBATCH_OPTIONS_DISPLACED: Partial<Record<keyof BatchClusterOptions, RegExp>> = {
   memory: /^mem(-per-.pu)?$/,
   jobMem: /^mem(-per-.pu)?$/,
   cores: /^cpus-per-gpu$/,
@@ -25,7 +28,52 @@ const REPLACED_BY: Partial<Record<keyof BatchClusterOptions, RegExp>> = {
   logDirectory: /^(output|error)$/,
 };
 
+/** Matches a log's name that has the job's id in it. Under any other name, all workers would share one log. */
+const HAS_JOB_ID = /%\d*j/i;
+
 export function optionsFromScript(path: string, overrides: BatchClusterOptions): BatchClusterOptions {
+  const { request, shebang, setUp, doubtful } = readUsersScript(path);
+  if (doubtful.length > 0 && !overrides.jobScriptPrologue) {
+    notify(
+      `Workers will not run these lines of ${path}. If they must, set \`jobScriptPrologue\`:\n${doubtful.join("\n")}`,
+    );
+  }
+
+  // What has an option of its own becomes that option, and the rest becomes extra directives.
+  const { jobName, account, qos, constraint, partitions, nodes, maxNodes, memoryBytes, timeSeconds, ...rest } = request;
+  const { ntasks, ntasksPerNode, cpusPerTask } = request;
+  const tasksPerNode = ntasksPerNode ?? Math.ceil((ntasks ?? 1) / (nodes ?? maxNodes ?? 1));
+  const statesCpus = [ntasks, ntasksPerNode, cpusPerTask].some((count) => count !== undefined);
+  const options: BatchClusterOptions = {
+    jobName,
+    account,
+    qos,
+    constraint,
+    nodes,
+    cores: statesCpus ? tasksPerNode * (cpusPerTask ?? 1) : undefined,
+    queue: partitions?.join(),
+    memory: memoryBytes ? `${memoryBytes}B` : undefined,
+    walltime: timeSeconds ? `${timeSeconds}s` : undefined,
+    shebang,
+    jobScriptPrologue: setUp,
+  };
+  const extras: ScriptRequest = {
+    ...rest,
+    // To Slurm a zero means all memory, or no time limit. The cluster's options cannot say that.
+    memoryBytes: memoryBytes === 0 ? 0 : undefined,
+    timeSeconds: timeSeconds === 0 ? 0 : undefined,
+    gres: overrides.gpus === undefined ? rest.gres : withGpus(rest.gres, overrides.gpus),
+    gpusPerNode: rest.gpusPerNode ?? multiplyGpus(rest.gpusPerTask, tasksPerNode),
+    output: HAS_JOB_ID.test(rest.output ?? "") ? rest.output : undefined,
+    error: HAS_JOB_ID.test(rest.error ?? "") ? rest.error : undefined,
+  };
+  const given = definedOptions(overrides);
+  const jobExtraDirectives = [...directivesOf(extras, given), ...(overrides.jobExtraDirectives ?? [])];
+  return { ...overlayOptions(COMMON_OPTIONS, options, given), jobExtraDirectives };
+}
+
+/** Reads the script's header and its body, and tells the user of anything in the header that sbatch would misread. */
+function readUsersScript(path: string): { request: ScriptRequest; shebang?: string } & ReturnType<typeof readBody> {
   let text: string;
   try {
     text = readFileSync(path, "utf8");
@@ -36,60 +84,35 @@ export function optionsFromScript(path: string, overrides: BatchClusterOptions):
   if (components.length > 1) {
     throw invalidOption("path", path, "It is a heterogeneous job. Keep one component, and use `addPool` for others.");
   }
-  const { setUp, doubtful } = readBody(
-    lines
-      .slice(bodyIndex)
-      .map((line) => line.text)
-      .join("\n"),
-  );
   for (const { line, message } of warnings) notify(`${path}, line ${line}: ${message}`);
-  if (doubtful.length > 0 && !overrides.jobScriptPrologue) {
-    notify(
-      `Workers will not run these lines of ${path}. If they must, set \`jobScriptPrologue\`:\n${doubtful.join("\n")}`,
-    );
-  }
-
-  const request = toRequest(components[0]!.values);
-  const { jobName, account, qos, constraint, partitions, nodes, maxNodes, memoryBytes, timeSeconds, ...rest } = request;
-  const { ntasks = 1, ntasksPerNode = Math.ceil(ntasks / (nodes ?? maxNodes ?? 1)), cpusPerTask } = request;
-  const cores = (request.ntasks ?? request.ntasksPerNode ?? cpusPerTask) && ntasksPerNode * (cpusPerTask ?? 1);
-  const extras: ScriptRequest = {
-    ...rest,
-    // As options of a cluster, these zeros would mean none, not all.
-    memoryBytes: memoryBytes === 0 ? 0 : undefined,
-    timeSeconds: timeSeconds === 0 ? 0 : undefined,
-    gres: overrides.gpus === undefined ? rest.gres : withGpus(rest.gres, overrides.gpus),
-    gpusPerNode:
-      rest.gpusPerNode ?? rest.gpusPerTask?.toString().replaceAll(/\d+(?=,|$)/g, (n) => `${+n * ntasksPerNode}`),
-    // Jobs must not share a log.
-    output: /%\d*j/i.test(rest.output ?? "") ? rest.output : undefined,
-    error: /%\d*j/i.test(rest.error ?? "") ? rest.error : undefined,
+  const texts = lines.map((line) => line.text);
+  return {
+    request: toRequest(components[0]!.values),
+    shebang: texts[0]?.startsWith("#!") ? texts[0] : undefined,
+    ...readBody(texts.slice(bodyIndex).join("\n")),
   };
-  const options: BatchClusterOptions = {
-    ...{ jobName, account, qos, constraint, nodes, cores },
-    queue: overrides.partition ? undefined : partitions?.join(),
-    memory: memoryBytes ? `${memoryBytes}B` : undefined,
-    walltime: timeSeconds ? `${timeSeconds}s` : undefined,
-    shebang: lines[0]?.text.startsWith("#!") ? lines[0].text : undefined,
-    jobScriptPrologue: setUp,
-  };
-  const given = Object.fromEntries(Object.entries(overrides).filter(([, value]) => value !== undefined));
-  const jobExtraDirectives = [...directivesOf(extras, given), ...(overrides.jobExtraDirectives ?? [])];
-  return { ...options, ...given, jobExtraDirectives };
 }
 
-/** A job has one `--gres`, so where that names more than GPUs, it has to carry them too. */
+/** Multiplies each count in a value such as `2` or `a100:1,v100:1`. */
+function multiplyGpus(gpus: number | string | undefined, factor: number): string | undefined {
+  return gpus?.toString().replaceAll(/\d+(?=,|$)/g, (count) => String(Number(count) * factor));
+}
+
+/** A job has only one `--gres`. If the script's names more than GPUs, it stays, and must carry the override's GPUs. */
 function withGpus(gres: string | undefined, gpus: number): string | undefined {
   const others = withoutGpus(gres);
   return others.length > 0 ? [...(gpus > 0 ? [`gpu:${gpus}`] : []), ...others].join() : undefined;
 }
 
+/** The script's directives that suit a worker's job, and that no override skips, contradicts or displaces. */
 function directivesOf(request: ScriptRequest, overrides: BatchClusterOptions): string[] {
   const namesIn = (directives: readonly string[] = []): string[] =>
     directives.flatMap((directive) => optionName(directive.replace("#SBATCH", "").trim()) ?? []);
   const contradicted = namesIn(overrides.jobExtraDirectives).flatMap((name) => [name, ...excludedBy(name)]);
   const dropped = new Set([...contradicted, ...namesIn(overrides.jobDirectivesSkip)]);
-  const patterns = Object.entries(REPLACED_BY).flatMap(([option, pattern]) => (option in overrides ? pattern : []));
+  const patterns = Object.entries(SBATCH_OPTIONS_DISPLACED).flatMap(([option, pattern]) =>
+    option in overrides ? pattern : [],
+  );
   return [...toOptions(request)]
     .filter(([name]) => !dropped.has(name) && ![NOT_FOR_WORKERS, ...patterns].some((pattern) => pattern.test(name)))
     .map(([name, value]) => (value === true ? `--${name}` : `--${name}=${quoteWord(value)}`));

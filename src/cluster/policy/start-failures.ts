@@ -1,5 +1,4 @@
 import { FAILURE_LIMIT, pauseAfter } from "../../batch/submit-pacer.js";
-import type { JobStatus } from "../../batch/system.js";
 import { BatchpoolError } from "../../common/errors.js";
 import type { PoolJob } from "./job.js";
 import type { Instruct, JobEnd } from "./types.js";
@@ -73,12 +72,4 @@ function describeLog(path: string | undefined, tail: string | undefined): string
     return `It left no log at ${path}. If it started, check that the nodes can see and write to that directory.`;
   }
   return tail.trim() === "" ? `Its log, ${path}, is empty.` : `Its log, ${path}, ends:\n${tail.trimEnd()}`;
-}
-
-export function cannotStart({ id: jobId, state, reason, stuck }: JobStatus): BatchpoolError {
-  return new BatchpoolError(
-    "JOB_FAILED",
-    `Job ${jobId} cannot start (${[state, reason].filter(Boolean).join(", ")}). ${stuck}`,
-    { details: { jobId, state, reason } },
-  );
 }

@@ -81,6 +81,13 @@ export function testContract(site) {
     expect(readFileSync(join(cluster.connectionFile, "../worker-default.sh"), "utf8")).toBe(cluster.jobScript());
   });
 
+  test.concurrent.for([1, 3])("a worker with no `cores` has the %i that its job was given", async (cores, context) => {
+    const cluster = start(context, { cores: undefined, jobCpu: cores });
+    await cluster.scale({ jobs: 1 });
+    await cluster.waitForWorkers(1, { timeout: "120s" });
+    expect(cluster.workers[0].resources).toMatchObject({ cores, processes: cores, gpus: 0 });
+  });
+
   test.concurrent("reports a failing prologue with its log", async (context) => {
     const cluster = start(context, { jobScriptPrologue: ["echo no such module >&2", "(exit 4)"] });
     await cluster.scale({ jobs: 1 });

@@ -22,7 +22,12 @@ function bsub() {
   if (options.some(([flag, value]) => FORMS[flag]?.test(value) === false)) refuse("Bad resource requirement syntax");
   if (!QUEUES.includes(queue)) refuse(`${queue}: No such queue`);
   if (isFull(queue, indexes.length)) refuse("User <lab>: Pending job threshold reached");
-  const environment = (number, index = 0) => ({ ...process.env, LSB_JOBID: number, LSB_JOBINDEX: index });
+  const environment = (number, index = 0) => ({
+    ...process.env,
+    LSB_JOBID: number,
+    LSB_JOBINDEX: index,
+    LSB_MCPU_HOSTS: `lsf-1 ${flags["-n"]} `,
+  });
   const request = { name, queue, cores: Number(flags["-n"]), held: flags["-H"] };
   const number = submit({
     ...request,

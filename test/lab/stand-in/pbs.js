@@ -34,6 +34,7 @@ function queueJob() {
     ...(flags["-V"] ? process.env : { PATH: "/usr/bin:/bin" }),
     PBS_JOBID: idOf({ number, index }),
     [isPro ? "PBS_ARRAY_INDEX" : "PBS_ARRAYID"]: index,
+    [isPro ? "NCPUS" : "PBS_NUM_PPN"]: amount("ncpus|ppn"),
     MOAB_JOBID: flags["-E"] && `Moab.${number}`,
   });
   const walltime = amount("walltime");

@@ -4,19 +4,20 @@ import { valueOf } from "../../header.js";
 import { directivesFrom, formatMemory, onlyOne, spellLogPath, type DirectiveTable } from "../../request.js";
 import type { LogPath, ScriptSyntax, DirectiveSetting } from "../../system.js";
 
+export const HTCONDOR_TITLE = "HTCondor";
 export const JOB_ID_MACRO = "$(ClusterId).$(ProcId)";
 
 const DIRECTIVES: DirectiveTable = {
   jobName: (name) => `batch_name = ${escapeValue("jobName", name)}`,
   account: (account) => `accounting_group = ${escapeValue("account", account)}`,
   constraint: (expression) => `requirements = ${expression}`,
-  nodes: onlyOne("HTCondor", "nodes"),
-  ntasks: onlyOne("HTCondor", "ntasks"),
+  nodes: onlyOne(HTCONDOR_TITLE, "nodes"),
+  ntasks: onlyOne(HTCONDOR_TITLE, "ntasks"),
   cores: (cores) => `request_cpus = ${cores}`,
   memoryBytes: (bytes) => `request_memory = ${formatMemory(bytes, "MB", "GB")}`,
   diskBytes: (bytes) => `request_disk = ${formatMemory(bytes, "MB", "GB")}`,
   gpus: (gpus) => (gpus > 0 ? `request_gpus = ${gpus}` : []),
-  // allowed_job_duration would leave the job in the queue, held.
+  // Not allowed_job_duration, which would leave the job in the queue, held.
   walltimeSeconds: (seconds) =>
     seconds > 0 ? `periodic_remove = JobStatus == 2 && time() - EnteredCurrentStatus > ${seconds}` : [],
   requeue: () => [], // an evicted job always runs again
@@ -27,7 +28,7 @@ const DIRECTIVES: DirectiveTable = {
     `transfer_input_files = ${paths.map((path) => escapeValue("transferFiles", path, /,/)).join(", ")}`,
     'transfer_output_files = ""',
     "stream_output = true",
-    "skip_filechecks = true", // they need only exist when the job starts
+    "skip_filechecks = true", // the files need only exist when the job starts
   ],
   array: () => [],
 };
@@ -35,7 +36,7 @@ const DIRECTIVES: DirectiveTable = {
 export const HTCONDOR_SYNTAX: ScriptSyntax = {
   prefix: "#CONDOR",
   directives: (request) => [
-    ...directivesFrom("HTCondor", DIRECTIVES, request),
+    ...directivesFrom(HTCONDOR_TITLE, DIRECTIVES, request),
     ...(request.transferFiles ? [] : ["getenv = true"]),
   ],
   parse,
@@ -64,7 +65,10 @@ function parse(directive: string): DirectiveSetting[] {
   return [{ option, value }];
 }
 
-/** Text with no macro in it. `$$(` expands even when spelled with `$(DOLLAR)`, and a last backslash joins lines. */
+/**
+ * Spells a value so that no macro in it expands. Two things cannot be spelled, and are refused: `$$(`, which expands
+ * even when it is written with `$(DOLLAR)`, and a final backslash, which joins the next line to this one.
+ */
 export function escapeValue(option: string, value: string, alsoUnsafe?: RegExp): string {
   const unsafe = (/\$\$[([]|\\$/.exec(value) ?? alsoUnsafe?.exec(value))?.[0];
   if (unsafe) throw invalidOption(option, value, `HTCondor cannot take \`${unsafe}\` there. Leave it out.`);

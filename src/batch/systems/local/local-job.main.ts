@@ -32,7 +32,7 @@ async function supervise({ directory, command, stdout, stderr, seconds }: JobLau
     try {
       if (job.pid !== undefined) process.kill(-job.pid, signal);
     } catch (error) {
-      if (codeOf(error) !== "ESRCH" && codeOf(error) !== "EPERM") throw error; // none is left that is ours
+      if (codeOf(error) !== "ESRCH" && codeOf(error) !== "EPERM") throw error; // no process of the job is left
     }
   };
   let stoppedBy: Cause | undefined;
@@ -42,8 +42,10 @@ async function supervise({ directory, command, stdout, stderr, seconds }: JobLau
     signalAll("SIGTERM");
     setTimeout(signalAll, KILL_WAIT_MS, "SIGKILL");
   };
-  // A stage whose directory was deleted can no longer be cancelled, or its results read.
-  setInterval(() => (existsSync(cancelPath(directory)) || !existsSync(directory)) && stop(CANCELLED), CANCEL_CHECK_MS);
+  // The job stops too if its directory is deleted, since nobody could then cancel it or read its results.
+  setInterval(() => {
+    if (existsSync(cancelPath(directory)) || !existsSync(directory)) stop(CANCELLED);
+  }, CANCEL_CHECK_MS);
   process.on("SIGTERM", () => stop(CANCELLED));
   if (seconds) after(seconds * 1000, () => stop(TIMEOUT));
 

@@ -5,6 +5,7 @@ import { tagInName } from "../../tags.js";
 
 export type PbsName = "pbs" | "torque";
 
+/** The letters of `job_state` in each phase. */
 const PHASES: [JobPhase, string][] = [
   ["pending", "QHWT"],
   ["running", "RSU"],
@@ -25,7 +26,8 @@ export function readQstat(name: PbsName, output: string): JobStatus[] {
   return records.flatMap((record) => {
     const id = /^\S*/.exec(record)![0];
     const fields = [...record.matchAll(/^ +([\w.]+) = (.*)$/gm)].map(([, key = "", value]) => [key, value] as const);
-    return id.includes("[]") ? [] : readJob(name, id, Object.fromEntries(fields)); // an array's elements follow it
+    // An array has a record of its own, before those of its elements.
+    return id.includes("[]") ? [] : readJob(name, id, Object.fromEntries(fields));
   });
 }
 

@@ -1,4 +1,4 @@
-import { quoteFlag, readFlags, splitList } from "../../flags.js";
+import { quoteFlag, readFlags, splitList, type FlagRules } from "../../flags.js";
 import { besideLog, openOwnLog, ownLogPath } from "../../own-log.js";
 import {
   directivesFrom,
@@ -9,10 +9,19 @@ import {
 } from "../../request.js";
 import type { JobRequest, ScriptSyntax } from "../../system.js";
 
+export const PBS_TITLES = { pbs: "PBS", torque: "Torque", moab: "Moab" };
+export const PBS_FLAG_RULES: FlagRules = { areLetters: true, parts: { l: splitList, W: splitList } };
+
 const UNSAFE = /["'\\]/;
 const UNSAFE_IN_NAME = /^[^a-z\d]|[^\w.+-]/i;
 const ASKS_FOR_NODES = /(^|,)\s*(select|nodes|ncpus|procs)=/;
 
+const EXCLUDED: Record<string, string[] | undefined> = {
+  "l select": ["l nodes", "l mem"],
+  "l nodes": ["l select", "l place"],
+};
+
+/** What differs between PBS Pro, Torque and Moab. */
 interface Dialect {
   title: string;
   /** The `-l` requests for nodes, CPUs, memory and GPUs. */
@@ -23,18 +32,18 @@ interface Dialect {
   arrayIndex?: string;
 }
 
-const when = (value: number | undefined, text: (value: number) => string): string => (value ? text(value) : "");
-const memory = (bytes: number): string => formatMemory(bytes, "mb", "gb");
-
 function selectChunks({ nodes = 1, cores = 1, memoryBytes, gpus }: JobRequest): string[] {
-  const rest = when(memoryBytes, (bytes) => `:mem=${memory(bytes)}`) + when(gpus, (gpus) => `:ngpus=${gpus}`);
-  return [`select=${nodes}:ncpus=${cores}${rest}`, ...(nodes > 1 ? ["place=scatter"] : [])];
+  let select = `select=${nodes}:ncpus=${cores}`;
+  if (memoryBytes) select += `:mem=${formatMemory(memoryBytes, "mb", "gb")}`;
+  if (gpus) select += `:ngpus=${gpus}`;
+  return nodes > 1 ? [select, "place=scatter"] : [select];
 }
 
-/** Torque's `mem` is for the whole job. */
 function nodesAndMemory({ nodes = 1, cores = 1, memoryBytes, gpus }: JobRequest): string[] {
-  const shape = `nodes=${nodes}:ppn=${cores}${when(gpus, (gpus) => `:gpus=${gpus}`)}`;
-  return [shape, ...(memoryBytes ? [`mem=${memory(memoryBytes * nodes)}`] : [])];
+  let shape = `nodes=${nodes}:ppn=${cores}`;
+  if (gpus) shape += `:gpus=${gpus}`;
+  // Torque's `mem` is for the whole job.
+  return memoryBytes ? [shape, `mem=${formatMemory(memoryBytes * nodes, "mb", "gb")}`] : [shape];
 }
 
 function pbsSyntax({
@@ -45,6 +54,7 @@ function pbsSyntax({
   arrayOption = "t",
   arrayIndex,
 }: Dialect): ScriptSyntax {
+  // The entry for `nodes` writes these fields too.
   const inResources = (): string[] => [];
   const table: DirectiveTable = {
     jobName: (name) => `-N ${quoteFlag("jobName", name, UNSAFE_IN_NAME)}`,
@@ -58,7 +68,10 @@ function pbsSyntax({
     gpus: inResources,
     walltimeSeconds: (seconds) => (seconds > 0 ? `-l walltime=${formatHoursMinutesSeconds(seconds)}` : []),
     resourceSpec: (spec) => splitList(spec).map((part) => `-l ${quoteFlag("resourceSpec", part, UNSAFE)}`),
-    requeue: (requeue, { array }) => (array && !requeue ? [] : `-r ${requeue ? "y" : "n"}`), // arrays are rerunnable
+    requeue: (requeue, { array }) => {
+      if (requeue) return "-r y";
+      return array ? [] : "-r n"; // an array must be rerunnable
+    },
     log: (log) => [`-o ${besideLog(log)}`, "-j oe"],
     errorLog: () => [],
     ...(arrayIndex && { array: () => [] }),
@@ -67,8 +80,8 @@ function pbsSyntax({
   return {
     prefix: "#PBS",
     directives: (request) => [...directivesFrom(title, table, { ...request, nodes: request.nodes ?? 1 }), "-V"],
-    parse: (directive) => readFlags(directive, { areLetters: true, parts: { l: splitList, W: splitList } }),
-    excludes: (option) => ({ "l select": ["l nodes", "l mem"], "l nodes": ["l select", "l place"] })[option] ?? [],
+    parse: (directive) => readFlags(directive, PBS_FLAG_RULES),
+    excludes: (option) => EXCLUDED[option] ?? [],
     logPath: ownLogPath,
     jobId: () => jobId,
     arrayOption,
@@ -78,16 +91,20 @@ function pbsSyntax({
 }
 
 export const PBS_SYNTAX = pbsSyntax({
-  title: "PBS",
+  title: PBS_TITLES.pbs,
   resources: selectChunks,
   arrayOption: "J",
   arrayIndex: "$PBS_ARRAY_INDEX",
 });
 
-export const TORQUE_SYNTAX = pbsSyntax({ title: "Torque", resources: nodesAndMemory, arrayIndex: "$PBS_ARRAYID" });
+export const TORQUE_SYNTAX = pbsSyntax({
+  title: PBS_TITLES.torque,
+  resources: nodesAndMemory,
+  arrayIndex: "$PBS_ARRAYID",
+});
 
 export const MOAB_SYNTAX = pbsSyntax({
-  title: "Moab",
+  title: PBS_TITLES.moab,
   resources: nodesAndMemory,
   extra: { qos: (qos) => `-l qos=${quoteFlag("qos", qos, /[^\w.-]/)}` },
   jobId: "${MOAB_JOBID:-${PBS_JOBID%%.*}}",

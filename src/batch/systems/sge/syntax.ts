@@ -1,5 +1,5 @@
 import { invalidOption } from "../../../common/errors.js";
-import { quoteFlag, readFlags, splitList } from "../../flags.js";
+import { quoteFlag, readFlags, splitList, type FlagRules } from "../../flags.js";
 import { valueOf } from "../../header.js";
 import { besideLog, openOwnLog, ownLogPath } from "../../own-log.js";
 import {
@@ -12,7 +12,9 @@ import {
 } from "../../request.js";
 import type { JobRequest, LogPath, ScriptSyntax } from "../../system.js";
 
-const TITLE = "Grid Engine";
+export const SGE_TITLE = "Grid Engine";
+export const SGE_FLAG_RULES: FlagRules = { parts: { l: splitList } };
+
 /** qsub drops quotes wherever they stand, and starts a comment at `#` even between them. */
 const UNSAFE = /["'#\\]/;
 const UNSAFE_IN_NAME = /^\d|[^!-~]|["'#\\/:@*?]/;
@@ -23,8 +25,8 @@ const DIRECTIVES: DirectiveTable = {
   queue: (queue) => `-q ${quoteFlag("queue", queue, UNSAFE)}`,
   project: (project) => `-P ${quoteFlag("project", project, UNSAFE)}`,
   account: (account) => `-A ${quoteFlag("account", account, UNSAFE)}`,
-  nodes: onlyOne(TITLE, "nodes"),
-  ntasks: onlyOne(TITLE, "ntasks"),
+  nodes: onlyOne(SGE_TITLE, "nodes"),
+  ntasks: onlyOne(SGE_TITLE, "ntasks"),
   cores: (cores, { parallelEnvironment }) => (cores > 1 && !parallelEnvironment ? `-pe smp ${cores}` : []),
   parallelEnvironment: (name, { cores = 1 }) => `-pe ${quoteFlag("parallelEnvironment", name, UNSAFE)} ${cores}`,
   // A request counts once for each slot. Not h_vmem: Node reserves gigabytes of address space that it never uses.
@@ -44,10 +46,10 @@ const DIRECTIVES: DirectiveTable = {
   resourceSpec: (spec) => splitList(spec).map((part) => `-l ${quoteFlag("resourceSpec", part, UNSAFE)}`),
   requeue: (requeue) => `-r ${requeue ? "y" : "n"}`,
   log: (log, request) => [
-    `-o ${canName(request) ? logPattern(log, request) : besideLog(log)}`,
-    `-j ${request.errorLog && canName(request) ? "n" : "y"}`,
+    `-o ${canNameLogs(request) ? logPattern(log, request) : besideLog(log)}`,
+    `-j ${request.errorLog && canNameLogs(request) ? "n" : "y"}`,
   ],
-  errorLog: (log, request) => (canName(request) ? `-e ${logPattern(log, request)}` : []),
+  errorLog: (log, request) => (canNameLogs(request) ? `-e ${logPattern(log, request)}` : []),
   array: () => [],
 };
 
@@ -55,25 +57,29 @@ const jobId = ({ array }: JobRequest): string => (array ? "$JOB_ID.$SGE_TASK_ID"
 
 export const SGE_SYNTAX: ScriptSyntax = {
   prefix: "#$",
-  directives: (request) => [...directivesFrom(TITLE, DIRECTIVES, request), "-S /bin/bash", "-cwd", "-V"],
-  parse: (directive) => readFlags(directive, { parts: { l: splitList } }),
+  directives: (request) => [...directivesFrom(SGE_TITLE, DIRECTIVES, request), "-S /bin/bash", "-cwd", "-V"],
+  parse: (directive) => readFlags(directive, SGE_FLAG_RULES),
   excludes: (option) => (option === "wd" ? ["cwd"] : []),
   logPath(header, id, request) {
     const [job = id, task] = id.split(".");
-    const pattern = (valueOf(header, "j")?.startsWith("y") ? undefined : valueOf(header, "e")) ?? valueOf(header, "o");
+    const joinsErrors = valueOf(header, "j")?.startsWith("y");
+    const pattern = (joinsErrors ? undefined : valueOf(header, "e")) ?? valueOf(header, "o");
     const path = pattern?.replaceAll("$JOB_ID", job).replaceAll("$TASK_ID", task ?? "undefined");
-    return ownLogPath(header, id, request) ?? (path && !/[$:]|\/$/.test(path) ? path : undefined);
+    // A path with another variable, a host's name or a final slash does not tell which file the job writes.
+    const namesFile = path && !/[$:]|\/$/.test(path);
+    return ownLogPath(header, id, request) ?? (namesFile ? path : undefined);
   },
   jobId,
   arrayOption: "t",
   arrayIndex: "$SGE_TASK_ID",
   preamble: (request, header, shebang) => [
-    ...runAgain(shebang),
-    ...(canName(request) ? [] : openOwnLog(request, header, jobId(request))),
+    ...runUnderShebang(shebang),
+    ...(canNameLogs(request) ? [] : openOwnLog(request, header, jobId(request))),
   ],
 };
 
-function runAgain(shebang: string): string[] {
+/** Shell lines with which the script runs itself again, under its own shebang. */
+function runUnderShebang(shebang: string): string[] {
   return [
     "# Grid Engine ignores the shebang, runs a job again on status 99, and keeps it in the queue on 100.",
     'if [ "${1-}" != inner ]; then',
@@ -84,7 +90,8 @@ function runAgain(shebang: string): string[] {
   ];
 }
 
-function canName({ log = "", errorLog = "" }: JobRequest): boolean {
+/** Whether `-o` and `-e` can hold the logs' paths. If not, the job opens its logs itself. */
+function canNameLogs({ log = "", errorLog = "" }: JobRequest): boolean {
   return [log, errorLog].every((path) => !UNSAFE_IN_PATH.test(spellLogPath(path, "")));
 }
 

@@ -19,10 +19,10 @@ const DIRECTIVES: DirectiveTable = {
   account: (account) => set("account", account),
   qos: (qos) => set("qos", qos),
   constraint: (constraint) => set("constraint", constraint),
-  nodes: (nodes, { ntasks }) => [
-    set("nodes", nodes),
-    ...(ntasks === undefined ? [nodes > 1 ? "--ntasks-per-node=1" : "--ntasks=1"] : []),
-  ],
+  nodes: (nodes, { ntasks }) => {
+    if (ntasks !== undefined) return set("nodes", nodes);
+    return [set("nodes", nodes), nodes > 1 ? "--ntasks-per-node=1" : "--ntasks=1"];
+  },
   ntasks: (ntasks) => set("ntasks", ntasks),
   cores: (cores) => set("cpus-per-task", cores),
   memoryBytes: (bytes) => set("mem", formatMemory(bytes, "M", "G")),
@@ -45,7 +45,8 @@ export const SLURM_SYNTAX: ScriptSyntax = {
     directivesFrom("Slurm", DIRECTIVES, { ...request, nodes: request.nodes ?? (request.ntasks ? undefined : 1) }),
   parse: (directive) => readSettings(splitWords(directive)),
   check(directive, use) {
-    // An extra with no value would take the next line for it. Only an extra can be an option of the site's own.
+    // An extra directive that lacks its value would take the next line for it, but it may be an option that the site
+    // has added. A skip needs no value, and must name an option that we could have generated.
     const fault = use === "extra" ? "missing-value" : "unknown";
     const problem = readOptions(splitWords(directive)).problems.find(({ kind }) => kind === fault);
     if (problem) throw new Error(problem.message);
@@ -76,6 +77,7 @@ function logPattern(path: LogPath, { array }: JobRequest): string {
   throw invalidOption("logDirectory", spellLogPath(path, "ID"), "Slurm cannot log to a path with a backslash.");
 }
 
+/** Fills in the `%` patterns of the log's name. Gives nothing if one of them cannot be known here. */
 function logPath(header: readonly DirectiveSetting[], id: string): string | undefined {
   const [jobId = id, index] = id.split("_");
   const pattern = valueOf(header, "error") ?? valueOf(header, "output") ?? `slurm-${index ? "%A_%a" : "%j"}.out`;
@@ -100,7 +102,7 @@ function logPath(header: readonly DirectiveSetting[], id: string): string | unde
   return directory && !path.startsWith("/") ? `${directory}/${path}` : path;
 }
 
-/** States everything, because what srun inherits from its job differs from one Slurm release to the next. */
+/** The srun line states every amount, because what srun inherits from its job differs from one Slurm release to the next. */
 function srunWords(header: readonly DirectiveSetting[]): ShellWord[] {
   const nodes = valueOf(header, "nodes") ?? "";
   const isOneTaskPerNode = (valueOf(header, "ntasks-per-node") ?? valueOf(header, "ntasks") ?? "1") === "1";

@@ -1,15 +1,13 @@
 import { resolve } from "node:path";
-import { cleanEnvironment } from "../../../batch/environment.js";
-import { expandVariables } from "../../../batch/script.js";
+import { cleanEnvironment } from "../../../batch/registry.js";
 import type { SubmitResult } from "../../../batch/system.js";
 import { BatchpoolError, invalidOption } from "../../../common/errors.js";
-import { quoteShell } from "../../../common/shell.js";
 import type { WorkerResources } from "../../../protocol/resources.js";
 import type { Backend, BackendHost, PoolBackend } from "../backend.js";
 import { ProcessBackend, processLogPath, type ProcessPool } from "../local/process-backend.js";
 import type { ProcessLaunch } from "../local/process-job.js";
 import type { WorkerSettings } from "../../options.js";
-import { DEFAULT_POOL, workerFlags, workerProgram } from "../../worker-command.js";
+import { DEFAULT_POOL, withLocalDirectory, workerFlags, workerProgram } from "../../worker-command.js";
 import { countNodes, type Allocation } from "./environment.js";
 import { queryNodes, type AllocatedNode } from "./nodes.js";
 
@@ -160,11 +158,7 @@ export class AllocationBackend implements Backend {
   #workerWords(settings: WorkerSettings): string[] {
     const flags = [...workerFlags(DEFAULT_POOL, settings), "--parent-pipe"];
     const command = [...workerProgram(settings), this.#host.connectionFile, ...flags];
-    if (settings.localDirectory === undefined) return command;
-    // Its variables must expand on the node, so a shell there adds the flag.
-    const place = expandVariables(settings.localDirectory);
-    const word = typeof place === "string" ? quoteShell(place) : place.shell;
-    return ["/bin/sh", "-c", `exec "$@" --local-directory ${word}`, "sh", ...command];
+    return withLocalDirectory(command, settings.localDirectory);
   }
 
   /** What the node has, or less if the options say so. */

@@ -1,17 +1,19 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { BatchSite } from "../../../batch/description.js";
 import { explainEnds } from "../../../batch/outcome.js";
-import { logTail } from "../../../host/log-tail.js";
 import { Poller } from "../../../batch/poller.js";
+import { saveScript } from "../../../batch/script.js";
 import type { JobOutcome, JobSelection, JobStatus, SubmitResult } from "../../../batch/system.js";
 import { messageOf, type BatchpoolError } from "../../../common/errors.js";
+import { logTail } from "../../../host/log-tail.js";
+import type { PoolSettings } from "../../options.js";
 import type { Backend, BackendHost, PoolBackend } from "../backend.js";
 import { awaitEpilogues } from "./epilogues.js";
-import type { PoolSettings } from "./options.js";
-import { saveScript } from "./save-script.js";
-import { describeWorkerJob, type BatchSite, type WorkerJob } from "./worker-job.js";
+import { describeWorkerJob, type WorkerJob } from "./worker-job.js";
 
+const DEFAULT_POLL_INTERVAL_MS = 1000;
 const DEFAULT_MAXIMUM_JOBS = 100;
 /** The pause between queries grows to this many times `pollInterval`, but not past half a minute. */
 const POLL_BACK_OFF = 30;
@@ -35,7 +37,7 @@ export class BatchBackend implements Backend {
     private readonly site: BatchSite,
     private readonly host: BackendHost,
     private readonly settingsOf: (options: object) => PoolSettings,
-    pollIntervalMs: number,
+    pollIntervalMs = DEFAULT_POLL_INTERVAL_MS,
   ) {
     this.#poller = new Poller(site.system, {
       selection: () => this.#selection(),

@@ -1,16 +1,18 @@
 import { join, resolve } from "node:path";
+import type { BatchSite, GrantedResources, SystemDescription } from "../../../batch/description.js";
+import { toJobRequest } from "../../../batch/options/convert.js";
 import { expandVariables, renderJob, type JobScript } from "../../../batch/script.js";
 import type { BatchSystem, JobRequest, ShellWord } from "../../../batch/system.js";
-import type { BackendHost } from "../backend.js";
+import { MiB } from "../../../common/units.js";
+import type { PoolSettings } from "../../options.js";
 import type { PoolConfig } from "../../policy/types.js";
 import { DEFAULT_POOL, workerFlags, workerProgram } from "../../worker-command.js";
-import type { SystemDescriptor } from "./system-descriptor.js";
-import { queueOf, type PoolSettings } from "./options.js";
+import type { BackendHost } from "../backend.js";
 
-/** Long enough for a worker to rejoin after a blip, and for the batch system to end or requeue a job by itself. */
+/** Long enough for a worker to rejoin after a short outage, and for the batch system to end or requeue a job itself. */
 const GRACE_MS = 10_000;
 
-const ASKS_FOR_GPUS = /(gpus?|gres|tres-per)\b|(^|\s)-G/i;
+const MENTIONS_GPUS = /gpu|cuda/i;
 
 export interface WorkerJob {
   config: PoolConfig;
@@ -18,74 +20,69 @@ export interface WorkerJob {
   logDirectory: string;
 }
 
-export interface BatchSite {
-  system: BatchSystem;
-  descriptor: SystemDescriptor;
-  /** The driver's working directory. */
-  cwd: string;
-}
-
 /** The job that a pool's options describe. */
 export function describeWorkerJob(site: BatchSite, host: BackendHost, name: string, settings: PoolSettings): WorkerJob {
-  const { system, descriptor, cwd } = site;
-  const { cores, processes, memory, gpus, resources = {}, nodes, jobArray = false } = settings;
+  const { description, system, cwd } = site;
   const logDirectory = resolve(cwd, settings.logDirectory ?? host.directory);
+  const transfer = description.planTransfer?.(settings, host.connectionFile);
   const request: JobRequest = {
-    jobName: settings.jobName ?? (name === DEFAULT_POOL ? "batchpool" : `batchpool-${name}`),
-    queue: queueOf(settings),
-    account: settings.account,
-    qos: settings.qos,
-    constraint: settings.constraint,
-    nodes,
-    cores: settings.jobCpu ?? cores ?? processes,
-    memoryBytes: settings.jobMem ?? memory,
-    gpus,
-    walltimeSeconds: settings.walltime,
+    jobName: name === DEFAULT_POOL ? "batchpool" : `batchpool-${name}`,
+    cores: settings.processes,
+    ...toJobRequest(settings),
     log: { beforeId: join(logDirectory, "worker-"), afterId: ".log" },
-    array: jobArray || undefined,
-    ...descriptor.request?.(settings, host.connectionFile),
+    array: settings.jobArray || undefined,
+    transferFiles: transfer?.files,
   };
+  const granted = grantedResources(description, request);
   const render = (walltime: number | undefined): JobScript => {
-    const command = workerCommand(descriptor, host, name, { ...settings, walltime });
-    return renderJob(system, request, { ...settings, cwd, command });
+    const command = workerCommand(name, transfer?.connectionFile ?? host.connectionFile, { ...settings, walltime });
+    return renderJob(system, request, { ...settings, cwd, granted, command });
   };
+
   // If the user has skipped or replaced the walltime's directive, only the batch system knows when a job ends.
   let script = render(settings.walltime);
   const walltime = statesWalltime(system, request, script) ? settings.walltime : undefined;
   if (walltime !== settings.walltime) script = render(walltime);
 
-  const ownWords = [...(settings.jobExtraDirectives ?? []), request.resourceSpec ?? ""];
-  const mayHaveGpus = ownWords.some((words) => ASKS_FOR_GPUS.test(words));
-  const worker = {
-    cores: cores ?? Infinity,
-    processes: processes ?? cores ?? Infinity,
-    memoryBytes: memory ?? Infinity,
-    gpus: gpus ?? (mayHaveGpus ? Infinity : 0),
-    resources,
+  const { cores = Infinity, processes = cores, memory = Infinity, resources = {} } = settings;
+  const gpus = settings.gpus ?? (mayAskForGpus(description, settings, request) ? Infinity : 0);
+  const config: PoolConfig = {
+    name,
+    worker: { cores, processes, memoryBytes: memory, gpus, resources },
+    nodes: settings.nodes ?? 1,
+    walltimeMs: walltime ? walltime * 1000 : Infinity,
+    maxPendingJobs: settings.maxPendingJobs ?? Infinity,
+    jobArray: settings.jobArray ?? false,
+    graceMs: GRACE_MS,
   };
-  const walltimeMs = walltime ? walltime * 1000 : Infinity;
-  const maxPendingJobs = settings.maxPendingJobs ?? Infinity;
-  const config = { name, worker, nodes: nodes ?? 1, walltimeMs, maxPendingJobs, jobArray, graceMs: GRACE_MS };
   return { config, script, logDirectory };
 }
 
-function workerCommand(
-  descriptor: SystemDescriptor,
-  host: BackendHost,
-  name: string,
-  settings: PoolSettings,
-): ShellWord[] {
-  const { workerCommand = workerProgram(settings), localDirectory } = settings;
+/** Where the system does not tell a job how much memory it has, it has what it asked for. */
+function grantedResources({ granted }: SystemDescription, { memoryBytes }: JobRequest): GrantedResources | undefined {
+  if (!granted || granted.memoryMiB || !memoryBytes) return granted;
+  return { ...granted, memoryMiB: String(Math.floor(memoryBytes / MiB)) };
+}
+
+function workerCommand(pool: string, connectionFile: ShellWord, settings: PoolSettings): ShellWord[] {
+  const { workerCommand: program = workerProgram(settings), localDirectory } = settings;
   return [
-    ...(typeof workerCommand === "string" ? [{ shell: workerCommand }] : workerCommand),
-    descriptor.connectionFileInJob?.(settings, host.connectionFile) ?? host.connectionFile,
-    ...workerFlags(name, settings),
+    ...(typeof program === "string" ? [{ shell: program }] : program),
+    connectionFile,
+    ...workerFlags(pool, settings),
     ...(localDirectory ? ["--local-directory", expandVariables(localDirectory)] : []),
   ];
 }
 
+/** Whether the user's own words to the batch system may ask for GPUs. */
+function mayAskForGpus(description: SystemDescription, settings: PoolSettings, request: JobRequest): boolean {
+  const { gpuRequest = MENTIONS_GPUS } = description;
+  return [...(settings.jobExtraDirectives ?? []), request.resourceSpec ?? ""].some((text) => gpuRequest.test(text));
+}
+
+/** Whether the script has the directives that the request's walltime generates. */
 function statesWalltime({ syntax }: BatchSystem, request: JobRequest, script: JobScript): boolean {
   const others = syntax.directives({ ...request, walltimeSeconds: undefined });
-  const own = syntax.directives(request).filter((directive) => !others.includes(directive));
-  return own.every((directive) => script.text.includes(`${syntax.prefix} ${directive}\n`));
+  const forWalltime = syntax.directives(request).filter((directive) => !others.includes(directive));
+  return forWalltime.every((directive) => script.text.includes(`${syntax.prefix} ${directive}\n`));
 }

@@ -6,8 +6,10 @@ import {
   type SavedSubmission,
 } from "../../command-line-system.js";
 import type { BatchCommandResult } from "../../../host/batch-command.js";
+import { withoutVariables } from "../../environment.js";
 import { valueOf } from "../../header.js";
 import type {
+  DirectiveSetting,
   JobCancelOptions,
   JobOutcome,
   JobSelection,
@@ -15,25 +17,27 @@ import type {
   SystemSettings,
   SystemSpec,
 } from "../../system.js";
-import { sbatchEnvironment } from "./commands.js";
 import { slurmEnvironment } from "../../../slurm-toolkit/commands.js";
 import { readSacct, readSqueue, SACCT_FORMAT, SBATCH_REPLIES, SQUEUE_FORMAT, TAG_MARK } from "./replies.js";
-import { readOptions } from "../../../slurm-toolkit/sbatch-options.js";
+import { excludedBy, readOptions } from "../../../slurm-toolkit/sbatch-options.js";
 import { SLURM_SYNTAX } from "./syntax.js";
+
+export const SLURM_PROGRAMS = { submit: "sbatch", cancel: "scancel" };
 
 const JOB_ID = /^\d+(_\d+)?$/;
 const THIS_CLUSTER = "";
 
-export class Slurm extends CommandLineSystem {
+export class SlurmAdapter extends CommandLineSystem {
   readonly name = "slurm";
   readonly syntax = SLURM_SYNTAX;
+  protected readonly programs = SLURM_PROGRAMS;
   protected readonly replies = SBATCH_REPLIES;
   /** Where jobs were sent with `--clusters`. Every later command must name the cluster too. */
   readonly #clusters: Set<string>;
   readonly #clusterOfJob = new Map<string, string>();
 
-  constructor(settings: SystemSettings = {}) {
-    super(settings);
+  constructor(settings: SystemSettings, cleanEnvironment: () => NodeJS.ProcessEnv) {
+    super(settings, cleanEnvironment);
     this.#clusters = new Set(settings.clusters as string[] | undefined);
   }
 
@@ -47,8 +51,8 @@ export class Slurm extends CommandLineSystem {
     const comment = `${valueOf(header, "comment") ?? ""} ${TAG_MARK}${tag}`.trimStart();
     const array = arraySize ? [`--array=1-${arraySize}`] : [];
     return {
-      words: [...this.submitWords("sbatch"), "--parsable", `--comment=${comment}`, ...array, scriptPath],
-      env: sbatchEnvironment(header),
+      words: [...this.submitWords(), "--parsable", `--comment=${comment}`, ...array, scriptPath],
+      env: sbatchEnvironment(this.cleanEnvironment(), header),
     };
   }
 
@@ -64,18 +68,21 @@ export class Slurm extends CommandLineSystem {
     return `${id}_${index}`;
   }
 
-  // Asks by user: `squeue --jobs` fails for a purged id just as it does in an outage.
+  // This asks for all of the user's jobs, because `squeue --jobs` fails for a purged id just as it does in an outage.
   async query(selection: JobSelection): Promise<JobStatus[]> {
     const options = ["--noheader", "--all", "--states=all", "--array", `--user=${process.getuid!()}`];
     const answers = this.#knownClusters().map(async (cluster) => {
       const command = this.#command(["squeue"], cluster, [...options, `--Format=${SQUEUE_FORMAT}`]);
       const ids = selection.ids?.filter((id) => (this.#clusterOf(id) ?? cluster) === cluster);
       const jobs = (await this.ask(command, readSqueue)).filter(isSelected({ ...selection, ids }));
-      if (cluster !== THIS_CLUSTER) for (const { id } of jobs) this.#clusterOfJob.set(arrayOf(id), cluster);
+      if (cluster !== THIS_CLUSTER) {
+        for (const { id } of jobs) this.#clusterOfJob.set(arrayOf(id), cluster);
+      }
       return jobs;
     });
     const jobs = (await Promise.all(answers)).flat();
-    return [...new Map(jobs.map((job) => [job.id, job])).values()]; // this cluster may also be known by its name
+    // The local cluster may also be known by its name, and then its jobs are listed twice.
+    return [...new Map(jobs.map((job) => [job.id, job])).values()];
   }
 
   async outcomes(ids: readonly string[]): Promise<Map<string, JobOutcome>> {
@@ -94,7 +101,7 @@ export class Slurm extends CommandLineSystem {
     const harmless = /Invalid job id specified|already completing or completed|already finished/;
     const answers = this.#byCluster(targets).map(([cluster, ids]) =>
       this.askAbout(ids, (ids) => ({
-        ...this.#command(this.cancelWords("scancel"), cluster, [...options, ...ids]),
+        ...this.#command(this.cancelWords(), cluster, [...options, ...ids]),
         harmless,
       })),
     );
@@ -126,6 +133,23 @@ export class Slurm extends CommandLineSystem {
   }
 }
 
+/** The id of the array that an element is in. Any other id is its own. */
 function arrayOf(id: string): string {
   return id.replace(/_\d+$/, "");
+}
+
+/** The `SBATCH_*` variables whose names are not those of their options. */
+const OPTION_OF_VARIABLE: Record<string, string | undefined> = {
+  SBATCH_ARRAY_INX: "array",
+  SBATCH_MEM_PER_NODE: "mem",
+  SBATCH_TIMELIMIT: "time",
+};
+
+/** `SBATCH_*` variables would beat the script, so they stay only as defaults for what its header leaves open. */
+function sbatchEnvironment(env: NodeJS.ProcessEnv, header: readonly DirectiveSetting[]): NodeJS.ProcessEnv {
+  const decided = new Set(["array", "wait", ...header.flatMap(({ option }) => [option, ...excludedBy(option)])]);
+  return withoutVariables(env, (name) => {
+    const option = OPTION_OF_VARIABLE[name] ?? /^SBATCH_(.+)/.exec(name)?.[1]?.toLowerCase().replaceAll("_", "-");
+    return option !== undefined && decided.has(option);
+  });
 }

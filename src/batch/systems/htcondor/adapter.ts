@@ -10,6 +10,8 @@ import { outcomeOfExit, outcomesOf } from "../../outcome.js";
 import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../../system.js";
 import { escapeValue, HTCONDOR_SYNTAX, JOB_ID_MACRO } from "./syntax.js";
 
+export const HTCONDOR_PROGRAMS = { submit: "condor_submit", cancel: "condor_rm" };
+
 const JOB_ID = /^\d+\.\d+$/;
 
 interface JobAd {
@@ -30,9 +32,10 @@ const AS_JSON = [
   "ClusterId,ProcId,JobStatus,BatchpoolTag,JobCurrentStartDate,HoldReason,HoldReasonCode,RemoveReason,ExitCode,ExitSignal",
 ];
 
-export class HTCondor extends CommandLineSystem {
+export class HTCondorAdapter extends CommandLineSystem {
   readonly name = "htcondor";
   readonly syntax = HTCONDOR_SYNTAX;
+  protected readonly programs = HTCONDOR_PROGRAMS;
   protected readonly replies = {
     accepted: [/^(\d+\.0) - \d+\.\d+$/],
     limited: /MAX_JOBS_(PER_OWNER|SUBMITTED|PER_SUBMISSION)/,
@@ -53,7 +56,7 @@ export class HTCondor extends CommandLineSystem {
       `MY.BatchpoolTag = "${tag}"`,
       `queue ${arraySize}`,
     ];
-    return { words: [...this.submitWords("condor_submit"), "-terse", "-"], input: `${description.join("\n")}\n` };
+    return { words: [...this.submitWords(), "-terse", "-"], input: `${description.join("\n")}\n` };
   }
 
   protected elementId(id: string, index: number): string {
@@ -76,17 +79,17 @@ export class HTCondor extends CommandLineSystem {
   async cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void> {
     checkIds(ids, JOB_ID);
     const harmless = /not found|marked for removal|already (completed|removed)/i;
-    await this.cancelWith({ words: [...this.cancelWords("condor_rm"), ...this.#schedd()], harmless }, ids, options);
+    await this.cancelWith({ words: [...this.cancelWords(), ...this.#schedd()], harmless }, ids, options);
   }
 
-  /** If `submitArgs` name a schedd, every command must. */
+  /** The arguments among `submitArgs` that choose a schedd. Every other command must be given them too. */
   #schedd(): string[] {
     const args = this.settings.submitArgs ?? [];
     return args.flatMap((arg, at) => (arg === "-name" || arg === "-pool" ? args.slice(at, at + 2) : []));
   }
 }
 
-/** By JobStatus. */
+/** The state's name and phase for each value of JobStatus. */
 const STATES: Record<number, [string, JobPhase] | undefined> = {
   1: ["Idle", "pending"],
   2: ["Running", "running"],
@@ -96,7 +99,7 @@ const STATES: Record<number, [string, JobPhase] | undefined> = {
   6: ["TransferringOutput", "ending"],
   7: ["Suspended", "running"],
 };
-/** By the user, at submission, and while input is spooled. */
+/** The HoldReasonCodes of a job that the user holds, that was submitted on hold, or whose input is being spooled. */
 const HOLDS_THAT_CLEAR = [1, 15, 16];
 
 function readAds(output: string): JobStatus[] {

@@ -5,20 +5,22 @@ import {
   type BatchCommand,
   type SavedSubmission,
 } from "../../command-line-system.js";
-import { cleanEnvironment } from "../../environment.js";
 import { valueOf } from "../../header.js";
 import { outcomeOfExit, outcomesOf } from "../../outcome.js";
 import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../../system.js";
 import { nameWithTag, tagInName } from "../../tags.js";
 import { LSF_SYNTAX } from "./syntax.js";
 
+export const LSF_PROGRAMS = { submit: "bsub", cancel: "bkill" };
+
 /** To bkill, 0 means every job. */
 const JOB_ID = /^[1-9]\d*(\[\d+\])?$/;
 const FIELDS = "jobid jobindex stat job_name run_time exit_code exit_reason pend_reason";
 
-export class Lsf extends CommandLineSystem {
+export class LsfAdapter extends CommandLineSystem {
   readonly name = "lsf";
   readonly syntax = LSF_SYNTAX;
+  protected readonly programs = LSF_PROGRAMS;
   protected readonly replies = {
     accepted: [/^Job <(\d+)> is submitted/],
     limited: /job threshold reached/i,
@@ -28,7 +30,7 @@ export class Lsf extends CommandLineSystem {
   // bsub reads directives only from its standard input.
   protected submitCommand({ text, header, tag, arraySize }: SavedSubmission): BatchCommand {
     const name = nameWithTag(valueOf(header, "J"), tag) + (arraySize ? `[1-${arraySize}]` : "");
-    return { words: [...this.submitWords("bsub"), "-J", name], input: text, env: environment() };
+    return { words: [...this.submitWords(), "-J", name], input: text, env: this.#environment() };
   }
 
   protected elementId(id: string, index: number): string {
@@ -37,7 +39,7 @@ export class Lsf extends CommandLineSystem {
 
   async query(selection: JobSelection): Promise<JobStatus[]> {
     const words = ["bjobs", "-a", "-json", "-o", FIELDS];
-    const jobs = await this.ask({ words, env: environment(), harmless: NO_JOBS }, readBjobs);
+    const jobs = await this.ask({ words, env: this.#environment(), harmless: NO_JOBS }, readBjobs);
     return jobs.filter(isSelected(selection));
   }
 
@@ -49,13 +51,13 @@ export class Lsf extends CommandLineSystem {
   async cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void> {
     checkIds(ids, JOB_ID);
     const harmless = /already finished|No matching job found|is being terminated/;
-    await this.cancelWith({ words: this.cancelWords("bkill"), env: environment(), harmless }, ids, options);
+    await this.cancelWith({ words: this.cancelWords(), env: this.#environment(), harmless }, ids, options);
   }
-}
 
-/** Left to themselves, LSF's commands retry without end during an outage, and bsub does at a limit. */
-function environment(): NodeJS.ProcessEnv {
-  return { ...cleanEnvironment(), LSB_NTRIES: "1" };
+  /** Left to themselves, LSF's commands retry without end during an outage, and so does bsub at a limit. */
+  #environment(): NodeJS.ProcessEnv {
+    return { ...this.cleanEnvironment(), LSB_NTRIES: "1" };
+  }
 }
 
 const NO_JOBS = /^No (unfinished )?job found/;
@@ -74,27 +76,36 @@ const RESULTS: [JobOutcome["result"], RegExp][] = [
   ["lost", /PREEMPT|HOST_|ZOMBIE/],
 ];
 
+type JobRecord = Record<string, string | undefined>;
+
 function readBjobs(output: string): JobStatus[] | undefined {
   if (output.trim() === "" || NO_JOBS.test(output)) return [];
-  const reply = JSON.parse(output.slice(output.indexOf("{"))) as { RECORDS?: Record<string, string | undefined>[] };
-  return reply.RECORDS?.map(({ JOBID = "", JOBINDEX, STAT: state = "", JOB_NAME, PEND_REASON, RUN_TIME, ...end }) => {
-    const arrayIndex = Number(JOBINDEX) || undefined;
-    const phase = PHASES.find(([, pattern]) => pattern.test(state))?.[0] ?? "unknown";
-    const isStuck = phase === "pending" && /^There are no suitable hosts|can never be/i.test(PEND_REASON ?? "");
-    return {
-      id: arrayIndex ? `${JOBID}[${arrayIndex}]` : JOBID,
-      tag: tagInName(JOB_NAME?.replace(/\[[\d-]+\]$/, "")),
-      arrayIndex,
-      phase,
-      state,
-      reason: (phase === "pending" && PEND_REASON?.replace(/;\s*$/, "")) || undefined,
-      stuck: isStuck ? "No host can run it. Ask for less, or choose another `queue`." : undefined,
-      // The start time itself is printed without seconds or a year.
-      startedAt:
-        phase === "running" && RUN_TIME?.includes("second") ? Date.now() - parseInt(RUN_TIME) * 1000 : undefined,
-      outcome: phase === "ended" ? readEnd(state, Number(end.EXIT_CODE), end.EXIT_REASON || undefined) : undefined,
-    };
-  });
+  const reply = JSON.parse(output.slice(output.indexOf("{"))) as { RECORDS?: JobRecord[] };
+  return reply.RECORDS?.map(readJob);
+}
+
+function readJob(record: JobRecord): JobStatus {
+  const { JOBID: number = "", STAT: state = "", PEND_REASON: pendingReason = "", RUN_TIME: runTime = "" } = record;
+  const arrayIndex = Number(record.JOBINDEX) || undefined;
+  const job: JobStatus = {
+    id: arrayIndex ? `${number}[${arrayIndex}]` : number,
+    tag: tagInName(record.JOB_NAME?.replace(/\[[\d-]+\]$/, "")),
+    arrayIndex,
+    phase: PHASES.find(([, pattern]) => pattern.test(state))?.[0] ?? "unknown",
+    state,
+  };
+  if (job.phase === "pending") {
+    job.reason = pendingReason.replace(/;\s*$/, "") || undefined;
+    if (/^There are no suitable hosts|can never be/i.test(pendingReason)) {
+      job.stuck = "No host can run it. Ask for less, or choose another `queue`.";
+    }
+  } else if (job.phase === "running" && runTime.includes("second")) {
+    // bjobs prints the start time itself without seconds or a year.
+    job.startedAt = Date.now() - parseInt(runTime) * 1000;
+  } else if (job.phase === "ended") {
+    job.outcome = readEnd(state, Number(record.EXIT_CODE), record.EXIT_REASON || undefined);
+  }
+  return job;
 }
 
 function readEnd(state: string, exitCode: number, reason: string | undefined): JobOutcome {

@@ -12,13 +12,16 @@ import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } 
 import { nameWithTag, tagInName } from "../../tags.js";
 import { SGE_SYNTAX } from "./syntax.js";
 
+export const SGE_PROGRAMS = { submit: "qsub", cancel: "qdel" };
+
 const JOB_ID = /^[1-9]\d*(\.\d+)?$/;
 
-export class GridEngine extends CommandLineSystem {
+export class SgeAdapter extends CommandLineSystem {
   readonly name = "sge";
   readonly syntax = SGE_SYNTAX;
   /** Twice the default `flush_time`, the interval at which the accounting file is written. */
   readonly recordsLagMs = 30_000;
+  protected readonly programs = SGE_PROGRAMS;
   protected readonly replies = {
     accepted: [/^Your job(?:-array)? (\d+)\b.* has been submitted$/, /^(\d+)(?:\.\d+-\d+:\d+)?$/],
     limited: /jobs are allowed per (user|cluster)/,
@@ -28,7 +31,7 @@ export class GridEngine extends CommandLineSystem {
   protected submitCommand({ scriptPath, header, tag, arraySize }: SavedSubmission): BatchCommand {
     const array = arraySize ? ["-t", `1-${arraySize}`] : [];
     const name = nameWithTag(valueOf(header, "N"), tag);
-    return { words: [...this.submitWords("qsub"), "-terse", "-N", name, ...array, scriptPath] };
+    return { words: [...this.submitWords(), "-terse", "-N", name, ...array, scriptPath] };
   }
 
   protected elementId(id: string, index: number): string {
@@ -37,7 +40,7 @@ export class GridEngine extends CommandLineSystem {
 
   async query(selection: JobSelection): Promise<JobStatus[]> {
     const words = ["qstat", "-xml", "-g", "d", "-s", "prs", "-u", userName()];
-    const jobs = (await this.ask({ words }, readQstat)).filter(isSelected(selection));
+    const jobs = (await this.ask({ words }, readQstatXml)).filter(isSelected(selection));
     const broken = jobs.filter(({ stuck }) => stuck);
     // Only this second command tells what went wrong.
     const details = (ids: string[]): BatchCommand => ({
@@ -63,7 +66,7 @@ export class GridEngine extends CommandLineSystem {
   async cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void> {
     checkIds(ids, JOB_ID);
     const harmless = /does not exist|has deleted|has registered|already in deletion/;
-    await this.cancelWith({ words: this.cancelWords("qdel"), harmless }, ids, options);
+    await this.cancelWith({ words: this.cancelWords(), harmless }, ids, options);
   }
 }
 
@@ -71,12 +74,14 @@ function jobNumber({ id }: { id: string }): string {
   return id.replace(/\..*/, "");
 }
 
-function readQstat(xml: string): JobStatus[] | undefined {
+function readQstatXml(xml: string): JobStatus[] | undefined {
   if (!xml.includes("<job_info")) return undefined;
   const [, ...entries] = xml.split("<job_list");
   return entries.map((entry) => {
     const field = (name: string): string | undefined => new RegExp(`<${name}>([^<]*)<`).exec(entry)?.[1];
-    const [number = "", task, state = ""] = ["JB_job_number", "tasks", "state"].map(field);
+    const number = field("JB_job_number") ?? "";
+    const task = field("tasks");
+    const state = field("state") ?? "";
     return {
       id: task ? `${number}.${task}` : number,
       tag: tagInName(field("JB_name")),
@@ -105,17 +110,29 @@ function readErrorReasons(output: string): [string, string | undefined][] {
 }
 
 const RESULT_OF_FAILURE: Record<number, JobOutcome["result"] | undefined> = { 24: "lost", 25: "lost", 37: "timeout" };
-/** "assumedly after job": something killed it. */
+/** The failure "assumedly after job", which means that something killed the job. */
 const KILLED = 100;
+const SIGNAL_BASE = 128;
+const SIGKILL = 9;
 
 function readQacct(output: string): [string, JobOutcome][] {
   return output.split(/^=+$/m).map((record) => {
     const field = (name: string): string => new RegExp(`^${name} +(.*)$`, "m").exec(record)?.[1]?.trim() ?? "";
     const id = /^\d+$/.test(field("taskid")) ? `${field("jobnumber")}.${field("taskid")}` : field("jobnumber");
-    const [failure, status] = [parseInt(field("failed")), parseInt(field("exit_status"))];
-    if (failure === 0) return [id, outcomeOfExit(`exit_status ${status}`, status)];
-    const state = `failed ${field("failed").replaceAll(/\s+/g, " ")}`;
-    const result = RESULT_OF_FAILURE[failure] ?? (failure === KILLED && status === 137 ? "cancelled" : "failed");
-    return [id, { result, state, ...(status > 128 ? { signal: status - 128 } : status > 0 && { exitCode: status }) }];
+    return [id, readEnd(field("failed"), parseInt(field("exit_status")))];
   });
+}
+
+/** `failed` is a code and its explanation, such as "37 : qmaster enforced h_rt, h_cpu, or h_vmem limit". */
+function readEnd(failed: string, status: number): JobOutcome {
+  const failure = parseInt(failed);
+  if (failure === 0) return outcomeOfExit(`exit_status ${status}`, status);
+  const wasDeleted = failure === KILLED && status === SIGNAL_BASE + SIGKILL;
+  const outcome: JobOutcome = {
+    result: RESULT_OF_FAILURE[failure] ?? (wasDeleted ? "cancelled" : "failed"),
+    state: `failed ${failed.replaceAll(/\s+/g, " ")}`,
+  };
+  if (status > SIGNAL_BASE) outcome.signal = status - SIGNAL_BASE;
+  else if (status > 0) outcome.exitCode = status;
+  return outcome;
 }

@@ -7,11 +7,15 @@ import { BatchpoolError, codeOf, messageOf } from "../../../common/errors.js";
 import { replaceFile } from "../../../host/files.js";
 import { programPath } from "../../../common/package.js";
 import { hasEnded } from "../../../host/process-identity.js";
-import { cleanEnvironment } from "../../environment.js";
+import { isSelected } from "../../command-line-system.js";
+import { isGpuDeviceVariable, withoutVariables } from "../../environment.js";
 import { readDirectives, valueOf } from "../../header.js";
+import { outcomesOf } from "../../outcome.js";
 import { spellLogPath } from "../../request.js";
 import type * as Batch from "../../system.js";
 import { cancelPath, jobPath, readJob, readOutcome, type JobLaunch, type SpooledJob } from "./spool.js";
+
+export const LOCAL_SYSTEM = "local";
 
 /** Jobs often wait for files or each other, so even a small machine runs a few at once. */
 const MIN_CORES = 4;
@@ -32,16 +36,20 @@ const LOCAL_SYNTAX: Batch.ScriptSyntax = {
   jobId: () => "$BATCHPOOL_JOB_ID",
 };
 
+type LocalJob = Batch.JobStatus & { cores: number };
+
 /** Runs job scripts on this machine, as many at once as it has cores for. Its queue is the directory `spool`. */
-export class LocalSystem implements Batch.BatchSystem {
-  readonly name = "local";
+export class LocalAdapter implements Batch.BatchSystem {
+  readonly name = LOCAL_SYSTEM;
   readonly syntax = LOCAL_SYNTAX;
   readonly #spool: string;
+  readonly #cleanEnvironment: () => NodeJS.ProcessEnv;
   /** Jobs that have ended are never read twice. */
-  readonly #ended = new Map<string, Batch.JobStatus & { cores: number }>();
+  readonly #ended = new Map<string, LocalJob>();
 
-  constructor(spool: string) {
+  constructor(spool: string, cleanEnvironment: () => NodeJS.ProcessEnv) {
     this.#spool = spool;
+    this.#cleanEnvironment = cleanEnvironment;
   }
 
   async submit({ scriptPath, tag, cwd }: Batch.JobSubmission): Promise<Batch.SubmitResult> {
@@ -64,7 +72,9 @@ export class LocalSystem implements Batch.BatchSystem {
         stderr: valueOf(header, "stderr") ?? devNull,
         seconds: Number(valueOf(header, "seconds") ?? 0),
       };
-      const env = { ...cleanEnvironment(), BATCHPOOL_JOB_ID: id };
+      // If this process is in a job, local jobs share its node, and so must keep to its GPUs.
+      const gpuDevices = withoutVariables(process.env, (name) => !isGpuDeviceVariable(name));
+      const env = { ...this.#cleanEnvironment(), ...gpuDevices, BATCHPOOL_JOB_ID: id };
       const args = [programPath("local-job.js"), JSON.stringify(launch)];
       const supervisor = spawn(process.execPath, args, { cwd, env, detached: true, stdio: "ignore" });
       await once(supervisor, "spawn");
@@ -77,13 +87,12 @@ export class LocalSystem implements Batch.BatchSystem {
     }
   }
 
-  async query({ ids = [], tagPrefixes = [] }: Batch.JobSelection): Promise<Batch.JobStatus[]> {
-    const wanted = new Set(ids);
-    return (await this.#jobs()).filter(({ id, tag }) => wanted.has(id) || tagPrefixes.some((p) => tag?.startsWith(p)));
+  async query(selection: Batch.JobSelection): Promise<Batch.JobStatus[]> {
+    return (await this.#jobs()).filter(isSelected(selection));
   }
 
   async outcomes(ids: readonly string[]): Promise<Map<string, Batch.JobOutcome>> {
-    return new Map((await this.query({ ids })).flatMap(({ id, outcome }) => (outcome ? [[id, outcome]] : [])));
+    return outcomesOf(await this.query({ ids }));
   }
 
   async cancel(ids: readonly string[], { pendingOnly }: Batch.JobCancelOptions = {}): Promise<void> {
@@ -111,7 +120,7 @@ export class LocalSystem implements Batch.BatchSystem {
     }
   }
 
-  async #jobs(): Promise<(Batch.JobStatus & { cores: number })[]> {
+  async #jobs(): Promise<LocalJob[]> {
     const jobs = [];
     for (const id of await this.#ids()) {
       const job = this.#ended.get(id) ?? (await this.#read(id));
@@ -121,7 +130,7 @@ export class LocalSystem implements Batch.BatchSystem {
     return jobs;
   }
 
-  async #read(id: string): Promise<(Batch.JobStatus & { cores: number }) | undefined> {
+  async #read(id: string): Promise<LocalJob | undefined> {
     const directory = join(this.#spool, id);
     const job = await readJob(directory);
     if (!job) return undefined;

@@ -20,12 +20,15 @@ import { nameWithTag } from "../../tags.js";
 import { readQstat, type PbsName } from "./qstat.js";
 import { PBS_SYNTAX, TORQUE_SYNTAX } from "./syntax.js";
 
+export const PBS_PROGRAMS = { submit: "qsub", cancel: "qdel" };
+
 const JOB_ID = /^[1-9]\d*(\[\d*\])?(\.[\w.@-]+)?$/;
 const GONE = /Unknown Job Id|nonexistent job id|Job has finished|invalid for (state of job|finished)/i;
 
 /** PBS Pro and OpenPBS (`pbs`), or Torque. */
-export class Pbs extends CommandLineSystem {
+export class PbsAdapter extends CommandLineSystem {
   readonly syntax: ScriptSyntax;
+  protected readonly programs = PBS_PROGRAMS;
   protected readonly replies = {
     accepted: [/^(\d+(?:\[\])?\.[a-z][\w.-]*)$/i, /^(\d+(?:\[\])?)$/],
     limited: /Maximum number of jobs|would exceed .*limit/,
@@ -34,18 +37,23 @@ export class Pbs extends CommandLineSystem {
 
   constructor(
     readonly name: PbsName,
-    settings?: SystemSettings,
+    settings: SystemSettings,
+    cleanEnvironment: () => NodeJS.ProcessEnv,
   ) {
-    super(settings);
+    super(settings, cleanEnvironment);
     this.syntax = name === "pbs" ? PBS_SYNTAX : TORQUE_SYNTAX;
   }
 
   protected submitCommand({ scriptPath, header, tag, arraySize }: SavedSubmission): BatchCommand {
-    // PBS Pro wants a range's end above its start, so an array of one steps over the end.
-    const range =
-      this.name === "torque" ? ["-t", `1-${arraySize}`] : ["-J", arraySize === 1 ? "1-2:2" : `1-${arraySize}`];
     const name = nameWithTag(valueOf(header, "N"), tag);
-    return { words: [...this.submitWords("qsub"), "-N", name, ...(arraySize ? range : []), scriptPath] };
+    const array = arraySize ? this.#arrayArguments(arraySize) : [];
+    return { words: [...this.submitWords(), "-N", name, ...array, scriptPath] };
+  }
+
+  #arrayArguments(size: number): string[] {
+    if (this.name === "torque") return ["-t", `1-${size}`];
+    // PBS Pro wants a range's end above its start, so an array of one job has a step that passes the end.
+    return ["-J", size === 1 ? "1-2:2" : `1-${size}`];
   }
 
   protected elementId(id: string, index: number): string {
@@ -67,7 +75,7 @@ export class Pbs extends CommandLineSystem {
 
   async cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void> {
     checkIds(ids, JOB_ID);
-    await this.cancelWith({ words: this.cancelWords("qdel"), harmless: GONE }, ids, options);
+    await this.cancelWith({ words: this.cancelWords(), harmless: GONE }, ids, options);
   }
 
   #describe(ids: readonly string[], options: string[]): Promise<JobStatus[]> {

@@ -12,6 +12,8 @@ import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } 
 import { nameWithTag, tagInName } from "../../tags.js";
 import { MOAB_SYNTAX } from "./syntax.js";
 
+export const MOAB_PROGRAMS = { submit: "msub", cancel: "canceljob" };
+
 const JOB_ID = /^((?:[a-z][\w-]*\.)?[1-9]\d*)$/i;
 
 const PHASES: [JobPhase, RegExp][] = [
@@ -22,9 +24,10 @@ const PHASES: [JobPhase, RegExp][] = [
 ];
 
 /** Torque behind Moab's own commands, whose job ids may differ from Torque's. */
-export class Moab extends CommandLineSystem {
+export class MoabAdapter extends CommandLineSystem {
   readonly name = "moab";
   readonly syntax = MOAB_SYNTAX;
+  protected readonly programs = MOAB_PROGRAMS;
   protected readonly replies = {
     accepted: [JOB_ID],
     limited: /Maximum number of jobs|MAXI?JOB/i,
@@ -33,7 +36,7 @@ export class Moab extends CommandLineSystem {
 
   protected submitCommand({ scriptPath, header, tag }: SavedSubmission): BatchCommand {
     // -E gives the job MOAB_JOBID.
-    return { words: [...this.submitWords("msub"), "-E", "-N", nameWithTag(valueOf(header, "N"), tag), scriptPath] };
+    return { words: [...this.submitWords(), "-E", "-N", nameWithTag(valueOf(header, "N"), tag), scriptPath] };
   }
 
   protected elementId(id: string, index: number): string {
@@ -51,7 +54,7 @@ export class Moab extends CommandLineSystem {
   async cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void> {
     checkIds(ids, JOB_ID);
     const harmless = /invalid job specified|cannot locate job|cancelled$/i;
-    await this.cancelWith({ words: this.cancelWords("canceljob"), harmless }, ids, options);
+    await this.cancelWith({ words: this.cancelWords(), harmless }, ids, options);
   }
 
   // Without --blocking, showq answers from a cache that may lack a job that was just submitted.

@@ -1,0 +1,18 @@
+import type { SystemDescription } from "../../description.js";
+import type { BatchSystem, SystemSettings } from "../../system.js";
+import { SLURM } from "../slurm/description.js";
+
+/**
+ * A system whose adapter a site has written. Such an adapter often wraps Slurm, so it gets those of Slurm's facts
+ * that only recognise Slurm's words: on any other system they match nothing, or the same thing.
+ */
+export function describeCustomSystem(createAdapter: (settings: SystemSettings) => BatchSystem): SystemDescription {
+  return {
+    title: "This batch system",
+    createAdapter: (settings) => createAdapter(settings),
+    gpuRequest: SLURM.gpuRequest,
+    isOnlyForWorkers: (setting) => SLURM.isOnlyForWorkers(setting) || /^request_/i.test(setting.option),
+    overlayRequest: SLURM.overlayRequest,
+    outcomeInLog: SLURM.outcomeInLog,
+  };
+}

@@ -1,0 +1,55 @@
+// What a master job takes from the options of the cluster that submits it: where it is queued and how its script
+// starts, but never the size of the workers' jobs.
+import type { BatchSite } from "../batch/description.js";
+import { withoutPrefix } from "../batch/header.js";
+import { toJobRequest } from "../batch/options/convert.js";
+import { overlayOptions, type OptionRow } from "../batch/options/row.js";
+import { optionsOfSystem } from "../batch/registry.js";
+import type { DirectiveSetting } from "../batch/system.js";
+import { definedOptions } from "../common/options.js";
+import { MASTER_OPTIONS, type MasterSettings } from "./options.js";
+
+export const DEFAULT_MASTER_WALLTIME_SECONDS = 24 * 3600;
+
+/** A cluster's checked options. The option table says which of them a master job inherits as they are. */
+export interface SubmitterSettings {
+  jobName?: string;
+  jobExtraDirectives?: readonly string[];
+  [option: string]: unknown;
+}
+
+/** The master job's own settings, over what it inherits. */
+export function withInherited(site: BatchSite, cluster: SubmitterSettings, own: MasterSettings): MasterSettings {
+  const table: Record<string, OptionRow> = optionsOfSystem(site.description);
+  const inherited: Record<string, unknown> = {};
+  for (const [name, value] of Object.entries(definedOptions(cluster))) {
+    const rule = table[name]?.masterInherits;
+    if (rule) inherited[name] = rule === true ? value : rule(value as string);
+  }
+  inherited.jobExtraDirectives = inheritedDirectives(site, cluster.jobExtraDirectives ?? [], own);
+  return overlayOptions(MASTER_OPTIONS, inherited, definedOptions(own)) as MasterSettings;
+}
+
+/** The cluster's extra directives, less those that are only for workers or would replace one of the master's own. */
+function inheritedDirectives(site: BatchSite, lines: readonly string[], own: MasterSettings): string[] {
+  if (lines.length === 0) return [];
+  const { description } = site;
+  const { syntax } = site.system;
+  // A master job always has a name and a walltime. GPUs are left out, since some systems need more to ask for them.
+  const request = {
+    jobName: "x",
+    walltimeSeconds: DEFAULT_MASTER_WALLTIME_SECONDS,
+    ...toJobRequest(own),
+    gpus: undefined,
+  };
+  const ownSettings = syntax.directives(request).flatMap((directive) => syntax.parse(directive));
+  const isLeftOut = (setting: DirectiveSetting): boolean =>
+    ownSettings.some(({ option }) => option === setting.option) || (description.isOnlyForWorkers?.(setting) ?? false);
+  const isInherited = (directive: string): boolean => !syntax.parse(directive).some(isLeftOut);
+
+  return lines.flatMap((line) => {
+    const directive = withoutPrefix(syntax, line);
+    if (isInherited(directive)) return [directive];
+    return description.splitDirective?.(directive).filter(isInherited) ?? [];
+  });
+}
