@@ -201,7 +201,7 @@ const runnerEnd = v.variant("cause", [
   v.object({ cause: v.literal("exit"), code: v.number(), ...lastMoments }),
   v.object({ cause: v.literal("signal"), signal: v.string(), ...lastMoments }),
   v.object({ cause: v.literal("outOfMemory") }),
-  // No process was started at all.
+  // No process was started, or it never got ready.
   v.object({ cause: v.literal("notStarted"), problem: v.string() }),
 ]);
 
@@ -240,10 +240,14 @@ const usageReport = v.object({
   } satisfies is.EntriesOf<Usage>),
 });
 
+/** The worker ends because of a bug in batchpool. `problem` says so, with the stack. */
+const bugReport = v.object({ type: v.literal("failed"), problem: v.string() });
+
 export type FromWorker = v.InferOutput<typeof fromWorker>;
 export type Report = Extract<FromWorker, { type: "report" }>;
 export type Output = Extract<FromWorker, { type: "output" }>;
+export type BugReport = v.InferOutput<typeof bugReport>;
 export type UsageReport = v.InferOutput<typeof usageReport>;
 
 /** All that a worker may send after its hello. */
-export const workerMessageSchemas = [...fromWorker.options, usageReport, ...chunkRequest.options];
+export const workerMessageSchemas = [...fromWorker.options, usageReport, bugReport, ...chunkRequest.options];

@@ -1,42 +1,80 @@
-// A runner: the only process that runs users' code. Whatever it imports, every task's start waits for.
+// A runner: the only process that runs users' code. The first result waits for all that this file imports.
 import { keepDebuggerClosed } from "../common/debugger.js";
+import { giveMemoryBack } from "../host/heap.js";
+import type { RunTasks, ToRunner } from "../protocol/pipe/messages.js";
 import type { ValueWriter } from "../values/codec.js";
 import { DirectoryStore, newFileName } from "../values/store.js";
-import { giveMemoryBack } from "../host/heap.js";
-import { TaskLoop } from "./batch.js";
-import { Definitions, type Call } from "./definitions.js";
-import { settleHere, watchDirectory } from "./directory.js";
-import { answer, listen } from "./pipe.js";
-import { nextTurn } from "./event-loop.js";
+import { ArgumentDecoder, type TaskCall } from "./arguments.js";
+import { RunnerGroups } from "./groups.js";
+import { listenToWorker, tellWorker } from "./pipe.js";
+import { nextTurn, TaskLoop } from "./task-loop.js";
+import { keepWorkingDirectory, watchWorkingDirectory } from "./working-directory.js";
 
+// The arguments are removed, so that tasks do not take them for their script's.
 const [valuesDirectory, peer] = process.argv.splice(2);
 const store = new DirectoryStore(valuesDirectory!, Number(peer));
-const definitions = new Definitions(store);
-// The worker hears of a file first, so that it can delete it if this process dies before the outcome is out.
-const results: ValueWriter = {
+const decoder = new ArgumentDecoder(store);
+const groups = new RunnerGroups(decoder);
+
+/** The worker hears of each file first, so that it can delete the file if this process dies before reporting it. */
+const outcomeStore: ValueWriter = {
   write(parts) {
     const file = newFileName(store.writer);
-    answer({ type: "storing", file });
+    tellWorker({ type: "storing", file });
     return store.write(parts, file);
   },
 };
 
 keepDebuggerClosed();
-// What a task printed must be out before its outcome is, and before a crash.
-for (const stream of [process.stdout, process.stderr]) {
-  (stream as { _handle?: { setBlocking?(flag: boolean): void } })._handle?.setBlocking?.(true);
-}
-watchDirectory();
+makeOutputBlocking();
+watchWorkingDirectory();
+listenToWorker(onMessage);
+tellWorker({ type: "ready" });
 
-listen((order) => {
-  if (order.type === "rest") return giveMemoryBack();
-  if (order.type !== "run") return definitions.apply(order);
-  const start = (call: Call): void => {
-    settleHere();
-    new TaskLoop(order, call, results, answer).proceed();
-  };
-  const loaded = definitions.loadedCall(order.group);
-  if (loaded !== undefined) start(loaded);
-  else void definitions.loadCall(order.group).then((call) => nextTurn(() => start(call)));
-});
-answer({ type: "ready" });
+function onMessage(message: ToRunner): void {
+  switch (message.type) {
+    case "run":
+      return onBatch(message);
+    case "define":
+      return groups.define(message);
+    case "forget":
+      return groups.forget(message.group);
+    case "share":
+      return decoder.share(message.shared, message.value);
+    case "release":
+      return decoder.release(message.shared);
+    case "freeMemory":
+      return giveMemoryBack();
+  }
+}
+
+function onBatch(batch: RunTasks): void {
+  const loaded = groups.loaded(batch.group);
+  if (loaded !== undefined) runTasks(batch, loaded);
+  else void loadGroup(batch.group).then((call) => nextTurn(() => runTasks(batch, call)));
+}
+
+/** If the function cannot be loaded, each task of the batch fails with the reason, and the next batch tries again. */
+async function loadGroup(group: number): Promise<TaskCall> {
+  try {
+    const call = await groups.load(group);
+    tellWorker({ type: "loaded", group });
+    return call;
+  } catch (error) {
+    return () => {
+      throw error;
+    };
+  }
+}
+
+function runTasks(batch: RunTasks, call: TaskCall): void {
+  keepWorkingDirectory();
+  new TaskLoop(batch, call, outcomeStore, tellWorker).start();
+}
+
+/** What a task prints must be in the pipe before its outcome is, and before it can crash. */
+function makeOutputBlocking(): void {
+  for (const stream of [process.stdout, process.stderr]) {
+    (stream as { _handle?: { setBlocking?(flag: boolean): void } })._handle?.setBlocking?.(true);
+  }
+}

@@ -139,6 +139,7 @@ export class Peers implements RouterListener {
       const message = checkFromWorker(input);
       if ("request" in message) void this.onChunk(peer, message);
       else if (message.type === "usage") this.host.onUsage(String(peer.id), message.usage);
+      else if (message.type === "failed") notify(message.problem);
       else this.host.tellCore((core, now) => core.onWorkerMessage(peer.id, message, now));
     }
   }

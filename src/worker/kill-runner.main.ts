@@ -1,4 +1,4 @@
-// What a runner's lifeline starts when the worker has died.
+// A runner's watchdog (see spawn-runner.ts) starts this program when the worker has died.
 import { killRunner } from "../host/processes.js";
 
 killRunner(Number(process.argv[2]));

@@ -5,59 +5,74 @@ import { readAll, valueStorageFailed, writeAll, type DirectoryStore } from "../v
 import type { Transfers } from "../values/transfer.js";
 import { isFailure, isStored, storedBytes, type Outcome, type StoredValue } from "../values/types.js";
 
-/** Large values on the node's own disk, for a worker that cannot see the cluster's directory. Each comes once. */
+/**
+ * Large values on the node's own disk, for a worker that cannot see the cluster's directory. An argument is downloaded
+ * once for all runners, and an outcome is uploaded before it is reported.
+ */
 export class LocalValueCache {
-  private readonly fetched = new Map<string, Promise<void>>();
+  readonly #store: DirectoryStore;
+  readonly #transfers: Transfers;
+  /** By file name. A finished download stays here until the scheduler discards its file. */
+  readonly #downloads = new Map<string, Promise<void>>();
 
-  constructor(
-    private readonly store: DirectoryStore,
-    private readonly transfers: Transfers,
-  ) {}
+  constructor(store: DirectoryStore, transfers: Transfers) {
+    this.#store = store;
+    this.#transfers = transfers;
+  }
 
   async fetch(files: StoredValue[]): Promise<void> {
     for (const stored of files) {
-      if (!this.fetched.has(stored.file)) this.fetched.set(stored.file, this.download(stored));
-      await this.fetched.get(stored.file);
+      if (!this.#downloads.has(stored.file)) this.#downloads.set(stored.file, this.#download(stored));
+      await this.#downloads.get(stored.file);
     }
   }
 
   async discard(file: string): Promise<void> {
-    const download = this.fetched.get(file);
-    this.fetched.delete(file);
-    // Its error, if any, went to the batch that wanted it.
+    const download = this.#downloads.get(file);
+    this.#downloads.delete(file);
+    // If the download fails, the batch that asked for the file gets the error.
     await Promise.allSettled([download]);
-    await rm(this.store.pathOf(file), { force: true });
+    await rm(this.#store.pathOf(file), { force: true });
   }
 
-  /** Sends the files of `outcomes` to the scheduler. One that cannot be sent becomes a failure. */
+  mustUpload(outcomes: Outcome[]): boolean {
+    return outcomes.some((outcome) => fileOfOutcome(outcome) !== undefined);
+  }
+
+  /** Moves the files of `outcomes` to the scheduler. An outcome whose file cannot be moved becomes a failure. */
   async upload(outcomes: Outcome[]): Promise<Outcome[]> {
-    for (const [at, outcome] of outcomes.entries()) {
-      const value = isFailure(outcome) ? outcome.error : outcome;
-      if (isStored(value))
-        await this.send(value).catch((error) => (outcomes[at] = encodeFailure(this.explain("read", error))));
+    const uploaded: Outcome[] = [];
+    for (const outcome of outcomes) {
+      const stored = fileOfOutcome(outcome);
+      try {
+        if (stored !== undefined) await this.#uploadFile(stored);
+        uploaded.push(outcome);
+      } catch (error) {
+        uploaded.push(encodeFailure(this.#explain("read", error)));
+      }
     }
-    return outcomes;
+    return uploaded;
   }
 
-  private async download(stored: StoredValue): Promise<void> {
-    const path = this.store.pathOf(stored.file);
+  async #download(stored: StoredValue): Promise<void> {
+    const path = this.#store.pathOf(stored.file);
     try {
       const handle = await open(path, "w", 0o600);
-      await this.transfers
+      await this.#transfers
         .download(stored.file, 0, storedBytes(stored), (data, offset) => writeAll(handle, data, offset))
         .finally(() => handle.close());
     } catch (error) {
-      this.fetched.delete(stored.file);
+      this.#downloads.delete(stored.file);
       await rm(path, { force: true });
-      throw this.explain("write", error);
+      throw this.#explain("write", error);
     }
   }
 
-  private async send(stored: StoredValue): Promise<void> {
-    const path = this.store.pathOf(stored.file);
+  async #uploadFile(stored: StoredValue): Promise<void> {
+    const path = this.#store.pathOf(stored.file);
     const handle = await open(path, "r");
     try {
-      await this.transfers.upload(stored.file, storedBytes(stored), async (offset, size) => {
+      await this.#transfers.upload(stored.file, storedBytes(stored), async (offset, size) => {
         const data = Buffer.allocUnsafeSlow(size);
         await readAll(handle, data, offset);
         return data;
@@ -68,7 +83,12 @@ export class LocalValueCache {
     }
   }
 
-  private explain(action: "read" | "write", error: unknown): BatchpoolError {
-    return error instanceof BatchpoolError ? error : valueStorageFailed(action, this.store.directory, error);
+  #explain(action: "read" | "write", error: unknown): BatchpoolError {
+    return error instanceof BatchpoolError ? error : valueStorageFailed(action, this.#store.directory, error);
   }
+}
+
+export function fileOfOutcome(outcome: Outcome): StoredValue | undefined {
+  const value = isFailure(outcome) ? outcome.error : outcome;
+  return isStored(value) ? value : undefined;
 }

@@ -1,172 +1,185 @@
-import { spawn, type ChildProcess } from "node:child_process";
-import { existsSync } from "node:fs";
+import type { ChildProcess } from "node:child_process";
+import { existsSync, statSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import type { Socket } from "node:net";
 import { join } from "node:path";
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
-import { programPath } from "../common/package.js";
-import { forEachReference, isStored } from "../values/types.js";
+import { killRunner } from "../host/processes.js";
+import type { Output, RunnerContext, RunnerEnd } from "../protocol/messages.js";
 import { frameReader, toFrame } from "../protocol/pipe/frames.js";
 import { RunnerJournal } from "../protocol/pipe/journal.js";
 import {
   FROM_RUNNER_DESCRIPTOR,
-  JOURNAL_DESCRIPTOR,
-  WATCHDOG_DESCRIPTOR,
   TO_RUNNER_DESCRIPTOR,
-  type Done,
   type FromRunner,
   type ToRunner,
 } from "../protocol/pipe/messages.js";
-import { describeRunnerEnd, type RunnerEnd } from "../protocol/runner-end.js";
-import { killRunner } from "../host/processes.js";
+import { describeRunnerEnd } from "../protocol/runner-end.js";
+import type { Outcome } from "../values/types.js";
+import type { RunnerEvent, WorkerInstruction } from "./core/events.js";
+import { fileOfOutcome } from "./local-value-cache.js";
+import { spawnRunner, type RunnerSettings } from "./spawn-runner.js";
 
-export interface RunnerLaunch {
-  cwd: string;
-  nodeFlags: string[];
-  env: NodeJS.ProcessEnv;
-  valuesDirectory: string;
-  peer: number;
-  scratchDirectories: string[];
-}
-
-/** Whoever has the runner at present. */
-export interface RunnerListener {
-  onReady(): void;
-  onDone(done: Done): void;
-  onEnded(end: RunnerEnd): void;
-}
-
-// A shell stays behind in the runner's process group and waits on a pipe from the worker. However the worker ends,
-// the pipe closes and the shell has the runner killed with all that it started, even if it is stuck in a loop.
-const WITH_LIFELINE =
-  `killer=$1; shift; (read line <&${WATCHDOG_DESCRIPTOR}; NODE_OPTIONS= "$1" "$killer" $$; kill -s KILL 0) ` +
-  `>/dev/null 2>&1 ${TO_RUNNER_DESCRIPTOR}>&- ${FROM_RUNNER_DESCRIPTOR}>&- ${JOURNAL_DESCRIPTOR}>&- & ` +
-  `exec "$@" ${WATCHDOG_DESCRIPTOR}<&-`;
-
-const START_LIMIT_MS = 300_000;
+/** How long the pipes of a runner that has exited are still read, since a program that it started may hold them open. */
 const LAST_OUTPUT_MS = 500;
-const STDERR_KEPT = 8192;
+/** The signals with which batch systems end all processes of a job. */
+const END_OF_JOB_SIGNALS = ["SIGTERM", "SIGKILL", "SIGUSR2"];
+/** How much of a runner's stderr is kept, and how much of that is shown, to explain a crash. */
+const STDERR_KEPT_CHARACTERS = 8192;
+const STDERR_SHOWN_LINES = 25;
 
-/** One runner, in a session of its own with all that its tasks start. */
+/** One runner's process, pipes and journal. It turns what they do into events for the core. */
 export class RunnerProcess {
   readonly journal: RunnerJournal;
-  /** The definitions that it has been sent. */
-  readonly groups = new Set<number>();
-  readonly shared = new Set<number>();
-  listener?: RunnerListener;
-  onOutput?: (stream: "stdout" | "stderr", data: Buffer) => void;
-  isReady = false;
-  isAlive = true;
+  readonly #id: number;
+  readonly #emit: (event: RunnerEvent) => void;
+  readonly #child: ChildProcess;
+  readonly #valuesDirectory: string;
+  readonly #cwdInode: number | undefined;
+  #batchSize = 0;
+  /** The last file that the runner began to write in its present batch. */
+  #storing: string | undefined;
+  #stderr = "";
+  #wasReady = false;
+  #wasKilled = false;
+  #hasEnded = false;
 
-  private readonly child: ChildProcess;
-  private readonly orders: Socket;
-  private readonly startLimit: NodeJS.Timeout;
-  private readonly valuesDirectory: string;
-  /** The last file that it began in this batch. */
-  private storing?: string;
-  private stderr = "";
-  private wasKilled = false;
-
-  constructor({ cwd, nodeFlags, env, valuesDirectory, peer, scratchDirectories }: RunnerLaunch) {
-    if (!existsSync(cwd)) throw new Error(`this host cannot see the working directory ${cwd}`);
-    this.valuesDirectory = valuesDirectory;
-    this.journal = new RunnerJournal(scratchDirectories);
-    const command = [process.execPath, ...nodeFlags, programPath("runner.cjs"), valuesDirectory, String(peer)];
-    this.child = spawn(
-      "/bin/sh",
-      ["-c", WITH_LIFELINE, "batchpool-runner", programPath("kill-runner.js"), ...command],
-      {
-        cwd,
-        env,
-        detached: true,
-        stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", this.journal.descriptor, "pipe"],
-      },
-    );
-    this.child.on("error", (error) => this.end({ cause: "notStarted", problem: error.message }));
-    this.child.on("exit", (code, signal) => this.onExit(code, signal));
-    this.startLimit = setTimeout(() => this.kill(), START_LIMIT_MS);
-
-    this.orders = this.child.stdio[TO_RUNNER_DESCRIPTOR] as Socket;
-    // A broken pipe means that the runner has died, which its exit tells with the cause.
-    for (const pipe of this.child.stdio) pipe?.on("error", () => this.kill());
-    const read = frameReader<FromRunner>((message) => this.onMessage(message));
-    (this.child.stdio[FROM_RUNNER_DESCRIPTOR] as Socket).on("data", read);
-    for (const stream of ["stdout", "stderr"] as const)
-      this.child[stream]!.on("data", (data: Buffer) => this.log(stream, data));
+  /** Throws if no process can be started. */
+  constructor(
+    { runner, context, profile }: Extract<WorkerInstruction, { type: "startRunner" }>,
+    settings: RunnerSettings,
+    emit: (event: RunnerEvent) => void,
+  ) {
+    this.#id = runner;
+    this.#emit = emit;
+    this.#valuesDirectory = settings.valuesDirectory;
+    this.#cwdInode = inodeOf(context.cwd);
+    this.journal = new RunnerJournal(settings.journalDirectories);
+    try {
+      this.#child = spawnRunner(settings, context, profile, this.journal.descriptor);
+    } catch (error) {
+      this.journal.close();
+      throw error;
+    }
+    this.#listen();
   }
 
+  /** Absent once the runner has been killed or has exited. */
   get pid(): number | undefined {
-    return this.child.pid;
+    return this.#wasKilled ? undefined : this.#child.pid;
+  }
+
+  /** Whether `cwd` is still the directory that it was when the runner started. */
+  wasStartedIn({ cwd }: RunnerContext): boolean {
+    return inodeOf(cwd) === this.#cwdInode;
   }
 
   send(messages: ToRunner[]): void {
-    if (messages.at(-1)?.type === "run") this.stderr = "";
-    if (this.isAlive) this.orders.write(toFrame(messages));
+    const last = messages.at(-1);
+    if (last?.type === "run") {
+      this.#batchSize = last.items.length;
+      this.#stderr = "";
+    }
+    if (this.pid !== undefined) this.#pipe(TO_RUNNER_DESCRIPTOR).write(toFrame(messages));
   }
 
+  /** Kills the runner and all that its tasks have started. */
   kill(): void {
-    this.isAlive = false;
-    if (this.wasKilled || this.child.pid === undefined) return;
-    this.wasKilled = true;
-    killRunner(this.child.pid);
+    const { pid } = this;
+    this.#wasKilled = true;
+    if (pid !== undefined) killRunner(pid);
   }
 
-  private onMessage(message: FromRunner): void {
-    this.storing = message.type === "storing" ? message.file : undefined;
-    if (message.type === "storing") return;
-    if (message.type === "done") return this.listener?.onDone(message);
-    clearTimeout(this.startLimit);
-    this.isReady = true;
-    this.listener?.onReady();
+  #listen(): void {
+    const child = this.#child;
+    child.on("error", (error) => this.#end({ cause: "notStarted", problem: error.message }));
+    // Node has made no pipes if it could not start the process. The error event follows.
+    if (child.pid === undefined) return;
+    child.on("exit", (code, signal) => this.#onExit(code, signal));
+    // A broken pipe means that the runner is dying. Its exit will tell why.
+    for (const pipe of child.stdio) pipe?.on("error", () => this.kill());
+
+    const readFrames = frameReader<FromRunner>((message) => this.#onMessage(message));
+    this.#pipe(FROM_RUNNER_DESCRIPTOR).on("data", readFrames);
+    child.stdout?.on("data", (data: Buffer) => this.#onOutput("stdout", data));
+    child.stderr?.on("data", (data: Buffer) => this.#onOutput("stderr", data));
   }
 
-  private log(stream: "stdout" | "stderr", data: Buffer): void {
+  #pipe(descriptor: typeof TO_RUNNER_DESCRIPTOR | typeof FROM_RUNNER_DESCRIPTOR): Socket {
+    return this.#child.stdio[descriptor] as Socket;
+  }
+
+  #onMessage(message: FromRunner): void {
+    if (this.#hasEnded) return;
+    if (message.type === "storing") {
+      this.#storing = message.file;
+      return;
+    }
+    if (message.type === "ready") this.#wasReady = true;
+    if (message.type === "done") {
+      this.#storing = undefined;
+      // The last outcome of a batch never goes into the journal.
+      this.journal.reset(this.#batchSize > 1);
+    }
+    this.#emit({ ...message, runner: this.#id });
+  }
+
+  #onOutput(stream: Output["stream"], data: Buffer): void {
+    if (this.#hasEnded) return;
     process[stream].write(data);
-    if (stream === "stderr") this.stderr = (this.stderr + data.toString()).slice(-STDERR_KEPT);
-    this.onOutput?.(stream, data);
+    if (stream === "stderr") this.#stderr = (this.#stderr + data.toString()).slice(-STDERR_KEPT_CHARACTERS);
+    this.#emit({ type: "runnerOutput", runner: this.#id, stream, data });
   }
 
-  private onExit(code: number | null, signal: NodeJS.Signals | null): void {
-    const isExpected = this.wasKilled;
+  #onExit(code: number | null, signal: NodeJS.Signals | null): void {
+    const wasExpected = this.#wasKilled;
+    // Programs that its tasks started may still be running.
     this.kill();
-    const end = (): void => {
+    this.#emit({ type: "runnerExited", runner: this.#id });
+
+    const finish = (): void => {
       clearTimeout(timer);
-      this.child.off("close", end);
-      const cause = this.describeExit(code, signal);
-      if (!isExpected) notify(`Runner ${this.child.pid} ${describeRunnerEnd(cause).split("\n")[0]}`);
-      this.end(cause);
+      this.#child.off("close", finish);
+      const end = this.#describeExit(code, signal);
+      if (!wasExpected) notify(`Runner ${this.#child.pid} ${describeRunnerEnd(end).split("\n")[0]}`);
+      this.#end(end);
     };
-    const timer = setTimeout(end, LAST_OUTPUT_MS);
-    // At the end of a job the worker's own signal is on its way, and must come before any task is blamed.
-    if (isExpected || !["SIGTERM", "SIGKILL", "SIGUSR2"].includes(signal ?? "")) this.child.on("close", end);
+    const timer = setTimeout(finish, LAST_OUTPUT_MS);
+    // If the whole job is ending, the worker's own signal is on its way. It must arrive before a task is blamed, so in
+    // that case the full time is waited even if the pipes close sooner.
+    const mayBeEndOfJob = !wasExpected && signal !== null && END_OF_JOB_SIGNALS.includes(signal);
+    if (!mayBeEndOfJob) this.#child.on("close", finish);
   }
 
-  private describeExit(code: number | null, signal: NodeJS.Signals | null): RunnerEnd {
-    if (this.stderr.includes("JavaScript heap out of memory")) return { cause: "outOfMemory" };
-    const output = this.stderr.trim().split("\n").slice(-25).join("\n");
-    if (signal !== null) return { cause: "signal", signal, output, wasReady: this.isReady };
-    return { cause: "exit", code: code!, output, wasReady: this.isReady };
+  #describeExit(code: number | null, signal: NodeJS.Signals | null): RunnerEnd {
+    if (this.#stderr.includes("JavaScript heap out of memory")) return { cause: "outOfMemory" };
+    const output = this.#stderr.trim().split("\n").slice(-STDERR_SHOWN_LINES).join("\n");
+    const wasReady = this.#wasReady;
+    // Node gives either a signal or a code.
+    if (signal !== null) return { cause: "signal", signal, output, wasReady };
+    return { cause: "exit", code: code!, output, wasReady };
   }
 
-  private end(cause: RunnerEnd): void {
-    this.isAlive = false;
-    clearTimeout(this.startLimit);
-    this.listener?.onEnded(cause);
-    for (const pipe of this.child.stdio) pipe?.destroy();
-    this.deleteOrphan();
+  #end(end: RunnerEnd): void {
+    this.#hasEnded = true;
+    const journal = this.journal.read();
     this.journal.close();
+    for (const pipe of this.#child.stdio ?? []) pipe?.destroy();
+    this.#deleteUnreportedFile(journal);
+    this.#emit({ type: "runnerEnded", runner: this.#id, end, journal });
   }
 
-  /** Nobody else knows of a large outcome that it was killed while storing. */
-  private deleteOrphan(): void {
-    const file = this.storing;
-    if (file === undefined) return;
-    let isKnown = false;
-    forEachReference(this.journal.read(), (reference) => (isKnown ||= isStored(reference) && reference.file === file));
-    if (isKnown) return;
-    rm(join(this.valuesDirectory, file), { force: true }).catch((error) =>
+  /** If the runner died before the outcome that it was storing reached its journal, nobody else knows of the file. */
+  #deleteUnreportedFile(journal: Outcome[]): void {
+    const file = this.#storing;
+    if (file === undefined || journal.some((outcome) => fileOfOutcome(outcome)?.file === file)) return;
+    rm(join(this.#valuesDirectory, file), { force: true }).catch((error) =>
       notify(`Cannot delete a stored value: ${messageOf(error)}`),
     );
   }
+}
+
+function inodeOf(path: string): number | undefined {
+  return existsSync(path) ? statSync(path).ino : undefined;
 }

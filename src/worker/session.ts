@@ -1,160 +1,214 @@
-import { BatchpoolError } from "../common/errors.js";
+// The shell around the worker's core. It turns what happens into events, and carries out the core's instructions.
+import { BatchpoolError, internalError, messageOf } from "../common/errors.js";
+import { after } from "../common/timer.js";
+import { giveMemoryBack } from "../host/heap.js";
 import type { Link } from "../protocol/link.js";
-import type { ChunkReply, FromWorker, Output, Report, ToWorker, UsageReport } from "../protocol/messages.js";
+import type { BugReport, ChunkReply, ChunkRequest, FromWorker, ToWorker, UsageReport } from "../protocol/messages.js";
+import { hostClock } from "../protocol/pipe/messages.js";
 import { USAGE_INTERVAL_MS } from "../protocol/usage.js";
+import { encodeFailure } from "../values/failure.js";
 import { DirectoryStore } from "../values/store.js";
 import { Transfers } from "../values/transfer.js";
-import type { KnownClient } from "./batch-run.js";
+import type { Failure } from "../values/types.js";
+import type { DepartureReason, RunnerEvent, WorkerEvent, WorkerInstruction } from "./core/events.js";
+import { WorkerCore } from "./core/worker-core.js";
 import { LocalValueCache } from "./local-value-cache.js";
-import { giveMemoryBack } from "../host/heap.js";
-import { RunnerPool, type RunnerSettings } from "./runner-pool.js";
-import { Slot, type SlotHost } from "./slot.js";
+import { Outbox } from "./outbox.js";
+import { RunnerProcess } from "./runner-process.js";
+import type { RunnerSettings } from "./spawn-runner.js";
 import { sampleUsage } from "./usage.js";
 
 export type WorkerLink = Link<ToWorker | ChunkReply>;
 
-/** Reports of busy slots wait this long for one another, so that a large node sends few messages. */
-const GATHER_MS = 5;
-/** Reports of usage with no work in between, after which worker and runners give memory back. */
-const INTERVALS_TO_REST = 4;
-
 /** A worker's time on one connection. To the scheduler, a worker that joins again is a new one. */
-export class WorkerSession implements SlotHost {
-  readonly runners: RunnerPool;
-  readonly copies?: LocalValueCache;
-  private readonly transfers = new Transfers((request) => this.link.send([request]));
-  private readonly clients = new Map<number, KnownClient>();
-  private readonly slots: Slot[] = [];
-  private outputs: Output[] = [];
-  private reports: Report[] = [];
-  private immediate?: NodeJS.Immediate;
-  private gathering?: NodeJS.Timeout;
-  private idleIntervals = 0;
-  private forwardsOutput = false;
-  private isOver = false;
+export class WorkerSession {
+  readonly #link: WorkerLink;
+  readonly #settings: RunnerSettings;
+  readonly #onDeadline: (leftMs: number) => void;
+  readonly #core: WorkerCore;
+  readonly #runners = new Map<number, RunnerProcess>();
+  readonly #transfers = new Transfers((request) => this.#send(request));
+  readonly #cache: LocalValueCache | undefined;
+  readonly #outbox: Outbox;
+  #wakeTimer: { at: number; stop: () => void } | undefined;
+  #isOver = false;
+  #bug: BatchpoolError | undefined;
 
-  constructor(
-    private readonly link: WorkerLink,
-    settings: RunnerSettings,
-    private readonly onDeadline: (leftMs: number) => void,
-  ) {
-    this.runners = new RunnerPool(settings);
-    if (settings.isApart)
-      this.copies = new LocalValueCache(new DirectoryStore(settings.valuesDirectory), this.transfers);
+  /** `onDeadline` is called when the scheduler says how long the worker has until it must leave. */
+  constructor(link: WorkerLink, settings: RunnerSettings, onDeadline: (leftMs: number) => void) {
+    const { resources, devices, nodeOptions, env, cachesValues, valuesDirectory } = settings;
+    this.#link = link;
+    this.#settings = settings;
+    this.#onDeadline = onDeadline;
+    this.#core = new WorkerCore({ resources, devices, nodeFlags: [...nodeOptions, env.NODE_OPTIONS ?? ""] });
+    if (cachesValues) this.#cache = new LocalValueCache(new DirectoryStore(valuesDirectory), this.#transfers);
+    this.#outbox = new Outbox((messages) => link.send(messages), this.#cache);
   }
 
-  /** Resolves when the worker has left, and rejects when the connection is lost. */
+  /** Resolves when the worker has left. Rejects with `CONNECTION_FAILED` if the link breaks, or with `INTERNAL`. */
   async serve(): Promise<void> {
-    const sampling = setInterval(() => this.onInterval(), USAGE_INTERVAL_MS);
+    const sampling = setInterval(() => this.#reportUsage(), USAGE_INTERVAL_MS);
     try {
-      while (!this.isOver) for (const message of await this.link.receive()) if (!this.isOver) this.onMessage(message);
+      while (!this.#isOver) {
+        for (const message of await this.#link.receive()) this.#onMessage(message);
+      }
     } catch (error) {
-      if (!this.isOver) throw error;
+      // Closing the link makes a pending `receive` throw.
+      if (!this.#isOver) throw error;
     } finally {
       clearInterval(sampling);
-      this.end();
+      this.#end();
     }
+    if (this.#bug !== undefined) throw this.#bug;
   }
 
-  leave(reason: "walltime" | "signal"): void {
-    if (this.isOver) return;
-    for (const slot of this.slots) slot?.stop(true);
-    this.flush({ type: "leaving", reason });
-    this.end();
+  leave(reason: DepartureReason): void {
+    const journals = new Map([...this.#runners].map(([id, runner]) => [id, runner.journal.read()]));
+    this.#tellCore({ type: "mustLeave", reason, journals });
   }
 
-  report(report: Report, isUrgent: boolean): void {
-    // No other report can join it, and nothing has to go before it.
-    const isAlone = this.runners.areAllIdle && this.reports.length === 0 && !this.forwardsOutput;
-    if (isUrgent && isAlone) return this.link.send([report]);
-    this.reports.push(report);
-    this.flushSoon(isUrgent);
-  }
+  // ---- Events ----
 
-  forward(output: Output): void {
-    this.outputs.push(output);
-    this.flushSoon(true);
-  }
-
-  private onMessage(message: ToWorker | ChunkReply): void {
+  #onMessage(message: ToWorker | ChunkReply): void {
+    if (this.#isOver) return;
     switch (message.type) {
-      case "run":
-        this.idleIntervals = 0;
-        return (this.slots[message.slot] ??= new Slot(this)).add(message, this.clients.get(message.client)!);
-      case "cancel":
-        return this.slots[message.slot]?.cancel(message.batch, message.position);
-      case "recall":
-        return this.slots[message.slot]?.recall();
-      case "clientJoined":
-        return void this.clients.set(message.client, { context: message, groups: new Map(), shared: new Map() });
-      case "clientLeft":
-        this.reportUsage();
-        this.runners.dismiss(message.client, this.clients.get(message.client)!.context);
-        return void this.clients.delete(message.client);
-      case "define":
-        this.forwardsOutput ||= message.settings.forwardOutput;
-        return void this.clients.get(message.client)!.groups.set(message.group, message);
-      case "share":
-        return void this.clients.get(message.client)!.shared.set(message.shared, message);
-      case "forget":
-        this.clients.get(message.client)!.groups.delete(message.group);
-        return this.runners.forget(message);
-      case "release":
-        this.clients.get(message.client)!.shared.delete(message.shared);
-        return this.runners.forget(message);
       case "chunk":
-        return this.transfers.onReply(message);
+        return this.#transfers.onReply(message);
       case "discard":
-        return void this.copies?.discard(message.file);
+        void this.#cache?.discard(message.file);
+        return;
       case "deadline":
-        return this.onDeadline(message.leftMs);
+        return this.#onDeadline(message.leftMs);
       case "leave":
-        return this.end();
+        return this.#end();
+      case "clientJoined": {
+        const { type, client, ...context } = message;
+        const runnersInCwd = [...this.#runners.keys()].filter((id) => this.#runner(id).wasStartedIn(context));
+        return this.#tellCore({ type, client, context, runnersInCwd });
+      }
+      case "clientLeft":
+        this.#reportUsage();
+        return this.#tellCore(message);
+      default:
+        return this.#tellCore(message);
     }
   }
 
-  private onInterval(): void {
-    this.reportUsage();
-    this.idleIntervals = this.runners.areAllIdle ? this.idleIntervals + 1 : 0;
-    if (this.idleIntervals !== INTERVALS_TO_REST) return;
-    this.runners.rest();
-    giveMemoryBack();
+  #onRunnerEvent(event: RunnerEvent): void {
+    if (event.type === "runnerEnded") this.#runners.delete(event.runner);
+    this.#tellCore(event);
   }
 
-  /** Also before runners are ended, since their peak memory goes with them. */
-  private reportUsage(): void {
-    const message: UsageReport = { type: "usage", usage: sampleUsage(this.runners.pids) };
-    this.link.send([message]);
+  /** Every event reaches the core through here. An exception may leave its state half changed, so it ends the worker. */
+  #tellCore(event: WorkerEvent): void {
+    if (this.#isOver) return;
+    try {
+      // Some instructions are answered at once. Their answers join this list, and are handled in turn.
+      const events = [event];
+      for (const next of events) {
+        for (const instruction of this.#core.handle(next, hostClock())) this.#carryOut(instruction, events);
+      }
+      this.#setWakeTimer();
+    } catch (error) {
+      this.#bug = internalError("worker", error);
+      this.#end({ type: "failed", problem: this.#bug.message });
+    }
   }
 
-  private flushSoon(isUrgent: boolean): void {
-    if (this.isOver) return;
-    if (isUrgent) this.immediate ??= setImmediate(() => this.flush());
-    else this.gathering ??= setTimeout(() => this.flush(), GATHER_MS);
+  /**
+   * Each batch moves `wakeAt` twice. A timer that is due too early is left alone, since an early `wake` does no harm.
+   * That takes some 3% off a task's round trip.
+   */
+  #setWakeTimer(): void {
+    const at = this.#core.wakeAt;
+    if (this.#isOver || at >= (this.#wakeTimer?.at ?? Infinity)) return;
+    this.#wakeTimer?.stop();
+    const stop = after(Math.max(0, Math.ceil(at - hostClock())), () => {
+      this.#wakeTimer = undefined;
+      this.#tellCore({ type: "wake" });
+    });
+    this.#wakeTimer = { at, stop };
   }
 
-  private flush(last?: FromWorker): void {
-    const { outputs, reports } = this;
-    this.outputs = [];
-    this.reports = [];
-    // What a task printed arrives before its outcome.
-    this.link.send((outputs as FromWorker[]).concat(reports, last ?? []));
-    this.stopTimers();
+  // ---- Instructions ----
+
+  #carryOut(instruction: WorkerInstruction, answers: WorkerEvent[]): void {
+    switch (instruction.type) {
+      case "report":
+        return this.#outbox.addReport(instruction.slot, instruction.report, instruction.delay);
+      case "forwardOutput":
+        return this.#outbox.addOutput(instruction.output);
+      case "fetchFiles":
+        void this.#fetchFiles(instruction);
+        return;
+      case "startRunner":
+        return this.#startRunner(instruction, answers);
+      case "tellRunner":
+        return this.#runner(instruction.runner).send(instruction.messages);
+      case "requestStop":
+        return this.#runner(instruction.runner).journal.requestStop();
+      case "readJournal": {
+        const { runner } = instruction;
+        answers.push({ type: "journalRead", runner, journal: this.#runner(runner).journal.read() });
+        return;
+      }
+      case "killRunner":
+        // There is no process if the runner has just failed to start.
+        return this.#runners.get(instruction.runner)?.kill();
+      case "freeMemory":
+        return giveMemoryBack();
+      case "leave":
+        return this.#end({ type: "leaving", reason: instruction.reason });
+    }
   }
 
-  private stopTimers(): void {
-    clearImmediate(this.immediate);
-    clearTimeout(this.gathering);
-    this.immediate = this.gathering = undefined;
+  async #fetchFiles({ slot, batch, files }: Extract<WorkerInstruction, { type: "fetchFiles" }>): Promise<void> {
+    let failure: Failure | undefined;
+    try {
+      await this.#cache?.fetch(files);
+    } catch (error) {
+      failure = encodeFailure(error);
+    }
+    this.#tellCore({ type: "filesFetched", slot, batch, failure });
   }
 
-  private end(): void {
-    if (!this.isOver) this.reportUsage();
-    this.isOver = true;
-    this.stopTimers();
-    for (const slot of this.slots) slot?.stop(false);
-    this.transfers.end(new BatchpoolError("CLOSED", "The worker has left."));
-    this.runners.kill();
-    this.link.close();
+  #startRunner(instruction: Extract<WorkerInstruction, { type: "startRunner" }>, answers: WorkerEvent[]): void {
+    const { runner } = instruction;
+    try {
+      this.#runners.set(runner, new RunnerProcess(instruction, this.#settings, (event) => this.#onRunnerEvent(event)));
+    } catch (error) {
+      const end = { cause: "notStarted", problem: messageOf(error) } as const;
+      answers.push({ type: "runnerEnded", runner, end, journal: [] });
+    }
+  }
+
+  #runner(id: number): RunnerProcess {
+    const runner = this.#runners.get(id);
+    if (runner === undefined) throw new Error(`Runner ${id} has no process.`);
+    return runner;
+  }
+
+  // ---- The link ----
+
+  #send(message: FromWorker | BugReport | UsageReport | ChunkRequest): void {
+    this.#link.send([message]);
+  }
+
+  /** Called at intervals, and also before runners are killed, since the record of their peak memory goes with them. */
+  #reportUsage(): void {
+    const pids = [...this.#runners.values()].flatMap(({ pid }) => pid ?? []);
+    this.#send({ type: "usage", usage: sampleUsage(pids) });
+  }
+
+  #end(farewell?: FromWorker | BugReport): void {
+    if (this.#isOver) return;
+    this.#isOver = true;
+    this.#wakeTimer?.stop();
+    this.#outbox.flush();
+    if (farewell !== undefined) this.#send(farewell);
+    this.#reportUsage();
+    this.#transfers.end(new BatchpoolError("CLOSED", "The worker has left."));
+    for (const runner of this.#runners.values()) runner.kill();
+    this.#link.close();
   }
 }

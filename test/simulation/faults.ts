@@ -14,11 +14,11 @@ function inflict({ random, clock, scenario, batchSystem, workers, clients }: Wor
     if (victim !== undefined) harm(victim);
     return victim !== undefined;
   };
-  const shifts = [...workers].flatMap(({ shift }) => shift ?? []);
+  const sessions = [...workers].flatMap(({ session }) => session ?? []);
   switch (fault) {
     case "runner killed": {
-      const attempts = shifts.flatMap(({ slots }) => slots.flatMap(({ attempt }) => attempt ?? []));
-      return toOneOf(attempts, (attempt) => attempt.killRunner());
+      const runners = sessions.flatMap(({ liveRunners }) => liveRunners);
+      return toOneOf(runners, (runner) => runner.crash());
     }
     case "worker killed":
       return toOneOf(workers, (worker) => worker.exit(false));
@@ -26,7 +26,7 @@ function inflict({ random, clock, scenario, batchSystem, workers, clients }: Wor
       return toOneOf(workers, (worker) => worker.pullCable());
     case "link stalled":
       // Any longer, and it would count as broken.
-      return toOneOf(shifts, ({ up, down }) => random.pick([up, down]).stall(random.spread(SECOND, 5 * SECOND)));
+      return toOneOf(sessions, ({ up, down }) => random.pick([up, down]).stall(random.spread(SECOND, 5 * SECOND)));
     case "job cancelled":
       return toOneOf(batchSystem.liveJobs, (job) => batchSystem.end(job, "cancelled"));
     case "job requeued":

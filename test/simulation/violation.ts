@@ -1,5 +1,5 @@
 export type Guarantee =
-  "outcome" | "resources" | "job limit" | "blame" | "retention" | "progress" | "protocol" | "books";
+  "outcome" | "resources" | "job limit" | "blame" | "stopping" | "retention" | "progress" | "protocol" | "books";
 
 export class Violation extends Error {
   constructor(

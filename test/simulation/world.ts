@@ -11,7 +11,7 @@ import { drawScenario, type Scenario } from "./scenario.js";
 
 export type Trace = (line: string) => void;
 
-/** The real scheduler and the real policy, among models of all that surrounds them. */
+/** The real cores of the scheduler, the policy and the workers, among models of all that surrounds them. */
 export class World {
   readonly random: Random;
   readonly scenario: Scenario;

@@ -1,5 +1,6 @@
+import { moduleTask } from "batchpool";
 import { execFileSync, spawn } from "node:child_process";
-import { appendFileSync, existsSync, readdirSync } from "node:fs";
+import { appendFileSync, existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { isRunning, linesOf, localClient, range, touch, until } from "../support/local.js";
@@ -110,6 +111,20 @@ test("a crash keeps the large results before it, and leaves no file behind", asy
   const summary = results.slice(59).map(({ value, reason }) => value?.length ?? reason.code);
   expect(summary).toEqual([300_000, "TASK_CRASHED", "TASK_CRASHED"]);
   await until(() => readdirSync(join(cluster.connectionFile, "../values")).length === 0);
+});
+
+test("a timeout does not count the loading of a task's module, and still stops the task", async () => {
+  const { client, directory } = await localClient();
+  const path = join(directory, "slow.mjs");
+  writeFileSync(
+    path,
+    `await new Promise((resolve) => setTimeout(resolve, 800));
+    export const run = (hangs) => (hangs ? new Promise(() => {}) : "ran");`,
+  );
+  const limited = client.with({ timeout: "400ms" });
+  const task = moduleTask(path, "run");
+  expect(await limited.submit(task, false)).toBe("ran");
+  await expect(limited.submit(task, true)).rejects.toThrow("stopped after its `timeout` of 400ms");
 });
 
 test("a runner that cannot start says why", async () => {

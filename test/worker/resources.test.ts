@@ -1,5 +1,5 @@
 import { getHeapStatistics } from "node:v8";
-import { appendFileSync, existsSync } from "node:fs";
+import { appendFileSync, existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { availableParallelism } from "node:os";
@@ -29,35 +29,44 @@ describe("a worker's shape", () => {
   });
 });
 
-test("cores, memory, GPUs and counters are never oversubscribed", async () => {
-  const limits = { cores: 4, memory: 4, gpus: 2, licence: 1 };
-  const { client, directory } = await localClient({ cores: 4, memory: "4GB", gpus: 2, resources: { licence: 1 } });
+test("cores, memory, GPUs and counters are used up to their limits, and never oversubscribed", async () => {
+  const limits = { cores: 4, memory: 4, gpus: 2, licence: 2 };
+  const { client, directory } = await localClient({ cores: 4, memory: "4GB", gpus: 2, resources: { licence: 2 } });
   const log = join(directory, "log");
-  const hold = async (need) => {
+  /** With a `meeting`, a task goes on only once a second one has come to it. */
+  const hold = async (need, meeting) => {
     appendFileSync(log, `${JSON.stringify([+1, need])}\n`);
+    if (meeting !== undefined) {
+      appendFileSync(meeting, "x");
+      while (statSync(meeting).size < 2) await sleep(5);
+    }
     await sleep(30);
     appendFileSync(log, `${JSON.stringify([-1, need])}\n`);
   };
-  const needs = [{ cores: 3 }, { memory: 3 }, { gpus: 2 }, { licence: 1 }, {}].map((need) => ({
-    cores: 1,
-    memory: 0,
-    gpus: 0,
-    licence: 0,
-    ...need,
-  }));
-  await Promise.all(
-    range(20).map((index) => {
-      const need = needs[index % needs.length];
-      const { cores, memory, gpus, licence } = need;
-      return client.with({ cores, memory: `${memory}GB`, gpus, resources: { licence } }).submit(hold, need);
-    }),
-  );
-  const events = linesOf(log).map((line) => JSON.parse(line));
-  expect(events).toHaveLength(40);
+  const submit = (part, meeting) => {
+    const need = { cores: 1, memory: 0, gpus: 0, licence: 0, ...part };
+    const { cores, memory, gpus, licence } = need;
+    return client.with({ cores, memory: `${memory}GB`, gpus, resources: { licence } }).submit(hold, need, meeting);
+  };
+
+  const mixed = [{ cores: 3 }, { memory: 3 }, { gpus: 2 }, { licence: 2 }, {}];
+  await Promise.all(range(20).map((index) => submit(mixed[index % mixed.length])));
+  // Of three tasks that each need half of something, two must run at once.
   for (const [name, limit] of Object.entries(limits)) {
-    let held = 0;
-    expect(Math.max(...events.map(([sign, need]) => (held += sign * need[name])))).toBeLessThanOrEqual(limit);
+    await Promise.all(range(3).map(() => submit({ [name]: limit / 2 }, join(directory, name))));
   }
+
+  const events = linesOf(log).map((line) => JSON.parse(line));
+  expect(events).toHaveLength(2 * (20 + 4 * 3));
+  const peaks = { cores: 0, memory: 0, gpus: 0, licence: 0 };
+  const held = { ...peaks };
+  for (const [sign, need] of events) {
+    for (const name in limits) {
+      held[name] += sign * need[name];
+      peaks[name] = Math.max(peaks[name], held[name]);
+    }
+  }
+  expect(peaks).toEqual(limits);
 });
 
 test("a task sees its own GPUs, thread counts and heap limit", async () => {

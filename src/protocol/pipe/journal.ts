@@ -1,50 +1,61 @@
-// A runner appends each outcome of a batch to a nameless file before it starts the next task. That wakes nobody, yet
-// when a task blocks or kills the runner, the worker has what was finished and knows exactly which task it was.
-// The file's mode is the one way back, since a runner reads no orders during a batch: read-only means "start no more".
+// A runner's journal is a nameless file that it shares with its worker. The runner appends each outcome of a batch to
+// it before it starts the next task. That wakes no other process, and yet when a task blocks or kills the runner, the
+// worker has all that was finished and knows exactly which task it was.
+//
+// A runner does not read its pipe during a batch, so the file's mode carries the one request that cannot wait:
+// read-only means "start no more tasks".
 import { closeSync, fchmodSync, ftruncateSync, openSync, readSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 import { BatchpoolError, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { fstatSync, writeSync } from "../../common/original-fs.js";
-import { pack, unpackWhole } from "../pack.js";
 import type { Outcome } from "../../values/types.js";
+import { pack, unpackWhole } from "../pack.js";
 
-const [OPEN, SEALED] = [0o600, 0o400];
+const USUAL_MODE = 0o600;
+const STOP_MODE = 0o400;
 
-/** The runner's side. Gives the bytes written: 0 if there was no room, and the batch must end here. */
+// ---- The runner's side ----
+
+/** Gives the number of bytes written. 0 means that there was no room, and that the batch must end here. */
 export function appendToJournal(descriptor: number, outcome: Outcome): number {
   const bytes = typeof outcome === "number" ? packNumber(outcome) : pack(outcome);
   try {
-    return writeSync(descriptor, bytes, 0, bytes.length) === bytes.length ? bytes.length : 0;
+    const written = writeSync(descriptor, bytes, 0, bytes.length);
+    return written === bytes.length ? written : 0;
   } catch {
+    // The outcome is not lost: it goes through the pipe when the batch ends.
     return 0;
   }
 }
 
-export const isStopRequested = (descriptor: number): boolean => (fstatSync(descriptor).mode & 0o777) === SEALED;
+export function isStopRequested(descriptor: number): boolean {
+  return (fstatSync(descriptor).mode & 0o777) === STOP_MODE;
+}
 
 const FLOAT_64 = 0xcb;
 const numberBytes = Buffer.alloc(9, FLOAT_64);
 const numberView = new DataView(numberBytes.buffer, numberBytes.byteOffset);
 
-/** The same format as `pack`, into one buffer that is used again. */
+/** Gives the same format as `pack`, in one buffer that is used again. A long map of numbers gains about a tenth. */
 function packNumber(value: number): Buffer {
   numberView.setFloat64(1, value);
   return numberBytes;
 }
 
-/** The worker's side. */
+// ---- The worker's side ----
+
 export class RunnerJournal {
   readonly descriptor: number;
-  private wasSealed = false;
+  #isStopRequested = false;
 
-  /** Uses the first of `directories` that it can write in. */
+  /** Creates the file in the first of `directories` that can be written to. */
   constructor(directories: string[]) {
     const problems: string[] = [];
     for (const directory of directories) {
       const path = join(directory, `batchpool-${process.pid}-${Math.random().toString(36).slice(2)}`);
       try {
-        this.descriptor = openSync(path, "ax+", OPEN);
+        this.descriptor = openSync(path, "ax+", USUAL_MODE);
         unlinkSync(path);
         return;
       } catch (error) {
@@ -59,24 +70,27 @@ export class RunnerJournal {
 
   read(): Outcome[] {
     const bytes = Buffer.allocUnsafe(fstatSync(this.descriptor).size);
-    return unpackWhole(bytes.subarray(0, readSync(this.descriptor, bytes, 0, bytes.length, 0))) as Outcome[];
+    const length = readSync(this.descriptor, bytes, 0, bytes.length, 0);
+    return unpackWhole(bytes.subarray(0, length)) as Outcome[];
   }
 
-  /** The runner can still append, and stops when it notices. */
+  /** The runner can still append, because it has the file open already. */
   requestStop(): void {
+    if (this.#isStopRequested) return;
     try {
-      fchmodSync(this.descriptor, SEALED);
-      this.wasSealed = true;
+      fchmodSync(this.descriptor, STOP_MODE);
+      this.#isStopRequested = true;
     } catch (error) {
-      notify(`Cannot cut a batch short, so it runs to its end: ${messageOf(error)}`);
+      notify(`Cannot stop a batch early, so it runs until its time is up: ${messageOf(error)}`);
     }
   }
 
-  clear(): void {
-    // The mode first: some file systems look at it again to truncate.
-    if (this.wasSealed) fchmodSync(this.descriptor, OPEN);
-    this.wasSealed = false;
-    ftruncateSync(this.descriptor);
+  /** Prepares the journal for the next batch. `mayHoldOutcomes` is false after a batch of one task. */
+  reset(mayHoldOutcomes: boolean): void {
+    // The mode comes first, because some file systems refuse to truncate a read-only file.
+    if (this.#isStopRequested) fchmodSync(this.descriptor, USUAL_MODE);
+    this.#isStopRequested = false;
+    if (mayHoldOutcomes) ftruncateSync(this.descriptor);
   }
 
   close(): void {

@@ -1,34 +1,48 @@
-// How a worker and its runner talk.
-import type { Definition } from "../messages.js";
+// What a worker and its runners say to each other, and the file descriptors that carry it.
 import type { Argument, Outcome } from "../../values/types.js";
+import type { Definition } from "../messages.js";
 
 export const TO_RUNNER_DESCRIPTOR = 3;
-/** A pipe of its own, so that the runner can write to it with one blocking call. */
+/** Each direction has a pipe of its own, so that the runner can write with a blocking call. */
 export const FROM_RUNNER_DESCRIPTOR = 4;
 export const JOURNAL_DESCRIPTOR = 5;
+/** The worker never writes to this pipe. The runner's watchdog waits for it to close. */
 export const WATCHDOG_DESCRIPTOR = 6;
 
-export interface Run {
+export interface RunTasks {
   type: "run";
   group: number;
   items: Argument[];
-  /** On `hostClock`. Past it, no task but the first may start, so the worker can take the others back unasked. */
+  /** When the worker sent this. No stop request can be older. Both times are on `hostClock`. */
+  sentAt: number;
+  /** After this time no task but the first may start, so the worker can give the others back. */
   deadline: number;
 }
 
-/** `rest`: no work has come for a while. */
-export type ToRunner = Definition | Run | { type: "rest" };
+export type ToRunner =
+  | Definition
+  | RunTasks
+  /** The worker has had no work for a while. */
+  | { type: "freeMemory" };
 
-export interface Done {
+export interface TasksDone {
   type: "done";
-  /** Of all the tasks that it started. */
+  /** One for each task that the runner started. */
   outcomes: Outcome[];
+  /** The time that the tasks took, without the loading of their modules. */
   busyMs: number;
 }
 
-export type FromRunner = { type: "ready" } | { type: "storing"; file: string } | Done;
+export type FromRunner =
+  /** Node has started, and the runner reads its pipe. */
+  | { type: "ready" }
+  /** The runner has loaded a group's function and modules, which it does in the group's first batch. */
+  | { type: "loaded"; group: number }
+  /** The runner is about to write a large outcome to this file. */
+  | { type: "storing"; file: string }
+  | TasksDone;
 
-// Taken now, because a task may install fake timers.
+// Read at start-up, because a task may install fake timers.
 const { hrtime } = process;
 
 /** Milliseconds on the monotonic clock that all processes of a host share. */

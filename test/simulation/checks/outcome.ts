@@ -3,7 +3,7 @@ import { countFitting } from "../../../src/protocol/resources.js";
 import { decodeInline } from "../../../src/values/codec.js";
 import { rebuildThrown } from "../../../src/values/failure.js";
 import { isFailure, type Failure, type Inline, type Outcome } from "../../../src/values/types.js";
-import { thrownBy, TIMED_OUT, type TaskRecord } from "../model/task.js";
+import { thrownBy, type TaskRecord } from "../model/task.js";
 import type { PoolPlan } from "../scenario.js";
 import { violate } from "../violation.js";
 import type { World } from "../world.js";
@@ -28,7 +28,7 @@ function checkFailure(world: World, task: TaskRecord, { error }: Failure): void 
     !world.scenario.tellsJobEnds && config.walltimeMs > walltimeMs && task.durationMs > walltimeMs / 4;
   const isEarned = {
     thrown: () => task.throws > settings.retries,
-    TIMEOUT: () => task.durationMs >= settings.timeoutMs!,
+    TIMEOUT: () => task.hasTimedOut && task.throws > settings.retries,
     TASK_CRASHED: () => task.crashes >= 3 || (task.vanishings >= 10 && task.vice?.kind === "kills its worker"),
     UNSATISFIABLE: () => fitting.every((pool) => isTooShort(world, pool, task)) || fitting.some(endsUnannounced),
     JOB_FAILED: () => world.scenario.pools.some(hasStopped),
@@ -39,7 +39,6 @@ function checkFailure(world: World, task: TaskRecord, { error }: Failure): void 
 
 function describe(task: TaskRecord, error: Inline): { code: string; message: string } {
   if (error === thrownBy(task)) return { code: "thrown", message: error };
-  if (error === TIMED_OUT) return { code: "TIMEOUT", message: error };
   const decoded = decodeInline(error);
   if (typeof decoded === "string") return { code: "error of another task", message: decoded };
   return rebuildThrown(decoded) as { code: string; message: string };

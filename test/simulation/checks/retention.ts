@@ -5,8 +5,8 @@ import type { World } from "../world.js";
 export function leftOfTasks({ server, workers, values }: World): string | undefined {
   const { state } = server.core;
   const clients = [...state.clients.values()];
-  const shifts = [...workers].flatMap(({ shift }) => shift ?? []);
-  const remembered = shifts.flatMap((shift) => [...shift.clients.values()]);
+  const sessions = [...workers].flatMap(({ session }) => session ?? []);
+  const remembered = sessions.flatMap(({ core, liveRunners }) => [...core.clients.values(), ...liveRunners]);
   return firstOf({
     "unfinished tasks": state.unfinished !== 0,
     groups: clients.some(({ groups, latestGroups }) => groups.size + latestGroups.size > 0),
@@ -20,8 +20,8 @@ export function leftOfTasks({ server, workers, values }: World): string | undefi
     "shared values": clients.some(({ shared }) => shared.size > 0),
     files: state.files.size > 0 || [...values.files.keys()].some((file) => values.announced.has(file)),
     "definitions on a worker": remembered.some(({ groups, shared }) => groups.size + shared.size > 0),
-    "copies on a worker": shifts.some(({ copies }) => copies.size > 0),
-    "running tasks": shifts.some(({ slots }) => slots.some((slot) => slot.attempt !== undefined)),
+    "copies on a worker": sessions.some(({ copiedFiles }) => copiedFiles.size > 0),
+    "running tasks": sessions.some(({ core }) => !core.isIdle),
   });
 }
 

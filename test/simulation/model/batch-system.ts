@@ -133,7 +133,8 @@ export class BatchSystem {
     const fails = job.pool.flaw === "prologue" || this.world.mishap("failedPrologue");
     this.later(job, random.spread(200, scenario.longestStartupMs), () => {
       if (fails) return this.end(job, "failed");
-      for (let node = 0; node < job.pool.config.nodes; node++) job.workers.add(new Worker(this.world, job));
+      for (let node = 0; node < job.pool.config.nodes; node++)
+        job.workers.add(new Worker(this.world, job, job.pool.worker));
     });
   }
 

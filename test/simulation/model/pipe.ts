@@ -18,7 +18,9 @@ export class Pipe<Message> {
   then(action: () => void): void {
     const { clock, random, scenario } = this.world;
     this.busyUntil = Math.max(this.busyUntil, clock.now + random.next() * scenario.longestLatencyMs);
-    clock.at(this.busyUntil, () => this.isCut || action());
+    clock.at(this.busyUntil, () => {
+      if (!this.isCut) action();
+    });
   }
 
   stall(delayMs: number): void {

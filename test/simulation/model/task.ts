@@ -18,6 +18,8 @@ export interface TaskRecord {
 
   /** Timeouts included. */
   throws: number;
+  /** Its runner was killed when it, or the loading of its modules, had taken too long. */
+  hasTimedOut?: boolean;
   crashes: number;
   /** Workers that had been sent it when they vanished without a word. */
   vanishings: number;
@@ -33,4 +35,3 @@ export function digest(values: number[]): number {
 }
 
 export const thrownBy = ({ id }: TaskRecord): string => `"thrown by ${id}"`;
-export const TIMED_OUT = '"timed out"';

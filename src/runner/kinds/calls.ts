@@ -1,0 +1,10 @@
+// The tasks of `submit` that share one function: each item is a whole list of arguments.
+import { restoreFunction } from "../../functions/restore/restore.js";
+import type { GroupDefinition } from "../../protocol/messages.js";
+import type { ArgumentDecoder, TaskCall } from "../arguments.js";
+
+export async function loadCalls(group: GroupDefinition, decoder: ArgumentDecoder): Promise<TaskCall> {
+  const fn = await restoreFunction(decoder.decode(group.fn));
+  const call = (args: unknown): unknown => fn(...(args as unknown[]));
+  return (item) => decoder.callWith(item, call);
+}

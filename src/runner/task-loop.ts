@@ -1,0 +1,141 @@
+// Runs the tasks of a batch, one after another, and keeps the runner's side of the journal's rules.
+import { appendToJournal, isStopRequested } from "../protocol/pipe/journal.js";
+import { hostClock, JOURNAL_DESCRIPTOR, type RunTasks, type TasksDone } from "../protocol/pipe/messages.js";
+import { encodeValue, type ValueWriter } from "../values/codec.js";
+import { encodeFailure } from "../values/failure.js";
+import { LIST_BYTES } from "../values/limits.js";
+import type { Outcome } from "../values/types.js";
+import type { TaskCall } from "./arguments.js";
+import { restoreWorkingDirectory } from "./working-directory.js";
+
+/** Looking for a stop request takes a system call, so it is done only this often. A task may start that much after one. */
+const STOP_CHECK_INTERVAL_MS = 2;
+
+/** Read at start-up, because a task may install fake timers. */
+export const nextTurn: (callback: () => void) => void = setImmediate;
+
+/**
+ * Does what Node does between two callbacks: runs microtasks and ticks, and reports unhandled rejections.
+ * `process._tickCallback` is deprecated, but the only other way is a turn of the event loop after each task, with which
+ * a long map of trivial tasks runs at 0.6 times the speed. On a Node without it tasks still run, but a rejection that one
+ * leaves behind surfaces only after its batch.
+ */
+const runQueuedWork = withoutWarning((process as { _tickCallback?: () => void })._tickCallback ?? (() => {}));
+
+/**
+ * Under `--pending-deprecation`, Node wraps the function in one that warns, and makes the original its prototype.
+ * With `--throw-deprecation` too, that warning would crash every task.
+ */
+function withoutWarning(callback: () => void): () => void {
+  const original = Object.getPrototypeOf(callback) as () => void;
+  return original === Function.prototype ? callback : original;
+}
+
+/** A task that waits for nothing costs neither a promise nor a turn of the event loop. */
+export class TaskLoop {
+  readonly #batch: RunTasks;
+  readonly #call: TaskCall;
+  readonly #store: ValueWriter;
+  readonly #onDone: (done: TasksDone) => void;
+  readonly #startedAt = hostClock();
+  readonly #outcomes: Outcome[] = [];
+  #stopCheckedAt: number;
+  #journalBytes = 0;
+  /** Of the present task. An `awaited` one is running while the loop has returned, so its end must resume the loop. */
+  #phase: "notStarted" | "running" | "awaited" | "ended" = "notStarted";
+
+  constructor(batch: RunTasks, call: TaskCall, store: ValueWriter, onDone: (done: TasksDone) => void) {
+    this.#batch = batch;
+    this.#call = call;
+    this.#store = store;
+    this.#onDone = onDone;
+    this.#stopCheckedAt = batch.sentAt;
+  }
+
+  /** Must be called straight from the event loop: inside a microtask, `runQueuedWork` could run no other microtask. */
+  start(): void {
+    // The batch may have been cancelled on its way here, or while its modules loaded.
+    if (this.#isAskedToStop(this.#startedAt)) this.#finish();
+    else this.#resume();
+  }
+
+  #resume(): void {
+    for (;;) {
+      if (this.#phase === "notStarted") this.#startTask();
+      try {
+        // A rejection that the task left unhandled ends the runner here, while the blame is still this task's.
+        runQueuedWork();
+      } catch (error) {
+        // The error stays uncaught, as in a local call. If the user's handler lets the process live, the batch goes on.
+        nextTurn(() => this.#resume());
+        throw error;
+      }
+      if (this.#phase === "running") {
+        this.#phase = "awaited";
+        return;
+      }
+      restoreWorkingDirectory();
+      if (this.#outcomes.length === this.#batch.items.length) break;
+
+      // The journal comes before the clock: a worker that reads it after the deadline then sees the last task to start.
+      const isJournaled = this.#journalLastOutcome();
+      if (!isJournaled || !this.#mayStartAnother()) break;
+      this.#phase = "notStarted";
+    }
+    this.#finish();
+  }
+
+  #startTask(): void {
+    this.#phase = "running";
+    try {
+      const result = this.#call(this.#batch.items[this.#outcomes.length]);
+      if (!isThenable(result)) return this.#succeed(result);
+      Promise.resolve(result)
+        .then((value) => this.#succeed(value))
+        .catch((thrown) => this.#fail(thrown));
+    } catch (thrown) {
+      this.#fail(thrown);
+    }
+  }
+
+  #succeed(result: unknown): void {
+    this.#endTask(encodeValue(result, "the result", this.#store));
+  }
+
+  #fail(thrown: unknown): void {
+    this.#endTask(encodeFailure(thrown, this.#store));
+  }
+
+  #endTask(outcome: Outcome): void {
+    this.#outcomes.push(outcome);
+    if (this.#phase === "awaited") nextTurn(() => this.#resume());
+    this.#phase = "ended";
+  }
+
+  /** Gives false if the journal has no room, or if the outcomes so far already fill a message. */
+  #journalLastOutcome(): boolean {
+    if (this.#journalBytes >= LIST_BYTES) return false;
+    const written = appendToJournal(JOURNAL_DESCRIPTOR, this.#outcomes[this.#outcomes.length - 1]);
+    this.#journalBytes += written;
+    return written > 0;
+  }
+
+  #mayStartAnother(): boolean {
+    const now = hostClock();
+    return now < this.#batch.deadline && !this.#isAskedToStop(now);
+  }
+
+  #isAskedToStop(now: number): boolean {
+    if (now - this.#stopCheckedAt < STOP_CHECK_INTERVAL_MS) return false;
+    this.#stopCheckedAt = now;
+    return isStopRequested(JOURNAL_DESCRIPTOR);
+  }
+
+  #finish(): void {
+    this.#onDone({ type: "done", outcomes: this.#outcomes, busyMs: hostClock() - this.#startedAt });
+  }
+}
+
+function isThenable(value: unknown): boolean {
+  return typeof value === "object" && typeof (value as Partial<PromiseLike<unknown>> | null)?.then === "function";
+}

@@ -1,0 +1,73 @@
+// What goes into the worker's core, and what comes out. The core numbers the runners, and never uses a number twice.
+import type { FromWorker, Output, Report, RunnerContext, RunnerEnd, ToWorker } from "../../protocol/messages.js";
+import type { FromRunner, ToRunner } from "../../protocol/pipe/messages.js";
+import type { Failure, Outcome, StoredValue } from "../../values/types.js";
+
+/** Why a worker leaves of its own accord. */
+export type DepartureReason = Extract<FromWorker, { type: "leaving" }>["reason"];
+
+export type WorkerEvent = SchedulerEvent | RunnerEvent | HostEvent;
+
+/** The scheduler's messages, but for those that concern only the shell. */
+type SchedulerEvent =
+  | Exclude<ToWorker, { type: "clientJoined" | "discard" | "deadline" | "leave" }>
+  /**
+   * `runnersInCwd` were started in the very directory that the client's `cwd` names. Comparing paths would not do,
+   * because a directory that was deleted and made again has the same path.
+   */
+  | { type: "clientJoined"; client: number; context: RunnerContext; runnersInCwd: number[] };
+
+export type RunnerEvent = { runner: number } & (
+  | Exclude<FromRunner, { type: "storing" }>
+  | { type: "runnerOutput"; stream: Output["stream"]; data: Uint8Array }
+  /** The answer to `readJournal`. */
+  | { type: "journalRead"; journal: Outcome[] }
+  /** The process is gone, but its last messages and output may still be in the pipes. */
+  | { type: "runnerExited" }
+  /** The last event of every runner, also of one that could not be started. */
+  | { type: "runnerEnded"; end: RunnerEnd; journal: Outcome[] }
+);
+
+type HostEvent =
+  /** The answer to `fetchFiles`. */
+  | { type: "filesFetched"; slot: number; batch: number; failure?: Failure }
+  /** The core's `wakeAt` has come. To send this early or twice does no harm. */
+  | { type: "wake" }
+  /** The worker's job is ending. `journals` has the journal of each runner. No event follows this one. */
+  | { type: "mustLeave"; reason: DepartureReason; journals: Map<number, Outcome[]> };
+
+/** What is fixed when a runner starts, because V8 and numerical libraries read their settings only once. */
+export interface RunnerProfile {
+  cores: number;
+  heapMiB: number;
+  /** Its GPUs, as `CUDA_VISIBLE_DEVICES` names them. */
+  devices: string[];
+}
+
+/**
+ * How long a report may wait for others to share its message:
+ * - `none`: nothing else can come. Sending at once takes some 3% off a lone task's round trip.
+ * - `turn`: to the end of this turn of the event loop, which may bring the task's last output or other slots' reports.
+ * - `moment`: a few milliseconds, because the slot has another batch to run meanwhile.
+ */
+export type ReportDelay = "none" | "turn" | "moment";
+
+export type WorkerInstruction =
+  | { type: "report"; slot: number; report: Report; delay: ReportDelay }
+  | { type: "forwardOutput"; output: Output }
+  /** Copy these large values to this node. */
+  | { type: "fetchFiles"; slot: number; batch: number; files: StoredValue[] }
+  | { type: "startRunner"; runner: number; context: RunnerContext; profile: RunnerProfile }
+  | { type: "tellRunner"; runner: number; messages: ToRunner[] }
+  /** Ask the runner, through its journal, to start no more tasks of its present batch. */
+  | { type: "requestStop"; runner: number }
+  /** Answer with `journalRead`, before any other news of that runner. A runner's `done` empties its journal. */
+  | { type: "readJournal"; runner: number }
+  | { type: "killRunner"; runner: number }
+  /** Shrink the worker's own heap. */
+  | { type: "freeMemory" }
+  /** Send the reports so far, tell the scheduler why the worker leaves, and kill all runners. */
+  | { type: "leave"; reason: DepartureReason };
+
+/** How the parts of the core give an instruction. */
+export type Instruct = (instruction: WorkerInstruction) => void;

@@ -1,0 +1,252 @@
+// How a batch moves through its states, and what the scheduler is told of it.
+import { formatDuration } from "../../common/units.js";
+import type { Report, RunnerEnd } from "../../protocol/messages.js";
+import type { TasksDone } from "../../protocol/pipe/messages.js";
+import type { Failure, Outcome } from "../../values/types.js";
+import { dueAt, timeoutFailure, timingOfLoading, timingOfTask } from "./batch-state.js";
+import type { BatchProgress, Running, Stalled, Starting } from "./batch-state.js";
+import type { Instruct, ReportDelay } from "./events.js";
+import type { AcceptedBatch, Runner, RunnerPool } from "./runner-pool.js";
+import { RUNNER_START_LIMIT_MS, SHORT_BATCH_MS } from "./tuning.js";
+
+/** What the last report of a batch says of the tasks that were not reported before. */
+type BatchEnding = Pick<Report, "outcomes" | "busyMs" | "crash">;
+
+/** One of a worker's `processes`. It runs its batches in order, and keeps none waiting behind a long task. */
+export class WorkerSlot {
+  readonly #runners: RunnerPool;
+  readonly #instruct: Instruct;
+  #state: BatchProgress | undefined;
+  readonly #waiting: AcceptedBatch[] = [];
+
+  constructor(runners: RunnerPool, instruct: Instruct) {
+    this.#runners = runners;
+    this.#instruct = instruct;
+  }
+
+  get isIdle(): boolean {
+    return this.#state === undefined;
+  }
+
+  get wakeAt(): number {
+    return this.#state === undefined ? Infinity : dueAt(this.#state);
+  }
+
+  // ---- What the scheduler asks ----
+
+  add(work: AcceptedBatch, now: number): void {
+    const phase = this.#state?.phase;
+    if (phase === undefined) this.#begin(work, now);
+    else if (phase === "stalled" || phase === "killing") this.#giveBack(work, true);
+    else this.#waiting.push(work);
+  }
+
+  /**
+   * Cancels one task, or without a `position` the whole batch. Either way the slot gives back all of the batch that has
+   * not started, and the scheduler sends out again what it still wants.
+   */
+  cancel(batch: number, position: number | undefined, now: number): void {
+    const state = this.#state;
+    if (state?.work.batch.batch !== batch) {
+      const at = this.#waiting.findIndex((work) => work.batch.batch === batch);
+      if (at >= 0) this.#giveBack(this.#waiting.splice(at, 1)[0]!, false);
+    } else if (state.phase === "fetching" || state.phase === "starting") {
+      this.#finish(state, { outcomes: [] }, now);
+    } else if (state.phase === "running") {
+      // Until the budget is spent, a task that is running gets the chance to end by itself, which spares the runner.
+      if (position === undefined) state.cancelled = "all";
+      else if (state.cancelled !== "all") state.cancelled.push(position);
+      this.#instruct({ type: "requestStop", runner: state.runner.id });
+    } else if (state.phase === "stalled" && (position === undefined || position === state.position)) {
+      this.#kill(state, [], now);
+    }
+  }
+
+  /** Gives back all tasks that have not started. */
+  recall(now: number): void {
+    this.#giveBackWaiting(false);
+    const state = this.#state;
+    if (state?.phase === "fetching" || state?.phase === "starting") {
+      this.#finish(state, { outcomes: [] }, now);
+    } else if (state?.phase === "running" && state.work.batch.items.length > 1) {
+      this.#instruct({ type: "requestStop", runner: state.runner.id });
+    }
+  }
+
+  /** The scheduler has cancelled all of the client's batches before it says this, so only a running one can be left. */
+  onClientLeft(client: number, now: number): void {
+    const state = this.#state;
+    if (state?.phase === "running" && state.work.batch.client === client) this.#kill(state, [], now);
+  }
+
+  // ---- What the slot's runner does ----
+
+  onRunnerReady(now: number): void {
+    if (this.#state?.phase === "starting") this.#run(this.#state.work, this.#state.runner, now);
+  }
+
+  onLoaded(now: number): void {
+    const state = this.#state;
+    if (state?.phase === "running" || state?.phase === "stalled") state.timing = timingOfTask(state.work.group, now);
+  }
+
+  onDone({ outcomes, busyMs }: TasksDone, now: number): void {
+    const state = this.#busyState();
+    const unreported = outcomes.slice(firstUnreported(state));
+    // A runner may finish just before it is killed. Its outcomes are true, and may name files that nobody else knows.
+    if (state.phase === "killing") state.outcomes = unreported;
+    else this.#finish(state, { outcomes: unreported, busyMs }, now);
+  }
+
+  onRunnerEnded(end: RunnerEnd, journal: Outcome[], now: number): void {
+    const state = this.#busyState();
+    const finished = journal.slice(firstUnreported(state));
+    if (state.phase === "killing") {
+      const outcomes = finished.length > 0 ? finished : state.outcomes;
+      return this.#finish(state, { outcomes, busyMs: state.busyMs }, now);
+    }
+    // The task after the finished ones is blamed. In a stalled batch, that task may have been given back and never run.
+    const isNobodyToBlame = state.phase === "stalled" && finished.length > 0;
+    this.#finish(state, { outcomes: finished, crash: isNobodyToBlame ? undefined : end }, now);
+  }
+
+  /** The budget is spent, so the journal shows the last task that the runner can have started. */
+  onJournalRead(journal: Outcome[], now: number): void {
+    const state = this.#state;
+    if (state?.phase !== "running") return;
+    const { work, runner, timing, cancelled } = state;
+    const position = journal.length;
+    // Nobody knows when a later task than the first started, so its whole `timeout` counts from here.
+    if (position > 0) timing.timeoutAt = timingOfTask(work.group, now).timeoutAt;
+    const stalled: Stalled = { phase: "stalled", work, runner, timing, position };
+    this.#state = stalled;
+
+    this.#reportProgress(work, journal, true);
+    this.#giveBackWaiting(true);
+    if (cancelled === "all" || cancelled.includes(position)) this.#kill(stalled, [], now);
+  }
+
+  // ---- What happens on the node ----
+
+  onFilesFetched(batch: number, failure: Failure | undefined, now: number): void {
+    const state = this.#state;
+    if (state?.phase !== "fetching" || state.work.batch.batch !== batch) return;
+    if (failure === undefined) this.#acquireRunner(state.work, now);
+    else this.#finish(state, { outcomes: [failure] }, now);
+  }
+
+  onWake(now: number): void {
+    const state = this.#state;
+    if (state === undefined || now < dueAt(state)) return;
+    if (state.phase === "starting") this.#giveUpStarting(state, now);
+    else if (state.phase === "running") this.#instruct({ type: "readJournal", runner: state.runner.id });
+    else if (state.phase === "stalled") this.#kill(state, [timeoutFailure(state)], now);
+  }
+
+  /** Reports what the runner has finished, because the worker is about to leave. */
+  salvage(journals: Map<number, Outcome[]>): void {
+    const state = this.#state;
+    if (state?.phase !== "running" && state?.phase !== "stalled") return;
+    const { batch } = state.work.batch;
+    const journal = journals.get(state.runner.id) ?? [];
+    if (state.phase === "running") {
+      this.#reportProgress(state.work, journal, false);
+    } else if (journal.length > state.position) {
+      this.#report(state.work, {
+        type: "report",
+        batch,
+        from: state.position,
+        outcomes: journal.slice(state.position),
+      });
+    }
+  }
+
+  // ---- Steps from one state to the next ----
+
+  #begin(work: AcceptedBatch, now: number): void {
+    const { slot, batch, files } = work.batch;
+    if (files.length === 0) return this.#acquireRunner(work, now);
+    this.#state = { phase: "fetching", work };
+    this.#instruct({ type: "fetchFiles", slot, batch, files });
+  }
+
+  #acquireRunner(work: AcceptedBatch, now: number): void {
+    const runner = this.#runners.acquire(work);
+    if (runner.phase === "ready") this.#run(work, runner, now);
+    else this.#state = { phase: "starting", work, runner, giveUpAt: now + RUNNER_START_LIMIT_MS };
+  }
+
+  #giveUpStarting(state: Starting, now: number): void {
+    this.#runners.kill(state.runner);
+    const problem = `Node was still starting after ${formatDuration(RUNNER_START_LIMIT_MS)}`;
+    this.#finish(state, { outcomes: [], crash: { cause: "notStarted", problem } }, now);
+  }
+
+  #run(work: AcceptedBatch, runner: Runner, now: number): void {
+    const { batch, group } = work;
+    // Only a stalled batch can time out, so a budget may not outlast the `timeout`.
+    const budgetMs = Math.min(batch.budgetMs, group.settings.timeoutMs ?? Infinity);
+    // Whole numbers are quicker to send.
+    const deadline = Math.ceil(now + budgetMs);
+    const isLoaded = runner.groups.get(batch.group) === "loaded";
+    const timing = isLoaded ? timingOfTask(group, now) : timingOfLoading(group, now);
+    this.#state = { phase: "running", work, runner, timing, deadline, cancelled: [] };
+    this.#runners.sendBatch(runner, work, Math.floor(now), deadline);
+  }
+
+  #kill(state: Running | Stalled, outcomes: Outcome[], now: number): void {
+    const { work, runner, timing } = state;
+    const busyMs = timing.startedAt === undefined ? undefined : now - timing.startedAt;
+    this.#state = { phase: "killing", work, runner, position: firstUnreported(state), outcomes, busyMs };
+    this.#runners.kill(runner);
+  }
+
+  /** Sends the batch's last report, which gives back every task that it does not account for, and begins the next. */
+  #finish(state: BatchProgress, { outcomes, busyMs, crash }: BatchEnding, now: number): void {
+    const { batch } = state.work.batch;
+    const from = firstUnreported(state);
+    const returnFrom = from + outcomes.length + (crash === undefined ? 0 : 1);
+    if (state.phase !== "fetching") this.#runners.release(state.runner);
+    this.#report(state.work, { type: "report", batch, from, outcomes, busyMs, crash, returnFrom });
+
+    this.#state = undefined;
+    const next = this.#waiting.shift();
+    if (next !== undefined) this.#begin(next, now);
+  }
+
+  #busyState(): BatchProgress {
+    if (this.#state === undefined) throw new Error("A slot that has no batch has heard from its runner.");
+    return this.#state;
+  }
+
+  // ---- Reports ----
+
+  /** Reports the tasks in the journal, keeps the one that is running, and gives back the rest. */
+  #reportProgress(work: AcceptedBatch, journal: Outcome[], isStalled: boolean): void {
+    const { batch, items } = work.batch;
+    if (items.length === 1) return;
+    const returnFrom = journal.length + 1;
+    this.#report(work, { type: "report", batch, from: 0, outcomes: journal, returnFrom, isStalled });
+  }
+
+  #giveBackWaiting(isStalled: boolean): void {
+    for (const work of this.#waiting.splice(0)) this.#giveBack(work, isStalled);
+  }
+
+  #giveBack(work: AcceptedBatch, isStalled: boolean): void {
+    this.#report(work, { type: "report", batch: work.batch.batch, from: 0, outcomes: [], returnFrom: 0, isStalled });
+  }
+
+  #report(work: AcceptedBatch, report: Report): void {
+    this.#instruct({ type: "report", slot: work.batch.slot, report, delay: this.#delayOf(work, report) });
+  }
+
+  #delayOf({ group }: AcceptedBatch, { busyMs = 0 }: Report): ReportDelay {
+    if (this.#waiting.length > 0 && busyMs >= SHORT_BATCH_MS) return "moment";
+    return this.#runners.areAllIdle && !group.settings.forwardOutput ? "none" : "turn";
+  }
+}
+
+function firstUnreported(state: BatchProgress): number {
+  return state.phase === "stalled" || state.phase === "killing" ? state.position : 0;
+}

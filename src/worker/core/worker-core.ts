@@ -1,0 +1,171 @@
+// A worker's decisions, as a state machine that touches no socket, process, file or clock. `handle` takes an event and
+// the time, and gives instructions (both are in events.ts). ../session.ts carries them out, and so does the simulation.
+//
+// The scheduler sends each batch to a numbered slot (slot.ts). A slot works on one batch, and the others wait behind
+// it. The batch borrows a runner process from the pool (runner-pool.ts), and goes through these states:
+//
+//   State      The batch waits for                    Then
+//   fetching   its large values, if they are copied   `filesFetched`: starting, or running if an idle runner suits it
+//   starting   a new runner                           the runner is `ready`: running
+//   running    the runner, which starts task after    the runner is `done`: the batch is over
+//              task until the budget is spent         `wake` at the budget's end, then `journalRead`: stalled
+//   stalled    the one task that is still running     the runner is `done`: the batch is over
+//                                                     `cancel`, or `wake` at the `timeout`: killing
+//   killing    the end of the runner                  `runnerEnded`: the batch is over
+//
+// Most batches only ever see `running`, and get one report. A batch that stalls gets two: the first has the outcomes in
+// the runner's journal, and gives back the tasks that have not started, so that none waits behind a long one.
+//
+// - Cancelling or recalling a batch gives back what has not started. A runner is asked to stop through its journal,
+//   and is killed only if a cancelled task is still running when the batch has stalled.
+// - A task's `timeout` counts from when the runner has `loaded` its modules. Loading has a limit of its own.
+// - When a runner ends unasked, the tasks in its journal are reported as finished, and the next one gets the blame.
+// - When the worker must leave, it reports what the journals hold, so that finished work is not done again.
+//
+// Two rules make this safe. A runner writes each outcome to its journal before it looks at the clock, and starts no
+// further task after the deadline: so a journal that is read after the deadline shows the last task that can run.
+// And a task is given back only when it cannot start here any more: so no task runs in two places.
+import type { Batch } from "../../protocol/messages.js";
+import type { RunnerEvent, WorkerEvent, WorkerInstruction } from "./events.js";
+import { RunnerPool, type KnownClient, type Runner, type WorkerCoreSettings } from "./runner-pool.js";
+import { WorkerSlot } from "./slot.js";
+import { FREE_MEMORY_AFTER_MS } from "./tuning.js";
+
+export class WorkerCore {
+  readonly clients = new Map<number, KnownClient>();
+  readonly #slots: WorkerSlot[] = [];
+  readonly #runners: RunnerPool;
+  #instructions: WorkerInstruction[] = [];
+  /** A while after a runner last finished a batch. */
+  #freeMemoryAt = Infinity;
+
+  constructor(settings: WorkerCoreSettings) {
+    this.#runners = new RunnerPool(settings, this.#instruct);
+  }
+
+  /** When the core next needs a `wake` event. Any event may change it. */
+  get wakeAt(): number {
+    return this.#slots.reduce((earliest, slot) => Math.min(earliest, slot.wakeAt), this.#freeMemoryAt);
+  }
+
+  get isIdle(): boolean {
+    return this.#slots.every((slot) => slot.isIdle);
+  }
+
+  /** `now` is on the clock that the runners read. An exception is always a bug, and leaves the core unusable. */
+  handle(event: WorkerEvent, now: number): WorkerInstruction[] {
+    this.#instructions = [];
+    this.#onEvent(event, now);
+    return this.#instructions;
+  }
+
+  readonly #instruct = (instruction: WorkerInstruction): void => {
+    this.#instructions.push(instruction);
+  };
+
+  #onEvent(event: WorkerEvent, now: number): void {
+    switch (event.type) {
+      case "run":
+        return this.#onBatch(event, now);
+      case "cancel":
+        return this.#slot(event.slot).cancel(event.batch, event.position, now);
+      case "recall":
+        return this.#slot(event.slot).recall(now);
+      case "filesFetched":
+        return this.#slot(event.slot).onFilesFetched(event.batch, event.failure, now);
+      case "wake":
+        return this.#onWake(now);
+      case "clientJoined":
+        this.clients.set(event.client, { context: event.context, groups: new Map(), shared: new Map() });
+        this.#runners.onClientJoined(event.client, event.context, event.runnersInCwd);
+        return;
+      case "clientLeft":
+        this.#slots.forEach((slot) => slot.onClientLeft(event.client, now));
+        this.#runners.onClientLeft(event.client);
+        this.clients.delete(event.client);
+        return;
+      case "define":
+        this.#client(event.client).groups.set(event.group, event);
+        return;
+      case "share":
+        this.#client(event.client).shared.set(event.shared, event);
+        return;
+      case "forget":
+        this.#client(event.client).groups.delete(event.group);
+        this.#runners.dropDefinition(event);
+        return;
+      case "release":
+        this.#client(event.client).shared.delete(event.shared);
+        this.#runners.dropDefinition(event);
+        return;
+      case "mustLeave":
+        this.#slots.forEach((slot) => slot.salvage(event.journals));
+        this.#instruct({ type: "leave", reason: event.reason });
+        return;
+      default:
+        return this.#onRunnerEvent(this.#runners.get(event.runner), event, now);
+    }
+  }
+
+  #onRunnerEvent(runner: Runner, event: RunnerEvent, now: number): void {
+    const slot = runner.slot === undefined ? undefined : this.#slot(runner.slot);
+    switch (event.type) {
+      case "ready":
+        if (runner.phase !== "starting") return;
+        runner.phase = "ready";
+        slot?.onRunnerReady(now);
+        return;
+      case "loaded":
+        // The group is missing if it was forgotten while the runner loaded it.
+        if (runner.groups.has(event.group)) runner.groups.set(event.group, "loaded");
+        slot?.onLoaded(now);
+        return;
+      case "done":
+        this.#freeMemoryAt = now + FREE_MEMORY_AFTER_MS;
+        return slot?.onDone(event, now);
+      case "journalRead":
+        return slot?.onJournalRead(event.journal, now);
+      case "runnerOutput":
+        if (runner.forwardsOutput && runner.client !== undefined) {
+          const { stream, data } = event;
+          this.#instruct({ type: "forwardOutput", output: { type: "output", client: runner.client, stream, data } });
+        }
+        return;
+      case "runnerExited":
+        runner.phase = "dying";
+        return;
+      case "runnerEnded":
+        runner.phase = "dying";
+        slot?.onRunnerEnded(event.end, event.journal, now);
+        this.#runners.remove(runner);
+        return;
+    }
+  }
+
+  #onBatch(batch: Batch, now: number): void {
+    const client = this.#client(batch.client);
+    const group = client.groups.get(batch.group);
+    if (group === undefined) throw new Error(`Group ${batch.group} of client ${batch.client} is unknown.`);
+    this.#slot(batch.slot).add({ batch, client, group }, now);
+  }
+
+  #onWake(now: number): void {
+    this.#slots.forEach((slot) => slot.onWake(now));
+    if (now < this.#freeMemoryAt) return;
+    this.#freeMemoryAt = Infinity;
+    if (!this.isIdle) return;
+    this.#runners.freeMemory();
+    this.#instruct({ type: "freeMemory" });
+  }
+
+  #client(id: number): KnownClient {
+    const client = this.clients.get(id);
+    if (client === undefined) throw new Error(`Client ${id} is unknown.`);
+    return client;
+  }
+
+  #slot(id: number): WorkerSlot {
+    this.#slots[id] ??= new WorkerSlot(this.#runners, this.#instruct);
+    return this.#slots[id];
+  }
+}

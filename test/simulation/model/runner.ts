@@ -1,0 +1,255 @@
+// Stands for a runner process (src/runner/), with its pipes and its journal as src/worker/runner-process.ts sees them.
+import type { GroupDefinition, RunnerEnd } from "../../../src/protocol/messages.js";
+import type { RunTasks, ToRunner } from "../../../src/protocol/pipe/messages.js";
+import { isShared, isStored, type Argument, type Outcome, type Value } from "../../../src/values/types.js";
+import type { RunnerEvent, RunnerProfile } from "../../../src/worker/core/events.js";
+import { LOADING_LIMIT_MS } from "../../../src/worker/core/tuning.js";
+import { SECOND, stop, type Timer } from "../clock.js";
+import { violate } from "../violation.js";
+import type { World } from "../world.js";
+import type { Session } from "./session.js";
+import { digest, thrownBy, type TaskRecord } from "./task.js";
+
+const START_MS = 40;
+/** As in src/runner/task-loop.ts. */
+export const STOP_CHECK_INTERVAL_MS = 2;
+export const LONGEST_EVENT_LOOP_DELAY_MS = 80;
+/** Sums of times are not exact. */
+const ROUNDING_MS = 1e-6;
+
+/** How late a worker sees a message or a timer. Now and then that is longer than a budget, so events change places. */
+export function eventLoopDelayMs({ random }: World): number {
+  return random.next() * (random.chance(0.03) ? LONGEST_EVENT_LOOP_DELAY_MS : 0.1);
+}
+
+/** A batch, from when the worker writes it to the pipe until the runner is done with it. */
+export interface BatchInRunner {
+  run: RunTasks;
+  group: GroupDefinition;
+  sentAt: number;
+  outcomes: Outcome[];
+  /** Both are absent until the first task starts. */
+  startedAt?: number;
+  taskStartedAt?: number;
+  stopCheckedAt: number;
+}
+
+export class Runner {
+  isAlive = true;
+  journal: Outcome[] = [];
+  isStopRequested = false;
+  batch?: BatchInRunner;
+  batchCount = 0;
+  /** The client whose definitions it has been sent. */
+  client?: number;
+  readonly groups = new Map<number, GroupDefinition>();
+  readonly shared = new Map<number, Value>();
+  private readonly loadedGroups = new Set<number>();
+  private readonly world: World;
+  private wasReady = false;
+  private isExitSeen = false;
+  /** The end of whatever it is doing: starting, loading or running a task. */
+  private work?: Timer;
+  private pipeBusyUntil = 0;
+
+  constructor(
+    private readonly session: Session,
+    readonly id: number,
+    readonly profile: RunnerProfile,
+  ) {
+    this.world = session.world;
+    this.work = this.world.clock.after(START_MS, () => {
+      this.wasReady = true;
+      this.emit({ type: "ready", runner: id });
+    });
+  }
+
+  // ---- What others do to it ----
+
+  send(messages: ToRunner[]): void {
+    for (const message of messages) {
+      if (message.type === "run") this.onBatch(message);
+      else if (message.type === "define") this.groups.set(message.group, message);
+      else if (message.type === "share") this.shared.set(message.shared, message.value);
+      else if (message.type === "forget") this.groups.delete(message.group);
+      else if (message.type === "release") this.shared.delete(message.shared);
+      if ("client" in message) this.client ??= message.client;
+    }
+  }
+
+  /** By its worker. If that comes after the time limit, it counts as a timeout of the task that is running. */
+  kill(): void {
+    const { batch } = this;
+    // Until the worker has seen the exit of a runner that has crashed, it cannot tell that from a long task.
+    if (this.isExitSeen) return;
+    const task = batch && this.presentTask(batch);
+    if (task !== undefined && this.isPastTimeLimit(batch!)) {
+      task.throws++;
+      task.hasTimedOut = true;
+      if (batch!.startedAt === undefined) this.world.seen.add("loading timed out");
+    } else if (batch?.startedAt !== undefined) {
+      this.world.seen.add("running task cancelled");
+    }
+    if (this.isAlive) this.die();
+  }
+
+  /** By its task, or from outside. Either way that task may be blamed, since the worker cannot know better. */
+  crash(): void {
+    const task = this.batch && this.presentTask(this.batch);
+    if (task !== undefined) task.crashes++;
+    this.die();
+  }
+
+  /** With its worker, so nobody hears of it. */
+  vanish(): void {
+    this.isAlive = false;
+    stop(this.work);
+  }
+
+  // ---- Running a batch ----
+
+  private onBatch(run: RunTasks): void {
+    const { clock } = this.world;
+    const group = this.groups.get(run.group) ?? violate("protocol", `runner ${this.id} lacks group ${run.group}`);
+    if (this.batch !== undefined) violate("protocol", `runner ${this.id} got a batch while it ran another`);
+    const batch: BatchInRunner = { run, group, sentAt: clock.now, outcomes: [], stopCheckedAt: run.sentAt };
+    this.batch = batch;
+    this.batchCount++;
+    this.session.checks.onBatchSent(this, batch);
+    if (!this.isAlive) {
+      // The worker has yet to notice, and will take this for the first task's crash.
+      const task = this.presentTask(batch);
+      if (task !== undefined) task.crashes++;
+    } else if (this.loadedGroups.has(run.group)) {
+      this.work = clock.after(0, () => this.startBatch(batch));
+    } else {
+      this.work = clock.after(this.drawLoadingMs(group), () => {
+        this.loadedGroups.add(run.group);
+        this.emit({ type: "loaded", runner: this.id, group: run.group });
+        this.startBatch(batch);
+      });
+    }
+  }
+
+  private drawLoadingMs({ settings }: GroupDefinition): number {
+    const { random, scenario, isStormy } = this.world;
+    if (!random.chance(scenario.odds.oddTask)) return 0.5;
+    // Loading that hangs is ended only if the task has a timeout, and is told from a long task only in a long job.
+    const mayHang = settings.timeoutMs !== undefined && this.session.worker.job.pool.walltimeMs >= 2 * LOADING_LIMIT_MS;
+    return isStormy && mayHang && random.chance(0.5) ? Infinity : random.spread(10, 2 * SECOND);
+  }
+
+  private startBatch(batch: BatchInRunner): void {
+    batch.startedAt = this.world.clock.now;
+    if (this.seesStopRequest(batch)) this.finishBatch(batch);
+    else this.startTask(batch);
+  }
+
+  private startTask(batch: BatchInRunner): void {
+    const { clock, tasks } = this.world;
+    const { run, group, outcomes } = batch;
+    batch.taskStartedAt = clock.now;
+    this.session.checks.onTaskStart(batch);
+    const values = this.read([run.items[outcomes.length], group.args, group.fn]);
+    const task = tasks[values[0]!];
+    this.work = clock.after(task?.durationMs ?? 0, () => this.onTaskEnd(batch, task, digest(values)));
+  }
+
+  private onTaskEnd(batch: BatchInRunner, task: TaskRecord | undefined, result: number): void {
+    this.session.checks.onTaskEnd(batch);
+    const vice = takeVice(task);
+    if (vice === "crashes") return this.crash();
+    if (vice === "kills its worker") return this.session.worker.exit(false);
+    if (vice === "throws") task!.throws++;
+    const outcome = vice ? { error: thrownBy(task!) } : this.world.values.encode(result, task?.hasLargeResult ?? false);
+
+    batch.outcomes.push(outcome);
+    if (batch.outcomes.length === batch.run.items.length) return this.finishBatch(batch);
+    this.journal.push(outcome);
+    this.session.checks.onJournaled(batch);
+    if (this.mayStartAnother(batch)) this.startTask(batch);
+    else this.finishBatch(batch);
+  }
+
+  private mayStartAnother(batch: BatchInRunner): boolean {
+    return this.world.clock.now < batch.run.deadline && !this.seesStopRequest(batch);
+  }
+
+  private seesStopRequest(batch: BatchInRunner): boolean {
+    const { now } = this.world.clock;
+    if (now - batch.stopCheckedAt < STOP_CHECK_INTERVAL_MS) return false;
+    batch.stopCheckedAt = now;
+    return this.isStopRequested;
+  }
+
+  private finishBatch({ outcomes, startedAt }: BatchInRunner): void {
+    this.batch = undefined;
+    this.emit({ type: "done", runner: this.id, outcomes, busyMs: this.world.clock.now - startedAt! });
+  }
+
+  private isPastTimeLimit({ group, sentAt, taskStartedAt }: BatchInRunner): boolean {
+    const { timeoutMs = Infinity } = group.settings;
+    const limitAt = taskStartedAt === undefined ? sentAt + LOADING_LIMIT_MS : taskStartedAt + timeoutMs;
+    return timeoutMs < Infinity && this.world.clock.now + ROUNDING_MS >= limitAt;
+  }
+
+  /** The task that is running, or is the next to start. */
+  private presentTask({ run, outcomes }: BatchInRunner): TaskRecord | undefined {
+    return this.session.checks.taskAt(run.items, outcomes.length);
+  }
+
+  /** The numbers in an argument. One that is out of the runner's reach is `NaN`. */
+  private read(argument: Argument, numbers: number[] = []): number[] {
+    const { clock, values } = this.world;
+    const { worker, copiedFiles } = this.session;
+    if (Array.isArray(argument)) {
+      for (const element of argument) this.read(element, numbers);
+    } else if (isShared(argument)) {
+      this.read(this.shared.get(argument.shared) ?? NaN, numbers);
+    } else {
+      const needsCopy = isStored(argument) && worker.job.pool.cachesValues;
+      const isOutOfReach = needsCopy && (copiedFiles.get(argument.file) ?? Infinity) > clock.now;
+      numbers.push(isOutOfReach ? NaN : values.decode(argument as Value));
+    }
+    return numbers;
+  }
+
+  // ---- What its worker sees ----
+
+  /** The pipe keeps messages in order. */
+  private emit(event: RunnerEvent): void {
+    const { clock } = this.world;
+    this.pipeBusyUntil = Math.max(this.pipeBusyUntil, clock.now + eventLoopDelayMs(this.world));
+    clock.at(this.pipeBusyUntil, () => {
+      if (event.type === "done") {
+        this.journal = [];
+        this.isStopRequested = false;
+      }
+      this.session.tellCore(event);
+    });
+  }
+
+  /** The exit may be seen before the messages that are still in the pipe. The end comes after both. */
+  private die(): void {
+    const { clock, random } = this.world;
+    const { id: runner, session } = this;
+    this.vanish();
+    const exitSeenAt = clock.now + eventLoopDelayMs(this.world);
+    clock.at(exitSeenAt, () => {
+      this.isExitSeen = true;
+      session.tellCore({ type: "runnerExited", runner });
+    });
+    clock.at(Math.max(exitSeenAt, this.pipeBusyUntil) + random.pick([1, 1, 500]), () => {
+      const end: RunnerEnd = { cause: "signal", signal: "SIGKILL", output: "", wasReady: this.wasReady };
+      session.runners.delete(runner);
+      session.tellCore({ type: "runnerEnded", runner, end, journal: this.journal });
+    });
+  }
+}
+
+/** What the task does in place of returning, on this run. */
+function takeVice(task: TaskRecord | undefined): NonNullable<TaskRecord["vice"]>["kind"] | undefined {
+  if (task?.vice === undefined || task.vice.times <= 0) return undefined;
+  task.vice.times--;
+  return task.vice.kind;
+}
