@@ -1,5 +1,14 @@
 export type Guarantee =
-  "outcome" | "resources" | "job limit" | "blame" | "stopping" | "retention" | "progress" | "protocol" | "books";
+  | "outcome"
+  | "resources"
+  | "job limit"
+  | "blame"
+  | "stopping"
+  | "idleness"
+  | "retention"
+  | "progress"
+  | "protocol"
+  | "books";
 
 export class Violation extends Error {
   constructor(

@@ -55,12 +55,15 @@ function resultOf(ended: Result, reject: boolean): CommandResult {
   if (!ended.failed) return result;
 
   const summary = ended.shortMessage ?? "Command failed";
+  const neverStarted = result.exitCode === undefined && result.signal === undefined;
   // Output that was cut short is never passed off as a result, even with `reject: false`.
   if (reject || ended.isMaxBuffer) {
     const message = `${summary}\n${result.stderr.slice(-STDERR_CHARACTERS_IN_MESSAGE)}`.trimEnd();
-    throw new BatchpoolError("COMMAND_FAILED", message, { details: { ...result } });
+    const details: Record<string, unknown> = { ...result };
+    if (ended.isMaxBuffer) details.isMaxBuffer = true;
+    if (neverStarted && ended.code !== undefined) details.startErrorCode = ended.code;
+    throw new BatchpoolError("COMMAND_FAILED", message, { details });
   }
-  const neverStarted = result.exitCode === undefined && result.signal === undefined;
   return neverStarted ? { ...result, stderr: summary } : result;
 }
 
