@@ -7,6 +7,9 @@ import { refreshDirectoryOf, replaceFile, storageFailed } from "../host/files.js
 /** Rises with every change to the messages. */
 const PROTOCOL_VERSION = 2;
 
+/** Of a CURVE key in ZeroMQ's text form. */
+const KEY_LENGTH = 40;
+
 /** All that a peer needs to join a scheduler. Whoever can read it can run code as its owner. */
 export interface Connection {
   protocol: number;
@@ -55,6 +58,7 @@ export function removeSecrets(directory: string): void {
   rmSync(valuesDirectory(directory), { recursive: true, force: true, maxRetries: 3 });
 }
 
+/** For a peer that is to join, which must have the same version as the scheduler. */
 export function readConnectionFile(path: string): Connection {
   const connection = readAnyConnectionFile(path);
   if (connection.protocol === PROTOCOL_VERSION && connection.version === VERSION) return connection;
@@ -63,17 +67,16 @@ export function readConnectionFile(path: string): Connection {
 
 /** Accepts a file of any version, so that `status` and `stop` can reach the scheduler of another release. */
 export function readAnyConnectionFile(path: string): Connection {
-  const connection = parse(readText(path));
-  const isKey = (key: unknown): boolean => typeof key === "string" && key.length === 40;
-  const keys = [connection?.serverKey, connection?.publicKey, connection?.secretKey];
-  if (connection === undefined || !Array.isArray(connection.hosts) || !keys.every(isKey)) {
-    throw new BatchpoolError("CONNECTION_FAILED", `${path} is not a connection file. Use \`cluster.connectionFile\`.`);
-  }
-  return connection;
+  const connection = parseConnection(readText(path));
+  if (connection) return connection;
+  throw new BatchpoolError("CONNECTION_FAILED", `${path} is not a connection file. Use \`cluster.connectionFile\`.`);
 }
 
 export function versionMismatch(scheduler: string, peer: string): string {
-  return `Mismatched versions: the scheduler runs batchpool ${scheduler}, and this process ${peer}. Install the same version for both.`;
+  return (
+    `Mismatched versions: the scheduler runs batchpool ${scheduler}, and this process ${peer}. ` +
+    "Install the same version for both."
+  );
 }
 
 function readText(path: string): string {
@@ -88,14 +91,17 @@ function readText(path: string): string {
   }
 }
 
-function parse(text: string): Connection | undefined {
+/** `undefined` if the text is anything else. No reason is given, since one could quote the text, and so a key. */
+function parseConnection(text: string): Connection | undefined {
+  let connection: Connection | null;
   try {
-    const connection = JSON.parse(text) as Connection;
-    return typeof connection.protocol === "number" ? connection : undefined;
+    connection = JSON.parse(text) as Connection | null;
   } catch {
-    // The parser's message quotes the text, which may hold a key.
     return undefined;
   }
+  if (typeof connection?.protocol !== "number" || !Array.isArray(connection.hosts)) return undefined;
+  const keys: unknown[] = [connection.serverKey, connection.publicKey, connection.secretKey];
+  return keys.every((key) => typeof key === "string" && key.length === KEY_LENGTH) ? connection : undefined;
 }
 
 /** The cluster's directory of large values, if it lies beside the connection file and this process can use it. */
