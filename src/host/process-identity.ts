@@ -75,8 +75,3 @@ function isPidInUse(pid: number): boolean {
     throw error;
   }
 }
-
-// To be deleted.
-export function hasEnded({ host, pid, startedAt }: { host: string; pid: number; startedAt: number }): boolean {
-  return hasEndedByPid(host, pid, startedAt);
-}

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { explainEnds } from "../batch/outcome.js";
 import { logTail } from "../host/log-tail.js";
 import type { JobOutcome, JobStatus } from "../batch/system.js";
-import { readFresh } from "./files.js";
-import type { End, StageJobRecord } from "./journal.js";
+import { readIfPresent } from "../host/files.js";
+import type { StageJobEnd, StageJobRecord } from "./journal.js";
 import { arrayDirectory, jobFiles } from "./manifest.js";
 import type { PreparedStage } from "./prepare.js";
 
@@ -23,10 +23,10 @@ export interface Gone {
 }
 
 /** How these jobs ended. One whose end is not known yet is left out, until it is overdue. */
-export async function findEnds(stage: PreparedStage, gone: Gone[]): Promise<(End & { job: number })[]> {
+export async function findEnds(stage: PreparedStage, gone: Gone[]): Promise<(StageJobEnd & { job: number })[]> {
   const recorded = new Map<string, number | undefined>();
   for (const { job } of gone) {
-    const text = (await readFresh(jobFiles(stage.directory, job.name).exitCode))?.toString().trim();
+    const text = (await readIfPresent(jobFiles(stage.directory, job.name).exitCode))?.trim();
     recorded.set(job.id, text && /^\d+$/.test(text) ? Number(text) : undefined);
   }
   // A job whose script recorded success needs no look at the records, but the queue's own word still counts.
@@ -48,7 +48,7 @@ export async function findEnds(stage: PreparedStage, gone: Gone[]): Promise<(End
 }
 
 /** `recorded` is the exit code that the job's script saved, which is trusted over the batch system's. */
-export function endOf(outcome: JobOutcome, recorded: number | undefined, wasCancelled = false): End {
+export function endOf(outcome: JobOutcome, recorded: number | undefined, wasCancelled = false): StageJobEnd {
   const { result } = outcome;
   const code = recorded ?? (outcome.signal ? SIGNALLED + outcome.signal : outcome.exitCode);
   const hasCompleted = (result === "completed" && !code) || (result === "unknown" && code === 0);

@@ -176,6 +176,3 @@ function recordEnd(job: StageJobRecord, end: StageJobEnd, at: number): void {
 function endIfCancelledUnsubmitted(job: StageJobRecord, at: number): void {
   if (job.isCancelled && !job.id) recordEnd(job, endWithoutRunning("cancelled", UNSUBMITTED), at);
 }
-
-// To be deleted.
-export type End = StageJobEnd;

@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { openStage, runStage, submitStage } from "batchpool";
@@ -136,6 +136,22 @@ test("a stage stored in format 1 opens, with no batch system", async () => {
 test("a local stage in format 1 that nobody saw end is read from its queue", async () => {
   const { jobs } = await (await openStage(copyOfFixture("stage-1-local"))).results();
   expect(jobs).toMatchObject([{ id: "1", status: "failed", state: "TIMEOUT", exitCode: 143 }]);
+});
+
+test("a local job in another PID namespace runs while its supervisor's heartbeat lasts, whatever its pid is here", async () => {
+  const stage = await submitStage("s", [{ name: "a", command: "sleep 300" }], local());
+  const record = JSON.parse(readFileSync(join(stage.directory, "local/1/job.json"), "utf8"));
+  // The supervisor touches this file by its name.
+  const asSeenFromOutside = { ...record, boot: "another namespace", pid: 2 ** 30 };
+  writeFileSync(join(stage.directory, "local/1/job.json"), JSON.stringify(asSeenFromOutside));
+  expect((await stage.status()).status).toBe("running");
+  await stage.cancel();
+
+  const directory = copyOfFixture("stage-1-local");
+  rmSync(join(directory, "local/1/outcome.json"));
+  writeFileSync(join(directory, "local/1/job.json"), JSON.stringify({ ...asSeenFromOutside, pid: process.pid }));
+  utimesSync(join(directory, "local/1/job.json"), 0, 0);
+  expect((await (await openStage(directory)).status()).status).not.toBe("running");
 });
 
 test("a directory that is no stage, a newer format and damage are told apart", async () => {

@@ -1,19 +1,19 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
-import { availableParallelism, devNull, hostname } from "node:os";
+import { availableParallelism, devNull } from "node:os";
 import { join } from "node:path";
 import { BatchpoolError, codeOf, messageOf } from "../../../common/errors.js";
 import { replaceFile } from "../../../host/files.js";
 import { programPath } from "../../../common/package.js";
-import { hasEnded } from "../../../host/process-identity.js";
+import { identifyProcess } from "../../../host/process-identity.js";
 import { isSelected } from "../../command-line-system.js";
 import { isGpuDeviceVariable, withoutVariables } from "../../environment.js";
 import { readDirectives, valueOf } from "../../header.js";
 import { outcomesOf } from "../../outcome.js";
 import { spellLogPath } from "../../request.js";
 import type * as Batch from "../../system.js";
-import { cancelPath, jobPath, readJob, readOutcome, type JobLaunch, type SpooledJob } from "./spool.js";
+import { cancelPath, isSupervised, jobPath, readJob, readOutcome, type JobLaunch, type SpooledJob } from "./spool.js";
 
 export const LOCAL_SYSTEM = "local";
 
@@ -46,6 +46,8 @@ export class LocalAdapter implements Batch.BatchSystem {
   readonly #cleanEnvironment: () => NodeJS.ProcessEnv;
   /** Jobs that have ended are never read twice. */
   readonly #ended = new Map<string, LocalJob>();
+  /** The jobs whose supervisor was found dead, which can take seconds to find out. */
+  readonly #unsupervised = new Set<string>();
 
   constructor(spool: string, cleanEnvironment: () => NodeJS.ProcessEnv) {
     this.#spool = spool;
@@ -79,8 +81,8 @@ export class LocalAdapter implements Batch.BatchSystem {
       const supervisor = spawn(process.execPath, args, { cwd, env, detached: true, stdio: "ignore" });
       await once(supervisor, "spawn");
       supervisor.unref();
-      const job: SpooledJob = { tag, cores, host: hostname(), pid: supervisor.pid!, startedAt: Date.now() };
-      await replaceFile(jobPath(launch.directory), JSON.stringify(job));
+      const job: SpooledJob = { tag, cores, startedAt: Date.now(), ...identifyProcess(supervisor.pid!) };
+      replaceFile(jobPath(launch.directory), JSON.stringify(job));
       return { status: "accepted", ids: [id] };
     } catch (error) {
       return fail("refused", messageOf(error));
@@ -120,24 +122,35 @@ export class LocalAdapter implements Batch.BatchSystem {
     }
   }
 
+  /** Leaves out a job whose supervisor died before it could write the outcome. */
   async #jobs(): Promise<LocalJob[]> {
-    const jobs = [];
+    const unfinished = [];
     for (const id of await this.#ids()) {
-      const job = this.#ended.get(id) ?? (await this.#read(id));
-      if (job?.phase === "ended") this.#ended.set(id, job);
-      if (job) jobs.push(job);
+      if (this.#ended.has(id)) continue;
+      const job = await readJob(join(this.#spool, id));
+      if (!job) continue;
+      await this.#noteOutcome(id, job);
+      if (!this.#ended.has(id) && !this.#unsupervised.has(id)) unfinished.push({ id, job });
     }
-    return jobs;
+    // All at once, since each may have to wait for a heartbeat.
+    const running = await Promise.all(unfinished.map(({ id, job }) => this.#statusIfRunning(id, job)));
+    const stillRunning = running.flatMap((status) => (status && !this.#ended.has(status.id) ? [status] : []));
+    return [...this.#ended.values(), ...stillRunning];
   }
 
-  async #read(id: string): Promise<LocalJob | undefined> {
-    const directory = join(this.#spool, id);
-    const job = await readJob(directory);
-    if (!job) return undefined;
-    const isUnsupervised = hasEnded(job); // first, since a supervisor writes the outcome and then exits
-    const outcome = await readOutcome(directory);
-    const known = { id, tag: job.tag, cores: job.cores, startedAt: job.startedAt };
-    if (outcome) return { ...known, phase: "ended", state: outcome.state, outcome };
-    return isUnsupervised ? undefined : { ...known, phase: "running", state: "RUNNING" };
+  async #statusIfRunning(id: string, job: SpooledJob): Promise<LocalJob | undefined> {
+    const { tag, cores, startedAt } = job;
+    if (await isSupervised(join(this.#spool, id), job)) {
+      return { id, tag, cores, startedAt, phase: "running", state: "RUNNING" };
+    }
+    // A supervisor writes the outcome and then exits, which it may have done since the first look.
+    await this.#noteOutcome(id, job);
+    this.#unsupervised.add(id);
+    return undefined;
+  }
+
+  async #noteOutcome(id: string, { tag, cores, startedAt }: SpooledJob): Promise<void> {
+    const outcome = await readOutcome(join(this.#spool, id));
+    if (outcome) this.#ended.set(id, { id, tag, cores, startedAt, phase: "ended", state: outcome.state, outcome });
   }
 }
