@@ -228,6 +228,8 @@ const fromWorker = v.variant("type", [
   // What a task has printed. The scheduler passes it on to the client.
   v.object({ type: v.literal("output"), client: is.count, stream: v.picklist(["stdout", "stderr"]), data: is.bytes }),
   v.object({ type: v.literal("leaving"), reason: v.picklist(["walltime", "signal"]) }),
+  // The worker ends because of a bug in batchpool. `problem` says so, with the stack.
+  v.object({ type: v.literal("failed"), problem: v.string() }),
 ]);
 
 const usageReport = v.object({
@@ -240,14 +242,10 @@ const usageReport = v.object({
   } satisfies is.EntriesOf<Usage>),
 });
 
-/** The worker ends because of a bug in batchpool. `problem` says so, with the stack. */
-const bugReport = v.object({ type: v.literal("failed"), problem: v.string() });
-
 export type FromWorker = v.InferOutput<typeof fromWorker>;
 export type Report = Extract<FromWorker, { type: "report" }>;
 export type Output = Extract<FromWorker, { type: "output" }>;
-export type BugReport = v.InferOutput<typeof bugReport>;
 export type UsageReport = v.InferOutput<typeof usageReport>;
 
 /** All that a worker may send after its hello. */
-export const workerMessageSchemas = [...fromWorker.options, usageReport, bugReport, ...chunkRequest.options];
+export const workerMessageSchemas = [...fromWorker.options, usageReport, ...chunkRequest.options];

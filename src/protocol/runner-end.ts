@@ -1,7 +1,5 @@
 import type { RunnerEnd } from "./messages.js";
 
-export type { RunnerEnd };
-
 /** Continues the sentence "The runner ...". */
 export function describeRunnerEnd(end: RunnerEnd): string {
   if (end.cause === "notStarted") return `could not start: ${end.problem}`;

@@ -137,9 +137,9 @@ export class Peers implements RouterListener {
       else this.host.tellCore((core) => core.onClientMessage(peer.id, message));
     } else {
       const message = checkFromWorker(input);
+      if (message.type === "failed") notify(message.problem);
       if ("request" in message) void this.onChunk(peer, message);
       else if (message.type === "usage") this.host.onUsage(String(peer.id), message.usage);
-      else if (message.type === "failed") notify(message.problem);
       else this.host.tellCore((core, now) => core.onWorkerMessage(peer.id, message, now));
     }
   }

@@ -88,6 +88,12 @@ export function inlineBytes(argument: Argument): number {
   return bytes;
 }
 
+/** The file that holds a large result or error. */
+export function fileOfOutcome(outcome: Outcome): StoredValue | undefined {
+  const value = isFailure(outcome) ? outcome.error : outcome;
+  return isStored(value) ? value : undefined;
+}
+
 export function storedBytes({ sizes }: StoredValue): number {
   return sizes.reduce((sum, size) => sum + size, 0);
 }

@@ -3,7 +3,7 @@ import { BatchpoolError } from "../common/errors.js";
 import { encodeFailure } from "../values/failure.js";
 import { readAll, valueStorageFailed, writeAll, type DirectoryStore } from "../values/store.js";
 import type { Transfers } from "../values/transfer.js";
-import { isFailure, isStored, storedBytes, type Outcome, type StoredValue } from "../values/types.js";
+import { fileOfOutcome, storedBytes, type Outcome, type StoredValue } from "../values/types.js";
 
 /**
  * Large values on the node's own disk, for a worker that cannot see the cluster's directory. An argument is downloaded
@@ -86,9 +86,4 @@ export class LocalValueCache {
   #explain(action: "read" | "write", error: unknown): BatchpoolError {
     return error instanceof BatchpoolError ? error : valueStorageFailed(action, this.#store.directory, error);
   }
-}
-
-export function fileOfOutcome(outcome: Outcome): StoredValue | undefined {
-  const value = isFailure(outcome) ? outcome.error : outcome;
-  return isStored(value) ? value : undefined;
 }

@@ -16,9 +16,8 @@ import {
   type ToRunner,
 } from "../protocol/pipe/messages.js";
 import { describeRunnerEnd } from "../protocol/runner-end.js";
-import type { Outcome } from "../values/types.js";
+import { fileOfOutcome, type Outcome } from "../values/types.js";
 import type { RunnerEvent, WorkerInstruction } from "./core/events.js";
-import { fileOfOutcome } from "./local-value-cache.js";
 import { spawnRunner, type RunnerSettings } from "./spawn-runner.js";
 
 /** How long the pipes of a runner that has exited are still read, since a program that it started may hold them open. */

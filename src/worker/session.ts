@@ -3,7 +3,7 @@ import { BatchpoolError, internalError, messageOf } from "../common/errors.js";
 import { after } from "../common/timer.js";
 import { giveMemoryBack } from "../host/heap.js";
 import type { Link } from "../protocol/link.js";
-import type { BugReport, ChunkReply, ChunkRequest, FromWorker, ToWorker, UsageReport } from "../protocol/messages.js";
+import type { ChunkReply, ChunkRequest, FromWorker, ToWorker, UsageReport } from "../protocol/messages.js";
 import { hostClock } from "../protocol/pipe/messages.js";
 import { USAGE_INTERVAL_MS } from "../protocol/usage.js";
 import { encodeFailure } from "../values/failure.js";
@@ -103,7 +103,7 @@ export class WorkerSession {
   #tellCore(event: WorkerEvent): void {
     if (this.#isOver) return;
     try {
-      // Some instructions are answered at once. Their answers join this list, and are handled in turn.
+      // Some instructions give rise to an event at once. Those events join this list, and are handled in turn.
       const events = [event];
       for (const next of events) {
         for (const instruction of this.#core.handle(next, hostClock())) this.#carryOut(instruction, events);
@@ -132,7 +132,7 @@ export class WorkerSession {
 
   // ---- Instructions ----
 
-  #carryOut(instruction: WorkerInstruction, answers: WorkerEvent[]): void {
+  #carryOut(instruction: WorkerInstruction, events: WorkerEvent[]): void {
     switch (instruction.type) {
       case "report":
         return this.#outbox.addReport(instruction.slot, instruction.report, instruction.delay);
@@ -142,14 +142,14 @@ export class WorkerSession {
         void this.#fetchFiles(instruction);
         return;
       case "startRunner":
-        return this.#startRunner(instruction, answers);
+        return this.#startRunner(instruction, events);
       case "tellRunner":
         return this.#runner(instruction.runner).send(instruction.messages);
       case "requestStop":
         return this.#runner(instruction.runner).journal.requestStop();
       case "readJournal": {
         const { runner } = instruction;
-        answers.push({ type: "journalRead", runner, journal: this.#runner(runner).journal.read() });
+        events.push({ type: "journalRead", runner, journal: this.#runner(runner).journal.read() });
         return;
       }
       case "killRunner":
@@ -172,13 +172,13 @@ export class WorkerSession {
     this.#tellCore({ type: "filesFetched", slot, batch, failure });
   }
 
-  #startRunner(instruction: Extract<WorkerInstruction, { type: "startRunner" }>, answers: WorkerEvent[]): void {
+  #startRunner(instruction: Extract<WorkerInstruction, { type: "startRunner" }>, events: WorkerEvent[]): void {
     const { runner } = instruction;
     try {
       this.#runners.set(runner, new RunnerProcess(instruction, this.#settings, (event) => this.#onRunnerEvent(event)));
     } catch (error) {
       const end = { cause: "notStarted", problem: messageOf(error) } as const;
-      answers.push({ type: "runnerEnded", runner, end, journal: [] });
+      events.push({ type: "runnerEnded", runner, end, journal: [] });
     }
   }
 
@@ -190,7 +190,7 @@ export class WorkerSession {
 
   // ---- The link ----
 
-  #send(message: FromWorker | BugReport | UsageReport | ChunkRequest): void {
+  #send(message: FromWorker | UsageReport | ChunkRequest): void {
     this.#link.send([message]);
   }
 
@@ -200,7 +200,7 @@ export class WorkerSession {
     this.#send({ type: "usage", usage: sampleUsage(pids) });
   }
 
-  #end(farewell?: FromWorker | BugReport): void {
+  #end(farewell?: FromWorker): void {
     if (this.#isOver) return;
     this.#isOver = true;
     this.#wakeTimer?.stop();

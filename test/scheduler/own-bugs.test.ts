@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Scheduler } from "../../src/scheduler/core/scheduler.js";
 import { bareScheduler, startWorker } from "../support/bare.js";
+import { Rig } from "./core/rig.js";
 
 // No real input is known to make the core throw, so the fault is planted.
 test.for(["onWorkerMessage", "onClientMessage", "decide"])(
@@ -22,3 +23,15 @@ test.for(["onWorkerMessage", "onClientMessage", "decide"])(
     expect(await failure).toMatchObject(expected);
   },
 );
+
+test("a task runs again after a worker's own bug, and gets that bug as its error if it recurs", () => {
+  const rig = new Rig({ expectsWorkers: true });
+  rig.map("f", 1);
+  for (let workers = 0; workers < 10; workers++) {
+    const worker = rig.join();
+    expect(rig.names).toEqual(["f"]);
+    rig.core.onWorkerMessage(worker, { type: "failed", problem: "The stack." }, rig.now);
+    rig.decide();
+  }
+  expect(rig.settled.f).toMatchObject([{ code: "INTERNAL", message: "The stack." }]);
+});

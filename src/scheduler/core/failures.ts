@@ -40,14 +40,24 @@ export function onRunnerCrashed(
   failTask(state, task, failure("TASK_CRASHED", message, { crashes, host, jobId }), now);
 }
 
-/** A worker that held the task is gone, and nobody said why. Any of its tasks may be the cause. */
-export function onWorkerVanished(state: SchedulerState, task: SingleTask, worker: WorkerState, now: number): void {
+/**
+ * A worker that held the task is gone, and nobody said why. Any of its tasks may be the cause. A worker that met a `bug`
+ * in batchpool counts too, so that a bug which recurs does not use up jobs for ever, but the error then names the bug.
+ */
+export function onWorkerVanished(
+  state: SchedulerState,
+  task: SingleTask,
+  worker: WorkerState,
+  now: number,
+  bug?: string,
+): void {
   const failures = failuresOf(task);
   failures.lostWorkers++;
   if (failures.lostWorkers === LOST_WORKERS.untilIsolated) {
     failures.placement = { ...failures.placement, isIsolated: true };
   }
   if (failures.lostWorkers < LOST_WORKERS.untilFailure) return moveToWaiting(state, task);
+  if (bug !== undefined) return failTask(state, task, failure("INTERNAL", bug), now);
 
   const { host, jobId } = worker.hello;
   const message =

@@ -67,6 +67,8 @@ export class Scheduler {
       if (message.type === "report") discardOutcome(state, message.outcomes);
     } else if (message.type === "leaving") {
       onWorkerLeft(state, worker, message.reason, now);
+    } else if (message.type === "failed") {
+      onWorkerLeft(state, worker, { bug: message.problem }, now);
     } else {
       onReport(state, worker, message, now);
       if (worker.isDraining && worker.lanes.size === 0) dismissWorker(state, worker, "drained", now);

@@ -10,8 +10,11 @@ import { expandBatch, isAssignedTo, moveToWaiting } from "./task-states.js";
 import { SAME_END_MS } from "./tuning.js";
 import { viewOfWorker } from "./views.js";
 
-/** `vanished`: its connection closed, and neither it nor the batch system had said why. Others see this as `lost`. */
-type Departure = LeaveReason | "vanished";
+/**
+ * `vanished`: its connection closed, and neither it nor the batch system had said why. `bug`: it met a bug in
+ * batchpool, and this is its message. Others see both as `lost`.
+ */
+type Departure = LeaveReason | "vanished" | { bug: string };
 
 export function onWorkerJoined(state: SchedulerState, id: number, hello: WorkerHello, now: number): void {
   const worker: WorkerState = {
@@ -75,7 +78,7 @@ export function dismissWorker(state: SchedulerState, worker: WorkerState, reason
 }
 
 export function onWorkerLeft(state: SchedulerState, worker: WorkerState, departure: Departure, now: number): void {
-  const reason = departure === "vanished" ? "lost" : departure;
+  const reason = departure === "vanished" || typeof departure === "object" ? "lost" : departure;
   state.instructions.left.push({ id: worker.id, view: viewOfWorker(worker), reason });
   worker.isDraining = true;
   for (const lane of worker.lanes.values()) {
@@ -109,7 +112,9 @@ function takeTasksBack(state: SchedulerState, lane: Lane, departure: Departure, 
   const running = taskKnownToRun(lane);
   const isAtWalltime = departure === "walltime" || now >= worker.endsAt;
   for (const task of tasks) {
-    if (departure === "vanished" && !isAtWalltime) {
+    if (typeof departure === "object") {
+      onWorkerVanished(state, task, worker, now, departure.bug);
+    } else if (departure === "vanished" && !isAtWalltime) {
       onWorkerVanished(state, task, worker, now);
     } else if (task === running && isAtWalltime) {
       onWalltimeReached(state, task, lane, departure === "walltime", now);

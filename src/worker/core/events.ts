@@ -70,4 +70,4 @@ export type WorkerInstruction =
   | { type: "leave"; reason: DepartureReason };
 
 /** How the parts of the core give an instruction. */
-export type Instruct = (instruction: WorkerInstruction) => void;
+export type InstructShell = (instruction: WorkerInstruction) => void;

@@ -3,7 +3,7 @@ import { MiB } from "../../common/units.js";
 import type { Batch, Definition, RunnerContext } from "../../protocol/messages.js";
 import type { ToRunner } from "../../protocol/pipe/messages.js";
 import { coresFor, type Need, type WorkerResources } from "../../protocol/resources.js";
-import type { Instruct, RunnerProfile } from "./events.js";
+import type { InstructShell, RunnerProfile } from "./events.js";
 import { EXTRA_RUNNERS, HEAP_SHARE, SMALLEST_HEAP_MIB } from "./tuning.js";
 
 export interface WorkerCoreSettings {
@@ -54,12 +54,12 @@ const PRELOADING_FLAG = /(^|\s)(-r|--require|--import|--(experimental[-_])?loade
 /** A worker's runners. A runner starts when a batch needs it, and stays for later batches. */
 export class RunnerPool {
   readonly #settings: WorkerCoreSettings;
-  readonly #instruct: Instruct;
+  readonly #instruct: InstructShell;
   /** Among the idle runners, the one that has been idle for longest comes first. */
   readonly #runners: Runner[] = [];
   #lastId = 0;
 
-  constructor(settings: WorkerCoreSettings, instruct: Instruct) {
+  constructor(settings: WorkerCoreSettings, instruct: InstructShell) {
     this.#settings = settings;
     this.#instruct = instruct;
   }

@@ -5,7 +5,7 @@ import type { TasksDone } from "../../protocol/pipe/messages.js";
 import type { Failure, Outcome } from "../../values/types.js";
 import { dueAt, timeoutFailure, timingOfLoading, timingOfTask } from "./batch-state.js";
 import type { BatchProgress, Running, Stalled, Starting } from "./batch-state.js";
-import type { Instruct, ReportDelay } from "./events.js";
+import type { InstructShell, ReportDelay } from "./events.js";
 import type { AcceptedBatch, Runner, RunnerPool } from "./runner-pool.js";
 import { RUNNER_START_LIMIT_MS, SHORT_BATCH_MS } from "./tuning.js";
 
@@ -15,11 +15,11 @@ type BatchEnding = Pick<Report, "outcomes" | "busyMs" | "crash">;
 /** One of a worker's `processes`. It runs its batches in order, and keeps none waiting behind a long task. */
 export class WorkerSlot {
   readonly #runners: RunnerPool;
-  readonly #instruct: Instruct;
+  readonly #instruct: InstructShell;
   #state: BatchProgress | undefined;
   readonly #waiting: AcceptedBatch[] = [];
 
-  constructor(runners: RunnerPool, instruct: Instruct) {
+  constructor(runners: RunnerPool, instruct: InstructShell) {
     this.#runners = runners;
     this.#instruct = instruct;
   }

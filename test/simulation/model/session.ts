@@ -95,7 +95,7 @@ export class Session {
     });
   }
 
-  private carryOut(instruction: WorkerInstruction, answers: WorkerEvent[]): void {
+  private carryOut(instruction: WorkerInstruction, events: WorkerEvent[]): void {
     if (instruction.type === "report") return this.report(instruction.report);
     if (instruction.type === "leave") return this.up.send([{ type: "leaving", reason: instruction.reason }]);
     if (instruction.type === "fetchFiles") return this.fetchFiles(instruction);
@@ -110,7 +110,7 @@ export class Session {
     if (instruction.type === "tellRunner") runner.send(instruction.messages);
     else if (instruction.type === "requestStop") runner.isStopRequested = true;
     else if (instruction.type === "killRunner") runner.kill();
-    else answers.push({ type: "journalRead", runner: id, journal: [...runner.journal] });
+    else events.push({ type: "journalRead", runner: id, journal: [...runner.journal] });
   }
 
   private fetchFiles({ slot, batch, files }: Extract<WorkerInstruction, { type: "fetchFiles" }>): void {
