@@ -24,21 +24,28 @@ const CLOSE_STEP_MS = 4000;
 /** Starts jobs through a batch system. */
 export class BatchBackend implements Backend {
   cancelsFirst = false;
+  readonly #site: BatchSite;
+  readonly #host: BackendHost;
+  readonly #settingsOf: (options: object) => PoolSettings;
   readonly #poller: Poller;
   readonly #submitting = new Set<Promise<SubmitResult>>();
-  /** The jobs that were accepted after `close` began. */
+  /** The jobs that were accepted after `close` began. Absent until then. */
   #lateIds?: string[];
   #hadUnclearReply = false;
   #isAdopting = false;
   #isAnswering = true;
+  /** The jobs that have ended in this turn of the event loop, and the one query that will explain them all. */
   #explaining?: { jobs: { id: string; status?: JobStatus }[]; outcomes: Promise<Map<string, JobOutcome>> };
 
   constructor(
-    private readonly site: BatchSite,
-    private readonly host: BackendHost,
-    private readonly settingsOf: (options: object) => PoolSettings,
+    site: BatchSite,
+    host: BackendHost,
+    settingsOf: (options: object) => PoolSettings,
     pollIntervalMs = DEFAULT_POLL_INTERVAL_MS,
   ) {
+    this.#site = site;
+    this.#host = host;
+    this.#settingsOf = settingsOf;
     this.#poller = new Poller(site.system, {
       selection: () => this.#selection(),
       minimumMs: pollIntervalMs,
@@ -51,19 +58,20 @@ export class BatchBackend implements Backend {
       host.onAnswer(answer);
     });
     this.#poller.on("failure", ({ message }) => {
-      if (this.#isAnswering && !this.#lateIds)
+      if (this.#isAnswering && !this.#lateIds) {
         host.notify(`The batch system does not answer. Running work goes on. ${message}`);
+      }
       this.#isAnswering = false;
     });
   }
 
   definePool(name: string, options: object): PoolBackend {
-    const settings = this.settingsOf(options);
-    const job = describeWorkerJob(this.site, this.host, name, settings);
+    const settings = this.#settingsOf(options);
+    const job = describeWorkerJob(this.#site, this.#host, name, settings);
     if (settings.jobScriptEpilogue?.length) this.cancelsFirst = true;
     const logPath = (id: string): string | undefined => {
       const path = job.script.logPath(id);
-      return path && resolve(this.site.cwd, path);
+      return path && resolve(this.#site.cwd, path);
     };
     let scriptPath: string | undefined;
     return {
@@ -73,7 +81,7 @@ export class BatchBackend implements Backend {
       logPath,
       submit: async (tag, count) => {
         try {
-          // Logs get tidied away during a long run.
+          // During a long run, the user may have deleted the log directory.
           if (!scriptPath || !existsSync(job.logDirectory)) scriptPath = this.#save(job);
         } catch (error) {
           return { status: "refused", error: error as BatchpoolError };
@@ -89,12 +97,12 @@ export class BatchBackend implements Backend {
   }
 
   cancel(ids: readonly string[]): Promise<void> {
-    return this.site.system.cancel(ids);
+    return this.#site.system.cancel(ids);
   }
 
   async adopt(): Promise<void> {
     this.#isAdopting = true;
-    this.host.guard({ system: this.site.system.toJSON(), isSubmitting: false });
+    this.#host.guard({ system: this.#site.system.toJSON(), isSubmitting: false });
     // The poller reports a failure itself, and asks again.
     await this.#poller.poll().catch(() => undefined);
     this.pollSoon();
@@ -106,21 +114,22 @@ export class BatchBackend implements Backend {
 
   async close(ids: readonly string[], idsInEpilogue: readonly string[]): Promise<boolean> {
     this.#poller.stop();
-    const lateIds: string[] = (this.#lateIds = []);
+    const lateIds: string[] = [];
+    this.#lateIds = lateIds;
     await Promise.race([Promise.all(this.#submitting), sleep(CLOSE_STEP_MS, undefined, { ref: false })]);
-    const isComplete = !this.#maySurprise;
+    const isComplete = !this.#mayHaveUnknownJobs;
     const spared = new Set(this.cancelsFirst ? idsInEpilogue : []);
     let failure = await this.#tryToCancel([...ids.filter((id) => !spared.has(id)), ...lateIds]);
     if (spared.size > 0) {
-      await awaitEpilogues(this.site.system, [...spared], (message) => this.host.notify(message));
-      // Also those that seem to have ended, since one may have been requeued.
+      await awaitEpilogues(this.#site.system, [...spared], (message) => this.#host.notify(message));
+      // This also cancels the jobs that seem to have ended, since one may have been requeued.
       failure = (await this.#tryToCancel([...spared])) ?? failure;
     }
-    if (failure) this.host.notify(`The jobs may not be cancelled yet. A background process keeps trying. ${failure}`);
+    if (failure) this.#host.notify(`The jobs may not be cancelled yet. A background process keeps trying. ${failure}`);
     return isComplete && !failure;
   }
 
-  /** Gives what went wrong, if anything. */
+  /** Cancels the jobs within a time limit, and gives what went wrong, if anything. */
   #tryToCancel(ids: readonly string[]): Promise<string | undefined> {
     return Promise.race([
       this.cancel(ids).then(() => undefined, messageOf),
@@ -129,31 +138,31 @@ export class BatchBackend implements Backend {
   }
 
   /** Whether a job that we do not know of may be in the queue, or yet appear there. */
-  get #maySurprise(): boolean {
+  get #mayHaveUnknownJobs(): boolean {
     return this.#submitting.size > 0 || this.#hadUnclearReply || this.#isAdopting;
   }
 
   #selection(): JobSelection {
-    const ids = this.host.jobIds();
+    const ids = this.#host.jobIds();
     const mayHaveJobs = ids.length > 0 || this.#hadUnclearReply || this.#isAdopting;
-    return mayHaveJobs ? { ids, tagPrefixes: [this.host.tagPrefix] } : {};
+    return mayHaveJobs ? { ids, tagPrefixes: [this.#host.tagPrefix] } : {};
   }
 
   #save({ config, script, logDirectory }: WorkerJob): string {
-    const path = join(this.host.directory, `worker-${config.name}.sh`);
+    const path = join(this.#host.directory, `worker-${config.name}.sh`);
     saveScript(path, script.text, logDirectory);
     return path;
   }
 
   async #submit(scriptPath: string, tag: string, arraySize: number | undefined): Promise<SubmitResult> {
-    const { system, cwd } = this.site;
-    // The guardian hears of a submission before the batch system can.
-    this.host.guard({ system: system.toJSON(), isSubmitting: true });
+    const { system, cwd } = this.#site;
+    // Tell the guardian first, so that it looks for this job if the driver dies during the submission.
+    this.#host.guard({ system: system.toJSON(), isSubmitting: true });
     const submission = system.submit({ scriptPath, tag, arraySize, cwd }).then((result) => {
       this.#submitting.delete(submission);
       if (result.status === "accepted") this.#lateIds?.push(...result.ids);
       this.#hadUnclearReply ||= result.status === "uncertain";
-      this.host.guard({ system: system.toJSON(), isSubmitting: this.#maySurprise });
+      this.#host.guard({ system: system.toJSON(), isSubmitting: this.#mayHaveUnknownJobs });
       return result;
     });
     this.#submitting.add(submission);
@@ -166,7 +175,7 @@ export class BatchBackend implements Backend {
       const jobs: { id: string; status?: JobStatus }[] = [];
       const outcomes = Promise.resolve().then(() => {
         this.#explaining = undefined;
-        return explainEnds(this.site.system, jobs);
+        return explainEnds(this.#site.system, jobs);
       });
       this.#explaining = { jobs, outcomes };
     }
