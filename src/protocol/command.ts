@@ -27,3 +27,11 @@ export interface CommandResult {
   stdout: string;
   stderr: string;
 }
+
+/** The properties of a command's `COMMAND_FAILED` error. */
+export interface CommandFailure extends CommandResult {
+  /** Set if the command was stopped for printing more than `maxBuffer`. */
+  isMaxBuffer?: true;
+  /** Why the program could not start, such as `ENOENT`. */
+  startErrorCode?: string;
+}

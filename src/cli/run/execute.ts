@@ -7,7 +7,7 @@ import { Client } from "../../client/client.js";
 import { codeOf, invalidOption, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { joinShell } from "../../common/shell.js";
-import type { CommandResult } from "../../protocol/command.js";
+import type { CommandFailure } from "../../protocol/command.js";
 import type { RunFlags } from "./flags.js";
 import { commandFor, readItems } from "./items.js";
 import { placeFor, type RunPlace } from "./place.js";
@@ -82,18 +82,20 @@ async function runOneCommand(client: Client, [program = "", ...args]: string[]):
     return { stdout, stderr };
   } catch (error) {
     if (!COMMAND_ERRORS.includes(codeOf(error) ?? "")) throw error;
-    const { stdout = "", stderr = "" } = error as Partial<CommandResult>;
+    const { stdout = "", stderr = "" } = error as Partial<CommandFailure>;
     return { stdout, stderr, failure: reasonFor(error) };
   }
 }
 
 function reasonFor(error: unknown): string {
-  const { exitCode, signal } = error as Partial<CommandResult>;
-  const summary = messageOf(error).split("\n")[0]!;
-  if (codeOf(error) !== "COMMAND_FAILED" || summary.includes("maxBuffer")) return summary;
-  if (exitCode) return `exit code ${exitCode}`;
-  if (signal) return `ended by ${signal}`;
-  return summary.includes("with ENOENT") ? "no such program" : summary;
+  if (codeOf(error) === "COMMAND_FAILED") {
+    const { isMaxBuffer, exitCode, signal, startErrorCode } = error as CommandFailure;
+    if (isMaxBuffer) return "it printed more than can be kept; send its output to a file";
+    if (exitCode) return `exit code ${exitCode}`;
+    if (signal) return `ended by ${signal}`;
+    if (startErrorCode === "ENOENT") return "no such program";
+  }
+  return messageOf(error).split("\n")[0]!;
 }
 
 function openCheckpoint(

@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa, type Options, type Result } from "execa";
 import { BatchpoolError, invalidOption } from "../../common/errors.js";
-import type { CommandOptions, CommandOutput, CommandResult } from "../../protocol/command.js";
+import type { CommandFailure, CommandOptions, CommandOutput, CommandResult } from "../../protocol/command.js";
 import type { ArgumentDecoder, TaskCall } from "../arguments.js";
 
 /** How long a command that was killed waits to see whether its whole job is ending. */
@@ -59,10 +59,10 @@ function resultOf(ended: Result, reject: boolean): CommandResult {
   // Output that was cut short is never passed off as a result, even with `reject: false`.
   if (reject || ended.isMaxBuffer) {
     const message = `${summary}\n${result.stderr.slice(-STDERR_CHARACTERS_IN_MESSAGE)}`.trimEnd();
-    const details: Record<string, unknown> = { ...result };
-    if (ended.isMaxBuffer) details.isMaxBuffer = true;
-    if (neverStarted && ended.code !== undefined) details.startErrorCode = ended.code;
-    throw new BatchpoolError("COMMAND_FAILED", message, { details });
+    const failure: CommandFailure = { ...result };
+    if (ended.isMaxBuffer) failure.isMaxBuffer = true;
+    if (neverStarted && ended.code !== undefined) failure.startErrorCode = ended.code;
+    throw new BatchpoolError("COMMAND_FAILED", message, { details: { ...failure } });
   }
   return neverStarted ? { ...result, stderr: summary } : result;
 }
