@@ -14,6 +14,8 @@ export type PendingArgument = Value | FutureState | SharedValue | PendingArgumen
 /** Encodes the values of one message. If one of them cannot be sent, it deletes the files of the others, and throws. */
 export class ArgumentEncoder implements ValueWriter {
   readonly #session: ClientSession;
+  /** The futures that the scheduler cannot be left to wait for. */
+  readonly #awaited: Promise<unknown>[] = [];
   readonly #futures: FutureState[] = [];
   readonly #sharedValues: SharedValue[] = [];
   readonly #files: string[] = [];
@@ -56,17 +58,13 @@ export class ArgumentEncoder implements ValueWriter {
    */
   whenReady(previous: Promise<void> | undefined, send: () => void): Promise<void> | undefined {
     // A dependency's failure is reported through the tasks that depend on it.
-    for (const state of this.#futures) state.markHandled();
-    const awaited: Promise<unknown>[] = this.#futures
-      .filter((state) => this.#mustAwait(state))
-      .map(({ future }) => future);
-    if (previous) awaited.push(previous);
-    if (awaited.length === 0) {
+    this.#futures.forEach((state) => state.markHandled());
+    if (previous === undefined && this.#awaited.length === 0) {
       send();
       return undefined;
     }
     for (const shared of this.#sharedValues) shared.pin();
-    return Promise.allSettled(awaited).then(() => {
+    return Promise.allSettled([previous, ...this.#awaited]).then(() => {
       send();
       for (const shared of this.#sharedValues) shared.unpin();
     });
@@ -74,6 +72,7 @@ export class ArgumentEncoder implements ValueWriter {
 
   /** The second step, for the `send` of `whenReady`. */
   resolve(pending: PendingArgument[]): Argument[] {
+    if (this.#futures.length === 0 && this.#sharedValues.length === 0) return pending as Argument[];
     return pending.map((argument) => {
       if (Array.isArray(argument)) return this.resolve(argument);
       if (argument instanceof SharedValue) return { shared: argument.id };
@@ -121,6 +120,7 @@ export class ArgumentEncoder implements ValueWriter {
     const state = stateOfFuture(value);
     if (state) {
       this.#futures.push(state);
+      if (this.#mustAwait(state)) this.#awaited.push(state.future);
       return state;
     }
     if (value instanceof SharedValue) {

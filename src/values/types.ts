@@ -66,7 +66,7 @@ export function isSameValue(a: Value, b: Value): boolean {
 export function forEachReference(argument: Argument, visit: (reference: StoredValue | SharedReference) => void): void {
   if (typeof argument !== "object" || argument === null) return;
   if (Array.isArray(argument)) {
-    for (const element of argument) forEachReference(element, visit);
+    for (let at = 0; at < argument.length; at++) forEachReference(argument[at], visit);
   } else if (isFailure(argument)) {
     forEachReference(argument.error, visit);
   } else if (isStored(argument) || isShared(argument)) {
@@ -84,7 +84,7 @@ export function inlineBytes(argument: Argument): number {
   if (argument instanceof Uint8Array) return argument.length;
   if (!Array.isArray(argument)) return isFailure(argument) ? inlineBytes(argument.error) : REFERENCE_BYTES;
   let bytes = 1;
-  for (const element of argument) bytes += inlineBytes(element);
+  for (let at = 0; at < argument.length; at++) bytes += inlineBytes(argument[at]);
   return bytes;
 }
 
