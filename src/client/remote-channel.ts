@@ -4,7 +4,7 @@ import { readConnectionFile, visibleValuesDirectory } from "../protocol/connecti
 import { Link } from "../protocol/link.js";
 import type { ChunkReply, FromClient, RunnerContext, ToClient } from "../protocol/messages.js";
 import { allocateParts, DirectoryStore, newFileName, type ValueStore } from "../values/store.js";
-import { Transfers } from "../values/transfer.js";
+import { Transfers } from "../protocol/transfer.js";
 import type { StoredValue } from "../values/types.js";
 
 /** A client's link to a scheduler in another process. It keeps this process alive only while an outcome is awaited. */

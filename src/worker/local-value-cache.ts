@@ -2,7 +2,7 @@ import { open, rm } from "node:fs/promises";
 import { BatchpoolError } from "../common/errors.js";
 import { encodeFailure } from "../values/failure.js";
 import { readAll, valueStorageFailed, writeAll, type DirectoryStore } from "../values/store.js";
-import type { Transfers } from "../values/transfer.js";
+import type { Transfers } from "../protocol/transfer.js";
 import { fileOfOutcome, storedBytes, type Outcome, type StoredValue } from "../values/types.js";
 
 /**

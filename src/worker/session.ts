@@ -8,7 +8,7 @@ import { hostClock } from "../protocol/pipe/messages.js";
 import { USAGE_INTERVAL_MS } from "../protocol/usage.js";
 import { encodeFailure } from "../values/failure.js";
 import { DirectoryStore } from "../values/store.js";
-import { Transfers } from "../values/transfer.js";
+import { Transfers } from "../protocol/transfer.js";
 import type { Failure } from "../values/types.js";
 import type { DepartureReason, RunnerEvent, WorkerEvent, WorkerInstruction } from "./core/events.js";
 import { WorkerCore } from "./core/worker-core.js";

@@ -1,7 +1,7 @@
 // Large values through the socket, for a peer that cannot see the cluster's directory.
 import { BatchpoolError } from "../common/errors.js";
-import { FRAME_BYTES } from "./limits.js";
-import type { ChunkReply, ChunkRequest } from "../protocol/messages.js";
+import { FRAME_BYTES } from "../values/limits.js";
+import type { ChunkReply, ChunkRequest } from "./messages.js";
 
 /** A chunk and the request around it fit in one frame. */
 export const CHUNK_BYTES = FRAME_BYTES - 1024;
