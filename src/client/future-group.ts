@@ -1,7 +1,7 @@
 import { KiB } from "../common/units.js";
 import { inlineBytes, isSameValue, type Argument, type Outcome, type Value } from "../values/types.js";
 import type { FutureOwner, FutureState } from "./future.js";
-import { TaskGroup, type GroupProgress, type NewGroup, type OutcomeListener } from "./group.js";
+import { ClientGroup, type GroupProgress, type NewGroup, type OutcomeListener } from "./group.js";
 import type { ClientSession } from "./session.js";
 
 /**
@@ -13,7 +13,7 @@ const REPEATED_BYTES = 16 * KiB;
 
 /** The futures of one function, or of all closures with one template. It settles them as their outcomes arrive. */
 export class FutureGroup implements OutcomeListener, FutureOwner {
-  readonly group: TaskGroup;
+  readonly group: ClientGroup;
   readonly definition: NewGroup;
   readonly #progress: GroupProgress;
   /** By the index of their task. */
@@ -25,7 +25,7 @@ export class FutureGroup implements OutcomeListener, FutureOwner {
   constructor(session: ClientSession, definition: NewGroup, progress: GroupProgress) {
     this.definition = definition;
     this.#progress = progress;
-    this.group = new TaskGroup(session, definition, this, progress);
+    this.group = new ClientGroup(session, definition, this, progress);
   }
 
   add(state: FutureState, args: Argument[], priority: number): void {

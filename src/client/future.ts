@@ -1,12 +1,12 @@
 import { BatchpoolError } from "../common/errors.js";
 import type { Outcome } from "../values/types.js";
-import type { TaskGroup } from "./group.js";
+import type { ClientGroup } from "./group.js";
 import { cancelledError, subscribeToAbort } from "./signal.js";
 import type { Future } from "./types.js";
 
 /** Holds a future from when its task is sent until it settles. */
 export interface FutureOwner {
-  readonly group: TaskGroup;
+  readonly group: ClientGroup;
   /** The future of this task has settled. */
   release(index: number): void;
 }

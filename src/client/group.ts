@@ -42,7 +42,7 @@ export type NewGroup = Omit<GroupDefinition, "group">;
 const ACKNOWLEDGE_MS = 50;
 
 /** The client's end of a group of tasks: it sends the tasks to the scheduler, and decodes their outcomes. */
-export class TaskGroup implements GroupReceiver {
+export class ClientGroup implements GroupReceiver {
   readonly id: number;
   readonly session: ClientSession;
   readonly #listener: OutcomeListener;

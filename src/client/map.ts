@@ -1,8 +1,8 @@
 // One task's way from `client.map` to its result:
 //
 // 1. `runMap` gives the items to a `MapSubmission`, which encodes the function, the `args` and the items.
-// 2. Its `TaskGroup` (group.ts) sends the scheduler one `define` message, and then the items in `submit` messages.
-// 3. The scheduler answers with `settled` messages. `TaskGroup.onSettled` decodes their outcomes.
+// 2. Its `ClientGroup` (group.ts) sends the scheduler one `define` message, and then the items in `submit` messages.
+// 3. The scheduler answers with `settled` messages. `ClientGroup.onSettled` decodes their outcomes.
 // 4. Each outcome comes back through `MapSubmission.onValue` or `onError` to `runMap`, which puts it in its place.
 //
 // `client.stream` uses a `MapSubmission` too, and adds its items one at a time.
@@ -12,7 +12,7 @@ import { decodeInline } from "../values/codec.js";
 import type { Outcome } from "../values/types.js";
 import { ArgumentEncoder, pendingBytes } from "./arguments.js";
 import { MapCheckpoint } from "./checkpoint/map-checkpoint.js";
-import { TaskGroup, type GroupProgress, type OutcomeListener } from "./group.js";
+import { ClientGroup, type GroupProgress, type OutcomeListener } from "./group.js";
 import { taskSettingsOf, type ParsedMapOptions } from "./options.js";
 import type { ClientSession } from "./session.js";
 import { cancelledError, subscribeToAbort } from "./signal.js";
@@ -110,7 +110,7 @@ export class MapSubmission implements OutcomeListener {
   readonly #checkpoint?: MapCheckpoint;
   readonly #unsubscribeFromSignal?: () => void;
   /** Absent while the `args` wait for a future. */
-  #group?: TaskGroup;
+  #group?: ClientGroup;
   #taskCount = 0;
   /** The last message that waits for a future. Later messages queue behind it, so that tasks keep their numbers. */
   #delayedSend?: Promise<void>;
@@ -198,7 +198,7 @@ export class MapSubmission implements OutcomeListener {
         args: encoder.resolve(pendingArgs),
         settings,
       };
-      this.#group = new TaskGroup(this.#session, definition, this, options);
+      this.#group = new ClientGroup(this.#session, definition, this, options);
     });
   }
 
