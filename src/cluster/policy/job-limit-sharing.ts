@@ -1,7 +1,7 @@
 import type { PoolJob } from "./job.js";
 import type { PoolPolicy } from "./pool-policy.js";
 import { STARVED_MS } from "./tuning.js";
-import type { Instruct } from "./types.js";
+import type { AddInstruction } from "./types.js";
 
 interface Starvation {
   since: number;
@@ -11,11 +11,11 @@ interface Starvation {
 
 /** Under a site's limit on jobs, keeps some pools from holding every place while another has tasks and no job. */
 export class JobLimitSharing {
-  readonly #instruct: Instruct;
+  readonly #instruct: AddInstruction;
   /** The pool that has waited longest is first. */
   readonly #starved = new Map<PoolPolicy, Starvation>();
 
-  constructor(instruct: Instruct) {
+  constructor(instruct: AddInstruction) {
     this.#instruct = instruct;
   }
 

@@ -2,7 +2,7 @@ import type { JobStatus } from "../../batch/system.js";
 import type { LeaveReason, WorkerView } from "../../protocol/views.js";
 import { PoolJob } from "./job.js";
 import { StartTimes } from "./start-times.js";
-import type { Instruct, QueueAnswer } from "./types.js";
+import type { AddInstruction, QueueAnswer } from "./types.js";
 
 /** Workers that were started by hand are under `undefined`. */
 export type WorkersByJob = ReadonlyMap<string | undefined, readonly WorkerView[]>;
@@ -17,10 +17,10 @@ export class JobTable {
   readonly startTimes = new StartTimes();
   readonly #jobs = new Map<string, PoolJob>();
   readonly #pool: string;
-  readonly #instruct: Instruct;
+  readonly #instruct: AddInstruction;
   readonly #listener: JobTableListener;
 
-  constructor(pool: string, instruct: Instruct, listener: JobTableListener) {
+  constructor(pool: string, instruct: AddInstruction, listener: JobTableListener) {
     this.#pool = pool;
     this.#instruct = instruct;
     this.#listener = listener;

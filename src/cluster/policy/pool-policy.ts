@@ -12,7 +12,7 @@ import { cannotStart } from "../../batch/outcome.js";
 import { Stopwatch } from "./stopwatch.js";
 import { Submissions } from "./submissions.js";
 import { FORGOTTEN_MS, LAST_CHANCE_MS, SPARE_AFTER_MS, SUCCESSOR_MARGIN_MS } from "./tuning.js";
-import type { Goal, Instruct, JobEnd, PoolConfig, QueueAnswer } from "./types.js";
+import type { AddInstruction, Goal, JobEnd, PoolConfig, QueueAnswer } from "./types.js";
 
 interface PoolListener {
   onJobEnded(): void;
@@ -31,7 +31,7 @@ export class PoolPolicy {
   failure?: BatchpoolError;
 
   readonly #tagPrefix: string;
-  readonly #instruct: Instruct;
+  readonly #instruct: AddInstruction;
   readonly #listener: PoolListener;
   readonly #startFailures: StartFailures;
   readonly #smallNodes: SmallNodes;
@@ -47,7 +47,7 @@ export class PoolPolicy {
   /** One of its jobs has run out, or soon will. Until the pool is used again, it submits no other. */
   #waitsForWork = false;
 
-  constructor(config: PoolConfig, tagPrefix: string, instruct: Instruct, listener: PoolListener) {
+  constructor(config: PoolConfig, tagPrefix: string, instruct: AddInstruction, listener: PoolListener) {
     this.config = config;
     this.#tagPrefix = tagPrefix;
     this.#instruct = instruct;

@@ -5,17 +5,17 @@ import { describeJobs } from "../describe.js";
 import type { PoolPolicy } from "./pool-policy.js";
 import { Stopwatch } from "./stopwatch.js";
 import { FORGOTTEN_MS, SLOW_START_MS, UNSERVED_MS } from "./tuning.js";
-import type { Instruct } from "./types.js";
+import type { AddInstruction } from "./types.js";
 
 /** Tells the user, once each, of the ways to wait or to pay for ever that are not errors. */
 export class Reminders {
-  readonly #instruct: Instruct;
+  readonly #instruct: AddInstruction;
   readonly #toldSubjects = new Set<string>();
   readonly #stopwatches = new Map<string, Stopwatch>();
   /** How many tasks had settled at the last tick. */
   #settledTasks = 0;
 
-  constructor(instruct: Instruct) {
+  constructor(instruct: AddInstruction) {
     this.#instruct = instruct;
   }
 

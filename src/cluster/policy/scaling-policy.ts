@@ -36,13 +36,13 @@ import { JobLimitSharing } from "./job-limit-sharing.js";
 import type { PoolJob } from "./job.js";
 import { PoolPolicy } from "./pool-policy.js";
 import { Reminders } from "./reminders.js";
-import type { Instruct, PolicyEvent, PolicyInstruction, PoolConfig } from "./types.js";
+import type { AddInstruction, PolicyEvent, PolicyInstruction, PoolConfig } from "./types.js";
 
 export class ScalingPolicy {
   readonly #tagPrefix: string;
   readonly #pools = new Map<string, PoolPolicy>();
   #instructions: PolicyInstruction[] = [];
-  readonly #instruct: Instruct = (instruction) => {
+  readonly #instruct: AddInstruction = (instruction) => {
     this.#instructions.push(instruction);
   };
   readonly #reminders = new Reminders(this.#instruct);

@@ -3,7 +3,7 @@ import type { Demand } from "../../protocol/views.js";
 import type { PoolJob } from "./job.js";
 import { Stopwatch } from "./stopwatch.js";
 import { SMALL_NODE_PAUSE, UNSERVED_MS } from "./tuning.js";
-import type { Instruct } from "./types.js";
+import type { AddInstruction } from "./types.js";
 
 /**
  * Where a pool's nodes differ, tasks that fit only the larger ones may find all of its jobs on small ones. No job can
@@ -12,14 +12,14 @@ import type { Instruct } from "./types.js";
  */
 export class SmallNodes {
   readonly #pool: string;
-  readonly #instruct: Instruct;
+  readonly #instruct: AddInstruction;
   readonly #waitingTime = new Stopwatch();
   /** When the next job may be exchanged, as a reading of `#waitingTime`. */
   #nextExchangeMs = SMALL_NODE_PAUSE.firstMs;
   #pauseMs = SMALL_NODE_PAUSE.firstMs;
   #hasTold = false;
 
-  constructor(pool: string, instruct: Instruct) {
+  constructor(pool: string, instruct: AddInstruction) {
     this.#pool = pool;
     this.#instruct = instruct;
   }

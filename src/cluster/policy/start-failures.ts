@@ -1,18 +1,18 @@
 import { FAILURE_LIMIT, pauseAfter } from "../../batch/submit-pacer.js";
 import { BatchpoolError } from "../../common/errors.js";
 import type { PoolJob } from "./job.js";
-import type { Instruct, JobEnd } from "./types.js";
+import type { AddInstruction, JobEnd } from "./types.js";
 
 /** Counts a pool's jobs that end before a worker joins, and slows its submissions down while they do. */
 export class StartFailures {
-  readonly #instruct: Instruct;
+  readonly #instruct: AddInstruction;
   /** The jobs for which an `explain` has yet to be answered. */
   readonly #unexplained = new Map<string, PoolJob>();
   #failuresInARow = 0;
   #failedAt = -Infinity;
   #latestError?: BatchpoolError;
 
-  constructor(instruct: Instruct) {
+  constructor(instruct: AddInstruction) {
     this.#instruct = instruct;
   }
 

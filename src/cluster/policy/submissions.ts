@@ -1,7 +1,7 @@
 import { SubmitPacer, type SentSubmission } from "../../batch/submit-pacer.js";
 import type { SubmitResult } from "../../batch/system.js";
 import type { BatchpoolError } from "../../common/errors.js";
-import type { Instruct, PoolConfig } from "./types.js";
+import type { AddInstruction, PoolConfig } from "./types.js";
 
 /** Makes a pool's submissions as its `SubmitPacer` allows, and keeps each until it is known which jobs it queued. */
 export class Submissions {
@@ -18,7 +18,7 @@ export class Submissions {
   constructor(
     readonly config: PoolConfig,
     readonly tagPrefix: string,
-    readonly instruct: Instruct,
+    readonly instruct: AddInstruction,
   ) {}
 
   /** How many jobs the open submissions may yet turn out to have queued. */

@@ -76,4 +76,4 @@ export type PolicyInstruction =
   | { type: "stopped"; pool: string; error: BatchpoolError };
 
 /** Adds an instruction to those that the present event returns. */
-export type Instruct = (instruction: PolicyInstruction) => void;
+export type AddInstruction = (instruction: PolicyInstruction) => void;

@@ -9,7 +9,7 @@ import {
 } from "../../values/types.js";
 import { lastRangeOf } from "./lanes.js";
 import { markKnown } from "./references.js";
-import type { AssignedBatch, Lane, SchedulerState, TaskGroup, TaskQueue, TaskRange, WorkerState } from "./state.js";
+import type { AssignedBatch, GroupState, Lane, SchedulerState, TaskQueue, TaskRange, WorkerState } from "./state.js";
 import { moveToBatch } from "./task-states.js";
 import {
   BATCH_BUDGET,
@@ -89,7 +89,7 @@ function mayShareBatch(range: TaskRange, first: TaskRange, { client }: TaskQueue
 }
 
 /** The most tasks that the queue's next batch should have. */
-export function batchSizeFor(state: SchedulerState, queue: TaskQueue, group: TaskGroup): number {
+export function batchSizeFor(state: SchedulerState, queue: TaskQueue, group: GroupState): number {
   const { timeoutMs = Infinity } = group.definition.settings;
   if (!hasQuickTasks(queue) || timeoutMs < SHORTEST_BATCHED_TIMEOUT_MS) return 1;
   const taskMs = Math.max(recentTaskMs(queue), SHORTEST_TASK_MS);
@@ -121,7 +121,7 @@ function hasCrashed({ failures }: TaskRange): boolean {
 }
 
 /** Tells the worker of the group, and of its client, unless it knows them. */
-function sendMissingDefinition({ instructions }: SchedulerState, worker: WorkerState, group: TaskGroup): void {
+function sendMissingDefinition({ instructions }: SchedulerState, worker: WorkerState, group: GroupState): void {
   const { client, definition } = group;
   group.knownBy ??= new Set();
   if (group.knownBy.has(worker)) return;
@@ -137,7 +137,7 @@ function sendMissingDefinition({ instructions }: SchedulerState, worker: WorkerS
 function sendMissingValues(
   state: SchedulerState,
   worker: WorkerState,
-  { client, definition }: TaskGroup,
+  { client, definition }: GroupState,
   items: Argument[],
 ): { shared: number[]; files: StoredValue[] } {
   if (state.files.size === 0 && client.shared.size === 0) return { shared: [], files: [] };

@@ -4,7 +4,7 @@ import type { Need } from "../../protocol/resources.js";
 import { isSameValue, type Value } from "../../values/types.js";
 import { DurationEstimate } from "./estimate.js";
 import { checkReferences, releaseReferences, retainReferences, tellAllToForget } from "./references.js";
-import { ProtocolError, type AssignedBatch, type ClientState, type SchedulerState, type TaskGroup } from "./state.js";
+import { ProtocolError, type AssignedBatch, type ClientState, type GroupState, type SchedulerState } from "./state.js";
 import { QueueHeap } from "./task-order.js";
 import { expandBatch, singleOutTask } from "./task-states.js";
 import { forgetTasks, onSubmit } from "./tasks.js";
@@ -56,7 +56,7 @@ export function onClientMessage(state: SchedulerState, client: ClientState, mess
   }
 }
 
-function groupOf(client: ClientState, id: number): TaskGroup {
+function groupOf(client: ClientState, id: number): GroupState {
   const group = client.groups.get(id);
   if (group === undefined) throw new ProtocolError("an unknown group");
   return group;
@@ -66,7 +66,7 @@ function onDefine(state: SchedulerState, client: ClientState, definition: GroupD
   if (client.groups.has(definition.group)) throw new ProtocolError("a group that exists");
   checkReferences(client, definition.args);
   retainReferences(state, client, [definition.fn, definition.args]);
-  const group: TaskGroup = {
+  const group: GroupState = {
     client,
     definition,
     needKey: keyOfNeed(definition.settings.need),
@@ -99,7 +99,7 @@ function estimateFor({ estimates }: ClientState, key: string): DurationEstimate 
  * A script that gives each task options of its own makes a group for each. Such groups refer to one copy of what they
  * have in common, above all their function's code.
  */
-function reuseEqualParts(group: TaskGroup, earlier: TaskGroup): void {
+function reuseEqualParts(group: GroupState, earlier: GroupState): void {
   const { definition } = group;
   definition.key = earlier.definition.key;
   if (isSameValue(definition.fn, earlier.definition.fn)) definition.fn = earlier.definition.fn;
@@ -109,7 +109,7 @@ function reuseEqualParts(group: TaskGroup, earlier: TaskGroup): void {
   }
 }
 
-function onCancel(state: SchedulerState, group: TaskGroup, index: number): void {
+function onCancel(state: SchedulerState, group: GroupState, index: number): void {
   const task = singleOutTask(group, index);
   if (task === undefined) return;
   if (task.state.phase === "assigned") {
@@ -123,11 +123,11 @@ function onCancel(state: SchedulerState, group: TaskGroup, index: number): void 
 }
 
 /** Cancelling a task that has settled does no more than drop its outcome. */
-function onReceived(state: SchedulerState, group: TaskGroup, indices: number[]): void {
+function onReceived(state: SchedulerState, group: GroupState, indices: number[]): void {
   for (const index of indices) onCancel(state, group, index);
 }
 
-function onFinish(state: SchedulerState, group: TaskGroup): void {
+function onFinish(state: SchedulerState, group: GroupState): void {
   const { client, definition } = group;
   const batches = new Set<AssignedBatch>();
   for (const range of group.ranges.values()) {

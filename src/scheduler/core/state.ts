@@ -61,9 +61,9 @@ export class ProtocolError extends Error {}
 export interface ClientState {
   id: number;
   context: RunnerContext;
-  groups: Map<number, TaskGroup>;
+  groups: Map<number, GroupState>;
   /** The newest group of each function, by the function's key. */
-  latestGroups: Map<string, TaskGroup>;
+  latestGroups: Map<string, GroupState>;
   shared: Map<number, SharedValueState>;
   queues: Map<string, TaskQueue>;
   queueHeap: QueueHeap<TaskQueue>;
@@ -81,7 +81,7 @@ export interface ClientState {
 }
 
 /** The tasks of one `map`, or of like `submit` calls. */
-export interface TaskGroup {
+export interface GroupState {
   client: ClientState;
   definition: GroupDefinition;
   /** Equal for equal needs. */
@@ -103,7 +103,7 @@ export interface TaskGroup {
  * Only a map's tasks whose items refer to nothing share a range.
  */
 export interface TaskRange {
-  readonly group: TaskGroup;
+  readonly group: GroupState;
   /** The index of its first task in the group. */
   index: number;
   size: number;
@@ -231,7 +231,7 @@ export interface Lane {
 export interface AssignedBatch {
   id: number;
   lane: Lane;
-  group: TaskGroup;
+  group: GroupState;
   /** Its tasks in order, those that have finished included. It is never empty while the batch is in its lane. */
   ranges: TaskRange[];
   /** How many tasks were sent and not given back. */

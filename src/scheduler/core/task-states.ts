@@ -3,10 +3,10 @@
 import type { Argument, Outcome } from "../../values/types.js";
 import type {
   AssignedBatch,
+  GroupState,
   Placement,
   SchedulerState,
   SingleTask,
-  TaskGroup,
   TaskQueue,
   TaskRange,
   TaskState,
@@ -32,7 +32,7 @@ export function isAssignedTo({ state }: TaskRange, batch: AssignedBatch): boolea
 /** Adds `size` tasks to the group, with the items from `offset` on. They are blocked until the caller moves them. */
 export function addTasks(
   state: SchedulerState,
-  group: TaskGroup,
+  group: GroupState,
   priority: number,
   items: Argument[],
   offset: number,
@@ -132,11 +132,11 @@ function queueFor(state: SchedulerState, { group, failures }: TaskRange): TaskQu
   return group.lastQueue;
 }
 
-function keyOfQueue({ definition, needKey }: TaskGroup, { wantedMs, outlastedMs, isIsolated }: Placement): string {
+function keyOfQueue({ definition, needKey }: GroupState, { wantedMs, outlastedMs, isIsolated }: Placement): string {
   return `${definition.key} ${needKey} ${definition.settings.durationMs} ${wantedMs} ${outlastedMs} ${isIsolated}`;
 }
 
-function startQueue(state: SchedulerState, key: string, group: TaskGroup, placement: Placement): TaskQueue {
+function startQueue(state: SchedulerState, key: string, group: GroupState, placement: Placement): TaskQueue {
   const { client, definition, needKey, estimate } = group;
   const queue: TaskQueue = {
     key,
@@ -195,7 +195,7 @@ export function expandBatch(batch: AssignedBatch): void {
 }
 
 /** The group's task of that index, split from its neighbours if need be. Absent if it is forgotten. */
-export function singleOutTask(group: TaskGroup, index: number): SingleTask | undefined {
+export function singleOutTask(group: GroupState, index: number): SingleTask | undefined {
   const range = findRange(group, index);
   if (range === undefined || range.size === 1) return range;
   const { state } = range;
@@ -208,7 +208,7 @@ export function singleOutTask(group: TaskGroup, index: number): SingleTask | und
   return group.ranges.get(index);
 }
 
-function findRange(group: TaskGroup, index: number): TaskRange | undefined {
+function findRange(group: GroupState, index: number): TaskRange | undefined {
   const startingThere = group.ranges.get(index);
   if (startingThere !== undefined || group.definition.kind !== "map") return startingThere;
   for (const range of group.ranges.values()) {

@@ -19,9 +19,9 @@ import { checkReferences, releaseReferences, retainReferences } from "./referenc
 import {
   ProtocolError,
   type ClientState,
+  type GroupState,
   type SchedulerState,
   type SingleTask,
-  type TaskGroup,
   type TaskQueue,
   type TaskRange,
 } from "./state.js";
@@ -51,7 +51,7 @@ const CANCELLED = failure("CANCELLED", "A task that this one depends on was canc
 
 // Submission
 
-export function onSubmit(state: SchedulerState, group: TaskGroup, message: SubmitMessage): void {
+export function onSubmit(state: SchedulerState, group: GroupState, message: SubmitMessage): void {
   checkSubmission(group, message);
   const { firstIndex, priority, items } = message;
   group.nextIndex = firstIndex;
@@ -65,7 +65,7 @@ export function onSubmit(state: SchedulerState, group: TaskGroup, message: Submi
   }
 }
 
-function checkSubmission(group: TaskGroup, { firstIndex, items }: SubmitMessage): void {
+function checkSubmission(group: GroupState, { firstIndex, items }: SubmitMessage): void {
   if (firstIndex < group.nextIndex) throw new ProtocolError("a task index that was used before");
   if (items.every(refersToNothing)) return;
   checkReferences(group.client, items);
