@@ -43,6 +43,28 @@ export const PLANTED_BUGS = [
     breaks: "retention",
   },
   {
+    name: "A pool is judged by its latest worker alone",
+    file: "src/scheduler/core/pools.ts",
+    right: "withoutCovered([...this.#largestSeen, shape])",
+    wrong: "[shape]",
+    breaks: "blame",
+  },
+  {
+    name: "Idle jobs on small nodes are kept while tasks wait for a larger one",
+    file: "src/cluster/policy/pool-policy.ts",
+    right: "this.#retire(tooSmall, 1, now);",
+    wrong: "",
+    breaks: "progress",
+  },
+  {
+    name: "A worker with a GPU is taken not to suit tasks that need none",
+    file: "src/scheduler/core/fit.ts",
+    right: "if (!fitsOn(queue.need, worker.hello.resources)) return false;",
+    wrong:
+      "if (!fitsOn(queue.need, worker.hello.resources) || worker.hello.resources.gpus > queue.need.gpus) return false;",
+    breaks: "idleness",
+  },
+  {
     name: "A queue that found no room does not hear of new room",
     file: "src/scheduler/core/workers-with-room.ts",
     right: "if (this.#passedOver.size > 0) this.#gainedRoom.add(worker);",

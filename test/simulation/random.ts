@@ -4,7 +4,8 @@ export class Random {
 
   /** From 0 up to 1. */
   next(): number {
-    return mix((this.state = (this.state + 0x9e3779b9) | 0)) / 2 ** 32;
+    this.state = (this.state + 0x9e3779b9) | 0;
+    return mix(this.state) / 2 ** 32;
   }
 
   chance(probability: number): boolean {

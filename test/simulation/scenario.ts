@@ -20,8 +20,8 @@ export type Fault = (typeof FAULTS)[number];
 export interface PoolPlan {
   /** What the user's options say. */
   config: PoolConfig;
-  /** What its jobs really get. */
-  worker: WorkerResources;
+  /** The kinds of node that it really has. Each worker lands on one of them by chance. */
+  nodes: WorkerResources[];
   walltimeMs: number;
   cachesValues: boolean;
   /** None of its jobs ever brings a worker. */
@@ -33,10 +33,12 @@ export type Scenario = ReturnType<typeof drawScenario>;
 export function drawScenario(random: Random) {
   const sometimes = (probability: number): number => (random.chance(0.3) ? probability : 0);
   const faults = FAULTS.filter(() => random.chance(0.3));
+  const pools = Array.from({ length: random.pick([1, 1, 2, 3]) }, (_, index) => drawPool(random, index));
+  const hasMixedNodes = pools.some(({ nodes }) => nodes.length > 1);
   return {
     /** Tasks are submitted, goals change and faults strike until this time. */
     stormMs: random.spread(2 * SECOND, 3 * MINUTE),
-    pools: Array.from({ length: random.pick([1, 1, 2, 3]) }, (_, index) => drawPool(random, index)),
+    pools,
     goalChanges: random.pick([0, 0, 1, 4]),
     clients: random.pick([1, 1, 2, 3]),
     stepsPerClient: random.integer(1, 12),
@@ -55,7 +57,8 @@ export function drawScenario(random: Random) {
       lostSubmitReply: sometimes(0.4),
       failedCommand: sometimes(0.3),
       failedPrologue: sometimes(0.25),
-      oddNeed: sometimes(0.6),
+      // Nodes of mixed sizes matter only to tasks that ask for something.
+      oddNeed: hasMixedNodes ? 0.6 : sometimes(0.6),
       oddTask: sometimes(0.15),
       largeValue: sometimes(0.3),
       cancellation: sometimes(0.3),
@@ -73,7 +76,9 @@ function drawPool(random: Random, index: number): PoolPlan {
     resources: random.chance(0.2) ? { licence: random.integer(1, 2) } : {},
   };
   const walltimeMs = random.pick([MINUTE, 2 * MINUTE, 10 * MINUTE, Infinity]);
-  const isLeftToSite = random.chance(0.15);
+  const isLeftToSite = random.chance(0.3);
+  const nodes = [worker];
+  while (isLeftToSite && nodes.length < 3 && random.chance(0.6)) nodes.push(drawOtherNode(random, worker));
   return {
     config: {
       name: `pool${index}`,
@@ -84,11 +89,17 @@ function drawPool(random: Random, index: number): PoolPlan {
       jobArray: random.chance(0.25),
       graceMs: MINUTE,
     },
-    worker,
+    nodes,
     walltimeMs,
     cachesValues: random.chance(0.2),
     flaw: random.chance(0.06) ? random.pick(["refused", "stuck", "prologue"] as const) : undefined,
   };
+}
+
+/** It differs from `node` in what a pool's options can leave to the site. */
+function drawOtherNode(random: Random, node: WorkerResources): WorkerResources {
+  const cores = random.pick([1, 2, 4, 8]);
+  return { ...node, cores, processes: cores, memoryBytes: random.pick([0.5, 2, 8]) * GiB };
 }
 
 export function drawGoal(random: Random, fewestJobs: number): Goal {

@@ -22,6 +22,7 @@ describe("the simulation", () => {
         ...FAULTS,
         ...["lostSubmitReply", "failedCommand", "failedPrologue", "site limit", "repeated report"],
         ...["batch given back", "batch cut short", "lane recalled", "running task cancelled", "failure passed on"],
+        ...["larger node awaited", "unseen node awaited"],
         ...["thrown", "TIMEOUT", "TASK_CRASHED", "UNSATISFIABLE", "JOB_FAILED", "SUBMIT_FAILED"],
         ...["drained", "walltime", "signal", "lost"].map((reason) => `worker left: ${reason}`),
       ]),

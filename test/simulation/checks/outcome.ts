@@ -1,12 +1,13 @@
 // A task ends with its right value, or with a failure that it has earned.
-import { countFitting } from "../../../src/protocol/resources.js";
 import { decodeInline } from "../../../src/values/codec.js";
 import { rebuildThrown } from "../../../src/values/failure.js";
 import { isFailure, type Failure, type Inline, type Outcome } from "../../../src/values/types.js";
+import { BUSY_SERVER_MS } from "../model/server.js";
 import { thrownBy, type TaskRecord } from "../model/task.js";
 import type { PoolPlan } from "../scenario.js";
 import { violate } from "../violation.js";
 import type { World } from "../world.js";
+import { isLargeEnough } from "./scheduler.js";
 
 export function checkOutcome(world: World, task: TaskRecord, outcome: Outcome): void {
   if (isFailure(outcome)) return checkFailure(world, task, outcome);
@@ -18,11 +19,14 @@ function checkFailure(world: World, task: TaskRecord, { error }: Failure): void 
   const { id, settings, dependencies } = task;
   const passesItOn = ({ isCancelled, settled }: TaskRecord): boolean =>
     isCancelled || (isFailure(settled?.outcome) && settled.outcome.error === error);
-  if (dependencies.some(passesItOn)) return void world.seen.add("failure passed on");
+  if (dependencies.some(passesItOn)) {
+    world.seen.add("failure passed on");
+    return;
+  }
 
   const { code, message } = describe(task, error as Inline);
   world.seen.add(code);
-  const fitting = world.scenario.pools.filter(({ worker }) => countFitting(settings.need, worker) > 0);
+  const fitting = world.scenario.pools.filter((pool) => hasKnownNodeFor(world, pool, task));
   const hasStopped = ({ config }: PoolPlan): boolean => world.supervisor.stopped.has(config.name);
   const endsUnannounced = ({ config, walltimeMs }: PoolPlan): boolean =>
     !world.scenario.tellsJobEnds && config.walltimeMs > walltimeMs && task.durationMs > walltimeMs / 4;
@@ -42,6 +46,13 @@ function describe(task: TaskRecord, error: Inline): { code: string; message: str
   const decoded = decodeInline(error);
   if (typeof decoded === "string") return { code: "error of another task", message: decoded };
   return rebuildThrown(decoded) as { code: string; message: string };
+}
+
+/** Where a pool's nodes differ, the scheduler can know only of those that had brought a worker when it gave up. */
+function hasKnownNodeFor({ clock, scenario, server }: World, { nodes }: PoolPlan, { settings }: TaskRecord): boolean {
+  const failedAfter = clock.now - scenario.longestLatencyMs - BUSY_SERVER_MS;
+  const known = nodes.filter((node) => nodes.length === 1 || (server.firstJoins.get(node) ?? Infinity) < failedAfter);
+  return known.some((node) => isLargeEnough(node, settings.need));
 }
 
 /** The scheduler may give up on a task that needs most of a job, since it cannot know that it would just fit. */

@@ -97,11 +97,13 @@ export class BatchSystem {
     log?.(`job ${job.id} ends`, { result, isRequeued });
     const cleanUpMs = job.phase === "pending" ? 0 : random.spread(10, 5 * SECOND);
     job.timers.splice(0).forEach(stop);
-    [job.phase, job.result] = ["ending", result];
+    job.phase = "ending";
+    job.result = result;
     for (const worker of job.workers) worker.leave("signal");
     this.later(job, cleanUpMs, () => {
-      if (isRequeued) this.queue(job);
-      else [job.phase, job.endedAt] = ["ended", clock.now];
+      if (isRequeued) return this.queue(job);
+      job.phase = "ended";
+      job.endedAt = clock.now;
     });
   }
 
@@ -128,13 +130,15 @@ export class BatchSystem {
   private start(job: Job): void {
     const { clock, random, scenario, log } = this.world;
     log?.(`job ${job.id} starts`);
-    [job.phase, job.startedAt] = ["running", clock.now];
+    job.phase = "running";
+    job.startedAt = clock.now;
     this.later(job, job.pool.walltimeMs, () => this.end(job, "timeout"));
     const fails = job.pool.flaw === "prologue" || this.world.mishap("failedPrologue");
     this.later(job, random.spread(200, scenario.longestStartupMs), () => {
       if (fails) return this.end(job, "failed");
-      for (let node = 0; node < job.pool.config.nodes; node++)
-        job.workers.add(new Worker(this.world, job, job.pool.worker));
+      for (let node = 0; node < job.pool.config.nodes; node++) {
+        job.workers.add(new Worker(this.world, job, random.pick(job.pool.nodes)));
+      }
     });
   }
 

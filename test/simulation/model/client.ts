@@ -74,7 +74,8 @@ export class Client {
     const constants: number[] = [];
     const args = !isFutures && random.chance(0.4) ? [this.constant(constants)] : [];
     constants.push(random.integer(0, 99));
-    const [id, fn] = [++this.serial, this.encode(constants.at(-1)!)];
+    const id = ++this.serial;
+    const fn = this.encode(constants.at(-1)!);
     const group = { id, routine, settings, isFutures, constants, tasks: [] };
     this.groups.set(id, group);
     const kind = isFutures ? "calls" : "map";
@@ -118,7 +119,8 @@ export class Client {
       ...drawBehaviour(this.world, group.routine),
     };
     this.world.log?.(`task ${id}`, { durationMs: task.durationMs, vice: task.vice });
-    for (const list of [tasks, group.tasks]) list.push(task);
+    tasks.push(task);
+    group.tasks.push(task);
     if (group.isFutures) this.futures.push(task);
     this.open.add(task);
     return isPlain ? this.encode(id) : [id, ...rest];
@@ -144,7 +146,8 @@ export class Client {
   }
 
   private scatter(): void {
-    const [shared, value] = [++this.serial, this.world.random.integer(100, 999)];
+    const shared = ++this.serial;
+    const value = this.world.random.integer(100, 999);
     this.shared.set(shared, value);
     this.up.send([{ type: "share", shared, value: this.encode(value) }]);
   }
@@ -158,12 +161,16 @@ export class Client {
     const task = random.pick([...this.open]);
     if (task === undefined) return;
     if (random.chance(0.3)) return this.finish(this.groups.get(task.group)!);
-    task.isCancelled = this.open.delete(task);
+    this.open.delete(task);
+    task.isCancelled = true;
     this.up.send([{ type: "cancel", group: task.group, index: task.index }]);
   }
 
   private finish({ id, tasks }: Group): void {
-    for (const task of tasks) task.isCancelled ||= this.open.delete(task);
+    for (const task of tasks) {
+      if (this.open.has(task)) task.isCancelled = true;
+      this.open.delete(task);
+    }
     this.groups.delete(id);
     this.up.send([{ type: "finish", group: id }]);
   }

@@ -1,5 +1,6 @@
-// Stands for src/scheduler/server.ts.
+// Takes the place of src/scheduler/server.ts, which is all sockets and timers. Every decision is the real core's.
 import type { FromClient, FromWorker, ToClient, ToWorker, WorkerHello } from "../../../src/protocol/messages.js";
+import type { WorkerResources } from "../../../src/protocol/resources.js";
 import { forEachReference, isStored, type Argument } from "../../../src/values/types.js";
 import { Scheduler } from "../../../src/scheduler/core/scheduler.js";
 import { checkScheduler } from "../checks/scheduler.js";
@@ -7,8 +8,13 @@ import type { World } from "../world.js";
 import type { Pipe } from "./pipe.js";
 import type { TaskRecord } from "./task.js";
 
+/** Now and then the server is busy for this long, so that several events meet one decision. */
+export const BUSY_SERVER_MS = 20;
+
 export class Server {
   readonly core = new Scheduler();
+  /** When a worker first joined from each of the scenario's kinds of node. */
+  readonly firstJoins = new Map<WorkerResources, number>();
   private readonly workers = new Map<number, Pipe<ToWorker>>();
   private readonly clients = new Map<number, Pipe<ToClient>>();
   private lastPeerId = 0;
@@ -29,6 +35,7 @@ export class Server {
   admitWorker(id: number, hello: WorkerHello, pipe: Pipe<ToWorker>): void {
     this.world.log?.(`worker ${id} joins`, hello);
     this.workers.set(id, pipe);
+    if (!this.firstJoins.has(hello.resources)) this.firstJoins.set(hello.resources, this.world.clock.now);
     this.core.onWorkerJoined(id, hello, this.world.clock.now);
     this.decideSoon();
   }
@@ -75,8 +82,7 @@ export class Server {
   decideSoon(): void {
     if (this.isDecisionDue) return;
     this.isDecisionDue = true;
-    // Now and then the server is busy, and several events meet one decision.
-    this.world.clock.after(this.world.random.chance(0.1) ? 20 : 0, () => this.decide());
+    this.world.clock.after(this.world.random.chance(0.1) ? BUSY_SERVER_MS : 0, () => this.decide());
   }
 
   private decide(): void {

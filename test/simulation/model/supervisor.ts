@@ -1,4 +1,5 @@
-// Stands for src/cluster/supervisor.ts and src/batch/poller.ts.
+// Takes the place of src/cluster/supervisor.ts and src/batch/poller.ts, which run on real timers. Every decision is the
+// real policy's.
 import { ScalingPolicy } from "../../../src/cluster/policy/scaling-policy.js";
 import type { Goal, PolicyEvent, PolicyInstruction, QueueAnswer } from "../../../src/cluster/policy/types.js";
 import { checkCancellation, checkStop, checkSubmission } from "../checks/jobs.js";
@@ -16,7 +17,7 @@ export class Supervisor {
   private ticker?: Timer;
   private poller?: Timer;
   private eventAt = 0;
-  private hurriedAt = 0;
+  private pollRequestedAt = 0;
   private isPolling = false;
 
   constructor(private readonly world: World) {
@@ -46,19 +47,24 @@ export class Supervisor {
 
   /** Ticks and queries thin out while nothing happens, far more than real ones: hours in a queue must cost little. */
   private tick(): void {
-    const { clock, server } = this.world;
+    const { clock, server, seen } = this.world;
     this.ticker = clock.after(Math.max(4 * TICK_MS, (clock.now - this.eventAt) / 2), () => this.tick());
-    this.apply({ type: "tick", load: server.core.load(clock.now) });
+    const load = server.core.load(clock.now);
+    for (const { awaitsLargerNode, poolTiers } of load.demands) {
+      if (awaitsLargerNode) seen.add(poolTiers.length > 0 ? "larger node awaited" : "unseen node awaited");
+    }
+    this.apply({ type: "tick", load });
   }
 
   private pollLater(): void {
     const { clock, batchSystem } = this.world;
     if (this.isPolling) return;
-    const at = clock.now + Math.max(SHORTEST_POLL_MS, clock.now - this.hurriedAt);
+    const at = clock.now + Math.max(SHORTEST_POLL_MS, clock.now - this.pollRequestedAt);
     if (this.poller !== undefined && this.poller.at <= at) return;
     stop(this.poller);
     this.poller = clock.at(at, () => {
-      [this.poller, this.isPolling] = [undefined, true];
+      this.poller = undefined;
+      this.isPolling = true;
       batchSystem.query((answer?: QueueAnswer) => {
         this.isPolling = false;
         if (answer !== undefined) this.handle({ type: "queried", answer });
@@ -90,11 +96,12 @@ export class Supervisor {
         return batchSystem.explain(id, (end) => this.handle({ type: "explained", pool, id, end }));
       }
       case "pollSoon":
-        this.hurriedAt = clock.now;
+        this.pollRequestedAt = clock.now;
         return this.pollLater();
       case "stopped":
         checkStop(this.world, instruction.pool);
-        return void this.stopped.add(instruction.pool);
+        this.stopped.add(instruction.pool);
+        return;
       case "drain":
         server.core.drain(instruction.id, clock.now);
         return server.decideSoon();
