@@ -93,7 +93,7 @@ export class ScalingPolicy {
     return this.#allJobs().map(({ id }) => id);
   }
 
-  /** The jobs that may be in their epilogues, since their workers have left as planned. `workers` are the present ones. */
+  /** The jobs that may be in their epilogues: their workers have left as planned, and none is among `workers`. */
   jobIdsInEpilogue(workers: readonly WorkerView[]): string[] {
     const idsWithWorkers = new Set(workers.map(({ jobId }) => jobId));
     const jobs = this.#allJobs().filter((job) => job.isEndingAsPlanned && !idsWithWorkers.has(job.id));

@@ -90,7 +90,7 @@ export class PoolKnowledge {
     const { worker, nodes } = this.#capacity;
     const seen = this.#largestSeen;
     if (seen.length === 0) return withoutCovered(nodes ?? [worker]);
-    // A listed node counts before its worker has joined. If the list omits its memory, it is taken to be like the others.
+    // A listed node counts before its worker joins. If its memory is not listed, it is taken to be like the others.
     const memoryBytes = Math.max(...seen.map((shape) => shape.memoryBytes));
     const listed = (nodes ?? []).map((node) => (node.memoryBytes < Infinity ? node : { ...node, memoryBytes }));
     return withoutCovered([...seen, ...listed]);
