@@ -98,7 +98,7 @@ export interface GroupState {
 /**
  * Tasks with consecutive indices that are all in the same state. Neighbours in a map usually wait, travel and settle
  * together, so they share one object until something happens to only some of them. That makes a map of a million
- * small tasks about 1.7 times as fast, and costs 8 bytes for a waiting task in place of over 200.
+ * small tasks about 1.7 times as fast, and costs 8 bytes for a waiting task in place of some 300.
  *
  * Only a map's tasks whose items refer to nothing share a range.
  */
