@@ -6,6 +6,15 @@ export function notify(message: string): void {
   process.stderr.write(asNotice(message));
 }
 
+const noticesGiven = new Set<string>();
+
+/** Like `notify`, but silent if this process has given a notice with this `key` before. */
+export function notifyOnce(key: string, message: string): void {
+  if (noticesGiven.has(key)) return;
+  noticesGiven.add(key);
+  notify(message);
+}
+
 /** The line that `notify` writes. */
 export function asNotice(message: string): string {
   return `batchpool: ${message}\n`;
