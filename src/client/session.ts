@@ -8,9 +8,9 @@ import type { ValueStore } from "../values/store.js";
 import type { Inline, Value } from "../values/types.js";
 import { ResultUploadCache, type ValueSharer } from "./result-upload-cache.js";
 
-/** What runners need in order to load modules as this process does. */
+/** What runners need in order to load modules and run tasks as this process would. */
 export function currentRunnerContext(): RunnerContext {
-  return { cwd: process.cwd(), nodeFlags: loaderFlags() };
+  return { cwd: process.cwd(), nodeFlags: loaderFlags(), scriptArgs: process.argv.slice(2) };
 }
 
 /** Takes the messages for one group of tasks. */

@@ -11,9 +11,14 @@ import type { JobView } from "./views.js";
 
 // ---- The first message of a connection, and the scheduler's reply ----
 
-const runnerContext = v.object({ cwd: v.string(), nodeFlags: v.array(v.string()) });
+const runnerContext = v.object({
+  cwd: v.string(),
+  nodeFlags: v.array(v.string()),
+  /** What follows the script's path in the driver's `process.argv`. */
+  scriptArgs: v.optional(v.array(v.string())),
+});
 
-/** Where a client's runners start, and how they load its modules. */
+/** Where a client's runners start, how they load its modules, and which arguments its tasks see. */
 export type RunnerContext = v.InferOutput<typeof runnerContext>;
 
 export const helloSchema = v.variant("type", [
@@ -99,6 +104,7 @@ const groupDefinition = v.object({
     timeoutMs: v.optional(is.amount),
     durationMs: v.optional(is.amount),
     forwardOutput: v.boolean(),
+    keepClasses: v.optional(v.boolean()),
   }),
 });
 

@@ -10,7 +10,8 @@ import { listenToWorker, tellWorker } from "./pipe.js";
 import { nextTurn, TaskLoop } from "./task-loop.js";
 import { keepWorkingDirectory, watchWorkingDirectory } from "./working-directory.js";
 
-// The arguments are removed, so that tasks do not take them for their script's.
+// These arguments make way for the driver's. `argv[1]` stays this program, so that a module which asks whether it is
+// the main script, in order to start its work, hears that it is not.
 const [valuesDirectory, peer] = process.argv.splice(2);
 const store = new DirectoryStore(valuesDirectory!, Number(peer));
 const decoder = new ArgumentDecoder(store);
@@ -43,6 +44,10 @@ function onMessage(message: ToRunner): void {
       return decoder.share(message.shared, message.value);
     case "release":
       return decoder.release(message.shared);
+    case "scriptArgs":
+      process.argv.length = 2;
+      for (const argument of message.args) process.argv.push(argument);
+      return;
     case "freeMemory":
       return giveMemoryBack();
   }

@@ -22,6 +22,8 @@ export interface RunTasks {
 export type ToRunner =
   | Definition
   | RunTasks
+  /** The driver's arguments. They are not on the runner's command line, which all users of the node can read. */
+  | { type: "scriptArgs"; args: string[] }
   /** The worker has had no work for a while. */
   | { type: "freeMemory" };
 

@@ -10,10 +10,11 @@ import { expandBatch, singleOutTask } from "./task-states.js";
 import { forgetTasks, onSubmit } from "./tasks.js";
 import { MAX_ESTIMATES } from "./tuning.js";
 
-export function onClientJoined(state: SchedulerState, id: number, { cwd, nodeFlags }: RunnerContext): void {
+export function onClientJoined(state: SchedulerState, id: number, context: RunnerContext): void {
+  const { cwd, nodeFlags, scriptArgs } = context;
   state.clients.set(id, {
     id,
-    context: { cwd, nodeFlags },
+    context: { cwd, nodeFlags, scriptArgs },
     groups: new Map(),
     latestGroups: new Map(),
     shared: new Map(),

@@ -112,6 +112,8 @@ export class RunnerPool {
   /** Sends a batch to its runner, after the definitions that the runner lacks. */
   sendBatch(runner: Runner, { batch, client, group }: AcceptedBatch, sentAt: number, deadline: number): void {
     const messages: ToRunner[] = [];
+    const { scriptArgs = [] } = client.context;
+    if (runner.groups.size === 0 && scriptArgs.length > 0) messages.push({ type: "scriptArgs", args: scriptArgs });
     if (!runner.groups.has(batch.group)) {
       messages.push(group);
       runner.groups.set(batch.group, "sent");
@@ -146,7 +148,8 @@ export class RunnerPool {
   onClientJoined(client: number, context: RunnerContext, runnersInCwd: number[]): void {
     const spare = this.#idle().find((runner) => runner.client === undefined);
     if (spare === undefined || !runnersInCwd.includes(spare.id)) return;
-    if (JSON.stringify(spare.context) === JSON.stringify(context)) spare.client = client;
+    const howItStarts = ({ cwd, nodeFlags }: RunnerContext): string => JSON.stringify([cwd, nodeFlags]);
+    if (howItStarts(spare.context) === howItStarts(context)) spare.client = client;
   }
 
   /** Kills the client's runners. If no others are left, starts a spare, because a script is often run again. */
