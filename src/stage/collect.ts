@@ -6,6 +6,7 @@ import { BatchpoolError, messageOf } from "../common/errors.js";
 import { formatSize, MiB } from "../common/units.js";
 import { withFileIfPresent } from "../host/files.js";
 import type { StageJobRecord } from "./journal.js";
+import { parseJson } from "./json.js";
 import { jobFiles } from "./manifest.js";
 import type { PreparedStage } from "./prepare.js";
 import type { StageJobResult, StageOutput } from "./types.js";
@@ -76,10 +77,9 @@ async function readOutput(path: string, format: StageOutput["format"]): Promise<
     return { message: `${path} is not UTF-8 text. Have the job write it as UTF-8.`, mayYetArrive: true };
   }
   try {
-    return { value: format === "json" ? JSON.parse(text) : text };
+    return { value: format === "json" ? parseJson(text) : text };
   } catch (error) {
-    const hint = /[\s:,[]-?(NaN|Infinity)\b/.test(text) ? " (JSON has no NaN or Infinity: write null)" : "";
-    const message = `${path} is not valid JSON${hint}: ${messageOf(error).replaceAll(/\s+/g, " ")}`;
+    const message = `${path} is not valid JSON: ${messageOf(error).replaceAll(/\s+/g, " ")}`;
     return { message, mayYetArrive: true };
   }
 }
