@@ -3,10 +3,12 @@
 import { invalidOption } from "../common/errors.js";
 import { encodeValue, type ValueWriter } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
-import { isStored, totalBytes, type Argument, type StoredValue, type Value } from "../values/types.js";
+import { totalBytes, type Argument, type StoredValue, type Value } from "../values/types.js";
 import { FutureState, stateOfFuture } from "./future.js";
+import { LargeResult } from "./large-result.js";
 import type { ClientSession } from "./session.js";
 import { SharedValue } from "./shared-value.js";
+import { warnOfLoss } from "./warnings.js";
 
 /** An argument after the first step. */
 export type PendingArgument = Value | FutureState | SharedValue | PendingArgument[];
@@ -26,7 +28,7 @@ export class ArgumentEncoder implements ValueWriter {
     this.#session = session;
   }
 
-  /** For a value that holds no futures, such as a function's payload. `path` names it in errors. */
+  /** For a function's payload, of which capture has already given any warnings. `path` names it in errors. */
   encodeValue(value: unknown, path: string): Value {
     try {
       return encodeValue(value, path, this);
@@ -128,7 +130,7 @@ export class ArgumentEncoder implements ValueWriter {
       this.#sharedValues.push(value);
       return value;
     }
-    return encodeValue(value, path, this);
+    return encodeValue(value, path, this, (loss) => warnOfLoss(loss, `\`${path}\``));
   }
 
   #checkSharedValue({ isReleased, session }: SharedValue, path: string): void {
@@ -144,7 +146,7 @@ export class ArgumentEncoder implements ValueWriter {
   }
 
   /** The future's outcome if it has one, or else a reference to its task. */
-  #resolveFuture({ future, phase }: FutureState): Argument {
+  #resolveFuture({ phase }: FutureState): Argument {
     switch (phase.name) {
       case "unsent":
         throw new Error("A task was sent before a future that it depends on.");
@@ -154,7 +156,8 @@ export class ArgumentEncoder implements ValueWriter {
         return encodeFailure(phase.error, this);
       case "fulfilled":
         try {
-          return isStored(phase.encoded) ? this.#session.resultUploads.upload(future, phase.value) : phase.encoded;
+          const { original, value } = phase;
+          return original instanceof LargeResult ? original.asArgument(this.#session, value) : original;
         } catch (error) {
           return encodeFailure(error);
         }

@@ -1,7 +1,16 @@
 import { KiB } from "../common/units.js";
-import { inlineBytes, isSameValue, type Argument, type Outcome, type Value } from "../values/types.js";
+import {
+  inlineBytes,
+  isSameValue,
+  isStored,
+  type Argument,
+  type Inline,
+  type Outcome,
+  type Value,
+} from "../values/types.js";
 import type { FutureOwner, FutureState } from "./future.js";
 import { ClientGroup, type GroupProgress, type NewGroup, type OutcomeListener } from "./group.js";
+import { LargeResult } from "./large-result.js";
 import type { ClientSession } from "./session.js";
 
 /**
@@ -54,8 +63,11 @@ export class FutureGroup implements OutcomeListener, FutureOwner {
     this.#finishIfDone();
   }
 
-  onValue(index: number, value: unknown, encoded: Outcome): void {
-    this.#unsettled.get(index)?.resolve(value, encoded);
+  onValue(index: number, value: unknown, encoded: Outcome, parts?: Uint8Array[]): void {
+    const state = this.#unsettled.get(index);
+    if (state === undefined) return;
+    const isLarge = isStored(encoded) && parts !== undefined;
+    state.resolve(value, isLarge ? new LargeResult(this.group.session, encoded, parts) : (encoded as Inline));
   }
 
   onError(index: number, error: unknown): void {

@@ -1,6 +1,7 @@
 import { BatchpoolError } from "../common/errors.js";
-import type { Outcome } from "../values/types.js";
+import type { Inline } from "../values/types.js";
 import type { ClientGroup } from "./group.js";
+import type { LargeResult } from "./large-result.js";
 import { cancelledError, subscribeToAbort } from "./signal.js";
 import type { Future } from "./types.js";
 
@@ -11,7 +12,11 @@ export interface FutureOwner {
   release(index: number): void;
 }
 
-type SettledPhase = { name: "fulfilled"; value: unknown; encoded: Outcome } | { name: "rejected"; error: unknown };
+/** A result as its task returned it, whatever the driver has since done to the decoded value. */
+type OriginalResult = Inline | LargeResult;
+
+type SettledPhase =
+  { name: "fulfilled"; value: unknown; original: OriginalResult } | { name: "rejected"; error: unknown };
 
 /** A task stays `unsent` while it waits in the driver for a dependency that the scheduler does not know. */
 export type FuturePhase = { name: "unsent" } | { name: "sent"; owner: FutureOwner; index: number } | SettledPhase;
@@ -64,9 +69,9 @@ export class FutureState {
     if (this.#phase.name === "rejected") this.future.catch(() => {});
   }
 
-  resolve(value: unknown, encoded: Outcome): void {
+  resolve(value: unknown, original: OriginalResult): void {
     if (this.isSettled) return;
-    this.#settle({ name: "fulfilled", value, encoded });
+    this.#settle({ name: "fulfilled", value, original });
     this.#resolvePromise(value);
   }
 

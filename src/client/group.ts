@@ -1,9 +1,9 @@
 import { locateFrames } from "../functions/stack.js";
 import type { GroupDefinition, Settled } from "../protocol/messages.js";
-import { deserialize } from "../values/binary.js";
-import { decodeInline } from "../values/codec.js";
+import { decodeInline, decodeParts } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
 import { LIST_BYTES } from "../values/limits.js";
+import type { LossListener } from "../values/losses.js";
 import {
   inlineBytes,
   isFailure,
@@ -16,10 +16,12 @@ import {
 import { onAllTasksSettled, onGroupFinished, onTasksSent } from "./progress/progress.js";
 import type { TaskCounts } from "./progress/totals.js";
 import type { ClientSession, GroupReceiver } from "./session.js";
+import { warnOfLoss } from "./warnings.js";
 
 /** Is told the decoded outcomes of tasks. */
 export interface OutcomeListener {
-  onValue(index: number, value: unknown, encoded: Outcome): void;
+  /** For a large result, `parts` is what its file holds. */
+  onValue(index: number, value: unknown, encoded: Outcome, parts?: Uint8Array[]): void;
   onError(index: number, error: unknown): void;
   /** No more outcomes will come. */
   onAbort(cause: Error): void;
@@ -47,6 +49,7 @@ export class ClientGroup implements GroupReceiver {
   readonly session: ClientSession;
   readonly #listener: OutcomeListener;
   readonly #progress: GroupProgress;
+  readonly #onLoss: LossListener;
   /** Other tasks may depend on a future, so the scheduler keeps its outcome until the client acknowledges it. */
   readonly #hasFutures: boolean;
   readonly #unacknowledged: number[] = [];
@@ -63,6 +66,7 @@ export class ClientGroup implements GroupReceiver {
     this.session = session;
     this.#listener = listener;
     this.#progress = progress;
+    this.#onLoss = (loss) => warnOfLoss(loss, `a result of \`${definition.name}\``);
     this.#hasFutures = definition.kind !== "map";
     session.groups.set(this.id, this);
     session.send({ type: "define", group: this.id, ...definition });
@@ -177,7 +181,7 @@ export class ClientGroup implements GroupReceiver {
 
   #receiveInline(index: number, encoded: Inline, outcome: Outcome): void {
     try {
-      this.#deliver(index, decodeInline(encoded), outcome);
+      this.#deliver(index, decodeInline(encoded, this.#onLoss), outcome);
     } catch (error) {
       this.#fail(index, error);
     }
@@ -185,8 +189,8 @@ export class ClientGroup implements GroupReceiver {
 
   async #receiveStored(index: number, stored: StoredValue, outcome: Outcome): Promise<void> {
     try {
-      const value = deserialize(await this.session.store.read(stored));
-      if (!this.#isFinished) this.#deliver(index, value, outcome);
+      const parts = await this.session.store.read(stored);
+      if (!this.#isFinished) this.#deliver(index, decodeParts(parts, this.#onLoss), outcome, parts);
     } catch (error) {
       if (!this.#isFinished) this.#fail(index, error);
     }
@@ -194,9 +198,9 @@ export class ClientGroup implements GroupReceiver {
     this.#acknowledge([index]);
   }
 
-  #deliver(index: number, decoded: unknown, outcome: Outcome): void {
+  #deliver(index: number, decoded: unknown, outcome: Outcome, parts?: Uint8Array[]): void {
     if (isFailure(outcome)) this.#fail(index, rebuildThrown(decoded, locateFrames));
-    else this.#listener.onValue(index, decoded, outcome);
+    else this.#listener.onValue(index, decoded, outcome, parts);
   }
 
   #fail(index: number, error: unknown): void {

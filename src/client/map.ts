@@ -16,6 +16,7 @@ import { ClientGroup, type GroupProgress, type OutcomeListener } from "./group.j
 import { taskSettingsOf, type ParsedMapOptions } from "./options.js";
 import type { ClientSession } from "./session.js";
 import { cancelledError, subscribeToAbort } from "./signal.js";
+import { warnOfLoss } from "./warnings.js";
 
 /** A map holds all its items and results in memory at once. */
 const MAX_ITEMS = 10_000_000;
@@ -147,7 +148,10 @@ export class MapSubmission implements OutcomeListener {
     const { missing, saved } = this.#checkpoint?.lookUp(items, this.itemCount) ?? { missing: items, saved: [] };
     if (missing.length > 0) this.#submitTasks(missing, onSize);
     this.itemCount += items.length;
-    for (const { index, encoded } of saved) this.#listener.onValue(index, decodeInline(encoded), encoded);
+    for (const { index, encoded } of saved) {
+      const value = decodeInline(encoded, (loss) => warnOfLoss(loss, "a result from the checkpoint"));
+      this.#listener.onValue(index, value, encoded);
+    }
   }
 
   /** Cancels the tasks that are left, and closes the checkpoint. */

@@ -1,9 +1,9 @@
 import { invalidOption } from "../common/errors.js";
-import { deserialize } from "../values/binary.js";
 import { STAYS_HERE, type WhyItStays } from "../values/check.js";
-import { decodeInline, encodeValue } from "../values/codec.js";
+import { decodeInline, decodeParts, encodeValue } from "../values/codec.js";
 import { isStored, type Value } from "../values/types.js";
 import type { ClientSession } from "./session.js";
+import { warnOfLoss } from "./warnings.js";
 
 /** What `client.scatter` gives: a value that the scheduler keeps, and that tasks refer to by its `id`. */
 export class SharedValue {
@@ -15,7 +15,9 @@ export class SharedValue {
 
   constructor(session: ClientSession, value: unknown) {
     this.session = session;
-    this.#encoded = encodeValue(value, "the scattered value", session.store);
+    this.#encoded = encodeValue(value, "the scattered value", session.store, (loss) =>
+      warnOfLoss(loss, "a scattered value"),
+    );
     this.id = session.share(this.#encoded);
   }
 
@@ -30,7 +32,7 @@ export class SharedValue {
   readBack(path: string): unknown {
     if (!isStored(this.#encoded)) return decodeInline(this.#encoded);
     const { store } = this.session;
-    if (store.readSync && !this.isReleased) return deserialize(store.readSync(this.#encoded));
+    if (store.readSync && !this.isReleased) return decodeParts(store.readSync(this.#encoded));
     throw invalidOption(path, "Shared", "A checkpoint cannot read this scattered value back. Pass the value itself.");
   }
 

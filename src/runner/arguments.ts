@@ -1,6 +1,5 @@
 import { MiB } from "../common/units.js";
-import { deserialize } from "../values/binary.js";
-import { decodeInline } from "../values/codec.js";
+import { decodeInline, decodeParts } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
 import type { DirectoryStore } from "../values/store.js";
 import {
@@ -41,7 +40,7 @@ export class ArgumentDecoder {
   decode(argument: Argument): unknown {
     if (typeof argument !== "object") return decodeInline(argument);
     if (Array.isArray(argument)) return argument.map((element) => this.decode(element));
-    if (isStored(argument)) return deserialize(this.#store.readSync(argument));
+    if (isStored(argument)) return decodeParts(this.#store.readSync(argument));
     if (isFailure(argument)) throw rebuildThrown(this.decode(argument.error));
     if (isShared(argument)) return this.#decodeShared(argument.shared);
     // No dependency reaches a runner: the scheduler has put the outcomes in their places.
@@ -62,7 +61,7 @@ export class ArgumentDecoder {
   }
 
   async #decodeLarge(argument: Argument): Promise<unknown> {
-    if (isStored(argument)) return deserialize(await this.#store.read(argument));
+    if (isStored(argument)) return decodeParts(await this.#store.read(argument));
     if (!Array.isArray(argument)) return this.decode(argument);
     const values = [];
     for (const element of argument) values.push(await this.#decodeLarge(element));

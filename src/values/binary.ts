@@ -1,6 +1,8 @@
 // V8's serialization, with byte arrays handled by us: Buffers stay Buffers, and large arrays are not copied.
 import { Deserializer, Serializer } from "node:v8";
-import type { ValueInfo } from "./check.js";
+
+/** How often each ArrayBuffer occurs in a value, directly or through a view. */
+export type BufferCounts = Map<ArrayBufferLike, number>;
 
 type ViewType = new (buffer: ArrayBufferLike, byteOffset: number, length: number) => ArrayBufferView;
 
@@ -29,6 +31,9 @@ const OWN_PART = 1;
 /** The view shares its ArrayBuffer with others in the value, so V8 writes that buffer, once. */
 const SHARED_BUFFER = 2;
 
+/** The first byte of all that V8 serializes. */
+const V8_HEADER = 0xff;
+
 /** The name of the built-in type, also for a subclass of it. A DataView gives `undefined`. */
 function typedArrayName(view: ArrayBufferView): string | undefined {
   return Reflect.get(Uint8Array.prototype, Symbol.toStringTag, view);
@@ -37,12 +42,12 @@ function typedArrayName(view: ArrayBufferView): string | undefined {
 class ValueSerializer extends Serializer {
   readonly largeParts: Uint8Array[] = [];
   declare _setTreatArrayBufferViewsAsHostObjects: (flag: boolean) => void;
-  readonly #info: ValueInfo;
+  readonly #buffers: BufferCounts | undefined;
   readonly #ownPartAbove: number;
 
-  constructor(info: ValueInfo, ownPartAbove: number) {
+  constructor(buffers: BufferCounts | undefined, ownPartAbove: number) {
     super();
-    this.#info = info;
+    this.#buffers = buffers;
     this.#ownPartAbove = ownPartAbove;
     this._setTreatArrayBufferViewsAsHostObjects(true);
   }
@@ -53,7 +58,7 @@ class ValueSerializer extends Serializer {
     this.writeUint32(VIEW_TYPES.indexOf(isBuffer ? "Buffer" : (typedArrayName(view) ?? "DataView")));
     this.writeUint32(view.byteLength);
     const bytes = new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
-    if (!isBuffer && (this.#info.buffers?.get(view.buffer) ?? 0) > 1) {
+    if (!isBuffer && (this.#buffers?.get(view.buffer) ?? 0) > 1) {
       this.writeUint32(SHARED_BUFFER);
       this.writeUint32(view.byteOffset);
       this.writeValue(view.buffer);
@@ -72,7 +77,8 @@ class ValueDeserializer extends Deserializer {
   #nextPart = 1;
 
   constructor(parts: Uint8Array[]) {
-    super(parts[0]!);
+    const first = parts[0]!;
+    super(formOf(parts) === 0 ? first : first.subarray(1));
     this.#parts = parts;
   }
 
@@ -100,13 +106,25 @@ class ValueDeserializer extends Deserializer {
 
 /**
  * The first part is V8's serialization. Each byte array that is longer than `ownPartAbove` follows as a part of its
- * own, which is a view of `value`'s memory and not a copy.
+ * own, which is a view of `value`'s memory and not a copy. A `form` other than 0 is put before it all, as one byte.
  */
-export function serialize(value: unknown, info: ValueInfo, ownPartAbove: number): Uint8Array[] {
-  const serializer = new ValueSerializer(info, ownPartAbove);
+export function serialize(
+  value: unknown,
+  form: number,
+  buffers: BufferCounts | undefined,
+  ownPartAbove: number,
+): Uint8Array[] {
+  const serializer = new ValueSerializer(buffers, ownPartAbove);
+  if (form !== 0) serializer.writeRawBytes(Uint8Array.of(form));
   serializer.writeHeader();
   serializer.writeValue(value);
   return [serializer.releaseBuffer(), ...serializer.largeParts];
+}
+
+/** The `form` that `serialize` was given. */
+export function formOf(parts: Uint8Array[]): number {
+  const firstByte = parts[0]![0]!;
+  return firstByte === V8_HEADER ? 0 : firstByte;
 }
 
 /** Each part after the first must fill its whole ArrayBuffer, because the value uses that buffer without a copy. */

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { readdirSync, truncateSync } from "node:fs";
 import { Socket } from "node:net";
+import { runInNewContext } from "node:vm";
 import { describe, expect, test } from "vitest";
 import { BatchpoolError } from "../../src/common/errors.js";
 import { pack, unpack, unpackWhole } from "../../src/protocol/pack.js";
-import { deserialize } from "../../src/values/binary.js";
-import { decodeInline, encodeValue } from "../../src/values/codec.js";
+import { decodeInline, decodeParts, encodeValue } from "../../src/values/codec.js";
 import { encodeFailure, rebuildThrown } from "../../src/values/failure.js";
 import { DirectoryStore } from "../../src/values/store.js";
 import { isStored } from "../../src/values/types.js";
@@ -29,9 +29,9 @@ const anything = fc.anything({
 });
 
 describe("values", () => {
-  test("arrive as structuredClone delivers them", () => {
+  test("arrive equal", () => {
     fc.assert(
-      fc.property(anything, (value) => deepStrictEqual(travel(value), structuredClone(value))),
+      fc.property(anything, (value) => deepStrictEqual(travel(value), value)),
       { seed: 1, numRuns: 3000 },
     );
   });
@@ -51,8 +51,55 @@ describe("values", () => {
     ["a Buffer", Buffer.from("abc")],
     ["a DataView", new DataView(Uint8Array.of(1, 2, 3).buffer, 1)],
     ["an ArrayBuffer", Uint8Array.of(1, 2).buffer],
+    ["a typed array's properties", Object.assign(new Float64Array(600), { shape: [20, 30], "a 'b'\n\\": "0" })],
+    ["a Buffer's properties", Object.assign(Buffer.from("abc"), { name: "name" })],
+    ["a long array's properties", Object.assign(new Array(600).fill(1), { unit: Object.create(null) })],
+    ["a Map's properties", Object.assign(new Map([[{ a: 1 }, [2]]]), { total: 3 })],
+    ["a Set's properties", Object.assign(new Set([{ a: 1 }]), { label: { text: "x" } })],
+    ["a Date's properties", Object.assign(new Date(5), { zone: "UTC" })],
+    ["a boxed string's properties", Object.assign(Object("ab"), { language: "en" })],
+    ["where a pattern has got to", Object.assign(/a/g, { lastIndex: 3 })],
+    ["a match with its groups", /(?<word>a)/.exec("ba")],
+    ["an error's name and fields", [Object.assign(new TypeError("x"), { name: "Diverged", step: { n: 7 } })]],
   ])("keep %s", (_, value) => {
     deepStrictEqual(travel(value), value);
+  });
+
+  test("keep hidden properties hidden, and keys in their order", () => {
+    const counts = Object.assign(Object.create(null), { b: {}, constructor: 1, ["__proto__"]: {}, a: 2 });
+    const copy = travel(Object.defineProperty(counts, "id", { value: 7 }));
+    expect(Object.keys(copy)).toEqual(["b", "constructor", "__proto__", "a"]);
+    expect([copy.id, copy.toString]).toEqual([7, undefined]);
+  });
+
+  test.each([
+    ["objects", (inner) => ({ inner }), (outer) => outer.inner],
+    ["arrays", (inner) => [inner], (outer) => outer[0]],
+    ["maps", (inner) => new Map([[1, inner]]), (outer) => outer.get(1)],
+    ["causes", (cause) => new Error("", { cause }), (outer) => outer.cause],
+    ["links both ways", (inner) => (Object(inner).outer = { inner }), (outer) => outer.inner],
+  ])("may be %s nested to any depth", (_, wrap, unwrap) => {
+    for (const depth of [199, 203, 2500, 5000]) {
+      let value = "core";
+      for (let level = 0; level < depth; level++) value = wrap(value);
+      for (let copy of [travel(value), travelThrown(value)]) {
+        for (let level = 0; level < depth; level++) copy = unwrap(copy);
+        expect(copy).toBe("core");
+      }
+    }
+  });
+
+  test("are refused if their getters make objects without end", () => {
+    const endless = () => ({
+      get left() {
+        return endless();
+      },
+      get right() {
+        return endless();
+      },
+    });
+    expect(() => travel(endless())).toThrow(/its getters keep making new objects/);
+    expect(travelThrown(endless()).left.right).toBeDefined();
   });
 
   test("are not replaced by what their toJSON gives", () => {
@@ -104,7 +151,8 @@ describe("values", () => {
     ["value", new AbortController().signal],
     ["value", (function* () {})()],
     ["value.socket", { socket: new Socket() }],
-    ["value", Array.from({ length: 100_000 }).reduce((inner) => [inner], [])],
+    ["value", new WeakRef({})],
+    ["value", Object(Symbol())],
   ])("are refused, naming %s, when they would not arrive whole (%#)", (path, value) => {
     expect(() => encodeValue(value, "value")).toThrow(expect.objectContaining({ code: "NOT_SERIALIZABLE", path }));
   });
@@ -114,6 +162,61 @@ describe("values", () => {
     const half = new Uint8Array(2 ** 30 + 4096);
     expect(() => encodeValue([half, half.subarray(1)], "value", store)).toThrow(/is 2 GiB, and the limit .* 2 GiB/);
     expect(readdirSync(store.directory)).toEqual([]);
+  });
+});
+
+describe("what a value loses", () => {
+  function lossesOf(value) {
+    const [atSender, atReceiver] = [[], []];
+    const encoded = encodeValue(value, "value", undefined, ({ text }) => atSender.push(text));
+    decodeInline(encoded, ({ text }) => atReceiver.push(text));
+    expect(atReceiver).toEqual(atSender);
+    return atSender;
+  }
+
+  class Stats {
+    [Symbol("cache")] = 1;
+    get mean() {
+      return 1;
+    }
+  }
+  class Weighted extends Stats {}
+  class Counter extends Map {
+    add() {}
+  }
+  class Signal extends Float64Array {
+    peak() {}
+  }
+  class Retryable extends Error {
+    retry() {}
+  }
+
+  test.each([
+    [/instance of Stats .*\(mean\).*keepClasses/, { deep: [new Stats(), new Stats()] }],
+    [/instance of Weighted .*\(mean\)/, new Map([[1, new Weighted()]])],
+    [/instance of Counter .*\(add\)/, new Counter()],
+    [/instance of Signal .*\(peak\)/, new Signal(2)],
+    [/instance of Retryable .*\(retry\)/, new Retryable()],
+    [/instance of Stats/, Object.assign(new Array(600).fill(0), { stats: new Stats() })],
+    [/prototype of its own .*\(tolerance\)/, Object.create({ tolerance: 1 })],
+    [/getter or setter `total`/, Object.defineProperty({}, "total", { get: () => 1, enumerable: true })],
+    [/\[Symbol\(unit\)\] is left out/, Object.assign([1], { [Symbol("unit")]: "m" })],
+    [/`value.format` is left out, because it is a function/, Object.assign(new Date(), { format() {} })],
+    [/Proxy/, new Proxy({}, { get: () => 0 })],
+    [/SharedArrayBuffer/, { counts: new Int32Array(new SharedArrayBuffer(8)) }],
+  ])("is told once: %s", (text, value) => {
+    expect(lossesOf(value)).toEqual([expect.stringMatching(text)]);
+  });
+
+  test("is nothing for plain data, from any context, and for instances that are only data", () => {
+    class Point {
+      x = 1;
+    }
+    class Rows extends Array {}
+    class Diverged extends Error {}
+    const foreign = runInNewContext("[{ a: [1] }, new Map(), new Date(), new Float32Array(2), new TypeError()]");
+    const ours = new BatchpoolError("TIMEOUT", "late");
+    expect(lossesOf([new Point(), new Rows(), new Diverged(), ours, Buffer.alloc(1), foreign, /a/])).toEqual([]);
   });
 });
 
@@ -128,8 +231,8 @@ describe("large values", () => {
     const store = new DirectoryStore(scratchDirectory());
     const stored = encodeValue(large, "value", store);
     expect(isStored(stored)).toBe(true);
-    deepStrictEqual(deserialize(store.readSync(stored)), large);
-    deepStrictEqual(deserialize(await store.read(stored)), large);
+    deepStrictEqual(decodeParts(store.readSync(stored)), large);
+    deepStrictEqual(decodeParts(await store.read(stored)), large);
   });
 
   test("are never delivered truncated", async () => {
@@ -163,7 +266,33 @@ describe("errors", () => {
   test("arrive even with a field that cannot travel, or a cause that is a cycle", () => {
     const error = Object.assign(new Error("odd"), { retry() {}, state: new Proxy({}, {}) });
     error.cause = error;
-    expect(travelThrown(error)).toMatchObject({ message: "odd", retry: "[Function: retry]", cause: "Error: odd" });
+    const copy = travelThrown(error);
+    expect(copy).toMatchObject({ message: "odd", retry: "[Function: retry]" });
+    expect(copy.cause).toBe(copy);
+  });
+
+  test("keep the fields that are hidden or behind getters, even if another getter throws", () => {
+    class Invalid extends Error {
+      #issues = [{ path: ["a"] }];
+      get issues() {
+        return this.#issues;
+      }
+      get broken() {
+        throw new RangeError();
+      }
+    }
+    const copy = travelThrown(Object.defineProperty(new Invalid("bad"), "response", { value: { status: 404 } }));
+    expect([copy.issues, copy.response]).toEqual([[{ path: ["a"] }], { status: 404 }]);
+    expect(copy.broken).toBe("[its getter threw RangeError]");
+    expect(Object.keys(copy)).toEqual([]);
+  });
+
+  test("that refer to one another are each sent once", () => {
+    const errors = [];
+    while (errors.length < 200) errors.push(Object.assign(new AggregateError(errors), { context: { all: errors } }));
+    const copy = travelThrown(errors.at(-1));
+    expect(copy.errors[198].errors[0]).toBe(copy.errors[0]);
+    expect(copy.context.all[199]).toBe(copy);
   });
 
   test.each([undefined, null, "text", { code: 3 }])("need not be errors: %j", (thrown) => {

@@ -1,7 +1,6 @@
 import { invalidOption, type BatchpoolError } from "../../common/errors.js";
 import type { Payload } from "../../functions/payload.js";
-import { checkValue } from "../../values/check.js";
-import { encodeValue } from "../../values/codec.js";
+import { checkValue, encodeValue } from "../../values/codec.js";
 import { isStored, type Inline, type Outcome } from "../../values/types.js";
 import { stateOfFuture } from "../future.js";
 import { SharedValue } from "../shared-value.js";
