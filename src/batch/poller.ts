@@ -2,7 +2,11 @@ import { EventEmitter } from "eventemitter3";
 import { after } from "../common/timer.js";
 import type { BatchSystem, JobSelection, JobStatus } from "./system.js";
 
+const DEFAULT_MINIMUM_MS = 1000;
+const DEFAULT_MAXIMUM_MS = 30_000;
+/** Each answer that shows no change makes the pause this much longer, up to `MAX_GROWTH` times the shortest. */
 const BACK_OFF = 1.5;
+const MAX_GROWTH = 30;
 
 export interface PollAnswer {
   jobs: Map<string, JobStatus>;
@@ -13,15 +17,17 @@ export interface PollAnswer {
 export interface PollerOptions {
   /** The jobs to ask about now. If it selects none, no command is run. */
   selection: () => JobSelection;
-  /** The shortest pause between queries. It grows towards `maximumMs` while nothing changes. */
-  minimumMs: number;
-  maximumMs: number;
+  /** The shortest pause between queries. It grows while nothing changes, but not past `maximumMs`. */
+  minimumMs?: number;
+  maximumMs?: number;
 }
 
 /** Watches any number of jobs with one query at a time. */
 export class Poller extends EventEmitter<{ answer: [PollAnswer]; failure: [Error] }> {
   readonly #system: BatchSystem;
-  readonly #options: PollerOptions;
+  readonly #selection: () => JobSelection;
+  readonly #minimumMs: number;
+  readonly #maximumMs: number;
   #pauseMs: number;
   #isWatching = false;
   /** The ids and states in the last answer, to tell whether anything has changed. */
@@ -36,15 +42,18 @@ export class Poller extends EventEmitter<{ answer: [PollAnswer]; failure: [Error
 
   constructor(system: BatchSystem, options: PollerOptions) {
     super();
+    const { selection, minimumMs = DEFAULT_MINIMUM_MS, maximumMs = DEFAULT_MAXIMUM_MS } = options;
     this.#system = system;
-    this.#options = options;
-    this.#pauseMs = options.minimumMs;
+    this.#selection = selection;
+    this.#minimumMs = minimumMs;
+    this.#maximumMs = Math.max(minimumMs, Math.min(maximumMs, MAX_GROWTH * minimumMs));
+    this.#pauseMs = minimumMs;
   }
 
   /** Starts watching, or goes back to the shortest pause, because a change is expected. */
   pollSoon(): void {
     this.#isWatching = true;
-    this.#pauseMs = this.#options.minimumMs;
+    this.#pauseMs = this.#minimumMs;
     this.#quietSince ??= performance.now();
     this.#schedule();
   }
@@ -87,14 +96,13 @@ export class Poller extends EventEmitter<{ answer: [PollAnswer]; failure: [Error
   }
 
   async #query(): Promise<JobStatus[]> {
-    const selection = this.#options.selection();
+    const selection = this.#selection();
     return selection.ids?.length || selection.tagPrefixes?.length ? await this.#system.query(selection) : [];
   }
 
   #finish(seen: string): void {
-    const { minimumMs, maximumMs } = this.#options;
-    const longer = Math.max(minimumMs, Math.min(this.#pauseMs * BACK_OFF, maximumMs));
-    this.#pauseMs = seen === this.#lastSeen ? longer : minimumMs;
+    const longerMs = Math.min(this.#pauseMs * BACK_OFF, this.#maximumMs);
+    this.#pauseMs = seen === this.#lastSeen ? longerMs : this.#minimumMs;
     this.#lastSeen = seen;
     this.#quietSince = performance.now();
     this.#current = undefined;

@@ -14,10 +14,8 @@ import {
 import type { PreparedStage } from "./prepare.js";
 import { StageSubmitter } from "./submitter.js";
 
-const POLL_MS = { minimumMs: 1000, maximumMs: 30_000 };
+/** A query of this machine's own queue only reads a few files. */
 const LOCAL_POLL_MS = { minimumMs: 25, maximumMs: 500 };
-/** The pause between queries grows to no more than this many times `pollInterval`. */
-const MAX_POLL_GROWTH = 30;
 /** A new job can show a passing reason, so one must stay stuck this long before we give up on it. */
 const STUCK_MS = 3000;
 
@@ -60,10 +58,12 @@ export class StageTracker {
     this.#stage = stage;
     this.journal = new StageJournal(stage.directory, stage.manifest);
     this.submitter = new StageSubmitter(stage, this.journal);
-    const pace = stage.description.runsOnThisMachine ? LOCAL_POLL_MS : POLL_MS;
-    const minimumMs = stage.manifest.pollIntervalMs ?? pace.minimumMs;
-    const maximumMs = Math.max(minimumMs, Math.min(pace.maximumMs, MAX_POLL_GROWTH * minimumMs));
-    this.#poller = new Poller(stage.system, { selection: () => this.#nextQuestion(), minimumMs, maximumMs });
+    const pace = stage.description.runsOnThisMachine ? LOCAL_POLL_MS : undefined;
+    this.#poller = new Poller(stage.system, {
+      selection: () => this.#nextQuestion(),
+      minimumMs: stage.manifest.pollIntervalMs ?? pace?.minimumMs,
+      maximumMs: pace?.maximumMs,
+    });
     this.#poller.on("failure", (error) => this.#onQueryFailed(error));
     this.#poller.on("answer", (answer) => this.#onAnswer(answer));
   }

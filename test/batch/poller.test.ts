@@ -17,6 +17,18 @@ test("backs off while nothing changes, and is quick again after a change", async
   expect(times).toEqual([1000, 2000, 3500, 5750, 8750, 11_750, 12_750]);
 });
 
+test.each([
+  [undefined, 30_000],
+  [10, 300],
+  [60_000, 60_000],
+])("with a shortest pause of %s ms, the pause grows to %i ms", async (minimumMs, longestMs) => {
+  const times = [];
+  const system = { query: async () => (times.push(Date.now()), []) };
+  new Poller(system, { selection: () => ({ ids: ["1"] }), minimumMs }).pollSoon();
+  await vi.advanceTimersByTimeAsync(10 * longestMs);
+  expect(times.at(-1) - times.at(-2)).toBe(longestMs);
+});
+
 test("keeps to the shortest pause however often it is hurried, until it is stopped", async () => {
   const { times, poller } = watch(() => []);
   for (let count = 0; count < 35; count++) {

@@ -98,7 +98,7 @@ export interface BatchCommandsOptions {
   cancelCommand?: string | readonly string[];
   /** The time limit of each batch command. By default `"60s"`. */
   commandTimeout?: string;
-  /** The shortest pause between status queries, which grows while nothing changes. For a cluster, `"1s"` by default. */
+  /** The shortest pause between status queries, which grows while nothing changes. By default `"1s"`. */
   pollInterval?: string;
 }
 

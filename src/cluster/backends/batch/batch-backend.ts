@@ -13,11 +13,7 @@ import type { Backend, BackendHost, PoolBackend } from "../backend.js";
 import { awaitEpilogues } from "./epilogues.js";
 import { describeWorkerJob, type WorkerJob } from "./worker-job.js";
 
-const DEFAULT_POLL_INTERVAL_MS = 1000;
 const DEFAULT_MAXIMUM_JOBS = 100;
-/** The pause between queries grows to this many times `pollInterval`, but not past half a minute. */
-const POLL_BACK_OFF = 30;
-const LONGEST_POLL_MS = 30_000;
 /** How long `close` waits for the batch system at each step, before it leaves the rest to the guardian. */
 const CLOSE_STEP_MS = 4000;
 
@@ -41,16 +37,12 @@ export class BatchBackend implements Backend {
     site: BatchSite,
     host: BackendHost,
     settingsOf: (options: object) => PoolSettings,
-    pollIntervalMs = DEFAULT_POLL_INTERVAL_MS,
+    pollIntervalMs: number | undefined,
   ) {
     this.#site = site;
     this.#host = host;
     this.#settingsOf = settingsOf;
-    this.#poller = new Poller(site.system, {
-      selection: () => this.#selection(),
-      minimumMs: pollIntervalMs,
-      maximumMs: Math.min(POLL_BACK_OFF * pollIntervalMs, LONGEST_POLL_MS),
-    });
+    this.#poller = new Poller(site.system, { selection: () => this.#selection(), minimumMs: pollIntervalMs });
     this.#poller.on("answer", (answer) => {
       if (!this.#isAnswering) host.notify("The batch system answers again.");
       this.#isAnswering = true;
