@@ -74,6 +74,12 @@ export function splitList(list: string): string[] {
   return (list.match(/(?:"[^"]*"|'[^']*'|[^,])+/g) ?? []).map((part) => part.trim());
 }
 
+/** A comma-separated list less the parts that match `unwanted`. Nothing if none is left. */
+export function withoutParts(list: string, unwanted: RegExp): string | undefined {
+  const others = splitList(list).filter((part) => !unwanted.test(part));
+  return others.join() || undefined;
+}
+
 /** Quotes a value so that it is read back unchanged. These systems cannot escape a quote, so `unsafe` is refused. */
 export function quoteFlag(option: string, value: string, unsafe: RegExp): string {
   const character = unsafe.exec(value)?.[0];

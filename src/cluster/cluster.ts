@@ -16,9 +16,7 @@ export abstract class Cluster<PoolOptions extends object = object> extends Event
 
   protected constructor(definition: ClusterDefinition) {
     super();
-    // The bundler puts an underscore before the name of a class that refers to itself.
-    const title = new.target.name.replace(/^_/, "");
-    this.#runtime = new ClusterRuntime(definition, { title, events: this });
+    this.#runtime = new ClusterRuntime(definition, { title: new.target.name, events: this });
     this.connectionFile = this.#runtime.connectionFile;
   }
 

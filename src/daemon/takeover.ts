@@ -9,11 +9,9 @@ import { VERSION } from "../common/package.js";
 import { machineGpus } from "../host/gpus.js";
 import { thisProcess } from "../host/process-identity.js";
 import { connectionFilePath, valuesDirectory } from "../protocol/connection-file.js";
+import { DEFAULT_DEATH_TIMEOUT_MS } from "../protocol/reach.js";
 import type { Lease } from "./lease.js";
 import { planDifferences, type DaemonPlan } from "./plan.js";
-
-/** How long workers go on without a scheduler, unless the option `deathTimeout` says otherwise. */
-const DEFAULT_DEATH_TIMEOUT_MS = 60_000;
 
 /** How a daemon starts, given what the daemon before it left behind. */
 export interface Takeover {

@@ -54,3 +54,6 @@ export const JOIN_PROBLEM_CODES = {
   unreadableFile: "[NO_CONNECTION_FILE]",
   unreachableScheduler: "[NO_SCHEDULER]",
 } as const;
+
+/** How long a worker goes on trying to reach its scheduler, unless the option `deathTimeout` says otherwise. */
+export const DEFAULT_DEATH_TIMEOUT_MS = 60_000;

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { BatchpoolError, invalidOption, messageOf } from "../common/errors.js";
 import { parseDuration, parseSize, parseWalltime } from "../common/units.js";
+import { DEFAULT_DEATH_TIMEOUT_MS } from "../protocol/reach.js";
 import type { WorkerResources } from "../protocol/resources.js";
 
 export interface WorkerFlags {
@@ -58,6 +59,7 @@ export function parseWorkerFlags(args: string[]): WorkerFlags {
   if (connectionFile === undefined || surplus.length > 0) {
     throw invalidOption("connection file", positionals, "Name exactly one: `cluster.connectionFile`.");
   }
+  const deathTimeout = values["death-timeout"];
   return {
     connectionFile: resolve(connectionFile),
     pool: values.pool,
@@ -68,7 +70,8 @@ export function parseWorkerFlags(args: string[]): WorkerFlags {
       processes: parseCount(values.processes, "--processes", 1),
       resources: Object.fromEntries((values.resources ?? []).map(parseCounter)),
     },
-    deathTimeoutMs: parseDuration(values["death-timeout"] ?? "60s", "--death-timeout"),
+    deathTimeoutMs:
+      deathTimeout === undefined ? DEFAULT_DEATH_TIMEOUT_MS : parseDuration(deathTimeout, "--death-timeout"),
     // As to a batch system, a walltime of 0 means no limit.
     walltimeMs: 1000 * (parseWalltime(values.walltime ?? "0", "--walltime") || Infinity),
     localDirectory: values["local-directory"],

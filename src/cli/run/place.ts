@@ -4,6 +4,7 @@ import { delimiter, join } from "node:path";
 import { pickOptions, rowsFor } from "../../batch/options/row.js";
 import { COMMON_OPTIONS } from "../../batch/options/table.js";
 import { BUILT_IN_SYSTEMS, DEFAULT_SYSTEM } from "../../batch/registry.js";
+import { findClusterKind } from "../../cluster/create-cluster.js";
 import type { ClusterRuntime } from "../../cluster/runtime.js";
 import { invalidOption } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
@@ -29,7 +30,8 @@ export async function placeFor(flags: RunFlags): Promise<RunPlace> {
     options = system ? { ...options, system } : { ...withoutBatchOptions(options), system: "local" };
   }
   // Each local job would take all of the cores, so `--jobs` becomes the processes of a single job.
-  if (options.system === "local" && flags.jobs && !options.cores && !options.processes) {
+  const isOnThisMachine = findClusterKind(options.system as string)?.isLoopbackOnly;
+  if (isOnThisMachine && flags.jobs && !options.cores && !options.processes) {
     options.processes = jobs;
     jobs = 1;
   }

@@ -1,7 +1,7 @@
 // PBS Pro and OpenPBS, Torque, and Torque behind Moab's commands. They share their directives and their variables.
 import * as v from "valibot";
 import type { BuiltInSystem, SystemDescription } from "../../description.js";
-import { splitFlags, splitList } from "../../flags.js";
+import { splitFlags, withoutParts } from "../../flags.js";
 import { RESOURCE_SPEC_OPTION } from "../../options/table.js";
 import type { DirectiveSetting } from "../../system.js";
 import { PBS_PROGRAMS, PbsAdapter } from "./adapter.js";
@@ -74,6 +74,5 @@ function isOnlyForWorkers({ option, value = "" }: DirectiveSetting): boolean {
 }
 
 function withoutSize(resourceSpec: string): string | undefined {
-  const others = splitList(resourceSpec).filter((resource) => !SIZE_RESOURCE.test(resource));
-  return others.join() || undefined;
+  return withoutParts(resourceSpec, SIZE_RESOURCE);
 }

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { text } from "../../../common/options.js";
 import type { BuiltInSystem } from "../../description.js";
-import { splitFlags, splitList } from "../../flags.js";
+import { splitFlags, withoutParts } from "../../flags.js";
 import { EVERY_BATCH_JOB, PROJECT_OPTION, RESOURCE_SPEC_OPTION } from "../../options/table.js";
 import type { DirectiveSetting } from "../../system.js";
 import { SGE_PROGRAMS, SgeAdapter } from "./adapter.js";
@@ -54,6 +54,5 @@ function isOnlyForWorkers({ option, value = "" }: DirectiveSetting): boolean {
 }
 
 function withoutSize(resourceSpec: string): string | undefined {
-  const others = splitList(resourceSpec).filter((resource) => !SIZE_RESOURCE.test(resource));
-  return others.join() || undefined;
+  return withoutParts(resourceSpec, SIZE_RESOURCE);
 }
