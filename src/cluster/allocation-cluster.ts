@@ -65,7 +65,8 @@ export function defineAllocationCluster(
 
 /** Every other cluster takes these two options, so they get a better error than an unknown option would. */
 function withoutJobLimits(options: AllocationClusterOptions & WorkerOptions): object {
-  if (typeof options !== "object" || options === null) return options;
+  // What is no object of options is refused when it is parsed.
+  if (typeof options !== "object" || options === null || Array.isArray(options)) return options;
   const { walltime, maxPendingJobs, ...others } = options;
   const fix = "That is settled by salloc, sbatch or `submitMaster`. Leave it out.";
   if (walltime !== undefined) throw invalidOption("walltime", walltime, fix);

@@ -28,6 +28,7 @@ test("what an allocation cannot give is refused", async () => {
   await expect(cluster.scale({ cores: 3 })).rejects.toThrow("Give `jobs`");
   expect(() => cluster.addPool("gpu")).toThrow("one pool");
   expect(() => new AllocationCluster({ walltime: "1h" })).toThrow("settled by salloc");
+  expect(() => new AllocationCluster([])).toThrow("Pass an object");
 });
 
 test("its master job has the cluster's size on each node", () => {
