@@ -243,7 +243,8 @@ export class ClusterRuntime implements ChannelSource {
         await cancelling;
         await this.#server.whenWorkersLeft(jobIds, SIGNAL_DELAY_MS);
       }
-      [areJobsGone] = await Promise.all([cancelling, this.#server.close(cause)]);
+      await Promise.all([cancelling, this.#server.close(cause)]);
+      areJobsGone = await cancelling;
     } finally {
       this.#guardian.dismiss(areJobsGone);
       this.#emitSoon("close");

@@ -14,8 +14,9 @@ export async function checkCommands({ system, definition }: DoctorContext): Prom
     const program = usersProgram ?? usual;
     if (!(await isInstalled(program))) {
       const message = `There is no ${program} on this host's PATH.`;
-      if (usersProgram !== undefined)
+      if (usersProgram !== undefined) {
         return [failed("commands", message, option, "must name a program, or be left out.")];
+      }
       return [failed("commands", message, "system", await adviseSystem())];
     }
     found.push(program);

@@ -139,8 +139,9 @@ function remarkOnUnusedKeys(section: ConfigSection, known: string[]): string[] {
   if (pythonOnly.length > 0) {
     remarks.push(`These keys mean something only to Python, and are ignored: ${pythonOnly.join(", ")}.`);
   }
-  if (unknown.length > 0)
+  if (unknown.length > 0) {
     remarks.push(`These keys are unknown, and are ignored: ${unknown.map(withGuess).join(", ")}.`);
+  }
   return remarks;
 }
 
