@@ -1,6 +1,6 @@
 import { execSync } from "node:child_process";
 import { vi } from "vitest";
-import { testAdapter } from "./adapter-contract.js";
+import { testAdapter } from "../../adapter-contract.js";
 
 const setJobLimit = (limit) =>
   execSync(`qconf -sconf | sed '/^#/d; s/^max_u_jobs.*/max_u_jobs ${limit}/' >global && qconf -Mconf global 2>&1`, {

@@ -1,9 +1,9 @@
 // The worker's core alone, in the orders of events that real processes seldom produce.
 import { describe, expect, test } from "vitest";
-import { decodeInline } from "../../src/values/codec.js";
-import { rebuildThrown } from "../../src/values/failure.js";
-import { FREE_MEMORY_AFTER_MS, LOADING_LIMIT_MS, RUNNER_START_LIMIT_MS } from "../../src/worker/core/tuning.js";
-import { WorkerCore } from "../../src/worker/core/worker-core.js";
+import { decodeInline } from "../../../src/values/codec.js";
+import { rebuildThrown } from "../../../src/values/failure.js";
+import { FREE_MEMORY_AFTER_MS, LOADING_LIMIT_MS, RUNNER_START_LIMIT_MS } from "../../../src/worker/core/tuning.js";
+import { WorkerCore } from "../../../src/worker/core/worker-core.js";
 
 const BUDGET_MS = 50;
 const CONTEXT = { cwd: "/project", nodeFlags: [] };

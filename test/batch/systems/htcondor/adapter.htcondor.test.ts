@@ -1,5 +1,5 @@
 import { vi } from "vitest";
-import { testAdapter } from "./adapter-contract.js";
+import { testAdapter } from "../../adapter-contract.js";
 
 testAdapter("htcondor", {
   hold: "hold = true",
