@@ -31,8 +31,9 @@ const DIRECTIONS = Object.fromEntries(
 // These take events and the time, and return what to do, so that the simulation can run them.
 const PURE = ["src/scheduler/core/**", "src/worker/core/**", "src/cluster/policy/**", "src/batch/submit-pacer.ts"];
 const NOT_IN_A_CORE = "A pure core is given the time, and returns instructions.";
-const IMPURE_GLOBALS =
-  "process performance console fetch crypto globalThis Promise queueMicrotask setTimeout setInterval setImmediate";
+const IMPURE_GLOBALS = "process performance console fetch crypto setTimeout setInterval setImmediate".split(" ");
+// A core may not use these either, but a module that it loads may.
+const ALSO_NOT_IN_A_CORE = ["globalThis", "Promise", "queueMicrotask"];
 
 export default defineConfig(
   { ignores: ["dist", "**/.batchpool", "test/functions/fixtures", "test/types/snippets", "test/release/*/types.d.ts"] },
@@ -53,10 +54,16 @@ export default defineConfig(
   {
     files: PURE,
     rules: {
-      "imports/no-io": ["error", ["node:util", "node:v8", "node:stream"]],
+      "imports/no-io": [
+        "error",
+        {
+          harmlessModules: ["node:util", "node:v8", "node:stream"],
+          impureGlobals: [...IMPURE_GLOBALS, "Date.now", "Math.random"],
+        },
+      ],
       "no-restricted-globals": [
         "error",
-        ...IMPURE_GLOBALS.split(" ").map((name) => ({ name, message: NOT_IN_A_CORE })),
+        ...[...IMPURE_GLOBALS, ...ALSO_NOT_IN_A_CORE].map((name) => ({ name, message: NOT_IN_A_CORE })),
       ],
       "no-restricted-properties": [
         "error",

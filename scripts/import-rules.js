@@ -25,6 +25,25 @@ function readImports(file, text) {
   });
 }
 
+const namesByFile = new Map();
+
+/** The names that a file's code refers to, such as `process`, and their members, such as `Date.now`. */
+function namesUsedIn(file) {
+  if (namesByFile.has(file)) return namesByFile.get(file);
+  const names = new Set();
+  const visit = (node, parent) => {
+    if (ts.isTypeNode(node)) return;
+    if (ts.isIdentifier(node) && parent.name !== node) names.add(node.text);
+    if (ts.isPropertyAccessExpression(node) && ts.isIdentifier(node.expression)) {
+      names.add(`${node.expression.text}.${node.name.text}`);
+    }
+    ts.forEachChild(node, (child) => visit(child, node));
+  };
+  visit(ts.createSourceFile(file, readFileSync(file, "utf8"), ts.ScriptTarget.Latest));
+  namesByFile.set(file, names);
+  return names;
+}
+
 /** The shortest chain of imports that starts with `first` and ends with one that `isGoal`. */
 function findChain(first, isGoal, isFollowed) {
   const seen = new Set();
@@ -77,13 +96,13 @@ export const importRules = {
     return chain && `This import leads back here: ${describeChain(chain)}.`;
   }),
 
-  /** Takes the list of Node's modules and packages that do no I/O. */
-  "no-io": importRule((first, { options: [harmless] }) => {
-    const chain = findChain(
-      first,
-      ({ file, specifier }) => file === undefined && !harmless.includes(specifier),
-      ({ isTypeOnly }) => !isTypeOnly,
-    );
-    return chain && `A pure core must not load what may do I/O: ${describeChain(chain)}.`;
+  /** Takes the `harmlessModules` of Node's, and the `impureGlobals` through which a file needs no import to do I/O. */
+  "no-io": importRule((first, { options: [{ harmlessModules, impureGlobals }] }) => {
+    const isImpure = ({ file, specifier }) =>
+      file === undefined
+        ? !harmlessModules.includes(specifier)
+        : impureGlobals.some((name) => namesUsedIn(file).has(name));
+    const chain = findChain(first, isImpure, ({ isTypeOnly }) => !isTypeOnly);
+    return chain && `A pure core must not load what may do I/O or read a clock: ${describeChain(chain)}.`;
   }),
 };
