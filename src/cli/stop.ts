@@ -1,5 +1,5 @@
-import { resolve } from "node:path";
 import type { Command } from "commander";
+import { absolutePath } from "../common/paths.js";
 import type { StopReport } from "../daemon/stop.js";
 import { notify } from "../common/notify.js";
 import { PROJECT_ARGUMENT } from "./scheduler.js";
@@ -15,7 +15,7 @@ export function addStopCommand(program: Command): void {
     .action(async (place: string | undefined, { directory, json }: { directory?: string; json?: boolean }) => {
       const { locateProject } = await import("../daemon/project.js");
       const { stopProject } = await import("../daemon/stop.js");
-      const outcome = await stopProject(locateProject(place), directory && resolve(directory));
+      const outcome = await stopProject(locateProject(place), directory && absolutePath(directory));
       report(outcome, json, describe);
       for (const problem of outcome.problems) notify(`Jobs may remain, so run this again. ${problem}`);
       if (outcome.problems.length > 0) process.exitCode = 1;

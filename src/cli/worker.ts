@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { expandHome } from "../common/paths.js";
 import { parseWorkerFlags, WORKER_FLAGS_HELP } from "../worker/flags.js";
 
 export function addWorkerCommand(program: Command): void {
@@ -12,6 +13,7 @@ export function addWorkerCommand(program: Command): void {
     .addHelpText("after", WORKER_FLAGS_HELP)
     .action(async (args: string[]) => {
       const flags = parseWorkerFlags(args);
+      flags.localDirectory &&= expandHome(flags.localDirectory);
       const { runWorker } = await import("../worker/worker.js");
       await runWorker(flags);
     });

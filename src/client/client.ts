@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { invalidOption } from "../common/errors.js";
 import { parseOptions } from "../common/options.js";
+import { expandHome } from "../common/paths.js";
 import { OPEN_CHANNEL, type Channel, type ChannelSource } from "../protocol/channel.js";
 import type { CommandResult } from "../protocol/command.js";
 import { captureFunction } from "../functions/capture/capture.js";
@@ -143,7 +144,7 @@ export class Client {
       return {
         callee: { name: file, key: `exec ${file}`, payload: null },
         options: mergeTaskOptions(this.#options, parsed),
-        args: [file, args, commandOptionsOf(parsed)],
+        args: [expandHome(file), args, commandOptionsOf(parsed)],
       };
     }) as Future<CommandResult>;
   }
@@ -179,6 +180,6 @@ export async function connect(connectionFile: string | URL, options?: TaskOption
     throw invalidOption("connectionFile", path, "Pass a path, such as `cluster.connectionFile`.");
   }
   const { RemoteChannel } = await import("./remote-channel.js");
-  const channel = await RemoteChannel.open(path, currentRunnerContext());
+  const channel = await RemoteChannel.open(expandHome(path), currentRunnerContext());
   return Client.over(channel, options);
 }

@@ -2,7 +2,8 @@
 // the compiler insists on both. An option that the scheduler or a worker needs is also a field of `TaskSettings`.
 import { fileURLToPath } from "node:url";
 import * as v from "valibot";
-import { counters, duration, flag, size, text, wholeNumber } from "../common/options.js";
+import { counters, duration, flag, size, wholeNumber } from "../common/options.js";
+import { userPath } from "../common/paths.js";
 import type { CommandOptions } from "../protocol/command.js";
 import type { TaskSettings } from "../protocol/messages.js";
 import type { Need } from "../protocol/resources.js";
@@ -105,7 +106,7 @@ export const TASK_OPTIONS = Object.fromEntries(DECLARATIONS.map(([name, { schema
 };
 
 const path = v.pipe(
-  v.union([text, v.instance(URL)], "Use a path."),
+  v.union([userPath, v.instance(URL)], "Use a path."),
   v.transform((value) => (value instanceof URL ? fileURLToPath(value) : value)),
 );
 
@@ -130,7 +131,7 @@ export const STREAM_OPTIONS = {
 const OUTPUT_FIX = 'Use { file: "out.txt" }, "pipe", "ignore" or "inherit".';
 const output = v.optional(
   v.union(
-    [v.picklist(["pipe", "ignore", "inherit"]), v.strictObject({ file: text, append: v.optional(flag) })],
+    [v.picklist(["pipe", "ignore", "inherit"]), v.strictObject({ file: userPath, append: v.optional(flag) })],
     OUTPUT_FIX,
   ),
 );

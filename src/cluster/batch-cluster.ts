@@ -3,6 +3,7 @@ import { toSystemSettings } from "../batch/options/convert.js";
 import type { BatchPoolOptions } from "../batch/options/interfaces.js";
 import { rowsFor } from "../batch/options/row.js";
 import { createAdapter, optionsOfSystem } from "../batch/registry.js";
+import { workingDirectory } from "../common/paths.js";
 import { clusterTagPrefix } from "../master/identity.js";
 import { MasterJobs, type MasterJob } from "../master/master-jobs.js";
 import type { MasterOptions } from "../master/options.js";
@@ -43,7 +44,7 @@ export function defineBatchCluster(
   const settingsOf = (poolOptions: object): PoolSettings => parsePoolOptions(table, options, poolOptions);
   const description = named.chooseVariant?.(settings) ?? named;
   const system = createAdapter(description, toSystemSettings(settings));
-  const site = { description, system, cwd: process.cwd() };
+  const site = { description, system, cwd: workingDirectory() };
   const directory = newSubdirectory(settings.directory);
   return {
     settings,

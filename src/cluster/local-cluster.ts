@@ -1,8 +1,8 @@
 import { availableParallelism } from "node:os";
-import { resolve } from "node:path";
 import type { LocalClusterOptions, WorkerOptions } from "../batch/options/interfaces.js";
 import { rowsFor } from "../batch/options/row.js";
 import { COMMON_OPTIONS } from "../batch/options/table.js";
+import { absolutePath } from "../common/paths.js";
 import type { BackendHost } from "./backends/backend.js";
 import { ProcessBackend, processLogPath, type ProcessPool } from "./backends/local/process-backend.js";
 import { Cluster } from "./cluster.js";
@@ -35,7 +35,7 @@ export function defineLocalCluster(options: LocalClusterOptions): ClusterDefinit
 
 function localPool({ directory, connectionFile }: BackendHost, name: string, settings: WorkerSettings): ProcessPool {
   const { processes, memory = Infinity, gpus = 0, resources = {}, walltime, localDirectory } = settings;
-  const logDirectory = settings.logDirectory && resolve(settings.logDirectory);
+  const logDirectory = settings.logDirectory && absolutePath(settings.logDirectory);
   const cores = settings.cores ?? Math.max(availableParallelism(), processes ?? 1);
   const flags = [...workerFlags(name, { ...settings, cores, gpus }), "--parent-pipe"];
   return {

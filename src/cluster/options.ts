@@ -1,6 +1,6 @@
 // How clusters and their pools read the option table of batch/options/table.ts.
 import { randomBytes } from "node:crypto";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import {
   overlayOptions,
   pickOptions,
@@ -13,6 +13,7 @@ import {
 import type { COMMON_OPTIONS } from "../batch/options/table.js";
 import { invalidOption } from "../common/errors.js";
 import { parseOptions } from "../common/options.js";
+import { absolutePath } from "../common/paths.js";
 import { MiB } from "../common/units.js";
 
 /** The checked options of a batch cluster's pool. */
@@ -47,5 +48,5 @@ export function parsePoolOptions<Table extends OptionTable>(
 /** A path for a cluster's own subdirectory. Names sort by time. */
 export function newSubdirectory(directory: string): string {
   const time = new Date().toISOString().replaceAll(/[-:]|\..*/g, "");
-  return join(resolve(directory), `${time}-${randomBytes(3).toString("hex")}`);
+  return join(absolutePath(directory), `${time}-${randomBytes(3).toString("hex")}`);
 }

@@ -1,12 +1,13 @@
 import { expandVariables } from "../batch/script.js";
 import { programPath } from "../common/package.js";
+import { asUserSpells } from "../common/paths.js";
 import { MiB } from "../common/units.js";
 import type { WorkerSettings } from "./options.js";
 
 export const DEFAULT_POOL = "default";
 
-export function workerProgram({ nodePath = process.execPath }: WorkerSettings): string[] {
-  return [nodePath, programPath("worker.cjs")];
+export function workerProgram({ nodePath = asUserSpells(process.execPath) }: WorkerSettings): string[] {
+  return [nodePath, asUserSpells(programPath("worker.cjs"))];
 }
 
 /** The flags that follow the connection file, except `--local-directory`, whose value a shell must expand. */

@@ -1,10 +1,10 @@
-import { resolve } from "node:path";
 import * as v from "valibot";
 import type { SystemName } from "../batch/registry.js";
 import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { duration, parseOptions } from "../common/options.js";
 import { VERSION } from "../common/package.js";
+import { absolutePath } from "../common/paths.js";
 import { connectionFilePath, readConnectionFile } from "../protocol/connection-file.js";
 import { Link } from "../protocol/link.js";
 import type { AllocationClusterOptions } from "../batch/options/interfaces.js";
@@ -55,7 +55,7 @@ const OPTIONS = {
 export async function ensureScheduler(options: EnsureSchedulerOptions = {}): Promise<string> {
   const { idleTimeout: idleTimeoutMs, cluster, project: place } = parseOptions(OPTIONS, options);
   if (process.env.BATCHPOOL_SCHEDULER) {
-    const connectionFile = resolve(process.env.BATCHPOOL_SCHEDULER);
+    const connectionFile = absolutePath(process.env.BATCHPOOL_SCHEDULER);
     await checkNamedScheduler(connectionFile);
     return connectionFile;
   }

@@ -1,8 +1,8 @@
-import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { findClusterKind } from "../cluster/create-cluster.js";
 import { BatchpoolError, messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
+import { absolutePath } from "../common/paths.js";
 import { formatDuration } from "../common/units.js";
 import { isAlive } from "../host/heartbeat.js";
 import { isRunning } from "../host/process-identity.js";
@@ -81,7 +81,7 @@ export async function readSchedulerStatuses(
   type: "status" | "dashboard",
 ): Promise<ProjectStatus[]> {
   const connectionFile = process.env.BATCHPOOL_SCHEDULER;
-  if (place === undefined && connectionFile) return [await askDaemon(resolve(connectionFile), { type })];
+  if (place === undefined && connectionFile) return [await askDaemon(absolutePath(connectionFile), { type })];
   const statuses = withNamedProjects(locateProject(place)).map(async (project) => {
     const found = await findScheduler(project, () => ({ type }));
     if (found.kind === "unreachable") throw found.error;

@@ -48,8 +48,8 @@ function spawnDetached({ project }: DaemonOptions): ChildProcess {
       cwd: project.root,
       detached: true,
       stdio: ["ignore", log, log, "ipc"],
-      // Each client brings its own loader flags.
-      env: { ...process.env, NODE_OPTIONS: undefined },
+      // PWD keeps the spelling of the directory. Each client brings its own loader flags.
+      env: { ...process.env, PWD: project.root, NODE_OPTIONS: undefined },
     });
   } finally {
     closeSync(log);

@@ -1,11 +1,13 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { invalidOption } from "../common/errors.js";
+import { absolutePath, workingDirectory } from "../common/paths.js";
 import { listDirectory, storageFailed } from "../host/files.js";
 import { joinShell } from "../common/shell.js";
 
 const NAME = /^\w[\w.-]{0,63}$/;
+const DIRECTORY = /\/|^\.\.?$|^~/;
 
 /** A directory, or a name within one. Each user has at most one shared scheduler for it. */
 export interface Project {
@@ -19,14 +21,15 @@ export interface Project {
 /** `project` is a path or a file URL of a directory, or else a name within the working directory. */
 export function locateProject(project: unknown = "."): Project {
   const path = String(project).startsWith("file:") ? fileURLToPath(project as URL) : project;
-  if (typeof path === "string" && (path.includes("/") || path === "." || path === "..")) {
-    if (existsSync(path) && !statSync(path).isDirectory()) {
+  if (typeof path === "string" && DIRECTORY.test(path)) {
+    const root = absolutePath(path);
+    if (existsSync(root) && !statSync(root).isDirectory()) {
       const fix = 'It is a file. For a script\'s directory, write new URL(".", import.meta.url).';
       throw invalidOption("project", path, fix);
     }
-    return projectAt(resolve(path));
+    return projectAt(root);
   }
-  if (typeof path === "string" && NAME.test(path)) return projectAt(process.cwd(), path);
+  if (typeof path === "string" && NAME.test(path)) return projectAt(workingDirectory(), path);
   const fix = 'Give a directory, such as "./analysis", or a name of up to 64 letters, digits, dots and dashes.';
   throw invalidOption("project", project, fix);
 }
@@ -52,7 +55,7 @@ export function daemonLogPath({ stateDirectory }: Project): string {
 export function stopCommand(project: Project): string {
   const words = ["batchpool", "stop"];
   if (project.name !== undefined) words.push(project.name);
-  else if (project.root !== process.cwd()) words.push(project.root);
+  else if (project.root !== workingDirectory()) words.push(project.root);
   const command = `\`${joinShell(words)}\``;
   const hasNamedOnes = withNamedProjects(project).length > 1;
   return hasNamedOnes ? `SIGTERM (${command} ends the named schedulers there too)` : command;

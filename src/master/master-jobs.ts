@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { BatchSite } from "../batch/description.js";
 import { schemasOf } from "../batch/options/row.js";
@@ -10,6 +10,7 @@ import { newTagPrefix } from "../batch/tags.js";
 import { BatchpoolError, invalidOption, messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { parseOptions } from "../common/options.js";
+import { absolutePath } from "../common/paths.js";
 import { formatDuration } from "../common/units.js";
 import { prepareDirectory } from "../protocol/connection-file.js";
 import { isMasterJob } from "./identity.js";
@@ -77,7 +78,7 @@ export class MasterJobs {
     saveScript(scriptPath, script.text, logDirectory);
     const id = await this.#queue(scriptPath);
     const logPath = script.logPath(id);
-    return { id, scriptPath, logPath: logPath && resolve(this.#site.cwd, logPath) };
+    return { id, scriptPath, logPath: logPath && absolutePath(logPath, this.#site.cwd) };
   }
 
   /** The queue's time limit, if the default walltime is above it and may be why the job was turned down. */

@@ -1,6 +1,6 @@
 // The job script of a master job.
 import { createHash } from "node:crypto";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { BatchSite } from "../batch/description.js";
 import { toJobRequest } from "../batch/options/convert.js";
@@ -8,6 +8,7 @@ import { renderJob, type JobScript } from "../batch/script.js";
 import type { JobRequest } from "../batch/system.js";
 import { invalidOption } from "../common/errors.js";
 import { programPath } from "../common/package.js";
+import { absolutePath, asUserSpells } from "../common/paths.js";
 import { joinShell } from "../common/shell.js";
 import { loaderFlags } from "../functions/loader.js";
 import { DEFAULT_MASTER_WALLTIME_SECONDS, withInherited, type SubmitterSettings } from "./inheritance.js";
@@ -33,9 +34,10 @@ export function renderMaster(
 ): MasterScript {
   const { system, cwd } = site;
   const settings = withInherited(site, cluster, own);
-  const { nodePath = process.execPath, nodeOptions = [], walltime = DEFAULT_MASTER_WALLTIME_SECONDS } = settings;
+  const nodePath = settings.nodePath ?? asUserSpells(process.execPath);
+  const { nodeOptions = [], walltime = DEFAULT_MASTER_WALLTIME_SECONDS } = settings;
   const program = findProgram(settings, cwd);
-  const logDirectory = resolve(cwd, settings.logDirectory ?? directory);
+  const logDirectory = absolutePath(settings.logDirectory ?? directory, cwd);
   const requeuing = planRequeuing(site, settings, walltime);
   const request: JobRequest = {
     jobName: `${cluster.jobName ?? "batchpool"}-master`,
@@ -46,7 +48,8 @@ export function renderMaster(
     ...requeuing.request,
   };
   // When the job is cancelled, the batch system ends its clusters' guardians too, so the script does their work.
-  const cancelWorkers = joinShell([nodePath, programPath("guardian.js"), "--master", JSON.stringify(system)]);
+  const guardian = asUserSpells(programPath("guardian.js"));
+  const cancelWorkers = joinShell([nodePath, guardian, "--master", JSON.stringify(system)]);
   const script = renderJob(system, request, {
     ...settings,
     jobScriptPrologue: [...requeuing.prologue, ...(settings.jobScriptPrologue ?? [])],
@@ -62,12 +65,13 @@ export function renderMaster(
 }
 
 function findProgram({ script, args }: MasterSettings, cwd: string): { path: string; args: readonly string[] } {
-  if (script instanceof URL || script?.startsWith("file:")) return { path: fileURLToPath(script), args: args ?? [] };
-  if (script !== undefined) return { path: resolve(cwd, script), args: args ?? [] };
+  if (script instanceof URL || script?.startsWith("file:"))
+    return { path: asUserSpells(fileURLToPath(script)), args: args ?? [] };
+  if (script !== undefined) return { path: absolutePath(script, cwd), args: args ?? [] };
   const [, running, ...runningArgs] = process.argv;
   const isInline = process.execArgv.some((flag) => /^(-e|-p|-pe|--eval|--print)(=|$)/.test(flag));
   if (!running || running === "-" || isInline) throw invalidOption("script", script, "No script is running. Name one.");
-  return { path: running, args: args ?? runningArgs.filter((arg) => arg !== "--submit") };
+  return { path: asUserSpells(running), args: args ?? runningArgs.filter((arg) => arg !== "--submit") };
 }
 
 /** The rest of node's flags, such as `--expose-gc`, without which the script would not run as it does here. */

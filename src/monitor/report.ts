@@ -1,8 +1,9 @@
 import { mkdir, writeFile } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { invalidOption } from "../common/errors.js";
+import { absolutePath } from "../common/paths.js";
 import { storageFailed } from "../host/files.js";
 import { USAGE_INTERVAL_MS } from "../protocol/usage.js";
 import { renderDocument } from "./document.js";
@@ -18,7 +19,7 @@ const CHECK_MS = 20;
 export async function saveReport(source: MonitorSource, file: string | URL): Promise<string> {
   const isPath = file instanceof URL ? file.protocol === "file:" : typeof file === "string" && file !== "";
   if (!isPath) throw invalidOption("path", file, 'Name the file to write, such as "run.html".');
-  const path = file instanceof URL ? fileURLToPath(file) : resolve(file);
+  const path = file instanceof URL ? fileURLToPath(file) : absolutePath(file);
   await awaitUsage(source.recorder);
   const snapshot = takeSnapshot(source, Date.now());
   // Not all logs are kept: those of troubled jobs come first, and then the newest.

@@ -1,4 +1,4 @@
-import { accessSync, chmodSync, constants, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { accessSync, chmodSync, constants, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 import { VERSION } from "../common/package.js";
@@ -23,6 +23,8 @@ export interface Connection {
   heartbeatTimeoutMs: number;
 }
 
+const SET_GROUP_ID = 0o2000;
+
 export const connectionFilePath = (directory: string): string => join(directory, "connection.json");
 export const valuesDirectory = (directory: string): string => join(directory, "values");
 
@@ -31,11 +33,18 @@ export function prepareDirectory(directory: string): void {
   try {
     mkdirSync(dirname(directory), { recursive: true });
     mkdirSync(valuesDirectory(directory), { recursive: true, mode: 0o700 });
-    chmodSync(directory, 0o700);
+    closeToOthers(directory);
     writeFileSync(join(directory, ".gitignore"), "*\n");
   } catch (cause) {
     throw cannotWrite(directory, cause);
   }
+}
+
+/** Keeps the set-group-id bit, by which files get the group that a project's quota belongs to. */
+function closeToOthers(directory: string): void {
+  const { mode } = statSync(directory);
+  // For a user outside the directory's group, any chmod clears that bit.
+  if ((mode & 0o777) !== 0o700) chmodSync(directory, (mode & SET_GROUP_ID) | 0o700);
 }
 
 export function writeConnectionFile(directory: string, connection: Omit<Connection, "protocol" | "version">): void {

@@ -22,7 +22,7 @@ const IN_22_05 = `
   thread-spec= threads-per-core= time/t= time-min= tmp= uid= usage use-min-nodes verbose/v version/V wait/W
   wait-all-nodes= wckey= wrap=`;
 const ADDED_SINCE = `
-  consolidate-segments container-id= external extra= mem-update= oom-kill-step? resources= resv-ports? runtime= segment=
+  consolidate-segments container-id= container-type= external extra= mem-update= oom-kill-step? resources= resv-ports? runtime= segment=
   spread-segments stepmgr tres-bind= tres-per-task=`;
 
 const ALIASES = new Map([

@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { BatchpoolError, codeOf, invalidOption } from "../common/errors.js";
+import { expandHome } from "../common/paths.js";
 import { replaceFile, storageFailed } from "../host/files.js";
 import type { RequestChanges } from "./changes.js";
 import { MAX_SCRIPT_BYTES, scriptError, scriptTooLarge } from "./header.js";
@@ -76,8 +77,9 @@ export async function jobScriptsIn(directory: string): Promise<string[]> {
 }
 
 /** `path` itself if it is a file, or else the one job script in that directory. */
-async function locate(path: string): Promise<string> {
-  if (typeof path !== "string") throw invalidOption("path", path, "Pass the path of a job script or its directory.");
+async function locate(given: string): Promise<string> {
+  if (typeof given !== "string") throw invalidOption("path", given, "Pass the path of a job script or its directory.");
+  const path = expandHome(given);
   const file = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
   if (file.size > MAX_SCRIPT_BYTES && !file.isDirectory()) throw scriptTooLarge(file.size);
   if (!file.isDirectory()) return path;

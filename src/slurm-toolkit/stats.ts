@@ -3,6 +3,7 @@ import * as v from "valibot";
 import { BatchpoolError, invalidOption } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { flag, parseOptions, text } from "../common/options.js";
+import { expandHome } from "../common/paths.js";
 import { commandFailed, runBatchCommand } from "../host/batch-command.js";
 import { slurmEnvironment } from "./commands.js";
 import { readState } from "./job-states.js";
@@ -32,7 +33,7 @@ export async function jobStats(idOrDirectory: string | number, options: JobStats
     throw invalidOption("idOrDirectory", idOrDirectory, 'Pass a job id, such as "123" or "123_4", or a directory.');
   }
 
-  const directory = idOrDirectory;
+  const directory = expandHome(idOrDirectory);
   const stored = await readStatsCache(directory);
   const cached = stored instanceof BatchpoolError ? undefined : stored;
   const jobId = await findJobId(directory, cached?.jobId);

@@ -28,7 +28,9 @@ function collectValues(settings: object, nameIn: (row: OptionRow) => string | un
   for (const [option, row] of Object.entries<OptionRow>(ALL_OPTIONS)) {
     const name = nameIn(row);
     const value = (settings as Record<string, unknown>)[option];
-    if (name !== undefined && value !== undefined) values[name] = value;
+    if (name === undefined || value === undefined) continue;
+    // An empty string means none. Its field is present, so that it replaces a value that it is laid over.
+    values[name] = value === "" ? undefined : value;
   }
   return values;
 }

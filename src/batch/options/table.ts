@@ -17,6 +17,7 @@ import {
   wholeNumber,
   words,
 } from "../../common/options.js";
+import { expandHomeInProgram, userPath } from "../../common/paths.js";
 import * as dask from "./dask.js";
 import type { OptionRow, OptionTable } from "./row.js";
 
@@ -27,7 +28,9 @@ export const EVERY_BATCH_JOB = ["batch", "pool", "master", "stageRequest"] as co
 const EVERY_JOB = ["local", "allocation", ...EVERY_BATCH_JOB] as const;
 const EVERY_SCRIPT = ["batch", "pool", "master", "stage"] as const;
 
-const programAndArguments = v.pipe(words, v.nonEmpty("Name a program."));
+const programAndArguments = v.pipe(words, v.nonEmpty("Name a program."), v.transform(expandHomeInProgram));
+/** An empty string asks for none, even where the cluster, the stage or a file names one. */
+const textOrNone = v.string("Use a string.");
 
 export const COMMON_OPTIONS = {
   // A job's size.
@@ -105,7 +108,7 @@ export const COMMON_OPTIONS = {
     flag: { kind: "text", value: "name", help: "another name for --queue" },
   },
   account: {
-    schema: v.optional(text),
+    schema: v.optional(textOrNone),
     appliesTo: EVERY_BATCH_JOB,
     requestField: "account",
     masterInherits: true,
@@ -113,14 +116,14 @@ export const COMMON_OPTIONS = {
     dask: { project: dask.asText, account: dask.asText },
   },
   qos: {
-    schema: v.optional(text),
+    schema: v.optional(textOrNone),
     appliesTo: EVERY_BATCH_JOB,
     requestField: "qos",
     masterInherits: true,
     flag: { kind: "text", value: "name", help: "the quality of service" },
   },
   constraint: {
-    schema: v.optional(text),
+    schema: v.optional(textOrNone),
     appliesTo: EVERY_BATCH_JOB,
     requestField: "constraint",
     flag: { kind: "text", value: "features", help: "features that the nodes must have" },
@@ -169,7 +172,7 @@ export const COMMON_OPTIONS = {
     dask: { "job-script-epilogue": dask.asLines },
   },
   nodePath: {
-    schema: v.optional(text),
+    schema: v.optional(userPath),
     appliesTo: [...EVERY_WORKER, "master"],
     masterInherits: true,
     flag: { kind: "text", value: "path", help: "the node to run (default: this one)" },
@@ -180,7 +183,7 @@ export const COMMON_OPTIONS = {
     flag: { kind: "list", value: "flag", help: "a flag for node" },
   },
   logDirectory: {
-    schema: v.optional(text),
+    schema: v.optional(userPath),
     appliesTo: [...EVERY_WORKER, "master"],
     masterInherits: true,
     flag: { kind: "text", value: "path", help: "where logs go (default: under --directory)" },
@@ -200,7 +203,7 @@ export const COMMON_OPTIONS = {
     flag: { kind: "counters", value: "name=count", help: "a named counter on each node" },
   },
   localDirectory: {
-    schema: v.optional(text),
+    schema: v.optional(userPath),
     appliesTo: EVERY_WORKER,
     flag: { kind: "text", value: "path", help: "scratch space on each node" },
     dask: { "local-directory": dask.asText },
@@ -218,7 +221,10 @@ export const COMMON_OPTIONS = {
   },
   workerCommand: {
     schema: v.optional(
-      v.union([text, v.pipe(texts, v.nonEmpty("Name a program."))], "Use a string, or an array of strings."),
+      v.union(
+        [text, v.pipe(texts, v.nonEmpty("Name a program."), v.transform(expandHomeInProgram))],
+        "Use a string, or an array of strings.",
+      ),
     ),
     appliesTo: ["batch", "pool"],
     flag: { kind: "text", value: "text", help: "in place of node and the worker's program" },
@@ -231,7 +237,7 @@ export const COMMON_OPTIONS = {
 
   // The scheduler.
   directory: {
-    schema: v.optional(text, ".batchpool"),
+    schema: v.optional(userPath, ".batchpool"),
     appliesTo: EVERY_CLUSTER,
     masterInherits: true,
     flag: { kind: "text", value: "path", help: "a directory that the nodes share (default: .batchpool)" },
@@ -314,7 +320,7 @@ export const COMMON_OPTIONS = {
 // The rows below are for the descriptions of the several systems that have them.
 
 export const PROJECT_OPTION = {
-  schema: v.optional(text),
+  schema: v.optional(textOrNone),
   appliesTo: EVERY_BATCH_JOB,
   requestField: "project",
   masterInherits: true,

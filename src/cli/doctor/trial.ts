@@ -6,6 +6,7 @@ import { describeJobs } from "../../cluster/describe.js";
 import { ClusterRuntime } from "../../cluster/runtime.js";
 import { BatchpoolError, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
+import { workingDirectory } from "../../common/paths.js";
 import { after } from "../../common/timer.js";
 import { formatDuration, GiB } from "../../common/units.js";
 import { logTail } from "../../host/log-tail.js";
@@ -43,7 +44,7 @@ export async function* runTrial(site: DoctorContext, { timeoutMs, isFullSize }: 
   } else {
     const job = outcome.workerlessJob;
     yield passed("job", `Job ${job.id} was accepted.`);
-    yield* diagnoseLog(site.definition.settings, { job, log: await readLog(job), cwd: process.cwd() });
+    yield* diagnoseLog(site.definition.settings, { job, log: await readLog(job), cwd: workingDirectory() });
   }
   const { batchSystem, tagPrefix } = runtime.definition;
   if (batchSystem && ids.length > 0) yield await checkCleanUp(batchSystem, tagPrefix, ids);

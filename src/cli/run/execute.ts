@@ -6,6 +6,7 @@ import type { Fingerprint } from "../../client/checkpoint/fingerprint.js";
 import { Client } from "../../client/client.js";
 import { codeOf, invalidOption, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
+import { expandHome } from "../../common/paths.js";
 import { joinShell } from "../../common/shell.js";
 import type { CommandFailure } from "../../protocol/command.js";
 import type { RunFlags } from "./flags.js";
@@ -104,7 +105,7 @@ function openCheckpoint(
   onFailure: (error: Error) => void,
 ): Checkpoint | undefined {
   if (!flags.checkpoint) return undefined;
-  const request = { path: flags.checkpoint, reuse: flags.reuse ?? false, reuseHint: "add --reuse" };
+  const request = { path: expandHome(flags.checkpoint), reuse: flags.reuse ?? false, reuseHint: "add --reuse" };
   return Checkpoint.open(request, fingerprintOf(template), onFailure);
 }
 

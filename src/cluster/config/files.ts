@@ -5,6 +5,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import type * as Yaml from "yaml";
 import { BatchpoolError, codeOf, invalidOption, messageOf } from "../../common/errors.js";
+import { expandHome } from "../../common/paths.js";
 import { formatSize, KiB } from "../../common/units.js";
 
 const MAX_FILE_BYTES = 256 * KiB;
@@ -33,7 +34,8 @@ export function readSections(path?: string): Map<string, ConfigSection> {
     section.set(key.replace(/^[^.]+/, kebab), entry);
     sections.set(name, section);
   };
-  const files = path === undefined ? usualPlaces().flatMap((place) => filesAt(place, false)) : filesAt(path, true);
+  const files =
+    path === undefined ? usualPlaces().flatMap((place) => filesAt(place, false)) : filesAt(expandHome(path), true);
   for (const file of files) readFile(file, add);
   if (path === undefined) readEnvironment(add);
   return sections;

@@ -1,7 +1,8 @@
-import { basename, resolve } from "node:path";
+import { basename } from "node:path";
 import * as v from "valibot";
 import { invalidOption } from "../../../common/errors.js";
 import { flag, size, texts } from "../../../common/options.js";
+import { absolutePath, userPath } from "../../../common/paths.js";
 import type { BuiltInSystem, FileTransfer } from "../../description.js";
 import { asLines, asSize, asText } from "../../options/dask.js";
 import { COMMON_OPTIONS, EVERY_BATCH_JOB } from "../../options/table.js";
@@ -22,6 +23,8 @@ export interface HTCondorTransferOptions {
 
 /** The keys that size a job or name its logs, as `parse` spells them: in lower case, and without underscores. */
 const ONLY_FOR_WORKERS = /^(my\.)?(request|requiregpus|gpus|allowed(job|execute)duration)|^(output|error)/;
+
+const paths: v.GenericSchema<readonly string[], string[]> = v.array(userPath, "Use an array of paths.");
 
 const directivesAsPairs = v.pipe(
   v.record(v.string(), v.union([v.string(), v.number(), v.boolean()])),
@@ -52,7 +55,7 @@ export const HTCONDOR = {
       flag: { kind: "switch", help: "for nodes that cannot see --directory" },
     },
     transferFiles: {
-      schema: v.optional(texts),
+      schema: v.optional(paths),
       appliesTo: ["batch", "pool"],
       flag: { kind: "list", value: "path", help: "a file or directory to copy to each job" },
     },
@@ -96,7 +99,7 @@ function planTransfer(
     throw invalidOption("jobExtraDirectives", usersList, "It would drop the connection file. Use `transferFiles`.");
   }
   return {
-    files: [connectionFile, ...(transferFiles ?? []).map((path) => resolve(path))],
+    files: [connectionFile, ...(transferFiles ?? []).map((path) => absolutePath(path))],
     connectionFile: { shell: `"$_CONDOR_SCRATCH_DIR/${basename(connectionFile)}"` },
   };
 }

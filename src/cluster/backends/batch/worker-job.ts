@@ -1,8 +1,9 @@
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import type { BatchSite, GrantedResources, SystemDescription } from "../../../batch/description.js";
 import { toJobRequest } from "../../../batch/options/convert.js";
 import { expandVariables, renderJob, type JobScript } from "../../../batch/script.js";
 import type { BatchSystem, JobRequest, ShellWord } from "../../../batch/system.js";
+import { absolutePath } from "../../../common/paths.js";
 import { MiB } from "../../../common/units.js";
 import type { PoolSettings } from "../../options.js";
 import type { PoolConfig } from "../../policy/types.js";
@@ -23,7 +24,7 @@ export interface WorkerJob {
 /** The job that a pool's options describe. */
 export function describeWorkerJob(site: BatchSite, host: BackendHost, name: string, settings: PoolSettings): WorkerJob {
   const { description, system, cwd } = site;
-  const logDirectory = resolve(cwd, settings.logDirectory ?? host.directory);
+  const logDirectory = absolutePath(settings.logDirectory ?? host.directory, cwd);
   const transfer = description.planTransfer?.(settings, host.connectionFile);
   const request: JobRequest = {
     jobName: name === DEFAULT_POOL ? "batchpool" : `batchpool-${name}`,

@@ -1,4 +1,5 @@
 import { basename, join } from "node:path";
+import { workingDirectory } from "../../../common/paths.js";
 import { logTail } from "../../../host/log-tail.js";
 import type { JobOutcome, JobStatus, SubmitResult } from "../../../batch/system.js";
 import { BatchpoolError, messageOf } from "../../../common/errors.js";
@@ -32,7 +33,7 @@ export class ProcessBackend implements Backend {
   readonly #host: BackendHost;
   readonly #describePool: (name: string, options: object) => ProcessPool;
   readonly #jobs = new Map<string, ProcessJob>();
-  readonly #cwd = process.cwd();
+  readonly #cwd = workingDirectory();
   #lastId = 0;
 
   constructor(host: BackendHost, describePool: (name: string, options: object) => ProcessPool) {
