@@ -9,7 +9,7 @@ import type { Need, WorkerResources } from "./resources.js";
 export type EntriesOf<Type> = { [Key in keyof Required<Type>]: v.GenericSchema<Type[Key]> };
 
 export const count = v.custom<number>(isCount);
-export const positiveCount = v.pipe(count, v.minValue(1));
+const positiveCount = v.pipe(count, v.minValue(1));
 export const amount = v.pipe(v.number(), v.minValue(0));
 export const bytes = v.custom<Uint8Array>((input) => input instanceof Uint8Array);
 export const fileName = v.pipe(v.string(), v.regex(FILE_NAME));

@@ -4,7 +4,7 @@ import { FRAME_BYTES } from "../values/limits.js";
 import type { ChunkReply, ChunkRequest } from "./messages.js";
 
 /** A chunk and the request around it fit in one frame. */
-export const CHUNK_BYTES = FRAME_BYTES - 1024;
+const CHUNK_BYTES = FRAME_BYTES - 1024;
 const CHUNKS_IN_FLIGHT = 6;
 
 interface Waiter {

@@ -3,10 +3,10 @@ import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { FILE_NAME, writerOf, type DirectoryStore } from "../values/store.js";
 
-/** Peers often go together, and one look then serves them all. */
-const FIRST_SWEEP_MS = 500;
-/** A runner whose worker is frozen or cut off may write its result much later. */
-const LATER_SWEEPS_MS = 60_000;
+/** How soon after a peer has gone to look for its files. Peers often go together, and one look then serves them all. */
+const FIRST_LOOK_MS = 500;
+/** The looks go on, because a runner whose worker is frozen or disconnected may write its result much later. */
+const LATER_LOOKS_MS = 60_000;
 
 /** Deletes stored values: those that the scheduler is done with, and those of lost peers that it never heard of. */
 export class ValueCleaner {
@@ -23,7 +23,7 @@ export class ValueCleaner {
     rm(this.store.pathOf(file), { force: true }).catch((error) => this.complain(error));
   }
 
-  deleteOrphansSoon(inMs = FIRST_SWEEP_MS): void {
+  deleteOrphansSoon(inMs = FIRST_LOOK_MS): void {
     if (this.isStopped || this.dueAt <= Date.now() + inMs) return;
     this.dueAt = Date.now() + inMs;
     clearTimeout(this.timer);
@@ -37,7 +37,7 @@ export class ValueCleaner {
 
   private async deleteOrphans(): Promise<void> {
     this.dueAt = Infinity;
-    this.deleteOrphansSoon(LATER_SWEEPS_MS);
+    this.deleteOrphansSoon(LATER_LOOKS_MS);
     for (const file of await readdir(this.store.directory)) {
       const writer = writerOf(file);
       if (FILE_NAME.test(file) && writer !== 0 && !this.isInUse(file, writer)) this.delete(file);

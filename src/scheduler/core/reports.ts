@@ -15,7 +15,9 @@ export function onReport(state: SchedulerState, worker: WorkerState, report: Rep
   checkReport(batch, report);
 
   let failures = 0;
-  if (outcomes.length === batch.size && batch.ranges.length < batch.size && areSmallResults(outcomes)) {
+  // A batch in which a task was cancelled, or that has had a report, has been expanded already.
+  const isUnexpanded = batch.ranges.length < batch.size;
+  if (isUnexpanded && outcomes.length === batch.size && areSmallResults(outcomes)) {
     settleWholeBatch(state, batch, outcomes);
   } else {
     expandBatch(batch);
