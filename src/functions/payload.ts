@@ -1,14 +1,56 @@
 // What is sent for a function. capture/capture.ts has an overview.
 
 /** A function and all that it reaches. It is a flat table, so that cycles and long chains need no recursion. */
-export interface Payload {
-  /** One for each value. The first is the function itself. */
-  parts: Part[];
+export interface Payload extends ValueTable {
+  /** The modules in which `originals` are looked for. The parts load them anyway, directly or not. */
+  sources?: ImportPart[];
   /** Whether a task could change one of the values. */
   hasState?: boolean;
   /** Absent when no part loads a module. */
   loading?: Loading;
 }
+
+/**
+ * The values of a payload. A checkpoint's fingerprint is computed from `parts`, so what was learned about a value
+ * without changing how it is packed is listed beside them. See refinements.ts.
+ */
+export interface ValueTable {
+  /** One for each value. The first is the function itself. */
+  parts: Part[];
+  locks?: Lock[];
+  originals?: Original[];
+}
+
+/** What `Object.freeze` and its relatives have done to a value. */
+export interface Lock {
+  of: PackedValue;
+  /** It is the `prototype` of that function which is locked. */
+  isOfPrototype?: true;
+  level?: "freeze" | "seal" | "preventExtensions";
+  /** The keys of the properties that are not writable, and of those that are not configurable. */
+  readOnly: PackedValue[];
+  permanent: PackedValue[];
+}
+
+/** A value that travels as a copy, and that a module holds too. A runner uses the module's own if the two are equal. */
+export interface Original {
+  copy: PackedValue;
+  /** An index into `Payload.sources`. */
+  source: number;
+  /** The way from that module to the value. */
+  steps: Step[];
+  /** What a runner says if the two are not equal. */
+  warning?: string;
+}
+
+export type Step =
+  /** A property. */
+  | string
+  /** A variable that a function captures. */
+  | { variable: string }
+  /** An index into a set's members, or into a map's keys and values in turn. */
+  | { entry: number }
+  | { inherited: true };
 
 /** What a runner must know before it loads the modules of a payload. */
 export interface Loading {
@@ -33,13 +75,15 @@ export type Part =
   | { kind: "global"; path: string[] }
   /** The `prototype` of a function. */
   | { kind: "prototype"; of: PackedValue }
+  /** The method, getter or setter of this name that a class declares, even if the class has replaced it since. */
+  | { kind: "member"; of: PackedValue; name: string; isStatic: boolean }
   | { kind: "symbol"; description: string | undefined; registered: boolean }
   /** A variable that functions assign to. They all reach it as `name.value`. */
   | { kind: "box"; value: PackedValue }
   /** The `require`, or the `import()` and `import.meta`, of the file at this URL. */
   | { kind: "require" | "importer"; from: string }
   /** The result of `target.bind(...args)`, `new target(...args)` or `target(...args)`. */
-  | { kind: "bind" | "construct" | "call"; target: PackedValue; args: PackedValue[] };
+  | { kind: "bind" | "construct" | "call"; target: PackedValue; args: PackedValue[]; properties?: Property[] };
 
 export interface FunctionPart {
   kind: "function";
@@ -54,6 +98,8 @@ export interface FunctionPart {
   properties: Property[];
   /** What the function's `prototype` inherits from, and the properties that were added to it. */
   prototype?: { parent: PackedValue; properties: Property[] };
+  /** The members that a class declares, and that were deleted from it. */
+  deleted?: { key: string; isStatic: boolean }[];
 }
 
 export interface Code {
@@ -67,6 +113,10 @@ export interface Code {
   names: string[];
   /** The indices of the names that are needed to define a class, and not only to use it. */
   early: number[];
+  /** The function does more with itself than to call itself, so it may change its own properties. */
+  usesItself?: true;
+  /** The names whose declaration has not run yet, so that using one throws. */
+  uninitialised?: string[];
 }
 
 export interface ObjectPart {
@@ -78,6 +128,10 @@ export interface ObjectPart {
   /** A set's members, or a map's keys and values in turn. */
   entries: PackedValue[];
   properties: Property[];
+  /** An error's stack. */
+  stack?: string;
+  /** This part has only some properties of an object that also travels whole. A runner uses that one instead. */
+  whole?: PackedValue;
 }
 
 export interface Property {
@@ -95,6 +149,8 @@ export interface ImportPart {
   path: string[];
   /** The part is a box whose `value` is always the current export, because the module may assign to that. */
   live?: true;
+  /** A task may assign to the export at `path`. A runner takes this value, or this other export, which cannot change. */
+  instead?: { value: Primitive } | { path: string[] };
 }
 
 export interface ModuleReference {
@@ -114,6 +170,8 @@ export interface ModuleReference {
 export const IMPORTER = "$mport";
 /** Stands for the expression after `extends` in shipped code. */
 export const PARENT = "$uper";
+/** The method of a box that gives its value. To call `name.value()` would make the box the call's `this`. */
+export const BOX_READER = "read";
 /** Shipped code appears in stack traces as this prefix, followed by its id. */
 export const CODE_URL = "batchpool:function:";
 

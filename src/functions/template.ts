@@ -1,28 +1,39 @@
 // Closures made in a loop have the same code, and differ only in their variables. So a closure's payload is split in
 // two: the template, which is sent once for all of them, and the bindings, which are sent with each task.
-import { type FunctionPart, isFromModule, type Part, type Payload } from "./payload.js";
+import { type FunctionPart, isFromModule, type Part, type Payload, type ValueTable } from "./payload.js";
 
-export interface ClosureTemplate extends Omit<Payload, "parts"> {
+export interface ClosureTemplate extends Omit<Payload, keyof ValueTable> {
   /** The code and the imports of the payload's parts, at the indices of those parts. */
   sharedParts: Partial<Part>[];
 }
 
-/** For each part of the payload, the fields that the template lacks. */
-export type ClosureBindings = Partial<Part>[];
+export interface ClosureBindings extends Omit<ValueTable, "parts"> {
+  /** For each part of the payload, the fields that the template lacks. */
+  parts: Partial<Part>[];
+}
 
 /** The template and the bindings, or undefined if the payload is all code and imports, and so has no bindings. */
-export function separate({ parts, ...rest }: Payload): [ClosureTemplate, ClosureBindings] | undefined {
-  if (parts.every(isAllShared)) return undefined;
+export function separate(payload: Payload): [ClosureTemplate, ClosureBindings] | undefined {
+  const { parts, locks, originals, ...rest } = payload;
+  // A function that can reach itself needs bindings, which is how a runner knows to keep tasks from sharing it.
+  if (parts.every(isAllShared) && !parts.some(canChangeItself) && !locks && !originals) return undefined;
   const halves = parts.map(splitPart);
   const sharedParts = halves.map(({ shared }) => shared);
   // Empty entries at the end are dropped, so that closures over lists of different lengths have the same template.
   sharedParts.length = sharedParts.findLastIndex(({ kind }) => kind !== undefined) + 1;
-  return [{ ...rest, sharedParts }, halves.map(({ own }) => own)];
+  const bindings: ClosureBindings = { parts: halves.map(({ own }) => own) };
+  if (locks) bindings.locks = locks;
+  if (originals) bindings.originals = originals;
+  return [{ ...rest, sharedParts }, bindings];
 }
 
-/** The parts of the payload that `separate` was given. */
-export function combine({ sharedParts }: ClosureTemplate, bindings: ClosureBindings): Part[] {
-  return bindings.map((own, index) => ({ ...sharedParts[index], ...own }) as Part);
+/** The values of the payload that `separate` was given. */
+export function combine({ sharedParts }: ClosureTemplate, bindings: ClosureBindings): ValueTable {
+  return { ...bindings, parts: bindings.parts.map((own, index) => ({ ...sharedParts[index], ...own }) as Part) };
+}
+
+function canChangeItself(part: Part): boolean {
+  return part.kind === "function" && part.code.usesItself === true;
 }
 
 function splitPart(part: Part): { shared: Partial<Part>; own: Partial<Part> } {

@@ -159,7 +159,7 @@ describe("what cannot travel is named, with the way out", () => {
   class Secretive {}
   class Maker {
     make() {
-      return () => this;
+      return ({ [hidden]: option }) => option ?? this;
     }
   }
   test.each([
@@ -173,7 +173,7 @@ describe("what cannot travel is named, with the way out", () => {
     [Account.prototype.read, "uses the private member #balance"],
     [Counter, "private static field #count"],
     [Object.assign(new Secretive(), { [hidden]: 1 }), "`value[Symbol(hidden)]`, which is kept under a symbol"],
-    [new Maker().make(), "`this` (through `value`), which belongs to a call that has returned. Copy what it needs"],
+    [new Maker().make(), "`this` (through `value`), which the engine does not show for this function. Copy"],
   ])("case %#", (value, message) => {
     expect(refusal(() => value)).toContain(message);
   });

@@ -1,56 +1,23 @@
-// Two things are not among a function's scopes: an arrow function's `this`, and the module from which a function was
-// imported. Both can often be seen in the calls that are submitting it, by pausing the debugger and reading the stack.
+// A function's scopes do not say from which module it was imported. That can often be seen in the calls that are
+// submitting it, by pausing the debugger and reading the stack.
 import type { Debugger } from "node:inspector";
 import { isBuiltin } from "node:module";
 import type { Scope } from "eslint";
 import type { ImportPart } from "../payload.js";
-import type { ClosureSite } from "./closure.js";
+import { evaluateInFrame, withPauses } from "./debugger.js";
 import { declarationsOf } from "./declarations.js";
-import { post, valuesOf, withDebugger } from "./inspector.js";
 import { isProjectFile } from "./module-graph.js";
-import { isSameRange, rangeOf, walk } from "./parser.js";
 import { knownScripts, offsetOf, refreshScripts, type Script } from "./scripts.js";
 
 /** One frame of the current stack. */
 interface Caller {
   script: Script;
   scope: Scope.Scope | undefined;
-  /** Evaluates an expression in the frame. Gives undefined if it throws. */
-  evaluate(expression: string): { value: unknown } | undefined;
+  frame: Debugger.CallFrame;
 }
 
 /** How many levels of properties to search below an imported value. */
 const IMPORT_SEARCH_DEPTH = 2;
-
-/** The `this` of an arrow function, if the function in which it was written is on the stack. */
-export function surroundingThis(site: ClosureSite): { value: unknown } | undefined {
-  // An arrow function that was stored or returned may come from an earlier call, which had another `this`.
-  if (!isArgumentOrLocalVariable(site)) return undefined;
-  const owner = scopeOfThis(site.scope);
-  return searchCallers(
-    (script) => script === site.declarations.script,
-    (caller) => (scopeOfThis(caller.scope) === owner ? caller.evaluate("this") : undefined),
-  );
-}
-
-function isArgumentOrLocalVariable({ declarations: { parsed }, range }: ClosureSite): boolean {
-  if (!parsed) return false;
-  let found = false;
-  walk(parsed.program, (node, parent) => {
-    const nodeRange = rangeOf(node);
-    if (isSameRange(nodeRange, range)) {
-      found ||= parent?.type === "CallExpression" || parent?.type === "VariableDeclarator";
-    }
-    return nodeRange[0] <= range[0] && range[1] <= nodeRange[1];
-  });
-  return found;
-}
-
-/** The nearest scope that has a `this` of its own. */
-function scopeOfThis(scope: Scope.Scope | null | undefined): Scope.Scope | undefined {
-  const owner = scope?.variableScope;
-  return owner?.block.type === "ArrowFunctionExpression" ? scopeOfThis(owner.upper) : owner;
-}
 
 /**
  * References to the functions and namespaces that the project's code on the stack has imported. Nothing else tells
@@ -62,7 +29,7 @@ export function callersImports(): Map<unknown, ImportPart> {
   // The texts of scripts cannot be fetched while the debugger is paused.
   refreshScripts(isUsersCode);
   const seen = new Set<Scope.Scope>();
-  searchCallers(isUsersCode, (caller) => {
+  forEachCaller(isUsersCode, (caller) => {
     for (let scope = caller.scope; scope && !seen.has(scope); scope = scope.upper ?? undefined) {
       seen.add(scope);
       for (const name of scope.set.keys()) {
@@ -70,7 +37,8 @@ export function callersImports(): Map<unknown, ImportPart> {
         const origin = reference ?? alias;
         if (!origin) continue;
         const part: ImportPart = { kind: "import", module: origin.module, path: origin.path };
-        recordImport(caller.evaluate(name)?.value, part, reference ? IMPORT_SEARCH_DEPTH : 0, imports);
+        const { value } = evaluateInFrame(caller.frame, name);
+        recordImport(value, part, reference ? IMPORT_SEARCH_DEPTH : 0, imports);
       }
     }
   });
@@ -103,43 +71,21 @@ function isNamespace(value: object): boolean {
   return Reflect.get(value, Symbol.toStringTag) === "Module" || Object.hasOwn(value, "__esModule");
 }
 
-/** Calls `look` for each frame in a wanted script, innermost first, until it returns something. */
-function searchCallers<T>(
-  isWanted: (script: Script) => boolean,
-  look: (caller: Caller) => T | undefined,
-): T | undefined {
+/** Calls `look` for each frame in a wanted script, innermost first. */
+function forEachCaller(isWanted: (script: Script) => boolean, look: (caller: Caller) => void): void {
   const wanted = knownScripts().filter(isWanted);
   const scriptsById = new Map(wanted.map((script) => [script.id, script]));
-  let found: T | undefined;
-  let failure: { error: unknown } | undefined;
-  const onPause = ({ callFrames }: Debugger.PausedEventDataType): void => {
-    try {
-      for (const { callFrameId, location } of callFrames) {
-        const script = scriptsById.get(location.scriptId);
-        if (!script) continue;
-        const offset = offsetOf(script, location);
-        const scope = declarationsOf(script).scopeAround([offset, offset + 1]);
-        found = look({ script, scope, evaluate: (expression) => evaluate(callFrameId, expression) });
-        if (found !== undefined) break;
-      }
-    } catch (error) {
-      // Node would turn an error in this listener into a warning.
-      failure = { error };
-    } finally {
-      post("Debugger.resume");
+  const onPause = (frames: Debugger.CallFrame[]): "resume" => {
+    for (const frame of frames) {
+      const script = scriptsById.get(frame.location.scriptId);
+      if (!script) continue;
+      const offset = offsetOf(script, frame.location);
+      look({ script, frame, scope: declarationsOf(script).scopeAround([offset, offset + 1]) });
     }
+    return "resume";
   };
-  withDebugger("Debugger.paused", onPause, () => {
+  withPauses(onPause, () => {
     // eslint-disable-next-line no-debugger -- our own session hears it, and resumes at once
     debugger;
   });
-  if (failure) throw failure.error;
-  return found;
-}
-
-function evaluate(callFrameId: string, expression: string): { value: unknown } | undefined {
-  // The engine releases the group "backtrace" when it resumes.
-  const parameters = { callFrameId, expression, silent: true, objectGroup: "backtrace" };
-  const reply = post<Debugger.EvaluateOnCallFrameReturnType>("Debugger.evaluateOnCallFrame", parameters);
-  return reply.exceptionDetails ? undefined : { value: valuesOf([reply.result])[0] };
 }

@@ -4,32 +4,40 @@
 // 1. syntax.ts parses the function's source, and finds its free variables. A function that has none travels as its
 //    source alone, and needs none of the next steps.
 // 2. closure.ts reads the values of those variables through V8's inspector. declarations.ts parses the script around
-//    the function, to learn which of them are imports, and which are assigned to.
+//    the function, to learn which of them are imports, and which are assigned to. What a scope does not show, which is
+//    an arrow function's `this` and which closures share a variable, is read from inside a call (debugger.ts).
 // 3. The `Packer` turns every value that is reached into a numbered part of the `Payload` (../payload.ts):
-//    - by reference, if a runner has the value too: a global, or a module's export (known-values.ts). The driver's own
-//      script is never referred to, because loading it would run it (module-graph.ts).
+//    - by reference, if a runner has the value too: a global, or a module's export (known-values.ts) that the driver has
+//      not assigned to (exports.ts). The driver's own script is never referred to, because loading it would run it
+//      (module-graph.ts).
 //    - by source, for any other function. Its variables are packed in turn (pack-function.ts, pack-variables.ts).
 //    - by copy, for objects (pack-object.ts). Plain data needs no part, and is left to the codec (plain-data.ts).
 //    Anything else is refused with `NOT_SERIALIZABLE`, and the path by which it was reached (path.ts).
-// 4. For `submit`, ../template.ts splits the payload, so that closures of one function send their code only once.
+// 4. reconcile.ts looks at what the task reaches through its imports. It lists the copies that a module has too, such as
+//    the members of an enum, and warns of state that the driver has changed in a module (settings.ts).
+// 5. For `submit`, ../template.ts splits the payload, so that closures of one function send their code only once.
 //
 // Restore, in the runner (../restore), loads the modules that the parts refer to, and then builds the parts. Each is
 // first created empty and then filled in, so parts may refer to one another in cycles. If a task throws, ../stack.ts
 // points its stack back at the driver's files.
 //
 // A checkpoint's fingerprint is computed from the parts, indices included. To change which parts are made, or in
-// which order, makes users' stored checkpoints mismatch.
+// which order, makes users' stored checkpoints mismatch. ../refinements.ts lists what can be added without that.
 import { isDeepStrictEqual } from "node:util";
-import { invalidOption } from "../../common/errors.js";
+import { codeOf, invalidOption } from "../../common/errors.js";
+import { notifyOnce } from "../../common/notify.js";
 import { moduleTaskPart } from "../module-task.js";
-import { isFromModule, type ModuleReference, type Part, type Payload } from "../payload.js";
+import { isFromModule, type Part, type Payload } from "../payload.js";
+import { shortHash, sourceOf } from "../source.js";
+import { fileOf } from "./import-changes.js";
 import type { AnyFunction } from "./inspector.js";
-import { driverFiles, loadingFor, resolveFile } from "./module-graph.js";
+import { driverFiles, loadingFor } from "./module-graph.js";
 import { functionName, isBare, packBareFunction, packFunction } from "./pack-function.js";
 import { packObject } from "./pack-object.js";
-import { Packer } from "./packer.js";
-import { cannotTravel } from "./path.js";
-import { shortHash, sourceOf, type Syntax, syntaxOf } from "./syntax.js";
+import { type Fallback, Packer } from "./packer.js";
+import { cannotTravel, type ValuePath } from "./path.js";
+import { reconcile } from "./reconcile.js";
+import { type Syntax, syntaxOf } from "./syntax.js";
 
 export interface CapturedFunction {
   name: string;
@@ -44,8 +52,7 @@ const permanentCaptures = new WeakMap<AnyFunction, CapturedFunction>();
 /** Functions without free variables. All that have the same source and name share a capture. */
 const selfContainedCaptures = new WeakMap<Syntax, CapturedFunction>();
 /** The latest capture of each source that holds nothing that a task could change. */
-const statelessCaptures = new WeakMap<Syntax | AnyFunction, CapturedFunction>();
-const resolvedFiles = new WeakMap<ModuleReference, string | undefined>();
+const statelessCaptures = new WeakMap<Syntax | AnyFunction, { values: Payload; captured: CapturedFunction }>();
 
 /**
  * Captures a function with everything that it refers to. Returns the same object as an earlier call did when runners
@@ -62,8 +69,17 @@ export function captureFunction(fn: AnyFunction): CapturedFunction {
     return captured;
   }
   const syntax = syntaxOf(sourceOf(fn));
-  if (syntax?.free.size === 0 && isBare(fn, syntax)) return captureSelfContained(fn, syntax);
-  return captureWithPacker(fn, syntax);
+  // A function that uses its own name could read properties that it is given later, or mean another function by it.
+  if (!syntax || syntax.free.size > 0 || syntax.ownName || !isBare(fn, syntax)) return captureWithPacker(fn, syntax);
+  const captured = syntax.dependsOnMode ? captureWithPacker(fn, syntax) : captureSelfContained(fn, syntax);
+  permanentCaptures.set(fn, captured);
+  return captured;
+}
+
+/** Packs any object as a function's captured values are packed. `name` is what messages call it. */
+export function packValue(value: object, name: string): Payload {
+  const path = { key: name };
+  return withLoading(pack(value, path), path);
 }
 
 function captureSelfContained(fn: AnyFunction, syntax: Syntax): CapturedFunction {
@@ -73,23 +89,35 @@ function captureSelfContained(fn: AnyFunction, syntax: Syntax): CapturedFunction
     captured = { name, key: syntax.id, payload: { parts: [packBareFunction(fn, syntax)] } };
     selfContainedCaptures.set(syntax, captured);
   }
-  // A function that uses its own name could read properties that it is given later.
-  if (!syntax.ownName) permanentCaptures.set(fn, captured);
   return captured;
 }
 
 function captureWithPacker(fn: AnyFunction, syntax: Syntax | undefined): CapturedFunction {
   const name = taskName(fn);
-  const packer = new Packer({ packFunction, packObject });
-  const parts = packer.packTask(fn, functionName(fn));
-  const { hasState } = packer;
+  const values = pack(fn, { key: functionName(fn) });
   const last = statelessCaptures.get(syntax ?? fn);
-  if (last && !hasState && isDeepStrictEqual(last.payload.parts, parts)) return last;
+  if (last && !values.hasState && isDeepStrictEqual(last.values, values)) return last.captured;
 
-  const key = syntax?.id ?? keyWithoutSource(name, parts);
-  const captured = { name, key, payload: { ...payloadOf(parts, name), hasState } };
-  if (!hasState) statelessCaptures.set(syntax ?? fn, captured);
+  const key = syntax?.id ?? keyWithoutSource(name, values.parts);
+  const captured = { name, key, payload: withLoading(values, { key: name }) };
+  if (!values.hasState) statelessCaptures.set(syntax ?? fn, { values, captured });
   return captured;
+}
+
+/** Gives the payload but for its `loading`. If something is refused, it tries again with each fallback that may help. */
+function pack(root: object, path: ValuePath, fallbacks = new Set<Fallback>()): Payload {
+  const packer = new Packer({ packFunction, packObject }, fallbacks);
+  let payload: Payload;
+  try {
+    const table = packer.packRoot(root, path);
+    payload = { ...table, ...reconcile(packer, table.parts, path), hasState: packer.hasState };
+  } catch (error) {
+    const [fallback] = packer.untriedFallbacks;
+    if (fallback === undefined || codeOf(error) !== "NOT_SERIALIZABLE") throw error;
+    return pack(root, path, fallbacks.add(fallback));
+  }
+  for (const { topic, message } of packer.warnings) notifyOnce(topic, message);
+  return payload;
 }
 
 function taskName(fn: AnyFunction): string {
@@ -101,22 +129,17 @@ function keyWithoutSource(name: string, [root]: Part[]): string {
   return shortHash(isReference ? JSON.stringify(root) : name);
 }
 
-function payloadOf(parts: Part[], name: string): Payload {
-  if (!parts.some(isFromModule)) return { parts };
-  const imported = importedFiles(parts);
+function withLoading(payload: Payload, path: ValuePath): Payload {
+  const { parts, sources = [] } = payload;
+  if (!parts.some(isFromModule)) return payload;
+  const imported = [...parts, ...sources].flatMap((part) =>
+    part.kind === "import" ? (fileOf(part.module) ?? []) : [],
+  );
   const script = imported.find((file) => driverFiles().includes(file));
   if (script) {
     const what = `is a module task in ${script}, the driver's own script, which is never run on a worker`;
-    throw cannotTravel({ key: name }, what, "Pass the function itself, or move it to another module.");
+    throw cannotTravel(path, what, "Pass the function itself, or move it to another module.");
   }
   const callsImport = parts.some(({ kind }) => kind === "importer");
-  return { parts, loading: loadingFor(imported, callsImport) };
-}
-
-function importedFiles(parts: Part[]): string[] {
-  return parts.flatMap((part) => {
-    if (part.kind !== "import") return [];
-    if (!resolvedFiles.has(part.module)) resolvedFiles.set(part.module, resolveFile(part.module));
-    return resolvedFiles.get(part.module) ?? [];
-  });
+  return { ...payload, loading: loadingFor(imported, callsImport) };
 }

@@ -3,10 +3,11 @@
 // A loop makes a new closure for each `submit`, and reading each through the inspector is most of what a submit costs.
 // If their source occurs only once in the program and uses only constants of the top level, they are all alike, so
 // one can stand for the rest. That makes such a `submit` about three times as fast.
+import { sourceOf } from "../source.js";
 import { Closure } from "./closure.js";
 import type { AnyFunction } from "./inspector.js";
 import { isNodeScript, knownScripts, refreshScripts } from "./scripts.js";
-import { sourceOf, type Syntax, syntaxOf } from "./syntax.js";
+import { type Syntax, syntaxOf } from "./syntax.js";
 
 /** Reading this many closures costs about as much as searching the program for their source. */
 const LONG_LOOP = 200;

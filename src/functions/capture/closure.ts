@@ -1,9 +1,10 @@
 import type { Debugger } from "node:inspector";
 import type { Scope } from "eslint";
-import type { ImportPart } from "../payload.js";
+import { isSloppyFunction } from "./code.js";
+import { evaluateInside } from "./debugger.js";
 import { type Declaration, declarationsOf, type ScriptDeclarations } from "./declarations.js";
-import { type AnyFunction, type FunctionInternals, internalsOf, readVariable, type ScopeValues } from "./inspector.js";
-import { contains, isSameRange, type SourceRange } from "./parser.js";
+import { type AnyFunction, type FunctionInternals, internalsOf, lookUp, type ScopeValues } from "./inspector.js";
+import { contains, type SourceRange } from "./parser.js";
 import { offsetOf, type Script, scriptWithId, textOf } from "./scripts.js";
 import type { Syntax, VariableUse } from "./syntax.js";
 
@@ -13,6 +14,8 @@ export interface CapturedVariable {
   use: VariableUse;
   value: unknown;
   declaration: Declaration;
+  /** Its declaration has not run yet, so that using it throws. */
+  isUninitialised?: boolean;
 }
 
 /** The place in a script where a function was written. All closures of the function share it. */
@@ -32,7 +35,8 @@ export class ClosureSite {
   }
 
   declarationOf(name: string): Declaration {
-    const declaration = this.#declarationsByName.get(name) ?? this.declarations.declarationOf(name, this.scope);
+    const [start] = this.range;
+    const declaration = this.#declarationsByName.get(name) ?? this.declarations.declarationOf(name, this.scope, start);
     this.#declarationsByName.set(name, declaration);
     return declaration;
   }
@@ -45,12 +49,14 @@ export class Closure {
   readonly fn: AnyFunction;
   readonly syntax: Syntax;
   readonly #location: Debugger.Location;
+  readonly #isInModule: boolean;
   /** What the inspector last said. It holds only until the current capture ends. */
   #snapshot: FunctionInternals | undefined;
   /** The variables, once it is known that none of them can change. */
   #constants: CapturedVariable[] | undefined;
-  /** Null once it is known that the function is not an export. */
-  #export: ImportPart | null | undefined;
+  /** The variables that hold `undefined`, and that are known to be initialised. */
+  #initialised: Set<string> | undefined;
+  #self: { value: unknown } | undefined;
 
   /** `model` is a closure that is known to have the same place and variables. */
   constructor(fn: AnyFunction, syntax: Syntax, model?: Closure) {
@@ -58,11 +64,13 @@ export class Closure {
     this.syntax = syntax;
     if (model) {
       this.#location = model.#location;
+      this.#isInModule = model.#isInModule;
       this.#constants = model.#constants;
     } else {
       this.#snapshot = internalsOf(fn);
       // A function that has source has a location.
       this.#location = this.#snapshot.location!;
+      this.#isInModule = this.#snapshot.isInModule ?? false;
     }
   }
 
@@ -79,6 +87,27 @@ export class Closure {
     return site;
   }
 
+  /** Whether the code around the function is strict. The script is slow to fetch, so it is asked last. */
+  get isStrict(): boolean {
+    if (this.#isInModule) return true;
+    const isPlainFunction = this.syntax.form === "function" && /^function\s*[\w$(]/.test(this.syntax.source);
+    return isPlainFunction ? !isSloppyFunction(this.fn, this.syntax) : (this.site.scope?.isStrict ?? true);
+  }
+
+  /** The `this` of an arrow function. Undefined if the engine does not show it. */
+  get self(): { value: unknown } | undefined {
+    if (!this.#self) {
+      const outcome = this.evaluate("this");
+      if (outcome && !outcome.threw) this.#self = outcome;
+    }
+    return this.#self;
+  }
+
+  /** Evaluates an expression as if it stood at the start of the function. */
+  evaluate(expression: string): ReturnType<typeof evaluateInside> {
+    return evaluateInside(this.fn, this.syntax, this.#location, expression);
+  }
+
   scopes(): ScopeValues[] {
     this.#snapshot ??= internalsOf(this.fn);
     return this.#snapshot.scopes;
@@ -93,18 +122,10 @@ export class Closure {
   variables(): CapturedVariable[] {
     if (this.#constants) return this.#constants;
     const { free, ownName } = this.syntax;
-    const scopes = this.scopes();
-    const variables: CapturedVariable[] = [];
-    const add = (name: string, use: VariableUse): void => {
-      const scope = scopes.find((scope) => Object.hasOwn(scope, name));
-      if (!scope) return;
-      variables.push({ name, use, value: readVariable(scope, name), declaration: this.site.declarationOf(name) });
-    };
-    for (const [name, use] of free) add(name, use);
+    const uses = [...free];
     // After `fib = memoize(fib)`, the `fib` inside the function means the variable, and not the function itself.
-    if (ownName && (ownName.use.isWritten || variables.length > 0) && this.#isOwnNameAssigned(ownName.name)) {
-      add(ownName.name, ownName.use);
-    }
+    if (ownName && this.#isOwnNameAssigned(ownName.name)) uses.push([ownName.name, ownName.use]);
+    const variables = uses.flatMap(([name, use]) => this.#variable(name, use) ?? []);
     // A constant that reads as undefined may not be initialised yet.
     if (variables.every(({ value, declaration }) => declaration.isConstant && value !== undefined)) {
       this.#constants = variables;
@@ -112,28 +133,32 @@ export class Closure {
     return variables;
   }
 
+  /** The engine keeps every variable that a function uses in one of its scopes, so the innermost match is the one. */
+  #variable(name: string, use: VariableUse): CapturedVariable | undefined {
+    const found = lookUp(this.scopes(), name);
+    if (!found) return undefined;
+    const variable: CapturedVariable = { name, use, value: found.value, declaration: this.site.declarationOf(name) };
+    if (found.value === undefined && variable.declaration.mayBeUninitialised) {
+      variable.isUninitialised = this.#throwsWhenRead(name);
+    }
+    return variable;
+  }
+
+  /** A scope shows `undefined` for a variable whose declaration has not run, so only reading it tells. */
+  #throwsWhenRead(name: string): boolean {
+    this.#initialised ??= new Set();
+    if (this.#initialised.has(name) || this.syntax.declared.has(name)) return false;
+    if (this.evaluate(name)?.threw) return true;
+    this.#initialised.add(name);
+    return false;
+  }
+
   /** Whether this function is the declaration of `name`, and the script also assigns to that name. */
   #isOwnNameAssigned(name: string): boolean {
+    if (!lookUp(this.scopes(), name)) return false;
     const { scope, range } = this.site;
     const definitions = scope?.set.get(name)?.defs ?? [];
     const isDeclaredHere = definitions.some(({ name }) => name.range && contains(range, name.range[0]));
     return isDeclaredHere && !this.site.declarationOf(name).isConstant;
-  }
-
-  /** A reference to the function, if it is an export of the ES module in which it was written. */
-  asExport(): ImportPart | undefined {
-    if (this.#export === undefined) this.#export = this.#findExport() ?? null;
-    return this.#export ?? undefined;
-  }
-
-  #findExport(): ImportPart | undefined {
-    const { declarations, range } = this.site;
-    const { byVariable, anonymousDefault } = declarations.exports;
-    if (anonymousDefault && isSameRange(anonymousDefault, range)) return declarations.referenceToExport("default");
-    for (const [variable, exportName] of byVariable) {
-      const scope = this.scopes().findLast((scope) => Object.hasOwn(scope, variable));
-      if (scope && readVariable(scope, variable) === this.fn) return declarations.referenceToExport(exportName);
-    }
-    return undefined;
   }
 }

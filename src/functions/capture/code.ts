@@ -1,6 +1,7 @@
-import { type Code, IMPORTER } from "../payload.js";
+import { BOX_READER, type Code, IMPORTER } from "../payload.js";
 import type { AnyFunction } from "./inspector.js";
-import { rangeInSource, type SourceEdit, type Syntax, type VariableUse } from "./syntax.js";
+import type { SourceEdit } from "./parser.js";
+import { rangeInSource, type Syntax, type VariableUse } from "./syntax.js";
 
 /** A variable that travels with a function. */
 export interface ShippedVariable {
@@ -8,6 +9,8 @@ export interface ShippedVariable {
   use: VariableUse;
   /** It travels in a box, so the code must say `name.value` where it said `name`. */
   isBoxed: boolean;
+  /** Its declaration has not run yet. */
+  isUninitialised?: boolean;
 }
 
 /** The function's source as a runner is to compile it. */
@@ -15,7 +18,7 @@ export function codeOfFunction(syntax: Syntax, variables: ShippedVariable[], isS
   const edits = [...syntax.edits, ...variables.flatMap((variable) => editsFor(variable, syntax))];
   const names = variables.map(({ name }) => name);
   if (syntax.usesImport) names.push(IMPORTER);
-  return {
+  const code: Code = {
     id: syntax.id,
     text: applyEdits(syntax.source, edits),
     isMethod: syntax.form === "method",
@@ -23,6 +26,12 @@ export function codeOfFunction(syntax: Syntax, variables: ShippedVariable[], isS
     names,
     early: variables.flatMap(({ use }, index) => (use.isEarly ? [index] : [])),
   };
+  const uninitialised = variables.flatMap(({ name, isUninitialised }) => (isUninitialised ? name : []));
+  if (uninitialised.length > 0) code.uninitialised = uninitialised;
+  const selfUses = [...(syntax.ownName?.use.places.values() ?? [])];
+  const mayUseCallee = !code.isStrict && syntax.source.includes("callee");
+  if (mayUseCallee || selfUses.some(({ isCalled }) => !isCalled)) code.usesItself = true;
+  return code;
 }
 
 function editsFor({ name, use, isBoxed }: ShippedVariable, { ownName }: Syntax): SourceEdit[] {
@@ -30,8 +39,9 @@ function editsFor({ name, use, isBoxed }: ShippedVariable, { ownName }: Syntax):
   // The function's own name would hide the variable of that name.
   if (use === ownName?.use) edits.push({ range: ownName.range, text: "" });
   if (!isBoxed) return edits;
-  for (const [end, { isShorthand }] of use.places) {
-    edits.push({ range: [end, end], text: isShorthand ? `:${name}.value` : ".value" });
+  for (const [end, { isShorthand, isCalled }] of use.places) {
+    const access = isCalled ? `.${BOX_READER}()` : ".value";
+    edits.push({ range: [end, end], text: isShorthand ? `:${name}${access}` : access });
   }
   return edits;
 }

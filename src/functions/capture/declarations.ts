@@ -1,24 +1,27 @@
 import { createRequire, isBuiltin } from "node:module";
 import type { Scope } from "eslint";
+import type { Identifier, Node } from "estree";
 import type { ImportPart, ModuleReference } from "../payload.js";
 import { aliasedBy, exportsOf, importedBy, type ModuleExports, viteExportsOf } from "./import-syntax.js";
 import { COMMONJS_NAMES } from "./known-values.js";
 import { isPartOfDriver, resolveFile } from "./module-graph.js";
-import { contains, type ParsedCode, parseWithScopes, rangeOf, type SourceRange } from "./parser.js";
+import { contains, type Parents, type ParsedCode, parseWithScopes, rangeOf, type SourceRange, walk } from "./parser.js";
 import { type Script, textOf } from "./scripts.js";
 
 /** What the script around a function says about one of the function's free variables. */
 export interface Declaration {
   /** The same value for all uses of one declaration, to key a map by. */
   identity: unknown;
+  /** Absent if the script does not declare it. */
+  variable?: Scope.Variable;
   /** The variable is declared in a scope that runs only once. */
   isTopLevel?: boolean;
   /** The variable never changes once it is initialised. */
   isConstant: boolean;
   /** Some function assigns to the variable, so the functions that use it must share it on a runner too. */
   isShared: boolean;
-  /** Each run of the variable's scope makes this function once, so two closures of it do not share the variable. */
-  isPerClosure: boolean;
+  /** The function may exist before the declaration has run and given the variable its value. */
+  mayBeUninitialised?: boolean;
   /** The import or export by which a runner finds the value. */
   reference?: ImportPart;
   /** The property of an import that the variable was set to. It is used only for a value that cannot be copied. */
@@ -38,9 +41,10 @@ export class ScriptDeclarations {
   readonly script: Script;
   /** Undefined if the script does not parse. */
   readonly parsed: ParsedCode | undefined;
-  readonly exports: ModuleExports = { byVariable: new Map() };
+  readonly exports: ModuleExports = { byVariable: new Map(), namesByVariable: new Map() };
   /** vitest has rewritten the script's imports and exports, and wrapped it in a function. */
   readonly #isVite: boolean;
+  #parents: Parents | undefined;
 
   constructor(script: Script) {
     const text = textOf(script);
@@ -50,6 +54,45 @@ export class ScriptDeclarations {
     // The REPL's input is not a module, but may have `await` at the top level as a module does.
     this.parsed ??= parseWithScopes(text, "module");
     if (this.parsed) this.exports = this.#isVite ? viteExportsOf(this.parsed) : exportsOf(this.parsed);
+  }
+
+  /** The script is an ES module, or was one before vitest rewrote it. */
+  get isEsModule(): boolean {
+    return this.script.isModule || this.#isVite;
+  }
+
+  get parents(): Parents {
+    if (this.#parents) return this.#parents;
+    const parents: Parents = new Map();
+    const record = (node: Node, parent?: Node): void => {
+      parents.set(node, parent);
+    };
+    if (this.parsed) walk(this.parsed.program, record);
+    this.#parents = parents;
+    return parents;
+  }
+
+  /** The variables that the script declares outside any block or function. */
+  get topLevelVariables(): Scope.Variable[] {
+    const scopes = this.parsed?.scopes.scopes ?? [];
+    return scopes.filter((scope) => this.isTopLevel(scope)).flatMap(({ variables }) => variables);
+  }
+
+  isTopLevel(scope: Scope.Scope): boolean {
+    return scope.block.type === "Program" || (this.#isVite && isViteBody(scope));
+  }
+
+  /** Whether this node holds the statements of the top level. */
+  isTopLevelBlock(node: Node): boolean {
+    if (node.type === "Program") return true;
+    const scope = this.#isVite && node.type === "BlockStatement" ? this.parsed?.scopes.acquire(node) : undefined;
+    return scope ? this.isTopLevel(scope) : false;
+  }
+
+  /** The variable that an identifier refers to. */
+  variableAt(identifier: Identifier): Scope.Variable | undefined {
+    const [start] = rangeOf(identifier);
+    return findVariable(identifier.name, this.scopeAround([start, start + 1]));
   }
 
   /** The innermost scope that holds the range and starts before it. For a function, that is not its own scope. */
@@ -73,18 +116,23 @@ export class ScriptDeclarations {
     return { kind: "import", module: { by, specifier: url, from: url }, path: [name] };
   }
 
-  /** The declaration that `name` refers to in the scope `around`. */
-  declarationOf(name: string, around: Scope.Scope | undefined): Declaration {
+  /** The declaration that `name` refers to in the scope `around`, for a function that starts at `offset`. */
+  declarationOf(name: string, around: Scope.Scope | undefined, offset = 0): Declaration {
     const variable = findVariable(name, around);
     const definition = variable?.defs[0];
     if (!variable || !definition) {
       // Node's wrapper around a CommonJS module declares it, or else an earlier line of the REPL does.
       const isConstant = COMMONJS_NAMES.has(name);
-      return { identity: name, isConstant, isShared: !isConstant, isPerClosure: false };
+      return {
+        identity: name,
+        isTopLevel: !isConstant && this.script.url.startsWith("REPL"),
+        isConstant,
+        isShared: !isConstant,
+      };
     }
     const { scope } = variable;
     const keyword = definition.type === "Variable" ? definition.parent.kind : undefined;
-    const isTopLevel = scope.block.type === "Program" || (this.#isVite && isViteBody(scope));
+    const isTopLevel = this.isTopLevel(scope);
     // A later line of the REPL may assign to the variable, and each line is a script of its own.
     const isReplVariable = isTopLevel && !this.script.file && !this.script.isModule && keyword !== "const";
     const writes = variable.references.filter((reference) => reference.isWrite() && !reference.init);
@@ -95,10 +143,11 @@ export class ScriptDeclarations {
     const imported = isAssigned ? undefined : this.#referenceToImport(definition);
     return {
       identity: isReplVariable ? name : variable,
+      variable,
       isTopLevel,
       isConstant: !isReplVariable && !isAssigned && !mayBeInitialisedAgain,
       isShared: isReplVariable || isAssignedByFunction,
-      isPerClosure: !isTopLevel && !repeatsWithin(scope, around),
+      mayBeUninitialised: isLexicalWithValue(definition) && !isSureToRunFirst(definition.node, scope, around, offset),
       reference: imported ?? (isTopLevel ? this.#referenceToExportedVariable(name) : undefined),
       alias: isAssigned ? undefined : this.#referenceToAliased(definition, scope),
     };
@@ -148,10 +197,21 @@ function isViteBody(scope: Scope.Scope): boolean {
   return wrapper?.type === "function" && wrapper.upper?.block.type === "Program";
 }
 
-/** Whether code in `inner` can run several times for one run of `outer`. */
-function repeatsWithin(outer: Scope.Scope, inner: Scope.Scope | null | undefined): boolean {
-  if (!inner || inner === outer) return false;
-  return inner.type === "function" || inner.type === "for" || repeatsWithin(outer, inner.upper);
+function isLexicalWithValue(definition: Scope.Definition): boolean {
+  if (definition.type === "ClassName") return true;
+  return definition.type === "Variable" && definition.parent.kind !== "var" && Boolean(definition.node.init);
+}
+
+/** Whether a declaration in `scope` runs before the function at `offset` can be made. */
+function isSureToRunFirst(node: Node, scope: Scope.Scope, around: Scope.Scope | undefined, offset: number): boolean {
+  // A function declaration is hoisted above the variable's.
+  for (let inner = around; inner && inner !== scope; inner = inner.upper ?? undefined) {
+    if (inner.block.type === "FunctionDeclaration") return false;
+  }
+  const isHoisted = around?.childScopes.some(
+    ({ block }) => block.type === "FunctionDeclaration" && rangeOf(block)[0] === offset,
+  );
+  return !isHoisted && rangeOf(node)[1] <= offset;
 }
 
 /** True for every initialisation but one that is a statement of the script's top level. */

@@ -2,7 +2,7 @@
 import type { Scope } from "eslint";
 import type { Identifier, Literal, Node } from "estree";
 import type { ModuleReference } from "../payload.js";
-import { type ParsedCode, propertyKeyOf, type SourceRange, rangeOf, stringOf, walk } from "./parser.js";
+import { namesIn, type ParsedCode, propertyKeyOf, type SourceRange, rangeOf, stringOf, walk } from "./parser.js";
 
 interface ImportedValue extends Omit<ModuleReference, "from"> {
   /** The properties that lead from the module to the value. */
@@ -14,6 +14,8 @@ interface ImportedValue extends Omit<ModuleReference, "from"> {
 export interface ModuleExports {
   /** Export names by the names of top-level variables. */
   byVariable: Map<string, string>;
+  /** The same, with every name of a variable that is exported more than once. */
+  namesByVariable: Map<string, string[]>;
   /** Where `export default` is followed by an expression, or by a declaration with no name. */
   anonymousDefault?: SourceRange;
 }
@@ -48,15 +50,6 @@ export function aliasedBy(definition: Scope.Definition): string[] | undefined {
   const head = namesIn(definition.node.init);
   const tail = pathTo(definition.name, definition.node.id);
   return head && tail && [...head, ...tail];
-}
-
-/** For `a.b["c"]`: `a`, `b`, `c`. Undefined for any other kind of expression. */
-function namesIn(node: Node): string[] | undefined {
-  if (node.type === "Identifier") return [node.name];
-  if (node.type !== "MemberExpression") return undefined;
-  const head = namesIn(node.object);
-  const key = propertyKeyOf(node.property, node.computed);
-  return head && key !== undefined ? [...head, key] : undefined;
 }
 
 /** What an expression such as `require("a").b` or `await import("a")` gives. */
@@ -100,20 +93,21 @@ function pathTo(name: Identifier, pattern: Node): string[] | undefined {
 }
 
 export function exportsOf({ program, scopes }: ParsedCode): ModuleExports {
-  const exports: ModuleExports = { byVariable: new Map() };
+  const exports: ModuleExports = { byVariable: new Map(), namesByVariable: new Map() };
   for (const statement of program.body) {
     if (statement.type === "ExportNamedDeclaration" && !statement.source) {
-      for (const { local, exported } of statement.specifiers)
-        exports.byVariable.set(exportName(local), exportName(exported));
+      for (const { local, exported } of statement.specifiers) {
+        addExport(exports, exportName(local), exportName(exported));
+      }
       const { declaration } = statement;
       if (!declaration) continue;
       const declared =
         declaration.type === "VariableDeclaration" ? scopes.getDeclaredVariables(declaration) : [declaration.id];
-      for (const { name } of declared) exports.byVariable.set(name, name);
+      for (const { name } of declared) addExport(exports, name, name);
     } else if (statement.type === "ExportDefaultDeclaration") {
       const node = statement.declaration as Node;
       const id = node.type === "FunctionDeclaration" || node.type === "ClassDeclaration" ? node.id : node;
-      if (id?.type === "Identifier") exports.byVariable.set(id.name, "default");
+      if (id?.type === "Identifier") addExport(exports, id.name, "default");
       else exports.anonymousDefault = rangeOf(node);
     }
   }
@@ -125,7 +119,7 @@ export function exportsOf({ program, scopes }: ParsedCode): ModuleExports {
  * arguments, depends on its version.
  */
 export function viteExportsOf({ program }: ParsedCode): ModuleExports {
-  const byVariable = new Map<string, string>();
+  const exports: ModuleExports = { byVariable: new Map(), namesByVariable: new Map() };
   walk(program, (node) => {
     if (node.type !== "CallExpression") return true;
     const isExport = [node.callee, ...node.arguments].some(isViteExportName);
@@ -133,12 +127,17 @@ export function viteExportsOf({ program }: ParsedCode): ModuleExports {
     if (!isExport || !name) return false;
     walk(node, (inner) => {
       if (inner.type === "ReturnStatement" && inner.argument?.type === "Identifier") {
-        byVariable.set(inner.argument.name, name);
+        addExport(exports, inner.argument.name, name);
       }
     });
     return false;
   });
-  return { byVariable };
+  return exports;
+}
+
+function addExport({ byVariable, namesByVariable }: ModuleExports, variable: string, name: string): void {
+  byVariable.set(variable, name);
+  namesByVariable.set(variable, [...(namesByVariable.get(variable) ?? []), name]);
 }
 
 function isViteExportName(node: Node): boolean {
@@ -146,6 +145,6 @@ function isViteExportName(node: Node): boolean {
 }
 
 /** A name in an import or export list may be written as a string. */
-function exportName(node: Identifier | Literal): string {
+export function exportName(node: Identifier | Literal): string {
   return node.type === "Identifier" ? node.name : String(node.value);
 }

@@ -12,8 +12,16 @@ export interface FunctionInternals {
   location?: Debugger.Location;
   /** A snapshot of the function's scopes, innermost first, without the global object. */
   scopes: ScopeValues[];
+  /** The function was written in an ES module. */
+  isInModule?: boolean;
   /** For the result of `target.bind(self, ...args)`. */
   bound?: { target: AnyFunction; self: unknown; args: unknown[] };
+}
+
+/** One entry of a function's `[[Scopes]]`. The description is the engine's, such as "Closure (main)" or "Module". */
+interface DescribedScope {
+  description?: string;
+  object?: ScopeValues;
 }
 
 interface Connection {
@@ -76,16 +84,14 @@ function postTo<Reply>(session: Session, method: string, parameters?: object): R
   return outcome.reply as Reply;
 }
 
-/** Runs `action` with the debugger on and `listener` attached. If the debugger stayed on, it would slow the driver. */
-export function withDebugger<Event, T>(event: string, listener: (parameters: Event) => void, action: () => T): T {
+/** Runs `action` with `listener` attached to an event of the protocol. */
+export function whileListening<Event, T>(event: string, listener: (parameters: Event) => void, action: () => T): T {
   const { session } = connected();
   const relay = ({ params }: { params: Event }): void => listener(params);
   session.on(event, relay);
   try {
-    post("Debugger.enable");
     return action();
   } finally {
-    post("Debugger.disable");
     session.off(event, relay);
   }
 }
@@ -101,9 +107,11 @@ export function internalsOf(fn: AnyFunction, readScopes = fastestScopeReader()):
       const [target, self, args] = valuesOf(binding) as [AnyFunction, unknown, unknown[]];
       return { scopes: [], bound: { target, self, args: Array.from(args) } };
     }
-    const scopes = internal("Scopes");
+    const list = internal("Scopes");
+    const scopes = (list ? readScopes(list) : []).filter(({ description }) => description !== "Global");
     const location = internal("FunctionLocation")?.value as Debugger.Location | undefined;
-    return { location, scopes: scopes ? readScopes(scopes) : [] };
+    const isInModule = scopes.some(({ description }) => description === "Module");
+    return { location, scopes: scopes.map(({ object }) => object ?? {}), isInModule };
   } finally {
     mailbox.value = undefined;
     post("Runtime.releaseObjectGroup", { objectGroup });
@@ -111,20 +119,20 @@ export function internalsOf(fn: AnyFunction, readScopes = fastestScopeReader()):
 }
 
 /** Reads scopes in the documented way. That renders every variable as JSON, which takes a second for a 50 MB string. */
-export function listScopes(list: Runtime.RemoteObject): ScopeValues[] {
+export function listScopes(list: Runtime.RemoteObject): DescribedScope[] {
   const elements = propertiesOf(list).result.flatMap(({ value }) => value ?? []);
   const scopes = elements.filter(({ objectId, description }) => objectId && description !== "Global");
   return scopes.map((scope) => {
     const variables = propertiesOf(scope).result.flatMap(({ name, value }) => (value ? { name, remote: value } : []));
     const values = valuesOf(variables.map(({ remote }) => remote));
-    return Object.fromEntries(variables.map(({ name }, index) => [name, values[index]]));
+    const object = Object.fromEntries(variables.map(({ name }, index) => [name, values[index]]));
+    return { description: scope.description, object };
   });
 }
 
 /** Reads scopes without rendering them, through the field `object`, which V8 does not document. */
-function readScopesDirectly(list: Runtime.RemoteObject): ScopeValues[] {
-  const scopes = Array.from(valuesOf([list])[0] as ArrayLike<{ description?: string; object?: ScopeValues }>);
-  return scopes.filter(({ description }) => description !== "Global").map(({ object }) => object ?? {});
+function readScopesDirectly(list: Runtime.RemoteObject): DescribedScope[] {
+  return Array.from(valuesOf([list])[0] as ArrayLike<DescribedScope>);
 }
 
 /** The undocumented way is used only after it has read a known variable correctly on this engine. */
@@ -137,12 +145,32 @@ function fastestScopeReader(): typeof listScopes {
   return canReadScopesDirectly ? readScopesDirectly : listScopes;
 }
 
-/** Gives undefined for a variable that is not yet initialised. Newer engines throw when one is read. */
-export function readVariable(scope: ScopeValues, name: string): unknown {
+/** The value of the innermost variable of this name, or undefined if there is no such variable. */
+export function lookUp(scopes: ScopeValues[], name: string): { value: unknown } | undefined {
+  const scope = scopes.find((scope) => Object.hasOwn(scope, name));
+  return scope && { value: readVariable(scope, name) };
+}
+
+/** Gives undefined for a variable or an export that is not yet initialised. Newer engines throw when one is read. */
+export function readVariable(scope: object, name: string): unknown {
   try {
-    return scope[name];
+    return Reflect.get(scope, name);
   } catch {
     return undefined;
+  }
+}
+
+/** The names of an array's or a typed array's own properties, without listing its indices. */
+export function nonIndexNamesOf(list: object): string[] {
+  try {
+    mailbox.value = list;
+    const { objectId } = callOnMailbox("function () { return this.value }");
+    const parameters = { objectId, ownProperties: true, nonIndexedPropertiesOnly: true };
+    const { result } = post<Runtime.GetPropertiesReturnType>("Runtime.getProperties", parameters);
+    return result.flatMap(({ name }) => (Object.hasOwn(list, name) ? name : []));
+  } finally {
+    mailbox.value = undefined;
+    post("Runtime.releaseObjectGroup", { objectGroup });
   }
 }
 

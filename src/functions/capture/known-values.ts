@@ -3,6 +3,8 @@
 import { builtinModules, createRequire } from "node:module";
 import { promisify, types } from "node:util";
 import type { ImportPart, Part } from "../payload.js";
+import { sourceOf } from "../source.js";
+import { readVariable } from "./inspector.js";
 import { isPartOfDriver, isProjectFile } from "./module-graph.js";
 import { knownScripts, refreshScripts } from "./scripts.js";
 
@@ -68,7 +70,7 @@ function listMembersOfGlobals(): Map<unknown, string[]> {
  */
 export function asBuiltin(value: object, { refresh = true } = {}): Part | undefined {
   for (const specifier of loadedBuiltins()) {
-    const path = pathWithin(require(specifier), value, typeof value === "function" ? 1 : 0);
+    const [path] = pathsWithin(require(specifier), value, typeof value === "function" ? 1 : 0);
     if (path) return requirePart(specifier, path);
   }
   if (!refresh) return undefined;
@@ -116,38 +118,64 @@ export function promisifiedFrom(fn: object): object | undefined {
   return members.find((member) => typeof member === "function" && Reflect.get(member, promisify.custom) === fn);
 }
 
+/** For the exports of a loaded CommonJS module or addon, or a native function among them. */
+export function asRequired(value: object): ImportPart | undefined {
+  return requiredAs(value)[0];
+}
+
 /**
- * For the exports of a loaded CommonJS module or addon, or a function among them. If `file` is such a module, no other
- * is searched.
+ * Every export that holds `value`, in the first loaded CommonJS module or addon that has one. If `file` is such a
+ * module, no other is searched.
  */
-export function asRequired(value: object, file?: string): ImportPart | undefined {
+export function requiredAs(value: object, file?: string): ImportPart[] {
   const depth = typeof value === "function" ? 2 : 0;
   const candidates = file && file in require.cache ? [file] : Object.keys(require.cache);
   for (const candidate of candidates) {
     const exports: unknown = require.cache[candidate]?.exports;
-    const path = pathWithin(exports, value, depth, candidate === file);
-    if (path && !isPartOfDriver(candidate)) return requirePart(candidate, path);
+    const paths = pathsWithin(exports, value, depth, candidate === file);
+    if (paths.length > 0 && !isPartOfDriver(candidate)) return paths.map((path) => requirePart(candidate, path));
   }
-  return undefined;
+  return [];
+}
+
+/** What a reference gives in the driver, if it is to a CommonJS module that is loaded. */
+export function requiredValue({ path }: ImportPart, file: string | undefined): unknown {
+  const exports: unknown = file === undefined ? undefined : require.cache[file]?.exports;
+  return path.reduce(
+    (owner, key) => (Object(owner) === owner ? readVariable(owner as object, key) : undefined),
+    exports,
+  );
 }
 
 export function isExportsOfModule(value: object): boolean {
   return Object.values(require.cache).some((module) => module?.exports === value);
 }
 
-/** The keys, at most `depth` of them, that lead from `owner` to `value`. */
-function pathWithin(owner: unknown, value: object, depth: number, readGetters = false): string[] | undefined {
-  if (owner === value) return [];
-  if (depth === 0) return undefined;
+/** Each list of at most `depth` keys that leads from `owner` to `value`. */
+function pathsWithin(owner: unknown, value: object, depth: number, readGetters = false): string[][] {
+  if (owner === value) return [[]];
+  if (depth === 0) return [];
   const members = membersOf(owner, readGetters);
-  for (const [key, member] of members) {
-    if (member === value) return [key];
-  }
+  const paths = members.flatMap(([key, member]) => (member === value ? [[key]] : []));
+  if (paths.length > 0) return paths;
   // Only a default export is searched further. Any other object may be a registry that the driver has filled, and
   // which is empty on a runner.
-  const defaultExport = members.find(([key]) => key === "default");
-  const path = defaultExport && pathWithin(defaultExport[1], value, depth - 1);
-  return path && ["default", ...path];
+  const [, defaultExport] = members.find(([key]) => key === "default") ?? [];
+  return pathsWithin(defaultExport, value, depth - 1).map((path) => ["default", ...path]);
+}
+
+/** Whether this is an ES module's namespace, or what a compiler makes in place of one. */
+export function isNamespaceLike(value: object): boolean {
+  if (typeof value !== "object" || types.isProxy(value)) return false;
+  const tag: unknown = Object.getOwnPropertyDescriptor(value, Symbol.toStringTag)?.value;
+  return tag === "Module" || Object.hasOwn(value, "__esModule");
+}
+
+/** Whether this is a method that may reach other properties of its object. The word in a comment errs on the safe side. */
+export function mayUseThis(member: unknown): boolean {
+  if (typeof member !== "function") return false;
+  const source = sourceOf(member);
+  return !/^class\b/.test(source) && /\bthis\b/.test(source);
 }
 
 /**

@@ -2,27 +2,43 @@ import { sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify, types } from "node:util";
 import { moduleTaskPart } from "../module-task.js";
-import type { FunctionPart, Part } from "../payload.js";
+import type { FunctionPart, ImportPart, Part } from "../payload.js";
+import { isNativeSource, sourceOf } from "../source.js";
 import { closureOf, isBuiltinFunction } from "./closure-cache.js";
 import type { Closure, ClosureSite } from "./closure.js";
 import { codeOfFunction, isSloppyFunction } from "./code.js";
+import { chooseExport, type FoundExport, ownExportsOf, UNSURE_EXPORT } from "./exports.js";
 import { type AnyFunction, hasInspector, internalsOf } from "./inspector.js";
-import { asBuiltin, asGlobalFunction, asRequired, isStandardGlobal, promisifiedFrom } from "./known-values.js";
+import {
+  asBuiltin,
+  asGlobalFunction,
+  asRequired,
+  isStandardGlobal,
+  promisifiedFrom,
+  requiredAs,
+} from "./known-values.js";
+import { addedKeys, deletedMembers } from "./members.js";
 import { isPartOfDriver, isProjectFile } from "./module-graph.js";
 import { classOf, ownProperty, packProperties } from "./pack-object.js";
-import { packThis, packVariables } from "./pack-variables.js";
+import { packThis } from "./pack-this.js";
+import { packVariables } from "./pack-variables.js";
 import type { Packer } from "./packer.js";
 import { cannotTravel, type ValuePath } from "./path.js";
 import { isNodeScript } from "./scripts.js";
-import { isNativeSource, sourceOf, type Syntax, syntaxOf } from "./syntax.js";
+import { type Syntax, syntaxOf } from "./syntax.js";
 
 /** The properties that the engine gives to functions. */
 const STANDARD_KEYS = new Set<string | symbol>(["length", "name", "prototype", "arguments", "caller"]);
+/** What each kind of function inherits from, unless that has been changed. */
+const STANDARD_PARENTS = new Set<unknown>(
+  [function () {}, async function () {}, function* () {}, async function* () {}].map(Object.getPrototypeOf),
+);
 const WRAP_IT = "Call it from a function of your own, as in `(x) => owner.method(x)`, or import it from a module.";
-/** After so many closures of one site were searched for in vain, the rest are taken not to be exports either. */
+/** After so many closures of one site were searched for in vain, the rest travel by source, which is right either way. */
 const MOST_FAILED_SEARCHES = 10;
 
-const references = new WeakMap<AnyFunction, Part | undefined>();
+const builtins = new WeakMap<AnyFunction, Part | undefined>();
+const foundExports = new WeakMap<AnyFunction, FoundExport | undefined>();
 const failedSearches = new WeakMap<ClosureSite, number>();
 
 /** Packs a function by reference where a runner can load it, and otherwise by source. */
@@ -52,9 +68,12 @@ export function isBare(fn: AnyFunction, syntax: Syntax): boolean {
   return !syntax.ownName?.use.isWritten && Reflect.ownKeys(fn).every((key) => STANDARD_KEYS.has(key));
 }
 
-/** For a bare function whose free variables are all standard globals. */
+/**
+ * For a bare function whose free variables are all standard globals. Without the inspector, only a plain function shows
+ * its mode. Any other is taken to be strict, in which mode most differences are errors.
+ */
 export function packBareFunction(fn: AnyFunction, syntax: Syntax): FunctionPart {
-  const code = codeOfFunction(syntax, [], !isSloppyFunction(fn, syntax));
+  const code = codeOfFunction(syntax, [], !syntax.dependsOnMode || !isSloppyFunction(fn, syntax));
   return { kind: "function", name: functionName(fn), code, variables: [], properties: [] };
 }
 
@@ -91,7 +110,11 @@ function packNative(fn: AnyFunction, path: ValuePath, packer: Packer): Part {
   if (bound && !isBuiltinFunction(unbind(bound.target))) {
     const self = packer.pack(bound.self, { parent: path, key: "this" });
     const args = bound.args.map((argument, key) => packer.pack(argument, { parent: path, key }));
-    return { kind: "bind", target: packer.pack(bound.target, path), args: [self, ...args] };
+    const part: Part = { kind: "bind", target: packer.pack(bound.target, path), args: [self, ...args] };
+    const keys = Reflect.ownKeys(fn).filter((key) => !STANDARD_KEYS.has(key));
+    if (keys.length > 0) part.properties = packProperties(fn, keys, path, packer);
+    packer.noteLock(fn, keys, packer.pack(fn, path));
+    return part;
   }
   const what = bound ? "is a bound native function" : "is a native function, with no source to send";
   return asRequired(fn) ?? asBuiltin(fn) ?? packer.asCallersImport(fn) ?? refuse(path, what, WRAP_IT);
@@ -107,19 +130,23 @@ function unbind(fn: AnyFunction): AnyFunction {
 function findReference(closure: Closure, path: ValuePath, packer: Packer): Part | undefined {
   const { fn, script } = closure;
   if (isNodeScript(script)) {
-    const known = references.get(fn) ?? asGlobalFunction(fn) ?? asBuiltin(fn);
-    references.set(fn, known);
+    const known = builtins.get(fn) ?? asGlobalFunction(fn) ?? asBuiltin(fn);
+    builtins.set(fn, known);
     return known ?? packPromisified(closure, path, packer) ?? refuse(path, "is one of Node's inner functions", WRAP_IT);
   }
   if (!script.file || isPartOfDriver(script.file)) return undefined;
-  if (!references.has(fn)) references.set(fn, findImport(closure, script.file, path, packer));
-  return references.get(fn);
+  if (!foundExports.has(fn)) foundExports.set(fn, findExport(closure, script.file, path, packer));
+  const found = foundExports.get(fn);
+  if (!found || found.isSure) return found?.part;
+  if (!packer.fallsBackOn("exports")) return undefined;
+  packer.warn(path, ...UNSURE_EXPORT);
+  return found.part;
 }
 
-function findImport(closure: Closure, file: string, path: ValuePath, packer: Packer): Part | undefined {
+function findExport(closure: Closure, file: string, path: ValuePath, packer: Packer): FoundExport | undefined {
   const { fn, script } = closure;
-  const required = script.isModule ? undefined : asRequired(fn, file);
-  const ownExport = required ?? closure.asExport();
+  const required = script.isModule ? [] : requiredAs(fn, file);
+  const ownExport = chooseExport(required.length > 0 ? required : ownExportsOf(closure), fn);
   if (ownExport) return ownExport;
   const isHelperOfProject = path.parent !== undefined && isProjectFile(file);
   if (isHelperOfProject) return undefined;
@@ -128,7 +155,9 @@ function findImport(closure: Closure, file: string, path: ValuePath, packer: Pac
   // limited because the factory may just as well make a new closure for every task.
   const failures = failedSearches.get(closure.site) ?? 0;
   if (failures >= MOST_FAILED_SEARCHES) return undefined;
-  const imported = packer.asCallersImport(fn) ?? asRequired(fn);
+  const ofCaller = packer.asCallersImport(fn);
+  const candidates: ImportPart[] = ofCaller ? [ofCaller] : requiredAs(fn);
+  const imported = chooseExport(candidates, fn);
   if (!imported) failedSearches.set(closure.site, failures + 1);
   return imported;
 }
@@ -145,51 +174,54 @@ function packPromisified(closure: Closure, path: ValuePath, packer: Packer): Par
 function packSource(closure: Closure, path: ValuePath, packer: Packer): FunctionPart {
   const { fn, syntax } = closure;
   if (syntax.obstacle) refuse(path, syntax.obstacle, "Export it from a module of its own, or avoid that.");
+  if (syntax.class?.activeKey) {
+    const what = `has a member named by \`${syntax.class.activeKey}\`, and a runner evaluates that again`;
+    packer.warn(path, what, "Put the name in a `const` before the class.");
+  }
+  packer.shipped.push(closure);
   const { code, variables } = packVariables(closure, path, packer);
   const part: FunctionPart = { kind: "function", name: functionName(fn), properties: [], code, variables };
   if (syntax.thisUse) part.self = packThis(closure, syntax.thisUse, path, packer);
 
   const parent = Object.getPrototypeOf(fn) as unknown;
-  // `Function.prototype`, from which ordinary functions inherit, is a function with an empty name.
-  if (typeof parent === "function" && parent.name !== "") {
-    part.parent = packer.pack(parent, { parent: path, key: "__proto__" });
-  } else if (syntax.form === "class" && parent !== Function.prototype) {
-    part.parent = packer.pack(parent, path);
-  }
+  if (!STANDARD_PARENTS.has(parent)) part.parent = packer.pack(parent, { parent: path, key: "__proto__" });
 
   const prototype = fn.prototype as object | undefined;
-  const keys = addedKeys(fn, syntax).filter((key) => !STANDARD_KEYS.has(key));
+  const keys = addedKeys(closure, true, packer).filter((key) => !isAsCompiled(fn, key, syntax));
   if (prototype && classOf(prototype) === fn) {
-    part.prototype = packPrototype(prototype, syntax, path, packer);
+    part.prototype = packPrototype(closure, path, packer);
   } else if (prototype && !types.isGeneratorFunction(fn)) {
     // The prototype was replaced, as in `Child.prototype = Object.create(Parent.prototype)`.
     keys.push("prototype");
   }
-  for (const key of keys) packer.holders.set(ownProperty(fn, key).value, fn);
   part.properties = packProperties(fn, keys, path, packer);
   if (keys.length > 0) packer.hasState = true;
+  const deleted = deletedMembers(closure);
+  if (deleted.length > 0) part.deleted = deleted;
+  packer.noteLock(fn, keys, packer.pack(fn, path));
   return part;
 }
 
-/** Undefined if compiling the source again gives the same prototype. */
-function packPrototype(prototype: object, syntax: Syntax, owner: ValuePath, packer: Packer): FunctionPart["prototype"] {
-  const path = { parent: owner, key: "prototype" };
-  const keys = addedKeys(prototype, syntax).filter((key) => key !== "constructor");
-  const inherited = Object.getPrototypeOf(prototype) as unknown;
-  if (keys.length === 0 && inherited === Object.prototype) return undefined;
-  const parent = packer.pack(inherited, { parent: path, key: "__proto__" });
-  return { parent, properties: packProperties(prototype, keys, path, packer) };
+/** Whether this is a property that the engine gives to functions, and a runner's function has it with the same value. */
+function isAsCompiled(fn: AnyFunction, key: string | symbol, syntax: Syntax): boolean {
+  if (key === "length") return ownProperty(fn, key).value === syntax.length;
+  if (key === "name") return typeof ownProperty(fn, key).value === "string";
+  return STANDARD_KEYS.has(key);
 }
 
-/** The keys of the properties that compiling the source again would not bring back. */
-function addedKeys(owner: object, { methods }: Syntax): (string | symbol)[] {
-  // The source of a static method, as the engine gives it, lacks the word `static`.
-  const isDeclared = (member: unknown): boolean =>
-    typeof member === "function" && methods.some((method) => method.endsWith(sourceOf(member)));
-  return Reflect.ownKeys(owner).filter((key) => {
-    const { value, get, set } = ownProperty(owner, key);
-    return !isDeclared(value ?? get ?? set);
-  });
+/** Undefined if compiling the source again gives the same prototype. */
+function packPrototype(closure: Closure, owner: ValuePath, packer: Packer): FunctionPart["prototype"] {
+  const path = { parent: owner, key: "prototype" };
+  const prototype = closure.fn.prototype as object;
+  const keys = addedKeys(closure, false, packer).filter((key) => key !== "constructor");
+  const inherited = Object.getPrototypeOf(prototype) as unknown;
+  let packed: FunctionPart["prototype"];
+  if (keys.length > 0 || inherited !== Object.prototype) {
+    const parent = packer.pack(inherited, { parent: path, key: "__proto__" });
+    packed = { parent, properties: packProperties(prototype, keys, path, packer) };
+  }
+  packer.noteLock(prototype, keys, packer.pack(closure.fn, owner), { isOfPrototype: true });
+  return packed;
 }
 
 function refuse(path: ValuePath, what: string, wayOut?: string): never {

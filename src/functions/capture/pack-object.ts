@@ -1,13 +1,16 @@
 import { types } from "node:util";
 import { describeObject, whyItStays } from "../../values/check.js";
+import { entriesOf } from "../entries.js";
 import type { ObjectPart, PackedValue, Part, Property } from "../payload.js";
+import { sourceOf } from "../source.js";
 import { isBuiltinFunction } from "./closure-cache.js";
 import type { AnyFunction } from "./inspector.js";
-import { asGlobalObject, asLoadedModule } from "./known-values.js";
+import { asGlobalObject, asLoadedModule, isNamespaceLike } from "./known-values.js";
+import { bareView, namedKeysOf } from "./own-keys.js";
 import { isObject, type Packer } from "./packer.js";
 import { cannotTravel, type ValuePath } from "./path.js";
-import { LEAF_CLASSES } from "./plain-data.js";
-import { sourceOf, syntaxOf } from "./syntax.js";
+import { isSharedView, LEAF_CLASSES } from "./plain-data.js";
+import { syntaxOf } from "./syntax.js";
 
 /** Node's classes whose instances are wholly described by their constructor's arguments. */
 const CONSTRUCTOR_ARGUMENTS = new Map<string, (value: never) => unknown[]>([
@@ -51,7 +54,12 @@ export function packObject(value: object, path: ValuePath, packer: Packer): Part
   if (argumentsOf && !chain.isDerived) {
     const args = argumentsOf(value as never).map((argument) => packer.pack(argument, path));
     const target = packer.addPart(() => ({ kind: "global", path: [chain.builtin] }));
-    return { kind: "construct", target, args };
+    const part: Part = { kind: "construct", target, args };
+    // Node keeps its own state under symbols.
+    const keys = Object.keys(value);
+    if (keys.length > 0) part.properties = packProperties(value, keys, path, packer);
+    packer.hasState = true;
+    return part;
   }
   return packCopy(value, chain, path, packer);
 }
@@ -77,13 +85,19 @@ function packCopy(value: object, chain: PrototypeChain, path: ValuePath, packer:
   }
 
   packer.hasState = true;
-  const keys = Reflect.ownKeys(value).filter((key) => !isSuppliedOnRunner(key, value, builtin, base));
-  if (isDerived) noteMembers(value, keys, path, packer);
+  if (isSharedView(value)) packer.warnOfSharedMemory(path);
+  const ownKeys = typeof base === "string" ? Reflect.ownKeys(value) : namedKeysOf(value);
+  const keys = ownKeys.filter((key) => !isSuppliedOnRunner(key, builtin, base));
+  if (isDerived) noteSymbolKeys(keys, path, packer);
   const entries = packEntries(value, path, packer);
   const part: ObjectPart = { kind: "object", base, entries, properties: packProperties(value, keys, path, packer) };
   const prototype = Object.getPrototypeOf(value) as object | null;
   const hasPrototypeOfBase = !isDerived && builtin === base && prototype !== null;
   if (!hasPrototypeOfBase) part.prototype = packer.pack(prototype, { parent: path, key: "__proto__" });
+  const stack: unknown = base === "Error" ? Reflect.get(value, "stack") : undefined;
+  if (typeof stack === "string") part.stack = stack;
+  const lockableKeys = base === "Array" ? keys.filter((key) => key !== "length") : keys;
+  packer.noteLock(value, lockableKeys, packer.pack(value, path));
   return part;
 }
 
@@ -92,40 +106,34 @@ function baseOf(value: object, builtin: string): ObjectPart["base"] | undefined 
   if (builtin === "Object" || builtin === "EventEmitter") return "Object";
   if (builtin === "Array" || builtin === "Map" || builtin === "Set") return builtin;
   if (types.isNativeError(value) || builtin === "Error") return "Error";
-  return LEAF_CLASSES.has(builtin) ? { data: structuredClone(value) } : undefined;
+  if (!LEAF_CLASSES.has(builtin)) return undefined;
+  // A clone of a view would not share its buffer with the other views that travel.
+  return { data: ArrayBuffer.isView(value) ? bareView(value) : structuredClone(value) };
 }
 
 /** Whether the copy has this property anyway, from its base or its prototype. */
-function isSuppliedOnRunner(key: string | symbol, value: object, builtin: string, base: ObjectPart["base"]): boolean {
-  if (typeof key === "symbol")
-    return builtin === "EventEmitter" && /^(kCapture|shapeMode)$/.test(key.description ?? "");
-  if (key === "stack") return base === "Error";
-  return ArrayBuffer.isView(value) && /^\d+$/.test(key);
+function isSuppliedOnRunner(key: string | symbol, builtin: string, base: ObjectPart["base"]): boolean {
+  if (typeof key === "string") return key === "stack" && base === "Error";
+  return builtin === "EventEmitter" && /^(kCapture|shapeMode)$/.test(key.description ?? "");
 }
 
-/** Tells the packer of the instance's functions and private symbols. */
-function noteMembers(instance: object, keys: (string | symbol)[], path: ValuePath, packer: Packer): void {
+function noteSymbolKeys(keys: (string | symbol)[], path: ValuePath, packer: Packer): void {
   for (const key of keys) {
-    const member = ownProperty(instance, key).value;
-    if (typeof member === "function") packer.holders.set(member, instance);
     if (typeof key === "symbol" && Symbol.keyFor(key) === undefined && !key.description?.startsWith("Symbol.")) {
       packer.symbolKeys.set(key, { parent: path, key });
     }
   }
 }
 
-/** A set's members, or a map's keys and values in turn. The iterators of a subclass are not trusted to give those. */
 function packEntries(value: object, parent: ValuePath, packer: Packer): PackedValue[] {
-  if (types.isSet(value)) {
-    const members: unknown[] = [...Set.prototype.values.call(value)];
-    return members.map((member, index) => packer.pack(member, { parent, key: index }));
-  }
-  if (!types.isMap(value)) return [];
-  const entries: [unknown, unknown][] = [...Map.prototype.entries.call(value)];
-  return entries.flatMap(([key, member]) => [
-    packer.pack(key, { parent, key: "keys()" }),
-    packer.pack(member, { parent, key: isObject(key) ? "values()" : String(key) }),
-  ]);
+  const entries = entriesOf(value);
+  const stepTo = (index: number): PropertyKey => {
+    if (types.isSet(value)) return index;
+    if (index % 2 === 0) return "keys()";
+    const key = entries[index - 1];
+    return isObject(key) ? "values()" : String(key);
+  };
+  return entries.map((entry, index) => packer.pack(entry, { parent, key: stepTo(index) }));
 }
 
 export function packProperties(
@@ -153,12 +161,6 @@ export function ownProperty(owner: object, key: PropertyKey): Partial<Record<key
   return Object.getOwnPropertyDescriptor(owner, key) ?? {};
 }
 
-/** Whether this is an ES module's namespace, or what a compiler makes in place of one. */
-export function isNamespaceLike(value: object): boolean {
-  if (typeof value !== "object" || types.isProxy(value)) return false;
-  return ownProperty(value, Symbol.toStringTag).value === "Module" || Object.hasOwn(value, "__esModule");
-}
-
 /** The function whose `prototype` this is. */
 export function classOf(prototype: object): AnyFunction | undefined {
   const owner = ownProperty(prototype, "constructor").value;
@@ -183,7 +185,7 @@ function chainOf(prototype: object | null): PrototypeChain {
 
 function privateMemberOf(owner: AnyFunction): string | undefined {
   const source = sourceOf(owner);
-  const declared = syntaxOf(source)?.privateMember;
+  const declared = syntaxOf(source)?.class?.privateMember;
   if (declared) return declared;
   const compiled = COMPILED_PRIVATE_MEMBER.exec(source);
   return compiled ? `#${compiled[1]}` : undefined;

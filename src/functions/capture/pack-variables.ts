@@ -1,14 +1,22 @@
 import { Module } from "node:module";
-import { types } from "node:util";
-import type { Code, ImportPart, PackedValue, Part, Property } from "../payload.js";
-import { surroundingThis } from "./callers.js";
+import type { Code, ImportPart, PackedValue, Part, Primitive } from "../payload.js";
+import { isNativeSource, sourceOf } from "../source.js";
 import type { CapturedVariable, Closure } from "./closure.js";
-import { codeOfFunction, isSloppyFunction, type ShippedVariable } from "./code.js";
-import { asBuiltin, asRequired, isExportsOfModule, isStandardGlobal } from "./known-values.js";
-import { isNamespaceLike, ownProperty } from "./pack-object.js";
-import type { Packer } from "./packer.js";
-import { cannotTravel, type ValuePath } from "./path.js";
-import { isNativeSource, sourceOf, type VariableUse } from "./syntax.js";
+import { codeOfFunction, type ShippedVariable } from "./code.js";
+import type { Declaration } from "./declarations.js";
+import { standingOf, UNSURE_EXPORT } from "./exports.js";
+import { checkGlobal } from "./globals.js";
+import {
+  asBuiltin,
+  asRequired,
+  isExportsOfModule,
+  isNamespaceLike,
+  isStandardGlobal,
+  mayUseThis,
+} from "./known-values.js";
+import { isObject, type PackedVariableUse, type Packer } from "./packer.js";
+import { type ValuePath, variablePath } from "./path.js";
+import { type VariableUse } from "./syntax.js";
 
 interface PackedVariable extends ShippedVariable {
   packed: PackedValue;
@@ -26,30 +34,30 @@ export function packVariables(
   parent: ValuePath,
   packer: Packer,
 ): { code: Code; variables: PackedValue[] } {
-  const { fn, syntax } = closure;
+  const { syntax } = closure;
   const variables = [...closure.variables()];
   let hasUndeclared = false;
   for (const [name, use] of syntax.free) {
-    if (variables.some((variable) => variable.name === name) || isStandardGlobal(name)) continue;
+    if (variables.some((variable) => variable.name === name)) continue;
     // A name that is declared nowhere is left so. As on the driver, `typeof` gives "undefined" and reading it throws.
-    if (name in globalThis) variables.push(globalVariable(name, use));
+    if (isStandardGlobal(name)) checkGlobal(name, use, parent, packer);
+    else if (name in globalThis) variables.push(globalVariable(name, use));
     else hasUndeclared = true;
   }
   const packedVariables = variables.map((variable) => {
-    const path = { parent, key: variable.name, isVariable: true };
-    return packVariable(variable, closure, path, packer);
+    const use: PackedVariableUse = { closure, variable, path: variablePath(parent, variable.name) };
+    packer.variables.push(use);
+    return packVariable(use, packer);
   });
   const values = packedVariables.map(({ packed }) => packed);
   if (syntax.usesImport) values.push(packImporter(closure, packer));
-  // Only the script says for certain which mode a function is in, but it is slow to fetch for that alone.
-  const needsScript = hasUndeclared || variables.length > 0;
-  const isStrict = needsScript ? (closure.site.scope?.isStrict ?? true) : !isSloppyFunction(fn, syntax);
-  return { code: codeOfFunction(syntax, packedVariables, isStrict), variables: values };
+  const isModeNeeded = syntax.dependsOnMode || hasUndeclared || variables.length > 0;
+  return { code: codeOfFunction(syntax, packedVariables, isModeNeeded ? closure.isStrict : true), variables: values };
 }
 
 /** A global that the driver's program has added. It travels like any variable that may be assigned to. */
 function globalVariable(name: string, use: VariableUse): CapturedVariable {
-  const declaration = { identity: name, isConstant: false, isShared: true, isPerClosure: false };
+  const declaration = { identity: name, isTopLevel: true, isConstant: false, isShared: true };
   return { name, use, value: Reflect.get(globalThis, name), declaration };
 }
 
@@ -57,26 +65,77 @@ function packImporter(closure: Closure, packer: Packer): PackedValue {
   return packer.addPart(() => ({ kind: "importer", from: closure.script.baseUrl }));
 }
 
-function packVariable(variable: CapturedVariable, closure: Closure, path: ValuePath, packer: Packer): PackedVariable {
-  const { name, use, value, declaration } = variable;
-  const plain = (packed: PackedValue): PackedVariable => ({ name, use, packed, isBoxed: false });
-  const boxed = (packed: PackedValue): PackedVariable => ({ name, use, packed, isBoxed: true });
+function packVariable(used: PackedVariableUse, packer: Packer): PackedVariable {
+  const { closure, variable, path } = used;
+  const { name, use, value, declaration, isUninitialised } = variable;
+  const plain = (packed: PackedValue): PackedVariable => ({ name, use, packed, isBoxed: false, isUninitialised });
+  const boxed = (packed: PackedValue): PackedVariable => ({ ...plain(packed), isBoxed: true });
 
   if (VITE_IMPORTERS.has(name)) return plain(packImporter(closure, packer));
+  if (use.isEarly && isAssignedTwice(declaration)) {
+    const what = "may have changed since the class took the name of a member from it";
+    packer.warn(path, what, "Use a `const` in the computed key.");
+  }
 
   const reference = referenceFor(variable);
-  if (reference) {
-    const currentValue: ImportPart = { kind: "import", module: reference.module, path: reference.path };
-    if (typeof value === "function" || !reference.live) return plain(packer.packAs(value, currentValue));
-    // The variable follows the export. Where other data holds the same object, that is imported too, and not copied.
-    if (typeof value === "object") packer.packAs(value, currentValue);
-    return boxed(packer.addPart(() => reference));
+  if (reference?.live) {
+    used.reference = reference;
+    const { packed, isBoxed } = packLiveImport(reference, value, packer);
+    return isBoxed ? boxed(packed) : plain(packed);
+  }
+  const imported = reference && packImportedValue(reference, value, path, packer);
+  if (imported) {
+    used.reference = reference;
+    return plain(imported);
   }
 
   const packValue = (): PackedValue => packHeldValue(value, use.members, path, packer);
   if (!declaration.isShared || name === "require") return plain(packValue());
   packer.hasState = true;
-  return boxed(packer.boxFor(variable, closure, packValue));
+  const box = packer.boxes.boxFor(variable, closure, () => packer.addPart(() => ({ kind: "box", value: packValue() })));
+  if (box.isUncertain) {
+    const what = "other functions assign to too, and the engine does not show whether theirs is the same variable";
+    packer.warn(path, what, "Create these functions inside the task.");
+  }
+  return boxed(box.packed);
+}
+
+function isAssignedTwice({ variable }: Declaration): boolean {
+  const writes = variable?.references.filter((reference) => reference.isWrite()) ?? [];
+  return writes.length > 1;
+}
+
+/** For a variable that an `import` statement declares, or that its own module exports. It follows the export. */
+function packLiveImport(
+  reference: ImportPart,
+  value: unknown,
+  packer: Packer,
+): Pick<PackedVariable, "packed" | "isBoxed"> {
+  const currentValue: ImportPart = { kind: "import", module: reference.module, path: reference.path };
+  const isConstant = isObject(value) && standingOf(reference, value) === "constant";
+  if (typeof value === "function" && isConstant) return { packed: packer.packAs(value, currentValue), isBoxed: false };
+  // Where other data holds the same object, that is imported too, and not copied. The part is made either way, because
+  // fingerprints count it.
+  if (typeof value === "object") packer.packAs(isConstant ? value : undefined, currentValue);
+  return { packed: packer.addPart(() => reference), isBoxed: true };
+}
+
+/**
+ * For a variable that took its value from a module once, as in `const { level } = require("./model")`. Undefined if
+ * the export may hold something else on a runner, so that the value must travel like any other.
+ */
+function packImportedValue(reference: ImportPart, value: unknown, path: ValuePath, packer: Packer): PackedValue {
+  const part: ImportPart = { kind: "import", module: reference.module, path: reference.path };
+  const standing = standingOf(reference, value);
+  if (standing === "changed") return undefined;
+  if (standing === "constant") return packer.packAs(value, part);
+  if (!isObject(value) && typeof value !== "symbol") {
+    return packer.addPart(() => ({ ...part, instead: { value: value as Primitive } }));
+  }
+  if (standing === "initial") return packer.packAs(value, part);
+  if (!packer.fallsBackOn("exports")) return undefined;
+  packer.warn(path, ...UNSURE_EXPORT);
+  return packer.packAs(value, part);
 }
 
 /** The import from which a runner gets the variable's value, if there is one and the function only reads it. */
@@ -117,59 +176,14 @@ function moduleWithExports(value: object): Part | "driver" | undefined {
   return module;
 }
 
-/** Whether this is a method that may reach other properties of its object. */
-function mayUseThis(member: unknown): boolean {
-  if (typeof member !== "function") return false;
-  const source = sourceOf(member);
-  return !/^class\b/.test(source) && /\bthis\b/.test(source);
-}
-
 /** Packs a plain object with only these properties of `owner`. A later call for the same owner adds to that object. */
-function packPartialCopy(owner: object, keys: Set<string>, parent: ValuePath, packer: Packer): PackedValue {
-  let copy = packer.partialCopies.get(owner);
-  if (!copy) {
-    const properties: Property[] = [];
-    const packed = packer.addPart(() => ({ kind: "object", base: "Object", entries: [], properties }));
-    copy = { packed, keys: new Set(), properties };
-    packer.partialCopies.set(owner, copy);
-    packer.hasState = true;
-  }
+export function packPartialCopy(owner: object, keys: Set<string>, parent: ValuePath, packer: Packer): PackedValue {
+  const copy = packer.partialCopyOf(owner);
   for (const key of keys) {
     if (copy.keys.has(key) || !(key in owner)) continue;
     copy.keys.add(key);
     const value = packHeldValue(Reflect.get(owner, key), undefined, { parent, key }, packer);
-    copy.properties.push({ key, value });
+    copy.part.properties.push({ key, value });
   }
   return copy.packed;
-}
-
-/** Packs the `this` of an arrow function, which the inspector does not show among its scopes. */
-export function packThis(closure: Closure, { members }: VariableUse, parent: ValuePath, packer: Packer): PackedValue {
-  const path = { parent, key: "this", isVariable: true };
-  const holder = packer.holders.get(closure.fn);
-  if (holder && isWrittenInClassOf(holder, closure.syntax.source)) return packer.pack(holder, path);
-  const found = surroundingThis(closure.site);
-  if (!found) {
-    const wayOut = "Copy what it needs into a variable first, as in `const { size } = this`.";
-    throw cannotTravel(path, "belongs to a call that has returned", wayOut);
-  }
-  const { value } = found;
-  // An object that submits tasks usually holds the client too. So if only its fields are used, only those are sent.
-  if (typeof value === "object" && value !== null && members && [...members].every((key) => isField(value, key))) {
-    return packPartialCopy(value, members, path, packer);
-  }
-  return packer.pack(value, path);
-}
-
-function isField(owner: object, key: string): boolean {
-  const property = ownProperty(owner, key);
-  return "value" in property && typeof property.value !== "function";
-}
-
-/** Whether `source` is part of the holder's class, or of a class that it extends. */
-function isWrittenInClassOf(holder: object | null, source: string): boolean {
-  if (holder === null || types.isProxy(holder)) return false;
-  const owner: unknown = typeof holder === "function" ? holder : holder.constructor;
-  if (typeof owner === "function" && sourceOf(owner).includes(source)) return true;
-  return isWrittenInClassOf(Object.getPrototypeOf(holder) as object | null, source);
 }

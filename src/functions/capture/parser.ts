@@ -1,9 +1,17 @@
 import { createRequire } from "node:module";
 import type * as Acorn from "acorn";
 import type * as EslintScope from "eslint-scope";
-import type { Node, Program } from "estree";
+import type { Function as FunctionNode, Node, Program } from "estree";
 
 export type SourceRange = [start: number, end: number];
+
+export interface SourceEdit {
+  range: SourceRange;
+  text: string;
+}
+
+/** The parent of each node. */
+export type Parents = Map<Node, Node | undefined>;
 
 export interface ParsedCode {
   program: Program;
@@ -57,6 +65,19 @@ export function rangeOf(node: Node): SourceRange {
 
 export function contains([start, end]: SourceRange, offset: number): boolean {
   return start <= offset && offset < end;
+}
+
+export function isFunctionNode(node: Node): node is FunctionNode {
+  return /^(Function(Expression|Declaration)|ArrowFunctionExpression)$/.test(node.type);
+}
+
+/** For `a.b["c"]`: `a`, `b`, `c`. Undefined for any other kind of expression. */
+export function namesIn(node: Node): string[] | undefined {
+  if (node.type === "Identifier") return [node.name];
+  if (node.type !== "MemberExpression") return undefined;
+  const head = namesIn(node.object);
+  const key = propertyKeyOf(node.property, node.computed);
+  return head && key !== undefined ? [...head, key] : undefined;
 }
 
 export function isSameRange(a: SourceRange, b: SourceRange): boolean {

@@ -9,19 +9,37 @@ export interface ValuePath {
   isVariable?: boolean;
 }
 
+export interface Warning {
+  /** Of all warnings with one topic, only the first is given. */
+  topic: string;
+  message: string;
+}
+
 const MAKE_IT_THERE =
   "Create it inside the task, or export it from a module of its own, which each runner then loads for itself.";
 
 /** The error for a value that cannot be sent. `what` follows "it" or "which", as in "is a Proxy". */
 export function cannotTravel(path: ValuePath, what: string, wayOut = MAKE_IT_THERE): BatchpoolError {
+  const { task, subject, culprit } = describe(path);
+  return new BatchpoolError("NOT_SERIALIZABLE", `${task} cannot be sent to a worker: ${subject} ${what}. ${wayOut}`, {
+    details: { path: culprit },
+  });
+}
+
+/** The warning for a value that is sent although it may not behave as it does in the driver. */
+export function mayDiffer(path: ValuePath, what: string, wayOut: string): Warning {
+  const { task, subject, culprit } = describe(path);
+  const message = `${task} may give another result on a worker than here: ${subject} ${what}. ${wayOut}`;
+  return { topic: `${culprit} ${what}`, message };
+}
+
+function describe(path: ValuePath): { task: string; subject: string; culprit: string } {
   const { taskName, expressions } = spellOut(path);
   const task = taskName ? `The function \`${taskName}\`` : "The task's function";
   const culprit = expressions.pop();
   const through = expressions.length > 0 ? ` (through ${expressions.map(asCode).join(", ")})` : "";
   const subject = culprit === undefined ? "it" : `it uses ${asCode(culprit)}${through}, which`;
-  return new BatchpoolError("NOT_SERIALIZABLE", `${task} cannot be sent to a worker: ${subject} ${what}. ${wayOut}`, {
-    details: { path: culprit ?? taskName },
-  });
+  return { task, subject, culprit: culprit ?? taskName };
 }
 
 /** The path as expressions, one for each variable on it, such as `send` and then `config.links[0]`. */
@@ -41,6 +59,11 @@ function spellOut(path: ValuePath): { taskName: string; expressions: string[] } 
   const taskName = String(step.key);
   if (accessors) expressions.unshift((taskName || "function") + accessors);
   return { taskName, expressions };
+}
+
+/** The step to a variable of the function at `parent`. */
+export function variablePath(parent: ValuePath, name: string): ValuePath {
+  return { parent, key: name, isVariable: true };
 }
 
 function accessor(key: PropertyKey): string {

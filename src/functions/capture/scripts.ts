@@ -2,7 +2,8 @@
 import type { Debugger } from "node:inspector";
 import { isAbsolute, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { post, withDebugger } from "./inspector.js";
+import { withAllScripts } from "./debugger.js";
+import { post } from "./inspector.js";
 
 /** A piece of JavaScript as the engine got it, after any loader. */
 export interface Script {
@@ -24,10 +25,19 @@ export interface Script {
 const LINE_END = /\r\n|[\n\r\u2028\u2029]/;
 
 const scripts = new Map<string, Script>();
+const scriptsByFile = new Map<string, Script | undefined>();
 
 export function scriptWithId(id: string): Script | undefined {
   if (!scripts.has(id)) refreshScripts();
   return scripts.get(id);
+}
+
+/** The script of a file that the driver has loaded. Undefined for JSON and for an addon. */
+export function scriptOfFile(file: string): Script | undefined {
+  if (!scriptsByFile.has(file) && /\.[cm]?[jt]sx?$/.test(file)) refreshScripts();
+  // A file that has no script is not looked for again.
+  if (!scriptsByFile.has(file)) scriptsByFile.set(file, undefined);
+  return scriptsByFile.get(file);
 }
 
 /** The scripts that had been loaded at the latest `refreshScripts`. */
@@ -56,13 +66,13 @@ export function textOf(script: Script): string {
  */
 export function refreshScripts(wantsText: (script: Script) => boolean = () => false): void {
   const live: Script[] = [];
-  // When the debugger is turned on, it announces every script that is still alive.
   const onScript = (event: Debugger.ScriptParsedEventDataType): void => {
     const script = scripts.get(event.scriptId) ?? scriptFrom(event);
     scripts.set(script.id, script);
+    if (script.file && !scriptsByFile.get(script.file)) scriptsByFile.set(script.file, script);
     live.push(script);
   };
-  withDebugger("Debugger.scriptParsed", onScript, () => {
+  withAllScripts(onScript, () => {
     const wanted = live.filter((script) => wantsText(script) || isOutsidePackages(script));
     for (const script of wanted) script.text ??= fetchText(script.id);
   });

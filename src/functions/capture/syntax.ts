@@ -1,14 +1,19 @@
-import { createHash } from "node:crypto";
 import { isBuiltin } from "node:module";
-import type { Class, Expression, ExpressionStatement, Node, ObjectExpression, Property } from "estree";
-import { IMPORTER, PARENT } from "../payload.js";
+import type { ExpressionStatement, Expression, Node, ObjectExpression, Property } from "estree";
+import { IMPORTER } from "../payload.js";
+import { isNativeSource, shortHash } from "../source.js";
+import { type Change, changeAt, isAssignmentTarget } from "./changes.js";
+import { type ClassSyntax, readClass } from "./class-syntax.js";
 import {
   contains,
-  propertyKeyOf,
-  parseWithScopes,
+  isFunctionNode,
+  type Parents,
   type ParsedCode,
-  type SourceRange,
+  parseWithScopes,
+  propertyKeyOf,
   rangeOf,
+  type SourceEdit,
+  type SourceRange,
   stringOf,
   walk,
 } from "./parser.js";
@@ -21,20 +26,27 @@ export interface Syntax {
   form: "arrow" | "function" | "method" | "class";
   /** The source does not parse as strict code. */
   isSloppy: boolean;
+  /** The function may behave differently as strict code and as sloppy code. */
+  dependsOnMode: boolean;
+  /** The `length` that the engine gives the function. */
+  length: number;
+  /** Taking the arguments apart runs no code of the function's own. See `evaluateInside`. */
+  hasPassiveParameters: boolean;
+  /** The names that are declared anywhere inside the function. */
+  declared: Set<string>;
   /** The variables that the function uses and does not declare, by name. */
   free: Map<string, VariableUse>;
   /** A function's uses of its own name. That name is a free variable too if the script assigns to it. */
   ownName?: { name: string; range: SourceRange; use: VariableUse };
   /** An arrow function's uses of the surrounding `this`. */
   thisUse?: VariableUse;
+  /** Any other function's uses of its own `this`. */
+  receiverUse?: VariableUse;
   /** The source has an `import.meta`, or an `import()` of something other than a builtin. */
   usesImport: boolean;
   /** Why the function cannot be rebuilt from its source, in words that can follow "it". */
   obstacle?: string;
-  /** The sources of a class's methods. */
-  methods: string[];
-  /** The first private member that a class gives its instances. */
-  privateMember?: string;
+  class?: ClassSyntax;
   /** The changes that the source needs before a runner can compile it. */
   edits: SourceEdit[];
 }
@@ -42,7 +54,9 @@ export interface Syntax {
 /** All that a function does with one variable. */
 export interface VariableUse {
   /** The offset at which each occurrence of the name ends. In `{ name }`, it is a shorthand property. */
-  places: Map<number, { isShorthand: boolean }>;
+  places: Map<number, { isShorthand: boolean; isCalled: boolean }>;
+  /** The assignments to the value's properties, and the calls of its methods. */
+  changes: Change[];
   /** Set if the function uses nothing of the value but these properties. */
   members?: Set<string>;
   isWritten: boolean;
@@ -50,18 +64,12 @@ export interface VariableUse {
   isEarly: boolean;
 }
 
-export interface SourceEdit {
-  range: SourceRange;
-  text: string;
-}
-
-/** The parent of each node of a function. */
-type Parents = Map<Node, Node | undefined>;
-
 /** The helper that tsx wraps around every inner function, to keep its name. Runners supply their own. */
 const NAME_HELPER = "__name";
 /** To be parsed, a source is put after " (" or, if it is a method, after "({". */
 const PREFIX_LENGTH = 2;
+/** No function is given more arguments than this by `evaluateInside`. */
+export const MOST_PARAMETERS = 64;
 const MOST_REMEMBERED = 10_000;
 
 const syntaxBySource = new Map<string, Syntax>();
@@ -84,13 +92,20 @@ export function syntaxOf(source: string): Syntax | undefined {
 }
 
 export const sourceWithId = (id: string): string | undefined => syntaxById.get(id)?.source;
-export const sourceOf = (fn: object): string => Function.prototype.toString.call(fn);
-export const isNativeSource = (source: string): boolean => /^function[^{]*\{ \[native code\] \}$/.test(source);
-export const shortHash = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 16);
 
 function analyse(source: string): Syntax | undefined {
-  const blank = { id: shortHash(source), source, free: new Map(), usesImport: false, methods: [], edits: [] };
-  if (namesOnlyItsParameters(source)) return { ...blank, form: "arrow", isSloppy: false };
+  const blank = {
+    id: shortHash(source),
+    source,
+    declared: new Set<string>(),
+    free: new Map<string, VariableUse>(),
+    usesImport: false,
+    edits: [],
+  };
+  const length = parametersOfSimpleArrow(source)?.length;
+  if (length !== undefined) {
+    return { ...blank, form: "arrow", isSloppy: false, dependsOnMode: false, length, hasPassiveParameters: true };
+  }
   // A module is strict code, and CommonJS need not be.
   for (const sourceType of ["module", "commonjs"] as const) {
     const asExpression = parseWithScopes(` (${source})`, sourceType);
@@ -98,15 +113,25 @@ function analyse(source: string): Syntax | undefined {
     if (!parsed) continue;
     const { expression } = parsed.program.body[0] as ExpressionStatement;
     const method = asExpression ? undefined : ((expression as ObjectExpression).properties[0] as Property);
+    const root = method?.value ?? expression;
+    const parameters = parametersOf(root);
+    const firstOptional = parameters.findIndex(({ type }) => type === "AssignmentPattern" || type === "RestElement");
     const syntax: Syntax = {
       ...blank,
       form: method ? "method" : formOf(expression),
       isSloppy: sourceType === "commonjs",
+      dependsOnMode: false,
+      length: firstOptional === -1 ? parameters.length : firstOptional,
+      hasPassiveParameters: parameters.length <= MOST_PARAMETERS && parameters.every(isPassive),
     };
     // A method's computed key was evaluated where it was written, and is not needed again.
     if (method?.computed) syntax.edits.push({ range: rangeOf(method.key), text: "0" });
-    if (expression.type === "ClassExpression") readClass(expression, syntax);
-    readUses(method?.value ?? expression, parsed, syntax);
+    if (expression.type === "ClassExpression") {
+      syntax.class = readClass(expression, (node) => source.slice(...rangeInSource(rangeOf(node))));
+      syntax.edits.push(...syntax.class.edits);
+      syntax.obstacle = syntax.class.obstacle;
+    }
+    readUses(root, parsed, syntax);
     return syntax;
   }
   return undefined;
@@ -114,61 +139,45 @@ function analyse(source: string): Syntax | undefined {
 
 /**
  * Recognises an arrow function such as `(row) => row.size * 2` without the parser, which takes 30 ms to load. Every
- * word of its body, even in a string, must be a parameter, a property, a whole number or one of a few keywords.
+ * word of its body, even in a string, must be a parameter, a property, a whole number or one of a few keywords. So it
+ * has no free variable. It must not assign either, so it means the same as strict code and as sloppy code.
  */
-function namesOnlyItsParameters(source: string): boolean {
+function parametersOfSimpleArrow(source: string): string[] | undefined {
   // The body may hold any ASCII character except `#` and the backslash.
   const match = /^(?:async )?\(?([\w$, ]*)\)? ?=>([ -"$-[\]-~\s]*)$/.exec(source);
-  if (!match) return false;
-  const [, parameters = "", body = ""] = match;
-  const allowed = new Set([...parameters.split(/[, ]+/), "return", "true", "false", "null", "typeof"]);
+  if (!match) return undefined;
+  const [, list = "", body = ""] = match;
+  const withoutComparisons = body.replaceAll(/[=!]==?|(?<![<>])[<>]=/g, " ");
+  if (/=|\+\+|--/.test(withoutComparisons)) return undefined;
+  const parameters = list.match(/[\w$]+/g) ?? [];
+  const allowed = new Set([...parameters, "return", "true", "false", "null", "typeof"]);
   const words = body.replaceAll("...", " ").match(/\.?[\w$]+/g) ?? [];
-  return words.every((word) => allowed.has(word) || word.startsWith(".") || /^(0|[1-9]\d*)$/.test(word));
+  const isSimple = words.every((word) => allowed.has(word) || word.startsWith(".") || /^(0|[1-9]\d*)$/.test(word));
+  return isSimple ? parameters : undefined;
+}
+
+/** For a class, those of its constructor. */
+function parametersOf(root: Node): Node[] {
+  if (isFunctionNode(root)) return root.params;
+  const members = root.type === "ClassExpression" ? root.body.body : [];
+  return members.flatMap((member) =>
+    member.type === "MethodDefinition" && member.kind === "constructor" ? member.value.params : [],
+  );
+}
+
+/** A default value does not count, because it is not evaluated when there is an argument. */
+function isPassive(parameter: Node): boolean {
+  if (parameter.type === "RestElement") return parameter.argument.type === "Identifier";
+  let hasComputedKey = false;
+  walk(parameter, (node) => {
+    hasComputedKey ||= node.type === "Property" && node.computed;
+  });
+  return !hasComputedKey;
 }
 
 function formOf({ type }: Expression): Syntax["form"] {
   if (type === "ArrowFunctionExpression") return "arrow";
   return type === "ClassExpression" ? "class" : "function";
-}
-
-/**
- * Edits out the code that ran when the class was defined, so that it does not run again. Its results travel instead:
- * the parent class and the static properties.
- */
-function readClass({ superClass, body }: Class, syntax: Syntax): void {
-  if (superClass) syntax.edits.push({ range: rangeOf(superClass), text: PARENT });
-  for (const member of body.body) {
-    const range = rangeOf(member);
-    if (member.type === "MethodDefinition") syntax.methods.push(syntax.source.slice(...rangeInSource(range)));
-    if (member.type !== "StaticBlock" && member.key.type === "PrivateIdentifier") {
-      const name = `#${member.key.name}`;
-      if (!member.static) {
-        syntax.privateMember ??= name;
-      } else if (member.type === "PropertyDefinition" && !isConstantField(member.key.name, member.value, body)) {
-        syntax.obstacle = `keeps state in the private static field ${name}, which cannot be read from outside`;
-      }
-    } else if (member.type === "StaticBlock" || (member.type === "PropertyDefinition" && member.static)) {
-      syntax.edits.push({ range, text: ";" });
-    }
-  }
-}
-
-/** Whether a private field starts as a literal, and nothing in the class assigns to it. */
-function isConstantField(privateName: string, initial: Node | null | undefined, classBody: Node): boolean {
-  const unsigned = initial?.type === "UnaryExpression" ? initial.argument : initial;
-  if (unsigned?.type !== "Literal") return false;
-  let isAssigned = false;
-  walk(classBody, (node) => {
-    const target = assignedBy(node);
-    if (target?.type !== "MemberExpression") return;
-    if (target.property.type === "PrivateIdentifier" && target.property.name === privateName) isAssigned = true;
-  });
-  return !isAssigned;
-}
-
-function assignedBy(node: Node): Node | undefined {
-  if (node.type === "AssignmentExpression") return node.left;
-  return node.type === "UpdateExpression" ? node.argument : undefined;
 }
 
 /** Fills in all that the function takes from its surroundings. */
@@ -182,9 +191,11 @@ function readUses(root: Node, { scopes }: ParsedCode, syntax: Syntax): void {
   }
 
   const addUse = (use: VariableUse | undefined, node: Node, isWrite: boolean): VariableUse => {
-    use ??= { places: new Map(), members: new Set(), isWritten: false, isEarly: false };
+    use ??= { places: new Map(), changes: [], members: new Set(), isWritten: false, isEarly: false };
     const [, end] = rangeOf(node);
-    use.places.set(end, { isShorthand: isShorthandProperty(node, parents) });
+    use.places.set(end, { isShorthand: isShorthandProperty(node, parents), isCalled: isCallee(node, parents) });
+    const change = changeAt(node, parents);
+    if (change && change.path.length > 0) use.changes.push(change);
     const member = memberReadFrom(node, parents);
     if (member === undefined) use.members = undefined;
     else use.members?.add(member);
@@ -193,6 +204,10 @@ function readUses(root: Node, { scopes }: ParsedCode, syntax: Syntax): void {
     return use;
   };
 
+  for (const scope of scopes.scopes) {
+    const isInside = scope.block.type !== "Program" && !scope.functionExpressionScope;
+    if (isInside) for (const name of scope.set.keys()) syntax.declared.add(name);
+  }
   for (const reference of scopes.globalScope.through) {
     const { name } = reference.identifier;
     if (name === NAME_HELPER || !parents.has(reference.identifier)) continue;
@@ -210,13 +225,42 @@ function readUses(root: Node, { scopes }: ParsedCode, syntax: Syntax): void {
   // An arrow function has no `super` of its own. A method has one, but it stays behind with the method's class.
   const ownerOfLostSuper = syntax.form === "arrow" ? undefined : root;
   for (const [node, parent] of parents) {
-    if (node.type === "ThisExpression" && syntax.form === "arrow" && !enclosingCode(node, parents)) {
-      syntax.thisUse = addUse(syntax.thisUse, node, false);
+    // The body of a class is always strict.
+    if (isModeSensitive(node, parents) && !isInClass(node, parents)) syntax.dependsOnMode = true;
+    if (node.type === "ThisExpression") {
+      const owner = enclosingCode(node, parents);
+      if (owner === root) syntax.receiverUse = addUse(syntax.receiverUse, node, false);
+      else if (!owner && syntax.form === "arrow") syntax.thisUse = addUse(syntax.thisUse, node, false);
+    } else if (node.type === "MetaProperty" && node.meta.name === "new" && !enclosingCode(node, parents)) {
+      syntax.obstacle = "uses the `new.target` of the function around it";
     } else if (node.type === "Super" && syntax.form !== "class" && enclosingCode(node, parents) === ownerOfLostSuper) {
       syntax.obstacle = "uses `super`, so it works only as part of its class";
     } else if (node.type === "PrivateIdentifier" && !isInClass(parent, parents)) {
       syntax.obstacle = `uses the private member #${node.name}, so it works only as part of its class`;
     }
+  }
+  if (syntax.ownName?.use.isWritten) syntax.dependsOnMode = true;
+}
+
+/**
+ * Whether code that parses in both modes means something else in each. Free variables matter too, but a function that
+ * has any is always given the mode of its script.
+ */
+function isModeSensitive(node: Node, parents: Parents): boolean {
+  switch (node.type) {
+    case "ThisExpression":
+      return true;
+    case "Identifier":
+      return node.name === "arguments" || node.name === "eval";
+    case "MemberExpression":
+      return isAssignmentTarget(node, parents);
+    case "FunctionDeclaration": {
+      // Sloppy code can see a function outside the block that declares it.
+      const owner = parents.get(parents.get(node) ?? node);
+      return owner === undefined || !isFunctionNode(owner);
+    }
+    default:
+      return false;
   }
 }
 
@@ -237,6 +281,12 @@ function isShorthandProperty(node: Node, parents: Parents): boolean {
   let parent = parents.get(node);
   if (parent?.type === "AssignmentPattern" && parent.left === node) parent = parents.get(parent);
   return parent?.type === "Property" && parent.shorthand;
+}
+
+function isCallee(node: Node, parents: Parents): boolean {
+  const parent = parents.get(node);
+  if (parent?.type === "TaggedTemplateExpression") return parent.tag === node;
+  return parent?.type === "CallExpression" && parent.callee === node;
 }
 
 /** Gives "size" for the `options` in `options.size`. */

@@ -1,25 +1,60 @@
-import type { FunctionPart, ObjectPart, Part, Property, PackedValue } from "../payload.js";
+import {
+  BOX_READER,
+  type FunctionPart,
+  type Lock,
+  type ObjectPart,
+  type PackedValue,
+  type Part,
+  type Property,
+  type ValueTable,
+} from "../payload.js";
 import { compileCode, setName } from "./compile.js";
 
 type Callable = ((...args: unknown[]) => unknown) & (new (...args: unknown[]) => unknown);
 
+/** A variable that functions assign to. */
+export class Box {
+  value: unknown;
+
+  [BOX_READER](): unknown {
+    return this.value;
+  }
+}
+
 /** Makes the values that parts stand for. Each is created empty and filled in later, so that parts can form cycles. */
 export class PartBuilder {
+  /** The functions that have been made, and that a task can get hold of. */
+  readonly exposed: object[] = [];
   readonly #parts: Part[];
+  readonly #locks: Lock[];
   /** The values that have been created, by the index of their part. */
   readonly #values: Map<number, unknown>;
+  readonly #given: ReadonlyMap<number, unknown>;
+  readonly #replacements: ReadonlyMap<object, unknown>;
+  /** For each class: the members that its source declares, by whether they are static and by their name. */
+  readonly #declaredMembers = new Map<unknown, Map<string, unknown>>();
   /** A function for each value that is still empty, which fills it in. */
   #unfilled: (() => void)[] = [];
+  #needsMembers: boolean | undefined;
 
-  /** `loaded` has the values of the parts that come from modules. */
-  constructor(parts: Part[], loaded: ReadonlyMap<number, unknown>) {
+  /** `given` has the values of the parts that come from modules, and `replacements` has those of such plain data. */
+  constructor(
+    { parts, locks = [] }: ValueTable,
+    given: ReadonlyMap<number, unknown>,
+    replacements: ReadonlyMap<object, unknown> = new Map(),
+  ) {
     this.#parts = parts;
-    this.#values = new Map(loaded);
+    this.#locks = locks;
+    this.#given = given;
+    this.#values = new Map(given);
+    this.#replacements = replacements;
   }
 
   /** The value of the first part. */
   build(): unknown {
-    return this.#complete({ part: 0 });
+    const root = this.#complete({ part: 0 });
+    for (const lock of this.#locks) this.#lock(lock);
+    return root;
   }
 
   /** Creates a value, and fills in all that had to be created for it. */
@@ -36,7 +71,7 @@ export class PartBuilder {
   /** The value may still be empty. */
   #value(packed: PackedValue): unknown {
     if (typeof packed !== "object" || packed === null) return packed;
-    if ("data" in packed) return packed.data;
+    if ("data" in packed) return this.#replacements.get(packed.data) ?? packed.data;
     if (!this.#values.has(packed.part)) this.#values.set(packed.part, this.#create(this.#parts[packed.part]!));
     return this.#values.get(packed.part);
   }
@@ -51,10 +86,12 @@ export class PartBuilder {
         return valueAtPath(globalThis, part.path);
       case "prototype":
         return (this.#value(part.of) as Callable).prototype;
+      case "member":
+        return this.#declaredMembers.get(this.#value(part.of))?.get(`${part.isStatic} ${part.name}`);
       case "symbol":
         return part.registered ? Symbol.for(part.description ?? "") : Symbol(part.description);
       case "box": {
-        const box: { value: unknown } = { value: undefined };
+        const box = new Box();
         this.#unfilled.push(() => {
           box.value = this.#value(part.value);
         });
@@ -62,18 +99,26 @@ export class PartBuilder {
       }
       case "bind":
       case "call":
-      case "construct": {
-        const target = this.#value(part.target) as Callable;
-        const args = part.args.map((packed) => this.#value(packed));
-        if (part.kind === "bind") return Function.prototype.bind.apply(target, args as [unknown]);
-        return part.kind === "call" ? target(...args) : new target(...args);
-      }
+      case "construct":
+        return this.#createByCall(part);
       default:
         throw new Error(`A part of kind ${part.kind} was not loaded.`);
     }
   }
 
-  #createFunction({ name, code, variables, parent, self, properties, prototype }: FunctionPart): object {
+  #createByCall({ kind, target, args, properties = [] }: Extract<Part, { target: unknown }>): object {
+    const fn = this.#value(target) as Callable;
+    const values = args.map((packed) => this.#value(packed));
+    let result: unknown;
+    if (kind === "bind") result = Function.prototype.bind.apply(fn, values as [unknown]);
+    else result = kind === "call" ? fn(...values) : new fn(...values);
+    if (kind === "bind") this.exposed.push(result as object);
+    this.#unfilled.push(() => this.#define(result as object, properties));
+    return result as object;
+  }
+
+  #createFunction(part: FunctionPart): object {
+    const { name, code, variables, parent, self, properties, prototype, deleted = [] } = part;
     const { create, bind } = compileCode(code);
     if (code.early.length > 0) {
       // Defining the class reads these variables, so they must be complete first. The others are bound later.
@@ -83,6 +128,9 @@ export class PartBuilder {
     const fn = create.call(this.#value(self), parentClass) as Callable;
     if (typeof fn.name === "string") setName(fn, name);
     if (parentClass) Object.setPrototypeOf(fn, parentClass);
+    if (this.#isExposed(part)) this.exposed.push(fn);
+    if (this.#hasMemberParts()) this.#declaredMembers.set(fn, membersOf(fn));
+    for (const { key, isStatic } of deleted) Reflect.deleteProperty(isStatic ? fn : (fn.prototype as object), key);
     this.#unfilled.push(() => {
       bind(variables.map((packed) => this.#value(packed)));
       this.#define(fn, properties);
@@ -94,7 +142,18 @@ export class PartBuilder {
     return fn;
   }
 
-  #createObject({ base, prototype, entries, properties }: ObjectPart): object {
+  /** The task's own function is out of its reach, unless it names itself or another part refers to it. */
+  #isExposed(part: FunctionPart): boolean {
+    return part !== this.#parts[0] || part.code.usesItself === true || part.variables.some(isPart);
+  }
+
+  #hasMemberParts(): boolean {
+    this.#needsMembers ??= this.#parts.some(({ kind }) => kind === "member");
+    return this.#needsMembers;
+  }
+
+  #createObject({ base, prototype, entries, properties, stack, whole }: ObjectPart): object {
+    if (whole !== undefined) return this.#value(whole) as object;
     const object = typeof base === "string" ? (new (globalThis[base] as Callable)() as object) : base.data;
     this.#unfilled.push(() => {
       const values = entries.map((packed) => this.#value(packed));
@@ -103,6 +162,7 @@ export class PartBuilder {
       } else if (object instanceof Map) {
         for (let index = 0; index < values.length; index += 2) object.set(values[index], values[index + 1]);
       }
+      if (stack !== undefined) (object as Error).stack = stack;
       this.#define(object, properties);
       if (prototype !== undefined) Object.setPrototypeOf(object, this.#value(prototype) as object | null);
     });
@@ -119,6 +179,40 @@ export class PartBuilder {
       Object.defineProperty(owner, key, { ...content, enumerable: !hidden, configurable });
     }
   }
+
+  /** A module's own value is left as the module made it. */
+  #lock({ of, isOfPrototype, level, readOnly, permanent }: Lock): void {
+    const isMadeHere = isPart(of)
+      ? this.#values.has(of.part) && !this.#given.has(of.part)
+      : !this.#replacements.has((of as { data: object }).data);
+    if (!isMadeHere) return;
+    const value = this.#value(of) as Callable;
+    const target = (isOfPrototype ? value.prototype : value) as object;
+    for (const key of readOnly) Object.defineProperty(target, this.#value(key) as PropertyKey, { writable: false });
+    for (const key of permanent)
+      Object.defineProperty(target, this.#value(key) as PropertyKey, { configurable: false });
+    if (level === "freeze") Object.freeze(target);
+    else if (level === "seal") Object.seal(target);
+    else if (level) Object.preventExtensions(target);
+  }
+}
+
+export function isPart(packed: PackedValue): packed is { part: number } {
+  return typeof packed === "object" && packed !== null && "part" in packed;
+}
+
+/** The functions among the properties of a class and of its prototype. */
+function membersOf(fn: Callable): Map<string, unknown> {
+  const members = new Map<string, unknown>();
+  for (const owner of [fn, fn.prototype ?? {}] as object[]) {
+    for (const key of Reflect.ownKeys(owner).filter((key) => key !== "constructor")) {
+      const { value, get, set }: Record<string, unknown> = { ...Object.getOwnPropertyDescriptor(owner, key) };
+      for (const member of [value, get, set]) {
+        if (typeof member === "function") members.set(`${owner === fn} ${member.name}`, member);
+      }
+    }
+  }
+  return members;
 }
 
 /** Undefined if one of the properties on the path is missing. */

@@ -21,13 +21,16 @@ export function compileCode(code: Code): CompiledFunction {
 }
 
 /** The source of a `Factory`. A method is not an expression, so it is put in an object of its own. */
-function programFor({ id, text, names, isMethod, isStrict }: Code): string {
-  const declare = names.length > 0 ? `var ${names.join()};` : "";
+function programFor({ id, text, names, uninitialised = [], isMethod, isStrict }: Code): string {
+  const bound = names.map((name) => (uninitialised.includes(name) ? "" : name));
+  const declare = bound.some(Boolean) ? `var ${bound.filter(Boolean).join()};` : "";
+  // This comes after the `return`, so it never runs.
+  const declareLate = uninitialised.length > 0 ? `let ${uninitialised.join()};` : "";
   // The source starts on the second line, in the first column, which ../stack.ts relies on.
   return `(function (__name) { ${isStrict ? '"use strict";' : ""} ${declare} return { \
-bind() { [${names.join()}] = arguments[0] }, create(${PARENT}) { return ${isMethod ? "{" : "("}
+bind() { [${bound.join()}] = arguments[0] }, create(${PARENT}) { return ${isMethod ? "{" : "("}
 ${text}
-${isMethod ? "}" : ")"} } } })
+${isMethod ? "}" : ")"} } }; ${declareLate} })
 //# sourceURL=${CODE_URL}${id}`;
 }
 
