@@ -1,4 +1,7 @@
-import { inspect, type InspectOptions } from "node:util";
+import { inspect, types, type InspectOptions } from "node:util";
+
+/** Up to this size, listing all keys of a typed array is the quicker way. */
+const MOST_ELEMENTS_LISTED = 32;
 
 const ESCAPE = /\\(x..|u....|.)/g;
 const ESCAPED_LETTERS: Record<string, string> = { b: "\b", t: "\t", n: "\n", f: "\f", r: "\r" };
@@ -10,6 +13,7 @@ const ESCAPED_LETTERS: Record<string, string> = { b: "\b", t: "\t", n: "\n", f: 
  * passes each other key to `stylize`.
  */
 export function namedKeys(list: readonly unknown[] | ArrayBufferView): string[] {
+  if (types.isTypedArray(list) && list.length <= MOST_ELEMENTS_LISTED) return Object.keys(list).slice(list.length);
   const keys = new Set<string>();
   function stylize(text: string, style: string): string {
     const key = style === "string" ? unquote(text) : text;

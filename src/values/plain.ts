@@ -13,10 +13,12 @@ export interface ValueInfo {
 }
 
 interface Walk extends ValueInfo {
-  root: unknown;
-  /** The objects below the root that were visited. A flat record needs no such set. */
-  seen?: Set<object>;
+  /** The objects that were visited. */
+  seen: object[] | Set<object>;
 }
+
+/** So few objects are found sooner in a list than in a set. */
+const MOST_OBJECTS_IN_LIST = 16;
 
 /**
  * JSON drops an array's holes, and only listing its keys shows whether it has any. That is slow for a long array, so
@@ -36,7 +38,8 @@ const BYTE_ARRAY_PROTOTYPES = new Set<unknown>(
 
 /** Gives undefined unless all of `value` is plain data. It calls no getter. */
 export function measurePlain(value: unknown): ValueInfo | undefined {
-  const walk: Walk = { isJson: true, bytes: 0, buffers: undefined, root: value, seen: undefined };
+  // JSON would call a `toJSON` that a program has given to all arrays or all objects.
+  const walk: Walk = { isJson: !("toJSON" in Array.prototype), bytes: 0, buffers: undefined, seen: [] };
   return isPlain(value, walk, 0) ? walk : undefined;
 }
 
@@ -64,22 +67,30 @@ function isPlain(value: unknown, walk: Walk, depth: number): boolean {
 }
 
 function isPlainObject(value: object, walk: Walk, depth: number): boolean {
-  if (depth > 0) {
-    walk.seen ??= new Set();
-    if (value === walk.root || walk.seen.has(value)) {
-      walk.isJson = false;
-      return true;
-    }
-    walk.seen.add(value);
+  if (!isFirstVisit(value, walk)) {
+    walk.isJson = false;
+    return true;
   }
   if (depth > DEEPEST || types.isProxy(value) || Object.getOwnPropertySymbols(value).length > 0) return false;
   walk.bytes++;
-  if ("toJSON" in value) walk.isJson = false;
   const prototype: unknown = Object.getPrototypeOf(value);
   if (prototype === Object.prototype) return hasPlainProperties(value, walk, depth + 1);
   if (prototype === Array.prototype) return Array.isArray(value) && isPlainArray(value, walk, depth + 1);
   walk.isJson = false;
   return isPlainBuiltin(value, prototype, walk, depth + 1);
+}
+
+function isFirstVisit(value: object, walk: Walk): boolean {
+  const { seen } = walk;
+  if (Array.isArray(seen)) {
+    if (seen.includes(value)) return false;
+    seen.push(value);
+    if (seen.length > MOST_OBJECTS_IN_LIST) walk.seen = new Set(seen);
+    return true;
+  }
+  if (seen.has(value)) return false;
+  seen.add(value);
+  return true;
 }
 
 function hasPlainProperties(value: object, walk: Walk, depth: number): boolean {

@@ -5,6 +5,7 @@ import { runInNewContext } from "node:vm";
 import { describe, expect, test } from "vitest";
 import { BatchpoolError } from "../../src/common/errors.js";
 import { pack, unpack, unpackWhole } from "../../src/protocol/pack.js";
+import { appendToJournal, RunnerJournal } from "../../src/protocol/pipe/journal.js";
 import { decodeInline, decodeParts, encodeValue } from "../../src/values/codec.js";
 import { encodeFailure, rebuildThrown } from "../../src/values/failure.js";
 import { DirectoryStore } from "../../src/values/store.js";
@@ -321,4 +322,12 @@ test("a journal that is cut anywhere gives exactly its whole outcomes", () => {
     ),
     { seed: 1, numRuns: 1000 },
   );
+});
+
+test("a journal gives back the outcomes that were appended to it", () => {
+  const journal = new RunnerJournal([scratchDirectory()]);
+  const values = [1.5, { a: "é😀\ud800" }, "€".repeat(1022), "€".repeat(1023), "", null, 2n];
+  for (const value of values) appendToJournal(journal.descriptor, encodeValue(value, "value"));
+  expect(journal.read().map((outcome) => decodeInline(outcome))).toEqual(values);
+  journal.close();
 });
