@@ -117,7 +117,7 @@ function followJob(settings: ClusterSettings, { job, log, cwd }: WorkerlessJob):
   }
   const suspects = ["workerCommand", "nodePath", "launcher"] as const;
   const option = suspects.find((name) => settings[name] !== undefined) ?? "nodePath";
-  const advice = "must start Node 20 or later on a compute node, where batchpool's own files must be visible too.";
+  const advice = "must start Node 20.15+ or 22.2+ on a compute node, where batchpool's own files must be visible too.";
   return [prologue, failed("node", `The worker did not start. ${evidence}`, option, advice)];
 }
 
