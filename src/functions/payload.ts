@@ -19,7 +19,21 @@ export interface ValueTable {
   parts: Part[];
   locks?: Lock[];
   originals?: Original[];
+  /** The parts that are the driver's classes and symbols, with their numbers (capture/identities.ts). */
+  identities?: { part: number; identity: number }[];
 }
+
+/** What a `KeptValue` holds. Checkpoints store results in this form. */
+export interface KeptContents {
+  payload: Payload;
+  /** What a runner noticed as it packed a result, for the driver to say. */
+  warnings?: { topic: string; message: string }[];
+  /** The working directory of that runner. */
+  directory?: string;
+}
+
+/** What one process has for each of those numbers. A payload that is restored with it uses these, and adds its others. */
+export type KnownClasses = Map<number, unknown>;
 
 /** What `Object.freeze` and its relatives have done to a value. */
 export interface Lock {
@@ -77,6 +91,8 @@ export type Part =
   | { kind: "prototype"; of: PackedValue }
   /** The method, getter or setter of this name that a class declares, even if the class has replaced it since. */
   | { kind: "member"; of: PackedValue; name: string; isStatic: boolean }
+  /** A class that the receiver has among its `KnownClasses`. */
+  | { kind: "known"; name: string }
   | { kind: "symbol"; description: string | undefined; registered: boolean }
   /** A variable that functions assign to. They all reach it as `name.value`. */
   | { kind: "box"; value: PackedValue }

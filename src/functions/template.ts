@@ -14,7 +14,7 @@ export interface ClosureBindings extends Omit<ValueTable, "parts"> {
 
 /** The template and the bindings, or undefined if the payload is all code and imports, and so has no bindings. */
 export function separate(payload: Payload): [ClosureTemplate, ClosureBindings] | undefined {
-  const { parts, locks, originals, ...rest } = payload;
+  const { parts, locks, originals, identities, ...rest } = payload;
   // A function that can reach itself needs bindings, which is how a runner knows to keep tasks from sharing it.
   if (parts.every(isAllShared) && !parts.some(canChangeItself) && !locks && !originals) return undefined;
   const halves = parts.map(splitPart);
@@ -24,6 +24,7 @@ export function separate(payload: Payload): [ClosureTemplate, ClosureBindings] |
   const bindings: ClosureBindings = { parts: halves.map(({ own }) => own) };
   if (locks) bindings.locks = locks;
   if (originals) bindings.originals = originals;
+  if (identities) bindings.identities = identities;
   return [{ ...rest, sharedParts }, bindings];
 }
 

@@ -58,9 +58,15 @@ const DEEPEST_LIST = 2;
 
 function isArgument(input: unknown, depth: number): boolean {
   if (Array.isArray(input)) return depth < DEEPEST_LIST && input.every((element) => isArgument(element, depth + 1));
-  if (isOutcome(input)) return true;
-  if (hasOnly(input, "shared")) return isCount(input.shared);
+  if (isOutcome(input) || isSharedReference(input)) return true;
+  if (hasOnly(input, "kept")) {
+    return Array.isArray(input.kept) && input.kept.every((part) => isValue(part) || isSharedReference(part));
+  }
   return hasOnly(input, "group", "index") && isCount(input.group) && isCount(input.index);
+}
+
+function isSharedReference(input: unknown): boolean {
+  return hasOnly(input, "shared") && isCount(input.shared);
 }
 
 function hasOnly<Key extends string>(input: unknown, ...keys: Key[]): input is Record<Key, unknown> {

@@ -21,9 +21,15 @@ export interface ValueWriter {
 /** Escapes can make JSON six times as long as its strings, and the text must still fit `MAX_INLINE_BYTES`. */
 const MAX_JSON_BYTES = MAX_INLINE_BYTES / 8;
 
-// The forms of serialized values. Checkpoints store these numbers.
+// The form of a serialized value is a sum of these. Checkpoints store it.
 const AS_IT_IS = 0;
 const FLAT = 1;
+const KEPT = 2;
+
+/** A value with its classes, as src/functions packs it. It is a `KeptValue` again when it is decoded. */
+export class KeptValue<Contents = unknown> {
+  constructor(readonly contents: Contents) {}
+}
 
 /** `path` names the value in errors. Without a `store`, a value of any size stays inline. */
 export function encodeValue(value: unknown, path: string): Inline;
@@ -38,11 +44,25 @@ export function encodeValue(value: unknown, path: string, store?: ValueWriter, o
   // JSON is much quicker than V8's serializer for small values: a map over small records is about twice as fast.
   if (plain?.isJson && plain.bytes < MAX_JSON_BYTES) return JSON.stringify(value);
   if (plain) return encodeBinary(value, plain, path, store);
+  if (value instanceof KeptValue) return encodeKept(value.contents, path, store);
 
   const { flat, info } = flatten(value, path);
   const encoded = encodeBinary(flat, info, path, store, FLAT);
   for (const loss of flat.losses) onLoss?.(loss);
   return encoded;
+}
+
+/** Whoever packed the contents has warned of what they lose. */
+function encodeKept(contents: unknown, path: string, store: ValueWriter | undefined): Value {
+  const plain = measurePlain(contents);
+  if (plain) return encodeBinary(contents, plain, path, store, KEPT);
+  const { flat, info } = flatten(contents, path);
+  return encodeBinary(flat, info, path, store, KEPT | FLAT);
+}
+
+/** Whether `keepClasses` makes a difference to a value. */
+export function needsKeeping(value: unknown): value is object | symbol {
+  return measurePlain(value) === undefined;
 }
 
 /** Throws `NOT_SERIALIZABLE` for a value that cannot be sent. `path` is what the error calls it. */
@@ -92,8 +112,11 @@ export function decodeInline(value: Inline, onLoss?: LossListener): unknown {
 /** Decodes what a store has read. The value uses the memory of each part but the first. */
 export function decodeParts(parts: Uint8Array[], onLoss?: LossListener): unknown {
   const contents = deserialize(parts);
-  if (formOf(parts) === AS_IT_IS) return contents;
+  const form = formOf(parts);
+  if (form === AS_IT_IS) return contents;
+  if (form === KEPT) return new KeptValue(contents);
   const flat = contents as FlatValue;
+  if (form === (KEPT | FLAT)) return new KeptValue(unflatten(flat));
   for (const loss of flat.losses) onLoss?.(loss);
   return unflatten(flat);
 }

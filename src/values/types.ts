@@ -29,7 +29,16 @@ export interface Dependency {
   index: number;
 }
 
-export type Argument = Outcome | SharedReference | Dependency | Argument[];
+/** An argument that keeps its classes. Each of these is a `KeptValue`: any classes that it only names, and then itself. */
+export interface KeptArgument {
+  kept: (Value | SharedReference)[];
+}
+
+export type Argument = Outcome | SharedReference | Dependency | KeptArgument | Argument[];
+
+export function isKept(argument: Argument): argument is KeptArgument {
+  return typeof argument === "object" && argument !== null && "kept" in argument;
+}
 
 export function isStored(argument: Argument): argument is StoredValue {
   return typeof argument === "object" && argument !== null && "file" in argument;
@@ -71,6 +80,8 @@ export function forEachReference(argument: Argument, visit: (reference: StoredVa
     forEachReference(argument.error, visit);
   } else if (isStored(argument) || isShared(argument)) {
     visit(argument);
+  } else if (isKept(argument)) {
+    forEachReference(argument.kept, visit);
   }
 }
 
@@ -82,7 +93,10 @@ export function inlineBytes(argument: Argument): number {
   if (typeof argument === "string") return argument.length;
   if (typeof argument !== "object" || argument === null) return PRIMITIVE_BYTES;
   if (argument instanceof Uint8Array) return argument.length;
-  if (!Array.isArray(argument)) return isFailure(argument) ? inlineBytes(argument.error) : REFERENCE_BYTES;
+  if (!Array.isArray(argument)) {
+    if (isKept(argument)) return inlineBytes(argument.kept);
+    return isFailure(argument) ? inlineBytes(argument.error) : REFERENCE_BYTES;
+  }
   let bytes = 1;
   for (let at = 0; at < argument.length; at++) bytes += inlineBytes(argument[at]);
   return bytes;

@@ -29,13 +29,14 @@ import { notifyOnce } from "../../common/notify.js";
 import { moduleTaskPart } from "../module-task.js";
 import { isFromModule, type Part, type Payload } from "../payload.js";
 import { shortHash, sourceOf } from "../source.js";
+import { identityOf } from "./identities.js";
 import { fileOf } from "./import-changes.js";
 import type { AnyFunction } from "./inspector.js";
 import { driverFiles, loadingFor } from "./module-graph.js";
 import { functionName, isBare, packBareFunction, packFunction } from "./pack-function.js";
 import { packObject } from "./pack-object.js";
-import { type Fallback, Packer } from "./packer.js";
-import { cannotTravel, type ValuePath } from "./path.js";
+import { type Fallback, Packer, type PartMakers } from "./packer.js";
+import { cannotTravel, type ValuePath, type Warning } from "./path.js";
 import { reconcile } from "./reconcile.js";
 import { type Syntax, syntaxOf } from "./syntax.js";
 
@@ -46,6 +47,19 @@ export interface CapturedFunction {
   /** Refers to the caller's live data, so it must be encoded before the caller runs again. */
   payload: Payload;
 }
+
+/** What differs between packing in the driver and in a runner. */
+export interface Packing {
+  makers: PartMakers;
+  identityOf(value: unknown): number | undefined;
+  warn(warning: Warning): void;
+}
+
+export const DRIVERS_PACKING: Packing = {
+  makers: { packFunction, packObject },
+  identityOf,
+  warn: ({ topic, message }) => notifyOnce(topic, message),
+};
 
 /** Functions whose capture can never differ from the first. */
 const permanentCaptures = new WeakMap<AnyFunction, CapturedFunction>();
@@ -76,12 +90,6 @@ export function captureFunction(fn: AnyFunction): CapturedFunction {
   return captured;
 }
 
-/** Packs any object as a function's captured values are packed. `name` is what messages call it. */
-export function packValue(value: object, name: string): Payload {
-  const path = { key: name };
-  return withLoading(pack(value, path), path);
-}
-
 function captureSelfContained(fn: AnyFunction, syntax: Syntax): CapturedFunction {
   const name = taskName(fn);
   let captured = selfContainedCaptures.get(syntax);
@@ -94,7 +102,7 @@ function captureSelfContained(fn: AnyFunction, syntax: Syntax): CapturedFunction
 
 function captureWithPacker(fn: AnyFunction, syntax: Syntax | undefined): CapturedFunction {
   const name = taskName(fn);
-  const values = pack(fn, { key: functionName(fn) });
+  const values = pack(fn, { key: functionName(fn) }, DRIVERS_PACKING);
   const last = statelessCaptures.get(syntax ?? fn);
   if (last && !values.hasState && isDeepStrictEqual(last.values, values)) return last.captured;
 
@@ -105,8 +113,13 @@ function captureWithPacker(fn: AnyFunction, syntax: Syntax | undefined): Capture
 }
 
 /** Gives the payload but for its `loading`. If something is refused, it tries again with each fallback that may help. */
-function pack(root: object, path: ValuePath, fallbacks = new Set<Fallback>()): Payload {
-  const packer = new Packer({ packFunction, packObject }, fallbacks);
+export function pack(
+  root: object | symbol,
+  path: ValuePath,
+  packing: Packing,
+  fallbacks = new Set<Fallback>(),
+): Payload {
+  const packer = new Packer(packing.makers, fallbacks);
   let payload: Payload;
   try {
     const table = packer.packRoot(root, path);
@@ -114,9 +127,17 @@ function pack(root: object, path: ValuePath, fallbacks = new Set<Fallback>()): P
   } catch (error) {
     const [fallback] = packer.untriedFallbacks;
     if (fallback === undefined || codeOf(error) !== "NOT_SERIALIZABLE") throw error;
-    return pack(root, path, fallbacks.add(fallback));
+    return pack(root, path, packing, fallbacks.add(fallback));
   }
-  for (const { topic, message } of packer.warnings) notifyOnce(topic, message);
+  for (const warning of packer.warnings) packing.warn(warning);
+  for (const [value, packed] of packer.packedValues) {
+    // The task's function is no class, even if it looks like one.
+    if (!("part" in packed) || (value === root && !path.isValue)) continue;
+    const identity = packing.identityOf(value);
+    if (identity === undefined) continue;
+    payload.identities ??= [];
+    payload.identities.push({ part: packed.part, identity });
+  }
   return payload;
 }
 
@@ -129,7 +150,7 @@ function keyWithoutSource(name: string, [root]: Part[]): string {
   return shortHash(isReference ? JSON.stringify(root) : name);
 }
 
-function withLoading(payload: Payload, path: ValuePath): Payload {
+export function withLoading(payload: Payload, path: ValuePath): Payload {
   const { parts, sources = [] } = payload;
   if (!parts.some(isFromModule)) return payload;
   const imported = [...parts, ...sources].flatMap((part) =>

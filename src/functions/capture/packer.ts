@@ -8,9 +8,11 @@ import { mayDiffer, type ValuePath, type Warning } from "./path.js";
 import { PlainData } from "./plain-data.js";
 
 /** Make the part for one value. They call the packer back for the values inside it. */
-interface PartMakers {
+export interface PartMakers {
   packFunction(fn: AnyFunction, path: ValuePath, packer: Packer): Part;
   packObject(value: object, path: ValuePath, packer: Packer): Part;
+  /** Whether the receiver has the code that uses this symbol, and the symbol with it. */
+  isKnownSymbol?(symbol: symbol): boolean;
 }
 
 /**
@@ -83,7 +85,7 @@ export class Packer {
   }
 
   /** The values of the payload. The first part is `root`. */
-  packRoot(root: object, path: ValuePath): ValueTable {
+  packRoot(root: object | symbol, path: ValuePath): ValueTable {
     const parts: Part[] = [];
     try {
       this.#packedByValue.set(root, this.#addPartFor(root, path));
@@ -180,7 +182,7 @@ export class Packer {
 
   /** Whether the symbol travels as a value, and not only as a key. */
   hasPackedSymbol(symbol: symbol): boolean {
-    return this.#symbolValues.has(symbol);
+    return this.#symbolValues.has(symbol) || this.#makers.isKnownSymbol?.(symbol) === true;
   }
 
   /** Undefined for an object inside plain data. */

@@ -7,6 +7,8 @@ export interface ValuePath {
   /** A variable's name, or a property's key. */
   key: PropertyKey;
   isVariable?: boolean;
+  /** The path starts here, at an argument or a result and not at a function. `key` is what messages call it. */
+  isValue?: boolean;
 }
 
 export interface Warning {
@@ -20,8 +22,9 @@ const MAKE_IT_THERE =
 
 /** The error for a value that cannot be sent. `what` follows "it" or "which", as in "is a Proxy". */
 export function cannotTravel(path: ValuePath, what: string, wayOut = MAKE_IT_THERE): BatchpoolError {
-  const { task, subject, culprit } = describe(path);
-  return new BatchpoolError("NOT_SERIALIZABLE", `${task} cannot be sent to a worker: ${subject} ${what}. ${wayOut}`, {
+  const { task, subject, culprit, isValue } = describe(path);
+  const refusal = isValue ? `${task} cannot be sent` : `${task} cannot be sent to a worker`;
+  return new BatchpoolError("NOT_SERIALIZABLE", `${refusal}: ${subject} ${what}. ${wayOut}`, {
     details: { path: culprit },
   });
 }
@@ -33,17 +36,18 @@ export function mayDiffer(path: ValuePath, what: string, wayOut: string): Warnin
   return { topic: `${culprit} ${what}`, message };
 }
 
-function describe(path: ValuePath): { task: string; subject: string; culprit: string } {
-  const { taskName, expressions } = spellOut(path);
-  const task = taskName ? `The function \`${taskName}\`` : "The task's function";
+function describe(path: ValuePath): { task: string; subject: string; culprit: string; isValue?: boolean } {
+  const { taskName, expressions, isValue } = spellOut(path);
+  const asFunction = taskName ? `The function \`${taskName}\`` : "The task's function";
+  const task = isValue ? asCode(taskName) : asFunction;
   const culprit = expressions.pop();
   const through = expressions.length > 0 ? ` (through ${expressions.map(asCode).join(", ")})` : "";
   const subject = culprit === undefined ? "it" : `it uses ${asCode(culprit)}${through}, which`;
-  return { task, subject, culprit: culprit ?? taskName };
+  return { task, subject, culprit: culprit ?? taskName, isValue };
 }
 
 /** The path as expressions, one for each variable on it, such as `send` and then `config.links[0]`. */
-function spellOut(path: ValuePath): { taskName: string; expressions: string[] } {
+function spellOut(path: ValuePath): { taskName: string; expressions: string[]; isValue?: boolean } {
   const expressions: string[] = [];
   let accessors = "";
   let step = path;
@@ -58,7 +62,7 @@ function spellOut(path: ValuePath): { taskName: string; expressions: string[] } 
   }
   const taskName = String(step.key);
   if (accessors) expressions.unshift((taskName || "function") + accessors);
-  return { taskName, expressions };
+  return { taskName, expressions, isValue: step.isValue };
 }
 
 /** The step to a variable of the function at `parent`. */

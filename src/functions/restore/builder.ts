@@ -1,6 +1,7 @@
 import {
   BOX_READER,
   type FunctionPart,
+  type KnownClasses,
   type Lock,
   type ObjectPart,
   type PackedValue,
@@ -27,6 +28,7 @@ export class PartBuilder {
   readonly exposed: object[] = [];
   readonly #parts: Part[];
   readonly #locks: Lock[];
+  readonly #identities: NonNullable<ValueTable["identities"]>;
   /** The values that have been created, by the index of their part. */
   readonly #values: Map<number, unknown>;
   readonly #given: ReadonlyMap<number, unknown>;
@@ -39,12 +41,13 @@ export class PartBuilder {
 
   /** `given` has the values of the parts that come from modules, and `replacements` has those of such plain data. */
   constructor(
-    { parts, locks = [] }: ValueTable,
+    { parts, locks = [], identities = [] }: ValueTable,
     given: ReadonlyMap<number, unknown>,
     replacements: ReadonlyMap<object, unknown> = new Map(),
   ) {
     this.#parts = parts;
     this.#locks = locks;
+    this.#identities = identities;
     this.#given = given;
     this.#values = new Map(given);
     this.#replacements = replacements;
@@ -55,6 +58,12 @@ export class PartBuilder {
     const root = this.#complete({ part: 0 });
     for (const lock of this.#locks) this.#lock(lock);
     return root;
+  }
+
+  /** The driver's classes and symbols among what `build` has made or was given. */
+  classes(): KnownClasses {
+    const built = this.#identities.filter(({ part }) => this.#values.has(part));
+    return new Map(built.map(({ part, identity }) => [identity, this.#values.get(part)]));
   }
 
   /** Creates a value, and fills in all that had to be created for it. */
@@ -86,8 +95,12 @@ export class PartBuilder {
         return valueAtPath(globalThis, part.path);
       case "prototype":
         return (this.#value(part.of) as Callable).prototype;
-      case "member":
-        return this.#declaredMembers.get(this.#value(part.of))?.get(`${part.isStatic} ${part.name}`);
+      case "member": {
+        const owner = this.#value(part.of) as Callable;
+        // A class that was given was not made here.
+        const members = this.#declaredMembers.get(owner) ?? membersOf(owner);
+        return members.get(`${part.isStatic} ${part.name}`);
+      }
       case "symbol":
         return part.registered ? Symbol.for(part.description ?? "") : Symbol(part.description);
       case "box": {

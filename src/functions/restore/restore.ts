@@ -1,24 +1,49 @@
 import { BatchpoolError, show } from "../../common/errors.js";
-import { BOX_READER, type ImportPart, type Part, type Payload, type ValueTable } from "../payload.js";
+import {
+  BOX_READER,
+  type ImportPart,
+  type KnownClasses,
+  type Part,
+  type Payload,
+  type ValueTable,
+} from "../payload.js";
 import { type ClosureBindings, type ClosureTemplate, combine } from "../template.js";
 import { PartBuilder } from "./builder.js";
 import { snapshotOf } from "./snapshot.js";
 
 export type RestoredFunction = (...args: unknown[]) => unknown;
 
-/** Makes a builder for the values of a payload whose modules are loaded. */
-type BuilderFactory = (table: ValueTable) => PartBuilder;
+/** Makes a builder for the values of a payload whose modules are loaded. `known` has values for some of its parts. */
+type BuilderFactory = (table: ValueTable, known?: Map<number, unknown>) => PartBuilder;
+
+const classesByTask = new WeakMap<RestoredFunction, () => KnownClasses>();
 
 /** Rebuilds on a runner the function that `captureFunction` captured. ../capture/capture.ts has an overview. */
 export async function restoreFunction(payload: unknown): Promise<RestoredFunction> {
-  return asFunction(await restoreValue(payload), (payload as Payload).parts);
-}
-
-/** Rebuilds what `packValue` packed. */
-export async function restoreValue(payload: unknown): Promise<unknown> {
   const table = payload as Payload;
   const builderFor = await loadModules(table.parts, table);
-  return builderFor(table).build();
+  return buildTask(builderFor(table), table);
+}
+
+/** The driver's classes as the next call of `task` will have them. The caller may add to the map. */
+export function classesOf(task: RestoredFunction): KnownClasses {
+  return classesByTask.get(task)?.() ?? new Map<number, unknown>();
+}
+
+/**
+ * Rebuilds an argument or a result that was packed with its classes. It uses those that `classes` has, and adds the
+ * others to it. The value is wrapped in an object, because a promise would call a `then` method that it has.
+ */
+export async function restoreValue(payload: Payload, classes: KnownClasses): Promise<{ value: unknown }> {
+  const builderFor = await loadModules(payload.parts, payload);
+  const known = new Map<number, unknown>();
+  for (const { part, identity } of payload.identities ?? []) {
+    if (classes.has(identity)) known.set(part, classes.get(identity));
+  }
+  const builder = builderFor(payload, known);
+  const value = builder.build();
+  for (const [identity, built] of builder.classes()) classes.set(identity, built);
+  return { value };
 }
 
 /** Loads what a template imports, and gives a function that builds a closure from each task's bindings. */
@@ -27,48 +52,69 @@ export async function restoreTemplate(template: ClosureTemplate): Promise<(bindi
   return (bindings) => {
     const table = combine(template, bindings as ClosureBindings);
     const builder = builderFor(table);
-    const task = asFunction(builder.build(), table.parts);
+    const task = buildTask(builder, table);
     if (template.hasState || builder.exposed.length === 0) return task;
     return renewedWhenChanged(task, builder, () => builderFor(table));
   };
+}
+
+function buildTask(builder: PartBuilder, { parts, identities }: ValueTable): RestoredFunction {
+  const task = asFunction(builder.build(), parts);
+  if (identities) classesByTask.set(task, () => builder.classes());
+  return task;
 }
 
 /**
  * A closure without state is used for many tasks. But a task can give a property to any function that it can reach, as
  * in `next.count = 1`, and the next task must not see that.
  */
-function renewedWhenChanged(first: RestoredFunction, builder: PartBuilder, renew: () => PartBuilder): RestoredFunction {
+function renewedWhenChanged(
+  first: RestoredFunction,
+  firstBuilder: PartBuilder,
+  renew: () => PartBuilder,
+): RestoredFunction {
   let task = first;
+  let builder = firstBuilder;
   let snapshot = snapshotOf(builder.exposed);
   let hasRun = false;
-  return (...args) => {
+  function renewIfChanged(): void {
     if (hasRun && !snapshot.holds()) {
-      const next = renew();
-      task = next.build() as RestoredFunction;
-      snapshot = snapshotOf(next.exposed);
+      builder = renew();
+      task = builder.build() as RestoredFunction;
+      snapshot = snapshotOf(builder.exposed);
     }
+    hasRun = false;
+  }
+  const renewing: RestoredFunction = (...args) => {
+    renewIfChanged();
     hasRun = true;
     return task(...args);
   };
+  classesByTask.set(renewing, () => {
+    renewIfChanged();
+    return builder.classes();
+  });
+  return renewing;
 }
 
 async function loadModules(
   parts: Part[],
   { loading, sources }: Pick<Payload, "loading" | "sources">,
 ): Promise<BuilderFactory> {
-  if (!loading) return (table) => new PartBuilder(table, new Map());
+  if (!loading) return (table, known = new Map()) => new PartBuilder(table, known);
   const { loadParts } = await import("./modules.js");
   const loaded = await loadParts(parts.map(withStablePath), loading);
   for (const [index, part] of parts.entries()) {
     if (part.kind === "import") loaded.set(index, adjusted(part, loaded.get(index)));
   }
-  if (!sources) return (table) => new PartBuilder(table, loaded);
+  if (!sources) return (table, known) => new PartBuilder(table, known ? new Map([...loaded, ...known]) : loaded);
 
   const modules = await loadParts(sources, loading);
   const { findOriginals } = await import("./originals.js");
-  return (table) => {
-    const found = findOriginals(table, { loaded, modules, canCompareSource: loading.vite === undefined });
-    return new PartBuilder(table, new Map([...loaded, ...found.parts]), found.data);
+  return (table, known = new Map()) => {
+    const given = new Map<number, unknown>([...loaded, ...known]);
+    const found = findOriginals(table, { loaded: given, modules, canCompareSource: loading.vite === undefined });
+    return new PartBuilder(table, new Map([...given, ...found.parts]), found.data);
   };
 }
 

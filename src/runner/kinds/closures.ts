@@ -1,10 +1,11 @@
 // The tasks of `submit` whose functions share their code and differ in the variables that they captured. The group
 // holds the code as a template. The variables' bindings are the group's one argument, or else each item's first.
-import { restoreTemplate, type RestoredFunction } from "../../functions/restore/restore.js";
+import { classesOf, restoreTemplate, type RestoredFunction } from "../../functions/restore/restore.js";
 import type { ClosureTemplate } from "../../functions/template.js";
 import type { GroupDefinition } from "../../protocol/messages.js";
 import { isSameValue, isStored, type Value } from "../../values/types.js";
 import type { ArgumentDecoder, TaskCall } from "../arguments.js";
+import { callerFor } from "../caller.js";
 
 export async function loadClosures(
   group: GroupDefinition,
@@ -13,6 +14,7 @@ export async function loadClosures(
 ): Promise<TaskCall> {
   const template = decoder.decode(group.fn) as ClosureTemplate;
   const bind = await restoreTemplate(template);
+  const callWith = await callerFor(group, decoder);
 
   function closureFor(bindings: Value): RestoredFunction {
     const build = (): RestoredFunction => bind(decoder.decode(bindings));
@@ -22,7 +24,9 @@ export async function loadClosures(
 
   return (item) => {
     const [bindings, ...args] = group.args.concat(item);
-    return decoder.callWith(args, (decoded) => closureFor(bindings as Value)(...(decoded as unknown[])));
+    const closure = closureFor(bindings as Value);
+    const call = (decoded: unknown): unknown => closure(...(decoded as unknown[]));
+    return callWith(args, call, () => classesOf(closure));
   };
 }
 

@@ -6,6 +6,7 @@ import { execa, type Options, type Result } from "execa";
 import { BatchpoolError, invalidOption } from "../../common/errors.js";
 import type { CommandFailure, CommandOptions, CommandOutput, CommandResult } from "../../protocol/command.js";
 import type { ArgumentDecoder, TaskCall } from "../arguments.js";
+import { plainCaller } from "../caller.js";
 
 /** How long a command that was killed waits to see whether its whole job is ending. */
 const END_OF_JOB_MS = 1000;
@@ -14,7 +15,9 @@ const STDERR_CHARACTERS_IN_MESSAGE = 2000;
 type CommandItem = [file: string, args: unknown[], options: CommandOptions];
 
 export function loadCommands(decoder: ArgumentDecoder): TaskCall {
-  return (item) => decoder.callWith(item, (decoded) => runProgram(...(decoded as CommandItem)));
+  const callWith = plainCaller(decoder);
+  const call = (decoded: unknown): unknown => runProgram(...(decoded as CommandItem));
+  return (item) => callWith(item, call, () => new Map());
 }
 
 async function runProgram(file: string, args: unknown[], options: CommandOptions): Promise<CommandResult> {
