@@ -18,6 +18,8 @@ export interface SystemDescription {
   options?: OptionTable;
   /** The description to use in place of this one, if an option chooses among related systems. */
   chooseVariant?(settings: object): SystemDescription | undefined;
+  /** Set if the system writes its own messages about a job to a second file, in the directory of the job's log. */
+  systemLogName?(id: string): string;
 
   // For workers' jobs.
 
@@ -34,6 +36,8 @@ export interface SystemDescription {
   isOnlyForWorkers?(setting: DirectiveSetting): boolean;
   /** One directive for each setting of this one, so that a master job can inherit some of them. */
   splitDirective?(directive: string): string[];
+  /** Set if the system may run a job a second time, unless its request says `requeue: false`. */
+  rerunsJobs?: boolean;
   /** Set if a job can put itself back in the queue. */
   requeue?: RequeueCommands;
   /** Set if a queue's time limit can be looked up. */

@@ -99,12 +99,9 @@ function planRequeuing(
   walltimeSeconds: number,
 ): Requeuing {
   const { requeue, maxRequeues } = settings;
-  if (!description.requeue) {
-    if (requeue) throw invalidOption("requeue", requeue, `${system.name} cannot do this. Leave it out.`);
-    return { request: {}, prologue: [] };
-  }
   // A site's default may be to requeue, which would run the script again unasked.
-  if (!requeue) return { request: { requeue: false }, prologue: [] };
+  if (!requeue) return { request: description.rerunsJobs ? { requeue: false } : {}, prologue: [] };
+  if (!description.requeue) throw invalidOption("requeue", requeue, `${system.name} cannot do this. Leave it out.`);
 
   const { count, command, isPreempted } = description.requeue;
   const giveUp = `echo "batchpool: the master job has been requeued ${maxRequeues} times, which is maxRequeues" >&2`;

@@ -44,6 +44,7 @@ export const PBS = {
   // NCPUS is the first chunk's `ompthreads`, which is its `ncpus` unless the job says otherwise.
   granted: { cores: "${NCPUS-}" },
 
+  rerunsJobs: true,
   isOnlyForWorkers,
   splitDirective: (directive) => splitFlags(directive, PBS_FLAG_RULES),
 } satisfies BuiltInSystem;

@@ -44,6 +44,7 @@ export const SGE = {
 
   granted: { cores: "${NSLOTS-}" },
 
+  rerunsJobs: true,
   isOnlyForWorkers,
   splitDirective: (directive) => splitFlags(directive, SGE_FLAG_RULES),
 } satisfies BuiltInSystem;

@@ -34,6 +34,7 @@ export const SLURM = {
   gpuRequest: /(gpus?|gres|tres-per)\b|(^|\s)-G/i,
 
   isOnlyForWorkers: ({ option }) => ONLY_FOR_WORKERS.test(option),
+  rerunsJobs: true,
   requeue: {
     count: "${SLURM_RESTART_COUNT:-0}",
     command: 'scontrol requeue "$SLURM_JOB_ID"',
