@@ -1,7 +1,7 @@
 // What every caller of Slurm's commands must know: the environment to give them, and how to read a failure.
 
 const SET_IN_A_JOB = /^(SLURMD?|SRUN)_/;
-const SET_BY_THE_SITE = /^SLURM_(CONF|CONF_SERVER|JWT|CLUSTERS)$/;
+const SET_BY_THE_SITE = /^SLURM_(CONF|CONF_SERVER|JWT|SACK_SOCKET|CLUSTERS)$/;
 const DEFAULTS_OF_QUERIES = /^S(QUEUE|ACCT|INFO|CANCEL)_/;
 
 /** Whether an environment variable describes the Slurm job that this process is in. */

@@ -138,11 +138,12 @@ function arrayOf(id: string): string {
   return id.replace(/_\d+$/, "");
 }
 
-/** The `SBATCH_*` variables whose names are not those of their options. */
+/** The variables of sbatch whose names are not `SBATCH_` and that of their option. */
 const OPTION_OF_VARIABLE: Record<string, string | undefined> = {
   SBATCH_ARRAY_INX: "array",
   SBATCH_MEM_PER_NODE: "mem",
   SBATCH_TIMELIMIT: "time",
+  SLURM_CLUSTERS: "clusters",
 };
 
 /** `SBATCH_*` variables would beat the script, so they stay only as defaults for what its header leaves open. */
