@@ -22,6 +22,11 @@ export interface JobScriptOptions extends ScriptOptions, EpilogueOptions {
   environment?: Record<string, string>;
   /** Exported before the prologue too, for a worker to size itself by. */
   granted?: GrantedResources;
+  /**
+   * A flag with which the command takes `NAME=VALUE`. Each variable that describes the job is then passed that way too,
+   * for a command that is started by something that may drop the environment.
+   */
+  variableFlag?: string;
   /** Shell lines to run on the signal that `warningSeconds` asks for. */
   onWarning?: readonly string[];
   /** Shell lines to run as soon as the job is told to stop. */
@@ -44,6 +49,7 @@ export function renderJob(system: BatchSystem, request: JobRequest, options: Job
   const {
     cwd,
     environment = {},
+    variableFlag,
     onWarning = [],
     onStop = [],
     jobScriptPrologue = [],
@@ -58,15 +64,19 @@ export function renderJob(system: BatchSystem, request: JobRequest, options: Job
   const usesSystemLauncher = systemLauncher !== undefined && launcher === systemLauncher.name;
   const usersLauncher = launcher && !usesSystemLauncher ? [{ shell: launcher }] : [];
   const fullRequest = usesSystemLauncher && isMultiNode ? { ...request, surviveNodeLoss: true } : request;
+  const variables = jobVariables(system.syntax.jobId(fullRequest), options.granted);
+  const variableWords = variableFlag
+    ? variables.map(([name]) => ({ shell: `${variableFlag}=${name}="$${name}"` }))
+    : [];
   const commandFor = (header: DirectiveSetting[]): string => {
     const launcherWords = usesSystemLauncher ? systemLauncher.words(header) : usersLauncher;
-    return [...launcherWords, ...options.command].map(spellWord).join(" ");
+    return [...launcherWords, ...options.command, ...variableWords].map(spellWord).join(" ");
   };
 
   return renderScript("job", system, fullRequest, options, (header: DirectiveSetting[]) => ({
     cwd: request.transferFiles ? undefined : cwd,
     environment: Object.entries(environment),
-    granted: options.granted,
+    jobVariables: variables,
     command: commandFor(header),
     epilogue: jobScriptEpilogue,
     onWarning,
@@ -76,6 +86,18 @@ export function renderJob(system: BatchSystem, request: JobRequest, options: Job
       (lines) => lines.length === 0,
     ),
   }));
+}
+
+/** The variables that tell a worker about its job, each with shell text for its value. worker/ reads them. */
+function jobVariables(jobId: string, granted: GrantedResources | undefined): [name: string, shell: string][] {
+  const variables = {
+    BATCHPOOL_JOB_ID: jobId,
+    BATCHPOOL_JOB_START: "$(date +%s)",
+    BATCHPOOL_JOB_CORES: granted?.cores,
+    BATCHPOOL_JOB_MEMORY_MIB: granted?.memoryMiB,
+    BATCHPOOL_JOB_GPUS: granted?.gpus,
+  };
+  return Object.entries(variables).flatMap(([name, shell]) => (shell === undefined ? [] : [[name, shell]]));
 }
 
 /** Renders templates/NAME.sh.eta, which gets `header`, `prologue`, `jobId`, `quote` and `data`. */

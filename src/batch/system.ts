@@ -177,6 +177,8 @@ export interface JobOutcome {
 export interface JobCancelOptions {
   /** Spare jobs that have started. The next query tells which those were. */
   pendingOnly?: boolean;
+  /** An adapter that must pace its commands calls this after each, to show that a long cancellation is getting on. */
+  onProgress?: () => void;
 }
 
 /** How a site wants its batch commands called. Plain JSON. */

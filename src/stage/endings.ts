@@ -1,5 +1,5 @@
 // Works out how jobs ended, from the batch system's word and the exit code that each script leaves behind.
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { explainEnds } from "../batch/outcome.js";
 import { logTail } from "../host/log-tail.js";
 import type { JobOutcome, JobStatus } from "../batch/system.js";
@@ -71,6 +71,8 @@ async function outcomeInLogs(stage: PreparedStage, job: Gone["job"]): Promise<Jo
   const { directory, description } = stage;
   if (!description.outcomeInLog) return undefined;
   const paths = [jobFiles(directory, job.name).stderr, join(arrayDirectory(directory), `${job.id}.log`)];
+  const systemLog = description.systemLogName?.(job.id);
+  if (systemLog) paths.push(...paths.map((path) => join(dirname(path), systemLog)));
   const tails = await Promise.all(paths.map((path) => logTail(path, LOG_LINES)));
   return description.outcomeInLog(tails.join("\n"));
 }

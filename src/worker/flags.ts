@@ -14,6 +14,8 @@ export interface WorkerFlags {
   localDirectory?: string;
   nodeOptions: string[];
   hasParentPipe: boolean;
+  /** What the job script exported, in case a launcher has not passed it on. */
+  jobVariables: [name: string, value: string][];
 }
 
 export const WORKER_FLAGS_HELP = `
@@ -41,8 +43,9 @@ const OPTIONS = {
   walltime: one,
   "local-directory": one,
   "node-options": many,
-  // Only clusters pass these two. One names the worker's pool; the other makes it exit when standard input closes.
+  // Only clusters pass these. With `--parent-pipe` the worker exits when its standard input closes.
   pool: one,
+  "job-variable": many,
   "parent-pipe": { type: "boolean" },
 } as const;
 
@@ -77,6 +80,7 @@ export function parseWorkerFlags(args: string[]): WorkerFlags {
     localDirectory: values["local-directory"],
     nodeOptions: values["node-options"] ?? [],
     hasParentPipe: values["parent-pipe"] ?? false,
+    jobVariables: (values["job-variable"] ?? []).map(parseVariable),
   };
 }
 
@@ -90,4 +94,10 @@ function parseCounter(text: string): [string, number] {
   const match = /^(.+)=(\d{1,15})$/s.exec(text);
   if (match === null) throw invalidOption("--resources", text, "Write NAME=COUNT, such as licence=2.");
   return [match[1]!, Number(match[2])];
+}
+
+function parseVariable(text: string): [string, string] {
+  const match = /^(\w+)=(.*)$/s.exec(text);
+  if (match === null) throw invalidOption("--job-variable", text, "Write NAME=VALUE.");
+  return [match[1]!, match[2]!];
 }

@@ -35,6 +35,7 @@ interface Joined {
 
 /** Runs this process as a worker. Resolves when it has left in good order. */
 export async function runWorker(flags: WorkerFlags): Promise<void> {
+  for (const [name, value] of flags.jobVariables) process.env[name] ??= value;
   const shape = await nodeShape(flags.stated, process.env);
   await new Worker(flags, shape).run();
 }

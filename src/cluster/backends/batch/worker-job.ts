@@ -35,9 +35,12 @@ export function describeWorkerJob(site: BatchSite, host: BackendHost, name: stri
     transferFiles: transfer?.files,
   };
   const granted = grantedResources(description, request);
+  // A launcher such as pbsdsh, or a container, may start the worker without the script's environment.
+  const isStartedIndirectly = settings.launcher !== undefined || settings.workerCommand !== undefined;
+  const variableFlag = isStartedIndirectly ? "--job-variable" : undefined;
   const render = (walltime: number | undefined): JobScript => {
     const command = workerCommand(name, transfer?.connectionFile ?? host.connectionFile, { ...settings, walltime });
-    return renderJob(system, request, { ...settings, cwd, granted, command });
+    return renderJob(system, request, { ...settings, cwd, granted, command, variableFlag });
   };
 
   // If the user has skipped or replaced the walltime's directive, only the batch system knows when a job ends.
@@ -83,7 +86,9 @@ function mayAskForGpus(description: SystemDescription, settings: PoolSettings, r
 
 /** Whether the script has the directives that the request's walltime generates. */
 function statesWalltime({ syntax }: BatchSystem, request: JobRequest, script: JobScript): boolean {
-  const others = syntax.directives({ ...request, walltimeSeconds: undefined });
-  const forWalltime = syntax.directives(request).filter((directive) => !others.includes(directive));
+  // A `resourceSpec` may replace those directives, so it is left out, and with it the GPUs, which may need one.
+  const plain = { ...request, resourceSpec: undefined, gpus: undefined };
+  const others = syntax.directives({ ...plain, walltimeSeconds: undefined });
+  const forWalltime = syntax.directives(plain).filter((directive) => !others.includes(directive));
   return forWalltime.every((directive) => script.text.includes(`${syntax.prefix} ${directive}\n`));
 }
