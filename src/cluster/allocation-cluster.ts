@@ -4,6 +4,7 @@ import { COMMON_OPTIONS } from "../batch/options/table.js";
 import { createAdapter } from "../batch/registry.js";
 import { SLURM } from "../batch/systems/slurm/description.js";
 import { BatchpoolError, invalidOption } from "../common/errors.js";
+import { workingDirectory } from "../common/paths.js";
 import { MasterJobs, type MasterJob } from "../master/master-jobs.js";
 import type { MasterOptions } from "../master/options.js";
 import { AllocationBackend } from "./backends/allocation/allocation-backend.js";
@@ -46,7 +47,7 @@ export function defineAllocationCluster(
 ): ClusterDefinition & { masterJobs: MasterJobs } {
   const settings = parseClusterOptions(rowsFor(COMMON_OPTIONS, "allocation"), withoutJobLimits(options));
   const directory = newSubdirectory(settings.directory);
-  const site = { description: SLURM, system: createAdapter(SLURM, {}), cwd: process.cwd() };
+  const site = { description: SLURM, system: createAdapter(SLURM, {}), cwd: workingDirectory() };
   const allocation = surroundingAllocation();
   const nodeCount = allocation && countNodes(allocation);
   return {

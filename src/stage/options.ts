@@ -1,4 +1,4 @@
-import { isAbsolute, relative, resolve, sep } from "node:path";
+import { isAbsolute, relative, sep } from "node:path";
 import * as v from "valibot";
 import { toJobRequest } from "../batch/options/convert.js";
 import { rowsFor, schemasOf } from "../batch/options/row.js";
@@ -7,6 +7,7 @@ import type { BatchSystem, JobRequest } from "../batch/system.js";
 import { LOCAL_SYSTEM } from "../batch/systems/local/adapter.js";
 import { BatchpoolError, invalidOption } from "../common/errors.js";
 import { duration, flag, parseOptions, text, type ParsedOptions } from "../common/options.js";
+import { absolutePath, asUserSpells, userPath } from "../common/paths.js";
 import type { StageJob, StageOptions, StageOutput, StageRequest } from "./types.js";
 
 const MAX_NAME_BYTES = 200;
@@ -20,7 +21,6 @@ const name = v.pipe(
     `It names a directory: use up to ${MAX_NAME_BYTES} bytes, without slashes or control characters, and not . or ..`,
   ),
 );
-const path = v.pipe(text, v.excludes("\0", "A path cannot hold a NUL."));
 /** `checkStageRequest` checks it afterwards, so that an error names the field and not the request. */
 const request = v.optional(
   v.custom<StageRequest>(() => true),
@@ -41,7 +41,7 @@ export const STAGE_SCHEMAS = {
     DEFAULT_SYSTEM,
   ),
   request,
-  directory: v.optional(path, ".batchpool/stages"),
+  directory: v.optional(userPath, ".batchpool/stages"),
   jobNamePrefix: v.optional(v.string("Use a string.")),
   captureStdout: v.optional(flag, true),
   captureStderr: v.optional(flag, true),
@@ -59,12 +59,12 @@ const JOB = {
     ),
   ),
   request,
-  cwd: v.optional(path),
-  outputDirectory: v.optional(path),
+  cwd: v.optional(userPath),
+  outputDirectory: v.optional(userPath),
   outputs: v.optional(v.array(v.unknown(), "Use an array of { path, format }."), []),
 } satisfies Record<keyof StageJob, unknown>;
 
-const OUTPUT = { path, format: v.optional(v.picklist(["json", "text"], 'Use "json" or "text".')) };
+const OUTPUT = { path: userPath, format: v.optional(v.picklist(["json", "text"], 'Use "json" or "text".')) };
 
 export type StageSettings = Omit<ParsedOptions<typeof STAGE_SCHEMAS>, "request"> & { request: Partial<JobRequest> };
 
@@ -73,8 +73,6 @@ export interface CheckedJob {
   command: string;
   request: Partial<JobRequest>;
   cwd?: string;
-  /** Whether `cwd` is an `outputDirectory` that the user named. Any other must exist already. */
-  mayCreateCwd: boolean;
   outputDirectory?: string;
   outputs: Required<StageOutput>[];
 }
@@ -102,12 +100,11 @@ export function checkJobs(jobs: readonly StageJob[]): CheckedJob[] {
       }
       names.add(checked.name);
       const cwd = checked.cwd ?? checked.outputDirectory;
-      const outputDirectory = cwd && resolve(checked.outputDirectory ?? cwd);
+      const outputDirectory = cwd && absolutePath(checked.outputDirectory ?? cwd);
       return {
         ...checked,
         request: checkStageRequest(request),
-        cwd: cwd && resolve(cwd),
-        mayCreateCwd: checked.outputDirectory !== undefined && outputDirectory === resolve(cwd ?? ""),
+        cwd: cwd && absolutePath(cwd),
         outputDirectory,
         outputs: outputs.map((output) => checkOutput(output, outputDirectory)),
       };
@@ -132,7 +129,7 @@ function checkStageRequest(request: unknown): Partial<JobRequest> {
 
 function checkOutput(output: unknown, directory: string | undefined): Required<StageOutput> {
   const { path, format = path.endsWith(".json") ? "json" : "text" } = parseOptions(OUTPUT, output);
-  const inside = isAbsolute(path) ? directory && relative(directory, path) : path;
+  const inside = isAbsolute(path) ? directory && relative(asUserSpells(directory), asUserSpells(path)) : path;
   if (inside && !inside.split(sep).includes("..")) return { path, format };
   throw invalidOption(
     "outputs",

@@ -1,7 +1,7 @@
 // Validates a whole stage, and only then gives it a directory.
 import { randomBytes } from "node:crypto";
 import { mkdir, stat, writeFile } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join } from "node:path";
 import type { SystemDescription } from "../batch/description.js";
 import { toSystemSettings } from "../batch/options/convert.js";
 import { BUILT_IN_SYSTEMS, createAdapter, describeSystem, loadSystem } from "../batch/registry.js";
@@ -12,6 +12,7 @@ import { LOCAL_SYSTEM } from "../batch/systems/local/adapter.js";
 import { describeLocalSystem } from "../batch/systems/local/description.js";
 import { newTagPrefix } from "../batch/tags.js";
 import { invalidOption } from "../common/errors.js";
+import { absolutePath } from "../common/paths.js";
 import { storageFailed } from "../host/files.js";
 import { groupBy } from "../common/group.js";
 import {
@@ -55,7 +56,7 @@ export async function prepareStage(
   checkStageName(name);
   const settings = checkStageOptions(options);
   const jobs = checkJobs(stageJobs);
-  const directory = resolve(settings.directory, `${name}-${randomBytes(4).toString("hex")}`);
+  const directory = join(absolutePath(settings.directory), `${name}-${randomBytes(4).toString("hex")}`);
   const { description, system } = systemFor(settings, directory);
   const { shebang, jobExtraDirectives, jobDirectivesSkip, jobNamePrefix = `${name}-` } = settings;
   const hasArrays = settings.jobArray === true && system.syntax.arrayIndex !== undefined;
@@ -104,7 +105,7 @@ export async function prepareStage(
 
 export async function loadStage(path: string): Promise<PreparedStage> {
   if (typeof path !== "string") throw invalidOption("directory", path, "Pass a stage's `directory`.");
-  const directory = resolve(path);
+  const directory = absolutePath(path);
   const manifest = await readManifest(directory);
   const spec = manifest.system;
   // Working on a stage runs the commands or the module that its manifest names, so the manifest must be the user's own.
@@ -173,23 +174,24 @@ async function checkWorkingDirectories(jobs: CheckedJob[]): Promise<void> {
   for (const [cwd, [job]] of groupBy(jobs, ({ cwd }) => cwd)) {
     if (cwd === undefined) continue;
     const found = await stat(cwd).catch(() => undefined);
-    if (found ? found.isDirectory() : job.mayCreateCwd) continue;
+    if (!found || found.isDirectory()) continue;
     aboutJob(job.name, () => {
-      throw invalidOption("cwd", cwd, "There is no such directory. Create it first.");
+      throw invalidOption("cwd", cwd, "It is a file. Name a directory.");
     });
   }
 }
 
-async function writeStage(stage: string, plans: (PlannedJob & { script: string })[]): Promise<void> {
+async function writeStage(stage: string, plans: (CheckedJob & { script: string })[]): Promise<void> {
   await mkdir(dirname(stage), { recursive: true });
   await mkdir(stage, { mode: 0o700 }); // commands and logs may hold secrets
   await writeFile(join(stage, ".gitignore"), "*\n");
   await mkdir(journalDirectory(stage));
   await mkdir(join(stage, "jobs"));
-  for (const { name, outputDirectory, script } of plans) {
+  for (const { name, cwd, outputDirectory, script } of plans) {
     const files = jobFiles(stage, name);
     await mkdir(files.directory); // fails for names that this file system takes to be the same
     await writeFile(files.script, script, { mode: 0o755 });
+    if (cwd) await mkdir(cwd, { recursive: true });
     if (outputDirectory) await mkdir(outputDirectory, { recursive: true });
   }
 }

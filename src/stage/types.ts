@@ -39,7 +39,7 @@ export interface StageJob {
   command: string;
   /** Overrides the stage's `request`, field by field. */
   request?: StageRequest;
-  /** Where the command starts. By default `outputDirectory`. */
+  /** Where the command starts. It is created. By default `outputDirectory`. */
   cwd?: string;
   /** Where `outputs` appear. It is created. By default `cwd`, or with neither, the job's own directory. */
   outputDirectory?: string;

@@ -9,7 +9,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { Client, connect, HTCondorCluster, LocalCluster, SLURMCluster } from "batchpool";
+import { Client, connect, HTCondorCluster, LocalCluster, openStage, runStage, SLURMCluster } from "batchpool";
 import { readJobScript } from "batchpool/slurm";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { scratchDirectory } from "../support/scratch.js";
@@ -68,6 +68,22 @@ test("~ is the home directory for a running cluster, whose directories keep the 
   expect(readdirSync(home)).toEqual(expect.arrayContaining(["map.ckpt", "pool", "report.html"]));
   expect(existsSync("~")).toBe(false);
   expect(statSync(dirname(cluster.connectionFile)).mode & 0o7777).toBe(0o2700);
+});
+
+test("~ is the home directory for a stage, whose job's cwd is made", async () => {
+  const home = newHome();
+  const outputs = [{ path: "~/out/place" }];
+  const job = {
+    name: "a",
+    command: 'pwd >"$BATCHPOOL_JOB_OUTPUTS/place"',
+    cwd: "~/new/run",
+    outputDirectory: "~/out",
+    outputs,
+  };
+  await runStage("s", [job], { system: "local", directory: "~/stages" });
+  expect(readFileSync(join(home, "out/place"), "utf8")).toBe(`${home}/new/run\n`);
+  const [name] = readdirSync(join(home, "stages"));
+  expect((await openStage(`~/stages/${name}`)).directory).toBe(join(home, "stages", name));
 });
 
 test("job scripts reach the project and the package through the link that the user came by", () => {

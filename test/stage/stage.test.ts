@@ -95,7 +95,7 @@ test.each([
   [{ command: "a\r\nb" }, "CRLF"],
   [{ request: { memory: 4 } }, 'Job "bad": Invalid `memory`'],
   [{ request: { wall_time: "1h" } }, "Did you mean `walltime`"],
-  [{ cwd: "/no/such/directory" }, "no such directory"],
+  [{ cwd: import.meta.filename }, "It is a file"],
   [{ outputs: [{ path: "../x" }] }, "outputDirectory"],
   [{ outputs: [{ path: "/etc/hostname" }] }, "outputDirectory"],
   [{ outputs: [{ path: "x", format: "yaml" }] }, '"json" or "text"'],

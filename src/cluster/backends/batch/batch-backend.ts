@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { BatchSite } from "../../../batch/description.js";
 import { explainEnds } from "../../../batch/outcome.js";
@@ -7,6 +7,7 @@ import { Poller } from "../../../batch/poller.js";
 import { saveScript } from "../../../batch/script.js";
 import type { JobOutcome, JobSelection, JobStatus, SubmitResult } from "../../../batch/system.js";
 import { messageOf, type BatchpoolError } from "../../../common/errors.js";
+import { absolutePath } from "../../../common/paths.js";
 import { logTail } from "../../../host/log-tail.js";
 import type { PoolSettings } from "../../options.js";
 import type { Backend, BackendHost, PoolBackend } from "../backend.js";
@@ -63,7 +64,7 @@ export class BatchBackend implements Backend {
     if (settings.jobScriptEpilogue?.length) this.cancelsFirst = true;
     const logPath = (id: string): string | undefined => {
       const path = job.script.logPath(id);
-      return path && resolve(this.#site.cwd, path);
+      return path && absolutePath(path, this.#site.cwd);
     };
     let scriptPath: string | undefined;
     return {
