@@ -13,7 +13,7 @@ const RUN_ON_A_SUBMIT_HOST = "Run this on a host that can submit jobs, with the 
 export interface BatchCommandOptions {
   timeoutMs?: number;
   cwd?: string;
-  input?: string;
+  input?: string | Uint8Array;
   /** The whole environment. By default this process's. */
   env?: NodeJS.ProcessEnv;
 }

@@ -1,7 +1,7 @@
-import * as v from "valibot";
-import { closest, flag, parseOptions, text } from "../common/options.js";
+import { closest } from "../common/options.js";
 import { MiB } from "../common/units.js";
 import { commandOutput } from "../host/batch-command.js";
+import { checkCatalogue } from "./catalogue.js";
 import { slurmEnvironment } from "./commands.js";
 import { EXCLUSIVE_GROUPS, optionName } from "./sbatch-options.js";
 import { componentsOf, withChanges } from "./changes.js";
@@ -20,45 +20,13 @@ export interface RequestProblem {
   fits: string[];
 }
 
-const limit = v.nullish(
-  v.pipe(v.number("Use a number, or null for no limit."), v.minValue(0, "It cannot be negative.")),
-);
-const amount = v.number("Use a number.");
-const NODE_TYPE = v.looseObject(
-  {
-    nodes: amount,
-    cpus: amount,
-    memoryBytes: amount,
-    gpus: v.array(v.looseObject({ type: v.nullable(text), total: amount }, "Use { type, total }."), "Use an array."),
-  },
-  "A node type has `nodes`, `cpus`, `memoryBytes` and `gpus`.",
-);
-const CATALOGUE = v.array(
-  v.looseObject(
-    {
-      name: text,
-      isDefault: v.nullish(flag),
-      nodes: limit,
-      cpusPerNode: limit,
-      memoryBytes: limit,
-      gpusPerNode: limit,
-      timeLimitSeconds: limit,
-      minNodesPerJob: limit,
-      maxNodesPerJob: limit,
-      nodeTypes: v.nullish(v.array(NODE_TYPE, "Use an array, or leave it out.")),
-    },
-    "Each partition is an object with a `name`.",
-  ),
-  "Use an array of partitions, as listPartitions() gives.",
-);
-
 /** Lists the reasons why a request could never start. Without a catalogue of `partitions`, it asks Slurm for them. */
 export async function checkRequest(
   request: ScriptRequest,
   partitions?: readonly PartitionLimits[],
 ): Promise<RequestProblem[]> {
   const components = componentsOf(request).map((component) => withChanges({}, component));
-  if (partitions !== undefined) parseOptions({ partitions: CATALOGUE }, { partitions });
+  if (partitions !== undefined) checkCatalogue(partitions);
   const catalogue = partitions ?? (await livePartitions(components));
   const problems = components.flatMap((component, index) =>
     problemsOf(component, catalogue).map((problem) =>

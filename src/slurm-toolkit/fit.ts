@@ -38,7 +38,9 @@ export function excesses(request: ScriptRequest, partition: PartitionLimits): Ex
   const types = nodeTypesOf(partition);
   const { state, minNodesPerJob, maxNodesPerJob } = partition;
   const found: Excess[] = [];
-  if (state && state !== "up") found.push({ kind: "partition", asked: "this partition", offered: `is ${state}` });
+  // scontrol prints the state in capitals, and sinfo does not.
+  const isClosed = state && state.trim().toLowerCase() !== "up";
+  if (isClosed) found.push({ kind: "partition", asked: "this partition", offered: `is ${state}` });
 
   const mostNodes = Math.min(maxNodesPerJob ?? Infinity, countNodes(types));
   if (needs.minNodes > mostNodes) found.push(tooMuch("nodes", `${needs.minNodes} nodes`, mostNodes));

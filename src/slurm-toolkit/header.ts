@@ -1,8 +1,10 @@
 // Finds the directives of a job script, and where each of their words is written.
 import { BatchpoolError, invalidOption } from "../common/errors.js";
+import { closest } from "../common/options.js";
 import { formatSize, MiB } from "../common/units.js";
 import { scanWords, type Word } from "./words.js";
 import { plainDashes, plainQuotesAndBlanks } from "./pasted.js";
+import { optionName } from "./sbatch-options.js";
 
 /** Slurm's own default limits. */
 export const MAX_SCRIPT_BYTES = 4 * MiB;
@@ -77,6 +79,8 @@ export function readHeader(script: string): ScriptHeader {
       warnings.push({ line: line.number, message, ...more });
     };
     const marker = MARKER.exec(line.text)?.[0];
+    const misspelt = marker ? undefined : misspeltMarker(line.text);
+    if (misspelt) warn(`sbatch ignores this directive: it starts with ${misspelt}. Write #SBATCH.`);
     if (index > bodyIndex) {
       if (/^\s*#SBATCH/.test(line.text)) {
         warn(`sbatch ignores this directive: it comes after the first command, on line ${bodyIndex + 1}. Move it up.`);
@@ -103,6 +107,15 @@ export function readHeader(script: string): ScriptHeader {
     }
   }
   return { lines, components, bodyIndex, warnings };
+}
+
+/** The first word of a line such as `#SBTACH --time=5` or `SBATCH -t 5`. `# SBATCH` and `##SBATCH` are meant to be off. */
+function misspeltMarker(text: string): string | undefined {
+  const [, word = "", name = "", option = ""] = /^((?:#[!$]?|[!%@]#?)?(\w{4,8}))\s+(-\S{1,40})/.exec(text) ?? [];
+  if (!closest(name, ["SBATCH"]) || optionName(option) === undefined) return undefined;
+  // In small letters it may be a command, or one that is commented out, such as `sbatch -t 5 next.sh` or `#patch -p1`.
+  const isCommandLike = name !== name.toUpperCase() && !(word.startsWith("#") && option.startsWith("--"));
+  return isCommandLike || word.toUpperCase() === "#SBATCH" ? undefined : word;
 }
 
 function splitLines(script: string): ScriptLine[] {

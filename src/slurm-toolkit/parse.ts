@@ -25,8 +25,12 @@ const PATHS = new Set(["chdir", "error", "input", "output"]);
 /** Reads a job script's header as sbatch does. A `line` with no clear meaning is an `INVALID_SCRIPT` error. */
 export function parseJobScript(text: string): ParsedJobScript {
   const { components, warnings } = readScript(text);
+  return { request: requestOf(components), warnings };
+}
+
+export function requestOf(components: readonly ParsedComponent[]): ScriptRequest {
   const [first, ...hetComponents] = components.map(({ values }) => toRequest(values));
-  return { request: hetComponents.length > 0 ? { ...first, hetComponents } : { ...first }, warnings };
+  return hetComponents.length > 0 ? { ...first, hetComponents } : { ...first };
 }
 
 export interface ParsedComponent extends HeaderComponent {
@@ -34,6 +38,8 @@ export interface ParsedComponent extends HeaderComponent {
   given: GivenOption[];
   /** The options that apply to it, inherited ones included. */
   values: OptionValues;
+  /** The line that sets each option that it does not inherit. */
+  lineOfOption: Map<string, number>;
 }
 
 export function readScript(text: string): Omit<ScriptHeader, "components"> & { components: ParsedComponent[] } {
@@ -49,25 +55,31 @@ export function readScript(text: string): Omit<ScriptHeader, "components"> & { c
       if (kind !== "unknown") throw scriptError(lineOf(at), message + pastingHint(component.words[at]?.text));
       warnings.push({ line: lineOf(at), message: `${message} It works only where a site's plugin adds it.` });
     }
-    for (const { name, value, last } of given) setOption(values, name, value ?? true, lineOf(last), warnings);
+    const settings = given.map(({ name, value, last }): Setting => ({
+      name,
+      value: value ?? true,
+      line: lineOf(last),
+    }));
+    for (const setting of settings) setOption(values, setting, warnings);
     if (!values.has("ignore-pbs")) {
       // They apply to every component, but are read once, so that each line is warned of once.
       foreign ??= foreignOptions(lines, warnings);
-      for (const { name, value, line } of foreign) setOption(values, name, value, line, warnings);
+      for (const setting of foreign) setOption(values, setting, warnings);
+      settings.push(...foreign);
     }
-    return { ...component, given, values };
+    return { ...component, given, values, lineOfOption: new Map(settings.map(({ name, line }) => [name, line])) };
   });
   warnings.sort((a, b) => a.line - b.line);
   return { ...header, components };
 }
 
-function setOption(
-  values: OptionValues,
-  name: string,
-  value: OptionValue,
-  line: number,
-  warnings: ScriptWarning[],
-): void {
+interface Setting {
+  name: string;
+  value: OptionValue;
+  line: number;
+}
+
+function setOption(values: OptionValues, { name, value, line }: Setting, warnings: ScriptWarning[]): void {
   const hint = hintIfRefused(name, value);
   const text = value === true ? "" : value;
   if (hint) throw scriptError(line, `sbatch refuses ${show(text)} for --${name}. ${hint}${pastingHint(text)}`);

@@ -1,8 +1,7 @@
 import { BatchpoolError, codeOf } from "../common/errors.js";
-import { runBatchCommand } from "../host/batch-command.js";
-import { SBATCH_FAILURES, slurmEnvironment } from "./commands.js";
 import { livePartitions, problemsOf } from "./check.js";
 import { parseJobScript } from "./parse.js";
+import { askSbatch } from "./test-only.js";
 
 /**
  * Rejects if one of these scripts surely cannot run, so that none of them is submitted. A site's filter or a QOS can
@@ -22,12 +21,9 @@ export async function preflight(jobs: readonly { name: string; script: string }[
     if (!problem) continue;
     const message = `Job ${JSON.stringify(name)}: ${problem.message} Nothing was submitted.`;
     const details = { job: name, problem };
-    const { failure } = await runBatchCommand(["sbatch", "--test-only"], { input: script, env: slurmEnvironment() });
-    if (failure) {
-      const mayPass = SBATCH_FAILURES.limited.test(failure) || SBATCH_FAILURES.uncertain.test(failure);
-      if (mayPass) continue;
-      throw new BatchpoolError("SUBMIT_FAILED", `${message}\n${failure}`, { details });
-    }
+    const { result, failure } = await askSbatch(script);
+    if (result === "unknown") continue;
+    if (result === "refused") throw new BatchpoolError("SUBMIT_FAILED", `${message}\n${failure}`, { details });
     // sbatch accepts some jobs that then wait for ever. But the site may also have moved the job to a partition that
     // fits, or its QOS may lift the limit.
     const mayBeMoved = problem.kind === "partition" || (!request.partitions && problem.fits.length > 0);

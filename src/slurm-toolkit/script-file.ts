@@ -17,15 +17,13 @@ const SCRIPT_NAME = /^[^.]+$|\.(sh|bash|sbatch|batch|slurm|sl|job|sub|submit|scr
 
 /** `parseJobScript` for a file, or for the one job script in a directory. */
 export async function readJobScript(fileOrDirectory: string): Promise<JobScriptFile> {
-  const path = await locate(fileOrDirectory);
-  const text = (await readScriptBytes(path)).toString();
-  return { path, ...inFile(path, () => parseJobScript(text)) };
+  const { path, bytes } = await loadScript(fileOrDirectory);
+  return { path, ...inFile(path, () => parseJobScript(bytes.toString())) };
 }
 
 /** `updateJobScript` for a file, or for the one job script in a directory. Gives the script as it now reads. */
 export async function updateJobScriptFile(fileOrDirectory: string, changes: RequestChanges): Promise<JobScriptFile> {
-  const path = await locate(fileOrDirectory);
-  const bytes = await readScriptBytes(path);
+  const { path, bytes } = await loadScript(fileOrDirectory);
   // Decoding and encoding as Latin-1 keeps any bytes as they are, such as those of a comment in an older encoding.
   const encoding = isUtf8(bytes) ? "utf8" : "latin1";
   if (encoding === "latin1" && /\P{ASCII}/u.test(JSON.stringify(changes))) {
@@ -40,6 +38,13 @@ export async function updateJobScriptFile(fileOrDirectory: string, changes: Requ
     replaceFile(target, updated, mode);
   }
   return { path, ...parseJobScript(updated.toString()) };
+}
+
+/** Reads a file, or the one job script in a directory. */
+export async function loadScript(fileOrDirectory: string): Promise<{ path: string; bytes: Buffer }> {
+  const path = await locate(fileOrDirectory);
+  const bytes = await readFile(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
+  return { path, bytes };
 }
 
 /** Calls `read`. If that finds a fault in a line of the script, the error gets the path of the file. */
@@ -87,8 +92,4 @@ async function locate(given: string): Promise<string> {
   if (!script) throw new BatchpoolError("NOT_FOUND", `No file in ${path} has #SBATCH lines. Name the script itself.`);
   if (others.length === 0) return script;
   throw invalidOption("path", path, `It holds several job scripts. Name one: ${[script, ...others].join(", ")}.`);
-}
-
-function readScriptBytes(path: string): Promise<Buffer> {
-  return readFile(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
 }

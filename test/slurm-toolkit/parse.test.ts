@@ -216,3 +216,23 @@ describe("files", () => {
     await expect(readJobScript(join(directory, "a.sh"))).rejects.toThrow("a.sh, line 2");
   });
 });
+
+test.each(["#SBTACH --time=5", "#SBATH -t 5", "#BATCH -N1", "#sbacth --time 5", "SBATCH --time=5", "#!SBATCH -t 5"])(
+  "%s is a misspelt directive",
+  (line) => {
+    const warning = { line: 2, message: expect.stringContaining("Write #SBATCH") };
+    expect(parseJobScript(`#!/bin/sh\n${line}\n`)).toEqual({ request: {}, warnings: [warning] });
+  },
+);
+
+test.each([
+  "# SBATCH -t 5",
+  "##SBATCH -t 5",
+  "#patch -p1",
+  "sbatch --time=5 next.sh",
+  "#SCRATCH - fast",
+  "#BSUBX -n 1",
+])("%s is no misspelt directive", (line) => {
+  const { warnings } = parseJobScript(`#!/bin/sh\n#SBATCH --ignore-pbs\n${line}\n`);
+  expect(warnings).toEqual([]);
+});
