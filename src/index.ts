@@ -32,6 +32,7 @@ export type {
   JobCancelOptions,
   JobOutcome,
   JobPhase,
+  JobRecordOptions,
   JobRequest,
   JobSelection,
   JobStatus,

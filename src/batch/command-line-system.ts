@@ -49,6 +49,8 @@ export interface SubmitReplies {
   /** These match the words of a submit command that failed. `SubmitResult` says what each status means. */
   limited: RegExp;
   uncertain: RegExp;
+  /** Matches those of the `limited` replies that are about the whole system's load, and not about the user. */
+  busy?: RegExp;
 }
 
 /** What the adapters that drive a system through its commands have in common. */
@@ -74,7 +76,11 @@ export abstract class CommandLineSystem implements BatchSystem {
   async submit(submission: JobSubmission): Promise<SubmitResult> {
     const { scriptPath, tag, arraySize, cwd } = submission;
     if (!/^[a-z\d-]{1,64}$/i.test(tag)) throw invalidOption("tag", tag, "Use up to 64 letters, digits and dashes.");
-    const fail = (status: SubmitFailure, why: string, details?: object): SubmitResult => {
+    const fail = (
+      status: SubmitFailure,
+      why: string,
+      details?: object,
+    ): Exclude<SubmitResult, { status: "accepted" }> => {
       const message = `Could not submit ${scriptPath}: ${why}`;
       return { status, error: new BatchpoolError("SUBMIT_FAILED", message, { details: { scriptPath, ...details } }) };
     };
@@ -100,6 +106,9 @@ export abstract class CommandLineSystem implements BatchSystem {
 
     const why = reply.failure ?? withOutput(`${command.words[0]} queued no job`, reply);
     const status = this.#classify(reply);
+    if (status === "limited" && (arraySize ?? 1) === 1 && !this.replies.busy?.test(why)) {
+      return { ...fail(status, why, { exitCode, stdout, stderr }), isQueueEmpty: await this.#isQueueEmpty() };
+    }
     const isClearRefusal = reply.failure !== undefined && printed.length === 0;
     if (status !== "refused" || isClearRefusal) return fail(status, why, { exitCode, stdout, stderr });
 
@@ -171,6 +180,12 @@ export abstract class CommandLineSystem implements BatchSystem {
     return answers.flat();
   }
 
+  /** False if the queue does not answer. */
+  async #isQueueEmpty(): Promise<boolean> {
+    const jobs = await this.query({ everyJob: true }).catch(() => undefined);
+    return jobs?.every(({ phase }) => phase === "ended") ?? false;
+  }
+
   #classify({ started, exitCode, timedOut, stdout, stderr, failure }: BatchCommandResult): SubmitFailure {
     if (!started || !failure) return "refused";
     if (timedOut || exitCode === undefined) return "uncertain";
@@ -182,7 +197,8 @@ export abstract class CommandLineSystem implements BatchSystem {
 }
 
 /** A test for the jobs that a selection means. */
-export function isSelected({ ids = [], tagPrefixes = [] }: JobSelection): (job: JobStatus) => boolean {
+export function isSelected({ ids = [], tagPrefixes = [], everyJob }: JobSelection): (job: JobStatus) => boolean {
+  if (everyJob) return () => true;
   const wanted = new Set(ids);
   return ({ id, tag }) => wanted.has(id) || tagPrefixes.some((prefix) => prefix !== "" && tag?.startsWith(prefix));
 }

@@ -30,6 +30,12 @@ export interface SystemDescription {
   /** Set if the options say that jobs cannot see the cluster's directory, so that the system copies files to them. */
   planTransfer?(settings: object, connectionFile: string): FileTransfer | undefined;
 
+  /**
+   * Directives that keep a job with this header off these nodes too. Only for a system that refuses a job for which no
+   * node is left, or reports it as stuck: a fault that is not the nodes' must end in an error, and not in a wait.
+   */
+  avoidNodes?(nodes: readonly string[], header: readonly DirectiveSetting[]): string[];
+
   // For master jobs.
 
   /** Whether a setting sizes a job, or suits only the workers' jobs in another way. A master job does not inherit it. */

@@ -28,7 +28,7 @@ export function outcomeOfExit(state: string, exitCode: number): JobOutcome {
 
 /** The outcomes among these jobs, by id. */
 export function outcomesOf(jobs: readonly JobStatus[]): Map<string, JobOutcome> {
-  return new Map(jobs.flatMap(({ id, outcome }) => (outcome ? [[id, outcome]] : [])));
+  return new Map(jobs.flatMap(({ id, outcome, node }) => (outcome ? [[id, { node, ...outcome }]] : [])));
 }
 
 /** The error for a job whose status is `stuck`. */

@@ -14,12 +14,12 @@ export interface BatchSystem {
 
   /**
    * The selected jobs that the queue still lists, from one command, with a row for each element of an array.
-   * A job that is left out is gone. Rejects when the queue did not answer: a failed query is never an answer.
+   * Rejects when the queue did not answer, or its reply cannot be read: a failed query is never an answer.
    */
   query(selection: JobSelection): Promise<JobStatus[]>;
 
   /** How ended jobs ended, from the system's records. A job that has no record, or none yet, is left out. */
-  outcomes(ids: readonly string[]): Promise<Map<string, JobOutcome>>;
+  outcomes(ids: readonly string[], options?: JobRecordOptions): Promise<Map<string, JobOutcome>>;
   /** How long after a job has left the queue its record can still appear. By default it is there at once. */
   readonly recordsLagMs?: number;
 
@@ -121,9 +121,11 @@ export interface JobSubmission {
  * - `limited`: it was not queued, because the user has too many jobs. Try later, or with a smaller array.
  * - `uncertain`: there was no clear reply. Submit again only after a query for its tag has found nothing.
  *
- * `error` is a `SUBMIT_FAILED` with the system's own words.
+ * `error` is a `SUBMIT_FAILED` with the system's own words. `isQueueEmpty` goes with `limited`, if the queue lists no job
+ * of this user whose end could make room.
  */
-export type SubmitResult = { status: "accepted"; ids: string[] } | { status: SubmitFailure; error: BatchpoolError };
+export type SubmitResult =
+  { status: "accepted"; ids: string[] } | { status: SubmitFailure; error: BatchpoolError; isQueueEmpty?: boolean };
 
 export type SubmitFailure = "refused" | "limited" | "uncertain";
 
@@ -131,6 +133,13 @@ export type SubmitFailure = "refused" | "limited" | "uncertain";
 export interface JobSelection {
   ids?: readonly string[];
   tagPrefixes?: readonly string[];
+  /** All of this user's jobs, also those that batchpool did not submit. Only the built-in adapters are asked for that. */
+  everyJob?: boolean;
+}
+
+export interface JobRecordOptions {
+  /** Job ids come round again. A record of a job that had ended by this time is not the one that is meant. */
+  endedAfter?: number;
 }
 
 /**
@@ -142,7 +151,7 @@ export interface JobSelection {
  */
 export type JobPhase = "pending" | "running" | "ending" | "ended" | "unknown";
 
-/** Times are epoch milliseconds. */
+/** Times are epoch milliseconds by the batch system's clock, which need not agree with this machine's. */
 export interface JobStatus {
   id: string;
   tag?: string;
@@ -155,6 +164,11 @@ export interface JobStatus {
   reason?: string;
   /** Set if the job will never start, however long it waits: a sentence that says why, and what to change. */
   stuck?: string;
+  /** With `stuck`, if some sites give this reason to jobs that go on to start: how long to wait for that. */
+  mayClearWithinMs?: number;
+  /** The node on which its script runs, or ran. */
+  node?: string;
+  submittedAt?: number;
   expectedStartAt?: number;
   startedAt?: number;
   /** When a running job reaches its walltime. */
@@ -172,6 +186,8 @@ export interface JobOutcome {
   signal?: number;
   /** More about the end, where the state does not say it all. */
   reason?: string;
+  /** The node on which its script ran, for an outcome that does not come with a `JobStatus`. */
+  node?: string;
 }
 
 export interface JobCancelOptions {

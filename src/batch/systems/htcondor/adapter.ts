@@ -19,7 +19,11 @@ interface JobAd {
   ProcId: number;
   JobStatus: number;
   BatchpoolTag?: string;
+  QDate?: number;
   JobCurrentStartDate?: number;
+  /** These two are a slot and its machine, such as `slot1@node7`. */
+  RemoteHost?: string;
+  LastRemoteHost?: string;
   HoldReason?: string;
   HoldReasonCode?: number;
   RemoveReason?: string;
@@ -29,7 +33,8 @@ interface JobAd {
 const AS_JSON = [
   "-json",
   "-attributes",
-  "ClusterId,ProcId,JobStatus,BatchpoolTag,JobCurrentStartDate,HoldReason,HoldReasonCode,RemoveReason,ExitCode,ExitSignal",
+  "ClusterId,ProcId,JobStatus,BatchpoolTag,QDate,JobCurrentStartDate,RemoteHost,LastRemoteHost," +
+    "HoldReason,HoldReasonCode,RemoveReason,ExitCode,ExitSignal",
 ];
 
 export class HTCondorAdapter extends CommandLineSystem {
@@ -64,7 +69,8 @@ export class HTCondorAdapter extends CommandLineSystem {
   }
 
   async query(selection: JobSelection): Promise<JobStatus[]> {
-    const words = ["condor_q", ...this.#schedd(), "-constraint", "BatchpoolTag isnt undefined", ...AS_JSON];
+    const onlyTagged = selection.everyJob ? [] : ["-constraint", "BatchpoolTag isnt undefined"];
+    const words = ["condor_q", ...this.#schedd(), ...onlyTagged, ...AS_JSON];
     return (await this.ask({ words }, readAds)).filter(isSelected(selection));
   }
 
@@ -115,6 +121,8 @@ function readAds(output: string): JobStatus[] {
       state,
       reason: state === "Held" ? ad.HoldReason : undefined,
       stuck: isStuck ? "HTCondor holds it, and will until the cause is put right." : undefined,
+      node: (ad.RemoteHost ?? ad.LastRemoteHost)?.replace(/.*@/, ""),
+      submittedAt: ad.QDate ? ad.QDate * 1000 : undefined,
       startedAt: phase !== "pending" && ad.JobCurrentStartDate ? ad.JobCurrentStartDate * 1000 : undefined,
       outcome: phase === "ended" ? readEnd(state, ad) : undefined,
     };
