@@ -7,10 +7,11 @@ import type { Admission, Answer, ChunkRequest } from "../protocol/messages.js";
 import type { Usage } from "../protocol/usage.js";
 import type { DirectoryStore } from "../values/store.js";
 import type { Message } from "../protocol/encoding.js";
+import { sendAsFrames } from "../protocol/wire.js";
 import { serveChunk } from "./chunks.js";
 import type { Scheduler } from "./core/scheduler.js";
 import { ProtocolError } from "./core/state.js";
-import { RouterSocket, routeKey, type RouterListener, type Route } from "./router-socket.js";
+import { openRouter, routeKey, type RouterListener, type RouterSocket, type Route } from "./router-socket.js";
 import { checkFromClient, checkFromWorker, checkHello, readFrames } from "./check-message.js";
 
 export interface PeersHost {
@@ -42,12 +43,12 @@ export class Peers implements RouterListener {
     private readonly host: PeersHost,
     heartbeatTimeoutMs: number,
   ) {
-    this.socket = new RouterSocket(heartbeatTimeoutMs, this);
+    this.socket = openRouter(heartbeatTimeoutMs, this);
   }
 
   send(id: number, messages: readonly Message[]): void {
     const peer = this.byId.get(id);
-    if (peer !== undefined) this.socket.send(peer.route, messages);
+    if (peer !== undefined) this.sendTo(peer.route, messages);
   }
 
   has(id: number): boolean {
@@ -55,7 +56,7 @@ export class Peers implements RouterListener {
   }
 
   sendToAll(messagesFor: (role: Peer["role"]) => Message[]): void {
-    for (const { route, role } of this.byId.values()) this.socket.send(route, messagesFor(role));
+    for (const { route, role } of this.byId.values()) this.sendTo(route, messagesFor(role));
   }
 
   /** Resolves when every peer has hung up, and so has read all that was sent to it, or after `limitMs`. */
@@ -127,7 +128,11 @@ export class Peers implements RouterListener {
   }
 
   private tell(route: Route, message: Admission | Answer): void {
-    this.socket.send(route, [message]);
+    this.sendTo(route, [message]);
+  }
+
+  private sendTo(route: Route, messages: readonly Message[]): void {
+    sendAsFrames(messages, (frames) => this.socket.send(route, frames));
   }
 
   private onMessage(peer: Peer, input: unknown): void {

@@ -2,8 +2,9 @@ import { timingSafeEqual } from "node:crypto";
 import type { Reply, Router } from "zeromq";
 import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 import type { Connection } from "../protocol/connection-file.js";
-import type { Message } from "../protocol/encoding.js";
-import { loadZeroMq, sendAsFrames, socketOptions } from "../protocol/wire.js";
+import type { Encoded } from "../protocol/encoding.js";
+import { MAY_OWN_SOCKETS, SocketProcess } from "../protocol/socket-process.js";
+import { loadZeroMq, socketOptions } from "../protocol/wire.js";
 
 export type Keys = Pick<Connection, "serverKey" | "publicKey" | "secretKey">;
 
@@ -27,8 +28,31 @@ const YIELD_AFTER_MS = 10;
 const LAST_WORDS_MS = 200;
 
 /** The scheduler's socket. It lets in only those who hold the one client key, and has no way to let in others. */
-export class RouterSocket {
-  readonly keys: Keys;
+export interface RouterSocket {
+  /** `ports` are the first and the last to try. Gives what a peer needs in order to connect. */
+  bind(address: string, ports?: [number, number]): Promise<Keys & { port: number }>;
+  /** Resolves once the socket is closed. */
+  serve(): Promise<void>;
+  send(route: Route, frames: Encoded[]): void;
+  close(): void | Promise<void>;
+}
+
+export function openRouter(heartbeatTimeoutMs: number, listener: RouterListener): RouterSocket {
+  if (MAY_OWN_SOCKETS) return new OwnRouter(heartbeatTimeoutMs, listener);
+  const host = new SocketProcess("router", heartbeatTimeoutMs, (route, frames) => {
+    if (frames === undefined) listener.onGone(route);
+    else listener.onFrames(route, frames);
+  });
+  return {
+    bind: (address, ports) => host.ask("bind", address, ports),
+    serve: () => host.ask("serve"),
+    send: (route, frames) => host.tell("send", route, frames),
+    close: () => host.close(),
+  };
+}
+
+class OwnRouter implements RouterSocket {
+  private readonly keys: Keys;
   private readonly router: Router;
   private readonly authenticator: Reply;
   /** Asking a socket is a native call. */
@@ -58,13 +82,12 @@ export class RouterSocket {
     this.askForDisconnections();
   }
 
-  /** Gives the port. */
-  async bind(address: string, [first, last]: [number, number] = [0, 0]): Promise<number> {
+  async bind(address: string, [first, last]: [number, number] = [0, 0]): Promise<Keys & { port: number }> {
     await this.authenticator.bind("inproc://zeromq.zap.01");
     for (let port = first; ; port++) {
       try {
         await this.router.bind(`tcp://${address}:${port === 0 ? "*" : port}`);
-        return Number(this.router.lastEndpoint!.split(":").at(-1));
+        return { port: Number(this.router.lastEndpoint!.split(":").at(-1)), ...this.keys };
       } catch (cause) {
         if (codeOf(cause) === "EADDRINUSE" && port < last) continue;
         const ports = first === last ? `port ${first}` : `ports ${first} to ${last}`;
@@ -74,18 +97,15 @@ export class RouterSocket {
     }
   }
 
-  /** Resolves once the socket is closed. */
   async serve(): Promise<void> {
     await Promise.all([this.authenticate(), this.receive()]);
   }
 
-  send(route: Route, messages: readonly Message[]): void {
+  send(route: Route, frames: Encoded[]): void {
     if (this.isClosed) return;
-    sendAsFrames(messages, (frames) => {
-      frames.unshift(route);
-      // With no limit on the queue, a send fails only when the peer is gone.
-      this.router.send(frames).catch(() => setTimeout(() => this.listener.onGone(route), LAST_WORDS_MS).unref());
-    });
+    frames.unshift(route);
+    // With no limit on the queue, a send fails only when the peer is gone.
+    this.router.send(frames).catch(() => setTimeout(() => this.listener.onGone(route), LAST_WORDS_MS).unref());
   }
 
   close(): void {

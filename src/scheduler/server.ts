@@ -179,8 +179,8 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
       },
       heartbeatTimeoutMs,
     ));
-    const port = await peers.socket.bind(bind, ports);
-    writeConnectionFile(directory, { hosts: advertise, port, heartbeatTimeoutMs, ...peers.socket.keys });
+    const { port, ...keys } = await peers.socket.bind(bind, ports);
+    writeConnectionFile(directory, { hosts: advertise, port, heartbeatTimeoutMs, ...keys });
     // A failed send is the one sign of a lost peer that every build of ZeroMQ gives.
     this.pings = setInterval(() => peers.sendToAll(() => []), Math.min(heartbeatTimeoutMs, 60_000));
     peers.socket.serve().catch((error: Error) => this.fail(error));
@@ -201,7 +201,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     const { error } = encodeFailure(cause);
     this.peers?.sendToAll((role) => [role === "worker" ? { type: "leave" } : { type: "closed", error }]);
     await this.peers?.whenEmpty(FAREWELL_MS);
-    this.peers?.socket.close();
+    await this.peers?.socket.close();
     this.removeFiles();
   }
 
