@@ -8,6 +8,7 @@ import {
   inlineBytes,
   isFailure,
   isStored,
+  totalBytes,
   type Argument,
   type Inline,
   type Outcome,
@@ -18,10 +19,22 @@ import type { TaskCounts } from "./progress/totals.js";
 import type { ClientSession, GroupReceiver } from "./session.js";
 import { warnOfLoss } from "./warnings.js";
 
+/** A large result that is still in its file. */
+export interface UnreadResult {
+  readonly encoded: StoredValue;
+  /** Its `totalBytes`. */
+  readonly bytes: number;
+  read(): Promise<unknown>;
+  /** Lets the scheduler delete the file. */
+  release(): void;
+}
+
 /** Is told the decoded outcomes of tasks. */
 export interface OutcomeListener {
   /** For a large result, `parts` is what its file holds. */
   onValue(index: number, value: unknown, encoded: Outcome, parts?: Uint8Array[]): void;
+  /** A stream is given this in place of `onValue` for a large result, and reads it when it has the room. */
+  onUnread?(index: number, result: UnreadResult): void;
   onError(index: number, error: unknown): void;
   /** No more outcomes will come. */
   onAbort(cause: Error): void;
@@ -52,6 +65,7 @@ export class ClientGroup implements GroupReceiver {
   readonly #onLoss: LossListener;
   /** Other tasks may depend on a future, so the scheduler keeps its outcome until the client acknowledges it. */
   readonly #hasFutures: boolean;
+  readonly #isStream: boolean;
   readonly #unacknowledged: number[] = [];
   /** The size of the items in this group's latest `submit` message. */
   #lastMessageBytes = 0;
@@ -68,6 +82,7 @@ export class ClientGroup implements GroupReceiver {
     this.#progress = progress;
     this.#onLoss = (loss) => warnOfLoss(loss, `a result of \`${definition.name}\``);
     this.#hasFutures = definition.kind !== "map";
+    this.#isStream = definition.stream !== undefined;
     session.groups.set(this.id, this);
     session.send({ type: "define", group: this.id, ...definition });
   }
@@ -122,7 +137,9 @@ export class ClientGroup implements GroupReceiver {
       const index = indices[at]!;
       const outcome = outcomes[at];
       const encoded = isFailure(outcome) ? outcome.error : outcome;
-      if (isStored(encoded)) {
+      if (this.#isStream && isStored(outcome)) {
+        this.#listener.onUnread?.(index, this.#asUnread(index, outcome));
+      } else if (isStored(encoded)) {
         void this.#receiveStored(index, encoded, outcome);
       } else {
         this.#receiveInline(index, encoded, outcome);
@@ -140,13 +157,17 @@ export class ClientGroup implements GroupReceiver {
     this.#unsettled--;
     this.session.unsettled--;
     // A stream has no unsettled task whenever its reader falls behind, which is not the end of its work.
-    const isStream = this.#progress.upcoming !== undefined;
-    if (this.session.unsettled === 0 && !isStream) onAllTasksSettled();
+    if (this.session.unsettled === 0 && !this.#isStream) onAllTasksSettled();
   }
 
   cancel(index: number): void {
     this.#cancelled++;
     if (!this.#isFinished) this.session.send({ type: "cancel", group: this.id, index });
+  }
+
+  /** A stream's consumer has taken so many more outcomes. */
+  reportConsumed(tasks: number, bytes: number): void {
+    if (!this.#isFinished) this.session.send({ type: "consumed", group: this.id, tasks, bytes });
   }
 
   /** Cancels the tasks that are left, and frees the group at the scheduler and on the workers. */
@@ -189,13 +210,26 @@ export class ClientGroup implements GroupReceiver {
 
   async #receiveStored(index: number, stored: StoredValue, outcome: Outcome): Promise<void> {
     try {
-      const parts = await this.session.store.read(stored);
+      const parts = await this.#readParts(stored);
       if (!this.#isFinished) this.#deliver(index, decodeParts(parts, this.#onLoss), outcome, parts);
     } catch (error) {
       if (!this.#isFinished) this.#fail(index, error);
     }
     // The scheduler keeps the file until it is told that the client has read it.
     this.#acknowledge([index]);
+  }
+
+  #asUnread(index: number, encoded: StoredValue): UnreadResult {
+    return {
+      encoded,
+      bytes: totalBytes(encoded),
+      read: async () => decodeParts(await this.#readParts(encoded), this.#onLoss),
+      release: () => this.#acknowledge([index]),
+    };
+  }
+
+  #readParts(stored: StoredValue): Promise<Uint8Array[]> {
+    return this.session.storedValues.read(this.session.store, stored);
   }
 
   #deliver(index: number, decoded: unknown, outcome: Outcome, parts?: Uint8Array[]): void {

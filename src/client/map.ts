@@ -12,7 +12,7 @@ import { decodeInline } from "../values/codec.js";
 import type { Outcome } from "../values/types.js";
 import { ArgumentEncoder, pendingBytes } from "./arguments.js";
 import { MapCheckpoint } from "./checkpoint/map-checkpoint.js";
-import { ClientGroup, type GroupProgress, type OutcomeListener } from "./group.js";
+import { ClientGroup, type GroupProgress, type NewGroup, type OutcomeListener, type UnreadResult } from "./group.js";
 import { taskSettingsOf, type ParsedMapOptions } from "./options.js";
 import type { ClientSession } from "./session.js";
 import { cancelledError, subscribeToAbort } from "./signal.js";
@@ -96,6 +96,13 @@ export function withItemIndex(error: unknown, index: number): unknown {
   return Object.assign(error, { itemIndex: index, stack });
 }
 
+type SubmissionOptions = ParsedMapOptions & GroupProgress & Pick<NewGroup, "stream">;
+
+export interface MapListener extends OutcomeListener {
+  /** If present, this is given the results from the checkpoint, for which no task ran, in place of `onValue`. */
+  onSaved?(index: number, value: unknown, encoded: Outcome): void;
+}
+
 /**
  * Applies one function to items that may be added bit by bit. Its listener is told each outcome by the item's index.
  *
@@ -106,7 +113,7 @@ export class MapSubmission implements OutcomeListener {
   /** How many items have been added. */
   itemCount = 0;
   readonly #session: ClientSession;
-  readonly #listener: OutcomeListener;
+  readonly #listener: MapListener;
   readonly #priority: number;
   readonly #checkpoint?: MapCheckpoint;
   readonly #unsubscribeFromSignal?: () => void;
@@ -117,12 +124,7 @@ export class MapSubmission implements OutcomeListener {
   #delayedSend?: Promise<void>;
   #isFinished = false;
 
-  constructor(
-    session: ClientSession,
-    fn: CapturedFunction,
-    options: ParsedMapOptions & GroupProgress,
-    listener: OutcomeListener,
-  ) {
+  constructor(session: ClientSession, fn: CapturedFunction, options: SubmissionOptions, listener: MapListener) {
     const { checkpoint, signal, args = [], priority = 0 } = options;
     this.#session = session;
     this.#listener = listener;
@@ -150,8 +152,14 @@ export class MapSubmission implements OutcomeListener {
     this.itemCount += items.length;
     for (const { index, encoded } of saved) {
       const value = decodeInline(encoded, (loss) => warnOfLoss(loss, "a result from the checkpoint"));
-      this.#listener.onValue(index, value, encoded);
+      if (this.#listener.onSaved) this.#listener.onSaved(index, value, encoded);
+      else this.#listener.onValue(index, value, encoded);
     }
+  }
+
+  /** Absent while the `args` wait for a future. */
+  get group(): ClientGroup | undefined {
+    return this.#group;
   }
 
   /** Cancels the tasks that are left, and closes the checkpoint. */
@@ -166,6 +174,26 @@ export class MapSubmission implements OutcomeListener {
     this.#group?.countSettled();
     this.#checkpoint?.record(task, value, encoded);
     this.#listener.onValue(this.#takeItemIndex(task), value, encoded);
+  }
+
+  onUnread(task: number, result: UnreadResult): void {
+    if (this.#checkpoint === undefined) return this.#passOnUnread(task, result);
+    // The checkpoint must not wait for the consumer, so the result is read for it now, and again when there is room.
+    result
+      .read()
+      .then((value) => {
+        if (this.#isFinished) return;
+        this.#checkpoint?.record(task, value, result.encoded);
+        this.#passOnUnread(task, result);
+      })
+      .catch((error: unknown) => {
+        if (!this.#isFinished) this.onError(task, error);
+      });
+  }
+
+  #passOnUnread(task: number, result: UnreadResult): void {
+    this.#group?.countSettled();
+    this.#listener.onUnread?.(this.#takeItemIndex(task), result);
   }
 
   onError(task: number, error: unknown): void {
@@ -187,7 +215,7 @@ export class MapSubmission implements OutcomeListener {
     return this.#checkpoint ? this.#checkpoint.takeItemIndex(task) : task;
   }
 
-  #defineGroup(fn: CapturedFunction, args: readonly unknown[], options: ParsedMapOptions & GroupProgress): void {
+  #defineGroup(fn: CapturedFunction, args: readonly unknown[], options: SubmissionOptions): void {
     const { name, key, payload } = fn;
     const encoder = new ArgumentEncoder(this.#session);
     const encodedFn = encoder.encodeValue(payload, name);
@@ -200,6 +228,7 @@ export class MapSubmission implements OutcomeListener {
         key,
         fn: encodedFn,
         args: encoder.resolve(pendingArgs),
+        stream: options.stream,
         settings,
       };
       this.#group = new ClientGroup(this.#session, definition, this, options);

@@ -6,7 +6,9 @@ import { decodeInline } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
 import type { ValueStore } from "../values/store.js";
 import type { Inline, Value } from "../values/types.js";
+import { OutputForwarder } from "./forwarded-output.js";
 import { ResultUploadCache, type ValueSharer } from "./result-upload-cache.js";
+import { StoredValueReader } from "./stored-reader.js";
 
 /** What runners need in order to load modules and run tasks as this process would. */
 export function currentRunnerContext(): RunnerContext {
@@ -26,11 +28,15 @@ export class ClientSession implements ChannelListener, ValueSharer {
   /** The groups that have not finished, by their number. */
   readonly groups = new Map<number, GroupReceiver>();
   readonly resultUploads: ResultUploadCache = new ResultUploadCache(this);
+  readonly storedValues = new StoredValueReader();
+  /** For each open stream, gives how many of its tasks wait for a consumer that may never come back. */
+  readonly parkedTaskCounts = new Set<() => number>();
   status: ClusterStatus = { workers: 0, slots: 0, jobs: [] };
   /** Tasks submitted and not yet settled, in all groups. */
   unsettled = 0;
   closedBy?: Error;
   readonly #openChannel: () => Channel;
+  readonly #output = new OutputForwarder((message) => this.send(message));
   #channel?: Channel;
   #outbox: FromClient[] = [];
   #lastId = 0;
@@ -40,7 +46,9 @@ export class ClientSession implements ChannelListener, ValueSharer {
   }
 
   get isWaiting(): boolean {
-    return this.unsettled > 0;
+    let awaited = this.unsettled;
+    for (const countParked of this.parkedTaskCounts) awaited -= countParked();
+    return awaited > 0;
   }
 
   get store(): ValueStore {
@@ -93,7 +101,7 @@ export class ClientSession implements ChannelListener, ValueSharer {
         this.status = message;
         break;
       case "output":
-        process[message.stream].write(message.data);
+        this.#output.print(message);
         break;
       case "closed":
         this.onClose(rebuildThrown(decodeInline(message.error as Inline)) as Error);

@@ -1,17 +1,15 @@
 import { invalidOption } from "../common/errors.js";
 import type { CapturedFunction } from "../functions/capture/capture.js";
 import { totalBytes, type Outcome } from "../values/types.js";
-import type { OutcomeListener } from "./group.js";
+import type { UnreadResult } from "./group.js";
 import { Lookahead } from "./lookahead.js";
-import { MapSubmission, withItemIndex } from "./map.js";
+import { MapSubmission, type MapListener } from "./map.js";
 import type { ParsedStreamOptions } from "./options.js";
 import type { ClientSession } from "./session.js";
+import { StreamBuffer } from "./stream-buffer.js";
 import type { ItemSource } from "./types.js";
 
 type Source = { isAsync: false; iterator: Iterator<unknown> } | { isAsync: true; iterator: AsyncIterator<unknown> };
-
-/** An outcome that waits for the consumer. */
-type Arrival = { isError: false; value: unknown; bytes: number } | { isError: true; error: unknown };
 
 /**
  * With many items in flight, more are taken only after every so many results. That makes a stream of trivial tasks
@@ -25,18 +23,17 @@ const REFILL_MS = 250;
 const MIN_TRACKED_BYTES = 1024;
 
 /** What `client.stream` gives: the results of a function over a source of any length, in bounded memory. */
-export class ResultStream implements AsyncIterableIterator<unknown>, OutcomeListener {
+export class ResultStream implements AsyncIterableIterator<unknown>, MapListener {
   readonly #session: ClientSession;
   readonly #source: Source;
   readonly #submission: MapSubmission;
   readonly #lookahead: Lookahead;
-  readonly #isOrdered: boolean;
-  /** By the position at which they are to be consumed. */
-  readonly #arrivals = new Map<number, Arrival>();
+  readonly #results: StreamBuffer;
   /** The sizes of the items that have no outcome yet, by index. */
   readonly #itemBytes = new Map<number, number>();
-  #arrivedCount = 0;
-  #consumedCount = 0;
+  #totalItemBytes = 0;
+  /** A call of `next` has had to wait since the consumer last got a result. */
+  #isConsumerWaiting = false;
   #isReadingSource = false;
   /** Set when the source has ended. Its error, if it threw, is thrown after the results of the items before it. */
   #sourceEnd?: { error?: unknown };
@@ -50,10 +47,12 @@ export class ResultStream implements AsyncIterableIterator<unknown>, OutcomeList
     this.#session = session;
     this.#source = openSource(items);
     this.#lookahead = new Lookahead(options.lookahead);
-    this.#isOrdered = options.ordered ?? true;
+    const isOrdered = options.ordered ?? true;
+    this.#results = new StreamBuffer(isOrdered, () => this.#wake());
     const size = sizeOf(items);
     const upcoming = (): number => (this.#sourceEnd ? 0 : Math.max(0, size - this.#submission.itemCount));
-    this.#submission = new MapSubmission(session, fn, { ...options, upcoming }, this);
+    this.#submission = new MapSubmission(session, fn, { ...options, upcoming, stream: { isOrdered } }, this);
+    session.parkedTaskCounts.add(this.#countParkedTasks);
   }
 
   [Symbol.asyncIterator](): this {
@@ -65,18 +64,20 @@ export class ResultStream implements AsyncIterableIterator<unknown>, OutcomeList
     while (!this.#isClosed) {
       if (this.#abortedBy) return this.#fail(this.#abortedBy);
       if (this.#isRefillDue) void this.#refill();
-      const arrival = this.#arrivals.get(this.#consumedCount);
-      if (arrival?.isError) return this.#fail(arrival.error);
+      const arrival = this.#results.take();
+      if (arrival?.state === "failed") return this.#fail(arrival.error);
       if (arrival) {
-        this.#arrivals.delete(this.#consumedCount);
-        this.#consumedCount++;
-        this.#lookahead.bytes -= arrival.bytes;
+        this.#isConsumerWaiting = false;
         this.#lookahead.onConsumed();
+        if (this.#results.isReportDue) this.#reportConsumed();
         return { done: false, value: arrival.value };
       }
       if (this.#sourceEnd && this.#inFlight === 0) {
         return "error" in this.#sourceEnd ? this.#fail(this.#sourceEnd.error) : this.return();
       }
+      // The scheduler may be holding back the very task that this call waits for.
+      if (!this.#isConsumerWaiting) this.#reportConsumed();
+      this.#isConsumerWaiting = true;
       await new Promise<void>((resolve) => this.#waiters.push(resolve));
     }
     return { done: true, value: undefined };
@@ -89,7 +90,8 @@ export class ResultStream implements AsyncIterableIterator<unknown>, OutcomeList
     clearInterval(this.#refillTimer);
     const wasAborted = this.#abortedBy !== undefined;
     this.#submission.finish();
-    this.#arrivals.clear();
+    this.#session.parkedTaskCounts.delete(this.#countParkedTasks);
+    this.#results.clear();
     this.#wake();
     // A read of the source may never end, so this does not wait for one. `#refill` closes the source after it.
     if (!this.#sourceEnd && !this.#isReadingSource) await this.#source.iterator.return?.();
@@ -99,37 +101,55 @@ export class ResultStream implements AsyncIterableIterator<unknown>, OutcomeList
   }
 
   onValue(index: number, value: unknown, encoded: Outcome): void {
-    const bytes = totalBytes(encoded);
-    this.#lookahead.bytes += bytes;
-    this.#arrive(index, { isError: false, value, bytes });
+    this.#forgetItem(index);
+    this.#results.addValue(index, value, totalBytes(encoded), { isFromTask: true });
+  }
+
+  onSaved(index: number, value: unknown, encoded: Outcome): void {
+    this.#results.addValue(index, value, totalBytes(encoded), { isFromTask: false });
+  }
+
+  onUnread(index: number, result: UnreadResult): void {
+    this.#forgetItem(index);
+    this.#results.addUnread(index, result);
   }
 
   onError(index: number, error: unknown): void {
-    this.#arrive(index, { isError: true, error: withItemIndex(error, index) });
+    this.#forgetItem(index);
+    this.#results.addError(index, error);
   }
 
   onAbort(cause: Error): void {
     this.#abortedBy = cause;
+    this.#session.parkedTaskCounts.delete(this.#countParkedTasks);
     clearInterval(this.#refillTimer);
     this.#wake();
   }
 
   /** How many items have been taken from the source, and their results not yet consumed. */
   get #inFlight(): number {
-    return this.#submission.itemCount - this.#consumedCount;
+    return this.#submission.itemCount - this.#results.consumedCount;
   }
 
   get #isRefillDue(): boolean {
-    if (this.#inFlight <= MANY_IN_FLIGHT || this.#consumedCount % REFILL_EVERY === 0) return true;
-    return !this.#arrivals.has(this.#consumedCount);
+    if (this.#inFlight <= MANY_IN_FLIGHT || this.#results.consumedCount % REFILL_EVERY === 0) return true;
+    return !this.#results.hasNext;
   }
 
-  #arrive(index: number, arrival: Arrival): void {
-    this.#lookahead.bytes -= this.#itemBytes.get(index) ?? 0;
+  /** The tasks of a full stream wait for its consumer. If that has stopped asking, they must not keep the process alive. */
+  readonly #countParkedTasks = (): number => {
+    if (this.#isConsumerWaiting || !this.#results.isFull) return 0;
+    return this.#submission.group?.counts.unsettled ?? 0;
+  };
+
+  #reportConsumed(): void {
+    const { tasks, bytes } = this.#results.takeUnreported();
+    this.#submission.group?.reportConsumed(tasks, bytes);
+  }
+
+  #forgetItem(index: number): void {
+    this.#totalItemBytes -= this.#itemBytes.get(index) ?? 0;
     this.#itemBytes.delete(index);
-    this.#arrivals.set(this.#isOrdered ? index : this.#arrivedCount, arrival);
-    this.#arrivedCount++;
-    this.#wake();
   }
 
   #wake(): void {
@@ -152,7 +172,7 @@ export class ResultStream implements AsyncIterableIterator<unknown>, OutcomeList
     try {
       const room = this.#lookahead.room(this.#inFlight, slots);
       for (let taken = 0; taken < room; taken++) {
-        if (this.#lookahead.holdsTooManyBytes(this.#inFlight, slots)) break;
+        if (this.#lookahead.holdsTooManyBytes(this.#totalItemBytes + this.#results.bytes, this.#inFlight, slots)) break;
         const step = source.isAsync ? await source.iterator.next() : source.iterator.next();
         if (step.done) {
           this.#sourceEnd = {};
@@ -178,7 +198,7 @@ export class ResultStream implements AsyncIterableIterator<unknown>, OutcomeList
       this.#submission.add([item], (bytes) => {
         if (bytes < MIN_TRACKED_BYTES) return;
         this.#itemBytes.set(index, bytes);
-        this.#lookahead.bytes += bytes;
+        this.#totalItemBytes += bytes;
       });
     } catch (error) {
       // As in `for await`, the item's error wins over an error from closing the source.

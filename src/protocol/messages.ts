@@ -98,6 +98,8 @@ const groupDefinition = v.object({
   fn: is.value,
   /** In a map, what follows the item in each call. For closures, their bindings, unless each item starts with its own. */
   args: is.argumentList,
+  /** For a map whose client takes the results at its own pace, and says so with `consumed` messages. */
+  stream: v.optional(v.object({ isOrdered: v.boolean() })),
   settings: v.object({
     need: is.need,
     retries: is.count,
@@ -130,9 +132,16 @@ const fromClient = v.variant("type", [
   v.object({ type: v.literal("finish"), group: is.count }),
   v.object({ type: v.literal("share"), shared: is.count, value: is.value }),
   v.object({ type: v.literal("release"), shared: is.count }),
+  // A stream's consumer has taken so many more outcomes, whose `totalBytes` add up to `bytes`. See back-pressure.ts.
+  v.object({ type: v.literal("consumed"), group: is.count, tasks: is.count, bytes: is.count }),
+  // The client's reader has taken so much more of the output from this worker.
+  v.object({ type: v.literal("outputTaken"), worker: is.count, bytes: is.count }),
+  // While a client is paused, none of its tasks is sent to a worker.
+  v.object({ type: v.literal("setPaused"), isPaused: v.boolean() }),
 ]);
 
 export type FromClient = v.InferOutput<typeof fromClient>;
+export type OutputTaken = Extract<FromClient, { type: "outputTaken" }>;
 
 /** All that a client may send after its hello. */
 export const clientMessageSchemas = [...fromClient.options, ...chunkRequest.options];
@@ -153,7 +162,11 @@ export interface Settled {
   outcomes: Outcome[];
 }
 
-export type ToClient = Settled | Output | ({ type: "status" } & ClusterStatus) | { type: "closed"; error: Value };
+/** The client must answer it with `outputTaken`. */
+export type ForwardedOutput = Omit<Output, "client"> & { worker: number };
+
+export type ToClient =
+  Settled | ForwardedOutput | ({ type: "status" } & ClusterStatus) | { type: "closed"; error: Value };
 
 // ---- To a worker ----
 
@@ -170,6 +183,8 @@ export interface Batch {
   files: StoredValue[];
   /** How long the runner may go on starting tasks. After that, those not started are given back. */
   budgetMs: number;
+  /** Likewise, the runner starts no more tasks once the `totalBytes` of the batch's outcomes come to this much. */
+  maxOutcomeBytes?: number;
   /** A task here has crashed a runner before. A new runner cannot crash because of what an earlier task left behind. */
   needsNewRunner: boolean;
 }
@@ -191,6 +206,7 @@ export type ToWorker =
   /** The slot is to give back all that it has not started. */
   | { type: "recall"; slot: number }
   | { type: "discard"; file: string }
+  | { type: "outputTaken"; client: number; bytes: number }
   | { type: "deadline"; leftMs: number }
   | { type: "leave" };
 

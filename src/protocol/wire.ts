@@ -21,7 +21,7 @@ export function socketOptions(heartbeatTimeoutMs: number): ZeroMq.SocketOptions<
     // ZeroMQ's own thread answers these, so a blocked event loop is not taken for dead.
     heartbeatInterval: Math.ceil(timeout / 4),
     heartbeatTimeout: timeout,
-    // A full queue drops messages, silences heartbeats and can abort the process. The protocol bounds memory instead.
+    // A full queue drops messages, silences heartbeats and can abort the process. See back-pressure.ts instead.
     sendHighWaterMark: 0,
     receiveHighWaterMark: 0,
     sendTimeout: 0,

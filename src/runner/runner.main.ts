@@ -5,6 +5,7 @@ import type { RunTasks, ToRunner } from "../protocol/pipe/messages.js";
 import type { ValueWriter } from "../values/codec.js";
 import { DirectoryStore, newFileName } from "../values/store.js";
 import { ArgumentDecoder, type TaskCall } from "./arguments.js";
+import { makeOutputBlocking } from "./blocking-output.js";
 import { RunnerGroups } from "./groups.js";
 import { listenToWorker, tellWorker } from "./pipe.js";
 import { nextTurn, TaskLoop } from "./task-loop.js";
@@ -75,11 +76,4 @@ async function loadGroup(group: number): Promise<TaskCall> {
 function runTasks(batch: RunTasks, call: TaskCall): void {
   keepWorkingDirectory();
   new TaskLoop(batch, call, outcomeStore, tellWorker).start();
-}
-
-/** What a task prints must be in the pipe before its outcome is, and before it can crash. */
-function makeOutputBlocking(): void {
-  for (const stream of [process.stdout, process.stderr]) {
-    (stream as { _handle?: { setBlocking?(flag: boolean): void } })._handle?.setBlocking?.(true);
-  }
 }

@@ -4,7 +4,7 @@ import { hostClock, JOURNAL_DESCRIPTOR, type RunTasks, type TasksDone } from "..
 import { encodeValue, type ValueWriter } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
 import { LIST_BYTES } from "../values/limits.js";
-import type { Outcome } from "../values/types.js";
+import { totalBytes, type Outcome } from "../values/types.js";
 import type { TaskCall } from "./arguments.js";
 import { restoreWorkingDirectory } from "./working-directory.js";
 
@@ -41,6 +41,8 @@ export class TaskLoop {
   readonly #outcomes: Outcome[] = [];
   #stopCheckedAt: number;
   #journalBytes = 0;
+  /** Counted only if the batch has a limit on it. */
+  #outcomeBytes = 0;
   /** Of the present task. An `awaited` one is running while the loop has returned, so its end must resume the loop. */
   #phase: "notStarted" | "running" | "awaited" | "ended" = "notStarted";
 
@@ -108,6 +110,7 @@ export class TaskLoop {
 
   #endTask(outcome: Outcome): void {
     this.#outcomes.push(outcome);
+    if (this.#batch.maxOutcomeBytes !== undefined) this.#outcomeBytes += totalBytes(outcome);
     if (this.#phase === "awaited") nextTurn(() => this.#resume());
     this.#phase = "ended";
   }
@@ -121,8 +124,9 @@ export class TaskLoop {
   }
 
   #mayStartAnother(): boolean {
+    const { deadline, maxOutcomeBytes = Infinity } = this.#batch;
     const now = hostClock();
-    return now < this.#batch.deadline && !this.#isAskedToStop(now);
+    return now < deadline && this.#outcomeBytes < maxOutcomeBytes && !this.#isAskedToStop(now);
   }
 
   #isAskedToStop(now: number): boolean {

@@ -18,6 +18,7 @@ import {
 import { describeRunnerEnd } from "../protocol/runner-end.js";
 import { fileOfOutcome, type Outcome } from "../values/types.js";
 import type { RunnerEvent, WorkerInstruction } from "./core/events.js";
+import { RunnerOutput } from "./runner-output.js";
 import { spawnRunner, type RunnerSettings } from "./spawn-runner.js";
 
 /** How long the pipes of a runner that has exited are still read, since a program that it started may hold them open. */
@@ -31,6 +32,8 @@ const STDERR_SHOWN_LINES = 25;
 /** One runner's process, pipes and journal. It turns what they do into events for the core. */
 export class RunnerProcess {
   readonly journal: RunnerJournal;
+  /** Absent if the process could not be started. */
+  output: RunnerOutput | undefined;
   readonly #id: number;
   readonly #emit: (event: RunnerEvent) => void;
   readonly #child: ChildProcess;
@@ -100,9 +103,9 @@ export class RunnerProcess {
     for (const pipe of child.stdio) pipe?.on("error", () => this.kill());
 
     const readFrames = frameReader<FromRunner>((message) => this.#onMessage(message));
-    this.#pipe(FROM_RUNNER_DESCRIPTOR).on("data", readFrames);
-    child.stdout?.on("data", (data: Buffer) => this.#onOutput("stdout", data));
-    child.stderr?.on("data", (data: Buffer) => this.#onOutput("stderr", data));
+    const messages = this.#pipe(FROM_RUNNER_DESCRIPTOR).on("data", readFrames);
+    const pipes = { stdout: child.stdout!, stderr: child.stderr!, messages };
+    this.output = new RunnerOutput(pipes, (stream, data) => this.#onOutput(stream, data));
   }
 
   #pipe(descriptor: typeof TO_RUNNER_DESCRIPTOR | typeof FROM_RUNNER_DESCRIPTOR): Socket {
@@ -126,7 +129,6 @@ export class RunnerProcess {
 
   #onOutput(stream: Output["stream"], data: Buffer): void {
     if (this.#hasEnded) return;
-    process[stream].write(data);
     if (stream === "stderr") this.#stderr = (this.#stderr + data.toString()).slice(-STDERR_KEPT_CHARACTERS);
     this.#emit({ type: "runnerOutput", runner: this.#id, stream, data });
   }
@@ -135,6 +137,7 @@ export class RunnerProcess {
     const wasExpected = this.#wasKilled;
     // Programs that its tasks started may still be running.
     this.kill();
+    this.output?.onExit();
     this.#emit({ type: "runnerExited", runner: this.#id });
 
     const finish = (): void => {

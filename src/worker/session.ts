@@ -9,11 +9,12 @@ import { USAGE_INTERVAL_MS } from "../protocol/usage.js";
 import { encodeFailure } from "../values/failure.js";
 import { DirectoryStore } from "../values/store.js";
 import { Transfers } from "../protocol/transfer.js";
-import type { Failure } from "../values/types.js";
+import type { Failure, Outcome } from "../values/types.js";
 import type { DepartureReason, RunnerEvent, WorkerEvent, WorkerInstruction } from "./core/events.js";
 import { WorkerCore } from "./core/worker-core.js";
 import { LocalValueCache } from "./local-value-cache.js";
 import { Outbox } from "./outbox.js";
+import { OutputWindow } from "./output-window.js";
 import { RunnerProcess } from "./runner-process.js";
 import type { RunnerSettings } from "./spawn-runner.js";
 import { sampleUsage } from "./usage.js";
@@ -30,6 +31,8 @@ export class WorkerSession {
   readonly #transfers = new Transfers((request) => this.#send(request));
   readonly #cache: LocalValueCache | undefined;
   readonly #outbox: Outbox;
+  /** By client. */
+  readonly #outputWindows = new Map<number, OutputWindow>();
   #wakeTimer: { at: number; stop: () => void } | undefined;
   #isOver = false;
   #bug: BatchpoolError | undefined;
@@ -63,7 +66,7 @@ export class WorkerSession {
   }
 
   leave(reason: DepartureReason): void {
-    const journals = new Map([...this.#runners].map(([id, runner]) => [id, runner.journal.read()]));
+    const journals = new Map([...this.#runners.keys()].map((id) => [id, this.#readJournal(id)]));
     this.#tellCore({ type: "mustLeave", reason, journals });
   }
 
@@ -77,16 +80,20 @@ export class WorkerSession {
       case "discard":
         void this.#cache?.discard(message.file);
         return;
+      case "outputTaken":
+        return this.#outputWindows.get(message.client)?.onTaken(message.bytes);
       case "deadline":
         return this.#onDeadline(message.leftMs);
       case "leave":
         return this.#end();
       case "clientJoined": {
         const { type, client, ...context } = message;
+        this.#outputWindows.set(client, new OutputWindow());
         const runnersInCwd = [...this.#runners.keys()].filter((id) => this.#runner(id).wasStartedIn(context));
         return this.#tellCore({ type, client, context, runnersInCwd });
       }
       case "clientLeft":
+        this.#outputWindows.delete(message.client);
         this.#reportUsage();
         return this.#tellCore(message);
       default:
@@ -96,7 +103,23 @@ export class WorkerSession {
 
   #onRunnerEvent(event: RunnerEvent): void {
     if (event.type === "runnerEnded") this.#runners.delete(event.runner);
+    if (event.type === "done") {
+      this.#flushForwardedOutput(event.runner);
+      // The runner's next batch may forward nothing. If it does, its first output pauses the runner again.
+      this.#runner(event.runner).output?.resume();
+    }
     this.#tellCore(event);
+  }
+
+  /** What a task has printed must reach its client before its outcome does. */
+  #flushForwardedOutput(runner: number): void {
+    if (this.#core.forwardsOutputOf(runner)) this.#runner(runner).output?.flush();
+  }
+
+  #readJournal(runner: number): Outcome[] {
+    const journal = this.#runner(runner).journal.read();
+    if (journal.length > 0) this.#flushForwardedOutput(runner);
+    return journal;
   }
 
   /** Every event reaches the core through here. An exception may leave its state half changed, so it ends the worker. */
@@ -137,7 +160,7 @@ export class WorkerSession {
       case "report":
         return this.#outbox.addReport(instruction.slot, instruction.report, instruction.delay);
       case "forwardOutput":
-        return this.#outbox.addOutput(instruction.output);
+        return this.#forwardOutput(instruction);
       case "fetchFiles":
         void this.#fetchFiles(instruction);
         return;
@@ -149,7 +172,7 @@ export class WorkerSession {
         return this.#runner(instruction.runner).journal.requestStop();
       case "readJournal": {
         const { runner } = instruction;
-        events.push({ type: "journalRead", runner, journal: this.#runner(runner).journal.read() });
+        events.push({ type: "journalRead", runner, journal: this.#readJournal(runner) });
         return;
       }
       case "killRunner":
@@ -160,6 +183,12 @@ export class WorkerSession {
       case "leave":
         return this.#end({ type: "leaving", reason: instruction.reason });
     }
+  }
+
+  #forwardOutput({ runner, output }: Extract<WorkerInstruction, { type: "forwardOutput" }>): void {
+    this.#outbox.addOutput(output);
+    // Only a runner that was started can have printed.
+    this.#outputWindows.get(output.client)?.onSent(output.data.length, this.#runner(runner).output!);
   }
 
   async #fetchFiles({ slot, batch, files }: Extract<WorkerInstruction, { type: "fetchFiles" }>): Promise<void> {

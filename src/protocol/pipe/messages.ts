@@ -17,6 +17,7 @@ export interface RunTasks {
   sentAt: number;
   /** After this time no task but the first may start, so the worker can give the others back. */
   deadline: number;
+  maxOutcomeBytes?: number;
 }
 
 export type ToRunner =

@@ -7,6 +7,7 @@ import {
   type SharedReference,
   type StoredValue,
 } from "../../values/types.js";
+import { maxOutcomeBytesFor, startableTasks } from "./back-pressure.js";
 import { lastRangeOf } from "./lanes.js";
 import { markKnown } from "./references.js";
 import type { AssignedBatch, GroupState, Lane, SchedulerState, TaskQueue, TaskRange, WorkerState } from "./state.js";
@@ -52,6 +53,7 @@ export function assignBatch(state: SchedulerState, lane: Lane): void {
     shared,
     files,
     budgetMs: Math.max(BATCH_BUDGET.leastMs, BATCH_BUDGET.factor * expectedMs),
+    maxOutcomeBytes: maxOutcomeBytesFor(state, group),
     needsNewRunner: hasCrashed(first),
   });
 }
@@ -92,6 +94,8 @@ function mayShareBatch(range: TaskRange, first: TaskRange, { client }: TaskQueue
 export function batchSizeFor(state: SchedulerState, queue: TaskQueue, group: GroupState): number {
   const { timeoutMs = Infinity } = group.definition.settings;
   if (!hasQuickTasks(queue) || timeoutMs < SHORTEST_BATCHED_TIMEOUT_MS) return 1;
+  // While a stream is behind, each of its tasks has to be judged by itself.
+  if (startableTasks(state, queue) < Infinity) return 1;
   const taskMs = Math.max(recentTaskMs(queue), SHORTEST_TASK_MS);
   // Batches shrink as the queue empties, so that all runners finish together.
   const share = queue.waiting / (2 * state.slots);

@@ -2,6 +2,7 @@
 import type { FromClient, GroupDefinition, RunnerContext } from "../../protocol/messages.js";
 import type { Need } from "../../protocol/resources.js";
 import { isSameValue, type Value } from "../../values/types.js";
+import { onOutputTaken, onStreamConsumed } from "./back-pressure.js";
 import { DurationEstimate } from "./estimate.js";
 import { checkReferences, releaseReferences, retainReferences, tellAllToForget } from "./references.js";
 import { ProtocolError, type AssignedBatch, type ClientState, type GroupState, type SchedulerState } from "./state.js";
@@ -25,6 +26,8 @@ export function onClientJoined(state: SchedulerState, id: number, context: Runne
     recallableLanes: new Set(),
     cores: 0,
     lastTurn: 0,
+    untakenOutputBytes: 0,
+    isPaused: false,
     knownBy: new Set(),
   });
   state.isStatusStale = true;
@@ -54,6 +57,13 @@ export function onClientMessage(state: SchedulerState, client: ClientState, mess
       return onShare(state, client, message.shared, message.value);
     case "release":
       return onRelease(state, client, message.shared);
+    case "consumed":
+      return onStreamConsumed(groupOf(client, message.group), message.tasks, message.bytes);
+    case "outputTaken":
+      return onOutputTaken(state, client, message);
+    case "setPaused":
+      client.isPaused = message.isPaused;
+      return;
   }
 }
 
@@ -76,6 +86,7 @@ function onDefine(state: SchedulerState, client: ClientState, definition: GroupD
     nextIndex: 0,
     lastQueue: undefined,
     knownBy: undefined,
+    stream: definition.stream && { ...definition.stream, consumedTasks: 0, unconsumedTasks: 0, unconsumedBytes: 0 },
   };
   const earlier = client.latestGroups.get(definition.key);
   if (earlier !== undefined) reuseEqualParts(group, earlier);

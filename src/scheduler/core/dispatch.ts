@@ -1,6 +1,7 @@
 // Who gets the room on workers: the client that holds the fewest cores, and of its tasks those with the highest
 // priority, the oldest first.
 import { fitsOn } from "../../protocol/resources.js";
+import { startableTasks } from "./back-pressure.js";
 import { assignBatch, hasQuickTasks, mustRunAlone } from "./batches.js";
 import { hasTimeFor } from "./fit.js";
 import { lastRangeOf, openLane } from "./lanes.js";
@@ -29,9 +30,15 @@ export function dispatch(state: SchedulerState, now: number): void {
 function openLanes(state: SchedulerState, now: number): RoomSearch[] {
   const searches = new Map<TaskQueue, RoomSearch>();
   const failedSearches: RoomSearch[] = [];
+  const heldBack: TaskQueue[] = [];
   while (state.workersWithRoom.hasAny()) {
     const queue = nextClient(state)?.queueHeap.first();
     if (queue === undefined) break;
+    if (startableTasks(state, queue) === 0) {
+      queue.client.queueHeap.setFirstAside();
+      heldBack.push(queue);
+      continue;
+    }
     const search = searches.get(queue) ?? new RoomSearch(state, queue, now);
     searches.set(queue, search);
     const worker = search.findWorker(failedSearches);
@@ -45,6 +52,7 @@ function openLanes(state: SchedulerState, now: number): RoomSearch[] {
     if (queue.waiting > 0) state.lanesToRefill.add(lane);
     else state.uncheckedQueues.delete(queue);
   }
+  for (const queue of heldBack) queue.client.queueHeap.reinsert(queue);
   return failedSearches;
 }
 
@@ -76,7 +84,7 @@ function mayRefill(state: SchedulerState, lane: Lane, now: number): boolean {
   if (batches.length >= BATCHES_PER_LANE || lane.isStalled || lane.isRecalled || worker.isDraining) return false;
   if (!hasQuickTasks(queue) || !hasTimeFor(state, worker, queue, now)) return false;
   const next = queue.line.first();
-  if (next === undefined) return false;
+  if (next === undefined || startableTasks(state, queue) === 0) return false;
   const previous = lastRangeOf(lane);
   if (mustRunAlone(next) || mustRunAlone(previous)) return false;
   // Tasks of a higher priority take the first room that comes free anywhere, and do not wait behind this lane's.
@@ -93,6 +101,7 @@ function isWantedByOthers(state: SchedulerState, { queue, worker }: Lane, next: 
     for (const other of client.queues.values()) {
       const first = other.line.first();
       if (first === undefined || !fitsOn(other.need, worker.hello.resources)) continue;
+      if (startableTasks(state, other) === 0) continue;
       if (client !== owner || precedes(first, next)) return true;
     }
   }

@@ -16,6 +16,7 @@
 //
 //   a client joins, defines a group, cancels, leaves     clients.ts
 //   a client submits tasks                               tasks.ts
+//   a client falls behind, or catches up                 back-pressure.ts
 //   a worker joins, is drained, leaves                   workers.ts
 //   a worker reports on a batch                          reports.ts, and failures.ts if a run went wrong
 //   the scaling policy describes its pools               pools.ts
@@ -28,6 +29,7 @@
 // that peer and go on. Any other exception is a bug in here, and leaves a state that cannot be trusted.
 import type { FromClient, FromWorker, RunnerContext, WorkerHello } from "../../protocol/messages.js";
 import type { JobView, Load, PoolCapacity, Span } from "../../protocol/views.js";
+import { onOutput } from "./back-pressure.js";
 import { onClientJoined, onClientLeft, onClientMessage } from "./clients.js";
 import { dispatch } from "./dispatch.js";
 import { whyNeverRuns } from "./fit.js";
@@ -61,7 +63,7 @@ export class Scheduler {
     const { state } = this;
     const worker = state.workers.get(id);
     if (message.type === "output") {
-      if (state.clients.has(message.client)) state.instructions.tellClient(message.client, message);
+      onOutput(state, id, message);
     } else if (worker === undefined) {
       // The worker has been dismissed, and its tasks have gone to others.
       if (message.type === "report") discardOutcome(state, message.outcomes);

@@ -77,6 +77,9 @@ export interface ClientState {
   cores: number;
   /** The `sequence` number of its latest lane. It breaks ties between clients that hold as many cores. */
   lastTurn: number;
+  /** The forwarded output that it has been sent and has not answered. */
+  untakenOutputBytes: number;
+  isPaused: boolean;
   knownBy: KnownBy;
 }
 
@@ -93,6 +96,15 @@ export interface GroupState {
   /** The queue that its tasks last waited in, whose key is nearly always the one for the next. It may have ended. */
   lastQueue?: TaskQueue;
   knownBy?: KnownBy;
+  stream: StreamState | undefined;
+}
+
+/** How far a stream's consumer has come. An outcome is unconsumed from its delivery until the client says otherwise. */
+export interface StreamState {
+  readonly isOrdered: boolean;
+  consumedTasks: number;
+  unconsumedTasks: number;
+  unconsumedBytes: number;
 }
 
 /**
@@ -175,6 +187,9 @@ export interface TaskQueue {
   estimate: DurationEstimate;
   /** The `duration` that the user stated. */
   durationMs?: number;
+  /** A queue is held back as a whole, so a stream has queues of its own, and so have tasks that forward their output. */
+  stream: StreamState | undefined;
+  forwardsOutput: boolean;
   line: WaitingLine<TaskRange>;
   heapEntry: QueueHeapEntry<TaskQueue> | undefined;
   /** How many of its tasks are in each of these states. Only task-states.ts changes the counts. */

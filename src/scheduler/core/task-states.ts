@@ -133,7 +133,9 @@ function queueFor(state: SchedulerState, { group, failures }: TaskRange): TaskQu
 }
 
 function keyOfQueue({ definition, needKey }: GroupState, { wantedMs, outlastedMs, isIsolated }: Placement): string {
-  return `${definition.key} ${needKey} ${definition.settings.durationMs} ${wantedMs} ${outlastedMs} ${isIsolated}`;
+  const { key, group, stream, settings } = definition;
+  const pacing = stream === undefined ? settings.forwardOutput : `stream ${group}`;
+  return `${key} ${needKey} ${settings.durationMs} ${pacing} ${wantedMs} ${outlastedMs} ${isIsolated}`;
 }
 
 function startQueue(state: SchedulerState, key: string, group: GroupState, placement: Placement): TaskQueue {
@@ -147,6 +149,8 @@ function startQueue(state: SchedulerState, key: string, group: GroupState, place
     placement,
     estimate,
     durationMs: definition.settings.durationMs,
+    stream: group.stream,
+    forwardsOutput: definition.settings.forwardOutput,
     line: new WaitingLine(),
     heapEntry: undefined,
     waiting: 0,

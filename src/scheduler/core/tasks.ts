@@ -15,6 +15,7 @@ import {
   type Inline,
   type Outcome,
 } from "../../values/types.js";
+import { onStreamOutcomes } from "./back-pressure.js";
 import { checkReferences, releaseReferences, retainReferences } from "./references.js";
 import {
   ProtocolError,
@@ -195,7 +196,7 @@ export function settleTask(state: SchedulerState, task: SingleTask, outcome: Out
 }
 
 function deliverOutcome(state: SchedulerState, task: SingleTask, outcome: Outcome): void {
-  const { client, definition } = task.group;
+  const { client, definition, stream } = task.group;
   const item = task.items[task.offset];
   // Until the client has the outcome, it may name a future as a dependency, and it has yet to read a stored value.
   const mustBeKept = definition.kind !== "map" || isStored(isFailure(outcome) ? outcome.error : outcome);
@@ -208,14 +209,16 @@ function deliverOutcome(state: SchedulerState, task: SingleTask, outcome: Outcom
   releaseReferences(state, client, item);
   if (isFailure(outcome)) state.failed++;
   else state.completed++;
+  if (stream !== undefined) onStreamOutcomes(stream, [outcome]);
   state.instructions.deliverOutcome(client.id, definition.group, task.index, outcome);
 }
 
 /** Gives several tasks of a map their results. Neither their items nor these results refer to anything. */
 export function settleRange(state: SchedulerState, range: TaskRange, results: Inline[]): void {
-  const { client, definition } = range.group;
+  const { client, definition, stream } = range.group;
   moveToForgotten(state, range);
   state.completed += range.size;
+  if (stream !== undefined) onStreamOutcomes(stream, results);
   const indices = results.map((_, position) => range.index + position);
   state.instructions.tellClient(client.id, { type: "settled", group: definition.group, indices, outcomes: results });
 }

@@ -1,5 +1,6 @@
 // What the scheduler shows of its state, to the scaling policy and to those who watch the cluster.
 import type { Demand, Load, Span, WorkerView } from "../../protocol/views.js";
+import { startableTasks } from "./back-pressure.js";
 import { hasSuitableWorker, poolTiersFor, requiredLifetime } from "./fit.js";
 import { taskCoresOf } from "./lanes.js";
 import type { PoolKnowledge } from "./pools.js";
@@ -22,7 +23,8 @@ function demandOf(state: SchedulerState, queue: TaskQueue, now: number): Demand 
   return {
     name,
     need,
-    waiting: queue.waiting,
+    // More workers would not help tasks that are held back.
+    waiting: Math.min(queue.waiting, startableTasks(state, queue)),
     running: queue.assigned,
     taskMs: queue.durationMs ?? queue.estimate.meanMs ?? longestRunSoFar(queue, now),
     poolTiers: tiers.map((tier) =>

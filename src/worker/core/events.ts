@@ -10,7 +10,7 @@ export type WorkerEvent = SchedulerEvent | RunnerEvent | HostEvent;
 
 /** The scheduler's messages, but for those that concern only the shell. */
 type SchedulerEvent =
-  | Exclude<ToWorker, { type: "clientJoined" | "discard" | "deadline" | "leave" }>
+  | Exclude<ToWorker, { type: "clientJoined" | "discard" | "outputTaken" | "deadline" | "leave" }>
   /**
    * `runnersInCwd` were started in the very directory that the client's `cwd` names. Comparing paths would not do,
    * because a directory that was deleted and made again has the same path.
@@ -47,14 +47,14 @@ export interface RunnerProfile {
 /**
  * How long a report may wait for others to share its message:
  * - `none`: nothing else can come. Sending at once takes some 3% off a lone task's round trip.
- * - `turn`: to the end of this turn of the event loop, which may bring the task's last output or other slots' reports.
+ * - `turn`: to the end of this turn of the event loop, which may bring other slots' reports.
  * - `moment`: a few milliseconds, because the slot has another batch to run meanwhile.
  */
 export type ReportDelay = "none" | "turn" | "moment";
 
 export type WorkerInstruction =
   | { type: "report"; slot: number; report: Report; delay: ReportDelay }
-  | { type: "forwardOutput"; output: Output }
+  | { type: "forwardOutput"; runner: number; output: Output }
   /** Copy these large values to this node. */
   | { type: "fetchFiles"; slot: number; batch: number; files: StoredValue[] }
   | { type: "startRunner"; runner: number; context: RunnerContext; profile: RunnerProfile }

@@ -124,7 +124,8 @@ export class RunnerPool {
       messages.push(share);
       runner.shared.add(id);
     }
-    messages.push({ type: "run", group: batch.group, items: batch.items, sentAt, deadline });
+    const { items, maxOutcomeBytes } = batch;
+    messages.push({ type: "run", group: batch.group, items, sentAt, deadline, maxOutcomeBytes });
     this.#tell(runner, messages);
   }
 

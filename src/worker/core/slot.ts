@@ -238,12 +238,12 @@ export class WorkerSlot {
   }
 
   #report(work: AcceptedBatch, report: Report): void {
-    this.#instruct({ type: "report", slot: work.batch.slot, report, delay: this.#delayOf(work, report) });
+    this.#instruct({ type: "report", slot: work.batch.slot, report, delay: this.#delayOf(report) });
   }
 
-  #delayOf({ group }: AcceptedBatch, { busyMs = 0 }: Report): ReportDelay {
+  #delayOf({ busyMs = 0 }: Report): ReportDelay {
     if (this.#waiting.length > 0 && busyMs >= SHORT_BATCH_MS) return "moment";
-    return this.#runners.areAllIdle && !group.settings.forwardOutput ? "none" : "turn";
+    return this.#runners.areAllIdle ? "none" : "turn";
   }
 }
 

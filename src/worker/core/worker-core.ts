@@ -52,6 +52,10 @@ export class WorkerCore {
     return this.#slots.every((slot) => slot.isIdle);
   }
 
+  forwardsOutputOf(runner: number): boolean {
+    return this.#runners.get(runner).forwardsOutput;
+  }
+
   /** `now` is on the clock that the runners read. An exception is always a bug, and leaves the core unusable. */
   handle(event: WorkerEvent, now: number): WorkerInstruction[] {
     this.#instructions = [];
@@ -128,7 +132,8 @@ export class WorkerCore {
       case "runnerOutput":
         if (runner.forwardsOutput && runner.client !== undefined) {
           const { stream, data } = event;
-          this.#instruct({ type: "forwardOutput", output: { type: "output", client: runner.client, stream, data } });
+          const output = { type: "output", client: runner.client, stream, data } as const;
+          this.#instruct({ type: "forwardOutput", runner: runner.id, output });
         }
         return;
       case "runnerExited":

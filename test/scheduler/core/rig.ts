@@ -1,6 +1,7 @@
 import { Scheduler } from "../../../src/scheduler/core/scheduler.js";
 import { decodeInline } from "../../../src/values/codec.js";
 import { rebuildThrown } from "../../../src/values/failure.js";
+import { isFailure } from "../../../src/values/types.js";
 
 export const MINUTE = 60_000;
 export const GiB = 2 ** 30;
@@ -49,11 +50,21 @@ export class Rig {
   }
 
   /** The items are 0, 1, ... Returns the group. */
-  map(name, count, { client = 1, fn = 0, need, priority = 0, ...settings } = {}) {
+  map(name, count, { client = 1, fn = 0, need, priority = 0, stream, ...settings } = {}) {
     if (!this.core.state.clients.has(client)) this.core.onClientJoined(client, { cwd: "/", nodeFlags: [] });
     const group = this.#names.push(name) - 1;
     settings = { need: { memoryBytes: 0, gpus: 0, resources: {}, ...need }, retries: 0, ...settings };
-    this.core.onClientMessage(client, { type: "define", group, name, key: name, kind: "map", fn, args: [], settings });
+    this.core.onClientMessage(client, {
+      type: "define",
+      group,
+      name,
+      key: name,
+      kind: "map",
+      fn,
+      args: [],
+      stream,
+      settings,
+    });
     this.core.onClientMessage(client, {
       type: "submit",
       group,
@@ -63,6 +74,11 @@ export class Rig {
     });
     this.decide();
     return group;
+  }
+
+  tell(message, client = 1) {
+    this.core.onClientMessage(client, message);
+    this.decide();
   }
 
   join(resources = shape(1), hello = {}) {
@@ -115,4 +131,4 @@ export class Rig {
   }
 }
 
-const decode = (outcome) => (typeof outcome === "object" ? rebuildThrown(decodeInline(outcome.error)) : outcome);
+const decode = (outcome) => (isFailure(outcome) ? rebuildThrown(decodeInline(outcome.error)) : outcome);

@@ -74,6 +74,8 @@ export class Session {
       this.copiedFiles.delete(message.file);
     } else if (message.type === "deadline") {
       this.worker.leaveIn(message.leftMs);
+    } else if (message.type === "outputTaken") {
+      throw new Error("Simulated tasks print nothing.");
     } else if (message.type === "leave") {
       this.worker.exit(true);
     } else if (message.type === "clientJoined") {

@@ -333,12 +333,8 @@ describe("runners", () => {
   });
 });
 
-test.each([
-  [false, "none"],
-  [true, "turn"],
-])("with forwardOutput %s, a lone task's report has the delay %s", (forwardOutput, delay) => {
+test("a lone task's report is not delayed", () => {
   const rig = new Rig();
-  rig.define({ forwardOutput });
   rig.start(1);
-  expect(rig.done(["a"])).toMatchObject([{ type: "report", delay }]);
+  expect(rig.done(["a"])).toMatchObject([{ type: "report", delay: "none" }]);
 });

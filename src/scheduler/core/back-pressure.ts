@@ -1,0 +1,52 @@
+// Holding tasks back while their client cannot take what they give. protocol/back-pressure.ts has the overview.
+import { OUTPUT_BYTES, STREAM_BYTES } from "../../protocol/back-pressure.js";
+import type { Output, OutputTaken } from "../../protocol/messages.js";
+import { totalBytes, type Outcome } from "../../values/types.js";
+import { ProtocolError } from "./state.js";
+import type { ClientState, GroupState, SchedulerState, StreamState, TaskQueue } from "./state.js";
+import { BATCHES_PER_LANE } from "./tuning.js";
+
+/** How many of the queue's waiting tasks may start now. `Infinity` unless their client is behind. */
+export function startableTasks(state: SchedulerState, queue: TaskQueue): number {
+  const { client, stream } = queue;
+  if (client.isPaused) return 0;
+  if (queue.forwardsOutput && client.untakenOutputBytes >= OUTPUT_BYTES.perClient) return 0;
+  if (stream === undefined || stream.unconsumedBytes < STREAM_BYTES.results) return Infinity;
+
+  // However large its results are, a stream may be one task for each slot ahead of its consumer. In an ordered stream
+  // these must be the very next tasks, because the consumer can take no other result before theirs.
+  const tasksAhead = Math.max(1, state.slots);
+  if (!stream.isOrdered) return Math.max(0, tasksAhead - stream.unconsumedTasks - queue.assigned);
+  const firstWaiting = queue.line.first()?.index ?? Infinity;
+  return Math.max(0, stream.consumedTasks + tasksAhead - firstWaiting);
+}
+
+/** The size of outcomes at which a batch of this group must end early, if there is one. */
+export function maxOutcomeBytesFor(state: SchedulerState, { stream }: GroupState): number | undefined {
+  return stream === undefined ? undefined : Math.ceil(STREAM_BYTES.batches / (BATCHES_PER_LANE * state.slots));
+}
+
+export function onStreamOutcomes(stream: StreamState, outcomes: Outcome[]): void {
+  stream.unconsumedTasks += outcomes.length;
+  for (const outcome of outcomes) stream.unconsumedBytes += totalBytes(outcome);
+}
+
+export function onStreamConsumed({ stream }: GroupState, tasks: number, bytes: number): void {
+  if (stream === undefined) throw new ProtocolError("a message for a stream to a group that is none");
+  stream.consumedTasks += tasks;
+  stream.unconsumedTasks -= tasks;
+  stream.unconsumedBytes -= bytes;
+}
+
+export function onOutput(state: SchedulerState, worker: number, { client: id, stream, data }: Output): void {
+  const client = state.clients.get(id);
+  if (client === undefined) return;
+  client.untakenOutputBytes += data.length;
+  state.instructions.tellClient(id, { type: "output", worker, stream, data });
+}
+
+export function onOutputTaken(state: SchedulerState, client: ClientState, { worker, bytes }: OutputTaken): void {
+  client.untakenOutputBytes -= bytes;
+  if (!state.workers.has(worker)) return;
+  state.instructions.tellWorker(worker, { type: "outputTaken", client: client.id, bytes });
+}

@@ -1,0 +1,106 @@
+// Reads what a runner prints, no faster than the worker's log and the task's client take it. A runner writes with
+// blocking calls, so a pipe that is not read stops its task.
+import { readSync } from "node:fs";
+import type { Readable } from "node:stream";
+import { codeOf } from "../common/errors.js";
+import { PacedOutput } from "../common/paced-output.js";
+import { MiB } from "../common/units.js";
+import type { Output } from "../protocol/messages.js";
+import type { Pausable } from "./output-window.js";
+
+type StreamName = Output["stream"];
+
+const STREAMS = ["stdout", "stderr"] as const;
+/** Far more than a pipe holds, which is about 200 KiB unless a site has raised it. */
+const MAX_PIPE_BYTES = 16 * MiB;
+
+/** These two are shared by all runners, and made on first use. */
+let logs: Record<StreamName, PacedOutput> | undefined;
+let pipeBuffer: Buffer | undefined;
+
+export interface RunnerPipes extends Record<StreamName, Readable> {
+  messages: Readable;
+}
+
+export class RunnerOutput implements Pausable {
+  readonly #pipes: RunnerPipes;
+  readonly #onData: (stream: StreamName, data: Buffer) => void;
+  #waitsForClient = false;
+  readonly #backedUpLogs = new Set<StreamName>();
+  #hasExited = false;
+
+  constructor(pipes: RunnerPipes, onData: (stream: StreamName, data: Buffer) => void) {
+    this.#pipes = pipes;
+    this.#onData = onData;
+    for (const stream of STREAMS) pipes[stream].on("data", (data: Buffer) => this.#receive(stream, data));
+  }
+
+  pause(): void {
+    this.#waitsForClient = true;
+    this.#updatePipes();
+  }
+
+  resume(): void {
+    if (!this.#waitsForClient) return;
+    this.#waitsForClient = false;
+    this.#updatePipes();
+  }
+
+  /** Passes on all that the runner has printed so far, paused or not. An outcome that is reported next comes after it. */
+  flush(): void {
+    for (const stream of STREAMS) {
+      const pipe = this.#pipes[stream];
+      // This emits what the stream has buffered.
+      while (pipe.readableLength > 0) pipe.read();
+      const rest = readWaitingBytes(pipe);
+      if (rest.length > 0) this.#receive(stream, rest);
+    }
+  }
+
+  /** What is left in the pipes is read without a pause, since the runner's end is reported only after it. */
+  onExit(): void {
+    this.#hasExited = true;
+    this.#updatePipes();
+  }
+
+  #receive(stream: StreamName, data: Buffer): void {
+    logs ??= { stdout: new PacedOutput(process.stdout), stderr: new PacedOutput(process.stderr) };
+    const log = logs[stream];
+    log.write(data);
+    if (log.isBackedUp && !this.#backedUpLogs.has(stream)) void this.#waitForLog(stream, log);
+    this.#onData(stream, data);
+  }
+
+  async #waitForLog(stream: StreamName, log: PacedOutput): Promise<void> {
+    this.#backedUpLogs.add(stream);
+    this.#updatePipes();
+    await log.whenCaughtUp();
+    this.#backedUpLogs.delete(stream);
+    this.#updatePipes();
+  }
+
+  #updatePipes(): void {
+    const waitsForLog = this.#backedUpLogs.size > 0;
+    for (const stream of STREAMS) this.#setPaused(this.#pipes[stream], waitsForLog || this.#waitsForClient);
+    // The end of each batch may `flush` a pipeful into the log, so no batch must end while the log is behind.
+    this.#setPaused(this.#pipes.messages, waitsForLog);
+  }
+
+  #setPaused(pipe: Readable, isPaused: boolean): void {
+    if (isPaused && !this.#hasExited) pipe.pause();
+    else pipe.resume();
+  }
+}
+
+/** Node has no public way to read a pipe now, and not at the event loop's next turn. */
+function readWaitingBytes(pipe: Readable): Buffer {
+  const descriptor = (pipe as { _handle?: { fd: number } | null })._handle?.fd;
+  if (descriptor === undefined) return Buffer.alloc(0);
+  pipeBuffer ??= Buffer.allocUnsafeSlow(MAX_PIPE_BYTES);
+  try {
+    return Buffer.copyBytesFrom(pipeBuffer, 0, readSync(descriptor, pipeBuffer));
+  } catch (error) {
+    if (codeOf(error) === "EAGAIN") return Buffer.alloc(0);
+    throw error;
+  }
+}
