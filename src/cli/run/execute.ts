@@ -1,5 +1,6 @@
 // `batchpool run`: runs a command for each item, prints the outputs, and reports the commands that failed.
 import { readFileSync, statSync } from "node:fs";
+import { dirname } from "node:path";
 import { digest, itemKey } from "../../client/checkpoint/canonical.js";
 import { Checkpoint } from "../../client/checkpoint/checkpoint.js";
 import type { Fingerprint } from "../../client/checkpoint/fingerprint.js";
@@ -8,10 +9,12 @@ import { codeOf, invalidOption, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { expandHome } from "../../common/paths.js";
 import { joinShell } from "../../common/shell.js";
+import { OPEN_CHANNEL, type Channel } from "../../protocol/channel.js";
 import type { CommandFailure } from "../../protocol/command.js";
 import type { RunFlags } from "./flags.js";
 import { commandFor, readItems } from "./items.js";
 import { placeFor, type RunPlace } from "./place.js";
+import { OutputPrinter } from "./printer.js";
 
 /** Latin-1 keeps every byte, whatever a command prints. */
 const EXEC_OPTIONS = { stripFinalNewline: false, encoding: "latin1" } as const;
@@ -30,7 +33,17 @@ interface CommandEnd {
 export async function execute(words: string[], flags: RunFlags): Promise<void> {
   if (flags.reuse && !flags.checkpoint) throw invalidOption("reuse", true, "It goes with --checkpoint.");
   const place = await placeFor(flags);
-  const client = new Client(place.runtime, { timeout: flags.timeout, retries: flags.retries, gpus: flags.taskGpus });
+  // The cluster starts with the first command that the checkpoint lacks, and there may be none.
+  let channel: Channel | undefined;
+  const setPaused = (isPaused: boolean): void => channel?.send([{ type: "setPaused", isPaused }]);
+  const openChannel = (): Channel => {
+    channel = place.runtime[OPEN_CHANNEL]();
+    // The checkpoint's outputs may have put the reader behind already.
+    queueMicrotask(() => setPaused(printer.isPaused));
+    return channel;
+  };
+  const taskOptions = { timeout: flags.timeout, retries: flags.retries, gpus: flags.taskGpus };
+  const client = new Client({ [OPEN_CHANNEL]: openChannel }, taskOptions);
   const { template, items } = await readItems(words, flags.null ?? false);
 
   // A failure of the output, the checkpoint or the pool ends the whole run.
@@ -38,28 +51,37 @@ export async function execute(words: string[], flags: RunFlags): Promise<void> {
   const aborted = new Promise<never>((_, reject) => {
     abort = reject;
   });
-  process.stdout.on("error", abort);
   const checkpoint = openCheckpoint(flags, template, abort);
   const jobs = new JobScaler(place, abort);
-  const printer = new OutputPrinter(flags.unordered ?? false);
+  const printer = new OutputPrinter({
+    isUnordered: flags.unordered ?? false,
+    spoolDirectory: dirname(place.runtime.definition.directory),
+    setPaused,
+    onFailure: abort,
+  });
+  const failures: { index: number; reason: string }[] = [];
 
-  const run = async (item: string[]): Promise<CommandEnd> => {
+  const run = async (item: string[], index: number): Promise<void> => {
     const key = itemKey(item);
     const saved = checkpoint?.take(key);
-    if (saved) return JSON.parse(saved.encoded as string) as CommandEnd;
+    // This awaits nothing first, so that the saved outputs are not all in memory at once.
+    if (saved) return printer.add(index, JSON.parse(saved.encoded as string) as CommandEnd);
     await jobs.addCommand();
     const end = await runOneCommand(client, commandFor(template, item));
-    if (!end.failure) checkpoint?.record(key, JSON.stringify(end));
+    if (end.failure) failures.push({ index, reason: end.failure });
+    else checkpoint?.record(key, JSON.stringify(end));
     jobs.removeCommand();
-    return end;
+    printer.add(index, end);
   };
 
   try {
-    const printed = items.map(async (item, index) => printer.print(index, await run(item)));
-    await Promise.race([Promise.all(printed), aborted]);
+    await Promise.race([Promise.all(items.map(run)), aborted]);
     // Closing writes the last records. If that fails, `aborted` has rejected by the next line.
     checkpoint?.close();
     await Promise.race([aborted, Promise.resolve()]);
+    // The jobs do not wait for a slow reader.
+    await place.runtime.close();
+    await Promise.race([aborted, printer.whenPrinted()]);
   } catch (error) {
     if (place.hint && codeOf(error) === "SUBMIT_FAILED") (error as Error).message += `\n${place.hint}`;
     // EPIPE means that a reader such as `head` has seen enough.
@@ -70,7 +92,7 @@ export async function execute(words: string[], flags: RunFlags): Promise<void> {
     await place.runtime.close();
   }
 
-  const failures = printer.failures.sort((a, b) => a.index - b.index);
+  failures.sort((a, b) => a.index - b.index);
   if (failures.length === 0) return;
   const lines = failures.map(({ index, reason }) => `\n  ${joinShell(commandFor(template, items[index]!))}: ${reason}`);
   notify(`${failures.length} of ${items.length} commands failed:${lines.join("")}`);
@@ -149,36 +171,4 @@ class JobScaler {
     this.#jobs = jobs;
     this.#place.runtime.defaultPool.scale({ jobs }).catch(this.#onFailure);
   }
-}
-
-/** Prints each command's output in one piece: in the order of the items, or else as the commands end. */
-class OutputPrinter {
-  readonly failures: { index: number; reason: string }[] = [];
-  readonly #isUnordered: boolean;
-  /** The commands that have ended before an earlier one, by their items' indexes. */
-  readonly #waiting = new Map<number, CommandEnd>();
-  #nextIndex = 0;
-
-  constructor(isUnordered: boolean) {
-    this.#isUnordered = isUnordered;
-  }
-
-  print(index: number, end: CommandEnd): void {
-    if (end.failure) this.failures.push({ index, reason: end.failure });
-    if (this.#isUnordered) {
-      writeOutput(end);
-      return;
-    }
-    this.#waiting.set(index, end);
-    while (this.#waiting.has(this.#nextIndex)) {
-      writeOutput(this.#waiting.get(this.#nextIndex)!);
-      this.#waiting.delete(this.#nextIndex);
-      this.#nextIndex++;
-    }
-  }
-}
-
-function writeOutput({ stdout, stderr }: CommandEnd): void {
-  if (stdout) process.stdout.write(stdout, "latin1");
-  if (stderr) process.stderr.write(stderr, "latin1");
 }
