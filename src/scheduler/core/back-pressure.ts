@@ -6,6 +6,13 @@ import { ProtocolError } from "./state.js";
 import type { ClientState, GroupState, SchedulerState, StreamState, TaskQueue } from "./state.js";
 import { BATCHES_PER_LANE } from "./tuning.js";
 
+/** The weight of each new outcome in a stream's `recentOutcomeBytes`. */
+const NEWEST_WEIGHT = 1 / 8;
+
+export function newStream(isOrdered: boolean): StreamState {
+  return { isOrdered, consumedTasks: 0, unconsumedTasks: 0, unconsumedBytes: 0, recentOutcomeBytes: 0 };
+}
+
 /** How many of the queue's waiting tasks may start now. `Infinity` unless their client is behind. */
 export function startableTasks(state: SchedulerState, queue: TaskQueue): number {
   const { client, stream } = queue;
@@ -26,9 +33,19 @@ export function maxOutcomeBytesFor(state: SchedulerState, { stream }: GroupState
   return stream === undefined ? undefined : Math.ceil(STREAM_BYTES.batches / (BATCHES_PER_LANE * state.slots));
 }
 
+/** How many tasks a batch should have, so that it does not end early and give the rest back. */
+export function tasksWithinOutcomeLimit(state: SchedulerState, group: GroupState): number {
+  const maxBytes = maxOutcomeBytesFor(state, group) ?? Infinity;
+  return Math.ceil(maxBytes / (group.stream?.recentOutcomeBytes ?? 0));
+}
+
 export function onStreamOutcomes(stream: StreamState, outcomes: Outcome[]): void {
   stream.unconsumedTasks += outcomes.length;
-  for (const outcome of outcomes) stream.unconsumedBytes += totalBytes(outcome);
+  for (const outcome of outcomes) {
+    const bytes = totalBytes(outcome);
+    stream.unconsumedBytes += bytes;
+    stream.recentOutcomeBytes += NEWEST_WEIGHT * (bytes - stream.recentOutcomeBytes);
+  }
 }
 
 export function onStreamConsumed({ stream }: GroupState, tasks: number, bytes: number): void {

@@ -7,7 +7,7 @@ import {
   type SharedReference,
   type StoredValue,
 } from "../../values/types.js";
-import { maxOutcomeBytesFor, startableTasks } from "./back-pressure.js";
+import { maxOutcomeBytesFor, startableTasks, tasksWithinOutcomeLimit } from "./back-pressure.js";
 import { lastRangeOf } from "./lanes.js";
 import { markKnown } from "./references.js";
 import type { AssignedBatch, GroupState, Lane, SchedulerState, TaskQueue, TaskRange, WorkerState } from "./state.js";
@@ -102,7 +102,8 @@ export function batchSizeFor(state: SchedulerState, queue: TaskQueue, group: Gro
   // But a batch should last until the scheduler has served every other runner once.
   const roundMs = SCHEDULER_MS_PER_BATCH * Math.min(state.slots, queue.waiting);
   const smallestShare = Math.max(SMALLEST_SHARE_MS, roundMs) / taskMs;
-  return Math.min(BATCH_TASKS, Math.floor(BATCH_MS / taskMs), Math.ceil(Math.max(share, smallestShare)));
+  const fullSize = Math.min(BATCH_TASKS, Math.floor(BATCH_MS / taskMs), tasksWithinOutcomeLimit(state, group));
+  return Math.min(fullSize, Math.ceil(Math.max(share, smallestShare)));
 }
 
 /** `Infinity` until a task has been measured. */

@@ -2,7 +2,7 @@
 import type { FromClient, GroupDefinition, RunnerContext } from "../../protocol/messages.js";
 import type { Need } from "../../protocol/resources.js";
 import { isSameValue, type Value } from "../../values/types.js";
-import { onOutputTaken, onStreamConsumed } from "./back-pressure.js";
+import { newStream, onOutputTaken, onStreamConsumed } from "./back-pressure.js";
 import { DurationEstimate } from "./estimate.js";
 import { checkReferences, releaseReferences, retainReferences, tellAllToForget } from "./references.js";
 import { ProtocolError, type AssignedBatch, type ClientState, type GroupState, type SchedulerState } from "./state.js";
@@ -86,7 +86,7 @@ function onDefine(state: SchedulerState, client: ClientState, definition: GroupD
     nextIndex: 0,
     lastQueue: undefined,
     knownBy: undefined,
-    stream: definition.stream && { ...definition.stream, consumedTasks: 0, unconsumedTasks: 0, unconsumedBytes: 0 },
+    stream: definition.stream && newStream(definition.stream.isOrdered),
   };
   const earlier = client.latestGroups.get(definition.key);
   if (earlier !== undefined) reuseEqualParts(group, earlier);

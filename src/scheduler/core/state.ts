@@ -105,6 +105,8 @@ export interface StreamState {
   consumedTasks: number;
   unconsumedTasks: number;
   unconsumedBytes: number;
+  /** A moving average of the size of its outcomes. */
+  recentOutcomeBytes: number;
 }
 
 /**
@@ -190,6 +192,7 @@ export interface TaskQueue {
   /** A queue is held back as a whole, so a stream has queues of its own, and so have tasks that forward their output. */
   stream: StreamState | undefined;
   forwardsOutput: boolean;
+  /** Its waiting tasks, in the order in which they go. */
   line: WaitingLine<TaskRange>;
   heapEntry: QueueHeapEntry<TaskQueue> | undefined;
   /** How many of its tasks are in each of these states. Only task-states.ts changes the counts. */

@@ -72,6 +72,18 @@ test("a stream whose results grow stays within its bound, never stalls, and runs
   expect(fullStreams).toBeGreaterThan(12);
 });
 
+test("a stream's batches shrink to what their results will fill", () => {
+  const rig = new Rig();
+  rig.join();
+  rig.map("f", 10_000, { stream: { isOrdered: true } });
+  rig.finish(0.01);
+  const [first, second] = rig.running;
+  expect(first.items.length).toBeGreaterThan(1000);
+  rig.report(first, { outcomes: Array(80).fill("x".repeat(200_000)), returnFrom: 80 });
+  expect(rig.running).toEqual([second, expect.objectContaining({ maxOutcomeBytes: 16 * MiB })]);
+  expect(rig.running[1].items).toHaveLength(Math.ceil((16 * MiB) / 200_000));
+});
+
 test("a full stream asks for no workers, and holds back no other map of its function", () => {
   const rig = new Rig();
   rig.join();
