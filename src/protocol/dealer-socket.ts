@@ -35,7 +35,7 @@ export function openDealer(settings: DealerSettings): DealerSocket {
 
 class OwnDealer implements DealerSocket {
   readonly #socket: Dealer;
-  /** Asking the socket is a native call. */
+  /** Kept here because reading `socket.closed` is a native call. */
   #isClosed = false;
 
   constructor({ connection, address }: DealerSettings) {

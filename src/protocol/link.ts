@@ -10,6 +10,7 @@ import { fromFrames, sendAsFrames } from "./wire.js";
 export class Link<Incoming extends Message> {
   /** Its number at the scheduler. */
   peer = 0;
+  /** Messages that came together with the scheduler's welcome. The first `receive` gives them. */
   private early: (Incoming | Admission)[] = [];
   private readonly socket: DealerSocket;
   private isClosed = false;

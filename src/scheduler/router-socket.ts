@@ -55,7 +55,7 @@ class OwnRouter implements RouterSocket {
   private readonly keys: Keys;
   private readonly router: Router;
   private readonly authenticator: Reply;
-  /** Asking a socket is a native call. */
+  /** Kept here because reading `router.closed` is a native call. */
   private isClosed = false;
 
   constructor(
@@ -63,7 +63,8 @@ class OwnRouter implements RouterSocket {
     private readonly listener: RouterListener,
   ) {
     const { Context, Reply, Router, curveKeyPair } = loadZeroMq();
-    const [server, client] = [curveKeyPair(), curveKeyPair()];
+    const server = curveKeyPair();
+    const client = curveKeyPair();
     this.keys = { serverKey: server.publicKey, ...client };
     // A context has one authenticator, so each scheduler needs its own.
     const context = new Context({ blocky: false });

@@ -170,7 +170,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
       {
         store: this.store,
         nextPeerId: () => ++this.lastPeerId,
-        tellCore: (event) => this.tellCore(event, true),
+        tellCore: (event) => this.tellCore(event, { isFromPeer: true }),
         onRefused: (refusal) => this.emit("workerRefused", refusal),
         onUsage: (workerId, usage) => this.emit("usage", workerId, usage),
         answer,
@@ -209,7 +209,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
    * Every event reaches the core through here. An exception may leave the core's state half changed, so it ends the
    * server. Only a remote peer's own mistake does not: the core finds that before it changes anything.
    */
-  private tellCore(event: (core: Scheduler, now: number) => void, isFromPeer = false): void {
+  private tellCore(event: (core: Scheduler, now: number) => void, { isFromPeer = false } = {}): void {
     try {
       event(this.core, Date.now());
     } catch (error) {

@@ -13,6 +13,7 @@ import { BATCHES_PER_LANE } from "./tuning.js";
 import { dismissWorker } from "./workers.js";
 
 export function dispatch(state: SchedulerState, now: number): void {
+  // A failed search stands for a queue whose tasks found no worker with room.
   const failedSearches = state.unfinished === 0 ? [] : openLanes(state, now);
   state.workersWithRoom.onDispatchEnded(failedSearches);
   for (const { queue, endingTooSoon } of failedSearches) {

@@ -11,6 +11,8 @@ import { RUNNER_START_LIMIT_MS, SHORT_BATCH_MS } from "./tuning.js";
 
 /** What the last report of a batch says of the tasks that were not reported before. */
 type BatchEnding = Pick<Report, "outcomes" | "busyMs" | "crash">;
+/** Whether tasks are given back because the slot's present task is taking long. */
+type GiveBackReason = Pick<Report, "isStalled">;
 
 /** One of a worker's `processes`. It runs its batches in order, and keeps none waiting behind a long task. */
 export class WorkerSlot {
@@ -37,7 +39,7 @@ export class WorkerSlot {
   add(work: AcceptedBatch, now: number): void {
     const phase = this.#state?.phase;
     if (phase === undefined) this.#begin(work, now);
-    else if (phase === "stalled" || phase === "killing") this.#giveBack(work, true);
+    else if (phase === "stalled" || phase === "killing") this.#giveBack(work, { isStalled: true });
     else this.#waiting.push(work);
   }
 
@@ -49,7 +51,7 @@ export class WorkerSlot {
     const state = this.#state;
     if (state?.work.batch.batch !== batch) {
       const at = this.#waiting.findIndex((work) => work.batch.batch === batch);
-      if (at >= 0) this.#giveBack(this.#waiting.splice(at, 1)[0]!, false);
+      if (at >= 0) this.#giveBack(this.#waiting.splice(at, 1)[0]!, { isStalled: false });
     } else if (state.phase === "fetching" || state.phase === "starting") {
       this.#finish(state, { outcomes: [] }, now);
     } else if (state.phase === "running") {
@@ -64,7 +66,7 @@ export class WorkerSlot {
 
   /** Gives back all tasks that have not started. */
   recall(now: number): void {
-    this.#giveBackWaiting(false);
+    this.#giveBackWaiting({ isStalled: false });
     const state = this.#state;
     if (state?.phase === "fetching" || state?.phase === "starting") {
       this.#finish(state, { outcomes: [] }, now);
@@ -121,8 +123,8 @@ export class WorkerSlot {
     const stalled: Stalled = { phase: "stalled", work, runner, timing, position };
     this.#state = stalled;
 
-    this.#reportProgress(work, journal, true);
-    this.#giveBackWaiting(true);
+    this.#reportProgress(work, journal, { isStalled: true });
+    this.#giveBackWaiting({ isStalled: true });
     if (cancelled === "all" || cancelled.includes(position)) this.#kill(stalled, [], now);
   }
 
@@ -150,7 +152,7 @@ export class WorkerSlot {
     const { batch } = state.work.batch;
     const journal = journals.get(state.runner.id) ?? [];
     if (state.phase === "running") {
-      this.#reportProgress(state.work, journal, false);
+      this.#reportProgress(state.work, journal, { isStalled: false });
     } else if (journal.length > state.position) {
       this.#report(state.work, {
         type: "report",
@@ -222,18 +224,18 @@ export class WorkerSlot {
   // ---- Reports ----
 
   /** Reports the tasks in the journal, keeps the one that is running, and gives back the rest. */
-  #reportProgress(work: AcceptedBatch, journal: Outcome[], isStalled: boolean): void {
+  #reportProgress(work: AcceptedBatch, journal: Outcome[], { isStalled }: GiveBackReason): void {
     const { batch, items } = work.batch;
     if (items.length === 1) return;
     const returnFrom = journal.length + 1;
     this.#report(work, { type: "report", batch, from: 0, outcomes: journal, returnFrom, isStalled });
   }
 
-  #giveBackWaiting(isStalled: boolean): void {
-    for (const work of this.#waiting.splice(0)) this.#giveBack(work, isStalled);
+  #giveBackWaiting({ isStalled }: GiveBackReason): void {
+    for (const work of this.#waiting.splice(0)) this.#giveBack(work, { isStalled });
   }
 
-  #giveBack(work: AcceptedBatch, isStalled: boolean): void {
+  #giveBack(work: AcceptedBatch, { isStalled }: GiveBackReason): void {
     this.#report(work, { type: "report", batch: work.batch.batch, from: 0, outcomes: [], returnFrom: 0, isStalled });
   }
 
@@ -241,6 +243,7 @@ export class WorkerSlot {
     this.#instruct({ type: "report", slot: work.batch.slot, report, delay: this.#delayOf(report) });
   }
 
+  /** A report waits for others only while that keeps no runner idle. `ReportDelay` explains each case. */
   #delayOf({ busyMs = 0 }: Report): ReportDelay {
     if (this.#waiting.length > 0 && busyMs >= SHORT_BATCH_MS) return "moment";
     return this.#runners.areAllIdle ? "none" : "turn";
