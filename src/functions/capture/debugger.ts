@@ -9,10 +9,15 @@ export interface Evaluation {
   threw: boolean;
 }
 
-/** How to go on from a pause. `abandon` unwinds the stack without running a `catch` or a `finally`. */
+/**
+ * How to go on from a pause. `stepInto` runs to the start of the next call that the paused function makes. `abandon`
+ * unwinds the stack without running a `catch` or a `finally`.
+ */
 type Continuation = "resume" | "stepInto" | "abandon";
 
 const ENTRY_NAME = "batchpool entry";
+/** How many lines a step passes through without a pause. It only saves time, so it need not be exact. */
+const SKIPPED_LINES = 4;
 
 /** An argument that any parameter accepts. Taking it apart calls the trap, in which the debugger then pauses. */
 const ANY_ARGUMENT: object = new Proxy({}, { get: () => ANY_ARGUMENT });
@@ -46,7 +51,7 @@ export function withPauses(onPause: (frames: Debugger.CallFrame[]) => Continuati
       // Node would turn an error in this listener into a warning.
       failure = { error };
     }
-    if (continuation === "stepInto") post("Debugger.stepInto");
+    if (continuation === "stepInto") post("Debugger.stepInto", { skipList: [linesFrom(callFrames[0]!.location)] });
     else post("Debugger.resume", { terminateOnResume: continuation === "abandon" });
   };
   turnOn();
@@ -57,6 +62,12 @@ export function withPauses(onPause: (frames: Debugger.CallFrame[]) => Continuati
     post("Debugger.setSkipAllPauses", { skip: true });
   }
   if (failure) throw failure.error;
+}
+
+/** A pause costs time for each frame of the stack, so a step does not pause again in the function where it starts. */
+function linesFrom({ scriptId, lineNumber, columnNumber }: Debugger.Location): object {
+  const start = { lineNumber, columnNumber };
+  return { scriptId, start, end: { lineNumber: lineNumber + SKIPPED_LINES, columnNumber: 0 } };
 }
 
 /**

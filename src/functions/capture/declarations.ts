@@ -45,6 +45,7 @@ export class ScriptDeclarations {
   /** vitest has rewritten the script's imports and exports, and wrapped it in a function. */
   readonly #isVite: boolean;
   #parents: Parents | undefined;
+  #imports: { name: string; reference: ImportPart }[] | undefined;
 
   constructor(script: Script) {
     const text = textOf(script);
@@ -76,6 +77,15 @@ export class ScriptDeclarations {
   get topLevelVariables(): Scope.Variable[] {
     const scopes = this.parsed?.scopes.scopes ?? [];
     return scopes.filter((scope) => this.isTopLevel(scope)).flatMap(({ variables }) => variables);
+  }
+
+  /** The variables of the top level that hold an import which a runner can repeat. */
+  get imports(): { name: string; reference: ImportPart }[] {
+    this.#imports ??= this.topLevelVariables.flatMap(({ name, defs: [definition], scope }) => {
+      const reference = definition && importedBy(definition) && this.declarationOf(name, scope).reference;
+      return reference ? { name, reference } : [];
+    });
+    return this.#imports;
   }
 
   isTopLevel(scope: Scope.Scope): boolean {

@@ -51,17 +51,22 @@ export function packObject(value: object, path: ValuePath, packer: Packer): Part
 
   const chain = chainOf(Object.getPrototypeOf(value) as object | null);
   const argumentsOf = CONSTRUCTOR_ARGUMENTS.get(chain.builtin);
-  if (argumentsOf && !chain.isDerived) {
-    const args = argumentsOf(value as never).map((argument) => packer.pack(argument, path));
-    const target = packer.addPart(() => ({ kind: "global", path: [chain.builtin] }));
-    const part: Part = { kind: "construct", target, args };
-    // Node keeps its own state under symbols.
-    const keys = Object.keys(value);
-    if (keys.length > 0) part.properties = packProperties(value, keys, path, packer);
-    packer.hasState = true;
-    return part;
-  }
+  if (argumentsOf && !chain.isDerived)
+    return packConstruction(value, chain.builtin, argumentsOf(value as never), path, packer);
   return packCopy(value, chain, path, packer);
+}
+
+function packConstruction(value: object, className: string, args: unknown[], path: ValuePath, packer: Packer): Part {
+  const packedArgs = args.map((argument) => packer.pack(argument, path));
+  const target = packer.addPart(() => ({ kind: "global", path: [className] }));
+  const part: Part = { kind: "construct", target, args: packedArgs };
+  // Node keeps some of its own state in properties, which a new instance has too.
+  const fresh = Reflect.construct(Reflect.get(globalThis, className) as AnyFunction, args) as object;
+  const keys = Reflect.ownKeys(value).filter((key) => !Object.hasOwn(fresh, key));
+  if (keys.length > 0) part.properties = packProperties(value, keys, path, packer);
+  packer.noteLock(value, keys, packer.pack(value, path));
+  packer.hasState = true;
+  return part;
 }
 
 /** For a module that is kept in data, as in `const tools = { fs }`. */

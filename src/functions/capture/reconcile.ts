@@ -5,7 +5,6 @@ import { moduleTaskPart } from "../module-task.js";
 import type { ImportPart, Original, Part, Payload } from "../payload.js";
 import type { Closure } from "./closure.js";
 import { fileOf, moduleKey } from "./import-changes.js";
-import { importedBy } from "./import-syntax.js";
 import { lookUp } from "./inspector.js";
 import { requiredValue } from "./known-values.js";
 import { type ImportedValue, LoadedCode, type Place, type UsedVariable } from "./loaded-code.js";
@@ -56,7 +55,8 @@ function surveyOf(packer: Packer, parts: Part[]): Survey | undefined {
   let survey = surveys.get(key);
   if (!survey) {
     const loaded = new LoadedCode(used, nearbyImports(packer.shipped, parts));
-    survey = { loaded, settings: new Settings(loaded, packer.shipped, packer.variables) };
+    const imported = packer.variables.filter(({ reference }) => reference);
+    survey = { loaded, settings: new Settings(loaded, packer.shipped, imported) };
     if (surveys.size >= MOST_REMEMBERED) surveys.clear();
     surveys.set(key, survey);
   }
@@ -71,7 +71,8 @@ function usedImports(packer: Packer, parts: Part[]): ImportedValue[] {
   const others = [...packer.packedValues].flatMap(([value, packed]) => {
     const part = "part" in packed ? parts[packed.part] : undefined;
     if (part?.kind !== "import" || values.has(value) || moduleTaskPart(value as object)) return [];
-    return { reference: part, value, name: part.path.at(-1) ?? part.module.specifier };
+    const path = part.instead && "path" in part.instead ? part.instead.path : part.path;
+    return { reference: { ...part, path }, value, name: path.at(-1) ?? part.module.specifier };
   });
   return [...named, ...others];
 }
@@ -91,10 +92,8 @@ function nearbyImports(shipped: Closure[], parts: Part[]): ImportedValue[] {
   const closuresByScript = new Map(shipped.toReversed().map((closure) => [closure.script, closure]));
   return [...closuresByScript].flatMap(([{ file }, closure]) => {
     if (file && !isProjectFile(file)) return [];
-    const nearby = closure.site.declarations.topLevelVariables.flatMap(({ name, defs: [definition], scope }) => {
-      if (!definition || !importedBy(definition)) return [];
-      const { reference } = closure.site.declarations.declarationOf(name, scope);
-      if (!reference || isBuiltin(reference.module.specifier) || !isLoaded(reference)) return [];
+    const nearby = closure.site.declarations.imports.flatMap(({ name, reference }) => {
+      if (isBuiltin(reference.module.specifier) || !isLoaded(reference)) return [];
       // The engine keeps a `require`'s variable only if some function uses it.
       const required =
         reference.module.by === "require" ? requiredValue(reference, fileOf(reference.module)) : undefined;

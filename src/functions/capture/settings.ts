@@ -52,12 +52,11 @@ export class Settings {
   readonly #statements: ChangedSetting[];
   #watches: Watch[];
 
-  /** `shipped` are the functions that travel by source, and `variables` are theirs. */
-  constructor(loaded: LoadedCode, shipped: Closure[], variables: UsedVariable[]) {
+  /** `shipped` are the functions that travel by source, and `imports` are their variables that runners import. */
+  constructor(loaded: LoadedCode, shipped: Closure[], imports: UsedVariable[]) {
     this.#loaded = loaded;
     this.#closures = [...shipped, ...loaded.closures];
     this.#statements = this.#changingStatements(shipped);
-    const imports = variables.filter(({ variable }) => variable.declaration.reference && !variable.use.isWritten);
     const watches = [...imports, ...loaded.variables].flatMap(watchesOf);
     this.#watches = watches.filter((watch) => this.#isSetting(watch, watches));
   }

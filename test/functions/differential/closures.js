@@ -200,7 +200,10 @@ function stateOnFunction(random) {
     { setUp: "const next@ = () => (next@.n = (next@.n ?? 0) + 1);", probe: "next@()", task: "next@" },
     { setUp: "class Ids@ { static next() { return (this.n = (this.n ?? 0) + 1) } }", probe: "Ids@.next()" },
     { setUp: "class Row@ {}", probe: "(Row@.prototype.n = (new Row@().n ?? 0) + 1)" },
-    { setUp: "const key@ = () => 0, bump@ = (fn) => Object.assign(fn, { n: (fn.n ?? 0) + 1 }).n;", probe: "bump@(key@)" },
+    {
+      setUp: "const key@ = () => 0, bump@ = (fn) => Object.assign(fn, { n: (fn.n ?? 0) + 1 }).n;",
+      probe: "bump@(key@)",
+    },
   ]);
 }
 

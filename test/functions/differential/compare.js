@@ -44,9 +44,13 @@ async function runCases(cases, { batchpool = ROOT, nodeArguments = [] }) {
     const warnings = stderr.split("\n").filter((line) => line.startsWith("batchpool:"));
     const outcomes = deserialize(readFileSync(join(directory, "outcomes.bin")));
     const results = cases.flatMap((each) => judgeCase(each, outcomes, warnings));
-    const isTraced = (warning) => cases.some(({ fragments }) => fragments.some(({ suffix }) => warning.includes(suffix)));
+    const isTraced = (warning) =>
+      cases.some(({ fragments }) => fragments.some(({ suffix }) => warning.includes(suffix)));
     const untraced = warnings.filter((warning) => !isTraced(warning));
-    return [...results, ...untraced.map((detail) => ({ seed: cases[0].seed, kind: "batch", verdict: "needless", detail }))];
+    return [
+      ...results,
+      ...untraced.map((detail) => ({ seed: cases[0].seed, kind: "batch", verdict: "needless", detail })),
+    ];
   } finally {
     rmSync(directory, { recursive: true, force: true });
   }

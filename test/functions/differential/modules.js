@@ -25,7 +25,8 @@ function moduleOf(random, { isCommonJs }, body, names) {
   if (isCommonJs) imports = `const lib@ = require(${specifier});`;
   else if (isLibraryCommonJs) imports = `import lib@ from ${specifier};`;
   const isNamed = random.chance(0.6) && (isCommonJs || !isLibraryCommonJs);
-  if (isNamed) imports += isCommonJs ? `const { ${names} } = require(${specifier});` : `import { ${names} } from ${specifier};`;
+  if (isNamed)
+    imports += isCommonJs ? `const { ${names} } = require(${specifier});` : `import { ${names} } from ${specifier};`;
   const load = isLibraryCommonJs ? `require(${specifier})` : `await import(${specifier})`;
   return { files, imports, load, isLibraryCommonJs, use: (name) => (isNamed ? name : `lib@.${name}`) };
 }
