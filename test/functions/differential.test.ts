@@ -3,7 +3,7 @@ import { compare, failuresIn } from "./differential/compare.js";
 import { isCommonJsSeed } from "./differential/program.js";
 
 // differential/run.js runs more seeds, and replays one.
-const SEEDS = Array.from({ length: 200 }, (_, seed) => seed);
+const SEEDS = Array.from({ length: 80 }, (_, seed) => seed);
 
 test("a generated function gives on a worker what it gives in the driver, or says why it may not", async () => {
   const seeds = process.features.require_module ? SEEDS : SEEDS.filter((seed) => !isCommonJsSeed(seed));

@@ -35,6 +35,7 @@ async function runsEveryCase(files, args) {
   expect.soft(stack).toContain(`at fails (${directory}/cases.ts:${failingLine}:9)`);
   expect(readFileSync(join(directory, "loads.txt"), "utf8")).toBe("cases\nstatic block\nmain\n");
   expect(stderr).not.toMatch(/Warning: (?!Type Stripping)/);
+  expect(stderr).not.toContain("batchpool:");
 }
 
 const canRequireModules = process.features.require_module;

@@ -1,6 +1,6 @@
 import type { PackedValue } from "../payload.js";
 import type { CapturedVariable, Closure, ClosureSite } from "./closure.js";
-import { isMadeOncePerVariable, sharesVariable } from "./sharing.js";
+import { isMadeOncePerVariable, SharingProbe } from "./sharing.js";
 
 /** A variable that functions assign to. On a runner it is an object, which all its users get. */
 export interface Box {
@@ -19,6 +19,7 @@ interface Candidates {
 
 /** The boxes of one capture. */
 export class Boxes {
+  readonly probe = new SharingProbe();
   /** By the identity of the declaration, and then by the value. Variables that differ in either are not the same. */
   readonly #candidates = new Map<unknown, Map<unknown, Candidates>>();
 
@@ -27,7 +28,7 @@ export class Boxes {
     const candidates = this.#candidatesFor(variable);
     const { declaration } = variable;
     const open = declaration.isTopLevel ? undefined : openBoxes(candidates, closure.site, variable);
-    let box = findShared(open?.boxes ?? candidates.all, closure, variable);
+    let box = this.#findShared(open?.boxes ?? candidates.all, closure, variable);
     if (!box) {
       box = { packed: addPart(), users: [], isUncertain: false };
       candidates.all.push(box);
@@ -36,6 +37,28 @@ export class Boxes {
     open?.boxes.delete(box);
     box.users.push(closure);
     return box;
+  }
+
+  /** Where the engine does not say, it takes the first box that may be right, which pairs closures in their order. */
+  #findShared(boxes: Iterable<Box>, closure: Closure, variable: CapturedVariable): Box | undefined {
+    let undecided: Box | undefined;
+    for (const box of boxes) {
+      const verdict = this.#sharesWithAny(box.users, closure, variable);
+      if (verdict) return box;
+      if (verdict === undefined) undecided ??= box;
+      if (undecided && this.probe.isExhausted) break;
+    }
+    if (undecided) undecided.isUncertain = true;
+    return undecided;
+  }
+
+  /** The users of a box have one variable, so the first answer holds for all. */
+  #sharesWithAny(users: Closure[], closure: Closure, variable: CapturedVariable): boolean | undefined {
+    for (const user of users) {
+      const verdict = this.probe.shares(closure, user, variable);
+      if (verdict !== undefined || this.probe.isExhausted) return verdict;
+    }
+    return undefined;
   }
 
   #candidatesFor({ declaration, value }: CapturedVariable): Candidates {
@@ -59,24 +82,4 @@ function openBoxes(
   for (const box of all.slice(ofSite.seen)) ofSite.boxes.add(box);
   ofSite.seen = all.length;
   return ofSite;
-}
-
-function findShared(boxes: Iterable<Box>, closure: Closure, variable: CapturedVariable): Box | undefined {
-  let undecided: Box | undefined;
-  for (const box of boxes) {
-    const verdict = sharesWithAny(box.users, closure, variable);
-    if (verdict) return box;
-    if (verdict === undefined) undecided ??= box;
-  }
-  if (undecided) undecided.isUncertain = true;
-  return undecided;
-}
-
-/** The users of a box have one variable, so the first answer holds for all. */
-function sharesWithAny(users: Closure[], closure: Closure, variable: CapturedVariable): boolean | undefined {
-  for (const user of users) {
-    const verdict = sharesVariable(user, closure, variable);
-    if (verdict !== undefined) return verdict;
-  }
-  return undefined;
 }

@@ -23,8 +23,8 @@ const IMPORT_SEARCH_DEPTH = 2;
  * References to the functions and namespaces that the project's code on the stack has imported. Nothing else tells
  * which module exports a function that has no source, or that a factory made.
  */
-export function callersImports(): Map<unknown, ImportPart> {
-  const imports = new Map<unknown, ImportPart>();
+export function callersImports(): Map<unknown, ImportPart[]> {
+  const imports = new Map<unknown, ImportPart[]>();
   const isUsersCode = ({ file, url }: Script): boolean => (file ? isProjectFile(file) : /eval|REPL/.test(url));
   // The texts of scripts cannot be fetched while the debugger is paused.
   refreshScripts(isUsersCode);
@@ -46,11 +46,11 @@ export function callersImports(): Map<unknown, ImportPart> {
 }
 
 /** Records that `part` leads to `value`, and does the same for its properties, down to `depth`. */
-function recordImport(value: unknown, part: ImportPart, depth: number, imports: Map<unknown, ImportPart>): void {
+function recordImport(value: unknown, part: ImportPart, depth: number, imports: Map<unknown, ImportPart[]>): void {
+  if (typeof value === "function") imports.set(value, [...(imports.get(value) ?? []), part]);
   if (imports.has(value)) return;
-  if (typeof value === "function") imports.set(value, part);
   if (depth === 0 || typeof value !== "object" || value === null) return;
-  if (isNamespace(value) || part.path.length === 0) imports.set(value, part);
+  if (isNamespace(value) || part.path.length === 0) imports.set(value, [part]);
   // A builtin module's getters may load code or print warnings, and `asBuiltin` finds its functions anyway.
   if (isBuiltin(part.module.specifier)) return;
   for (const key of unchangeableKeys(value)) {

@@ -29,9 +29,10 @@ import { notifyOnce } from "../../common/notify.js";
 import { moduleTaskPart } from "../module-task.js";
 import { isFromModule, type Part, type Payload } from "../payload.js";
 import { shortHash, sourceOf } from "../source.js";
+import { closureOf } from "./closure-cache.js";
 import { identityOf } from "./identities.js";
 import { fileOf } from "./import-changes.js";
-import type { AnyFunction } from "./inspector.js";
+import { type AnyFunction, hasInspector } from "./inspector.js";
 import { driverFiles, loadingFor } from "./module-graph.js";
 import { functionName, isBare, packBareFunction, packFunction } from "./pack-function.js";
 import { packObject } from "./pack-object.js";
@@ -83,6 +84,8 @@ export function captureFunction(fn: AnyFunction): CapturedFunction {
     return captured;
   }
   const syntax = syntaxOf(sourceOf(fn));
+  // The pause that this needs costs time for each frame of the stack, which is about half as deep here as in the packer.
+  if (syntax?.thisUse && hasInspector()) closureOf(fn, syntax).readThis();
   // A function that uses its own name could read properties that it is given later, or mean another function by it.
   if (!syntax || syntax.free.size > 0 || syntax.ownName || !isBare(fn, syntax)) return captureWithPacker(fn, syntax);
   const captured = syntax.dependsOnMode ? captureWithPacker(fn, syntax) : captureSelfContained(fn, syntax);

@@ -95,7 +95,7 @@ export class Closure {
   }
 
   /** The `this` of an arrow function. Undefined if the engine does not show it. */
-  get self(): { value: unknown } | undefined {
+  readThis(): { value: unknown } | undefined {
     if (!this.#self) {
       const outcome = this.evaluate("this");
       if (outcome && !outcome.threw) this.#self = outcome;

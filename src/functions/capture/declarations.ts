@@ -142,7 +142,8 @@ export class ScriptDeclarations {
     }
     const { scope } = variable;
     const keyword = definition.type === "Variable" ? definition.parent.kind : undefined;
-    const isTopLevel = this.isTopLevel(scope);
+    // The engine reuses the script of an `eval`, which has no URL, so its top level may run many times.
+    const isTopLevel = this.isTopLevel(scope) && this.script.url !== "";
     // A later line of the REPL may assign to the variable, and each line is a script of its own.
     const isReplVariable = isTopLevel && !this.script.file && !this.script.isModule && keyword !== "const";
     const writes = variable.references.filter((reference) => reference.isWrite() && !reference.init);

@@ -57,9 +57,10 @@ function findStanding(reference: ImportPart, value: unknown): Standing {
   if (isReassigned) return "unknown";
   if (slot) return "constant";
   // The module only hands on what another exports, or its source is not at hand.
-  if (typeof value !== "function") return "unknown";
-  const isHandedOn = file !== undefined && isProjectFile(file) && closureFor(value)?.script.file !== file;
-  return isHandedOn && closureFor(value) && !isNamedAfter(reference, value) ? "unknown" : "constant";
+  if (typeof value !== "function") return typeof value === "symbol" ? "constant" : "unknown";
+  const closure = file !== undefined && isProjectFile(file) ? closureFor(value) : undefined;
+  const isRenamedOnTheWay = closure !== undefined && closure.script.file !== file && !isNamedAfter(reference, value);
+  return isRenamedOnTheWay ? "unknown" : "constant";
 }
 
 function isWorthParsing(file: string, reference: ImportPart, value: unknown): boolean {

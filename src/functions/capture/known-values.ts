@@ -118,7 +118,7 @@ export function promisifiedFrom(fn: object): object | undefined {
   return members.find((member) => typeof member === "function" && Reflect.get(member, promisify.custom) === fn);
 }
 
-/** For the exports of a loaded CommonJS module or addon, or a native function among them. */
+/** For the exports of a loaded CommonJS module or addon, or a Proxy among them. */
 export function asRequired(value: object): ImportPart | undefined {
   return requiredAs(value)[0];
 }

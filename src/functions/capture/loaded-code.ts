@@ -68,16 +68,19 @@ export class LoadedCode {
   /** The WeakMaps and WeakSets that are reached, each with the name of its variable. */
   readonly weakCollections = new Map<Pick<WeakSet<object>, "has">, string>();
 
+  readonly #searchesPackages: boolean;
   readonly #seen = new Set<unknown>();
   #queue: Visit[] = [];
   #functionCount = 0;
   #packageFunctionCount = 0;
 
   /** `used` are the task's imports. Of the `nearby` ones, which it does not use, only the data is searched. */
-  constructor(used: ImportedValue[], nearby: ImportedValue[]) {
+  constructor(used: ImportedValue[], nearby: ImportedValue[], { searchesPackages }: { searchesPackages: boolean }) {
+    this.#searchesPackages = searchesPackages;
     for (const imported of used) this.#addImport(imported);
     this.#search();
     for (const { reference, value, name } of nearby) {
+      if (!searchesPackages && !isInProject(reference)) continue;
       this.#add(value, { reference, steps: [], label: name, isFixed: true, isUsed: false }, -1);
     }
     this.#search();
@@ -97,6 +100,7 @@ export class LoadedCode {
     if (isBuiltin(reference.module.specifier)) return;
     this.imports.push(imported);
     const isUsed = isInProject(reference);
+    if (!isUsed && !this.#searchesPackages) return;
     const isFixed = !isUsed || standingOf(reference, value) === "constant";
     const place: Place = { reference, steps: [], label: name, isFixed, isUsed };
     const members = usedExports(imported);
@@ -190,7 +194,7 @@ export class LoadedCode {
   }
 }
 
-export function isInProject({ module }: ImportPart): boolean {
+export function isInProject({ module }: Pick<ImportPart, "module">): boolean {
   const file = fileOf(module);
   return file !== undefined && isProjectFile(file);
 }

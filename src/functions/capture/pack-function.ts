@@ -2,7 +2,7 @@ import { sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify, types } from "node:util";
 import { moduleTaskPart } from "../module-task.js";
-import type { FunctionPart, ImportPart, Part } from "../payload.js";
+import type { FunctionPart, Part } from "../payload.js";
 import { isNativeSource, sourceOf } from "../source.js";
 import { closureOf, isBuiltinFunction } from "./closure-cache.js";
 import type { Closure, ClosureSite } from "./closure.js";
@@ -117,7 +117,13 @@ function packNative(fn: AnyFunction, path: ValuePath, packer: Packer): Part {
     return part;
   }
   const what = bound ? "is a bound native function" : "is a native function, with no source to send";
-  return asRequired(fn) ?? asBuiltin(fn) ?? packer.asCallersImport(fn) ?? refuse(path, what, WRAP_IT);
+  const required = chooseExport(requiredAs(fn), fn);
+  if (required?.isSure) return required.part;
+  const builtin = asBuiltin(fn);
+  if (builtin) return builtin;
+  const found = chooseExport(packer.callersImportsOf(fn), fn) ?? required ?? refuse(path, what, WRAP_IT);
+  if (!found.isSure) packer.warn(path, ...UNSURE_EXPORT);
+  return found.part;
 }
 
 /** The function under any number of calls of `bind`. */
@@ -155,9 +161,7 @@ function findExport(closure: Closure, file: string, path: ValuePath, packer: Pac
   // limited because the factory may just as well make a new closure for every task.
   const failures = failedSearches.get(closure.site) ?? 0;
   if (failures >= MOST_FAILED_SEARCHES) return undefined;
-  const ofCaller = packer.asCallersImport(fn);
-  const candidates: ImportPart[] = ofCaller ? [ofCaller] : requiredAs(fn);
-  const imported = chooseExport(candidates, fn);
+  const imported = chooseExport(packer.callersImportsOf(fn), fn) ?? chooseExport(requiredAs(fn), fn);
   if (!imported) failedSearches.set(closure.site, failures + 1);
   return imported;
 }

@@ -72,7 +72,7 @@ function packConstruction(value: object, className: string, args: unknown[], pat
 /** For a module that is kept in data, as in `const tools = { fs }`. */
 function asModule(value: object, packer: Packer): Part | undefined {
   // vitest puts a Proxy around some modules.
-  if (types.isProxy(value) || isNamespaceLike(value)) return packer.asCallersImport(value) ?? asLoadedModule(value);
+  if (types.isProxy(value) || isNamespaceLike(value)) return packer.callersImportsOf(value)[0] ?? asLoadedModule(value);
   const prototype: unknown = Object.getPrototypeOf(value);
   return prototype === Object.prototype ? asLoadedModule(value) : undefined;
 }

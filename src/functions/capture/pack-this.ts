@@ -12,7 +12,7 @@ import { syntaxOf, type VariableUse } from "./syntax.js";
 /** Packs the `this` of an arrow function. */
 export function packThis(closure: Closure, { members }: VariableUse, parent: ValuePath, packer: Packer): PackedValue {
   const path = variablePath(parent, "this");
-  const { self } = closure;
+  const self = closure.readThis();
   if (!self) {
     const wayOut = "Copy what it needs into a variable first, as in `const { size } = this`.";
     throw cannotTravel(path, "the engine does not show for this function", wayOut);

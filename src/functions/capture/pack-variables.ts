@@ -94,7 +94,7 @@ function packVariable(used: PackedVariableUse, packer: Packer): PackedVariable {
   packer.hasState = true;
   const box = packer.boxes.boxFor(variable, closure, () => packer.addPart(() => ({ kind: "box", value: packValue() })));
   if (box.isUncertain) {
-    const what = "other functions assign to too, and the engine does not show whether theirs is the same variable";
+    const what = "several functions use, and it could not be found out which of them share one variable";
     packer.warn(path, what, "Create these functions inside the task.");
   }
   return boxed(box.packed);

@@ -73,7 +73,7 @@ export class Packer {
   readonly #symbolValues = new Set<symbol>();
   readonly #locks: Lock[] = [];
   readonly #plainData = new PlainData();
-  #callersImports: Map<unknown, ImportPart> | undefined;
+  #callersImports: Map<unknown, ImportPart[]> | undefined;
 
   constructor(makers: PartMakers, fallbacks: ReadonlySet<Fallback> = new Set()) {
     this.#makers = makers;
@@ -174,10 +174,10 @@ export class Packer {
     return false;
   }
 
-  /** A reference to `value`, if the code that is submitting the task has imported it. */
-  asCallersImport(value: object): ImportPart | undefined {
+  /** The references by which the code that is submitting the task has imported `value`. */
+  callersImportsOf(value: object): ImportPart[] {
     this.#callersImports ??= callersImports();
-    return this.#callersImports.get(value);
+    return this.#callersImports.get(value) ?? [];
   }
 
   /** Whether the symbol travels as a value, and not only as a key. */

@@ -12,7 +12,6 @@ import { isProjectFile, reachedFrom } from "./module-graph.js";
 import type { Packer } from "./packer.js";
 import { cannotTravel, mayDiffer, type ValuePath, variablePath } from "./path.js";
 import { Settings } from "./settings.js";
-import { sharesVariable } from "./sharing.js";
 
 /** What depends only on a task's code and imports, and so is worked out once. */
 interface Survey {
@@ -51,16 +50,22 @@ function surveyOf(packer: Packer, parts: Part[]): Survey | undefined {
   if (used.length === 0 && packer.shipped.length === 0) return undefined;
   const code = packer.shipped.map(({ script, syntax }) => `${script.id} ${syntax.id}`);
   const imports = used.map(({ reference: { module, path } }) => `${module.from} ${module.specifier} ${path.join()}`);
-  const key = [...new Set([...code, ...imports])].join("\n");
+  // A package is searched only for the values that travel as copies, and its functions may be among those.
+  const hasCopies = packer.hasState || parts.some(({ kind }) => kind === "symbol") || packer.shipped.some(isOfPackage);
+  const key = [hasCopies, ...new Set([...code, ...imports])].join("\n");
   let survey = surveys.get(key);
   if (!survey) {
-    const loaded = new LoadedCode(used, nearbyImports(packer.shipped, parts));
+    const loaded = new LoadedCode(used, nearbyImports(packer.shipped, parts), { searchesPackages: hasCopies });
     const imported = packer.variables.filter(({ reference }) => reference);
     survey = { loaded, settings: new Settings(loaded, packer.shipped, imported) };
     if (surveys.size >= MOST_REMEMBERED) surveys.clear();
     surveys.set(key, survey);
   }
   return survey;
+}
+
+function isOfPackage({ script: { file } }: Closure): boolean {
+  return file !== undefined && !isProjectFile(file);
 }
 
 function usedImports(packer: Packer, parts: Part[]): ImportedValue[] {
@@ -89,9 +94,9 @@ function nearbyImports(shipped: Closure[], parts: Part[]): ImportedValue[] {
   const isLoaded = ({ module }: ImportPart): boolean =>
     mayLoadAny || keys.has(moduleKey(module)) || reached.includes(fileOf(module) ?? "");
 
-  const closuresByScript = new Map(shipped.toReversed().map((closure) => [closure.script, closure]));
-  return [...closuresByScript].flatMap(([{ file }, closure]) => {
-    if (file && !isProjectFile(file)) return [];
+  const ofProject = shipped.filter((closure) => !isOfPackage(closure));
+  const closuresByScript = new Map(ofProject.toReversed().map((closure) => [closure.script, closure]));
+  return [...closuresByScript.values()].flatMap((closure) => {
     const nearby = closure.site.declarations.imports.flatMap(({ name, reference }) => {
       if (isBuiltin(reference.module.specifier) || !isLoaded(reference)) return [];
       // The engine keeps a `require`'s variable only if some function uses it.
@@ -113,7 +118,7 @@ function warnOfSplitVariables(packer: Packer, loaded: LoadedCode): void {
     const isSame = (other: UsedVariable): boolean =>
       other.variable.declaration.identity === declaration.identity &&
       (use.isWritten || other.variable.use.isWritten) &&
-      sharesVariable(closure, other.closure, variable) !== false;
+      packer.boxes.probe.shares(closure, other.closure, variable) !== false;
     const isSameExport = (other: ImportedValue): boolean =>
       declaration.reference !== undefined &&
       fileOf(other.reference.module) === closure.script.file &&

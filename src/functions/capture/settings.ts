@@ -15,13 +15,13 @@ import {
   moduleKey,
   withoutDefault,
 } from "./import-changes.js";
-import { internalsOf, lookUp, readVariable } from "./inspector.js";
 import { mayRunAtLoad } from "./load-time.js";
 import { type ImportedValue, isInProject, type LoadedCode, usedExports, type UsedVariable } from "./loaded-code.js";
 import { isPartOfDriver, isProjectFile, reachedFrom } from "./module-graph.js";
 import { contains, rangeOf, walk } from "./parser.js";
 import { scriptOfFile } from "./scripts.js";
-import { Slot } from "./slot.js";
+import type { Slot } from "./slot.js";
+import { type Watch, watchesOf } from "./watches.js";
 
 /** Something that a task uses, and that is not in the driver as it is on a runner. */
 export interface ChangedSetting {
@@ -30,142 +30,131 @@ export interface ChangedSetting {
   what: string;
 }
 
-/** A variable or an export that the task reads, and does not set for itself. */
-interface Watch {
-  name: string;
-  slot: Slot;
-  /** The properties that the task uses, unless it may use any. */
-  members: Set<string> | undefined;
-  /** The task's own assignments to its properties. */
-  assignments: Change[];
-  read: () => unknown;
-}
-
 /** How libraries name the calls that configure them. */
 const CONFIGURING = /^(set|config|configure|extend|use|register|seed|add|push)([A-Z_]|$)/;
 
-/** The settings of one task's code. */
+/**
+ * The settings of one task's code. Where a module's source shows what a variable starts as, its value is compared with
+ * that. Where it does not, and for packages, the driver's statements are all that there is to go by.
+ */
 export class Settings {
   readonly #loaded: LoadedCode;
   /** All of the project's functions that the task may run. */
   readonly #closures: Closure[];
-  readonly #statements: ChangedSetting[];
+  /** What the driver itself does to its imports, unless the task does the same. */
+  readonly #driversChanges: ImportChange[];
+  #statements: ImportChange[];
   #watches: Watch[];
 
   /** `shipped` are the functions that travel by source, and `imports` are their variables that runners import. */
   constructor(loaded: LoadedCode, shipped: Closure[], imports: UsedVariable[]) {
     this.#loaded = loaded;
     this.#closures = [...shipped, ...loaded.closures];
-    this.#statements = this.#changingStatements(shipped);
+    this.#driversChanges = this.#changesByDriver(shipped);
+    this.#statements = this.#driversChanges.filter(isConfiguring);
     const watches = [...imports, ...loaded.variables].flatMap(watchesOf);
-    this.#watches = watches.filter((watch) => this.#isSetting(watch, watches));
+    const setByTask = new Set(watches.flatMap(({ slot, isAssigned }) => (isAssigned ? slot : [])));
+    const settings = watches.filter(({ slot }) => !setByTask.has(slot) && this.#isSetting(slot));
+    for (const watch of settings) watch.setter = this.#callOfSetter(watch.slot);
+    this.#watches = settings.filter(({ slot, setter }) => slot.isComparable || setter);
   }
 
   /** Each is given once. */
   changed(): ChangedSetting[] {
     const found: ChangedSetting[] = [];
-    this.#watches = this.#watches.filter((watch) => {
-      const comparison = watch.slot.compare(watch.read());
-      if (typeof comparison !== "object") return true;
-      const [member] = comparison.path;
-      if (member !== undefined && watch.members?.has(member) === false) return true;
-      if (this.#isSetByImporter(watch.slot)) return false;
-      const value = typeof comparison.value === "function" ? "another function" : show(comparison.value);
-      const what = `the driver has set to ${value}, while each runner loads ${nameOf(watch.slot.script)} afresh`;
-      found.push({ name: [watch.name, ...comparison.path].join("."), what });
-      return false;
-    });
-    // A statement often is the cause of what was found.
-    const statements = this.#statements.splice(0);
-    return found.length > 0 ? found : statements;
+    for (const watch of this.#watches) {
+      const setting = changeOf(watch);
+      if (!setting) continue;
+      const { file } = watch.slot.script.script;
+      this.#watches = this.#watches.filter(({ slot }) => slot !== watch.slot);
+      if (this.#isSetByImporter(file)) continue;
+      found.push(setting);
+      // One of them is the cause of what was found.
+      this.#statements = this.#statements.filter(({ module }) => fileOf(module) !== file);
+    }
+    for (const statement of this.#statements.splice(0)) {
+      const imported = this.#loaded.imports.find((each) => isAffected(each, statement));
+      if (imported) found.push({ name: imported.name, what: describeStatement(statement) });
+    }
+    return found;
+  }
+
+  #changesByDriver(shipped: Closure[]): ImportChange[] {
+    const ownScripts = shipped.flatMap(({ site, script }) => (isOfDriver(script.file) ? site.declarations : []));
+    const changes = [...new Set([...mainScripts(), ...ownScripts])].flatMap(changesOfImports);
+    const keys = new Set(this.#loaded.imports.map(({ reference }) => moduleKey(reference.module)));
+    const relevant = changes.filter(({ module }) => keys.has(moduleKey(module)) || isInProject({ module }));
+    const inTask = relevant.filter(({ node, script }) => this.#isInTask(node, script));
+    const isRepeated = (change: ImportChange): boolean =>
+      inTask.some((other) => moduleKey(other.module) === moduleKey(change.module) && isSameAction(other, change));
+    return relevant.filter((change) => !isRepeated(change) && runsFirst(change, shipped));
   }
 
   /**
    * A counter or a cache, which only the task's own code changes, is no setting. Nor is what the task sets for itself,
    * which is the way out that the warning names.
    */
-  #isSetting({ slot }: Watch, all: Watch[]): boolean {
-    if (!slot.isComparable) return false;
+  #isSetting(slot: Slot): boolean {
     const inTask = slot.changes.filter(({ node }) => this.#isInTask(node, slot.script));
-    const isAssignedByTask = all.some((watch) => watch.slot === slot && watch.assignments.length > 0);
-    if (isAssignedByTask || inTask.some(setsAnew)) return false;
-    if (inTask.length === 0) return slot.isReassigned || slot.isObject || !slot.script.isEsModule;
-    return slot.changes.some((change) => change.kind === "assign" && !inTask.includes(change));
+    if (inTask.some(setsAnew)) return false;
+    if (this.#writesOutsideTask(slot).length > 0) return true;
+    // An object, or a CommonJS export, can also be changed from outside its module.
+    return inTask.length === 0 && (slot.isObject || !slot.script.isEsModule);
+  }
+
+  #writesOutsideTask({ changes, script }: Slot): Change[] {
+    const writes = changes.filter(({ kind, path }) => kind === "assign" || CONFIGURING.test(path.at(-1) ?? ""));
+    return writes.filter(({ node }) => !this.#isInTask(node, script));
+  }
+
+  /** The driver's call of an exported function that writes to the slot. */
+  #callOfSetter(slot: Slot): ImportChange | undefined {
+    const writes = this.#writesOutsideTask(slot);
+    if (writes.length === 0) return undefined;
+    return this.#driversChanges.find(({ kind, module, path }) => {
+      const file = fileOf(module);
+      const callee = kind === "call" && file && isProjectFile(file) ? slotOfExport(file, path) : undefined;
+      return callee?.script === slot.script && writes.some(({ node }) => callee.encloses(node));
+    });
   }
 
   #isInTask(node: Node, script: ScriptDeclarations): boolean {
     return this.#closures.some(({ site }) => site.declarations === script && contains(site.range, rangeOf(node)[0]));
   }
 
-  /** Whether a module that a runner loads too calls or changes this one, while it loads. */
-  #isSetByImporter({ script: owner }: Slot): boolean {
+  /** Whether a module that a runner loads too calls or changes the one in `file`, while it loads. */
+  #isSetByImporter(file: string | undefined): boolean {
     const files = reachedFrom(this.#loaded.imports.flatMap(({ reference }) => fileOf(reference.module) ?? []));
-    const scripts = files.filter(isProjectFile).flatMap((file) => scriptOfFile(file) ?? []);
+    const scripts = files.filter(isProjectFile).flatMap((importer) => scriptOfFile(importer) ?? []);
     return scripts
       .flatMap((script) => changesOfImports(declarationsOf(script)))
-      .some((change) => isStatement(change) && fileOf(change.module) === owner.script.file && runsFirst(change, []));
-  }
-
-  /** The statements such as `Decimal.set(...)` in the driver. They are all that shows of the state of a package. */
-  #changingStatements(shipped: Closure[]): ChangedSetting[] {
-    const ownScripts = shipped.flatMap(({ site, script }) => (isOfDriver(script.file) ? site.declarations : []));
-    const changes = [...new Set([...mainScripts(), ...ownScripts])].flatMap(changesOfImports).filter(isConfiguring);
-    const inTask = changes.filter(({ node, script }) => this.#isInTask(node, script));
-    const isRepeated = (change: ImportChange): boolean =>
-      inTask.some((other) => moduleKey(other.module) === moduleKey(change.module) && overlaps(other.path, change.path));
-    return changes.flatMap((change) => {
-      if (isRepeated(change) || !runsFirst(change, shipped)) return [];
-      const imported = this.#loaded.imports.find((each) => isAffected(each, change));
-      if (!imported) return [];
-      const statement = change.kind === "call" ? `${change.expression}(…)` : `${change.expression} = …`;
-      const what = `${nameOf(change.script)} changes with \`${statement}\`, while each runner loads its module afresh`;
-      return { name: imported.name, what };
-    });
+      .some((change) => isStatement(change) && fileOf(change.module) === file && runsFirst(change, []));
   }
 }
 
-function watchesOf({ closure, variable }: UsedVariable): Watch[] {
-  const { name, value, use, declaration } = variable;
-  const { reference } = declaration;
-  // Only a variable that can change has to be read again.
-  const read = (): unknown =>
-    declaration.isConstant && !reference?.live ? value : lookUp(internalsOf(closure.fn).scopes, name)?.value;
-  const assignments = use.changes.filter(({ kind }) => kind === "assign");
-  const file = reference && isInProject(reference) ? fileOf(reference.module) : undefined;
+function changeOf({ name, slot, members, setter, read }: Watch): ChangedSetting | undefined {
+  const comparison = slot.compare(read());
+  if (comparison === "same") return undefined;
+  if (comparison === "unknown") return setter && { name, what: describeStatement(setter) };
+  const [member] = comparison.path;
+  if (member !== undefined && members?.has(member) === false) return undefined;
+  const value = typeof comparison.value === "function" ? "another function" : show(comparison.value);
+  const what = `the driver has set to ${value}, while each runner loads ${nameOf(slot.script)} afresh`;
+  return { name: [name, ...comparison.path].join("."), what };
+}
 
-  if (!reference || !file) {
-    if (reference || !declaration.variable || !declaration.isTopLevel) return [];
-    const slot = Slot.ofVariable(declaration.variable, closure.site.declarations);
-    return [{ name, slot, members: use.members, assignments: [], read: slot.isReassigned ? read : () => value }];
-  }
-  const exports = usedExports({ reference, value, name, use });
-  if (exports) {
-    return exports.flatMap((key) => {
-      const slot = slotOfExport(file, [...reference.path, key]);
-      const own = assignments.filter(({ path }) => overlaps(path, [key]));
-      const readExport = (): unknown => readVariable(value as object, key);
-      return slot ? { name: key, slot, members: undefined, assignments: own, read: readExport } : [];
-    });
-  }
-  const slot = slotOfExport(file, reference.path);
-  // A variable that took a primitive or a function from an export is dealt with where it is packed.
-  if (!slot || (!reference.live && typeof value !== "object")) return [];
-  const isInOwner = slot.script === closure.site.declarations;
-  const readsAgain = reference.live && slot.isReassigned;
-  return [
-    {
-      name,
-      slot,
-      members: use.members,
-      assignments: isInOwner ? [] : assignments,
-      read: readsAgain ? read : () => value,
-    },
-  ];
+function describeStatement({ kind, expression, script }: ImportChange): string {
+  const statement = kind === "call" ? `${expression}(…)` : `${expression} = …`;
+  return `${nameOf(script)} changes with \`${statement}\`, while each runner loads its module afresh`;
+}
+
+function isSameAction(a: Change, b: Change): boolean {
+  return a.kind === b.kind && a.path.length === b.path.length && overlaps(a.path, b.path);
 }
 
 /** Whether this is an assignment whose new value does not depend on the old. */
-function setsAnew({ node }: Change): boolean {
-  if (node.type === "UpdateExpression") return false;
+function setsAnew({ kind, node }: Change): boolean {
+  if (kind === "call") return false;
   if (node.type !== "AssignmentExpression") return node.type === "CallExpression";
   if (!["=", "??=", "||="].includes(node.operator)) return false;
   const { left, right } = node;

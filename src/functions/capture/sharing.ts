@@ -9,52 +9,72 @@ import { contains, isFunctionNode, rangeOf, walk } from "./parser.js";
 /** A captured variable itself, and not a snapshot of its value. */
 interface Cell {
   read: () => unknown;
-  /** Absent if the engine does not let us in. */
-  write?: (value: unknown) => void;
+  write: (value: unknown) => void;
 }
 
 const LOOP = /^(For|ForIn|ForOf|While|DoWhile)Statement$/;
+/** To open a cell takes some 10 ms, and to read a scope 0.3 ms. One capture spends no more than about 10 s on that. */
+const MOST_CELLS = 500;
+const MOST_SCOPE_READS = 15_000;
 
-const cells = new WeakMap<Closure, Map<string, Cell>>();
+/** Undefined for a variable that the engine does not let us at. */
+const cells = new WeakMap<Closure, Map<string, Cell | undefined>>();
 const onceVerdicts = new WeakMap<ClosureSite, Map<Declaration, boolean>>();
 
-/**
- * Whether `a` and `b` use the same variable, given that theirs have one declaration and hold the same value. Undefined
- * if the engine does not say.
- *
- * A marker is written to the variable of one, looked for in the other's, and taken out again before any code can see it.
- */
-export function sharesVariable(a: Closure, b: Closure, { name, declaration }: CapturedVariable): boolean | undefined {
-  if (declaration.isTopLevel) return true;
-  const pair = [cellOf(a, name), cellOf(b, name)];
-  const written = pair.find(({ write }) => write);
-  if (!written?.write) return undefined;
-  const value = written.read();
-  const marker = {};
-  try {
-    written.write(marker);
-    return pair.every(({ read }) => read() === marker);
-  } finally {
-    written.write(value);
+/** Asks the engine which closures share a variable. Each capture needs a new probe. */
+export class SharingProbe {
+  #cellCount = 0;
+  #readCount = 0;
+
+  /** Too many closures have been probed, and the answer for any other is undefined. */
+  get isExhausted(): boolean {
+    return this.#cellCount >= MOST_CELLS || this.#readCount >= MOST_SCOPE_READS;
+  }
+
+  /**
+   * Whether `a` and `b` use the same variable, given that theirs have one declaration. Undefined if that cannot be told.
+   * A marker is written to the variable of one, looked for in the other's, and taken out before any code can see it.
+   */
+  shares(a: Closure, b: Closure, { name, declaration }: CapturedVariable): boolean | undefined {
+    if (declaration.isTopLevel) return true;
+    if (this.isExhausted) return undefined;
+    const ofA = this.#open(a, name);
+    const cell = ofA ?? this.#open(b, name);
+    if (!cell) return undefined;
+    const value = cell.read();
+    const marker = {};
+    try {
+      cell.write(marker);
+      return this.#read(ofA ? b : a, name) === marker;
+    } finally {
+      cell.write(value);
+    }
+  }
+
+  #read(closure: Closure, name: string): unknown {
+    const cell = cells.get(closure)?.get(name);
+    if (cell) return cell.read();
+    this.#readCount++;
+    return lookUp(internalsOf(closure.fn).scopes, name)?.value;
+  }
+
+  #open(closure: Closure, name: string): Cell | undefined {
+    const byName = cells.get(closure) ?? new Map<string, Cell | undefined>();
+    cells.set(closure, byName);
+    if (!byName.has(name)) {
+      this.#cellCount++;
+      byName.set(name, openCell(closure, name));
+    }
+    return byName.get(name);
   }
 }
 
-function cellOf(closure: Closure, name: string): Cell {
-  const byName = cells.get(closure) ?? new Map<string, Cell>();
-  cells.set(closure, byName);
-  const cell = byName.get(name) ?? openCell(closure, name);
-  byName.set(name, cell);
-  return cell;
-}
-
-function openCell(closure: Closure, name: string): Cell {
-  const readOnly = { read: () => lookUp(internalsOf(closure.fn).scopes, name)?.value };
+function openCell(closure: Closure, name: string): Cell | undefined {
   // At the start of the function, the name might mean a variable of its own.
-  if (closure.syntax.declared.has(name)) return readOnly;
+  if (closure.syntax.declared.has(name)) return undefined;
   const accessors = `({ read: () => ${name}, write: (${name}$) => { ${name} = ${name}$ } })`;
   // The assignment throws if the variable is a constant, or is not yet initialised.
-  const cell = closure.evaluate(`(${name} = ${name}, ${accessors})`)?.value as Cell | undefined;
-  return cell ?? readOnly;
+  return closure.evaluate(`(${name} = ${name}, ${accessors})`)?.value as Cell | undefined;
 }
 
 /**

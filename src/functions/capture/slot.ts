@@ -9,7 +9,7 @@ import { closureOf } from "./closure-cache.js";
 import type { ScriptDeclarations } from "./declarations.js";
 import type { AnyFunction } from "./inspector.js";
 import { isArgument, isNameHelperCall, mayRunAtLoad, runsOnceAtLoad, runsOnlyAtLoad } from "./load-time.js";
-import { isFunctionNode, namesIn, propertyKeyOf, rangeOf } from "./parser.js";
+import { contains, isFunctionNode, namesIn, propertyKeyOf, rangeOf } from "./parser.js";
 import { syntaxOf } from "./syntax.js";
 
 /** `path` leads to a property that differs, and `value` is what that holds. */
@@ -79,6 +79,11 @@ export class Slot {
   get isComparable(): boolean {
     const initial = this.#initialNode();
     return initial !== undefined && (isContainer(initial) || isCode(initial) || constantOf(initial) !== undefined);
+  }
+
+  /** Whether it starts as a function whose code holds `node`. */
+  encloses(node: Node): boolean {
+    return this.#source !== undefined && isCode(this.#source) && contains(rangeOf(this.#source), rangeOf(node)[0]);
   }
 
   at(key: string): Slot {

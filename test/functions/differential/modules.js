@@ -116,7 +116,7 @@ function valueOfExport(random, driver) {
 
 /** A module has a setting, a counter and a cache. Only a change of the setting may be warned of. */
 function moduleState(random, driver) {
-  const body = `let tolerance@ = 1, calls = 0;
+  const body = `let tolerance@ = ${random.pick(["1", "Number('1')"])}, calls = 0;
     const cache = new Map(), options@ = { steps: 10 };
     const setTolerance@ = (value) => { tolerance@ = value };
     function solve@(x) {

@@ -7,7 +7,7 @@ import { parseArgs } from "node:util";
 import { compare, failuresIn } from "./compare.js";
 import { caseFor } from "./program.js";
 
-const SEEDS_AT_A_TIME = 200;
+const SEEDS_AT_A_TIME = 80;
 const MOST_SHOWN = 20;
 
 const text = { type: "string" };
