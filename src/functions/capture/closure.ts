@@ -27,7 +27,8 @@ export class ClosureSite {
   readonly #declarationsByName = new Map<string, Declaration>();
 
   constructor(script: Script, location: Debugger.Location, source: string) {
-    // The engine locates a function at its parameters, which may be after the start of its source.
+    // The engine locates a function at its parameters, which may be after the start of its source. The source cannot
+    // occur again in between, because it would have to lie inside itself.
     const start = textOf(script).lastIndexOf(source, offsetOf(script, location));
     this.declarations = declarationsOf(script);
     this.range = [start, start + source.length];

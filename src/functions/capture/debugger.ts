@@ -1,5 +1,6 @@
 // What the engine shows only while its debugger is on: the list of scripts, and the inside of a call.
 import type { Debugger } from "node:inspector";
+import { clearTimeout, setTimeout } from "node:timers";
 import { isDeepStrictEqual } from "node:util";
 import { type AnyFunction, post, valuesOf, whileListening } from "./inspector.js";
 import { MOST_PARAMETERS, type Syntax } from "./syntax.js";
@@ -18,12 +19,14 @@ type Continuation = "resume" | "stepInto" | "abandon";
 const ENTRY_NAME = "batchpool entry";
 /** How many lines a step passes through without a pause. It only saves time, so it need not be exact. */
 const SKIPPED_LINES = 4;
+const MOST_IDLE_MS = 200;
 
 /** An argument that any parameter accepts. Taking it apart calls the trap, in which the debugger then pauses. */
 const ANY_ARGUMENT: object = new Proxy({}, { get: () => ANY_ARGUMENT });
 const ANY_ARGUMENTS = Array.from({ length: MOST_PARAMETERS }, () => ANY_ARGUMENT);
 
-let isOn = false;
+/** It is set while the debugger is on. */
+let idleTimer: NodeJS.Timeout | undefined;
 
 /** Runs `action` after the debugger has told `onScript` of every script that is alive. */
 export function withAllScripts(
@@ -71,21 +74,25 @@ function linesFrom({ scriptId, lineNumber, columnNumber }: Debugger.Location): o
 }
 
 /**
- * Turning the debugger on takes some 10 ms, so it stays on for a whole loop of submissions. It goes off as soon as the
- * driver awaits, because it slows the loading of code.
+ * Turning the debugger on takes some 10 ms, so it stays on through a series of submissions. It goes off soon after the
+ * last, because it slows the loading of code.
  */
 function turnOn(): void {
-  if (isOn) return;
+  if (idleTimer) {
+    idleTimer.refresh();
+    return;
+  }
   post("Debugger.enable");
   // Nobody would resume a pause at a `debugger` statement of the driver's own.
   post("Debugger.setSkipAllPauses", { skip: true });
-  isOn = true;
-  queueMicrotask(turnOff);
+  idleTimer = setTimeout(turnOff, MOST_IDLE_MS).unref();
 }
 
 function turnOff(): void {
-  if (isOn) post("Debugger.disable");
-  isOn = false;
+  if (!idleTimer) return;
+  clearTimeout(idleTimer);
+  idleTimer = undefined;
+  post("Debugger.disable");
 }
 
 export function evaluateInFrame({ callFrameId }: Debugger.CallFrame, expression: string): Evaluation {

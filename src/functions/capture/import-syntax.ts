@@ -20,7 +20,10 @@ export interface ModuleExports {
   anonymousDefault?: SourceRange;
 }
 
-/** The functions that compiled code calls to load a module. */
+/**
+ * The functions that compiled code calls to load a module. A user's own function may be called `require` too, so
+ * declarations.ts checks that Node has loaded the file.
+ */
 const LOADERS: Record<string, ModuleReference["by"] | undefined> = {
   require: "require",
   __require: "require",

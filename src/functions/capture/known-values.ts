@@ -18,7 +18,10 @@ const ENUMERABLE_GLOBALS = new Set(
 /** The variables that Node gives to every CommonJS module. */
 export const COMMONJS_NAMES = new Set(["require", "module", "exports", "__dirname", "__filename"]);
 
-/** Whether a runner has this global. The REPL and `node -e` add `require` and the builtin modules to Node's own. */
+/**
+ * Whether a runner has this global. The REPL and `node -e` add `require` and the builtin modules to Node's own. If a
+ * program hides a global of its own among the standard ones, the task fails with a ReferenceError.
+ */
 export function isStandardGlobal(name: string): boolean {
   if (ENUMERABLE_GLOBALS.has(name) || name === "process" || name === "console") return true;
   if (COMMONJS_NAMES.has(name) || builtinModules.includes(name)) return false;

@@ -82,6 +82,7 @@ export function functionName(fn: AnyFunction): string {
   return typeof fn.name === "string" ? fn.name : "";
 }
 
+/** Only Node's `require` has both of these. */
 function isRequire(fn: AnyFunction): fn is AnyFunction & NodeJS.Require {
   return Object.hasOwn(fn, "cache") && typeof (fn as Partial<NodeJS.Require>).resolve?.paths === "function";
 }
@@ -169,7 +170,7 @@ function findExport(closure: Closure, file: string, path: ValuePath, packer: Pac
 /** Packs the result of `promisify(original)` as that call. */
 function packPromisified(closure: Closure, path: ValuePath, packer: Packer): Part | undefined {
   if (!(promisify.custom in closure.fn)) return undefined;
-  // `original` is the name of the parameter in Node's source of `promisify`.
+  // `original` is the name of the parameter in Node's source of `promisify`. If Node renames it, this is refused.
   const original = promisifiedFrom(closure.fn) ?? closure.scopes()[0]?.original;
   if (typeof original !== "function") return undefined;
   return { kind: "call", target: packer.pack(promisify, path), args: [packer.pack(original, path)] };

@@ -23,7 +23,10 @@ const CONSTRUCTOR_ARGUMENTS = new Map<string, (value: never) => unknown[]>([
   ],
 ]);
 
-/** How compilers write a private member for a target that has none. They keep its values in a WeakMap. */
+/**
+ * How compilers write a private member for a target that has none. They keep its values in a WeakMap.
+ * This only makes the message clearer: if it is missed, the compiler's helper throws in the task.
+ */
 const COMPILED_PRIVATE_MEMBER = /(?:classPrivateField\w+|__privateAdd)\(this, ?_(?:[A-Z]\w*?_)?(\w+)/;
 
 /** What an object inherits from. */

@@ -13,8 +13,8 @@ interface Cell {
 }
 
 const LOOP = /^(For|ForIn|ForOf|While|DoWhile)Statement$/;
-/** To open a cell takes some 10 ms, and to read a scope 0.3 ms. One capture spends no more than about 10 s on that. */
-const MOST_CELLS = 500;
+/** To open a cell takes some 20 ms, and to read a scope 0.3 ms. One capture spends no more than about 10 s on that. */
+const MOST_CELLS = 300;
 const MOST_SCOPE_READS = 15_000;
 
 /** Undefined for a variable that the engine does not let us at. */

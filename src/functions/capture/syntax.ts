@@ -64,7 +64,10 @@ export interface VariableUse {
   isEarly: boolean;
 }
 
-/** The helper that tsx wraps around every inner function, to keep its name. Runners supply their own. */
+/**
+ * The helper that tsx wraps around every inner function, to keep its name. Runners supply their own.
+ * A variable of the user's that has this name is hidden by it, but esbuild reserves the name too.
+ */
 const NAME_HELPER = "__name";
 /** To be parsed, a source is put after " (" or, if it is a method, after "({". */
 const PREFIX_LENGTH = 2;
