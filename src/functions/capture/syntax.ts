@@ -64,10 +64,7 @@ export interface VariableUse {
   isEarly: boolean;
 }
 
-/**
- * The helper that tsx wraps around every inner function, to keep its name. Runners supply their own.
- * A variable of the user's that has this name is hidden by it, but esbuild reserves the name too.
- */
+/** The helper that tsx wraps around every inner function, to keep its name. Runners supply their own. */
 const NAME_HELPER = "__name";
 /** To be parsed, a source is put after " (" or, if it is a method, after "({". */
 const PREFIX_LENGTH = 2;
@@ -213,7 +210,8 @@ function readUses(root: Node, { scopes }: ParsedCode, syntax: Syntax): void {
   }
   for (const reference of scopes.globalScope.through) {
     const { name } = reference.identifier;
-    if (name === NAME_HELPER || !parents.has(reference.identifier)) continue;
+    if (!parents.has(reference.identifier) || (name === NAME_HELPER && isCallee(reference.identifier, parents)))
+      continue;
     if (name === "arguments") syntax.obstacle = "uses the `arguments` of the function around it";
     syntax.free.set(name, addUse(syntax.free.get(name), reference.identifier, reference.isWrite()));
   }
