@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import type { Eta } from "eta";
 import { BatchpoolError, invalidOption, messageOf } from "../common/errors.js";
 import { packagePath } from "../common/package.js";
-import { quoteShell } from "../common/shell.js";
+import { quoteShell, VARIABLE } from "../common/shell.js";
 import type { GrantedResources } from "./description.js";
 import { checkOneLine, headerDirectives } from "./header.js";
 import type { EpilogueOptions, ScriptOptions } from "./options/interfaces.js";
@@ -138,9 +138,6 @@ export function saveScript(path: string, text: string, logDirectory: string): vo
     throw new BatchpoolError("SUBMIT_FAILED", `${message} ${fix}`, { cause });
   }
 }
-
-/** `$NAME`, `${NAME}` or `${NAME:-/a/path}`. The default may hold only what is safe between double quotes. */
-const VARIABLE = /(\$[a-z_]\w*|\$\{[a-z_]\w*(?::-(?:[\p{L}\p{N}_ @%+=:,./-]|\$[a-z_])*)?\})/iu;
 
 /** A word in which the shell expands variables, and everything else stays text. */
 export function expandVariables(text: string): ShellWord {

@@ -55,6 +55,6 @@ function configure<Result>(
   if (system !== undefined) clusterKind(system);
   if (config === undefined) return use(system ?? DEFAULT_SYSTEM, options);
   if (typeof config !== "string") throw invalidOption("config", config, "Give the path of a jobqueue.yaml.");
-  const site = readConfig(config, system);
+  const site = readConfig(config, system, undefined, options);
   return withConfig(site, options, (merged) => use(site.system, merged));
 }

@@ -2,6 +2,9 @@ const NEEDS_NO_QUOTES = /^[\w@%+:,./-][\w@%+=:,./-]*$/;
 /** At the start of a command, the shell would take `NAME=value` or `NAME+=value` for an assignment. */
 const ASSIGNMENT = /^\w+\+?=/;
 
+/** `$NAME`, `${NAME}` or `${NAME:-/a/path}`. The default may hold only what is safe between double quotes. */
+export const VARIABLE = /(\$[a-z_]\w*|\$\{[a-z_]\w*(?::-(?:[\p{L}\p{N}_ @%+=:,./-]|\$[a-z_])*)?\})/iu;
+
 /** Quotes text so that a POSIX shell reads it as one word, and expands nothing in it. */
 export function quoteShell(word: string): string {
   if (NEEDS_NO_QUOTES.test(word) && !ASSIGNMENT.test(word)) return word;

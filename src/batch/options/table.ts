@@ -201,18 +201,19 @@ export const COMMON_OPTIONS = {
     schema: v.optional(counters),
     appliesTo: EVERY_WORKER,
     flag: { kind: "counters", value: "name=count", help: "a named counter on each node" },
+    dask: { extra: dask.asResources, "worker-extra-args": dask.asResources },
   },
   localDirectory: {
     schema: v.optional(userPath),
     appliesTo: EVERY_WORKER,
     flag: { kind: "text", value: "path", help: "scratch space on each node" },
-    dask: { "local-directory": dask.asText },
+    dask: { "local-directory": dask.withOnlyPlainVariables },
   },
   deathTimeout: {
     schema: v.optional(positiveDuration("deathTimeout")),
     appliesTo: EVERY_WORKER,
     flag: { kind: "text", value: "time", help: "how long a worker goes on without a scheduler (default: 60s)" },
-    dask: { "death-timeout": dask.asSeconds },
+    dask: { "death-timeout": dask.asDuration },
   },
   launcher: {
     schema: v.optional(text),
@@ -253,20 +254,20 @@ export const COMMON_OPTIONS = {
     appliesTo: ["allocation", "batch"],
     displaces: ["host"],
     flag: { kind: "list", value: "name", help: "a network interface to offer to workers" },
-    dask: { interface: dask.asIs, "scheduler-options.interface": dask.asIs },
+    dask: { interface: dask.asWorkersInterface, "scheduler-options.interface": dask.asIs },
   },
   host: {
     schema: v.optional(v.pipe(text, v.regex(/^\w[\w.-]*$/, "Use a host name or an IPv4 address. The port is `port`."))),
     appliesTo: ["allocation", "batch"],
     displaces: ["interface"],
     flag: { kind: "text", value: "name", help: "the name or address to offer to workers" },
-    dask: { "scheduler-options.host": dask.asText },
+    dask: { "scheduler-options.host": dask.asHostOfAddress, "scheduler-options.contact_address": dask.asContactHost },
   },
   port: {
     schema: v.optional(portRange),
     appliesTo: EVERY_CLUSTER,
     flag: { kind: "text", value: "port", help: "the scheduler's port, or a range such as 9000-9100" },
-    dask: { "scheduler-options.port": dask.asPort },
+    dask: { "scheduler-options.host": dask.asPortOfAddress, "scheduler-options.port": dask.asPort },
   },
 
   // Submitting and watching jobs.

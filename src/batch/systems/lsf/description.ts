@@ -33,7 +33,22 @@ export const LSF = {
     marker: "LSB_JOBID",
     describesJob: (name) => /^LSB_(JOB(ID|INDEX)|DJOB_|(MCPU_)?HOSTS)/.test(name),
   },
-  dask: { section: "lsf", walltimeUnit: "minutes", hasHoursAndMinutes: true },
+  dask: {
+    section: "lsf",
+    walltimeUnit: "minutes",
+    hasHoursAndMinutes: true,
+    directives: {
+      "-J ": "-J",
+      "-e ": "-e",
+      "-o ": "-o",
+      "-q ": "-q",
+      "-P ": "-P",
+      "-n ": "-n",
+      '-R "span[hosts=1]"': "-R span",
+      "-M ": "-M -R rusage",
+      "-W ": "-W",
+    },
+  },
   options: {
     project: PROJECT_OPTION,
     resourceSpec: { ...RESOURCE_SPEC_OPTION, masterInherits: withoutSize },

@@ -31,7 +31,21 @@ export const PBS = {
     marker: "PBS_JOBID",
     describesJob: (name) => /^PBS_(JOB|ARRAY|NODE|TASKNUM|GPUFILE|NUM_PPN)/.test(name),
   },
-  dask: { section: "pbs", walltimeUnit: "seconds", resourceFlag: "-l" },
+  dask: {
+    section: "pbs",
+    walltimeUnit: "seconds",
+    resourceFlag: "-l",
+    accountVariable: "PBS_ACCOUNT",
+    directives: {
+      "-N ": "-N",
+      "-q ": "-q",
+      "-A ": "-A",
+      "-l select=1:ncpus=:mem=": "-l select,nodes,mem",
+      "-l walltime=": "-l walltime",
+      "-e ": "-e",
+      "-o ": "-o",
+    },
+  },
   options: {
     variant: {
       schema: v.optional(v.picklist(["pbs", "torque", "moab"], 'Use "pbs", "torque" or "moab".')),

@@ -29,7 +29,21 @@ export const SGE = {
     marker: "SGE_TASK_ID",
     describesJob: (name) => /^(SGE_TASK_|PE_HOSTFILE$|NSLOTS$)/.test(name),
   },
-  dask: { section: "sge", walltimeUnit: "seconds", resourceFlag: "-l" },
+  dask: {
+    section: "sge",
+    walltimeUnit: "seconds",
+    resourceFlag: "-l",
+    directives: {
+      "-N ": "-N",
+      "-q ": "-q",
+      "-P ": "-P",
+      "-l h_rt=": "-l h_rt",
+      "-e ": "-e",
+      "-o ": "-o",
+      "-cwd": "-cwd",
+      "-j y": "-j",
+    },
+  },
   options: {
     parallelEnvironment: {
       schema: v.optional(text),

@@ -24,7 +24,22 @@ export const SLURM = {
   programs: SLURM_PROGRAMS,
   detectedBy: "sbatch",
   jobVariables: { marker: "SLURM_JOB_ID", describesJob: isSlurmJobVariable },
-  dask: { section: "slurm", walltimeUnit: "minutes" },
+  dask: {
+    section: "slurm",
+    walltimeUnit: "minutes",
+    directives: {
+      "-J ": "-J",
+      "-e ": "-e",
+      "-o ": "-o",
+      "-p ": "-p",
+      "-A ": "-A",
+      "-n 1": "-n",
+      "-N 1": "-N",
+      "--cpus-per-task=": "--cpus-per-task",
+      "--mem=": "--mem",
+      "-t ": "-t",
+    },
+  },
   options: {
     gres: { schema: v.optional(text), appliesTo: ["stageRequest"], requestField: "gres" },
   },
