@@ -33,10 +33,11 @@ test.each([
   const stream = client.stream(grow, range(count), { args: [directory, bytes], ordered, lookahead: count });
   const seen = [(await stream.next()).value[0]];
 
+  const producedBytes = () => linesOf(join(directory, "ran")).length * bytes;
+  // Earlier than this, a runner may be free only because the tasks are all in the slow item's batch.
+  await until(() => producedBytes() > 64 * MiB);
   await whenHeldBack(client);
-  const producedBytes = linesOf(join(directory, "ran")).length * bytes;
-  expect(producedBytes).toBeGreaterThan(64 * MiB);
-  expect(producedBytes).toBeLessThan(128 * MiB + 4 * bytes);
+  expect(producedBytes()).toBeLessThan(128 * MiB + 4 * bytes);
 
   touch(join(directory, "gate"));
   for await (const result of stream) seen.push(result[0]);
