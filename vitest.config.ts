@@ -1,6 +1,6 @@
 import { defineConfig } from "vitest/config";
 
-const LAB_TESTS = "test/**/*.{slurm,sge,htcondor,stand-in}.test.ts";
+const LAB_TESTS = "test/**/*.{slurm,sge,htcondor,site,stand-in}.test.ts";
 const PACKAGE_TESTS = "test/**/*.package.test.ts";
 const BROWSER_TESTS = "test/**/*.browser.test.ts";
 const shared = {

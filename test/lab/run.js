@@ -3,7 +3,7 @@
 import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { execa } from "execa";
 
-const SYSTEMS = ["slurm", "sge", "htcondor", "stand-in"];
+const SYSTEMS = ["slurm", "sge", "htcondor", "site", "stand-in"];
 const LABS_AT_ONCE = Number(process.env.LABS_AT_ONCE ?? 6); // the tests mostly wait
 
 const [words, vitestArguments] = splitAt(process.argv.slice(2), "--");
@@ -53,6 +53,7 @@ async function runInLab(system, args) {
       await lab(script, ["down"]);
       await lab(script, ["up"]);
     });
+    if (system === "site") return await lab("node", args); // see site.ts
     // A home without a profile, so that a job's login shell does not run this machine's.
     if (system !== "htcondor") return await lab(script, ["run", "env", `HOME=${directory}`, "node", ...args]);
     const copy = await (copyForLabUser ??= copyCheckout());
