@@ -9,7 +9,7 @@ const MAY_IMPORT = {
   common: [],
   host: [],
   values: ["host"],
-  functions: ["values"],
+  functions: ["host", "values"],
   protocol: ["host", "values"],
   scheduler: ["values", "protocol"],
   runner: ["host", "values", "functions", "protocol"],

@@ -1,12 +1,15 @@
 // Encodes users' arguments and items, in two steps. Values are encoded at once, so that later changes to them do not
 // reach the task. Futures and scattered values are resolved when the message is sent, since a future may settle first.
 import { invalidOption } from "../common/errors.js";
+import type { TakenSnapshot } from "../functions/capture/take-snapshot.js";
+import type { GroupModules } from "../protocol/messages.js";
 import { encodeValue, type ValueWriter } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
 import { totalBytes, type Argument, type StoredValue, type Value } from "../values/types.js";
 import { FutureState, stateOfFuture } from "./future.js";
 import { LargeResult } from "./large-result.js";
 import type { ClientSession } from "./session.js";
+import { shareSnapshot } from "./shared-snapshots.js";
 import { SharedValue } from "./shared-value.js";
 import { warnOfLoss } from "./warnings.js";
 
@@ -36,6 +39,14 @@ export class ArgumentEncoder implements ValueWriter {
       this.discard();
       throw error;
     }
+  }
+
+  /** What a group's definition says of its function's modules. */
+  encodeModules(taken: TakenSnapshot | undefined): GroupModules | undefined {
+    if (taken === undefined) return undefined;
+    const shared = shareSnapshot(this.#session, taken);
+    this.#sharedValues.push(shared);
+    return { versions: taken.versions, snapshot: { shared: shared.id }, submittedAt: Date.now() };
   }
 
   /** The arguments of a single task. */

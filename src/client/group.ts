@@ -36,6 +36,8 @@ export interface OutcomeListener {
   /** A stream is given this in place of `onValue` for a large result, and reads it when it has the room. */
   onUnread?(index: number, result: UnreadResult): void;
   onError(index: number, error: unknown): void;
+  /** Later outcomes may come from a version of this module that is newer than the group. */
+  onEditedModule?(file: string): void;
   /** No more outcomes will come. */
   onAbort(cause: Error): void;
 }
@@ -179,6 +181,10 @@ export class ClientGroup implements GroupReceiver {
     onGroupFinished(this);
     if (this.session.unsettled === 0) onAllTasksSettled();
     this.session.send({ type: "finish", group: this.id });
+  }
+
+  onEditedModule(file: string): void {
+    this.#listener.onEditedModule?.(file);
   }
 
   abort(cause: Error): void {

@@ -8,6 +8,7 @@
 // `client.stream` uses a `MapSubmission` too, and adds its items one at a time.
 import { BatchpoolError, invalidOption } from "../common/errors.js";
 import type { CapturedFunction } from "../functions/capture/capture.js";
+import { takeSnapshot, type TakenSnapshot } from "../functions/capture/take-snapshot.js";
 import { decodeInline } from "../values/codec.js";
 import type { Outcome } from "../values/types.js";
 import { ArgumentEncoder, pendingBytes } from "./arguments.js";
@@ -61,6 +62,7 @@ export function runMap(
     const submission = new MapSubmission(session, fn, options, method === "map" ? failOnFirstError : keepEveryOutcome);
     try {
       submission.add(items);
+      submission.announceSavedResults();
     } catch (error) {
       fail(error);
     }
@@ -129,17 +131,22 @@ export class MapSubmission implements OutcomeListener {
     this.#session = session;
     this.#listener = listener;
     this.#priority = priority;
-    if (checkpoint) this.#checkpoint = new MapCheckpoint(checkpoint, fn.payload, args, (error) => this.#fail(error));
+    const taken = takeSnapshot(fn.payload);
+    if (checkpoint) {
+      const call = { payload: fn.payload, snapshot: taken?.ofFunction, args };
+      this.#checkpoint = new MapCheckpoint(checkpoint, call, (error) => this.#fail(error));
+    }
     try {
       session.open();
       if (signal?.aborted) throw cancelledError(signal.reason);
-      this.#defineGroup(fn, args, options);
+      this.#defineGroup(fn, taken, args, options);
     } catch (error) {
       this.#checkpoint?.close();
       throw error;
     }
-    if (signal)
+    if (signal) {
       this.#unsubscribeFromSignal = subscribeToAbort(signal, (reason) => this.onAbort(cancelledError(reason)));
+    }
   }
 
   /**
@@ -160,6 +167,11 @@ export class MapSubmission implements OutcomeListener {
   /** Absent while the `args` wait for a future. */
   get group(): ClientGroup | undefined {
     return this.#group;
+  }
+
+  /** Otherwise `finish` does this, since more items may be added until then. */
+  announceSavedResults(): void {
+    this.#checkpoint?.announce();
   }
 
   /** Cancels the tasks that are left, and closes the checkpoint. */
@@ -201,6 +213,10 @@ export class MapSubmission implements OutcomeListener {
     this.#listener.onError(this.#takeItemIndex(task), error);
   }
 
+  onEditedModule(file: string): void {
+    this.#checkpoint?.onEditedModule(file);
+  }
+
   onAbort(cause: Error): void {
     if (!this.#isFinished) this.#fail(cause);
   }
@@ -215,11 +231,17 @@ export class MapSubmission implements OutcomeListener {
     return this.#checkpoint ? this.#checkpoint.takeItemIndex(task) : task;
   }
 
-  #defineGroup(fn: CapturedFunction, args: readonly unknown[], options: SubmissionOptions): void {
+  #defineGroup(
+    fn: CapturedFunction,
+    taken: TakenSnapshot | undefined,
+    args: readonly unknown[],
+    options: SubmissionOptions,
+  ): void {
     const { name, key, payload } = fn;
     const encoder = new ArgumentEncoder(this.#session);
     const encodedFn = encoder.encodeValue(payload, name);
     const pendingArgs = encoder.encodeGroupArguments(args);
+    const modules = encoder.encodeModules(taken);
     this.#sendInOrder(encoder, () => {
       const settings = taskSettingsOf(options);
       const definition = {
@@ -230,6 +252,7 @@ export class MapSubmission implements OutcomeListener {
         args: encoder.resolve(pendingArgs),
         stream: options.stream,
         settings,
+        modules,
       };
       this.#group = new ClientGroup(this.#session, definition, this, options);
     });

@@ -7,6 +7,7 @@ import { rebuildThrown } from "../values/failure.js";
 import type { ValueStore } from "../values/store.js";
 import type { Inline, Value } from "../values/types.js";
 import { OutputForwarder } from "./forwarded-output.js";
+import { notifyOfChangedModule } from "./module-notices.js";
 import { ResultUploadCache, type ValueSharer } from "./result-upload-cache.js";
 import { StoredValueReader } from "./stored-reader.js";
 
@@ -18,6 +19,8 @@ export function currentRunnerContext(): RunnerContext {
 /** Takes the messages for one group of tasks. */
 export interface GroupReceiver {
   onSettled(message: Settled): void;
+  /** From here on, outcomes may come from a version of this module that is newer than the group. */
+  onEditedModule(file: string): void;
   /** The session has closed. */
   abort(cause: Error): void;
 }
@@ -96,6 +99,10 @@ export class ClientSession implements ChannelListener, ValueSharer {
     switch (message.type) {
       case "settled":
         this.groups.get(message.group)?.onSettled(message);
+        break;
+      case "moduleChanged":
+        notifyOfChangedModule(message);
+        if (message.runs === "edited") this.groups.get(message.group)?.onEditedModule(message.file);
         break;
       case "status":
         this.status = message;

@@ -1,6 +1,8 @@
 // `client.submit` and `client.exec`: single tasks, each with a future.
 import type { CapturedFunction } from "../functions/capture/capture.js";
+import { takeSnapshot } from "../functions/capture/take-snapshot.js";
 import { separate } from "../functions/template.js";
+import type { GroupModules } from "../protocol/messages.js";
 import { isSameValue, isStored, type Argument, type Value } from "../values/types.js";
 import { ArgumentEncoder } from "./arguments.js";
 import { FutureGroup } from "./future-group.js";
@@ -21,6 +23,15 @@ interface Call {
 
 /** For a closure, `fn` is the template that it shares with others, and `bindings` holds its own variables. */
 type EncodedCallee = { kind: "calls" | "commands"; fn: Value } | { kind: "closures"; fn: Value; bindings: Value };
+
+/** The project's modules as they are at one call. */
+interface CallModules {
+  definition: GroupModules | undefined;
+  /** Runners look for edits to the modules that a snapshot lacks only when a group is new to them. */
+  hasGaps: boolean;
+}
+
+const NO_MODULES: CallModules = { definition: undefined, hasGaps: false };
 
 /** How many groups are kept open for more calls of their function. */
 const MAX_OPEN_GROUPS = 64;
@@ -59,31 +70,47 @@ export class TaskSubmitter {
     const encoder = new ArgumentEncoder(this.#session);
     const encoded = call.callee === this.#last?.callee ? this.#last.encoded : encodeCallee(call.callee, encoder);
     const pendingArgs = encoder.encodeArguments(call.args);
+    const modules = modulesOf(call, encoder);
     if (signal) state.cancelOnAbort(signal);
     void encoder.whenReady(undefined, () => {
       if (this.#session.closedBy) state.reject(this.#session.closedBy);
       if (state.isSettled) encoder.discard();
-      else this.#addToGroup(state, call, encoded, encoder.resolve(pendingArgs));
+      else this.#addToGroup(state, call, encoded, modules, encoder.resolve(pendingArgs));
     });
   }
 
-  #addToGroup(state: FutureState, { callee, options }: Call, encoded: EncodedCallee, args: Argument[]): void {
+  #addToGroup(
+    state: FutureState,
+    { callee, options }: Call,
+    encoded: EncodedCallee,
+    modules: CallModules,
+    args: Argument[],
+  ): void {
     const { priority = 0 } = options;
-    const group = this.#groupFor(callee, encoded, options);
+    const group = this.#groupFor(callee, encoded, modules, options);
     if (encoded.kind === "closures") group.addClosure(state, encoded.bindings, args, priority);
     else group.add(state, args, priority);
   }
 
-  #groupFor(callee: Callee, encoded: EncodedCallee, options: ParsedTaskOptions): FutureGroup {
-    if (callee === this.#last?.callee && options === this.#last.options) return this.#last.group;
+  #groupFor(callee: Callee, encoded: EncodedCallee, modules: CallModules, options: ParsedTaskOptions): FutureGroup {
+    const last = this.#last;
+    if (callee === last?.callee && options === last.options && hasModules(last.group, modules)) return last.group;
 
     const settings = taskSettingsOf(options);
     const identity = JSON.stringify([callee.key, settings, options.progress]);
     let group = this.#openGroups.get(identity);
     this.#openGroups.delete(identity);
-    if (group === undefined || !isSameValue(group.definition.fn, encoded.fn)) {
+    if (group === undefined || !isSameValue(group.definition.fn, encoded.fn) || !hasModules(group, modules)) {
       group?.close();
-      const definition = { kind: encoded.kind, name: callee.name, key: callee.key, fn: encoded.fn, args: [], settings };
+      const definition = {
+        kind: encoded.kind,
+        name: callee.name,
+        key: callee.key,
+        fn: encoded.fn,
+        args: [],
+        settings,
+        modules: modules.definition,
+      };
       group = new FutureGroup(this.#session, definition, options);
     }
 
@@ -104,6 +131,20 @@ export class TaskSubmitter {
       oldest.close();
     }
   }
+}
+
+function modulesOf({ callee: { payload } }: Call, encoder: ArgumentEncoder): CallModules {
+  const taken = payload === null ? undefined : takeSnapshot(payload);
+  if (taken === undefined) return NO_MODULES;
+  return { definition: encoder.encodeModules(taken), hasGaps: taken.snapshot.gaps.length > 0 };
+}
+
+function hasModules(group: FutureGroup, { definition, hasGaps }: CallModules): boolean {
+  const { modules } = group.definition;
+  return (
+    modules?.snapshot.shared === definition?.snapshot.shared &&
+    (!hasGaps || modules?.submittedAt === definition?.submittedAt)
+  );
 }
 
 function encodeCallee({ name, payload }: Callee, encoder: ArgumentEncoder): EncodedCallee {

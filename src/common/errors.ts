@@ -13,6 +13,7 @@ export type ErrorCode =
   | "INVALID_OPTION"
   | "INVALID_SCRIPT"
   | "JOB_FAILED"
+  | "MODULE_CHANGED"
   | "NO_ACCOUNTING"
   | "NOT_FOUND"
   | "NOT_SERIALIZABLE"

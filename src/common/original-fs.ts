@@ -2,5 +2,5 @@
 // replace them on `fs`, and in a CommonJS bundle an ordinary import would then call the replacement.
 import * as fs from "node:fs";
 
-export const { closeSync, fstatSync, openSync, readSync, rmSync, writeSync } = fs;
+export const { closeSync, fstatSync, openSync, readFileSync, readSync, rmSync, writeSync } = fs;
 export const { open } = fs.promises;

@@ -7,10 +7,14 @@ const EXTENSIONS = [".ts", ".js", ".mts", ".mjs", ".tsx", ".jsx", ".json"];
 
 /** The files that tsx and vitest try, in order, for an import of this path. */
 export function candidatesFor(path: string): string[] {
-  const asTypeScript = path.replace(/\.([cm]?)js(x?)$/, ".$1ts$2");
   const withExtension = EXTENSIONS.map((extension) => path + extension);
   const asDirectory = EXTENSIONS.map((extension) => join(path, `index${extension}`));
-  return [path, asTypeScript, ...withExtension, ...asDirectory];
+  return [path, typeScriptTwinOf(path), ...withExtension, ...asDirectory];
+}
+
+/** Gives model.ts for model.js, and any other path as it is. */
+export function typeScriptTwinOf(path: string): string {
+  return path.replace(/\.([cm]?)js(x?)$/, ".$1ts$2");
 }
 
 export function isFile(path: string): boolean {

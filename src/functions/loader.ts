@@ -32,6 +32,33 @@ export function loaderFlags(execArgv = process.execArgv, nodeOptions = process.e
   return flags;
 }
 
+let ownFlags: string[] | undefined;
+
+/** What follows each of this process's flags of one kind. */
+function valuesOfFlag(kind: RegExp): string[] {
+  ownFlags ??= loaderFlags();
+  return ownFlags.filter((_, at, flags) => kind.test(flags[at - 1] ?? ""));
+}
+
+/** The conditions that hold for `exports` and `imports` in this process, besides `node`, `import` and `require`. */
+export function loaderConditions(): string[] {
+  const canRequireModules = Reflect.get(process.features, "require_module") === true;
+  return ["node-addons", ...(canRequireModules ? ["module-sync"] : []), ...valuesOfFlag(/^(-C|--conditions)$/)];
+}
+
+/** The modules that Node has loaded before this process's script. */
+export function preloadedModules(): { by: "import" | "require"; specifier: string }[] {
+  const required = valuesOfFlag(/^(-r|--require)$/);
+  return valuesOfFlag(NAMES_A_MODULE).map((specifier) => ({
+    by: required.includes(specifier) ? "require" : "import",
+    specifier,
+  }));
+}
+
+export function usesTsx(): boolean {
+  return valuesOfFlag(NAMES_A_MODULE).some((specifier) => /(^|\/node_modules\/)tsx(\/|$)/.test(specifier));
+}
+
 function absoluteSpecifier(flag: string, module: string): string {
   if (!/^\.\.?\//.test(module)) return module;
   const path = resolve(startDirectory, module);

@@ -1,12 +1,13 @@
 import { isAbsolute, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { invalidOption } from "../common/errors.js";
-import type { ImportPart } from "./payload.js";
+import type { ImportPart, ModuleReference } from "./payload.js";
 
 const partsByTask = new WeakMap<object, ImportPart>();
+const references = new WeakSet<ModuleReference>();
 
 /**
- * A task that is a module's export. Only runners load the module.
+ * A task that is a module's export. Only runners load the module, as its file is when the task is submitted.
  *
  * @param url A URL, such as `new URL("./model.js", import.meta.url)`; or a path or a package's name, which are
  *   resolved from the working directory.
@@ -28,11 +29,18 @@ export function moduleTask<F extends (...args: never[]) => unknown = (...args: u
   const name = exportName === "default" ? specifier.split("/").at(-1) : exportName;
   Object.defineProperty(task, "name", { value: name });
   const from = pathToFileURL(process.cwd() + sep).href;
-  partsByTask.set(task, { kind: "import", module: { by: "import", specifier, from }, path: [exportName] });
+  const module: ModuleReference = { by: "import", specifier, from };
+  references.add(module);
+  partsByTask.set(task, { kind: "import", module, path: [exportName] });
   return task as unknown as F;
 }
 
 /** The export that `fn` stands for, if `moduleTask` made it. */
 export function moduleTaskPart(fn: object): ImportPart | undefined {
   return partsByTask.get(fn);
+}
+
+/** Whether `moduleTask` made this reference. Any other names a module that the driver has loaded. */
+export function isOfModuleTask(reference: ModuleReference): boolean {
+  return references.has(reference);
 }

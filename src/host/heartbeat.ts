@@ -1,10 +1,12 @@
 // A process shows other hosts that it is alive by touching a file. Their clocks differ, so what they watch for is that
 // the file's time changes.
+import { spawn } from "node:child_process";
 import { closeSync, fstatSync, openSync, utimes } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { codeOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
+import { hasRoomForThread } from "./address-space.js";
 import { isRunning, type ProcessIdentity } from "./process-identity.js";
 
 const BEAT_MS = 1000;
@@ -16,20 +18,45 @@ const CLOCK_SKEW_MS = 5 * 60_000;
 /** How often to call `HeartbeatWatch.look`. */
 export const HEARTBEAT_LOOK_MS = 100;
 
+// The loop touches the file for as long as the shell lives. The shell waits for its input to close, which happens
+// however its parent ends, and then ends its own process group.
+const BEAT_SCRIPT = `
+while kill -0 $$; do command -p touch -c -- "$1"; command -p sleep ${BEAT_MS / 1000}; done &
+read nothing
+kill 0
+`;
+
 /**
- * Touches a file until the function that it gives is called. With `onThread`, which costs about 10 MB, it goes on while
- * the event loop is blocked.
+ * Touches a file until the function that it gives is called. With `whileBlocked`, which costs about 10 MB, it goes on
+ * while the event loop is blocked.
  */
-export function startHeartbeat(path: string, { onThread = false } = {}): () => void {
-  if (!onThread) {
-    const timer = beat(utimes, path, BEAT_MS).unref();
-    return () => clearInterval(timer);
-  }
+export function startHeartbeat(path: string, { whileBlocked = false } = {}): () => void {
+  if (whileBlocked) return hasRoomForThread() ? beatOnThread(path) : beatInShell(path);
+  const timer = beat(utimes, path, BEAT_MS).unref();
+  return () => clearInterval(timer);
+}
+
+function beatOnThread(path: string): () => void {
   const program = `(${beat.toString()})(require("node:fs").utimes, ${JSON.stringify(path)}, ${BEAT_MS})`;
   const thread = new Worker(program, { eval: true, execArgv: [], env: {} });
-  thread.on("error", (error) => notify(`Other hosts cannot tell that ${path} is in use: ${error.message}`));
+  thread.on("error", (error) => reportSilence(path, error));
   thread.unref();
   return () => void thread.terminate();
+}
+
+/** This is the second choice, because it starts two programs a second, and goes on while this process is suspended. */
+function beatInShell(path: string): () => void {
+  const shell = spawn("/bin/sh", ["-c", BEAT_SCRIPT, "batchpool-heartbeat", path], {
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  shell.on("error", (error) => reportSilence(path, error));
+  shell.unref();
+  return () => shell.stdin?.destroy();
+}
+
+function reportSilence(path: string, error: Error): void {
+  notify(`Other hosts cannot tell that ${path} is in use: ${error.message}`);
 }
 
 /** A thread runs this from its source text, so it may use only its parameters and globals. */

@@ -98,6 +98,16 @@ const groupDefinition = v.object({
   fn: is.value,
   /** In a map, what follows the item in each call. For closures, their bindings, unless each item starts with its own. */
   args: is.argumentList,
+  /** Absent if the function loads none of the project's modules. functions/module-snapshot.ts has an overview. */
+  modules: v.optional(
+    v.object({
+      /** A runner that has been sent another value for any of these keys must not get the group. */
+      versions: v.record(v.string(), v.string()),
+      snapshot: v.object({ shared: is.count }),
+      /** By the driver's clock. Unlike other dates this is sent, since it is compared with the times of files. */
+      submittedAt: is.amount,
+    }),
+  ),
   /** For a map whose client takes the results at its own pace, and says so with `consumed` messages. */
   stream: v.optional(v.object({ isOrdered: v.boolean() })),
   settings: v.object({
@@ -112,7 +122,7 @@ const groupDefinition = v.object({
 
 /** What the tasks of one `map`, or of like `submit` calls, have in common. It crosses each hop once. */
 export type GroupDefinition = v.InferOutput<typeof groupDefinition>;
-export type GroupKind = GroupDefinition["kind"];
+export type GroupModules = NonNullable<GroupDefinition["modules"]>;
 export type TaskSettings = GroupDefinition["settings"];
 
 const fromClient = v.variant("type", [
@@ -166,7 +176,7 @@ export interface Settled {
 export type ForwardedOutput = Omit<Output, "client"> & { worker: number };
 
 export type ToClient =
-  Settled | ForwardedOutput | ({ type: "status" } & ClusterStatus) | { type: "closed"; error: Value };
+  Settled | ForwardedOutput | ModuleChanged | ({ type: "status" } & ClusterStatus) | { type: "closed"; error: Value };
 
 // ---- To a worker ----
 
@@ -249,6 +259,15 @@ const fromWorker = v.variant("type", [
   }),
   // What a task has printed. The scheduler passes it on to the client.
   v.object({ type: v.literal("output"), client: is.count, stream: v.picklist(["stdout", "stderr"]), data: is.bytes }),
+  // A module of a group has been edited since it was submitted. This comes before the outcomes that it concerns.
+  v.object({
+    type: v.literal("moduleChanged"),
+    client: is.count,
+    group: is.count,
+    file: v.string(),
+    /** The version that the group's tasks run. */
+    runs: v.picklist(["submitted", "edited"]),
+  }),
   v.object({ type: v.literal("leaving"), reason: v.picklist(["walltime", "signal"]) }),
   // The worker ends because of a bug in batchpool. `problem` says so, with the stack.
   v.object({ type: v.literal("failed"), problem: v.string() }),
@@ -267,6 +286,7 @@ const usageReport = v.object({
 export type FromWorker = v.InferOutput<typeof fromWorker>;
 export type Report = Extract<FromWorker, { type: "report" }>;
 export type Output = Extract<FromWorker, { type: "output" }>;
+export type ModuleChanged = Extract<FromWorker, { type: "moduleChanged" }>;
 export type UsageReport = v.InferOutput<typeof usageReport>;
 
 /** All that a worker may send after its hello. */

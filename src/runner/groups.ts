@@ -3,6 +3,7 @@ import type { ArgumentDecoder, TaskCall } from "./arguments.js";
 import { loadCalls } from "./kinds/calls.js";
 import { ClosureCache, loadClosures } from "./kinds/closures.js";
 import { loadMap } from "./kinds/map.js";
+import { loadAsSubmitted } from "./submitted-modules.js";
 
 /** The groups that a runner has been sent. Each one's function is loaded once, for its first batch. */
 export class RunnerGroups {
@@ -29,11 +30,14 @@ export class RunnerGroups {
     return this.#groups.get(id)?.call;
   }
 
-  async load(id: number): Promise<TaskCall> {
+  /** Gives "outdated" if this process cannot have the group's modules as they were submitted, and a new one can. */
+  async load(id: number): Promise<TaskCall | "outdated"> {
     const group = this.#groups.get(id);
     if (group === undefined) throw new Error(`Group ${id} is unknown.`);
-    group.call = await this.#loadKind(group.definition);
-    return group.call;
+    const { definition } = group;
+    const call = await loadAsSubmitted(definition, this.#decoder, () => this.#loadKind(definition));
+    if (call !== "outdated") group.call = call;
+    return call;
   }
 
   async #loadKind(definition: GroupDefinition): Promise<TaskCall> {

@@ -57,20 +57,23 @@ function onMessage(message: ToRunner): void {
 function onBatch(batch: RunTasks): void {
   const loaded = groups.loaded(batch.group);
   if (loaded !== undefined) runTasks(batch, loaded);
-  else void loadGroup(batch.group).then((call) => nextTurn(() => runTasks(batch, call)));
+  else void loadAndRun(batch);
 }
 
 /** If the function cannot be loaded, each task of the batch fails with the reason, and the next batch tries again. */
-async function loadGroup(group: number): Promise<TaskCall> {
+async function loadAndRun(batch: RunTasks): Promise<void> {
+  let call: TaskCall;
   try {
-    const call = await groups.load(group);
-    tellWorker({ type: "loaded", group });
-    return call;
+    const loaded = await groups.load(batch.group);
+    if (loaded === "outdated") return tellWorker({ type: "outdated" });
+    tellWorker({ type: "loaded", group: batch.group });
+    call = loaded;
   } catch (error) {
-    return () => {
+    call = () => {
       throw error;
     };
   }
+  nextTurn(() => runTasks(batch, call));
 }
 
 function runTasks(batch: RunTasks, call: TaskCall): void {

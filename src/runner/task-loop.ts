@@ -140,6 +140,6 @@ export class TaskLoop {
   }
 }
 
-function isThenable(value: unknown): boolean {
+export function isThenable(value: unknown): boolean {
   return typeof value === "object" && typeof (value as Partial<PromiseLike<unknown>> | null)?.then === "function";
 }

@@ -161,6 +161,8 @@ export class WorkerSession {
         return this.#outbox.addReport(instruction.slot, instruction.report, instruction.delay);
       case "forwardOutput":
         return this.#forwardOutput(instruction);
+      case "tellClient":
+        return this.#send(instruction.message);
       case "fetchFiles":
         void this.#fetchFiles(instruction);
         return;

@@ -34,7 +34,11 @@ test.each([
   ["a.js", 'run()/* import "no" */; const script = `import "no"`; import "yes";'],
   ["a.js", '{ using file = open(); await import("yes") }'],
   ["a.cjs", 'with (Math) floor(010); var await, package = require("yes"); return;'],
-  ["a.cjs", 'module.require("yes"); require.resolve("no"); require(name); require("no" + name);'],
+  ["a.cjs", 'module.require("yes"); require.resolve("no"); if (typeof require && require.main) run({ require: 1 });'],
+  ["a.cjs", 'const load = require; load(require.resolve("yes"));'],
+  ["a.js", 'const get = () => load("yes"); const load = createRequire(import.meta.url);'],
+  ["a.js", 'const { createRequire: make } = module; make(fileURLToPath(import.meta.url))("yes");'],
+  ["a.ts", 'let load: any; load = module.createRequire(import.meta.url) as Load; load!("yes");'],
   ["a.ts", 'const mean = (xs[0]! / n) / 2; const { a } = require("yes");'],
   ["a.ts", 'const size = <number>value; await import("yes" as string);'],
   ["a.ts", 'import type A from "no"; export type { B } from "no"; import { type C } from "yes";'],
@@ -44,16 +48,36 @@ test.each([
   ["a.tsx", "const text = <p>it's from \"no\"</p> as Element; import 'yes';"],
   ["a.jsx", "const text = <p>it's</p>; import 'yes';"],
 ])("%s: %j", (file, text) => {
-  expect(scanImports(text, file)).toEqual({ specifiers: ["yes"], hasUnknownImports: false });
+  const imports = [{ specifier: "yes" }];
+  expect(scanImports(text, file)).toMatchObject({ imports, hasUnknownImports: false, hasUnknownRequires: false });
+});
+
+test.each([
+  'import(new URL("lib/a.js", import.meta.url))',
+  'import(new URL("./lib/a.js", import.meta.url).href)',
+  'import(import.meta.resolve("./lib/a.js"))',
+  'require(path.join(__dirname, "lib", "a.js"))',
+])("%s names a file beside the code", (text) => {
+  expect(scanImports(text, "a.js").imports).toMatchObject([{ specifier: "./lib/a.js" }]);
+});
+
+test.each([
+  "require(name)",
+  "names.map(require)",
+  "export const load = createRequire(import.meta.url)",
+  'const load = createRequire(process.cwd()); load("./a.js")',
+  'require(path.resolve("a.js"))',
+])("%s may require anything", (text) => {
+  expect(scanImports(text, "a.js")).toMatchObject({ imports: [], hasUnknownRequires: true });
 });
 
 test("WebAssembly that is named by a relative URL counts as an import, and other files do not", () => {
   const text = 'new URL("./a.wasm", import.meta.url); new URL("./b.csv", import.meta.url);';
-  expect(scanImports(text, "a.js").specifiers).toEqual(["./a.wasm"]);
+  expect(scanImports(text, "a.js").imports).toMatchObject([{ specifier: "./a.wasm" }]);
 });
 
 test.each(["import(name)", 'import("./" + name)', "import(`./${name}.js`)"])("%s may load anything", (text) => {
-  expect(scanImports(text, "a.js")).toEqual({ specifiers: [], hasUnknownImports: true });
+  expect(scanImports(text, "a.js")).toMatchObject({ imports: [], hasUnknownImports: true });
 });
 
 test("a file that does not parse is reported once, and runners watch its imports", () => {
@@ -63,7 +87,7 @@ test("a file that does not parse is reported once, and runners watch its imports
   expect(reachedFrom([main])).toEqual([main]);
   // Under vitest, runners watch the imports of every file of the project.
   vi.stubGlobal("__vitest_worker__", undefined);
-  const { watchImports } = loadingFor([main], false);
+  const { watchImports } = loadingFor([main], []);
   vi.unstubAllGlobals();
   expect(watchImports).toBe(true);
   expect(write.mock.calls).toEqual([[expect.stringMatching(/Cannot tell what .*main\.js imports.*\(2:6\)/)]]);

@@ -1,9 +1,9 @@
 // `batchpool run`: runs a command for each item, prints the outputs, and reports the commands that failed.
 import { readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { digest, itemKey } from "../../client/checkpoint/canonical.js";
 import { Checkpoint } from "../../client/checkpoint/checkpoint.js";
 import type { Fingerprint } from "../../client/checkpoint/fingerprint.js";
+import { digest, itemKey } from "../../client/checkpoint/item-key.js";
 import { Client } from "../../client/client.js";
 import { codeOf, invalidOption, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";

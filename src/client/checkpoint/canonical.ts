@@ -1,86 +1,77 @@
-import { hash } from "node:crypto";
-import { types } from "node:util";
+// Writes a value as text, and shortens the text to a key. What is written of each object is the caller's choice.
+// This is part of the file format: what these functions give for a value must never change.
+import { digest } from "../../functions/module-snapshot.js";
 
-// Part of the file format: what these functions give for a value must never change.
+/** An object is written as `open`, each member followed by a comma, and `close`. */
+export interface Shape {
+  open: string;
+  members: readonly unknown[];
+  /** What is written before each of the last members, such as a property's key. */
+  labels?: readonly string[];
+  close: string;
+}
+
+interface OpenObject {
+  shape: Shape;
+  written: number;
+}
 
 /** The length of a digest. */
 const LONGEST_KEY = 44;
 /** Longer text is replaced by its digest as it is written, so that a large item needs little memory. */
 const LONGEST_TEXT = 1 << 16;
 
-/** Equal values have the same key, in any run of any release. A short value is its own key. */
-export function itemKey(value: unknown): string {
-  const text = typeof value === "object" && value !== null ? CanonicalText.of(value) : scalar(value);
+/** A short value is its own key. */
+export function canonicalKey(value: unknown, shapeOf: (value: object) => Shape): string {
+  const text = typeof value === "object" && value !== null ? textOf(value, shapeOf) : scalar(value);
   return text.length > LONGEST_KEY ? digest(text) : text;
 }
 
-export function digest(data: string | Uint8Array): string {
-  return `#${hash("sha256", data, "base64url")}`;
-}
-
-function scalar(value: unknown): string {
+export function scalar(value: unknown): string {
   if (typeof value === "bigint") return `${value}n`;
   if (typeof value !== "string") return Object.is(value, -0) ? "-0" : String(value);
   return value.length > LONGEST_TEXT ? `"${digest(Buffer.from(value, "utf16le"))}` : JSON.stringify(value);
 }
 
-/** Writes a value as text that is the same for all its copies, whatever the order of their keys. */
-class CanonicalText {
-  #text = "";
+export function digestOfBytes(value: ArrayBufferLike | ArrayBufferView): string {
+  if (!ArrayBuffer.isView(value)) return digest(new Uint8Array(value));
+  return digest(new Uint8Array(value.buffer, value.byteOffset, value.byteLength));
+}
+
+/** Such as "Float64Array". */
+export function nameOfView(view: ArrayBufferView): string {
+  return Buffer.isBuffer(view) ? "Buffer" : String(Reflect.get(view, Symbol.toStringTag));
+}
+
+/** It keeps its own stack, since a value may be nested to any depth. */
+function textOf(root: object, shapeOf: (value: object) => Shape): string {
   /** An object that occurs again is written as its number here. */
-  readonly #seen = new Map<object, number>();
-
-  static of(value: object): string {
-    const writer = new CanonicalText();
-    writer.#write(value);
-    return writer.#text;
-  }
-
-  #write(value: unknown): void {
-    if (this.#text.length > LONGEST_TEXT) this.#text = digest(this.#text);
-    if (typeof value !== "object" || value === null) {
-      this.#text += scalar(value);
-    } else if (this.#seen.has(value)) {
-      this.#text += `@${this.#seen.get(value)}`;
+  const seen = new Map<object, number>([[root, 0]]);
+  const outer: OpenObject[] = [];
+  let current: OpenObject | undefined = { shape: shapeOf(root), written: 0 };
+  let text = current.shape.open;
+  while (current !== undefined) {
+    const { members, labels = [], close }: Shape = current.shape;
+    if (current.written === members.length) {
+      current = outer.pop();
+      text += current === undefined ? close : `${close},`;
+      continue;
+    }
+    const member: unknown = members[current.written];
+    const labelAt = current.written - (members.length - labels.length);
+    current.written++;
+    if (labelAt >= 0) text += labels[labelAt];
+    if (text.length > LONGEST_TEXT) text = digest(text);
+    if (typeof member !== "object" || member === null) {
+      text += `${scalar(member)},`;
+    } else if (seen.has(member)) {
+      text += `@${seen.get(member)},`;
     } else {
-      this.#seen.set(value, this.#seen.size);
-      this.#writeObject(value);
+      seen.set(member, seen.size);
+      outer.push(current);
+      current = { shape: shapeOf(member), written: 0 };
+      text += current.shape.open;
     }
   }
-
-  #writeObject(value: object): void {
-    if (Array.isArray(value)) return this.#writeList("", value);
-    if (Object.getPrototypeOf(value) === Object.prototype) return this.#writeProperties(value);
-    if (types.isMap(value)) return this.#writeList("Map", [...value].flat());
-    if (types.isSet(value)) return this.#writeList("Set", [...value]);
-    if (types.isDate(value)) return this.#writeList("Date", [value.getTime()]);
-    if (types.isRegExp(value)) return this.#writeList("RegExp", [value.source, value.flags]);
-    if (types.isBoxedPrimitive(value)) return this.#writeList("Boxed", [value.valueOf()]);
-    if (types.isNativeError(value)) return this.#writeList("Error", [value.name, value.message, value.cause]);
-    if (types.isAnyArrayBuffer(value)) return this.#writeList("ArrayBuffer", [digest(new Uint8Array(value))]);
-    if (ArrayBuffer.isView(value)) {
-      const name = Buffer.isBuffer(value) ? "Buffer" : String(Reflect.get(value, Symbol.toStringTag));
-      return this.#writeList(name, [digest(new Uint8Array(value.buffer, value.byteOffset, value.byteLength))]);
-    }
-    this.#writeProperties(value);
-  }
-
-  #writeProperties(value: object): void {
-    this.#text += "{";
-    for (const key of Object.keys(value).sort()) {
-      this.#text += `${scalar(key)}:`;
-      this.#write((value as Record<string, unknown>)[key]);
-      this.#text += ",";
-    }
-    this.#text += "}";
-  }
-
-  #writeList(name: string, members: unknown[]): void {
-    this.#text += `${name}[`;
-    for (const member of members) {
-      this.#write(member);
-      this.#text += ",";
-    }
-    this.#text += "]";
-  }
+  return text;
 }

@@ -1,12 +1,12 @@
 import * as fs from "node:fs";
-import { basename, dirname, join } from "node:path";
 import { BatchpoolError } from "../../common/errors.js";
 import { storageFailed } from "../../host/files.js";
+import { newerFormat } from "../../host/stored-json.js";
 import type { Inline } from "../../values/types.js";
-import { areSameModules, changesBetween, type Fingerprint } from "./fingerprint.js";
+import { changesBetween, type Fingerprint, FINGERPRINT_VERSION } from "./fingerprint.js";
 import { encodeRecord, FINGERPRINT_KEY, FIRST_LINE, RecordReader } from "./format.js";
-import { type Lock, lock } from "./lock.js";
 import { RecordPositions } from "./positions.js";
+import { CheckpointWriter, type LockedFile, openLocked } from "./writer.js";
 
 export interface CheckpointRequest {
   path: string;
@@ -16,85 +16,120 @@ export interface CheckpointRequest {
   reuseHint?: string;
 }
 
-/** How often results are forced to the disk, in case the whole host goes down. The lock is checked as often. */
+/** What a run would store, with a way to compare it with what an earlier release has stored. */
+export interface RunFingerprint extends Fingerprint {
+  inVersion1?: () => Fingerprint;
+}
+
+/** How often results are forced to the disk, in case the whole host goes down. The file's name and lock are checked as often. */
 const SYNC_MS = 500;
 
 /** A file of results, open for one `map` or `stream`. */
 export class Checkpoint {
   readonly #path: string;
-  readonly #descriptor: number;
-  readonly #lock: Lock;
   readonly #onFailure: (error: BatchpoolError) => void;
   readonly #positions = new RecordPositions();
+  /** The records whose keys are of version 1, if this run's are not. */
+  readonly #olderPositions = new RecordPositions();
   readonly #reader: RecordReader;
+  readonly #writer: CheckpointWriter;
+  readonly #timer: NodeJS.Timeout;
   #unwritten: Buffer[] = [];
-  #syncTimer: NodeJS.Timeout | undefined;
   #hasUnsynced = false;
-  #lockCheckedAt = Date.now();
+  #isSyncing = false;
+  #checkedAt = Date.now();
   #failure: BatchpoolError | undefined;
   #isClosed = false;
 
   /** `onFailure` is called when a write fails. Nothing more is written after that. */
   static open(
     request: CheckpointRequest,
-    fingerprint: Fingerprint,
+    fingerprint: RunFingerprint,
     onFailure: (error: BatchpoolError) => void,
   ): Checkpoint {
-    let held: Lock | undefined;
-    let descriptor: number | undefined;
+    let file: LockedFile | undefined;
     try {
-      const path = realPathOf(request.path);
-      held = lock(path);
-      descriptor = fs.openSync(path, "a+");
-      const checkpoint = new Checkpoint(request.path, descriptor, held, onFailure);
-      checkpoint.#resume(request, fingerprint);
-      process.on("exit", checkpoint.close);
-      return checkpoint;
+      file = openLocked(request.path);
+      return new Checkpoint(file, request, fingerprint, onFailure);
     } catch (error) {
-      if (descriptor !== undefined) fs.closeSync(descriptor);
-      held?.release();
+      if (file !== undefined) fs.closeSync(file.descriptor);
+      file?.lock.release();
       throw storageFailure(request.path, error);
     }
   }
 
-  /** Only `open` calls this. */
-  constructor(path: string, descriptor: number, held: Lock, onFailure: (error: BatchpoolError) => void) {
-    this.#path = path;
-    this.#descriptor = descriptor;
-    this.#lock = held;
+  /** Only `open` calls this. It checks that the records belong to `fingerprint`, and makes the file ready for more. */
+  constructor(
+    file: LockedFile,
+    request: CheckpointRequest,
+    fingerprint: RunFingerprint,
+    onFailure: (error: BatchpoolError) => void,
+  ) {
+    const { descriptor } = file;
+    const { size } = fs.fstatSync(descriptor);
+    this.#path = request.path;
     this.#onFailure = onFailure;
-    this.#reader = new RecordReader(path, descriptor, fs.fstatSync(descriptor).size);
-  }
+    this.#reader = new RecordReader(request.path, descriptor, size);
 
-  /** Finds the records, checks that they belong to `fingerprint`, and makes the file ready for more. */
-  #resume(request: CheckpointRequest, fingerprint: Fingerprint): void {
-    let fingerprintAt: number | undefined;
-    const wholeLength = this.#reader.scan((key, position) => {
-      if (key === FINGERPRINT_KEY) fingerprintAt = position;
-      else this.#positions.add(key, position);
-    });
-    const recorded = fingerprintAt === undefined ? undefined : this.#readFingerprint(fingerprintAt);
-    const changes = recorded ? changesBetween(recorded, fingerprint) : [];
-    const { count } = this.#positions;
+    const { recorded, wholeLength } = this.#findRecords(fingerprint);
+    const comparable = recorded?.version === undefined ? fingerprint.inVersion1 : undefined;
+    const changes = recorded ? changesBetween(recorded, comparable?.() ?? fingerprint) : [];
+    const count = this.#positions.count + this.#olderPositions.count;
     if (changes.length > 0 && count > 0 && !request.reuse) throw mismatch(request, count, changes);
 
-    if (wholeLength < fs.fstatSync(this.#descriptor).size) fs.ftruncateSync(this.#descriptor, wholeLength);
-    if (wholeLength === 0) fs.appendFileSync(this.#descriptor, FIRST_LINE);
-    // A fingerprint of version 1 can match and yet list the wrong modules.
-    const isUpToDate = recorded && changes.length === 0 && areSameModules(recorded.modules, fingerprint.modules);
-    if (!isUpToDate) {
-      fs.appendFileSync(this.#descriptor, encodeRecord(FINGERPRINT_KEY, JSON.stringify(fingerprint)));
-    }
+    const fingerprintRecord = encodeRecord(FINGERPRINT_KEY, JSON.stringify(fingerprint));
+    const isUpToDate = recorded !== undefined && recorded.version === fingerprint.version && changes.length === 0;
+    if (wholeLength < size) fs.ftruncateSync(descriptor, wholeLength);
+    if (wholeLength === 0) fs.appendFileSync(descriptor, FIRST_LINE);
+    if (!isUpToDate) fs.appendFileSync(descriptor, fingerprintRecord);
+    this.#writer = new CheckpointWriter(file, Buffer.concat([FIRST_LINE, fingerprintRecord]));
+    this.#timer = setInterval(() => this.#onTimer(), SYNC_MS).unref();
+    process.on("exit", this.close);
   }
 
-  #readFingerprint(position: number): Fingerprint {
-    return JSON.parse(this.#reader.valueAt(position) as string) as Fingerprint;
+  /** Gives the file's last fingerprint, and its length without a last record that was cut off. */
+  #findRecords({ version }: Fingerprint): { recorded: Fingerprint | undefined; wholeLength: number } {
+    let recorded: Fingerprint | undefined;
+    let positions = this.#positions;
+    const wholeLength = this.#reader.scan((key, position) => {
+      if (key !== FINGERPRINT_KEY) return positions.add(key, position);
+      recorded = JSON.parse(this.#reader.valueAt(position, key) as string) as Fingerprint;
+      const recordedVersion = recorded.version ?? 1;
+      if (recordedVersion > FINGERPRINT_VERSION) throw newerFormat(this.#path, recordedVersion, FINGERPRINT_VERSION);
+      // A record's key is of the version of the fingerprint before it.
+      positions = recordedVersion < (version ?? 1) ? this.#olderPositions : this.#positions;
+    });
+    return { recorded, wholeLength };
   }
 
   /** A result from an earlier run. Each result is given once, so that equal items, such as replicates, get one each. */
   take(key: string): { encoded: Inline } | undefined {
-    const position = this.#positions.take(key);
-    return position === undefined ? undefined : { encoded: this.#reader.valueAt(position) };
+    return this.#takeFrom(this.#positions, key);
+  }
+
+  get hasOlderRecords(): boolean {
+    return this.#olderPositions.count > 0;
+  }
+
+  /** Like `take`, for a key of version 1. */
+  takeOlder(key: string): { encoded: Inline } | undefined {
+    return this.#takeFrom(this.#olderPositions, key);
+  }
+
+  countOlder(key: string): number {
+    return this.#olderPositions.countOf(key);
+  }
+
+  #takeFrom(positions: RecordPositions, key: string): { encoded: Inline } | undefined {
+    const position = positions.take(key);
+    if (position === undefined || this.#isClosed || !this.#writer.isOriginalIntact) return undefined;
+    return { encoded: this.#reader.valueAt(position, key) };
+  }
+
+  /** Call this before `take` if time has passed since the file was opened. It may have been written over since. */
+  checkRecords(): void {
+    const hasRecords = this.#positions.count > 0 || this.hasOlderRecords;
+    if (hasRecords && !this.#isClosed) this.#attempt(() => this.#writer.keepIntact());
   }
 
   /** Results that arrive together are written together. That uses no timer, since the script may block next. */
@@ -107,33 +142,39 @@ export class Checkpoint {
   #write(): void {
     const records = this.#unwritten;
     this.#unwritten = [];
-    if (records.length === 0 || this.#failure) return;
-    try {
-      this.#checkLock();
-      fs.appendFileSync(this.#descriptor, records.length === 1 ? records[0]! : Buffer.concat(records));
+    if (records.length === 0) return;
+    this.#attempt(() => {
+      // After a suspension, this may come before the timer.
+      if (Date.now() - this.#checkedAt >= 2 * SYNC_MS) this.#checkPlace();
+      this.#writer.append(records.length === 1 ? records[0]! : Buffer.concat(records));
       this.#hasUnsynced = true;
-      this.#syncTimer ??= setTimeout(() => this.#sync(), SYNC_MS).unref();
+    });
+  }
+
+  #checkPlace(): void {
+    this.#checkedAt = Date.now();
+    this.#writer.keepInPlace();
+  }
+
+  #onTimer(): void {
+    this.#attempt(() => this.#checkPlace());
+    if (!this.#hasUnsynced || this.#isSyncing || this.#isClosed) return;
+    const { descriptor } = this.#writer;
+    this.#hasUnsynced = false;
+    this.#isSyncing = true;
+    fs.fdatasync(descriptor, (error) => {
+      this.#isSyncing = false;
+      if (error && !this.#isClosed && descriptor === this.#writer.descriptor) this.#fail(error);
+    });
+  }
+
+  #attempt(action: () => void): void {
+    if (this.#failure) return;
+    try {
+      action();
     } catch (error) {
       this.#fail(error);
     }
-  }
-
-  #checkLock(): void {
-    if (Date.now() - this.#lockCheckedAt < SYNC_MS) return;
-    this.#lockCheckedAt = Date.now();
-    if (this.#lock.isHeld()) return;
-    const message = `The lock on ${this.#path} was removed, or taken over while this process was suspended. Run it again.`;
-    throw new BatchpoolError("CHECKPOINT_IN_USE", message);
-  }
-
-  #sync(): void {
-    this.#hasUnsynced = false;
-    fs.fdatasync(this.#descriptor, (error) => {
-      if (this.#isClosed) return;
-      if (error) this.#fail(error);
-      if (this.#hasUnsynced) this.#syncTimer?.refresh();
-      else this.#syncTimer = undefined;
-    });
   }
 
   #fail(error: unknown): void {
@@ -146,26 +187,18 @@ export class Checkpoint {
   readonly close = (): void => {
     if (this.#isClosed) return;
     this.#isClosed = true;
-    this.#write();
-    clearTimeout(this.#syncTimer);
+    clearInterval(this.#timer);
     process.off("exit", this.close);
+    this.#write();
+    this.#attempt(() => this.#writer.keepInPlace({ needsLock: false }));
     try {
-      fs.fdatasyncSync(this.#descriptor);
+      fs.fdatasyncSync(this.#writer.descriptor);
     } catch (error) {
       this.#fail(error);
     } finally {
-      this.#lock.release();
-      fs.closeSync(this.#descriptor);
+      this.#writer.close();
     }
   };
-}
-
-/** Resolves symbolic links, so that two names for one file lead to one lock. Makes the directory if it is missing. */
-function realPathOf(path: string): string {
-  fs.mkdirSync(dirname(path), { recursive: true });
-  if (!fs.existsSync(path)) return join(fs.realpathSync(dirname(path)), basename(path));
-  if (!fs.statSync(path).isFile()) throw new Error("it is not an ordinary file");
-  return fs.realpathSync(path);
 }
 
 function mismatch(request: CheckpointRequest, count: number, changes: string[]): BatchpoolError {

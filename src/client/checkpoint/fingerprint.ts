@@ -1,132 +1,90 @@
-import { readFileSync } from "node:fs";
-import { relative } from "node:path";
-import { isProjectFile, reachedFrom, resolveFile } from "../../functions/capture/module-graph.js";
-import { sourceWithId } from "../../functions/capture/syntax.js";
-import type { Part, Property, PackedValue } from "../../functions/payload.js";
-import { digest, itemKey } from "./canonical.js";
-import { importsInVersion1 } from "./version-1-imports.js";
+// A fingerprint is part of the file format, so a function must keep its fingerprint in later releases.
+import { dirname, relative } from "node:path";
+import { fileURLToPath } from "node:url";
+import { driverFiles, requestFor } from "../../functions/capture/module-graph.js";
+import { keyOfRequest, type ModuleLink, type ModuleSnapshot } from "../../functions/module-snapshot.js";
+import type { ImportPart, Payload } from "../../functions/payload.js";
+import { refinementsOf } from "../../functions/refinements.js";
+import { directoryOf, literalPathOf } from "../../functions/resolution.js";
+import { itemKey } from "./item-key.js";
+import { codeIdsOf, detailsOf, valuesOf } from "./part-contents.js";
 
-// A fingerprint is part of the file format, so a function must keep its fingerprint in later releases. This file
-// therefore lists what it takes from a payload instead of hashing the payload, whose shape is free to change.
+export const FINGERPRINT_VERSION = 2;
 
-/** All that a result depends on, besides its item. */
-export interface Fingerprint {
+export interface CodeFingerprint {
+  /** It is absent in version 1, which `batchpool run` still writes. */
+  version?: number;
   code: string;
   captured: string;
-  args: string;
-  /** The digests of the project's modules. Their paths are for messages only, so a project can be moved. */
+  /** The digests of the project's modules, by path. Version 1 compares only the digests. */
   modules: Record<string, string>;
-  /** How `modules` was listed. It is absent in version 1. */
-  version?: 2;
-  /** Lists `modules` as version 1 did, for comparison with a stored fingerprint of that version. It is not stored. */
-  modulesInVersion1?: () => Record<string, string>;
+  /** Which file each import leads to. Version 1 lacks it. */
+  imports?: string;
+}
+
+/** All that a result depends on, besides its item. */
+export interface Fingerprint extends CodeFingerprint {
+  args: string;
 }
 
 const MAX_PATHS_NAMED = 5;
 
-/** A call of `require` or `import`, or of what Vite turns `import` into, with a literal specifier. */
-const LOADING_CALL = /(?:\brequire|\bimport|_import__)\s*\(\s*["'`]([^"'`]+)["'`]\s*[,)]/g;
-
-export function fingerprintOf(parts: Part[]): Omit<Fingerprint, "args"> {
-  const ids = parts.flatMap((part) => (part.kind === "function" ? part.code.id : []));
-  const loaded = parts.flatMap((part) => filesLoadedBy(part, ids));
+/** `snapshot` has the modules that the tasks will run, as `takeSnapshot` gives them. */
+export function fingerprintOf(payload: Payload, snapshot: ModuleSnapshot | undefined): CodeFingerprint {
+  const { parts } = payload;
+  const { modules = [], links = [] } = snapshot ?? {};
+  const fileByRequest = new Map(links.map((link) => [keyOfRequest(link), link.file]));
+  const imported = parts.flatMap((part) => (part.kind === "import" ? [nameOfImport(part, fileByRequest)] : []));
+  // Sorted, because the order in which modules are met depends on which of them the driver has loaded.
+  const routes = links.filter((link) => link.isLazy || snapshot?.modules.has(fileURLToPath(link.from))).map(routeOf);
   return {
-    code: itemKey([ids, parts.flatMap(importedNameOf)]),
-    captured: itemKey(parts.map(capturedBy)),
-    modules: digestsOf(reachedFrom(loaded)),
-    version: 2,
-    modulesInVersion1: () => digestsOf(reachedFrom(loaded, importsInVersion1)),
+    version: FINGERPRINT_VERSION,
+    code: itemKey([codeIdsOf(parts), imported]),
+    captured: itemKey([parts.map(valuesOf), parts.map(detailsOf), refinementsOf(payload)]),
+    modules: Object.fromEntries([...modules].map(([file, { digest }]) => [portablePath(file), digest])),
+    imports: itemKey([...new Set(routes)].sort()),
   };
 }
 
-function digestsOf(files: string[]): Record<string, string> {
-  const projectFiles = files.filter(isProjectFile);
-  return Object.fromEntries(projectFiles.map((file) => [relative(process.cwd(), file), digest(readFileSync(file))]));
+/** The module and the export that an import names. */
+function nameOfImport({ module, path }: ImportPart, fileByRequest: Map<string, string>): string[] {
+  const request = requestFor(module);
+  const file = fileByRequest.get(keyOfRequest(request)) ?? literalPathOf(request);
+  if (file === undefined) return ["package", request.specifier.replace(/^node:/, ""), ...path];
+  const [, inPackage] = /.*\/node_modules\/(.*)/s.exec(file) ?? [];
+  return inPackage === undefined ? ["file", portablePath(file), ...path] : ["package", inPackage, ...path];
 }
 
-function filesLoadedBy(part: Part, ids: string[]): string[] {
-  if (part.kind === "import") {
-    const file = resolveFile(part.module);
-    return file === undefined ? [] : [file];
-  }
-  if (part.kind !== "importer" && part.kind !== "require") return [];
-  const calls = ids.flatMap((id) => [...(sourceWithId(id) ?? "").matchAll(LOADING_CALL)]);
-  const by = part.kind === "require" ? "require" : "vite";
-  return calls.flatMap(([, specifier]) => resolveFile({ by, specifier: specifier!, from: part.from }) ?? []);
+/** For an import in a module or in a function's body. */
+function routeOf({ specifier, from, file }: ModuleLink): string {
+  // vitest rewrites a function's specifiers to absolute ones.
+  const spelling = /^(\/|file:)/.test(specifier) ? "" : specifier;
+  return JSON.stringify([portablePath(directoryOf(from)), spelling, portablePath(file)]);
 }
 
-/** The module and the export that an import names. Of a path it keeps only the last step, so a project can be moved. */
-function importedNameOf(part: Part): string[][] {
-  if (part.kind !== "import") return [];
-  const { specifier } = part.module;
-  const isPath = /^(\.|\/|file:)/.test(specifier);
-  const name = isPath ? specifier.slice(specifier.lastIndexOf("/") + 1) : specifier.replace(/^node:/, "");
-  return [[name, ...part.path]];
+/** A path from the driver's script, which stays the same when the project is moved or is run from elsewhere. */
+function portablePath(file: string): string {
+  const [script] = driverFiles();
+  return relative(script === undefined ? process.cwd() : dirname(script), file);
 }
 
-/** The values that a part holds, as plain lists. */
-function capturedBy(part: Part): unknown[] {
-  switch (part.kind) {
-    case "function": {
-      const { variables, parent, self, properties, prototype } = part;
-      const links = [parent, self, prototype?.parent].map(plain);
-      return [
-        "function",
-        variables.map(plain),
-        links,
-        plainProperties(properties),
-        plainProperties(prototype?.properties),
-      ];
-    }
-    case "object":
-      return [
-        "object",
-        plain(part.base),
-        plain(part.prototype),
-        part.entries.map(plain),
-        plainProperties(part.properties),
-      ];
-    case "box":
-      return ["variable", plain(part.value)];
-    case "prototype":
-      return ["prototype", plain(part.of)];
-    case "global":
-      return ["global", ...part.path];
-    case "symbol":
-      return ["symbol", part.description];
-    case "bind":
-    case "call":
-    case "construct":
-      return ["call", plain(part.target), ...part.args.map(plain)];
-    default:
-      return ["module"];
-  }
-}
-
-function plain(value: PackedValue): unknown {
-  if (typeof value !== "object" || value === null) return value;
-  return "part" in value ? ["part", value.part] : ["data", value.data];
-}
-
-function plainProperties(properties: Property[] = []): unknown[] {
-  return properties.map(({ key, value, accessors = [] }) => [key, value, ...accessors].map(plain));
-}
-
-/** What differs, in words. Empty if results that were computed under `before` are still right. */
+/** What differs between two fingerprints of one version, in words. Empty if results under `before` are still right. */
 export function changesBetween(before: Fingerprint, now: Fingerprint): string[] {
   const changes: string[] = [];
   if (before.code !== now.code) changes.push("the code");
   else if (before.captured !== now.captured) changes.push("a value that the function captures");
   if (before.args !== now.args) changes.push("the shared arguments");
-  const modules = before.version === undefined && now.modulesInVersion1 ? now.modulesInVersion1() : now.modules;
-  if (!areSameModules(before.modules, modules)) {
-    const old = Object.values(before.modules);
-    const edited = Object.entries(modules).flatMap(([path, hash]) => (old.includes(hash) ? [] : [path]));
+
+  const old = modulesOf(before);
+  const current = modulesOf(now);
+  if (old.toSorted().join() !== current.toSorted().join() || before.imports !== now.imports) {
+    const edited = Object.keys(now.modules).filter((_, at) => !old.includes(current[at]!));
     changes.push(edited.length > 0 ? edited.slice(0, MAX_PATHS_NAMED).join(", ") : "which modules it imports");
   }
   return changes;
 }
 
-export function areSameModules(a: Fingerprint["modules"], b: Fingerprint["modules"]): boolean {
-  return Object.values(a).sort().join() === Object.values(b).sort().join();
+/** What is compared of each module. */
+function modulesOf({ version, modules }: Fingerprint): string[] {
+  return Object.entries(modules).map(([path, digest]) => (version === undefined ? digest : `${digest} ${path}`));
 }

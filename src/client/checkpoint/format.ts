@@ -70,7 +70,8 @@ function isIntact(bytes: Buffer, start: number, length: number): boolean {
 export class RecordReader {
   readonly #path: string;
   readonly #descriptor: number;
-  readonly #size: number;
+  /** After `scan`, the length of the whole records. What follows them may be cut off, and must not be read. */
+  #size: number;
   #window = Buffer.alloc(0);
   #windowStart = 0;
 
@@ -87,31 +88,42 @@ export class RecordReader {
     for (let count = 0; position + HEAD_BYTES <= this.#size; count++) {
       const head = this.#load(position, HEAD_BYTES, SCAN_BYTES);
       if (!isIntact(this.#window, head, LENGTH_BYTES)) {
-        if (this.#isBlankFrom(position)) break;
+        if (this.#isBlankFrom(position + HEAD_BYTES - 1)) break;
         throw this.#damage(position, count);
       }
       const bodyLength = this.#window.readUInt32LE(head);
       const recordLength = HEAD_BYTES + bodyLength + TAIL_BYTES;
       if (position + recordLength > this.#size) break;
       const body = this.#load(position, recordLength, SCAN_BYTES) + HEAD_BYTES;
-      if (!isIntact(this.#window, body, bodyLength)) throw this.#damage(position, count);
-      visit(this.#window.toString("utf8", body + KEY_OFFSET, this.#valueStart(body)), position);
+      if (!isIntact(this.#window, body, bodyLength)) {
+        if (this.#isBlankFrom(position + recordLength - 1)) break;
+        throw this.#damage(position, count);
+      }
+      visit(this.#keyAt(body), position);
       position += recordLength;
     }
+    this.#size = position;
     return position;
   }
 
-  /** `position` is one that `scan` has visited. */
-  valueAt(position: number): Inline {
+  /** `scan` has visited `key` at `position`. Throws if that record is not there any more. */
+  valueAt(position: number, key: string): Inline {
     const head = this.#load(position, HEAD_BYTES, PAGE_BYTES);
+    if (!isIntact(this.#window, head, LENGTH_BYTES)) throw this.#changedInUse();
     const bodyLength = this.#window.readUInt32LE(head);
+    if (position + HEAD_BYTES + bodyLength > this.#size) throw this.#changedInUse();
     const body = this.#load(position, HEAD_BYTES + bodyLength, PAGE_BYTES) + HEAD_BYTES;
+    if (this.#keyAt(body) !== key) throw this.#changedInUse();
     const window = this.#window;
     const kind = window[body];
     const start = this.#valueStart(body);
     const end = body + bodyLength;
     if (kind === SPECIAL) return SPECIALS[window.readUInt8(start)];
     return kind === BINARY ? window.subarray(start, end) : window.toString("utf8", start, end);
+  }
+
+  #keyAt(body: number): string {
+    return this.#window.toString("utf8", body + KEY_OFFSET, this.#valueStart(body));
   }
 
   /** Where in the window the key ends and the value starts, given where the body starts. */
@@ -133,7 +145,7 @@ export class RecordReader {
     throw new BatchpoolError("CHECKPOINT_DAMAGED", `${this.#path} ${what}, and was left as it is. Name another file.`);
   }
 
-  /** After a power cut, some file systems leave zeros in place of the last writes. */
+  /** After a power cut, some file systems leave zeros in place of the last writes, from anywhere in a record on. */
   #isBlankFrom(position: number): boolean {
     let next = position;
     while (next < this.#size) {
@@ -142,6 +154,13 @@ export class RecordReader {
       next = this.#windowStart + this.#window.length;
     }
     return true;
+  }
+
+  #changedInUse(): BatchpoolError {
+    return new BatchpoolError(
+      "CHECKPOINT_DAMAGED",
+      `${this.#path} was cut short or overwritten while in use. Run it again.`,
+    );
   }
 
   #damage(position: number, count: number): BatchpoolError {
@@ -174,7 +193,7 @@ export class RecordReader {
     while (filled < length) {
       const wanted = Math.min(length - filled, MAX_BYTES_PER_READ);
       const count = readSync(this.#descriptor, bytes, filled, wanted, start + filled);
-      if (count === 0) throw new BatchpoolError("CHECKPOINT_DAMAGED", `${this.#path} was cut short while in use.`);
+      if (count === 0) throw this.#changedInUse();
       filled += count;
     }
     return bytes;

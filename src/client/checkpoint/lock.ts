@@ -47,7 +47,7 @@ export function lock(checkpoint: string, silenceMs?: number): Lock {
   }
 
   // A driver that blocks its event loop must keep its claim. Should touching it fail, `isHeld` finds out.
-  const stopHeartbeat = startHeartbeat(ownClaim, { onThread: true });
+  const stopHeartbeat = startHeartbeat(ownClaim, { whileBlocked: true });
   return {
     isHeld: () => touchedAt(ownClaim) !== undefined,
     release() {

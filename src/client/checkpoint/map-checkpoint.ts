@@ -1,12 +1,24 @@
 import { invalidOption, type BatchpoolError } from "../../common/errors.js";
+import { notify, notifyOnce } from "../../common/notify.js";
+import type { ModuleSnapshot } from "../../functions/module-snapshot.js";
 import type { Payload } from "../../functions/payload.js";
 import { checkValue, encodeValue } from "../../values/codec.js";
 import { isStored, type Inline, type Outcome } from "../../values/types.js";
 import { stateOfFuture } from "../future.js";
 import { SharedValue } from "../shared-value.js";
-import { itemKey } from "./canonical.js";
-import { Checkpoint, type CheckpointRequest } from "./checkpoint.js";
+import { Checkpoint, type CheckpointRequest, type RunFingerprint } from "./checkpoint.js";
 import { fingerprintOf } from "./fingerprint.js";
+import { itemKey } from "./item-key.js";
+import { fingerprintInVersion1 } from "./version-1/fingerprint.js";
+import { keyInVersion1 } from "./version-1/keys.js";
+import { trustedKeysInVersion1 } from "./version-1/trusted-keys.js";
+
+/** What each task of a map runs. */
+export interface MapCall {
+  payload: Payload;
+  snapshot: ModuleSnapshot | undefined;
+  args: readonly unknown[];
+}
 
 interface LookUp {
   /** The items that have no result yet. The caller must submit them, in this order, as its next tasks. */
@@ -14,47 +26,79 @@ interface LookUp {
   saved: { index: number; encoded: Inline }[];
 }
 
+const MAX_GAPS_NAMED = 5;
+
 /** The checkpoint of one `map` or `stream`: it finds the items' earlier results, and records the new ones. */
 export class MapCheckpoint {
+  readonly #request: CheckpointRequest;
   readonly #file: Checkpoint;
   /** The items that are being computed, by the number of their task. */
   readonly #running = new Map<number, { index: number; key: string }>();
   #taskCount = 0;
+  #resumedCount = 0;
+  #olderCount = 0;
+  #hasAnnounced = false;
+  #isSaving = true;
 
-  constructor(
-    request: CheckpointRequest,
-    fn: Payload,
-    args: readonly unknown[],
-    onFailure: (error: BatchpoolError) => void,
-  ) {
-    const argsKey = itemKey(args.map((argument, at) => keyOfArgument(argument, `args[${at}]`)));
-    this.#file = Checkpoint.open(request, { ...fingerprintOf(fn.parts), args: argsKey }, onFailure);
+  constructor(request: CheckpointRequest, call: MapCall, onFailure: (error: BatchpoolError) => void) {
+    this.#request = request;
+    this.#file = Checkpoint.open(request, fingerprintOfCall(call), onFailure);
+    const gaps = call.snapshot?.gaps ?? [];
+    if (gaps.length === 0) return;
+    const more = gaps.length > MAX_GAPS_NAMED ? `; and ${gaps.length - MAX_GAPS_NAMED} more` : "";
+    const message =
+      `The checkpoint ${request.path} will not notice changes to: ${gaps.slice(0, MAX_GAPS_NAMED).join("; ")}${more}. ` +
+      "Name each module with a plain string, or start afresh yourself after you edit one.";
+    notifyOnce(gaps.join(), message);
   }
 
   /** `firstIndex` is the index of `items[0]` among all the items of the map. */
   lookUp(items: readonly unknown[], firstIndex: number): LookUp {
+    const keys = Array.from(items, (item, at) => keyOfArgument(item, `items[${firstIndex + at}]`));
+    const olderKeys = this.#file.hasOlderRecords ? this.#olderKeysOf(items, keys) : [];
     const missing: unknown[] = [];
     const saved: LookUp["saved"] = [];
-    for (let at = 0; at < items.length; at++) {
-      const item = items[at];
+    this.#file.checkRecords();
+    for (const [at, key] of keys.entries()) {
       const index = firstIndex + at;
-      const key = keyOfArgument(item, `items[${index}]`);
-      const result = this.#file.take(key);
+      const result = this.#takeOlder(olderKeys[at]) ?? this.#file.take(key);
       if (result) {
         saved.push({ index, encoded: result.encoded });
       } else {
-        missing.push(item);
+        missing.push(items[at]);
         this.#running.set(this.#taskCount, { index, key });
         this.#taskCount++;
       }
     }
+    this.#resumedCount += saved.length;
     return { missing, saved };
   }
 
+  /** Says how many results came from the file, unless it has done so. A stream knows that only at its end. */
+  announce(): void {
+    if (this.#hasAnnounced || this.#resumedCount === 0) return;
+    this.#hasAnnounced = true;
+    const total = this.#resumedCount + this.#taskCount;
+    const older = this.#olderCount === this.#resumedCount ? "They were" : `${this.#olderCount} of them were`;
+    const caveat = this.#olderCount > 0 ? ` ${older} saved by an earlier release, which noticed fewer changes.` : "";
+    notify(`${this.#resumedCount} of ${total} results came from the checkpoint ${this.#request.path}.${caveat}`);
+  }
+
   record(task: number, value: unknown, encoded: Outcome): void {
+    if (!this.#isSaving) return;
     // A large result came as a file, but the checkpoint must hold the value itself.
     const inline = isStored(encoded) ? encodeValue(value, "the result") : (encoded as Inline);
     this.#file.record(this.#running.get(task)!.key, inline);
+  }
+
+  /** Some tasks run a module that is newer than the fingerprint, so their results do not belong under it. */
+  onEditedModule(file: string): void {
+    if (!this.#isSaving || this.#request.reuse) return;
+    this.#isSaving = false;
+    notify(
+      `No more results are saved in the checkpoint ${this.#request.path}, because ${file} has changed. ` +
+        "If your tasks write that module themselves, pass `checkpoint: { path, reuse: true }`.",
+    );
   }
 
   /** The index of the item that a task was for. The task has settled, and is forgotten. */
@@ -65,24 +109,62 @@ export class MapCheckpoint {
   }
 
   close(): void {
+    this.announce();
     this.#file.close();
+  }
+
+  #olderKeysOf(items: readonly unknown[], keys: string[]): (string | undefined)[] {
+    const keyed = keys.map((key, at) => ({ key, item: withStandIns(items[at], "items", standInOfVersion1) }));
+    return trustedKeysInVersion1(keyed, (key) => this.#file.countOlder(key));
+  }
+
+  #takeOlder(key: string | undefined): { encoded: Inline } | undefined {
+    const result = key === undefined ? undefined : this.#file.takeOlder(key);
+    if (result) this.#olderCount++;
+    return result;
   }
 }
 
-function keyOfArgument(argument: unknown, path: string): string {
-  const replace = (value: unknown): unknown => replaceReference(value, path);
-  const hasReferences = Array.isArray(argument) && argument.some((element) => replace(element) !== element);
-  const value = hasReferences ? argument.map(replace) : replace(argument);
-  checkValue(value, path);
-  return itemKey(value);
+function fingerprintOfCall({ payload, snapshot, args }: MapCall): RunFingerprint {
+  const oldKeyOf = (argument: unknown): string => keyInVersion1(withStandIns(argument, "args", standInOfVersion1)).key;
+  return {
+    ...fingerprintOf(payload, snapshot),
+    args: itemKey(args.map((argument, at) => keyOfArgument(argument, `args[${at}]`))),
+    inVersion1: () => ({
+      ...fingerprintInVersion1(payload.parts, snapshot),
+      args: keyInVersion1(args.map(oldKeyOf)).key,
+    }),
+  };
 }
 
-const standIns = new WeakMap<SharedValue, { scattered: string }>();
+function keyOfArgument(argument: unknown, path: string): string {
+  checkValue(
+    withStandIns(argument, path, () => undefined),
+    path,
+  );
+  return itemKey(withStandIns(argument, path, standIn));
+}
+
+type StandInMaker = (shared: SharedValue, path: string) => unknown;
 
 /** In a key, a scattered value is replaced by the key of what it holds. A future has no value yet, and is refused. */
-function replaceReference(value: unknown, path: string): unknown {
-  if (stateOfFuture(value)) throw invalidOption(path, "Future", "A checkpoint needs its value, so await it first.");
-  if (!(value instanceof SharedValue)) return value;
-  if (!standIns.has(value)) standIns.set(value, { scattered: itemKey(value.readBack(path)) });
-  return standIns.get(value);
+function withStandIns(argument: unknown, path: string, standInFor: StandInMaker): unknown {
+  const replace = (value: unknown): unknown => {
+    if (stateOfFuture(value)) throw invalidOption(path, "Future", "A checkpoint needs its value, so await it first.");
+    return value instanceof SharedValue ? standInFor(value, path) : value;
+  };
+  const hasReferences = Array.isArray(argument) && argument.some((element) => replace(element) !== element);
+  return hasReferences ? argument.map(replace) : replace(argument);
+}
+
+/** A symbol cannot be part of an item, so no other item is written like this. */
+const standIn = remembering((value) => [Symbol.for("scattered"), itemKey(value)]);
+const standInOfVersion1 = remembering((value) => ({ scattered: keyInVersion1(value).key }));
+
+function remembering(make: (value: unknown) => object): StandInMaker {
+  const standIns = new WeakMap<SharedValue, object>();
+  return (shared, path) => {
+    if (!standIns.has(shared)) standIns.set(shared, make(shared.readBack(path)));
+    return standIns.get(shared);
+  };
 }

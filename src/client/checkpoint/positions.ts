@@ -27,6 +27,13 @@ export class RecordPositions {
     return known;
   }
 
+  /** How many records of the key have not been taken. */
+  countOf(key: string): number {
+    const known = this.#shardOf(key).get(key);
+    if (typeof known === "object") return Math.max(0, known.all.length - known.next);
+    return known === undefined ? 0 : 1;
+  }
+
   #shardOf(key: string): Map<string, Entry> {
     let sum = 0;
     for (let index = 0; index < key.length; index++) sum += key.charCodeAt(index);

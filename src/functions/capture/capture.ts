@@ -164,6 +164,5 @@ export function withLoading(payload: Payload, path: ValuePath): Payload {
     const what = `is a module task in ${script}, the driver's own script, which is never run on a worker`;
     throw cannotTravel(path, what, "Pass the function itself, or move it to another module.");
   }
-  const callsImport = parts.some(({ kind }) => kind === "importer");
-  return { ...payload, loading: loadingFor(imported, callsImport) };
+  return { ...payload, loading: loadingFor(imported, parts) };
 }

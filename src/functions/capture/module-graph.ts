@@ -1,15 +1,16 @@
-// Which files a module would load, and whether one of them is the driver's script. Files are read from disk, as a
-// runner will read them.
-import { readFileSync, realpathSync } from "node:fs";
-import { createRequire, isBuiltin } from "node:module";
-import { sep } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
-import { messageOf } from "../../common/errors.js";
-import { notify } from "../../common/notify.js";
+// Which files a module would load, and whether one of them is the driver's script. This decides how a function travels,
+// so each file is judged once, as it is when it is first met. take-snapshot.ts follows later edits.
+import { createRequire } from "node:module";
+import { pathToFileURL } from "node:url";
 import { packagePath } from "../../common/package.js";
-import { candidatesFor, isFile, viteUrl } from "../file-names.js";
-import type { Loading, ModuleReference } from "../payload.js";
-import { type ImportScan, scanImports } from "./import-scan.js";
+import { viteUrl } from "../file-names.js";
+import type { Loading, ModuleReference, Part } from "../payload.js";
+import { type ImportRequest, resolveImport } from "../resolution.js";
+import { isProjectFile } from "../module-snapshot.js";
+import { currentVersionOf, isCodeFile, requestsIn } from "./file-versions.js";
+import { importsOfFunctions } from "./function-imports.js";
+
+export { isProjectFile };
 
 interface FileImports {
   files: string[];
@@ -21,12 +22,11 @@ interface VitestState {
   config: { root: string };
 }
 
-const CODE_FILE = /\.[cm]?[jt]sx?$/;
-const PATH_OR_FILE_URL = /^(\.\.?(\/|$)|\/|file:)/;
 const EVAL_FLAG = /^(-[ep]|-pe|--eval|--print)\b/;
 
 const importsByFile = new Map<string, FileImports>();
 const isPartOfDriverByFile = new Map<string, boolean>();
+const filesByReference = new Map<string, string | undefined>();
 let mainScript: string[] | undefined;
 
 /** The driver's script, or under vitest the test file. Empty in the REPL and for `node -e`. */
@@ -68,12 +68,6 @@ function importsBatchpool(file: string): boolean {
   return isProjectFile(file) && importsOf(file).files.some((imported) => entries.includes(imported));
 }
 
-/** Whether a file is the user's own, as opposed to part of an installed package. */
-export function isProjectFile(file: string): boolean {
-  const isOurs = ["dist", "src"].some((folder) => file.startsWith(packagePath(folder) + sep));
-  return !isOurs && !file.split(sep).includes("node_modules");
-}
-
 /** These files and all that they import, directly or not. The imports of an installed package are not followed. */
 export function reachedFrom(files: string[], importedBy = (file: string) => importsOf(file).files): string[] {
   const reached = new Set(files);
@@ -84,64 +78,51 @@ export function reachedFrom(files: string[], importedBy = (file: string) => impo
   return [...reached];
 }
 
-/** How a runner is to load these files. `callsImport` says that the shipped code has an `import()` of its own. */
-export function loadingFor(files: string[], callsImport: boolean): Loading {
+/** How a runner is to load these files, and those that the functions among `parts` load by themselves. */
+export function loadingFor(files: string[], parts: Part[]): Loading {
   const driver = driverFiles();
-  const projectFiles = reachedFrom(files).filter((file) => isProjectFile(file) || driver.includes(file));
+  const { references, unknown } = importsOfFunctions(parts);
+  const importedLater = references.flatMap((reference) =>
+    reference.by === "require" ? [] : (firstFileOf(reference) ?? []),
+  );
+  const projectFiles = reachedFrom([...files, ...importedLater]).filter(
+    (file) => isProjectFile(file) || driver.includes(file),
+  );
   const mayLoadDriver = (file: string): boolean => driver.includes(file) || importsOf(file).hasUnknownImports;
-  const watchImports = callsImport || projectFiles.some(mayLoadDriver);
+  const watchImports = unknown.has("import") || projectFiles.some(mayLoadDriver);
   const root = vitestState()?.config.root;
-  const needsVite = root !== undefined && (watchImports || projectFiles.length > 0);
+  const needsVite = root !== undefined && (projectFiles.length > 0 || parts.some(({ kind }) => kind === "importer"));
   if (!needsVite) return { driverFiles: driver, watchImports };
   // vite is a dependency of vitest, which is the program that is running.
   const entry = pathToFileURL(createRequire(process.argv[1]!).resolve("vite")).href;
   return { driverFiles: driver, watchImports: true, vite: { root, entry } };
 }
 
+function firstFileOf(reference: ModuleReference): string | undefined {
+  const key = `${reference.from} ${reference.specifier}`;
+  if (!filesByReference.has(key)) filesByReference.set(key, resolveFile(reference));
+  return filesByReference.get(key);
+}
+
 function importsOf(file: string): FileImports {
   let imports = importsByFile.get(file);
   if (!imports) {
-    const { specifiers, hasUnknownImports } = scanFile(file);
-    imports = { files: resolveImports(specifiers, file), hasUnknownImports };
+    const scan = isCodeFile(file) ? currentVersionOf(file)?.scan : undefined;
+    // A type counts too. It loads nothing, but the fingerprints of stored checkpoints depend on what was decided here.
+    const files = requestsIn(scan?.imports ?? [], file).flatMap((request) => resolveImport(request) ?? []);
+    imports = { files, hasUnknownImports: scan?.hasUnknownImports ?? false };
     importsByFile.set(file, imports);
   }
   return imports;
 }
 
-function scanFile(file: string): ImportScan {
-  const text = readCode(file);
-  try {
-    return scanImports(text, file);
-  } catch (error) {
-    notify(
-      `Cannot tell what ${file} imports, because it does not parse: ${messageOf(error)}. ` +
-        "A checkpoint will not notice changes to the modules that it imports.",
-    );
-    return { specifiers: [], hasUnknownImports: true };
-  }
+/** Undefined for a builtin, and for a file that cannot be found. */
+export function resolveFile(reference: ModuleReference): string | undefined {
+  return resolveImport(requestFor(reference));
 }
 
-/** Empty for a file that is missing, or is neither JavaScript nor TypeScript. */
-export function readCode(file: string): string {
-  return CODE_FILE.test(file) && isFile(file) ? readFileSync(file, "utf8") : "";
-}
-
-/** The files that these specifiers name when `importer` imports them. Those that name no file are left out. */
-export function resolveImports(specifiers: string[], importer: string): string[] {
-  const from = pathToFileURL(importer).href;
-  return specifiers.flatMap((specifier) => resolveFile({ by: "import", specifier, from }) ?? []);
-}
-
-/** Undefined for a builtin, for a missing file, and for a package that only `import()` can find. */
-export function resolveFile({ by, specifier, from }: ModuleReference): string | undefined {
-  if (isBuiltin(specifier)) return undefined;
-  const target = by === "vite" ? viteUrl(specifier, vitestState()?.config.root ?? "/") : specifier;
-  try {
-    if (by === "require" || !PATH_OR_FILE_URL.test(target)) return createRequire(from).resolve(target);
-    const file = candidatesFor(fileURLToPath(new URL(target, from))).find(isFile);
-    return file && realpathSync(file);
-  } catch {
-    // Node reports what is wrong with the specifier when a runner loads it.
-    return target === "batchpool" ? packagePath("dist", "index.js") : undefined;
-  }
+/** What a runner asks Node for, when it loads the module. */
+export function requestFor({ by, specifier, from }: ModuleReference): ImportRequest {
+  if (by !== "vite") return { by, specifier, from };
+  return { by: "import", specifier: viteUrl(specifier, vitestState()?.config.root ?? "/"), from };
 }

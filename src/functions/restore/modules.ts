@@ -2,10 +2,10 @@ import * as nodeModule from "node:module";
 import { dirname } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { BatchpoolError, codeOf } from "../../common/errors.js";
-import { programPath } from "../../common/package.js";
 import { viteUrl } from "../file-names.js";
 import type { ImportPart, Loading, ModuleReference, Part } from "../payload.js";
 import { valueAtPath } from "./builder.js";
+import { tellHooks } from "./hooks-thread.js";
 import { refuseDriver } from "./refusal.js";
 
 type Namespace = Record<string, unknown>;
@@ -13,7 +13,6 @@ type Import = (specifier: string, options?: object) => Promise<Namespace>;
 
 const { createRequire, Module } = nodeModule;
 const importers = new Map<string, Import>();
-let hasHooks = false;
 
 /** The values of the parts that involve modules, by their index. */
 export async function loadParts(parts: Part[], loading: Loading): Promise<Map<number, unknown>> {
@@ -40,11 +39,10 @@ function guardDriverScript(loading: Loading): void {
     const stub = Object.assign(new Module(file), { filename: file, loaded: true });
     cache[file] ??= Object.defineProperty(stub, "exports", { get: () => refuseDriver(file) });
   }
-  // `import` needs hooks. They run on a thread that takes some 50 ms to start, so they are added only when needed.
-  if (!loading.watchImports || hasHooks) return;
-  hasHooks = true;
+  // `import` needs hooks.
+  if (!loading.watchImports) return;
   if (loading.vite) process.setSourceMapsEnabled(true);
-  nodeModule.register(pathToFileURL(programPath("import-hooks.js")), { data: loading });
+  tellHooks({ type: "loading", loading });
 }
 
 /** The module is wrapped in an object, because a promise would call a `then` that it exports. */

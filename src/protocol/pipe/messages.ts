@@ -1,6 +1,6 @@
 // What a worker and its runners say to each other, and the file descriptors that carry it.
 import type { Argument, Outcome } from "../../values/types.js";
-import type { Definition } from "../messages.js";
+import type { Definition, ModuleChanged } from "../messages.js";
 
 export const TO_RUNNER_DESCRIPTOR = 3;
 /** Each direction has a pipe of its own, so that the runner can write with a blocking call. */
@@ -41,6 +41,9 @@ export type FromRunner =
   | { type: "ready" }
   /** The runner has loaded a group's function and modules, which it does in the group's first batch. */
   | { type: "loaded"; group: number }
+  /** The runner holds another version of a module than its batch needs, so it has started no task, and never will. */
+  | { type: "outdated" }
+  | Omit<ModuleChanged, "client">
   /** The runner is about to write a large outcome to this file. */
   | { type: "storing"; file: string }
   | TasksDone;

@@ -9,7 +9,7 @@ import {
 } from "../../values/types.js";
 import { maxOutcomeBytesFor, startableTasks, tasksWithinOutcomeLimit } from "./back-pressure.js";
 import { lastRangeOf } from "./lanes.js";
-import { markKnown } from "./references.js";
+import { markKnown, valuesOfGroup } from "./references.js";
 import type { AssignedBatch, GroupState, Lane, SchedulerState, TaskQueue, TaskRange, WorkerState } from "./state.js";
 import { moveToBatch } from "./task-states.js";
 import {
@@ -167,7 +167,7 @@ function sendMissingValues(
     state.instructions.tellWorker(worker.id, { type: "share", client: client.id, shared: id, value });
   }
 
-  forEachReference([definition.fn, definition.args, items], (reference) => {
+  forEachReference([valuesOfGroup(definition), items], (reference) => {
     if (isStored(reference)) addFile(reference);
     else addSharedValue(reference);
   });

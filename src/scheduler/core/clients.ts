@@ -4,7 +4,7 @@ import type { Need } from "../../protocol/resources.js";
 import { isSameValue, type Value } from "../../values/types.js";
 import { newStream, onOutputTaken, onStreamConsumed } from "./back-pressure.js";
 import { DurationEstimate } from "./estimate.js";
-import { checkReferences, releaseReferences, retainReferences, tellAllToForget } from "./references.js";
+import { checkReferences, releaseReferences, retainReferences, tellAllToForget, valuesOfGroup } from "./references.js";
 import { ProtocolError, type AssignedBatch, type ClientState, type GroupState, type SchedulerState } from "./state.js";
 import { QueueHeap } from "./task-order.js";
 import { expandBatch, singleOutTask } from "./task-states.js";
@@ -75,8 +75,8 @@ function groupOf(client: ClientState, id: number): GroupState {
 
 function onDefine(state: SchedulerState, client: ClientState, definition: GroupDefinition): void {
   if (client.groups.has(definition.group)) throw new ProtocolError("a group that exists");
-  checkReferences(client, definition.args);
-  retainReferences(state, client, [definition.fn, definition.args]);
+  checkReferences(client, valuesOfGroup(definition));
+  retainReferences(state, client, valuesOfGroup(definition));
   const group: GroupState = {
     client,
     definition,
@@ -115,6 +115,10 @@ function reuseEqualParts(group: GroupState, earlier: GroupState): void {
   const { definition } = group;
   definition.key = earlier.definition.key;
   if (isSameValue(definition.fn, earlier.definition.fn)) definition.fn = earlier.definition.fn;
+  const { modules } = earlier.definition;
+  if (modules && definition.modules?.snapshot.shared === modules.snapshot.shared) {
+    definition.modules.versions = modules.versions;
+  }
   if (group.needKey === earlier.needKey) {
     group.needKey = earlier.needKey;
     definition.settings.need = earlier.definition.settings.need;
@@ -155,7 +159,7 @@ function onFinish(state: SchedulerState, group: GroupState): void {
   client.groups.delete(definition.group);
   if (client.latestGroups.get(definition.key) === group) client.latestGroups.delete(definition.key);
   tellAllToForget(state, group.knownBy, { type: "forget", client: client.id, group: definition.group });
-  releaseReferences(state, client, [definition.fn, definition.args]);
+  releaseReferences(state, client, valuesOfGroup(definition));
 }
 
 function onShare(state: SchedulerState, client: ClientState, id: number, value: Value): void {

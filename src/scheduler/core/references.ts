@@ -1,7 +1,12 @@
 // Files and shared values are kept while something refers to them. Workers that were sent one are told when it goes.
-import type { ToWorker } from "../../protocol/messages.js";
+import type { GroupDefinition, ToWorker } from "../../protocol/messages.js";
 import { forEachReference, isStored, type Argument } from "../../values/types.js";
 import { ProtocolError, type ClientState, type KnownBy, type SchedulerState, type WorkerState } from "./state.js";
+
+/** All in a definition that may refer to a file or a shared value. */
+export function valuesOfGroup({ fn, args, modules }: GroupDefinition): Argument {
+  return [fn, args, modules?.snapshot];
+}
 
 /** Throws if `argument` refers to a shared value that the client does not have. */
 export function checkReferences(client: ClientState, argument: Argument): void {

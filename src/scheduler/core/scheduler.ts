@@ -64,6 +64,8 @@ export class Scheduler {
     const worker = state.workers.get(id);
     if (message.type === "output") {
       onOutput(state, id, message);
+    } else if (message.type === "moduleChanged") {
+      if (state.clients.has(message.client)) state.instructions.tellClient(message.client, message);
     } else if (worker === undefined) {
       // The worker has been dismissed, and its tasks have gone to others.
       if (message.type === "report") discardOutcome(state, message.outcomes);

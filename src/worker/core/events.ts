@@ -1,5 +1,13 @@
 // What goes into the worker's core, and what comes out. The core numbers the runners, and never uses a number twice.
-import type { FromWorker, Output, Report, RunnerContext, RunnerEnd, ToWorker } from "../../protocol/messages.js";
+import type {
+  FromWorker,
+  ModuleChanged,
+  Output,
+  Report,
+  RunnerContext,
+  RunnerEnd,
+  ToWorker,
+} from "../../protocol/messages.js";
 import type { FromRunner, ToRunner } from "../../protocol/pipe/messages.js";
 import type { Failure, Outcome, StoredValue } from "../../values/types.js";
 
@@ -55,6 +63,8 @@ export type ReportDelay = "none" | "turn" | "moment";
 export type WorkerInstruction =
   | { type: "report"; slot: number; report: Report; delay: ReportDelay }
   | { type: "forwardOutput"; runner: number; output: Output }
+  /** Send this before any later report. */
+  | { type: "tellClient"; message: ModuleChanged }
   /** Copy these large values to this node. */
   | { type: "fetchFiles"; slot: number; batch: number; files: StoredValue[] }
   | { type: "startRunner"; runner: number; context: RunnerContext; profile: RunnerProfile }

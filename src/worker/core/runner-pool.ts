@@ -46,6 +46,8 @@ export interface Runner {
   readonly groups: Map<number, "sent" | "loaded">;
   /** The shared values that the runner has been sent. */
   readonly shared: Set<number>;
+  /** The `versions` of all groups that it has ever been sent, since Node cannot unload a module. */
+  readonly moduleVersions: Map<string, string>;
 }
 
 /** Flags with which Node reads the user's files as it starts. */
@@ -79,13 +81,15 @@ export class RunnerPool {
     const { need, forwardOutput } = group.settings;
     const cores = coresFor(need, this.#settings.resources);
     const heapMiB = heapMiBFor(need, this.#settings.resources);
-    const suits = ({ client: owner, profile }: Runner): boolean =>
-      owner === batch.client &&
-      profile.cores === cores &&
-      profile.heapMiB === heapMiB &&
-      profile.devices.length === need.gpus;
+    const suits = (runner: Runner): boolean =>
+      runner.client === batch.client &&
+      runner.profile.cores === cores &&
+      runner.profile.heapMiB === heapMiB &&
+      runner.profile.devices.length === need.gpus &&
+      !holdsOtherCode(runner, group);
 
     let runner = batch.needsNewRunner ? undefined : this.#idle().findLast(suits);
+    if (runner === undefined) this.#killSuperseded(batch.client, group);
     runner ??= this.#start(client.context, { cores, heapMiB, devices: this.#claimDevices(need.gpus) });
     runner.client = batch.client;
     runner.slot = batch.slot;
@@ -117,6 +121,8 @@ export class RunnerPool {
     if (!runner.groups.has(batch.group)) {
       messages.push(group);
       runner.groups.set(batch.group, "sent");
+      for (const [key, version] of Object.entries(group.modules?.versions ?? {}))
+        runner.moduleVersions.set(key, version);
     }
     for (const id of batch.shared) {
       const share = client.shared.get(id);
@@ -178,10 +184,18 @@ export class RunnerPool {
       forwardsOutput: false,
       groups: new Map(),
       shared: new Set(),
+      moduleVersions: new Map(),
     };
     this.#runners.push(runner);
     this.#instruct({ type: "startRunner", runner: runner.id, context, profile });
     return runner;
+  }
+
+  /** A runner with other code than `group` is spared while it has a group, whose tasks may alternate with this one's. */
+  #killSuperseded(client: number, group: DefineMessage): void {
+    for (const runner of this.#idle()) {
+      if (runner.client === client && runner.groups.size === 0 && holdsOtherCode(runner, group)) this.kill(runner);
+    }
   }
 
   /** Kills the runners that have been idle for longest, until there is room for one more. */
@@ -222,6 +236,11 @@ export class RunnerPool {
   #idle(): Runner[] {
     return this.#runners.filter((runner) => runner.phase !== "dying" && runner.slot === undefined);
   }
+}
+
+function holdsOtherCode({ groups, moduleVersions }: Runner, { group, modules }: DefineMessage): boolean {
+  if (modules === undefined || groups.has(group)) return false;
+  return Object.entries(modules.versions).some(([key, version]) => (moduleVersions.get(key) ?? version) !== version);
 }
 
 /** A runner's memory is in proportion to its cores, unless its task needs more. */

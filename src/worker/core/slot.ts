@@ -92,6 +92,11 @@ export class WorkerSlot {
     if (state?.phase === "running" || state?.phase === "stalled") state.timing = timingOfTask(state.work.group, now);
   }
 
+  onRunnerOutdated(now: number): void {
+    const state = this.#state;
+    if (state?.phase === "running" || state?.phase === "stalled") this.#kill(state, [], now);
+  }
+
   onDone({ outcomes, busyMs }: TasksDone, now: number): void {
     const state = this.#busyState();
     const unreported = outcomes.slice(firstUnreported(state));

@@ -19,6 +19,8 @@
 // - Cancelling or recalling a batch gives back what has not started. A runner is asked to stop through its journal,
 //   and is killed only if a cancelled task is still running when the batch has stalled.
 // - A task's `timeout` counts from when the runner has `loaded` its modules. Loading has a limit of its own.
+// - A batch gets no runner that has been sent another version of one of its modules. A runner that finds itself
+//   `outdated` all the same is killed, and its batch is given back with no blame.
 // - When a runner ends unasked, the tasks in its journal are reported as finished, and the next one gets the blame.
 // - When the worker must leave, it reports what the journals hold, so that finished work is not done again.
 //
@@ -124,6 +126,14 @@ export class WorkerCore {
         if (runner.groups.has(event.group)) runner.groups.set(event.group, "loaded");
         slot?.onLoaded(now);
         return;
+      case "outdated":
+        return slot?.onRunnerOutdated(now);
+      case "moduleChanged": {
+        const { type, group, file, runs } = event;
+        const { client } = runner;
+        if (client !== undefined) this.#instruct({ type: "tellClient", message: { type, client, group, file, runs } });
+        return;
+      }
       case "done":
         this.#freeMemoryAt = now + FREE_MEMORY_AFTER_MS;
         return slot?.onDone(event, now);

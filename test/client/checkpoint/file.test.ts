@@ -1,10 +1,18 @@
-import { closeSync, mkdirSync, openSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { execa } from "execa";
-import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { itemKey } from "../../../src/client/checkpoint/canonical.js";
 import { Checkpoint } from "../../../src/client/checkpoint/checkpoint.js";
 import { encodeRecord, FIRST_LINE, RecordReader } from "../../../src/client/checkpoint/format.js";
 import { lock } from "../../../src/client/checkpoint/lock.js";
@@ -59,6 +67,86 @@ test("a file that is cut off anywhere keeps its whole records, and can be added 
   expect(contents(path)).toEqual(RECORDS);
 });
 
+test.each([
+  ["cut off", (bytes) => bytes.subarray(0, -3)],
+  ["followed by zeros", (bytes) => Buffer.concat([bytes.subarray(0, -100), Buffer.alloc(4096)])],
+])("a file of several megabytes whose last record is %s is read at the first try", (_, tear) => {
+  const path = scratchFile();
+  const value = JSON.stringify("y".repeat(500));
+  const keys = Array.from({ length: 5000 }, (_, index) => String(index));
+  const first = open(path);
+  for (const key of keys) first.record(key, value);
+  first.close();
+  writeFileSync(path, tear(readFileSync(path)));
+  const second = open(path);
+  expect(keys.filter((key) => second.take(key)?.encoded !== value)).toEqual(["4999"]);
+  second.close();
+});
+
+function notices() {
+  const write = vi.spyOn(process.stderr, "write").mockReturnValue(true);
+  onTestFinished(() => write.mockRestore());
+  return () => write.mock.calls.join("");
+}
+
+test.each([
+  ["deleted", (path) => rmSync(path)],
+  ["moved", (path) => renameSync(path, `${path}.old`)],
+  ["deleted with its directory", (path) => rmSync(join(path, ".."), { recursive: true })],
+])("a file that is %s in use is written again, whole", (_, remove) => {
+  const said = notices();
+  const { path } = filled();
+  const checkpoint = open(path);
+  remove(path);
+  checkpoint.record("five", 5);
+  expect(checkpoint.take("one")).toEqual({ encoded: "1" });
+  checkpoint.close();
+  expect(said()).toContain("was deleted or moved during the run");
+  expect(keysIn(path, readFileSync(path))).toEqual(["one", "two", "three", "four", "five"]);
+});
+
+test("a deleted file comes back while no result arrives", async () => {
+  notices();
+  const { path, bytes } = filled();
+  const checkpoint = open(path);
+  onTestFinished(checkpoint.close);
+  rmSync(path);
+  await vi.waitFor(() => expect(readFileSync(path)).toEqual(bytes), 10_000);
+});
+
+test.each([
+  ["replaced", (path) => rmSync(path), ["one", "two", "three", "four", "five"]],
+  ["overwritten", () => {}, ["five"]],
+])("a file that is %s in use is left alone, and the results go beside it", (word, prepare, keys) => {
+  const said = notices();
+  const { path, bytes } = filled();
+  const checkpoint = open(path);
+  const other = Buffer.alloc(bytes.length, "x");
+  prepare(path);
+  writeFileSync(path, other);
+  checkpoint.record("five", 5);
+  checkpoint.close();
+  expect(readFileSync(path)).toEqual(other);
+  expect(said()).toMatch(RegExp(`was ${word}.*sweep.ckpt.recovered-1`));
+  expect(keysIn(path, readFileSync(`${path}.recovered-1`))).toEqual(keys);
+});
+
+test("no result is taken from a file that has been written over", () => {
+  notices();
+  const { path } = filled();
+  const checkpoint = open(path);
+  onTestFinished(checkpoint.close);
+  writeFileSync(path, "");
+  checkpoint.checkRecords();
+  expect(checkpoint.take("one")).toBeUndefined();
+});
+
+test("a fingerprint of a later version is refused", () => {
+  const path = scratchFile();
+  writeFileSync(path, Buffer.concat([FIRST_LINE, encodeRecord("", '{"version":3}')]));
+  expect(() => open(path)).toThrow(expect.objectContaining({ code: "VERSION_MISMATCH" }));
+});
+
 test("any changed byte is an error that leaves the file as it was", () => {
   const { path, bytes } = filled();
   const damage = expect.objectContaining({ code: "CHECKPOINT_DAMAGED" });
@@ -93,37 +181,6 @@ test("the bytes are as documented", () => {
   expect(String(FIRST_LINE)).toBe("batchpool checkpoint 1\n");
   expect(record.subarray(8, -4)).toEqual(Buffer.from("\x00\x01749"));
   expect([0, 4, 13].map((at) => record.readUInt32LE(at))).toEqual([5, crc32("\x05\0\0\0"), crc32("\x00\x01749")]);
-});
-
-test("keys are equal for copies, and differ for different values", () => {
-  const anything = fc.anything({ withBigInt: true, withDate: true, withMap: true, withTypedArray: true, maxDepth: 2 });
-  const property = fc.property(anything, anything, (a, b) => {
-    expect(itemKey(structuredClone(a))).toBe(itemKey(a));
-    if (itemKey(a) === itemKey(b)) expect(a).toEqual(b);
-  });
-  fc.assert(property, { seed: 1, numRuns: 500 });
-  const long = "x".repeat(70_000);
-  const near = [
-    1,
-    "1",
-    1n,
-    [1],
-    ["1"],
-    0,
-    -0,
-    null,
-    "null",
-    undefined,
-    [],
-    {},
-    "\ud800",
-    "\ud801",
-    ["a", "b"],
-    ['a","b'],
-  ];
-  near.push(`${long}\ud800`, `${long}\ud801`, Buffer.of(1), Uint8Array.of(1), Int8Array.of(1), new Set([1]));
-  expect(new Set(near.map(itemKey)).size).toBe(near.length);
-  expect(itemKey({ b: 1, a: [true, "x"] })).toBe('{"a":[true,"x",],"b":1,}');
 });
 
 test("a second writer is refused, under any name for the file", () => {

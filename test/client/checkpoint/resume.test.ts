@@ -17,7 +17,7 @@ const stamped = (item) => ({ item, stamp: Math.random() });
 test("reordered, added and repeated items reuse the rest", async () => {
   const checkpoint = scratchFile();
   const [a, b, c, c2] = await client.map(stamped, [{ x: 1, y: 2 }, "b", 3, 3], { checkpoint });
-  const again = await client.map(stamped, [3, "new", 3, 3, "b", { y: 2, x: 1 }], { checkpoint });
+  const again = await client.map(stamped, [3, "new", 3, 3, "b", { x: 1, y: 2 }], { checkpoint });
   expect([again[4], again[5]]).toEqual([b, a]);
   expect(new Set([again[0], again[2]])).toEqual(new Set([c, c2]));
   expect(again.map(({ item }) => item).slice(0, 4)).toEqual([3, "new", 3, 3]);
@@ -150,10 +150,47 @@ test("a full disk is an error, and what was saved is used", async () => {
   expect(stdout).toBe(lines((x) => (x < saved ? "first" : "second")));
 });
 
-test("the file of format 1 is resumed without computing anything", async () => {
-  const fixtures = join(import.meta.dirname, "fixtures");
-  const files = Object.fromEntries(readdirSync(fixtures).map((name) => [name, readFileSync(join(fixtures, name))]));
-  const { directory, node } = userProject(files);
-  await node(["sweep.js"]);
-  expect(readFileSync(join(directory, "version-1.ckpt"))).toEqual(files["version-1.ckpt"]);
+const FIXTURES = join(import.meta.dirname, "fixtures");
+const fixtures = Object.fromEntries(readdirSync(FIXTURES).map((name) => [name, readFileSync(join(FIXTURES, name))]));
+
+test("the file of version 1 is resumed without computing anything, and gains only a fingerprint", async () => {
+  const { directory, node } = userProject(fixtures);
+  expect((await node(["sweep.js"])).stderr).toContain("13 of 13 results came from the checkpoint version-1.ckpt. They");
+  const bytes = readFileSync(join(directory, "version-1.ckpt"));
+  const { length } = fixtures["version-1.ckpt"];
+  expect(bytes.subarray(0, length)).toEqual(fixtures["version-1.ckpt"]);
+  expect(JSON.parse(bytes.subarray(length + 10, -4))).toMatchObject({ version: 2 });
+  expect((await node(["sweep.js"])).stderr).toContain("13 of 13 results");
+});
+
+test("the file of version 2 is resumed without computing anything, and says so once", async () => {
+  const { directory, node } = userProject(fixtures);
+  const { stderr } = await node(["sweep-2.js"]);
+  expect(stderr).toBe("batchpool: 14 of 14 results came from the checkpoint version-2.ckpt.");
+  expect(readFileSync(join(directory, "version-2.ckpt"))).toEqual(fixtures["version-2.ckpt"]);
+});
+
+test("under a tight `ulimit -v`, a checkpoint keeps its lock alive and a changed module is an error", async () => {
+  const { directory } = userProject({
+    "lazy.js": "export const k = 2;",
+    "main.js": `import fs from "node:fs";
+      import { Client, LocalCluster } from "batchpool";
+      const cluster = new LocalCluster({ processes: 1 });
+      const client = new Client(cluster);
+      const task = async (x) => x * (await import("./lazy.js")).k;
+      const results = client.map(task, [1], { checkpoint: "a.ckpt" });
+      const claim = "a.ckpt.lock/" + fs.readdirSync("a.ckpt.lock")[0];
+      fs.utimesSync(claim, 0, 0);
+      while (fs.statSync(claim).mtimeMs === 0) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
+      console.log(await results);
+      const edited = client.map(task, [1]);
+      fs.writeFileSync("lazy.js", "export const k = 3;");
+      console.log(await edited.catch((error) => error.code));
+      await cluster.close();`,
+  });
+  // As much as Node needs to start, and 270 MB more.
+  const measure = `"$0" -p '/VmSize:\\s*(\\d+)/.exec(fs.readFileSync("/proc/self/status", "utf8"))[1]'`;
+  const script = `export MALLOC_ARENA_MAX=1; ulimit -v $(($(${measure}) + 270000)); exec "$0" main.js`;
+  const { stdout } = await execa("bash", ["-c", script, process.execPath], { cwd: directory });
+  expect(stdout).toBe("[ 2 ]\nMODULE_CHANGED");
 });

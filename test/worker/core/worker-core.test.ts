@@ -29,9 +29,9 @@ class Rig {
     this.define({ client });
   }
 
-  define({ client = 1, group = 1, need = {}, ...settings }) {
+  define({ client = 1, group = 1, need = {}, modules, ...settings }) {
     settings.need = { memoryBytes: 0, gpus: 0, resources: {}, ...need };
-    this.tell({ type: "define", client, group, name: "f", settings });
+    this.tell({ type: "define", client, group, name: "f", settings, modules });
   }
 
   run(batch, size, more = {}) {
@@ -337,4 +337,35 @@ test("a lone task's report is not delayed", () => {
   const rig = new Rig();
   rig.start(1);
   expect(rig.done(["a"])).toMatchObject([{ type: "report", delay: "none" }]);
+});
+
+describe("a runner that holds other code", () => {
+  const define = (rig, group, versions) => rig.define({ group, modules: { versions } });
+  const runnerFor = (rig, batch, group) => ofType(rig.runThrough(batch, { group }), "tellRunner").at(-1).runner;
+
+  test("does not get a batch, but keeps the groups that agree with it", () => {
+    const rig = new Rig();
+    define(rig, 2, { a: "1", b: "1" });
+    define(rig, 3, { b: "1", c: "1" });
+    define(rig, 4, { a: "2" });
+    expect([2, 3, 4, 2, 4, 1].map((group, batch) => runnerFor(rig, batch, group))).toEqual([1, 1, 2, 1, 2, 2]);
+  });
+
+  test("is replaced once its groups have finished", () => {
+    const rig = new Rig();
+    define(rig, 2, { a: "1" });
+    define(rig, 3, { a: "2" });
+    runnerFor(rig, 1, 2);
+    rig.tell({ type: "forget", client: 1, group: 2 });
+    expect(rig.run(2, 1, { group: 3 })).toMatchObject([KILL, { type: "startRunner", runner: 2 }]);
+  });
+
+  test.each([false, true])("and says so itself is killed, and no task is blamed (stalled: %s)", (isStalled) => {
+    const rig = new Rig();
+    rig.run(1, 3);
+    rig.tell({ type: "ready", runner: 1 });
+    if (isStalled) rig.stall([]);
+    expect(rig.tell({ type: "outdated", runner: 1 })).toEqual([KILL]);
+    expect(reportsIn(rig.ended())).toEqual([{ type: "report", batch: 1, from: 0, outcomes: [], returnFrom: 0 }]);
+  });
 });
