@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import type { Eta } from "eta";
 import { BatchpoolError, invalidOption, messageOf } from "../common/errors.js";
 import { packagePath } from "../common/package.js";
-import { quoteShell, VARIABLE } from "../common/shell.js";
+import { POSIX_SHELL, quoteShell, VARIABLE } from "../common/shell.js";
 import type { GrantedResources } from "./description.js";
 import { checkOneLine, headerDirectives } from "./header.js";
 import type { EpilogueOptions, ScriptOptions } from "./options/interfaces.js";
@@ -42,7 +42,6 @@ export interface JobScript {
 }
 
 const DEFAULT_SHEBANG = "#!/usr/bin/env bash";
-const POSIX_SHELL = /^#!.*[/ ](bash|sh|dash|ash|ksh|zsh)(?:\s|$)/;
 
 /** The script of a job that runs one command: a worker, or a master. */
 export function renderJob(system: BatchSystem, request: JobRequest, options: JobScriptOptions): JobScript {

@@ -2,6 +2,9 @@ const NEEDS_NO_QUOTES = /^[\w@%+:,./-][\w@%+=:,./-]*$/;
 /** At the start of a command, the shell would take `NAME=value` or `NAME+=value` for an assignment. */
 const ASSIGNMENT = /^\w+\+?=/;
 
+/** Matches the shebang of a POSIX shell, and captures the name of the shell. */
+export const POSIX_SHELL = /^#!.*[/ ](bash|sh|dash|ash|ksh|zsh)(?:\s|$)/;
+
 /** `$NAME`, `${NAME}` or `${NAME:-/a/path}`. The default may hold only what is safe between double quotes. */
 export const VARIABLE = /(\$[a-z_]\w*|\$\{[a-z_]\w*(?::-(?:[\p{L}\p{N}_ @%+=:,./-]|\$[a-z_])*)?\})/iu;
 

@@ -10,6 +10,10 @@ import { optionName } from "./sbatch-options.js";
 export const MAX_SCRIPT_BYTES = 4 * MiB;
 export const MAX_COMPONENTS = 128;
 
+/** What decoding puts in the place of bytes that are not UTF-8. */
+export const REPLACEMENT_CHARACTER = "\uFFFD";
+const NOT_UTF8 = "It holds a character that is not UTF-8, as a file saved as Latin-1 does. Save it as UTF-8.";
+
 export interface ScriptWarning {
   /** From 1. */
   line: number;
@@ -58,6 +62,10 @@ const SEPARATOR = /^\s*(?:hetjob|packjob)(?=\s|$)/i;
 export function scriptError(line: number, problem: string, path?: string): BatchpoolError {
   const details = path === undefined ? { line, problem } : { line, problem, path };
   return new BatchpoolError("INVALID_SCRIPT", `${path ?? "Job script"}, line ${line}: ${problem}`, { details });
+}
+
+export function notUtf8(line: number, path: string): BatchpoolError {
+  return scriptError(line, NOT_UTF8, path);
 }
 
 export function scriptTooLarge(bytes: number): BatchpoolError {
@@ -176,6 +184,7 @@ function wordsOf(line: ScriptLine, from: number, warn: Warn): PlacedWord[] {
     const text = plainDashes(word, placed.at(-1)?.text ?? "", report);
     placed.push({ text, start: offset + word.start, end: offset + word.end, line });
   }
+  if (placed.some(({ text }) => text.includes(REPLACEMENT_CHARACTER))) warn(NOT_UTF8);
   for (const found of pasted) {
     warn(`sbatch misreads ${found}, as pasted from a word processor or web page. Retype it.`, { isFatal: true });
   }

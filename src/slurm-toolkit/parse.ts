@@ -1,7 +1,14 @@
 import { show } from "../common/errors.js";
 import { readOptions, type GivenOption } from "./sbatch-options.js";
 import { type ForeignOption, foreignOptions } from "./foreign.js";
-import { readHeader, scriptError, type HeaderComponent, type ScriptHeader, type ScriptWarning } from "./header.js";
+import {
+  readHeader,
+  REPLACEMENT_CHARACTER,
+  scriptError,
+  type HeaderComponent,
+  type ScriptHeader,
+  type ScriptWarning,
+} from "./header.js";
 import { isMailType, readMailTypes, hintIfRefused, toRequest } from "./request.js";
 import type { OptionValue, OptionValues, ScriptRequest } from "./request.js";
 
@@ -104,7 +111,8 @@ function addMailTypes(values: OptionValues, text: string, line: number, warnings
 
 /** A sentence to add to an error, if the word has a character that pasting leaves behind. */
 function pastingHint(word = ""): string {
-  if (word.includes("\uFFFD")) return " It holds a character that is not UTF-8, such as a pasted dash or quote.";
+  if (word.includes(REPLACEMENT_CHARACTER))
+    return " It holds a character that is not UTF-8, such as a pasted dash or quote.";
   const odd = /[\u00AD\u2010-\u201F\u2212]/.exec(word)?.[0];
   return odd ? ` It holds a typographic dash or quote (${odd}), as pasted from a word processor. Retype it.` : "";
 }

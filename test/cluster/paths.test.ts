@@ -48,6 +48,7 @@ test("~ is the home directory in the paths of files that are read", async () => 
   writeFileSync(join(home, "job.sh"), "#!/bin/bash\n#SBATCH -A lab\n");
   writeFileSync(join(home, "jobqueue.yaml"), "jobqueue: { slurm: { account: lab } }");
   expect(SLURMCluster.fromConfig("~/jobqueue.yaml").jobScript()).toContain("--account=lab");
+  expect(SLURMCluster.fromScript("~/job.sh").jobScript()).toContain("--account=lab");
   expect((await readJobScript("~")).path).toBe(join(home, "job.sh"));
 });
 

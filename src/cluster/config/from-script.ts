@@ -4,15 +4,18 @@ import { overlayOptions } from "../../batch/options/row.js";
 import { COMMON_OPTIONS } from "../../batch/options/table.js";
 import { excludedBy, optionName } from "../../slurm-toolkit/sbatch-options.js";
 import { withoutGpus } from "../../slurm-toolkit/gres.js";
+import { notUtf8, REPLACEMENT_CHARACTER, type PlacedWord } from "../../slurm-toolkit/header.js";
 import { readScript } from "../../slurm-toolkit/parse.js";
 import { toOptions, toRequest, type ScriptRequest } from "../../slurm-toolkit/request.js";
 import { inFile, unreadable } from "../../slurm-toolkit/script-file.js";
-import { readBody } from "../../slurm-toolkit/set-up.js";
 import { quoteWord } from "../../slurm-toolkit/words.js";
 import { invalidOption } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
-import { definedOptions } from "../../common/options.js";
+import { definedOptions, parseOptions } from "../../common/options.js";
+import { userPath } from "../../common/paths.js";
+import { POSIX_SHELL } from "../../common/shell.js";
 import type { BatchClusterOptions } from "../../batch/options/interfaces.js";
+import { prologueFromScript } from "./script-prologue.js";
 
 /** sbatch options that are about the script's own work, or that lay out tasks: our jobs have one worker on each node. */
 const NOT_FOR_WORKERS =
@@ -31,14 +34,27 @@ const SBATCH_OPTIONS_DISPLACED: Partial<Record<keyof BatchClusterOptions, RegExp
 /** Matches a log's name that has the job's id in it. Under any other name, all workers would share one log. */
 const HAS_JOB_ID = /%\d*j/i;
 
-export function optionsFromScript(path: string, overrides: BatchClusterOptions): BatchClusterOptions {
-  const { request, shebang, setUp, doubtful } = readUsersScript(path);
-  if (doubtful.length > 0 && !overrides.jobScriptPrologue) {
-    notify(
-      `Workers will not run these lines of ${path}. If they must, set \`jobScriptPrologue\`:\n${doubtful.join("\n")}`,
-    );
-  }
+export function optionsFromScript(givenPath: string, overrides: BatchClusterOptions): BatchClusterOptions {
+  const { path } = parseOptions({ path: userPath }, { path: givenPath });
+  const { request, lines, words } = readUsersScript(path);
+  const shebang = lines[0]?.startsWith("#!") ? lines[0] : undefined;
+  const given = definedOptions(overrides);
+  const options = optionsFor(request, given);
+  const damaged = words.find(({ text }) => text.includes(REPLACEMENT_CHARACTER));
+  // A directive that is dropped or overridden does no harm.
+  if (damaged && JSON.stringify(options).includes(REPLACEMENT_CHARACTER)) throw notUtf8(damaged.line.number, path);
 
+  if (given.jobScriptPrologue !== undefined) return { shebang, ...options };
+  if (shebang !== undefined && !POSIX_SHELL.test(shebang)) {
+    notify(
+      `${path} is not for a POSIX shell, so none of its lines is kept as set-up. Give any in \`jobScriptPrologue\`.`,
+    );
+    return { shebang, ...options };
+  }
+  return { shebang, ...options, jobScriptPrologue: prologueFromScript(path, lines.join("\n"), request.chdir) };
+}
+
+function optionsFor(request: ScriptRequest, given: BatchClusterOptions): BatchClusterOptions {
   // What has an option of its own becomes that option, and the rest becomes extra directives.
   const { jobName, account, qos, constraint, partitions, nodes, maxNodes, memoryBytes, timeSeconds, ...rest } = request;
   const { ntasks, ntasksPerNode, cpusPerTask } = request;
@@ -51,46 +67,39 @@ export function optionsFromScript(path: string, overrides: BatchClusterOptions):
     constraint,
     nodes,
     cores: statesCpus ? tasksPerNode * (cpusPerTask ?? 1) : undefined,
-    queue: partitions?.join(),
+    queue: partitions?.join() || undefined,
     memory: memoryBytes ? `${memoryBytes}B` : undefined,
     walltime: timeSeconds ? `${timeSeconds}s` : undefined,
-    shebang,
-    jobScriptPrologue: setUp,
   };
   const extras: ScriptRequest = {
     ...rest,
     // To Slurm a zero means all memory, or no time limit. The cluster's options cannot say that.
     memoryBytes: memoryBytes === 0 ? 0 : undefined,
     timeSeconds: timeSeconds === 0 ? 0 : undefined,
-    gres: overrides.gpus === undefined ? rest.gres : withGpus(rest.gres, overrides.gpus),
+    gres: given.gpus === undefined ? rest.gres : withGpus(rest.gres, given.gpus),
     gpusPerNode: rest.gpusPerNode ?? multiplyGpus(rest.gpusPerTask, tasksPerNode),
     output: HAS_JOB_ID.test(rest.output ?? "") ? rest.output : undefined,
     error: HAS_JOB_ID.test(rest.error ?? "") ? rest.error : undefined,
   };
-  const given = definedOptions(overrides);
-  const jobExtraDirectives = [...directivesOf(extras, given), ...(overrides.jobExtraDirectives ?? [])];
+  const jobExtraDirectives = [...directivesOf(extras, given), ...(given.jobExtraDirectives ?? [])];
   return { ...overlayOptions(COMMON_OPTIONS, options, given), jobExtraDirectives };
 }
 
-/** Reads the script's header and its body, and tells the user of anything in the header that sbatch would misread. */
-function readUsersScript(path: string): { request: ScriptRequest; shebang?: string } & ReturnType<typeof readBody> {
+/** Reads the script, and tells the user of anything in the header that sbatch would misread. */
+function readUsersScript(path: string): { request: ScriptRequest; lines: string[]; words: PlacedWord[] } {
   let text: string;
   try {
     text = readFileSync(path, "utf8");
   } catch (error) {
     throw unreadable(path, error);
   }
-  const { components, lines, bodyIndex, warnings } = inFile(path, () => readScript(text));
+  const { components, lines, warnings } = inFile(path, () => readScript(text));
   if (components.length > 1) {
     throw invalidOption("path", path, "It is a heterogeneous job. Keep one component, and use `addPool` for others.");
   }
   for (const { line, message } of warnings) notify(`${path}, line ${line}: ${message}`);
-  const texts = lines.map((line) => line.text);
-  return {
-    request: toRequest(components[0]!.values),
-    shebang: texts[0]?.startsWith("#!") ? texts[0] : undefined,
-    ...readBody(texts.slice(bodyIndex).join("\n")),
-  };
+  const { values, words } = components[0]!;
+  return { request: toRequest(values), lines: lines.map((line) => line.text), words };
 }
 
 /** Multiplies each count in a value such as `2` or `a100:1,v100:1`. */

@@ -2,9 +2,15 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { SLURMCluster } from "batchpool";
 import { parseJobScript } from "batchpool/slurm";
-import { expect, test } from "vitest";
-import { readBody } from "../../../src/slurm-toolkit/set-up.js";
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { scratchDirectory } from "../../support/scratch.js";
+
+let notices;
+beforeEach(() => {
+  notices = [];
+  vi.spyOn(process.stderr, "write").mockImplementation((text) => notices.push(text));
+});
+afterEach(() => void vi.restoreAllMocks());
 
 function scriptFrom(text, overrides) {
   const path = join(scratchDirectory(), "job.sh");
@@ -35,42 +41,55 @@ test("overrides win, also over the directives that they contradict", () => {
   expect([request.memoryPerCpuBytes, request.gpusPerNode]).toEqual([undefined, undefined]);
 });
 
-test("set-up statements are kept whole", () => {
-  const setUp = [
-    "set -eu",
-    'eval "$(conda shell.bash hook)"',
-    "module load a \\\n  b # it's needed",
-    'if [ -f x ]; then\n  source x\nelse\n  echo "no; x"\nfi',
-    "for m in a b; do module load $m; done",
-    "tidy() {\n  rm -r $TMP\n}",
-    "DAY=$(date +%F | cut -c 1-3)",
-    "cd /data || exit 1",
-    "conda activate fit",
-  ];
-  const work = "N=1 python - <<END\nexport = 1\nEND\nconda deactivate\necho done";
-  const body = `echo start\ncp a b\n# note\n${setUp.join("\n")} && ${work}`;
-  expect(readBody(body)).toEqual({ setUp, doubtful: ["cp a b"] });
-});
-
 test("other generic resources survive a change of GPUs", () => {
   const script = scriptFrom("#!/bin/bash\n#SBATCH --gres=gpu:1,lscratch:10\n./fit\n", { gpus: 2 });
   expect(parseJobScript(script).request.gres).toBe("gpu:2,lscratch:10");
 });
 
-test("set-up that needs the script's arguments or its array index is left out, with what follows from it", () => {
-  const setUp = [
-    "set -u",
-    "N=${1:-4}",
-    "IP=$(hostname -I | awk '{print $1}')",
-    "use() { module load $1; }",
-    "PATH=$IP:$PATH",
-  ];
-  const doubtful = [
-    'SAMPLE=$(sed -n "${SLURM_ARRAY_TASK_ID}p" list)',
-    "cd runs/$SAMPLE",
-    "ROW=$((SLURM_ARRAY_TASK_ID + 1))",
-    `export NOTE="it's $ROW, isn't it"`,
-    'export PATH="$2/bin:$PATH"',
-  ];
-  expect(readBody([...doubtful, ...setUp, "./fit"].join("\n"))).toEqual({ setUp, doubtful });
+test("it says what it kept and what it left out, unless the prologue is given", () => {
+  const body =
+    "module load a\nexport API_TOKEN=s3cret\ncp a b\n./prepare\ncd $1\nexport N=1\napptainer exec i.sif fit\nconda deactivate";
+  scriptFrom(`#!/bin/bash\n${body}\n`, { jobScriptPrologue: [] });
+  expect(notices).toEqual([]);
+  scriptFrom(`#!/bin/bash\n${body}\n`);
+  expect(notices.join().replaceAll(/\S+job\.sh/g, "job.sh"))
+    .toBe(`batchpool: Kept from job.sh, as the workers' prologue:
+  2: module load a
+  3: export API_TOKEN=...
+  7: export N=1
+Left out:
+  4: cp a b  (it changes files, which each worker would do again)
+  5: ./prepare  (it may be the script's work)
+  6: cd $1  (it uses $1, which a worker's job does not have)
+  8: apptainer exec i.sif fit  (it may be the script's work)
+  9: conda deactivate  (it comes after the work)
+Cannot tell whether line 5 is the work. It is taken for a step before it, so later set-up is kept.
+The script works in a container, and workers do not. To start them in it, set \`workerCommand\`.
+To choose the lines yourself, set \`jobScriptPrologue\`.
+`);
+});
+
+test("set-up runs in the directory of --chdir", () => {
+  expect(scriptFrom("#!/bin/bash\n#SBATCH -D /data\nsource env/bin/activate\n./fit\n")).toContain(
+    "\ncd /data\nsource env/bin/activate\n",
+  );
+});
+
+test("a script in another language gives only its directives", () => {
+  const script = scriptFrom("#!/usr/bin/python3\n#SBATCH -A lab\nn=5\nfit(n)\n", { shebang: "#!/bin/bash" });
+  expect([script.includes("--account=lab"), script.includes("n=5")]).toEqual([true, false]);
+  expect(notices).toEqual([expect.stringContaining("not for a POSIX shell")]);
+});
+
+const inLatin1 = (lines) => Buffer.from(`#!/bin/bash\n${lines}\nsrun fit\n`, "latin1");
+
+test.each(["export DATA=/data/José", "#SBATCH -A José"])("%s in Latin-1 is refused", (line) => {
+  const error = { code: "INVALID_SCRIPT", line: 2, message: expect.stringContaining("Save it as UTF-8") };
+  expect(() => scriptFrom(inLatin1(line))).toThrow(expect.objectContaining(error));
+});
+
+test("Latin-1 does no harm in comments, or in what is not used", () => {
+  const script = scriptFrom(inLatin1("#SBATCH -J José\n# José\nexport A=1 # José\necho José"), { jobName: "fit" });
+  expect(script).toContain("\nexport A=1 # Jos?\n");
+  expect(script).not.toContain("\uFFFD");
 });
