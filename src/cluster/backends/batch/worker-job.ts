@@ -35,9 +35,8 @@ export function describeWorkerJob(site: BatchSite, host: BackendHost, name: stri
     transferFiles: transfer?.files,
   };
   const granted = grantedResources(description, request);
-  // A launcher such as pbsdsh, or a container, may start the worker without the script's environment.
-  const isStartedIndirectly = settings.launcher !== undefined || settings.workerCommand !== undefined;
-  const variableFlag = isStartedIndirectly ? "--job-variable" : undefined;
+  // A launcher such as pbsdsh starts the worker without the script's environment.
+  const variableFlag = settings.launcher ? "--job-variable" : undefined;
   const render = (walltime: number | undefined): JobScript => {
     const command = workerCommand(name, transfer?.connectionFile ?? host.connectionFile, { ...settings, walltime });
     return renderJob(system, request, { ...settings, cwd, granted, command, variableFlag });
