@@ -1,6 +1,7 @@
 import type { SystemDescription } from "../../description.js";
 import type { BatchSystem, SystemSettings } from "../../system.js";
 import { SLURM } from "../slurm/description.js";
+import { checkAdapter } from "./check.js";
 
 /**
  * A system whose adapter a site has written. Such an adapter often wraps Slurm, so it gets those of Slurm's facts
@@ -9,7 +10,7 @@ import { SLURM } from "../slurm/description.js";
 export function describeCustomSystem(createAdapter: (settings: SystemSettings) => BatchSystem): SystemDescription {
   return {
     title: "This batch system",
-    createAdapter: (settings) => createAdapter(settings),
+    createAdapter: (settings) => checkAdapter(createAdapter(settings)),
     gpuRequest: SLURM.gpuRequest,
     isOnlyForWorkers: (setting) => SLURM.isOnlyForWorkers(setting) || /^request_/i.test(setting.option),
     overlayRequest: SLURM.overlayRequest,
