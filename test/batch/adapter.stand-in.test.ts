@@ -15,11 +15,12 @@ const common = { outage, refused: { request: { queue: "nope" } }, stuck: { cores
 const pbs = { ...common, hold: "-h", refusal: "Unknown queue" };
 
 describe.each([
-  ["pbs", { ...pbs, endsBySecond: true, stuckReason: "ncpus (R: 99 A: 64 T: 64)" }],
+  // The contract asks how jobs ended, which PBS knows only with a history.
+  ["pbs", { ...pbs, switches: ["history"], endsBySecond: true, stuckReason: "ncpus (R: 99 A: 64 T: 64)" }],
   ["torque", { ...pbs, endsBySecond: true, stuck: undefined }],
   ["moab", { ...pbs, stuckReason: "checkjob" }],
   ["lsf", { ...common, hold: "-H", refusal: "No such queue", stuckReason: "no suitable hosts" }],
 ])("%s", (name, site) => {
-  useStandIn(name);
+  useStandIn(name, site.switches);
   testAdapter(name, site);
 });
