@@ -2,12 +2,13 @@ import { readFileSync } from "node:fs";
 import { stripVTControlCharacters } from "node:util";
 import { BatchpoolError, invalidOption, messageOf } from "../common/errors.js";
 import {
-  commandFailed,
+  beforeEnvironment,
   runBatchCommand,
   withOutput,
   type BatchCommandOptions,
   type BatchCommandResult,
 } from "../host/batch-command.js";
+import { readAnswer, type AnswerReader, type Question } from "./answer.js";
 import type { SystemPrograms } from "./description.js";
 import { readDirectives } from "./header.js";
 import type {
@@ -28,11 +29,7 @@ import type {
 /** Keeps a list of ids within the kernel's limit on one argument. */
 const IDS_PER_COMMAND = 5000;
 
-export interface BatchCommand extends Omit<BatchCommandOptions, "timeoutMs"> {
-  words: readonly string[];
-  /** Matches the lines of error output that are no failure, such as one about a job that has already gone. */
-  harmless?: RegExp;
-}
+export type BatchCommand = Question & Omit<BatchCommandOptions, "timeoutMs">;
 
 export interface SavedSubmission extends JobSubmission {
   text: string;
@@ -94,9 +91,8 @@ export abstract class CommandLineSystem implements BatchSystem {
       return fail("refused", messageOf(error));
     }
 
-    const reply = await this.#run({ cwd, ...command });
-    const { exitCode, stdout, stderr } = reply;
-    const printed = printedIds(stdout, this.replies.accepted);
+    const reply = await this.run({ cwd, ...command });
+    const printed = printedIds(reply.stdout, this.replies.accepted);
     if (!reply.failure && printed.length === 1) {
       const id = printed[0]!;
       this.noteAccepted?.(id, reply);
@@ -105,18 +101,19 @@ export abstract class CommandLineSystem implements BatchSystem {
     }
 
     const why = reply.failure ?? withOutput(`${command.words[0]} queued no job`, reply);
+    const details = { exitCode: reply.exitCode, stdout: beforeEnvironment(reply.stdout), stderr: reply.stderr };
     const status = this.#classify(reply);
     if (status === "limited" && (arraySize ?? 1) === 1 && !this.replies.busy?.test(why)) {
-      return { ...fail(status, why, { exitCode, stdout, stderr }), isQueueEmpty: await this.#isQueueEmpty() };
+      return { ...fail(status, why, details), isQueueEmpty: await this.#isQueueEmpty() };
     }
     const isClearRefusal = reply.failure !== undefined && printed.length === 0;
-    if (status !== "refused" || isClearRefusal) return fail(status, why, { exitCode, stdout, stderr });
+    if (status !== "refused" || isClearRefusal) return fail(status, why, details);
 
     // The exit status and the output disagree, as when a site's wrapper garbles the reply. The queue knows better.
     const found = await this.query({ tagPrefixes: [tag] }).catch(() => undefined);
     const jobs = found?.filter((job) => job.tag === tag).sort((a, b) => (a.arrayIndex ?? 0) - (b.arrayIndex ?? 0));
     if (jobs?.length) return { status: "accepted", ids: jobs.map(({ id }) => id) };
-    return fail(jobs ? "refused" : "uncertain", why, { exitCode, stdout, stderr });
+    return fail(jobs ? "refused" : "uncertain", why, details);
   }
 
   toJSON(): SystemSpec {
@@ -149,34 +146,23 @@ export abstract class CommandLineSystem implements BatchSystem {
     return this.settings.cancelCommand ?? [this.programs.cancel];
   }
 
-  #run({ words, cwd, input, env = this.cleanEnvironment() }: BatchCommand): Promise<BatchCommandResult> {
+  protected run({ words, cwd, input, env = this.cleanEnvironment() }: BatchCommand): Promise<BatchCommandResult> {
     return runBatchCommand(words, { cwd, input, env, timeoutMs: this.settings.commandTimeoutMs });
   }
 
   /** Runs a command and reads its output. Rejects if it failed, or if `read` throws or gives nothing. */
-  protected async ask<T>(command: BatchCommand, read: (stdout: string) => T | undefined): Promise<T> {
-    const result = await this.#run(command);
-    if (result.failure && !isHarmless(result, command.harmless)) throw commandFailed(command.words, result);
-    let answer: T | undefined;
-    try {
-      answer = read(result.stdout);
-    } catch (cause) {
-      throw Object.assign(commandFailed(command.words, result), { cause });
-    }
-    if (answer === undefined) throw commandFailed(command.words, result);
-    return answer;
+  protected async ask<T>(command: BatchCommand, read: AnswerReader<T>): Promise<T> {
+    return readAnswer(command, await this.run(command), read);
   }
 
   /** Runs one command for all of the ids, or several if there are very many. Runs none if there are none. */
   protected async askAbout<T>(
     ids: readonly string[],
     command: (ids: string[]) => BatchCommand,
-    read: (stdout: string) => T[] | undefined = () => [],
+    read: AnswerReader<T[]> = () => [],
   ): Promise<T[]> {
     const answers: T[][] = [];
-    for (let start = 0; start < ids.length; start += IDS_PER_COMMAND) {
-      answers.push(await this.ask(command(ids.slice(start, start + IDS_PER_COMMAND)), read));
-    }
+    for (const chunk of inChunks(ids)) answers.push(await this.ask(command(chunk), read));
     return answers.flat();
   }
 
@@ -196,6 +182,11 @@ export abstract class CommandLineSystem implements BatchSystem {
   }
 }
 
+/** Cuts a list of ids into lists that each fit one command. */
+export function inChunks(ids: readonly string[], size = IDS_PER_COMMAND): string[][] {
+  return Array.from({ length: Math.ceil(ids.length / size) }, (_, at) => ids.slice(at * size, (at + 1) * size));
+}
+
 /** A test for the jobs that a selection means. */
 export function isSelected({ ids = [], tagPrefixes = [], everyJob }: JobSelection): (job: JobStatus) => boolean {
   if (everyJob) return () => true;
@@ -213,11 +204,4 @@ function printedIds(stdout: string, patterns: readonly RegExp[]): string[] {
   const lines = stripVTControlCharacters(stdout).split("\n");
   const candidates = patterns.map((pattern) => lines.flatMap((line) => pattern.exec(line.trim())?.[1] ?? []));
   return [...new Set(candidates.find((ids) => ids.length > 0))];
-}
-
-/** Whether a command that failed complained only of what `harmless` matches. */
-function isHarmless({ exitCode, timedOut, stdout, stderr }: BatchCommandResult, harmless: RegExp | undefined): boolean {
-  const complaints = (stderr.trim() || stdout).split("\n").filter((line) => line.trim());
-  const hasAnswered = exitCode !== undefined && !timedOut && complaints.length > 0;
-  return hasAnswered && complaints.every((line) => harmless?.test(line));
 }

@@ -1,5 +1,6 @@
 // A new job inherits the environment of whoever submits it. If the submitter is in a job itself, the variables that
 // describe that job must not reach the new one.
+import type { DirectiveSetting } from "./system.js";
 
 /** The variables that a batch system sets in its jobs. */
 export interface JobVariables {
@@ -31,4 +32,16 @@ export function isGpuDeviceVariable(name: string): boolean {
 
 export function withoutVariables(env: NodeJS.ProcessEnv, isDropped: (name: string) => boolean): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(env).filter(([name]) => !isDropped(name)));
+}
+
+/**
+ * The shell line that puts the submitter's search path, of which the job has a `copy`, before the job's own. PBS and
+ * Grid Engine start a job in a login shell, whose profile may reset `PATH` although `-V` passed it on. There is no such
+ * line if the header has no `-V`, or sets the variable with `-v`.
+ */
+export function restoreSearchPath(header: readonly DirectiveSetting[], name: string, copy: string): string[] {
+  const inherits = header.some(({ option }) => option === "V");
+  const isSet = header.some(({ option, value }) => option === "v" && new RegExp(`\\b${name}=`).test(value ?? ""));
+  if (!inherits || isSet) return [];
+  return [`case \${${copy}-} in "" | "\${${name}-}") ;; *) export ${name}="$${copy}\${${name}:+:$${name}}" ;; esac`];
 }

@@ -9,6 +9,8 @@ const DEFAULT_TIMEOUT_MS = 60_000;
 const MAX_OUTPUT_BYTES = 400 * MiB;
 const MAX_QUOTED_CHARACTERS = 4000;
 const RUN_ON_A_SUBMIT_HOST = "Run this on a host that can submit jobs, with the batch system's commands on PATH";
+/** What a batch system calls a job's environment, or else what may be a variable: `NAME=` or `"NAME":`. */
+const HEADING_OR_VARIABLE = /\b(?:(Variable_List|env_list|Environment"? ?[=:]|EnvVariables)|(\w+)(?:=|":))/g;
 
 export interface BatchCommandOptions {
   timeoutMs?: number;
@@ -79,7 +81,8 @@ export async function commandOutput(words: readonly string[], options?: BatchCom
 
 export function commandFailed(words: readonly string[], result: BatchCommandResult): BatchpoolError {
   const { failure = withOutput(`${words[0]} gave a reply that cannot be read`, result), ...rest } = result;
-  return new BatchpoolError("COMMAND_FAILED", failure, { details: { command: words, ...rest } });
+  const details = { command: words, ...rest, stdout: beforeEnvironment(result.stdout) };
+  return new BatchpoolError("COMMAND_FAILED", failure, { details });
 }
 
 /** Ends a sentence with what a command printed. Long output keeps its end, since banners come first. */
@@ -87,8 +90,23 @@ export function withOutput(
   sentence: string,
   { stdout, stderr }: Pick<BatchCommandResult, "stdout" | "stderr">,
 ): string {
-  const output = [stdout, stderr].map((text) => text.trim().slice(-MAX_QUOTED_CHARACTERS)).filter(Boolean);
+  const output = [beforeEnvironment(stdout), stderr]
+    .map((text) => text.trim().slice(-MAX_QUOTED_CHARACTERS))
+    .filter(Boolean);
   return output.length > 0 ? `${sentence}:\n${output.join("\n")}` : `${sentence}.`;
+}
+
+/**
+ * The part of a command's output that may be quoted. Descriptions of jobs list the user's environment, with any secrets
+ * in it. Its values can span lines, so nothing tells where such a list ends, and all from its start is left out.
+ */
+export function beforeEnvironment(stdout: string): string {
+  for (const { 1: heading, 2: name = "", index } of stdout.matchAll(HEADING_OR_VARIABLE)) {
+    if (heading === undefined && !Object.hasOwn(process.env, name)) continue;
+    const lineStart = stdout.lastIndexOf("\n", index) + 1;
+    return `${stdout.slice(0, lineStart)}[The rest is left out, because it shows environment variables.]`;
+  }
+  return stdout;
 }
 
 /** The name by which the batch system knows this user. */

@@ -40,6 +40,11 @@ test("--config settles the system, and --system and other flags override it", ()
   expect(script("--system", "torque", "--queue", "short")).toContain("#PBS -q short\n#PBS -l nodes=1:ppn=2\n");
 });
 
+test("a worker is not told a walltime that the resourceSpec has replaced", () => {
+  expect(new PBSCluster({ walltime: "5m", resourceSpec: "walltime=180" }).jobScript()).not.toContain("--walltime");
+  expect(new SGECluster({ walltime: "5m", gpus: 1, resourceSpec: "gpu=1" }).jobScript()).toContain("--walltime 300s");
+});
+
 test("what is ambiguous or would break the job is refused", () => {
   expect(() => new LSFCluster({ walltime: "01:30" })).toThrow(refusal("walltime"));
   expect(() => new SLURMCluster({ disk: "1GB" })).toThrow(refusal("disk"));

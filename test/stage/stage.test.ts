@@ -17,6 +17,14 @@ test("a job that reaches its walltime fails, even if its command takes the signa
   expect(jobs[0]).toMatchObject({ status: "failed", state: "TIMEOUT", exitCode: 143, signal: 15 });
 });
 
+test("a job's script writes no temporary file for its command", async () => {
+  // With the ways of bash 4.4, a here-document is a file. The limit leaves room for none as long as this command.
+  const jobScriptPrologue = ["BASH_COMPAT=44", "ulimit -f 1"];
+  const command = `echo 'it ran'\n# ${"x".repeat(2000)}`;
+  const { jobs } = await runStage("full", [{ name: "a", command }], local({ jobScriptPrologue }));
+  expect(jobs[0]).toMatchObject({ status: "completed", stdout: "it ran\n" });
+});
+
 test("a missing or malformed output is reported on its job, and the others are kept", async () => {
   const outputs = ["good.json", "bad.json", "none.txt", "binary.txt"].map((path) => ({ path }));
   const command = String.raw`printf '\xef\xbb\xbf[1]\r\n' > good.json; echo '{' > bad.json; printf '\xff' > binary.txt; echo hi`;

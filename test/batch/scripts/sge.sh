@@ -18,6 +18,8 @@ if [ "${1-}" != inner ]; then
   status=$?; exit $((status == 99 || status == 100 ? 1 : status))
 fi
 set --
+case ${SGE_O_PATH-} in "" | "${PATH-}") ;; *) export PATH="$SGE_O_PATH${PATH:+:$PATH}" ;; esac
+case ${BATCHPOOL_JOB_LIBRARY_PATH-} in "" | "${LD_LIBRARY_PATH-}") ;; *) export LD_LIBRARY_PATH="$BATCHPOOL_JOB_LIBRARY_PATH${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" ;; esac
 
 export BATCHPOOL_JOB_ID="$JOB_ID"
 export BATCHPOOL_JOB_START="$(date +%s)"

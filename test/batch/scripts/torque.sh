@@ -10,6 +10,7 @@
 #PBS -V
 
 exec >>/logs/worker-"$PBS_JOBID".log 2>&1 || exit
+case ${PBS_O_PATH-} in "" | "${PATH-}") ;; *) export PATH="$PBS_O_PATH${PATH:+:$PATH}" ;; esac
 
 export BATCHPOOL_JOB_ID="$PBS_JOBID"
 export BATCHPOOL_JOB_START="$(date +%s)"

@@ -1,4 +1,5 @@
 import { chmod } from "node:fs/promises";
+import { isEmptyAnswer, jsonIn } from "../../answer.js";
 import {
   checkIds,
   CommandLineSystem,
@@ -108,8 +109,9 @@ const STATES: Record<number, [string, JobPhase] | undefined> = {
 /** The HoldReasonCodes of a job that the user holds, that was submitted on hold, or whose input is being spooled. */
 const HOLDS_THAT_CLEAR = [1, 15, 16];
 
-function readAds(output: string): JobStatus[] {
-  const ads = output.trim() === "" ? [] : (JSON.parse(output) as JobAd[]);
+function readAds(stdout: string, stderr: string): JobStatus[] | undefined {
+  const ads = isEmptyAnswer(stdout, stderr) ? [] : jsonIn(stdout);
+  if (!Array.isArray(ads) || !ads.every(isJobAd)) return undefined;
   return ads.map((ad) => {
     const [state, phase] = STATES[ad.JobStatus] ?? [String(ad.JobStatus), "unknown"];
     const isStuck = state === "Held" && !HOLDS_THAT_CLEAR.includes(ad.HoldReasonCode ?? 0);
@@ -127,6 +129,10 @@ function readAds(output: string): JobStatus[] {
       outcome: phase === "ended" ? readEnd(state, ad) : undefined,
     };
   });
+}
+
+function isJobAd(ad: Partial<JobAd> | null): ad is JobAd {
+  return [ad?.ClusterId, ad?.ProcId, ad?.JobStatus].every(Number.isInteger);
 }
 
 function readEnd(state: string, { RemoveReason: reason, ExitCode, ExitSignal }: JobAd): JobOutcome {

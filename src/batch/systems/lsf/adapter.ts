@@ -1,3 +1,4 @@
+import { jsonIn } from "../../answer.js";
 import {
   checkIds,
   CommandLineSystem,
@@ -60,7 +61,7 @@ export class LsfAdapter extends CommandLineSystem {
   }
 }
 
-const NO_JOBS = /^No (unfinished )?job found/;
+const NO_JOBS = /^No (unfinished )?job found/m;
 
 const PHASES: [JobPhase, RegExp][] = [
   ["pending", /^(PEND|PSUSP|WAIT|PROV)$/],
@@ -78,10 +79,11 @@ const RESULTS: [JobOutcome["result"], RegExp][] = [
 
 type JobRecord = Record<string, string | undefined>;
 
-function readBjobs(output: string): JobStatus[] | undefined {
-  if (output.trim() === "" || NO_JOBS.test(output)) return [];
-  const reply = JSON.parse(output.slice(output.indexOf("{"))) as { RECORDS?: JobRecord[] };
-  return reply.RECORDS?.map(readJob);
+function readBjobs(stdout: string, stderr: string): JobStatus[] | undefined {
+  const { RECORDS: records, JOBS: count } = (jsonIn(stdout) ?? {}) as { RECORDS?: JobRecord[]; JOBS?: number };
+  if (!records) return count === 0 || NO_JOBS.test(stdout) || NO_JOBS.test(stderr) ? [] : undefined;
+  const isComplete = records.every((record) => JOB_ID.test(record.JOBID ?? "") && record.STAT);
+  return isComplete ? records.map(readJob) : undefined;
 }
 
 function readJob(record: JobRecord): JobStatus {

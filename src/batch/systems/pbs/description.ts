@@ -6,10 +6,11 @@ import { RESOURCE_SPEC_OPTION } from "../../options/table.js";
 import type { DirectiveSetting } from "../../system.js";
 import { PBS_PROGRAMS, PbsAdapter } from "./adapter.js";
 import { MOAB_PROGRAMS, MoabAdapter } from "./moab-adapter.js";
+import { outcomeInLog } from "./outcomes.js";
 import { PBS_FLAG_RULES, PBS_TITLES } from "./syntax.js";
 
 export interface PbsJobOptions {
-  /** PBS: more `-l` requests. A `select=` or `nodes=` replaces the request that `cores`, `memory` and `gpus` make. */
+  /** PBS: more `-l` requests. Each replaces the generated one of its name; `select=` or `nodes=` replaces all but the time. */
   resourceSpec?: string;
 }
 
@@ -54,6 +55,7 @@ export const PBS = {
     resourceSpec: { ...RESOURCE_SPEC_OPTION, masterInherits: withoutSize },
   },
   chooseVariant,
+  systemLogName: (id) => `${id}.OU`,
 
   // NCPUS is the first chunk's `ompthreads`, which is its `ncpus` unless the job says otherwise.
   granted: { cores: "${NCPUS-}" },
@@ -61,6 +63,8 @@ export const PBS = {
   rerunsJobs: true,
   isOnlyForWorkers,
   splitDirective: (directive) => splitFlags(directive, PBS_FLAG_RULES),
+
+  outcomeInLog,
 } satisfies BuiltInSystem;
 
 export const TORQUE = {
@@ -68,6 +72,7 @@ export const TORQUE = {
   title: PBS_TITLES.torque,
   createAdapter: (settings, cleanEnvironment) => new PbsAdapter("torque", settings, cleanEnvironment),
   detectedBy: undefined, // its programs have the same names as those of PBS
+  systemLogName: undefined, // it names that file after the job's name, with the tag
   granted: { cores: "${PBS_NUM_PPN-}" },
 } satisfies BuiltInSystem;
 

@@ -64,8 +64,8 @@ export class MoabAdapter extends CommandLineSystem {
 }
 
 function readShowq(xml: string): JobStatus[] | undefined {
-  if (!xml.includes("<Data")) return undefined;
-  return [...xml.matchAll(/<job\s([^>]*)>/g)].map(([, attributes = ""]) => {
+  if (!xml.includes("</Data>") || /<Error\b/i.test(xml)) return undefined;
+  const jobs = [...xml.matchAll(/<job\s([^>]*)>/g)].map(([, attributes = ""]): JobStatus => {
     const pairs = [...attributes.matchAll(/(\w+)="([^"]*)"/g)].map(([, key = "", value]) => [key, value] as const);
     const { JobID: id = "", JobName, State: state = "", StartTime, CompletionCode = "" } = Object.fromEntries(pairs);
     const phase = PHASES.find(([, pattern]) => pattern.test(state))?.[0] ?? "unknown";
@@ -76,4 +76,5 @@ function readShowq(xml: string): JobStatus[] | undefined {
     const result = state === "Vacated" ? "lost" : "cancelled";
     return { ...job, outcome: hasExited ? outcomeOfExit(state, Number(CompletionCode)) : { result, state } };
   });
+  return jobs.every(({ id, state }) => id && state) ? jobs : undefined;
 }

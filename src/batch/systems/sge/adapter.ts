@@ -8,9 +8,16 @@ import {
 import { userName } from "../../../host/batch-command.js";
 import { valueOf } from "../../header.js";
 import { outcomeOfExit } from "../../outcome.js";
-import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../../system.js";
+import type {
+  JobCancelOptions,
+  JobOutcome,
+  JobPhase,
+  JobRecordOptions,
+  JobSelection,
+  JobStatus,
+} from "../../system.js";
 import { nameWithTag, tagInName } from "../../tags.js";
-import { SGE_SYNTAX } from "./syntax.js";
+import { LIBRARY_PATH_COPY, SGE_SYNTAX } from "./syntax.js";
 
 export const SGE_PROGRAMS = { submit: "qsub", cancel: "qdel" };
 
@@ -31,7 +38,11 @@ export class SgeAdapter extends CommandLineSystem {
   protected submitCommand({ scriptPath, header, tag, arraySize }: SavedSubmission): BatchCommand {
     const array = arraySize ? ["-t", `1-${arraySize}`] : [];
     const name = nameWithTag(valueOf(header, "N"), tag);
-    return { words: [...this.submitWords(), "-terse", "-N", name, ...array, scriptPath] };
+    const env = this.cleanEnvironment();
+    return {
+      words: [...this.submitWords(), "-terse", "-N", name, ...array, scriptPath],
+      env: { ...env, [LIBRARY_PATH_COPY]: env.LD_LIBRARY_PATH },
+    };
   }
 
   protected elementId(id: string, index: number): string {
@@ -52,13 +63,15 @@ export class SgeAdapter extends CommandLineSystem {
     return jobs;
   }
 
-  async outcomes(ids: readonly string[]): Promise<Map<string, JobOutcome>> {
+  async outcomes(ids: readonly string[], { endedAfter }: JobRecordOptions = {}): Promise<Map<string, JobOutcome>> {
     checkIds(ids, JOB_ID);
     // qacct takes one job or a pattern of names, and reads the whole accounting file either way.
     const [first, ...others] = new Set(ids.map((id) => jobNumber({ id })));
     if (first === undefined) return new Map();
     const words = ["qacct", "-o", userName(), "-j", others.length > 0 ? nameWithTag("*", "*") : first];
-    const records = await this.ask({ words, harmless: /not found|no jobs running since|No such file/ }, readQacct);
+    const records = await this.ask({ words, harmless: /not found|no jobs running since|No such file/ }, (output) =>
+      readQacct(output, endedAfter),
+    );
     const wanted = new Set(ids);
     return new Map(records.filter(([id]) => wanted.has(id)));
   }
@@ -75,9 +88,11 @@ function jobNumber({ id }: { id: string }): string {
 }
 
 function readQstatXml(xml: string): JobStatus[] | undefined {
-  if (!xml.includes("<job_info")) return undefined;
+  // The root is called job_info, and so is the element in it that holds the pending jobs.
+  const opened = xml.match(/<job_info\b[^>]*(?<!\/)>/g)?.length;
+  if (!opened || opened !== xml.match(/<\/job_info>/g)?.length) return undefined;
   const [, ...entries] = xml.split("<job_list");
-  return entries.map((entry) => {
+  const jobs = entries.map((entry): JobStatus => {
     const field = (name: string): string | undefined => new RegExp(`<${name}>([^<]*)<`).exec(entry)?.[1];
     const number = field("JB_job_number") ?? "";
     const task = field("tasks");
@@ -90,9 +105,12 @@ function readQstatXml(xml: string): JobStatus[] | undefined {
       state,
       reason: state.includes("h") ? "held" : undefined,
       stuck: state.includes("E") ? "It is in an error state, and stays there until the cause is put right." : undefined,
+      node: field("queue_name")?.split("@")[1],
+      submittedAt: Date.parse(field("JB_submission_time") ?? "") || undefined,
       startedAt: Date.parse(field("JAT_start_time") ?? "") || undefined,
     };
   });
+  return jobs.every(({ id, state }) => /^\d/.test(id) && state) ? jobs : undefined;
 }
 
 /** A state is a set of letters, such as `hqw` or `dr`. */
@@ -109,17 +127,27 @@ function readErrorReasons(output: string): [string, string | undefined][] {
   });
 }
 
-const RESULT_OF_FAILURE: Record<number, JobOutcome["result"] | undefined> = { 24: "lost", 25: "lost", 37: "timeout" };
+/** Grid Engine's descendants differ in their codes for a limit, so those are known by their words. */
+const FAILURES: [JobOutcome["result"], RegExp][] = [
+  ["lost", /^2[45]\b/],
+  ["timeout", /^37\b|enforced h_(rt|cpu)\b/],
+  ["out-of-memory", /enforced h_(vmem|rss)\b/],
+];
 /** The failure "assumedly after job", which means that something killed the job. */
 const KILLED = 100;
 const SIGNAL_BASE = 128;
 const SIGKILL = 9;
 
-function readQacct(output: string): [string, JobOutcome][] {
-  return output.split(/^=+$/m).map((record) => {
+function readQacct(output: string, endedAfter = 0): [string, JobOutcome][] {
+  const records = output
+    .split(/^=+$/m)
+    .filter((record) => /^failed +\d/m.test(record) && /^exit_status +\d/m.test(record));
+  return records.flatMap((record) => {
     const field = (name: string): string => new RegExp(`^${name} +(.*)$`, "m").exec(record)?.[1]?.trim() ?? "";
     const id = /^\d+$/.test(field("taskid")) ? `${field("jobnumber")}.${field("taskid")}` : field("jobnumber");
-    return [id, readEnd(field("failed"), parseInt(field("exit_status")))];
+    if (Date.parse(field("end_time")) <= endedAfter) return [];
+    const outcome = readEnd(field("failed"), parseInt(field("exit_status")));
+    return [[id, { ...outcome, node: field("hostname") || undefined }]];
   });
 }
 
@@ -129,7 +157,7 @@ function readEnd(failed: string, status: number): JobOutcome {
   if (failure === 0) return outcomeOfExit(`exit_status ${status}`, status);
   const wasDeleted = failure === KILLED && status === SIGNAL_BASE + SIGKILL;
   const outcome: JobOutcome = {
-    result: RESULT_OF_FAILURE[failure] ?? (wasDeleted ? "cancelled" : "failed"),
+    result: FAILURES.find(([, pattern]) => pattern.test(failed))?.[0] ?? (wasDeleted ? "cancelled" : "failed"),
     state: `failed ${failed.replaceAll(/\s+/g, " ")}`,
   };
   if (status > SIGNAL_BASE) outcome.signal = status - SIGNAL_BASE;

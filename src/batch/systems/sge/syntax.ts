@@ -1,4 +1,5 @@
 import { invalidOption } from "../../../common/errors.js";
+import { restoreSearchPath } from "../../environment.js";
 import { quoteFlag, readFlags, splitList, type FlagRules } from "../../flags.js";
 import { valueOf } from "../../header.js";
 import { besideLog, openOwnLog, ownLogPath } from "../../own-log.js";
@@ -14,6 +15,8 @@ import type { JobRequest, LogPath, ScriptSyntax } from "../../system.js";
 
 export const SGE_TITLE = "Grid Engine";
 export const SGE_FLAG_RULES: FlagRules = { parts: { l: splitList } };
+/** Univa's and Altair's `-V` passes on every variable but `LD_LIBRARY_PATH`, so that travels under this name too. */
+export const LIBRARY_PATH_COPY = "BATCHPOOL_JOB_LIBRARY_PATH";
 
 /** qsub drops quotes wherever they stand, and starts a comment at `#` even between them. */
 const UNSAFE = /["'#\\]/;
@@ -42,7 +45,8 @@ const DIRECTIVES: DirectiveTable = {
       'Each site has its own name for GPUs. Also give `resourceSpec`, such as "gpu=2".',
     );
   },
-  walltimeSeconds: (seconds) => (seconds > 0 ? `-l h_rt=${formatHoursMinutesSeconds(seconds)}` : []),
+  walltimeSeconds: (seconds, { resourceSpec = "" }) =>
+    seconds > 0 && !/\bh_rt=/.test(resourceSpec) ? `-l h_rt=${formatHoursMinutesSeconds(seconds)}` : [],
   resourceSpec: (spec) => splitList(spec).map((part) => `-l ${quoteFlag("resourceSpec", part, UNSAFE)}`),
   requeue: (requeue) => `-r ${requeue ? "y" : "n"}`,
   log: (log, request) => [
@@ -75,6 +79,8 @@ export const SGE_SYNTAX: ScriptSyntax = {
   preamble: (request, header, shebang) => [
     ...runUnderShebang(shebang),
     ...(canNameLogs(request) ? [] : openOwnLog(request, header, jobId(request))),
+    ...restoreSearchPath(header, "PATH", "SGE_O_PATH"),
+    ...restoreSearchPath(header, "LD_LIBRARY_PATH", LIBRARY_PATH_COPY),
   ],
 };
 

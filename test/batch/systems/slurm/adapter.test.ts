@@ -46,6 +46,15 @@ test("a success with no id is settled by the queue", async () => {
   expect((await site({ sbatch: says("Thank you"), squeue: "exit 1" })()).status).toBe("uncertain");
 });
 
+test.each([
+  [[], "site"],
+  [["--clusters=other"], ""],
+])("with the arguments %j, sbatch's SLURM_CLUSTERS is %j, and it can authenticate", async (submitArgs, clusters) => {
+  vi.stubEnv("SLURM_CLUSTERS", "site").stubEnv("SLURM_SACK_SOCKET", "/run/sack");
+  const { error } = await site({ sbatch: 'echo "[$SLURM_CLUSTERS] $SLURM_SACK_SOCKET" >&2; exit 1' })({ submitArgs });
+  expect(error.message).toContain(`[${clusters}] /run/sack`);
+});
+
 test("a missing command is named", async () => {
   const { status, error } = await site({})({ submitCommand: ["no-such-sbatch"] });
   expect([status, error.message]).toEqual(["refused", expect.stringContaining("no-such-sbatch was not found")]);
