@@ -8,7 +8,7 @@ import { workingDirectory } from "../common/paths.js";
 import { MasterJobs, type MasterJob } from "../master/master-jobs.js";
 import type { MasterOptions } from "../master/options.js";
 import { AllocationBackend } from "./backends/allocation/allocation-backend.js";
-import { countNodes, surroundingAllocation } from "./backends/allocation/environment.js";
+import { countNodes, surroundingAllocation, type Allocation } from "./backends/allocation/environment.js";
 import { Cluster } from "./cluster.js";
 import type { ClusterDefinition } from "./definition.js";
 import { chooseNetwork } from "./network.js";
@@ -60,7 +60,7 @@ export function defineAllocationCluster(
     masterJobs: new MasterJobs(site, directory, settings),
     defaultJobs: nodeCount,
     nodeCount,
-    obstacle: allocation ? undefined : noAllocation(),
+    obstacle: allocation ? refuseFurtherCopy(allocation) : noAllocation(),
   };
 }
 
@@ -81,5 +81,16 @@ function noAllocation(): BatchpoolError {
     "An AllocationCluster needs a Slurm allocation, and this process is in none: SLURM_JOB_ID or " +
       "SLURM_JOB_CPUS_PER_NODE is not set. Run it inside salloc or an sbatch script, or through `submitMaster`. " +
       "To queue jobs instead, use SLURMCluster.",
+  );
+}
+
+/** `srun -n 4 node script.js` starts four drivers, each of which would take all nodes and do all the work. */
+function refuseFurtherCopy({ rank }: Allocation): BatchpoolError | undefined {
+  if (!rank) return undefined;
+  return new BatchpoolError(
+    "INVALID_OPTION",
+    `srun has started several copies of this script, and this is number ${rank + 1} (SLURM_PROCID=${rank}). ` +
+      "Each would do all of the work, so only the first may use an AllocationCluster. " +
+      "Start the script once, without srun: the cluster starts its workers on all nodes itself.",
   );
 }

@@ -155,6 +155,18 @@ describe.each(["#!/bin/bash", "#!/bin/bash -eu", "#!/bin/sh"])("run by %s", (she
     expect(stderr).toMatch(/^no such module\nbatchpool: the prologue failed/);
   });
 
+  test
+    .runIf(shebang.includes("bash"))
+    .each([["conda activate genes"], ["  conda activate genes # the right one"], ['. "$PWD/conda.sh" fail']])(
+    "the message names the prologue's line, and no line of the function or file that failed: %s",
+    (line) => {
+      const write = `echo 'conda() { echo missing >&2; return 1; }; [ $# = 0 ] || conda' > conda.sh`;
+      const jobScriptPrologue = [write, ". ./conda.sh", "PATH=/nowhere", "if true; then", line, "fi"];
+      const { stderr } = run({ jobScriptPrologue, command: ["echo", "command"] });
+      expect(stderr).toBe(`missing\nbatchpool: the prologue failed with status 1 at: ${line.trim()}\n`);
+    },
+  );
+
   const MODULE = "module() { echo no such module >&2; return 4; }";
 
   test.each([

@@ -4,6 +4,8 @@ import { doctor, startDoctor } from "./doctor-support.js";
 test("a laptop is well", async () => {
   const { exitCode, stdout } = await startDoctor(["--system=local", "--cores=1"]);
   expect(stdout).toMatch(/^ok +addon[^]*^ok +network[^]*All is well\.$/m);
+  expect(stdout).toMatch(/ has \d+ CPU cores? with \d+ threads? \(.+\), [\d.]+ ?\w+ of memory and \d+ GPUs?/);
+  expect(stdout).toMatch(/The job was given 1 CPU, [\d.]+ ?\w+ of memory and 0 GPUs\./);
   expect(exitCode).toBe(0);
 });
 

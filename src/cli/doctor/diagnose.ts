@@ -4,10 +4,11 @@ import { dirname } from "node:path";
 import type { ClusterSettings } from "../../cluster/definition.js";
 import type { BatchpoolError } from "../../common/errors.js";
 import { JOIN_PROBLEM_CODES } from "../../protocol/reach.js";
+import type { WorkerResources } from "../../protocol/resources.js";
 import type { JobView } from "../../protocol/views.js";
 import { failed, passed, skipped, type DoctorCheck, type DoctorContext, type Finding } from "./finding.js";
 import { judgeAddresses } from "./network.js";
-import type { NodeReport } from "./node-report.js";
+import { describeHardware, type NodeReport } from "./node-report.js";
 
 /** The trial adds a last line to the prologue, which writes this to the log. */
 export const PROLOGUE_RAN_CODE = "[PROLOGUE_RAN]";
@@ -45,11 +46,16 @@ export interface WorkerlessJob {
 }
 
 /** For a job whose worker ran the task. `directory` is the cluster's own. */
-export function diagnoseSuccess(site: DoctorContext, directory: string, report: NodeReport): Finding[] {
+export function diagnoseSuccess(
+  site: DoctorContext,
+  directory: string,
+  report: NodeReport,
+  given: WorkerResources,
+): Finding[] {
   const { host, node, nodePath, probes } = report;
   return [
     prologuePassed(site.definition.settings),
-    passed("node", `${nodePath} is Node ${node}, and runs a task.`),
+    passed("node", `${nodePath} is Node ${node}, and runs a task.\n${describeHardware(report, given)}`),
     passed("addon", "ZeroMQ loads, and the worker joins."),
     judgeDirectory(site, directory, report),
     judgeAddresses(site, host, probes),

@@ -105,13 +105,14 @@ async function runTask(site: DoctorContext, runtime: ClusterRuntime): Promise<Fi
   } catch (error) {
     return [diagnoseFailedStart(error)];
   }
-  const { jobId, host } = runtime.workers[0]!;
+  const { jobId, host, resources } = runtime.workers[0]!;
   const job = passed("job", `Job ${jobId} brought a worker on ${host} in ${formatDuration(Date.now() - startedAt)}.`);
   const { directory } = runtime.definition;
   const { hosts, port } = readConnectionFile(runtime.connectionFile);
   try {
-    const report = await new Client(runtime, { progress: false }).submit(reportFromNode, directory, hosts, port);
-    return [job, ...diagnoseSuccess(site, directory, report)];
+    const question = { directory, hosts, port, libraryUrl: import.meta.resolve("systeminformation") };
+    const report = await new Client(runtime, { progress: false }).submit(reportFromNode, question);
+    return [job, ...diagnoseSuccess(site, directory, report, resources)];
   } catch (error) {
     const message = `The worker joined, but cannot run a task: ${messageOf(error)}`;
     return [job, failed("node", message, "nodeOptions", "must be flags that the nodes' node accepts.")];

@@ -15,11 +15,12 @@ export BATCHPOOL_JOB_START="$(date +%s)"
 cd /project || exit
 
 batchpool_check() {
-  [ "${#BASH_SOURCE[@]}" -le 2 ] || return 0 # inside a sourced file, whose own status counts
-  echo "batchpool: the prologue failed with status $1 at: $2" >&2
+  [ "${#BASH_SOURCE[@]}" -le 2 ] || [[ $- == *e* ]] || return 0 # inside a sourced file, whose own status counts
+  local line=$(command -p sed -n "${BASH_LINENO[${#BASH_LINENO[@]} - 2]}s/^ *//p" "${BASH_SOURCE[0]}" 2>/dev/null)
+  echo "batchpool: the prologue failed with status $1 at: ${2:-${line:-$BASH_COMMAND}}" >&2
   exit "$1"
 }
-trap 'batchpool_check $? "$BASH_COMMAND"' ERR
+trap 'batchpool_check $?' ERR
 module load node
 trap - ERR
 set +eu

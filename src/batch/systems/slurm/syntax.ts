@@ -10,6 +10,7 @@ import {
 import type { JobRequest, LogPath, ScriptSyntax, DirectiveSetting, ShellWord } from "../../system.js";
 import { excludedBy, optionName, readOptions } from "../../../slurm-toolkit/sbatch-options.js";
 import { quoteWord, splitWords } from "../../../slurm-toolkit/words.js";
+import { foretellLog } from "./log-names.js";
 
 const set = (option: string, value: string | number): string => `--${option}=${quoteWord(String(value), option)}`;
 
@@ -52,7 +53,7 @@ export const SLURM_SYNTAX: ScriptSyntax = {
     if (problem) throw new Error(problem.message);
   },
   excludes: (option) => [...excludedBy(option), ...(GPU_OPTIONS.includes(option) ? ["gres"] : [])],
-  logPath,
+  logPath: foretellLog,
   // An array's last element has the array's own id as SLURM_JOB_ID, and cancelling that would cancel them all.
   jobId: ({ array }) => (array ? "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" : "$SLURM_JOB_ID"),
   arrayOption: "array",
@@ -75,31 +76,6 @@ function logPattern(path: LogPath, { array }: JobRequest): string {
   const pattern = spellLogPath(path, array ? "%A_%a" : "%j", (text) => text.replaceAll("%", "%%"));
   if (!pattern.includes("\\")) return pattern;
   throw invalidOption("logDirectory", spellLogPath(path, "ID"), "Slurm cannot log to a path with a backslash.");
-}
-
-/** Fills in the `%` patterns of the log's name. Gives nothing if one of them cannot be known here. */
-function logPath(header: readonly DirectiveSetting[], id: string): string | undefined {
-  const [jobId = id, index] = id.split("_");
-  const pattern = valueOf(header, "error") ?? valueOf(header, "output") ?? `slurm-${index ? "%A_%a" : "%j"}.out`;
-  const ownId = index ? undefined : id;
-  const known: Record<string, string | undefined> = {
-    "%": "%",
-    A: jobId,
-    a: index,
-    j: ownId,
-    J: ownId,
-    u: process.env.USER,
-    x: valueOf(header, "job-name"),
-  };
-  let isKnown = true;
-  const path = pattern.replaceAll(/%(\d?)(.)/g, (_, width: string, symbol: string) => {
-    const value = known[symbol];
-    isKnown &&= value !== undefined;
-    return value?.padStart("AajJ".includes(symbol) ? Number(width) : 0, "0") ?? "";
-  });
-  if (!isKnown) return undefined;
-  const directory = valueOf(header, "chdir");
-  return directory && !path.startsWith("/") ? `${directory}/${path}` : path;
 }
 
 /** The srun line states every amount, because what srun inherits from its job differs from one Slurm release to the next. */

@@ -3,6 +3,8 @@ export interface Allocation {
   id: string;
   /** The CPUs on each node, in Slurm's order, for each component of the job. An ordinary job has one. */
   cpus: number[][];
+  /** Which of the tasks of an `srun` this process belongs to, from 0. */
+  rank?: number;
 }
 
 export function surroundingAllocation(env: NodeJS.ProcessEnv = process.env): Allocation | undefined {
@@ -12,7 +14,7 @@ export function surroundingAllocation(env: NodeJS.ProcessEnv = process.env): All
   const id = env[`SLURM_JOB_ID${suffixes[0]}`];
   const cpus = suffixes.map((suffix) => readCpuCounts(env[`SLURM_JOB_CPUS_PER_NODE${suffix}`] ?? ""));
   if (!id || cpus.some((counts) => counts.length === 0)) return undefined;
-  return { id, cpus };
+  return { id, cpus, rank: env.SLURM_PROCID ? Number(env.SLURM_PROCID) : undefined };
 }
 
 export function countNodes({ cpus }: Allocation): number {

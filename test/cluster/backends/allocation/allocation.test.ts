@@ -31,6 +31,13 @@ test("what an allocation cannot give is refused", async () => {
   expect(() => new AllocationCluster([])).toThrow("Pass an object");
 });
 
+test("of several copies that srun has started, only the first may use the allocation", async () => {
+  vi.stubEnv("SLURM_JOB_ID", "7").stubEnv("SLURM_JOB_CPUS_PER_NODE", "4").stubEnv("SLURM_PROCID", "0");
+  expect(new AllocationCluster().jobScript()).toContain("srun");
+  vi.stubEnv("SLURM_PROCID", "2");
+  await expect(new Client(new AllocationCluster()).submit(() => 1)).rejects.toThrow(/number 3 [^]*without srun/);
+});
+
 test("its master job has the cluster's size on each node", () => {
   const script = new AllocationCluster({ cores: 8, memory: "4GB" }).masterScript({ script: "main.js", nodes: 4 });
   expect(script.match(/--(nodes|cpus-per-task|mem)=\S+/g)).toEqual(["--nodes=4", "--cpus-per-task=8", "--mem=4G"]);
