@@ -160,8 +160,8 @@ describe.each(["#!/bin/bash", "#!/bin/bash -eu", "#!/bin/sh"])("run by %s", (she
     .each([["conda activate genes"], ["  conda activate genes # the right one"], ['. "$PWD/conda.sh" fail']])(
     "the message names the prologue's line, and no line of the function or file that failed: %s",
     (line) => {
-      const write = `echo 'conda() { echo missing >&2; return 1; }; [ $# = 0 ] || conda' > conda.sh`;
-      const jobScriptPrologue = [write, ". ./conda.sh", "PATH=/nowhere", "if true; then", line, "fi"];
+      const write = `echo 'conda() { echo missing >&2; false; }; [ $# = 0 ] || conda' > conda.sh`;
+      const jobScriptPrologue = [write, ". ./conda.sh", "PATH=/nowhere$(false; :)", "if true; then", line, "fi"];
       const { stderr } = run({ jobScriptPrologue, command: ["echo", "command"] });
       expect(stderr).toBe(`missing\nbatchpool: the prologue failed with status 1 at: ${line.trim()}\n`);
     },

@@ -42,7 +42,7 @@ test.each(Object.keys(SOURCES))(
     mkdirSync(project);
     const run = execa({ cwd: project, preferLocal: true, env: { NO_COLOR: "1" } });
     writeFileSync(join(project, "package.json"), '{ "type": "module" }');
-    await run("npm", ["install", ...QUIET, await SOURCES[name](directory), "@types/node@20"]);
+    await run("npm", ["install", "--allow-git=all", ...QUIET, await SOURCES[name](directory), "@types/node@20"]);
 
     const examples = join(project, "node_modules/batchpool/examples");
     for (const file of readdirSync(examples)) copyFileSync(join(examples, file), join(project, file));

@@ -15,14 +15,17 @@ export BATCHPOOL_JOB_START="$(date +%s)"
 cd /project || exit
 
 batchpool_check() {
-  [ "${#BASH_SOURCE[@]}" -le 2 ] || [[ $- == *e* ]] || return 0 # inside a sourced file, whose own status counts
+  # Inside a subshell, a function or a sourced file, only the final status counts, unless `set -e` is about to end the job.
+  [[ $BASH_SUBSHELL == 0 && (${#BASH_SOURCE[@]} -le 2 || $- == *e*) ]] || return 0
   local line=$(command -p sed -n "${BASH_LINENO[${#BASH_LINENO[@]} - 2]}s/^ *//p" "${BASH_SOURCE[0]}" 2>/dev/null)
   echo "batchpool: the prologue failed with status $1 at: ${2:-${line:-$BASH_COMMAND}}" >&2
   exit "$1"
 }
 trap 'batchpool_check $?' ERR
+set -E
 module load node
 trap - ERR
+set +E
 set +eu
 
 srun --nodes=3 --ntasks=3 --ntasks-per-node=1 --cpus-per-task=4 --export=ALL --kill-on-bad-exit=0 --wait=0 --no-kill work &
