@@ -3,6 +3,7 @@ import type { Node } from "estree";
 import { type Change, changeAt } from "./changes.js";
 import { declarationsOf, type ScriptDeclarations } from "./declarations.js";
 import { exportName, importedBy } from "./import-syntax.js";
+import { originOfExport } from "./known-values.js";
 import { isProjectFile, resolveFile } from "./module-graph.js";
 import { isFunctionNode, namesIn, propertyKeyOf, walk } from "./parser.js";
 import { scriptOfFile } from "./scripts.js";
@@ -28,10 +29,12 @@ export function slotOfExport(file: string, path: string[], seen = new Set<string
   if (script.isEsModule) return name === undefined ? undefined : descend(esExport(script, name, seen), rest);
 
   const { whole, live } = commonJsExportsOf(script);
-  const own = name === undefined ? whole : descend(live.get(name) ?? whole.at(name), rest);
+  if (name === undefined) return whole.exists ? whole : undefined;
+  const own = live.get(name) ?? whole.at(name);
   // An ES module imports the whole of `module.exports` as the default.
-  const isWhole = name === "default" && !live.has(name) && !whole.at(name).exists;
-  const slot = isWhole ? slotOfExport(file, rest) : own;
+  if (name === "default" && !own.exists) return slotOfExport(file, rest);
+  const origin = own.isComparable || own.isReassigned ? undefined : originOfExport(file, name);
+  const slot = (origin && slotOfExport(origin, path, seen)) || descend(own, rest);
   return slot?.exists ? slot : undefined;
 }
 

@@ -150,6 +150,18 @@ export function requiredValue({ path }: ImportPart, file: string | undefined): u
   );
 }
 
+/**
+ * The module of the project from which the CommonJS module in `file` hands on an export. There are many ways to write
+ * that, so it is found by the value.
+ */
+export function originOfExport(file: string, name: string): string | undefined {
+  const module = require.cache[file];
+  const exportOf = ({ exports }: NodeJS.Module): unknown => readVariable(Object(exports) as object, name);
+  const isOrigin = (child: NodeJS.Module): boolean =>
+    isProjectFile(child.filename) && Object.hasOwn(Object(child.exports) as object, name);
+  return module?.children.filter(isOrigin).find((child) => Object.is(exportOf(child), exportOf(module)))?.filename;
+}
+
 export function isExportsOfModule(value: object): boolean {
   return Object.values(require.cache).some((module) => module?.exports === value);
 }

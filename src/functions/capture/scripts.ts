@@ -1,7 +1,10 @@
 // The scripts that the engine has loaded, as the inspector lists them.
+import { readFileSync } from "node:fs";
 import type { Debugger } from "node:inspector";
+import { createRequire } from "node:module";
 import { isAbsolute, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { isFile } from "../file-names.js";
 import { withAllScripts } from "./debugger.js";
 import { post } from "./inspector.js";
 
@@ -25,19 +28,36 @@ export interface Script {
 const LINE_END = /\r\n|[\n\r\u2028\u2029]/;
 
 const scripts = new Map<string, Script>();
-const scriptsByFile = new Map<string, Script | undefined>();
+const scriptsByFile = new Map<string, Script>();
+/** Files that were looked for in vain. Only `require` can load one before the driver awaits. */
+const unloadedFiles = new Set<string>();
 
 export function scriptWithId(id: string): Script | undefined {
   if (!scripts.has(id)) refreshScripts();
   return scripts.get(id);
 }
 
-/** The script of a file that the driver has loaded. Undefined for JSON and for an addon. */
+/** The script of a file. Undefined if the driver has not loaded it, and for JSON and addons. */
 export function scriptOfFile(file: string): Script | undefined {
-  if (!scriptsByFile.has(file) && /\.[cm]?[jt]sx?$/.test(file)) refreshScripts();
-  // A file that has no script is not looked for again.
-  if (!scriptsByFile.has(file)) scriptsByFile.set(file, undefined);
+  if (scriptsByFile.has(file) || !/\.[cm]?[jt]sx?$/.test(file)) return scriptsByFile.get(file);
+  const isRequired = file in createRequire(import.meta.url).cache;
+  if (!isRequired && unloadedFiles.has(file)) return undefined;
+  refreshScripts();
+  if (scriptsByFile.has(file)) return scriptsByFile.get(file);
+  if (isRequired) {
+    scriptsByFile.set(file, droppedScript(file));
+  } else {
+    if (unloadedFiles.size === 0) queueMicrotask(() => unloadedFiles.clear());
+    unloadedFiles.add(file);
+  }
   return scriptsByFile.get(file);
+}
+
+/** The engine drops the script of a CommonJS module that has no function, such as one that holds only constants. */
+function droppedScript(file: string): Script {
+  const url = pathToFileURL(file).href;
+  const text = isFile(file) ? readFileSync(file, "utf8") : "";
+  return { id: url, url, file, baseUrl: url, isModule: false, startLine: 0, startColumn: 0, text };
 }
 
 /** The scripts that had been loaded at the latest `refreshScripts`. */
@@ -69,7 +89,7 @@ export function refreshScripts(wantsText: (script: Script) => boolean = () => fa
   const onScript = (event: Debugger.ScriptParsedEventDataType): void => {
     const script = scripts.get(event.scriptId) ?? scriptFrom(event);
     scripts.set(script.id, script);
-    if (script.file && !scriptsByFile.get(script.file)) scriptsByFile.set(script.file, script);
+    if (script.file && !scriptsByFile.has(script.file)) scriptsByFile.set(script.file, script);
     live.push(script);
   };
   withAllScripts(onScript, () => {
