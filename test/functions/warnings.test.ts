@@ -33,7 +33,8 @@ async function drive(statements) {
       import { defaults, setTolerance, solve } from "./model.js";
       import { run } from "./setup.js";
       const require = createRequire(import.meta.url), sizes = require("./sizes.json");
-      const cluster = new LocalCluster({ cores: 1 }), client = new Client(cluster), futures = [];
+      const cluster = new LocalCluster({ cores: 1 }), client = new Client(cluster, { progress: false });
+      const futures = [];
       const submit = (task) => futures.push(client.submit(task));
       ${statements}
       console.log(JSON.stringify(await Promise.all(futures)));
