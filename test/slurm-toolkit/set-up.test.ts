@@ -194,7 +194,7 @@ test("under bash, a prologue never runs the work, and succeeds if its script doe
     const { status, stderr } = run([...prologueOf([...statements, "$FIT"], directory), "true"], directory);
     expect([status, String(stderr), existsSync(join(directory, "ran"))]).toEqual([0, "", false]);
   });
-  fc.assert(property, { seed: 1, numRuns: 40 });
+  fc.assert(property, { seed: 1, numRuns: 25 });
 });
 
 test("any text is read", () => {

@@ -13,7 +13,7 @@ import {
 import { isKnown, isLargeFile, readSourcedFile, type ShellState } from "./shell-state.js";
 
 /** Functions and sourced files can call each other without end. What lies beyond these limits counts as work. */
-const MAX_DEPTH = 20;
+const MAX_DEPTH = 8;
 const MAX_COMMANDS_FOLLOWED = 50_000;
 
 const MAY_BE_WORK = "it may be the script's work";
