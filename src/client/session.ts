@@ -1,4 +1,5 @@
 import { BatchpoolError } from "../common/errors.js";
+import { workingDirectory } from "../common/paths.js";
 import { loaderFlags } from "../functions/loader.js";
 import type { Channel, ChannelListener } from "../protocol/channel.js";
 import type { ClusterStatus, FromClient, RunnerContext, Settled, ToClient } from "../protocol/messages.js";
@@ -13,7 +14,7 @@ import { StoredValueReader } from "./stored-reader.js";
 
 /** What runners need in order to load modules and run tasks as this process would. */
 export function currentRunnerContext(): RunnerContext {
-  return { cwd: process.cwd(), nodeFlags: loaderFlags(), scriptArgs: process.argv.slice(2) };
+  return { cwd: workingDirectory(), nodeFlags: loaderFlags(), scriptArgs: process.argv.slice(2) };
 }
 
 /** Takes the messages for one group of tasks. */
