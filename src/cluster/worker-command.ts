@@ -16,7 +16,7 @@ export function workerFlags(pool: string, settings: WorkerSettings): string[] {
   const flags = {
     pool,
     cores,
-    memory: memory && `${Math.floor(memory / MiB)}MiB`,
+    memory: memory && exactSize(memory),
     gpus,
     processes,
     "death-timeout": deathTimeout && `${deathTimeout / 1000}s`,
@@ -27,6 +27,11 @@ export function workerFlags(pool: string, settings: WorkerSettings): string[] {
     ...Object.entries(resources).map(([name, count]) => `--resources=${name}=${count}`),
     ...nodeOptions.map((option) => `--node-options=${option}`),
   ];
+}
+
+/** Not rounded, or a task that asks for all of its pool's memory would not fit the pool's workers. */
+function exactSize(bytes: number): string {
+  return bytes % MiB === 0 ? `${bytes / MiB}MiB` : `${bytes}B`;
 }
 
 /** Adds `--local-directory` to a command that no job script runs. Its variables expand where the command starts. */
