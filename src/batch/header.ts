@@ -17,12 +17,15 @@ export function headerDirectives(syntax: ScriptSyntax, request: JobRequest, opti
 
   const replaced = extras.flatMap(({ sets }) => sets);
   const contradicted = replaced.flatMap((option) => syntax.excludes?.(option) ?? []);
-  const dropped = new Set([...skips.flatMap(({ sets }) => sets), ...replaced, ...contradicted]);
-  // Dropping an option such as `l` drops each of its parts too, such as `l mem`.
-  const isDropped = ({ option }: DirectiveSetting): boolean =>
-    dropped.has(option) || dropped.has(option.split(" ")[0]!);
+  const dropped = [...skips.flatMap(({ sets }) => sets), ...replaced, ...contradicted];
+  const isDropped = (setting: DirectiveSetting): boolean => dropped.some((option) => isPartOf(setting, option));
   const generated = syntax.directives(request).filter((directive) => !syntax.parse(directive).some(isDropped));
   return [...generated, ...extras.map(({ directive }) => directive)];
+}
+
+/** Whether a setting is of this option or of one of its parts, as `l mem` is of `l`. */
+export function isPartOf(setting: DirectiveSetting, option: string): boolean {
+  return setting.option === option || setting.option.split(" ")[0] === option;
 }
 
 /** The directives at the top of a script that we rendered. */

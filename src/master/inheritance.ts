@@ -1,7 +1,7 @@
 // What a master job takes from the options of the cluster that submits it: where it is queued and how its script
 // starts, but never the size of the workers' jobs.
 import type { BatchSite } from "../batch/description.js";
-import { withoutPrefix } from "../batch/header.js";
+import { isPartOf, withoutPrefix } from "../batch/header.js";
 import { toJobRequest } from "../batch/options/convert.js";
 import { overlayOptions, type OptionRow } from "../batch/options/row.js";
 import { optionsOfSystem } from "../batch/registry.js";
@@ -15,6 +15,7 @@ export const DEFAULT_MASTER_WALLTIME_SECONDS = 24 * 3600;
 export interface SubmitterSettings {
   jobName?: string;
   jobExtraDirectives?: readonly string[];
+  jobDirectivesSkip?: readonly string[];
   [option: string]: unknown;
 }
 
@@ -27,7 +28,26 @@ export function withInherited(site: BatchSite, cluster: SubmitterSettings, own: 
     if (rule) inherited[name] = rule === true ? value : rule(value as string);
   }
   inherited.jobExtraDirectives = inheritedDirectives(site, cluster.jobExtraDirectives ?? [], own);
-  return overlayOptions(MASTER_OPTIONS, inherited, definedOptions(own)) as MasterSettings;
+  const overlay = (): MasterSettings =>
+    overlayOptions(MASTER_OPTIONS, inherited, definedOptions(own)) as MasterSettings;
+  if (cluster.jobDirectivesSkip) {
+    inherited.jobDirectivesSkip = inheritedSkips(site, cluster.jobDirectivesSkip, overlay(), own);
+  }
+  return overlay();
+}
+
+/** The cluster's skips, less those that would drop a directive for one of the master's `own` settings. */
+function inheritedSkips(site: BatchSite, lines: readonly string[], all: MasterSettings, own: MasterSettings): string[] {
+  const { syntax } = site.system;
+  const request = { jobName: "x", ...toJobRequest(all) };
+  const ownFields = Object.keys(definedOptions(toJobRequest(own)));
+  const withoutOwn = { ...request, ...Object.fromEntries(ownFields.map((field) => [field, undefined])) };
+  const otherDirectives = syntax.directives(withoutOwn);
+  const ownDirectives = syntax.directives(request).filter((directive) => !otherDirectives.includes(directive));
+  const ownSettings = ownDirectives.flatMap((directive) => syntax.parse(directive));
+  const isInherited = (skip: string): boolean =>
+    !syntax.parse(skip).some(({ option }) => ownSettings.some((setting) => isPartOf(setting, option)));
+  return keepParts(site, lines, isInherited);
 }
 
 /** The cluster's extra directives, less those that are only for workers or would replace one of the master's own. */
@@ -46,9 +66,17 @@ function inheritedDirectives(site: BatchSite, lines: readonly string[], own: Mas
   const isLeftOut = (setting: DirectiveSetting): boolean =>
     ownSettings.some(({ option }) => option === setting.option) || (description.isOnlyForWorkers?.(setting) ?? false);
   const isInherited = (directive: string): boolean => !syntax.parse(directive).some(isLeftOut);
+  return keepParts(site, lines, isInherited);
+}
 
+/** The lines that are inherited, and the parts that are of the other lines. */
+function keepParts(
+  { description, system }: BatchSite,
+  lines: readonly string[],
+  isInherited: (directive: string) => boolean,
+): string[] {
   return lines.flatMap((line) => {
-    const directive = withoutPrefix(syntax, line);
+    const directive = withoutPrefix(system.syntax, line);
     if (isInherited(directive)) return [directive];
     return description.splitDirective?.(directive).filter(isInherited) ?? [];
   });

@@ -61,3 +61,17 @@ test("a master job takes a system's own options whole, and refuses another syste
   expect(directivesOf(new HTCondorCluster(), { disk: "2GB" })).toContain("request_disk = 2GB");
   expect(() => directivesOf(new SLURMCluster(), { disk: "2GB" })).toThrow(/`disk`.*Slurm cannot honour this/);
 });
+
+test.each([
+  [SLURMCluster, "--mem", { memory: "4GB" }, /^--mem=4G/],
+  [SLURMCluster, "--time", { walltime: "2h" }, /^--time=/],
+  [PBSCluster, "-l select", { cores: 2 }, /ncpus=2/],
+  [SGECluster, "-pe", { cores: 3 }, /^-pe smp 3/],
+  [LSFCluster, "-M", { memory: "4GB" }, /^-M /],
+  [HTCondorCluster, "request_memory", { memory: "4GB" }, /^request_memory/],
+])("a cluster's skip holds for a master job only if that is not given the setting (%#)", (Cluster, skip, own, line) => {
+  const cluster = new Cluster({ jobDirectivesSkip: [skip] });
+  expect(directivesOf(cluster, own)).toContainEqual(expect.stringMatching(line));
+  expect(directivesOf(cluster)).not.toContainEqual(expect.stringMatching(line));
+  expect(directivesOf(cluster, { ...own, jobDirectivesSkip: [skip] })).not.toContainEqual(expect.stringMatching(line));
+});
