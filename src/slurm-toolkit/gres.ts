@@ -20,6 +20,30 @@ export function readGpus(gres: string): GpuCounts {
   return counts;
 }
 
+/** One entry of sinfo's `GresUsed` for parts of GPUs: its type, how many parts are in use, and where they are. */
+const SHARED_ENTRY = /(?:^|,)(?:shard|mps)(?::(\(null\)|[^:,()]+))?:(\d+[KM]?)(?:\(([^()]*)\))?(?=,|$)/g;
+
+/** The GPUs that jobs are using through shards or MPS, which sinfo does not count among the GPUs in use. */
+export function readSharedGpus(gresUsed: string): GpuCounts {
+  const counts: GpuCounts = new Map();
+  for (const [, name, parts = "", places = ""] of gresUsed.matchAll(SHARED_ENTRY)) {
+    if (parts === "0") continue;
+    const type = name === undefined || name === "(null)" ? null : name;
+    // If sinfo does not say where the parts are, each may be on a GPU of its own.
+    const gpus = countPlaces(places) || Number(parts) || Infinity;
+    counts.set(type, (counts.get(type) ?? 0) + gpus);
+  }
+  return counts;
+}
+
+/** Slurm lists either the GPUs' indexes, as in `IDX:0-1,3`, or each GPU's parts in use, as in `2/4,0/4`. */
+function countPlaces(places: string): number {
+  if (!places.startsWith("IDX:")) return places.split(",").filter((place) => /^[1-9]\d*\//.test(place)).length;
+  let count = 0;
+  for (const [, first, last = first] of places.matchAll(/(\d+)(?:-(\d+))?/g)) count += Number(last) - Number(first) + 1;
+  return count;
+}
+
 /** The entries of a `--gres` list that are not GPUs. */
 export function withoutGpus(gres = ""): string[] {
   return gres.split(",").filter((entry) => entry !== "" && readGpus(entry).size === 0);

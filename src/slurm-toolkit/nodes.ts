@@ -3,7 +3,7 @@ import { invalidOption } from "../common/errors.js";
 import { groupBy } from "../common/group.js";
 import { parseOptions, texts } from "../common/options.js";
 import { MiB } from "../common/units.js";
-import { readGpus } from "./gres.js";
+import { readGpus, readSharedGpus, type GpuCounts } from "./gres.js";
 import { readNodeState, NODE_STATE_NAMES, nodeStateName, type NodeState } from "./node-state.js";
 import { numberIn, partitionOf, querySinfo, rowsByNode, type SinfoRow } from "./sinfo.js";
 
@@ -65,19 +65,16 @@ export function nodesOf(rows: SinfoRow[]): SlurmNode[] {
   const readState = memoized(readNodeState);
   const countCpus = memoized((text) => text.split("/").map(numberIn));
   const countGpus = memoized(readGpus);
+  const countShared = memoized(readSharedGpus);
   return rowsByNode(rows).map((group) => {
     const [row] = group;
     const { state, flags, takesJobs } = readState(row.state);
     // sinfo prints allocated/idle/other/total.
     const [allocated = 0, idle = 0, , total = 0] = countCpus(row.cpus);
     const free = (amount: number): number => (takesJobs ? Math.max(amount, 0) : 0);
-    const inUse = countGpus(row.gresUsed);
     const installed = countGpus(row.gres);
-    // A GPU in use may be listed under a type that the node does not list. It could be any, so it counts against each.
-    let unmatched = 0;
-    for (const [type, count] of inUse) {
-      if (!installed.has(type)) unmatched += count;
-    }
+    const inUse = (type: string | null): number =>
+      countAgainst(type, countGpus(row.gresUsed), installed) + countAgainst(type, countShared(row.gresUsed), installed);
     return {
       cluster: row.cluster,
       hostname: row.hostname,
@@ -91,10 +88,19 @@ export function nodesOf(rows: SinfoRow[]): SlurmNode[] {
       gpus: [...installed].map(([type, total]) => ({
         type,
         total,
-        idle: free(total - (inUse.get(type) ?? unmatched)),
+        idle: free(total - inUse(type)),
       })),
     };
   });
+}
+
+/** A GPU in use may be listed under a type that the node does not list. It could be any, so it counts against each. */
+function countAgainst(type: string | null, inUse: GpuCounts, installed: GpuCounts): number {
+  let unmatched = 0;
+  for (const [usedType, count] of inUse) {
+    if (!installed.has(usedType)) unmatched += count;
+  }
+  return inUse.get(type) ?? unmatched;
 }
 
 function readNodeOptions(

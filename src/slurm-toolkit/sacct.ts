@@ -91,6 +91,12 @@ export function readJobs(output: string, now = Date.now()): JobStats[] {
   return jobs;
 }
 
+/** The figures of a job that has no steps, from the text that sacct would print in each column. */
+export function statsOfColumns(columns: Partial<Record<Column, string>>, now: number): JobStats {
+  const row = COLUMNS.map((column) => columns[column] ?? "");
+  return statsOf(columns.JobID ?? "", row, [], now / 1000);
+}
+
 function statsOf(id: string, job: SacctRow, steps: SacctRow[], nowSeconds: number): JobStats {
   const unknown: Record<string, string> = {};
   const read = <Value>(row: SacctRow, column: Column, parse: (text: string) => Value | undefined): Value | null => {
@@ -181,7 +187,7 @@ function readDate(text: string): number | undefined {
 }
 
 /** Seconds in `[D-][HH:]MM:SS[.mmm]`. */
-function readClock(text: string): number | undefined {
+export function readClock(text: string): number | undefined {
   const match = /^(?:(\d{1,9})-)?(?:(\d{1,9}):)?(\d\d?):(\d\d(?:\.\d+)?)$/.exec(text);
   if (!match) return undefined;
   const [, days = 0, hours = 0, minutes, seconds] = match;

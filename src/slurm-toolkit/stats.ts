@@ -9,6 +9,7 @@ import { slurmEnvironment } from "./commands.js";
 import { readState } from "./job-states.js";
 import { findJobId } from "./job-logs.js";
 import { largerFigure, readJobs, shareUsed, STATS_FORMAT, type JobStats } from "./sacct.js";
+import { readControllerJobs } from "./scontrol.js";
 import { readStatsCache, writeStatsCache } from "./stats-cache.js";
 
 export interface JobStatsOptions {
@@ -50,20 +51,18 @@ export async function jobStats(idOrDirectory: string | number, options: JobStats
   return stats;
 }
 
-/** `isFinal` says that the figures will not change, so that they can be cached. */
-async function askSlurm(
-  id: string,
-  cluster: string | undefined,
-  retries = STUB_RETRIES,
-): Promise<{ stats: JobStats; isFinal: boolean }> {
+interface Answer {
+  stats: JobStats;
+  /** The figures will not change, so they can be cached. */
+  isFinal: boolean;
+}
+
+async function askSlurm(id: string, cluster: string | undefined, retries = STUB_RETRIES): Promise<Answer> {
   const env = slurmEnvironment();
   const scope = ["--noheader", `--jobs=${id}`, ...(cluster ? [`--clusters=${cluster}`] : [])];
   const sacct = ["sacct", ...scope, "--parsable2", "--noconvert", `--format=${STATS_FORMAT}`];
   const result = await runBatchCommand(sacct, { env });
-  if (/accounting storage is disabled/i.test(result.stderr + result.stdout)) {
-    const message = `Slurm accounting is disabled on this cluster, so there is no record of job ${id}.`;
-    throw new BatchpoolError("NO_ACCOUNTING", message);
-  }
+  if (/accounting storage is disabled/i.test(result.stderr + result.stdout)) return askController(id, cluster);
   if (result.failure) throw commandFailed(sacct, result);
 
   const recorded = readJobs(result.stdout);
@@ -94,6 +93,30 @@ async function askSlurm(
   throw new BatchpoolError("NOT_FOUND", `Slurm has no record of job ${id}. It may have been purged, or never existed.`);
 }
 
+/** Without accounting only the controller knows a job, and it forgets one some minutes after its end. */
+async function askController(id: string, cluster: string | undefined): Promise<Answer> {
+  const scontrol = ["scontrol", ...(cluster ? [`--clusters=${cluster}`] : []), "show", "job", id];
+  const result = await runBatchCommand(scontrol, { env: slurmEnvironment() });
+  const jobs = readControllerJobs(result.stdout);
+  if (jobs.length > 0 && !result.failure) {
+    const stats = summarise(id, jobs);
+    // An array may have had more elements than the controller remembers, and a job that lost its node may run again.
+    const isWhole = !jobs.some((job) => job.id !== id || readState(job.state)?.result === "lost");
+    return { stats, isFinal: stats.isFinished && isWhole };
+  }
+  const problem = "Slurm accounting is disabled on this cluster, and the controller";
+  if (/Invalid job id/.test(result.stderr + result.stdout)) {
+    throw new BatchpoolError(
+      "NO_ACCOUNTING",
+      `${problem} has no record of job ${id}. It forgets ended jobs in minutes.`,
+    );
+  }
+  const cause = commandFailed(scontrol, result);
+  throw new BatchpoolError("NO_ACCOUNTING", `${problem} could not be asked about job ${id}. ${cause.message}`, {
+    cause,
+  });
+}
+
 /** Sums up the elements of an array, or the components of a heterogeneous job. The lowest `rank` gives the state. */
 function summarise(id: string, parts: JobStats[]): JobStats {
   const lead = parts.reduce((best, part) => (rank(part) < rank(best) ? part : best));
@@ -102,7 +125,7 @@ function summarise(id: string, parts: JobStats[]): JobStats {
   type Figure = (part: JobStats) => number | null;
   const most = (figure: Figure): number | null => parts.map(figure).reduce(largerFigure);
   const total = (figure: Figure): number => parts.reduce((sum, part) => sum + (figure(part) ?? 0), 0);
-  const cpuSeconds = total((part) => part.cpuSeconds);
+  const cpuSeconds = parts.every((part) => part.cpuSeconds === null) ? null : total((part) => part.cpuSeconds);
   const allocatedSeconds = total((part) => (part.cpus ?? 0) * (part.elapsedSeconds ?? 0));
   return {
     ...lead,

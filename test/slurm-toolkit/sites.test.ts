@@ -169,7 +169,10 @@ test.each([
 test("a cache in format 1 answers without Slurm, until a later job leaves a log", async () => {
   const directory = scratchDirectory();
   cpSync(new URL("fixtures/stats-1", import.meta.url), directory, { recursive: true });
-  standIn({ sacct: "echo Slurm accounting storage is disabled >&2; exit 1" });
+  standIn({
+    sacct: "echo Slurm accounting storage is disabled >&2; exit 1",
+    scontrol: "echo slurm_load_jobs error: Invalid job id specified >&2; exit 1",
+  });
   writeFileSync(join(directory, "sample1.out"), "");
   await expect(jobStats(join(directory, "sample1.out"))).rejects.toThrow("It is a file");
   expect(await jobStats(directory)).toMatchObject({ id: "74", state: "FAILED", exitCode: 3 });
