@@ -23,8 +23,8 @@ export interface SystemDescription {
 
   // For workers' jobs.
 
-  /** How a worker learns what its job was given. Without this it uses the whole node, where its options are silent. */
-  granted?: GrantedResources;
+  /** How a worker learns what its job was given. Absent for Slurm, whose variables the worker reads itself. */
+  granted?: (job: { request: Partial<JobRequest>; hasLauncher: boolean }) => GrantedResources;
   /** Matches a directive or a `resourceSpec` that may ask for GPUs. By default, one that mentions them. */
   gpuRequest?: RegExp;
   /** Set if the options say that jobs cannot see the cluster's directory, so that the system copies files to them. */
@@ -93,7 +93,7 @@ export interface GrantedResources {
   cores: string;
   /** Absent if the system does not tell a job. A worker then goes by the job's request, or else by its cgroup. */
   memoryMiB?: string;
-  /** Absent if the system tells a job only through `CUDA_VISIBLE_DEVICES`, or not at all. */
+  /** Absent if the system tells a job only by naming the devices, or not at all. */
   gpus?: string;
 }
 

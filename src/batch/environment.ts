@@ -1,5 +1,6 @@
 // A new job inherits the environment of whoever submits it. If the submitter is in a job itself, the variables that
 // describe that job must not reach the new one.
+import { GPU_VARIABLES } from "../host/gpus.js";
 import type { DirectiveSetting } from "./system.js";
 
 /** The variables that a batch system sets in its jobs. */
@@ -15,9 +16,6 @@ const ON_EVERY_SYSTEM: JobVariables = {
   describesJob: (name) => /^(BATCHPOOL_(JOB|MASTER)|PMIX?_)/.test(name),
 };
 
-/** In a job, the batch system has set these. Outside one they are the user's own, and are passed on. */
-const GPU_DEVICES = /^((CUDA|ROCR)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK)$/;
-
 /** This process's environment, less what describes a job of any of these systems. */
 export function environmentOutsideJob(systems: readonly JobVariables[]): NodeJS.ProcessEnv {
   const all = [ON_EVERY_SYSTEM, ...systems];
@@ -26,8 +24,9 @@ export function environmentOutsideJob(systems: readonly JobVariables[]): NodeJS.
   return withoutVariables(process.env, (name) => describesJob(name) || (isInJob && isGpuDeviceVariable(name)));
 }
 
+/** In a job, the batch system has set these. Outside one they are the user's own, and are passed on. */
 export function isGpuDeviceVariable(name: string): boolean {
-  return GPU_DEVICES.test(name);
+  return GPU_VARIABLES.some((variable) => variable === name);
 }
 
 export function withoutVariables(env: NodeJS.ProcessEnv, isDropped: (name: string) => boolean): NodeJS.ProcessEnv {

@@ -89,9 +89,11 @@ export function renderJob(system: BatchSystem, request: JobRequest, options: Job
 
 /** The variables that tell a worker about its job, each with shell text for its value. worker/ reads them. */
 function jobVariables(jobId: string, granted: GrantedResources | undefined): [name: string, shell: string][] {
+  return [["BATCHPOOL_JOB_ID", jobId], ["BATCHPOOL_JOB_START", "$(date +%s)"], ...grantVariables(granted)];
+}
+
+export function grantVariables(granted: GrantedResources | undefined): [name: string, shell: string][] {
   const variables = {
-    BATCHPOOL_JOB_ID: jobId,
-    BATCHPOOL_JOB_START: "$(date +%s)",
     BATCHPOOL_JOB_CORES: granted?.cores,
     BATCHPOOL_JOB_MEMORY_MIB: granted?.memoryMiB,
     BATCHPOOL_JOB_GPUS: granted?.gpus,

@@ -14,6 +14,10 @@ export function addWorkerCommand(program: Command): void {
     .action(async (args: string[]) => {
       const flags = parseWorkerFlags(args);
       flags.localDirectory &&= expandHome(flags.localDirectory);
+      if (process.env.BATCHPOOL_JOB_ID === undefined && flags.jobVariables.length === 0) {
+        const { grantedToThisJob } = await import("../batch/granted.js");
+        flags.jobVariables = await grantedToThisJob(process.env);
+      }
       const { runWorker } = await import("../worker/worker.js");
       await runWorker(flags);
     });

@@ -37,6 +37,8 @@ export const helloSchema = v.variant("type", [
     ageMs: is.amount,
     /** The worker cannot see the cluster's directory, so it keeps copies of large values. */
     cachesValues: v.boolean(),
+    /** For the user, who does not read the logs of jobs that work. */
+    warning: v.optional(v.string()),
   }),
   // This shape and `Answer` never change, so that a scheduler of any release can be asked to stop.
   v.object({ type: v.literal("question"), question: v.string() }),

@@ -1,5 +1,5 @@
 import { messageOf } from "../common/errors.js";
-import { notify } from "../common/notify.js";
+import { notify, notifyOnce } from "../common/notify.js";
 import { VERSION } from "../common/package.js";
 import { Waiters } from "../common/waiters.js";
 import { versionMismatch } from "../protocol/connection-file.js";
@@ -113,6 +113,7 @@ export class Peers implements RouterListener {
     this.byRoute.set(routeKey(route), peer);
     this.byId.set(peer.id, peer);
     this.tell(route, { type: "welcome", peer: peer.id });
+    if (hello.type === "worker" && hello.warning) notifyOnce(hello.warning, hello.warning);
     if (hello.type === "client") this.host.tellCore((core) => core.onClientJoined(peer.id, hello));
     else this.host.tellCore((core, now) => core.onWorkerJoined(peer.id, hello, now));
     return true;

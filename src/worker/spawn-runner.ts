@@ -2,6 +2,7 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import { existsSync } from "node:fs";
 import { programPath } from "../common/package.js";
+import { narrowGpuVariables } from "../host/gpus.js";
 import type { RunnerContext } from "../protocol/messages.js";
 import {
   FROM_RUNNER_DESCRIPTOR,
@@ -15,7 +16,7 @@ import type { RunnerProfile } from "./core/events.js";
 /** What is the same for all of a worker's runners. */
 export interface RunnerSettings {
   resources: WorkerResources;
-  /** The job's GPUs, as `CUDA_VISIBLE_DEVICES` names them. */
+  /** The job's GPUs, as `visibleGpus` names them. */
   devices: string[];
   nodeOptions: string[];
   env: NodeJS.ProcessEnv;
@@ -102,11 +103,14 @@ function environmentFor({ env, resources }: RunnerSettings, { cores, devices }: 
     const isSetByUser = env[name] !== undefined && env[name] !== jobWideCount;
     if (!isSetByUser) runnerEnv[name] = String(cores);
   }
-  if (resources.gpus > 0) runnerEnv.CUDA_VISIBLE_DEVICES = devices.join(",");
+  if (resources.gpus > 0) Object.assign(runnerEnv, narrowGpuVariables(env, devices));
   return runnerEnv;
 }
 
-/** HTCondor and PBS set some of the `THREAD_VARIABLES` to the cores of the whole job. This is the value that they use. */
+/**
+ * HTCondor and PBS set some of the `THREAD_VARIABLES` to the cores of the whole job. This is the value that they use.
+ * It is read here, and not by the job script, because a `LocalCluster` inside such a job inherits those variables too.
+ */
 function jobWideThreadCount(env: NodeJS.ProcessEnv): string | undefined {
   if (env._CONDOR_SCRATCH_DIR) return env.CUBACORES;
   return env.PBS_JOBID ? env.NCPUS : undefined;

@@ -37,6 +37,7 @@ interface Joined {
 export async function runWorker(flags: WorkerFlags): Promise<void> {
   for (const [name, value] of flags.jobVariables) process.env[name] ??= value;
   const shape = await nodeShape(flags.stated, process.env);
+  if (shape.warning) notify(shape.warning);
   await new Worker(flags, shape).run();
 }
 
@@ -165,6 +166,7 @@ class Worker {
       leftMs: this.#leavesAt - now,
       ageMs: Math.max(0, now - (this.#firstJoinedAt ?? now)),
       cachesValues,
+      warning: this.#shape.warning,
     };
   }
 

@@ -4,8 +4,9 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
-import { HTCondorCluster, LSFCluster, PBSCluster, SGECluster } from "batchpool";
+import { createBatchSystem, CustomCluster, HTCondorCluster, LSFCluster, PBSCluster, SGECluster } from "batchpool";
 import { expect, test } from "vitest";
+import { grantedToThisJob } from "../../src/batch/granted.js";
 import { nodeShape } from "../../src/worker/node-shape.js";
 import { scratchDirectory } from "../support/scratch.js";
 
@@ -69,4 +70,44 @@ test("a worker's flags beat its job's variables, which beat those of a Slurm job
   expect(await resourcesInJob(SGECluster, {}, env)).toMatchObject({ cores: 1 });
   expect(await resourcesInJob(SGECluster, {}, env, { cores: 5 })).toMatchObject({ cores: 5 });
   expect(await resourcesInJob(SGECluster, {}, env, { processes: 3 })).toMatchObject({ cores: 3, processes: 3 });
+});
+
+test("on PBS a worker has the CPUs of all of its node's MPI processes, unless a launcher starts one for each", async () => {
+  const nodeFile = join(scratchDirectory(), "nodes");
+  writeFileSync(nodeFile, "n1\nn1\nn1\nn10\n");
+  const env = { NCPUS: "2", PBS_NODEFILE: nodeFile };
+  expect(await resourcesInJob(PBSCluster, {}, env)).toMatchObject({ cores: 6 });
+  expect(await resourcesInJob(PBSCluster, { launcher: "env" }, env)).toMatchObject({ cores: 2 });
+});
+
+test("on a site's own system a worker has what was asked for, or what Slurm says if that is beneath", async () => {
+  const Site = CustomCluster.bind(null, (settings) => createBatchSystem("slurm", settings));
+  expect(await resourcesInJob(Site, {}, {})).toMatchObject({ cores: 1, gpus: 0 });
+  const asked = { jobCpu: CORES, jobMem: "300MB" };
+  expect(await resourcesInJob(Site, asked, {})).toMatchObject({ cores: CORES, memoryBytes: 300 * MiB });
+  const slurm = { SLURM_JOB_ID: "1", SLURM_CPUS_ON_NODE: "64", SLURM_MEM_PER_NODE: "400" };
+  expect(await resourcesInJob(Site, asked, slurm)).toMatchObject({ cores: 64, memoryBytes: 400 * MiB });
+});
+
+test.each([
+  [{ PBS_JOBID: "1", NCPUS: "7" }],
+  [{ PBS_JOBID: "1", PBS_NUM_PPN: "7" }],
+  [{ SGE_TASK_ID: "undefined", NSLOTS: "7" }],
+  [{ LSB_JOBID: "1", LSB_MCPU_HOSTS: "n1 7" }],
+])("a worker that is started by hand in a job with %j has that job's cores", async (env) => {
+  const variables = await grantedToThisJob({ PATH: process.env.PATH, ...env });
+  expect((await nodeShape({}, Object.fromEntries(variables))).resources).toMatchObject({ cores: 7, gpus: 0 });
+});
+
+test("Slurm's memory per GPU counts for each GPU", async () => {
+  const env = { SLURM_JOB_ID: "1", SLURM_GPUS_ON_NODE: "2", SLURM_MEM_PER_GPU: "500" };
+  expect((await nodeShape({}, env)).resources.memoryBytes).toBe(1000 * MiB);
+});
+
+test("a worker warns when it has to number a job's GPUs itself", async () => {
+  const job = { BATCHPOOL_JOB_CORES: "1" };
+  expect((await nodeShape({ gpus: 2 }, job)).warning).toContain("CUDA_VISIBLE_DEVICES=0,1");
+  const granted = await nodeShape({ gpus: 1 }, { ...job, SGE_HGR_gpu: "3" });
+  expect(granted).toMatchObject({ devices: ["3"], warning: undefined });
+  expect((await nodeShape({ gpus: 2 }, {})).warning).toBeUndefined();
 });

@@ -3,7 +3,7 @@ import { appendFileSync, existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { availableParallelism } from "node:os";
-import { afterEach, describe, expect, test, vi } from "vitest";
+import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { nodeShape } from "../../src/worker/node-shape.js";
 import { listProcesses, readStat } from "../../src/host/processes.js";
 import { linesOf, localClient, range, touch, until } from "../support/local.js";
@@ -71,6 +71,7 @@ test("cores, memory, GPUs and counters are used up to their limits, and never ov
 
 test("a task sees its own GPUs, thread counts and heap limit", async () => {
   vi.stubEnv("CUDA_VISIBLE_DEVICES", "4,6");
+  vi.stubEnv("ZE_AFFINITY_MASK", "0,1");
   // As HTCondor sets them for the whole job.
   for (const name of ["OMP_NUM_THREADS", "CUBACORES"]) vi.stubEnv(name, "4");
   vi.stubEnv("_CONDOR_SCRATCH_DIR", "/scratch");
@@ -87,9 +88,25 @@ test("a task sees its own GPUs, thread counts and heap limit", async () => {
   const look = () => ({ ...process.env, heapMiB: getHeapStatistics().heap_size_limit / 2 ** 20 });
   const [half, whole] = [await client.submit(look), await client.with({ cores: 4 }).submit(look)];
   expect(half).toMatchObject({ CUDA_VISIBLE_DEVICES: "", OMP_NUM_THREADS: "2", MKL_NUM_THREADS: "9" });
+  expect(half.ZE_AFFINITY_MASK).toBe("-1");
   expect(half.BLIS_NUM_THREADS).toBe("2");
   expect(whole.OMP_NUM_THREADS).toBe("4");
   expect(whole.heapMiB - half.heapMiB).toBe(410);
+});
+
+test("a task may ask for all of a memory that is no whole number of MiB", async () => {
+  const { cluster, client } = await localClient({ cores: 1, memory: "1.1GB" });
+  await cluster.waitForWorkers(1);
+  expect(await client.with({ memory: "1.1GB" }).submit(() => 42)).toBe(42);
+});
+
+test("the driver is told of GPU numbers that a worker assumes", async () => {
+  vi.stubEnv("SLURM_JOB_ID", "1").stubEnv("CUDA_VISIBLE_DEVICES", undefined);
+  const write = vi.spyOn(process.stderr, "write").mockReturnValue(true);
+  onTestFinished(() => write.mockRestore());
+  const { cluster } = await localClient({ cores: 1, gpus: 1 });
+  await cluster.waitForWorkers(1);
+  expect(write).toHaveBeenCalledWith(expect.stringContaining("assumes CUDA_VISIBLE_DEVICES=0."));
 });
 
 test.runIf(process.platform === "linux")("runners start only when tasks need them", async () => {

@@ -48,7 +48,7 @@ type HostEvent =
 export interface RunnerProfile {
   cores: number;
   heapMiB: number;
-  /** Its GPUs, as `CUDA_VISIBLE_DEVICES` names them. */
+  /** Its GPUs, as `visibleGpus` names them. */
   devices: string[];
 }
 

@@ -8,7 +8,7 @@ import { EXTRA_RUNNERS, HEAP_SHARE, SMALLEST_HEAP_MIB } from "./tuning.js";
 
 export interface WorkerCoreSettings {
   resources: WorkerResources;
-  /** The job's GPUs, as `CUDA_VISIBLE_DEVICES` names them. */
+  /** The job's GPUs, as `visibleGpus` names them. */
   devices: string[];
   /** The flags that Node gets in every runner, from the `nodeOptions` option and from `NODE_OPTIONS`. */
   nodeFlags: string[];

@@ -11,6 +11,8 @@ export function describeCustomSystem(createAdapter: (settings: SystemSettings) =
   return {
     title: "This batch system",
     createAdapter: (settings) => checkAdapter(createAdapter(settings)),
+    // A job has the cores that it asked for. In a Slurm job this is empty, and the worker reads Slurm's variables.
+    granted: ({ request }) => ({ cores: `$([ -n "\${SLURM_JOB_ID-}" ] || echo ${request.cores ?? 1})` }),
     gpuRequest: SLURM.gpuRequest,
     isOnlyForWorkers: (setting) => SLURM.isOnlyForWorkers(setting) || /^request_/i.test(setting.option),
     overlayRequest: SLURM.overlayRequest,

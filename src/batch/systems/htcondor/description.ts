@@ -69,12 +69,12 @@ export const HTCONDOR = {
     shebang: { ...COMMON_OPTIONS.shebang, dask: { shebang: asShellShebang } },
   },
 
-  granted: {
+  granted: () => ({
     cores: slotAttribute("Cpus"),
     memoryMiB: slotAttribute("Memory"),
     // A slot without GPUs may lack the attribute, and still have a CUDA_VISIBLE_DEVICES that names no real device.
     gpus: `$((${slotAttribute("GPUs")} + 0))`,
-  },
+  }),
   planTransfer,
 
   isOnlyForWorkers: ({ option }) => ONLY_FOR_WORKERS.test(option),

@@ -56,7 +56,7 @@ export const LSF = {
   },
 
   // The variable lists each host and its slots, as in "n1 4 n2 4". LSB_DJOB_NUMPROC is the sum over all hosts.
-  granted: { cores: `$(echo "\${LSB_MCPU_HOSTS-}" | awk '{ print $2 }')` },
+  granted: () => ({ cores: `$(echo "\${LSB_MCPU_HOSTS-}" | awk '{ print $2 }')` }),
 
   rerunsJobs: true,
   isOnlyForWorkers,

@@ -23,6 +23,9 @@ export interface PbsVariantOptions {
 const SIZE_RESOURCE =
   /^(select|nodes|ncpus|(mpi)?procs|ompthreads|place|naccesspolicy|walltime|p?cput)\b|^\w*(mem|rss|data|gpu|cuda)/i;
 
+/** The node file has a line for each MPI process, and starts with the node that runs the script. */
+const PROCESSES_ON_NODE = `$(awk 'NR == 1 { h = $0 } $0 == h { n++ } END { print n ? n : 1 }' "\${PBS_NODEFILE:-/dev/null}" || echo 1)`;
+
 export const PBS = {
   title: PBS_TITLES.pbs,
   createAdapter: (settings, cleanEnvironment) => new PbsAdapter("pbs", settings, cleanEnvironment),
@@ -57,8 +60,8 @@ export const PBS = {
   chooseVariant,
   systemLogName: (id) => `${id}.OU`,
 
-  // NCPUS is the first chunk's `ompthreads`, which is its `ncpus` unless the job says otherwise.
-  granted: { cores: "${NCPUS-}" },
+  // NCPUS is the CPUs of one MPI process, and by default a chunk has one. A launcher may start a worker for each.
+  granted: ({ hasLauncher }) => ({ cores: hasLauncher ? "${NCPUS-}" : `$((\${NCPUS:-1} * ${PROCESSES_ON_NODE}))` }),
 
   rerunsJobs: true,
   isOnlyForWorkers,
@@ -73,7 +76,7 @@ export const TORQUE = {
   createAdapter: (settings, cleanEnvironment) => new PbsAdapter("torque", settings, cleanEnvironment),
   detectedBy: undefined, // its programs have the same names as those of PBS
   systemLogName: undefined, // it names that file after the job's name, with the tag
-  granted: { cores: "${PBS_NUM_PPN-}" },
+  granted: () => ({ cores: "${PBS_NUM_PPN-}" }),
 } satisfies BuiltInSystem;
 
 export const MOAB = {

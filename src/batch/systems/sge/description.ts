@@ -27,7 +27,7 @@ export const SGE = {
   jobVariables: {
     // Outside an array it is set too, to "undefined". JOB_ID is a name that other programs use as well.
     marker: "SGE_TASK_ID",
-    describesJob: (name) => /^(SGE_TASK_|PE_HOSTFILE$|NSLOTS$)/.test(name),
+    describesJob: (name) => /^(SGE_(TASK|HGR)_|PE_HOSTFILE$|NSLOTS$)/.test(name),
   },
   dask: {
     section: "sge",
@@ -56,7 +56,7 @@ export const SGE = {
     resourceSpec: { ...RESOURCE_SPEC_OPTION, masterInherits: withoutSize },
   },
 
-  granted: { cores: "${NSLOTS-}" },
+  granted: () => ({ cores: "${NSLOTS-}" }),
 
   rerunsJobs: true,
   isOnlyForWorkers,

@@ -34,7 +34,7 @@ export function describeWorkerJob(site: BatchSite, host: BackendHost, name: stri
     array: settings.jobArray || undefined,
     transferFiles: transfer?.files,
   };
-  const granted = grantedResources(description, request);
+  const granted = grantedResources(description, request, Boolean(settings.launcher));
   // A launcher such as pbsdsh starts the worker without the script's environment.
   const variableFlag = settings.launcher ? "--job-variable" : undefined;
   const render = (walltime: number | undefined): JobScript => {
@@ -62,9 +62,14 @@ export function describeWorkerJob(site: BatchSite, host: BackendHost, name: stri
 }
 
 /** Where the system does not tell a job how much memory it has, it has what it asked for. */
-function grantedResources({ granted }: SystemDescription, { memoryBytes }: JobRequest): GrantedResources | undefined {
-  if (!granted || granted.memoryMiB || !memoryBytes) return granted;
-  return { ...granted, memoryMiB: String(Math.floor(memoryBytes / MiB)) };
+function grantedResources(
+  description: SystemDescription,
+  request: JobRequest,
+  hasLauncher: boolean,
+): GrantedResources | undefined {
+  const granted = description.granted?.({ request, hasLauncher });
+  if (!granted || granted.memoryMiB || !request.memoryBytes) return granted;
+  return { ...granted, memoryMiB: String(Math.ceil(request.memoryBytes / MiB)) };
 }
 
 function workerCommand(pool: string, connectionFile: ShellWord, settings: PoolSettings): ShellWord[] {
