@@ -3,10 +3,11 @@
 import { invalidOption } from "../common/errors.js";
 import type { TakenSnapshot } from "../functions/capture/take-snapshot.js";
 import type { GroupModules } from "../protocol/messages.js";
-import { encodeValue, type ValueWriter } from "../values/codec.js";
+import { encodeValue, needsKeeping, type ValueWriter } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
-import { totalBytes, type Argument, type StoredValue, type Value } from "../values/types.js";
-import { FutureState, stateOfFuture } from "./future.js";
+import { totalBytes, type Argument, type KeptArgument, type StoredValue, type Value } from "../values/types.js";
+import { encodeClass, encodeWithClasses, type ClassKeeper } from "./class-keeper.js";
+import { FutureState, stateOfFuture, type Fulfilment } from "./future.js";
 import { LargeResult } from "./large-result.js";
 import type { ClientSession } from "./session.js";
 import { shareSnapshot } from "./shared-snapshots.js";
@@ -14,11 +15,12 @@ import { SharedValue } from "./shared-value.js";
 import { warnOfLoss } from "./warnings.js";
 
 /** An argument after the first step. */
-export type PendingArgument = Value | FutureState | SharedValue | PendingArgument[];
+export type PendingArgument = Value | KeptArgument | FutureState | SharedValue | PendingArgument[];
 
 /** Encodes the values of one message. If one of them cannot be sent, it deletes the files of the others, and throws. */
 export class ArgumentEncoder implements ValueWriter {
   readonly #session: ClientSession;
+  readonly #keeper?: ClassKeeper;
   /** The futures that the scheduler cannot be left to wait for. */
   readonly #awaited: Promise<unknown>[] = [];
   readonly #futures: FutureState[] = [];
@@ -26,9 +28,12 @@ export class ArgumentEncoder implements ValueWriter {
   readonly #files: string[] = [];
   /** The scheduler waits for the futures among one task's arguments, but not for those that a whole group is given. */
   #isForGroup = false;
+  #isForItems = false;
 
-  constructor(session: ClientSession) {
+  /** With a `keeper`, instances keep their classes. */
+  constructor(session: ClientSession, keeper?: ClassKeeper) {
     this.#session = session;
+    this.#keeper = keeper;
   }
 
   /** For a function's payload, of which capture has already given any warnings. `path` names it in errors. */
@@ -62,6 +67,7 @@ export class ArgumentEncoder implements ValueWriter {
 
   /** Items of a map. Errors number them from `firstIndex`. */
   encodeItems(items: readonly unknown[], firstIndex: number): PendingArgument[] {
+    this.#isForItems = true;
     return this.#encodeList(items, "items", firstIndex);
   }
 
@@ -88,7 +94,10 @@ export class ArgumentEncoder implements ValueWriter {
     if (this.#futures.length === 0 && this.#sharedValues.length === 0) return pending as Argument[];
     return pending.map((argument) => {
       if (Array.isArray(argument)) return this.resolve(argument);
-      if (argument instanceof SharedValue) return { shared: argument.id };
+      if (argument instanceof SharedValue) {
+        const reference = { shared: argument.id };
+        return argument.classes ? { kept: [reference] } : reference;
+      }
       return argument instanceof FutureState ? this.#resolveFuture(argument) : argument;
     });
   }
@@ -139,7 +148,12 @@ export class ArgumentEncoder implements ValueWriter {
     if (value instanceof SharedValue) {
       this.#checkSharedValue(value, path);
       this.#sharedValues.push(value);
+      if (value.classes) this.#keeper?.add(value.classes);
       return value;
+    }
+    const keeper = this.#keeper;
+    if (keeper && needsKeeping(value)) {
+      return this.#isForItems ? keeper.encodeItem(value, path, this) : keeper.encodeArgument(value, path, this);
     }
     return encodeValue(value, path, this, (loss) => warnOfLoss(loss, `\`${path}\``));
   }
@@ -151,13 +165,16 @@ export class ArgumentEncoder implements ValueWriter {
   }
 
   /** The scheduler can wait only for a task that this client has already sent to it. */
-  #mustAwait({ isSettled, phase }: FutureState): boolean {
+  #mustAwait({ isSettled, phase, keeper }: FutureState): boolean {
     if (isSettled) return false;
+    // Only the driver can add the classes that such a task's result names.
+    if (keeper) return true;
     return this.#isForGroup || phase.name !== "sent" || phase.owner.group.session !== this.#session;
   }
 
   /** The future's outcome if it has one, or else a reference to its task. */
-  #resolveFuture({ phase }: FutureState): Argument {
+  #resolveFuture(state: FutureState): Argument {
+    const { phase } = state;
     switch (phase.name) {
       case "unsent":
         throw new Error("A task was sent before a future that it depends on.");
@@ -167,16 +184,27 @@ export class ArgumentEncoder implements ValueWriter {
         return encodeFailure(phase.error, this);
       case "fulfilled":
         try {
-          const { original, value } = phase;
-          return original instanceof LargeResult ? original.asArgument(this.#session, value) : original;
+          return this.#resolveResult(state, phase);
         } catch (error) {
           return encodeFailure(error);
         }
     }
   }
+
+  #resolveResult({ keeper, resultClasses }: FutureState, { original, value }: Fulfilment): Argument {
+    const encodeDriversCopy = (): Value => {
+      const { store } = this.#session;
+      const path = "a future's value";
+      return resultClasses ? encodeWithClasses(value as object, path, store).encoded : encodeValue(value, path, store);
+    };
+    const encoded = original instanceof LargeResult ? original.asArgument(this.#session, encodeDriversCopy) : original;
+    if (!keeper || !resultClasses) return encoded;
+    this.#keeper?.add(keeper.classes);
+    return { kept: [...resultClasses.map((type) => encodeClass(type, this)), encoded] };
+  }
 }
 
-function isReference(value: unknown): boolean {
+export function isReference(value: unknown): boolean {
   return value instanceof SharedValue || stateOfFuture(value) !== undefined;
 }
 

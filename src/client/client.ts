@@ -151,7 +151,7 @@ export class Client {
 
   /** Makes an argument that each worker receives once, however many tasks are given it. */
   scatter<Value>(value: Value): Shared<Value> {
-    return new SharedValue(this.#session, value) as unknown as Shared<Value>;
+    return new SharedValue(this.#session, value, this.#options) as unknown as Shared<Value>;
   }
 
   /** Rejects its unfinished tasks with `CLOSED`, and stops them. The cluster carries on. */

@@ -1,4 +1,6 @@
 import { KiB } from "../common/units.js";
+import type { KeptContents } from "../functions/payload.js";
+import type { KeptValue } from "../values/codec.js";
 import {
   inlineBytes,
   isSameValue,
@@ -8,8 +10,9 @@ import {
   type Outcome,
   type Value,
 } from "../values/types.js";
+import { namedClasses } from "./class-keeper.js";
 import type { FutureOwner, FutureState } from "./future.js";
-import { ClientGroup, type GroupProgress, type NewGroup, type OutcomeListener } from "./group.js";
+import { ClientGroup, type GroupProgress, type NewGroup, type GroupListener } from "./group.js";
 import { LargeResult } from "./large-result.js";
 import type { ClientSession } from "./session.js";
 
@@ -21,7 +24,7 @@ import type { ClientSession } from "./session.js";
 const REPEATED_BYTES = 16 * KiB;
 
 /** The futures of one function, or of all closures with one template. It settles them as their outcomes arrive. */
-export class FutureGroup implements OutcomeListener, FutureOwner {
+export class FutureGroup implements GroupListener, FutureOwner {
   readonly group: ClientGroup;
   readonly definition: NewGroup;
   readonly #progress: GroupProgress;
@@ -68,6 +71,13 @@ export class FutureGroup implements OutcomeListener, FutureOwner {
     if (state === undefined) return;
     const isLarge = isStored(encoded) && parts !== undefined;
     state.resolve(value, isLarge ? new LargeResult(this.group.session, encoded, parts) : (encoded as Inline));
+  }
+
+  restore(index: number, kept: KeptValue): Promise<{ value: unknown }> | undefined {
+    const state = this.#unsettled.get(index);
+    if (!state?.keeper) return undefined;
+    state.resultClasses = namedClasses((kept.contents as KeptContents).payload, state.keeper.classes);
+    return state.keeper.restore(kept);
   }
 
   onError(index: number, error: unknown): void {

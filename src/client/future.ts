@@ -1,5 +1,6 @@
 import { BatchpoolError } from "../common/errors.js";
 import type { Inline } from "../values/types.js";
+import type { ClassKeeper } from "./class-keeper.js";
 import type { ClientGroup } from "./group.js";
 import type { LargeResult } from "./large-result.js";
 import { cancelledError, subscribeToAbort } from "./signal.js";
@@ -15,8 +16,13 @@ export interface FutureOwner {
 /** A result as its task returned it, whatever the driver has since done to the decoded value. */
 type OriginalResult = Inline | LargeResult;
 
-type SettledPhase =
-  { name: "fulfilled"; value: unknown; original: OriginalResult } | { name: "rejected"; error: unknown };
+export interface Fulfilment {
+  name: "fulfilled";
+  value: unknown;
+  original: OriginalResult;
+}
+
+type SettledPhase = Fulfilment | { name: "rejected"; error: unknown };
 
 /** A task stays `unsent` while it waits in the driver for a dependency that the scheduler does not know. */
 export type FuturePhase = { name: "unsent" } | { name: "sent"; owner: FutureOwner; index: number } | SettledPhase;
@@ -31,6 +37,10 @@ export function stateOfFuture(value: unknown): FutureState | undefined {
 /** The client's side of a future. The user's side, `future`, is a plain promise with a `cancel` method. */
 export class FutureState {
   readonly future: Future<unknown>;
+  /** Present if the task has the option `keepClasses`. */
+  keeper?: ClassKeeper;
+  /** Present if its result has kept its classes: those that the result only names, which a dependent task needs too. */
+  resultClasses?: object[];
   #phase: FuturePhase = { name: "unsent" };
   #isHandled = false;
   #unsubscribeFromSignal?: () => void;

@@ -1,6 +1,6 @@
 import { locateFrames } from "../functions/stack.js";
 import type { GroupDefinition, Settled } from "../protocol/messages.js";
-import { decodeInline, decodeParts } from "../values/codec.js";
+import { decodeInline, decodeParts, KeptValue } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
 import { LIST_BYTES } from "../values/limits.js";
 import type { LossListener } from "../values/losses.js";
@@ -25,6 +25,8 @@ export interface UnreadResult {
   /** Its `totalBytes`. */
   readonly bytes: number;
   read(): Promise<unknown>;
+  /** What its file holds. */
+  readParts(): Promise<Uint8Array[]>;
   /** Lets the scheduler delete the file. */
   release(): void;
 }
@@ -40,6 +42,11 @@ export interface OutcomeListener {
   onEditedModule?(file: string): void;
   /** No more outcomes will come. */
   onAbort(cause: Error): void;
+}
+
+export interface GroupListener extends OutcomeListener {
+  /** Rebuilds a result that keeps its classes, for `onValue`. Gives undefined if the result is no longer wanted. */
+  restore(index: number, kept: KeptValue): Promise<{ value: unknown }> | undefined;
 }
 
 /** How a group shows in the progress line. */
@@ -62,7 +69,7 @@ const ACKNOWLEDGE_MS = 50;
 export class ClientGroup implements GroupReceiver {
   readonly id: number;
   readonly session: ClientSession;
-  readonly #listener: OutcomeListener;
+  readonly #listener: GroupListener;
   readonly #progress: GroupProgress;
   readonly #onLoss: LossListener;
   /** Other tasks may depend on a future, so the scheduler keeps its outcome until the client acknowledges it. */
@@ -77,7 +84,7 @@ export class ClientGroup implements GroupReceiver {
   #cancelled = 0;
   #isFinished = false;
 
-  constructor(session: ClientSession, definition: NewGroup, listener: OutcomeListener, progress: GroupProgress) {
+  constructor(session: ClientSession, definition: NewGroup, listener: GroupListener, progress: GroupProgress) {
     this.id = session.nextId();
     this.session = session;
     this.#listener = listener;
@@ -208,7 +215,7 @@ export class ClientGroup implements GroupReceiver {
 
   #receiveInline(index: number, encoded: Inline, outcome: Outcome): void {
     try {
-      this.#deliver(index, decodeInline(encoded, this.#onLoss), outcome);
+      void this.#deliver(index, decodeInline(encoded, this.#onLoss), outcome);
     } catch (error) {
       this.#fail(index, error);
     }
@@ -217,7 +224,7 @@ export class ClientGroup implements GroupReceiver {
   async #receiveStored(index: number, stored: StoredValue, outcome: Outcome): Promise<void> {
     try {
       const parts = await this.#readParts(stored);
-      if (!this.#isFinished) this.#deliver(index, decodeParts(parts, this.#onLoss), outcome, parts);
+      if (!this.#isFinished) await this.#deliver(index, decodeParts(parts, this.#onLoss), outcome, parts);
     } catch (error) {
       if (!this.#isFinished) this.#fail(index, error);
     }
@@ -229,7 +236,11 @@ export class ClientGroup implements GroupReceiver {
     return {
       encoded,
       bytes: totalBytes(encoded),
-      read: async () => decodeParts(await this.#readParts(encoded), this.#onLoss),
+      read: async () => {
+        const decoded = decodeParts(await this.#readParts(encoded), this.#onLoss);
+        return decoded instanceof KeptValue ? (await this.#listener.restore(index, decoded))?.value : decoded;
+      },
+      readParts: () => this.#readParts(encoded),
       release: () => this.#acknowledge([index]),
     };
   }
@@ -238,9 +249,21 @@ export class ClientGroup implements GroupReceiver {
     return this.session.storedValues.read(this.session.store, stored);
   }
 
-  #deliver(index: number, decoded: unknown, outcome: Outcome, parts?: Uint8Array[]): void {
+  /** Gives a promise only for a result that keeps its classes, whose modules may have to be loaded. */
+  #deliver(index: number, decoded: unknown, outcome: Outcome, parts?: Uint8Array[]): Promise<void> | undefined {
+    if (decoded instanceof KeptValue) return this.#deliverKept(index, decoded, outcome, parts);
     if (isFailure(outcome)) this.#fail(index, rebuildThrown(decoded, locateFrames));
     else this.#listener.onValue(index, decoded, outcome, parts);
+    return undefined;
+  }
+
+  async #deliverKept(index: number, kept: KeptValue, outcome: Outcome, parts?: Uint8Array[]): Promise<void> {
+    try {
+      const restored = await this.#listener.restore(index, kept);
+      if (restored && !this.#isFinished) this.#listener.onValue(index, restored.value, outcome, parts);
+    } catch (error) {
+      if (!this.#isFinished) this.#fail(index, error);
+    }
   }
 
   #fail(index: number, error: unknown): void {

@@ -1,6 +1,5 @@
 import { notifyOnce } from "../common/notify.js";
 import { MiB } from "../common/units.js";
-import { encodeValue } from "../values/codec.js";
 import { storedBytes, type StoredValue, type Value } from "../values/types.js";
 import type { ClientSession } from "./session.js";
 
@@ -38,8 +37,8 @@ export class LargeResult {
     }
   }
 
-  /** The result as an argument of a task of `session`. `driversValue` is what the future was fulfilled with. */
-  asArgument(session: ClientSession, driversValue: unknown): Value {
+  /** The result as an argument of a task of `session`. `encodeDriversCopy` is the last resort. */
+  asArgument(session: ClientSession, encodeDriversCopy: () => Value): Value {
     if (this.#copy === undefined && session === this.#session) return this.#stored;
     return session.resultUploads.upload(this, () => {
       const parts = this.#copy ?? this.#readFile();
@@ -49,7 +48,7 @@ export class LargeResult {
         "A task was given a future whose client is closed, and whose large result was deleted with it. The task gets " +
           "this script's copy, with any changes made to it. Close that client later, or pass the awaited value.",
       );
-      return encodeValue(driversValue, "a future's value", session.store);
+      return encodeDriversCopy();
     });
   }
 

@@ -9,11 +9,20 @@
 import { BatchpoolError, invalidOption } from "../common/errors.js";
 import type { CapturedFunction } from "../functions/capture/capture.js";
 import { takeSnapshot, type TakenSnapshot } from "../functions/capture/take-snapshot.js";
-import { decodeInline } from "../values/codec.js";
+import { decodeInline, decodeParts, type KeptValue } from "../values/codec.js";
+import type { Loss } from "../values/losses.js";
 import type { Outcome } from "../values/types.js";
 import { ArgumentEncoder, pendingBytes } from "./arguments.js";
 import { MapCheckpoint } from "./checkpoint/map-checkpoint.js";
-import { ClientGroup, type GroupProgress, type NewGroup, type OutcomeListener, type UnreadResult } from "./group.js";
+import { ClassKeeper } from "./class-keeper.js";
+import {
+  ClientGroup,
+  type GroupListener,
+  type GroupProgress,
+  type NewGroup,
+  type OutcomeListener,
+  type UnreadResult,
+} from "./group.js";
 import { taskSettingsOf, type ParsedMapOptions } from "./options.js";
 import type { ClientSession } from "./session.js";
 import { cancelledError, subscribeToAbort } from "./signal.js";
@@ -98,6 +107,10 @@ export function withItemIndex(error: unknown, index: number): unknown {
   return Object.assign(error, { itemIndex: index, stack });
 }
 
+function warnOfSavedLoss(loss: Loss): void {
+  warnOfLoss(loss, "a result from the checkpoint");
+}
+
 type SubmissionOptions = ParsedMapOptions & GroupProgress & Pick<NewGroup, "stream">;
 
 export interface MapListener extends OutcomeListener {
@@ -111,12 +124,13 @@ export interface MapListener extends OutcomeListener {
  * Items and tasks are both numbered from 0. The numbers differ only with a checkpoint, because an item whose result is
  * in the checkpoint gets no task.
  */
-export class MapSubmission implements OutcomeListener {
+export class MapSubmission implements GroupListener {
   /** How many items have been added. */
   itemCount = 0;
   readonly #session: ClientSession;
   readonly #listener: MapListener;
   readonly #priority: number;
+  readonly #keeper?: ClassKeeper;
   readonly #checkpoint?: MapCheckpoint;
   readonly #unsubscribeFromSignal?: () => void;
   /** Absent while the `args` wait for a future. */
@@ -131,9 +145,10 @@ export class MapSubmission implements OutcomeListener {
     this.#session = session;
     this.#listener = listener;
     this.#priority = priority;
-    const taken = takeSnapshot(fn.payload);
+    if (options.keepClasses) this.#keeper = new ClassKeeper(session, fn.payload);
+    const taken = takeSnapshot(fn.payload, options);
     if (checkpoint) {
-      const call = { payload: fn.payload, snapshot: taken?.ofFunction, args };
+      const call = { payload: fn.payload, snapshot: taken?.ofFunction, args, keeper: this.#keeper };
       this.#checkpoint = new MapCheckpoint(checkpoint, call, (error) => this.#fail(error));
     }
     try {
@@ -151,16 +166,16 @@ export class MapSubmission implements OutcomeListener {
 
   /**
    * Adds all of `items` or, if one of them cannot be sent, throws and adds none. `onSize` is told the size of
-   * the items that get a task. Results that are in the checkpoint reach the listener before this returns.
+   * the items that get a task. Results that are in the checkpoint reach the listener before this returns, unless they keep
+   * their classes.
    */
   add(items: readonly unknown[], onSize?: (bytes: number) => void): void {
     const { missing, saved } = this.#checkpoint?.lookUp(items, this.itemCount) ?? { missing: items, saved: [] };
     if (missing.length > 0) this.#submitTasks(missing, onSize);
     this.itemCount += items.length;
-    for (const { index, encoded } of saved) {
-      const value = decodeInline(encoded, (loss) => warnOfLoss(loss, "a result from the checkpoint"));
-      if (this.#listener.onSaved) this.#listener.onSaved(index, value, encoded);
-      else this.#listener.onValue(index, value, encoded);
+    for (const { index, encoded, kept } of saved) {
+      if (kept) void this.#passOnSavedKept(index, kept, encoded);
+      else this.#passOnSaved(index, decodeInline(encoded, warnOfSavedLoss), encoded);
     }
   }
 
@@ -179,12 +194,18 @@ export class MapSubmission implements OutcomeListener {
     this.#isFinished = true;
     this.#unsubscribeFromSignal?.();
     this.#group?.finish();
+    this.#keeper?.release();
     this.#checkpoint?.close();
   }
 
-  onValue(task: number, value: unknown, encoded: Outcome): void {
+  restore(_task: number, kept: KeptValue): Promise<{ value: unknown }> | undefined {
+    return this.#keeper?.restore(kept);
+  }
+
+  onValue(task: number, value: unknown, encoded: Outcome, parts?: Uint8Array[]): void {
     this.#group?.countSettled();
-    this.#checkpoint?.record(task, value, encoded);
+    // A checkpoint stores a result that keeps its classes as it came, and not as it was rebuilt.
+    this.#checkpoint?.record(task, this.#keeper && parts ? decodeParts(parts) : value, encoded);
     this.#listener.onValue(this.#takeItemIndex(task), value, encoded);
   }
 
@@ -192,15 +213,29 @@ export class MapSubmission implements OutcomeListener {
     if (this.#checkpoint === undefined) return this.#passOnUnread(task, result);
     // The checkpoint must not wait for the consumer, so the result is read for it now, and again when there is room.
     result
-      .read()
-      .then((value) => {
+      .readParts()
+      .then((parts) => {
         if (this.#isFinished) return;
-        this.#checkpoint?.record(task, value, result.encoded);
+        this.#checkpoint?.record(task, decodeParts(parts), result.encoded);
         this.#passOnUnread(task, result);
       })
       .catch((error: unknown) => {
         if (!this.#isFinished) this.onError(task, error);
       });
+  }
+
+  #passOnSaved(index: number, value: unknown, encoded: Outcome): void {
+    if (this.#listener.onSaved) this.#listener.onSaved(index, value, encoded);
+    else this.#listener.onValue(index, value, encoded);
+  }
+
+  async #passOnSavedKept(index: number, kept: KeptValue, encoded: Outcome): Promise<void> {
+    try {
+      const restored = await this.#keeper?.restore(kept);
+      if (restored && !this.#isFinished) this.#passOnSaved(index, restored.value, encoded);
+    } catch (error) {
+      this.onAbort(error as Error);
+    }
   }
 
   #passOnUnread(task: number, result: UnreadResult): void {
@@ -238,7 +273,7 @@ export class MapSubmission implements OutcomeListener {
     options: SubmissionOptions,
   ): void {
     const { name, key, payload } = fn;
-    const encoder = new ArgumentEncoder(this.#session);
+    const encoder = new ArgumentEncoder(this.#session, this.#keeper);
     const encodedFn = encoder.encodeValue(payload, name);
     const pendingArgs = encoder.encodeGroupArguments(args);
     const modules = encoder.encodeModules(taken);
@@ -259,7 +294,7 @@ export class MapSubmission implements OutcomeListener {
   }
 
   #submitTasks(items: readonly unknown[], onSize?: (bytes: number) => void): void {
-    const encoder = new ArgumentEncoder(this.#session);
+    const encoder = new ArgumentEncoder(this.#session, this.#keeper);
     const pendingItems = encoder.encodeItems(items, this.#taskCount);
     onSize?.(pendingBytes(pendingItems));
     this.#taskCount += items.length;

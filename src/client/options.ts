@@ -28,6 +28,8 @@ export interface TaskOptions {
   signal?: AbortSignal;
   /** Shows what tasks print on this process's stdout and stderr, as well as in their job's log. */
   forwardOutput?: boolean;
+  /** Instances in arguments and results keep their class, as captured ones do. */
+  keepClasses?: boolean;
   /** With `false`, long work shows no progress on stderr. */
   progress?: boolean;
 }
@@ -80,6 +82,7 @@ const TASK_OPTION_TABLE = {
   priority: option(v.custom<number>(Number.isFinite, "Use a number: higher goes first.")),
   signal: option(v.instance(AbortSignal, "Use the `signal` of an AbortController.")),
   forwardOutput: option(flag, (forwardOutput) => ({ forwardOutput })),
+  keepClasses: option(flag, (keepClasses) => ({ keepClasses })),
   progress: option(flag),
 } satisfies { [Name in keyof TaskOptions]-?: TaskOption<Required<TaskOptions>[Name], unknown> };
 

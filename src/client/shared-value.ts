@@ -1,7 +1,9 @@
 import { invalidOption } from "../common/errors.js";
+import type { KnownClasses } from "../functions/payload.js";
 import { STAYS_HERE, type WhyItStays } from "../values/check.js";
-import { decodeInline, decodeParts, encodeValue } from "../values/codec.js";
+import { decodeInline, decodeParts, encodeValue, needsKeeping } from "../values/codec.js";
 import { isStored, type Value } from "../values/types.js";
+import { encodeWithClasses } from "./class-keeper.js";
 import type { ClientSession } from "./session.js";
 import { warnOfLoss } from "./warnings.js";
 
@@ -9,15 +11,22 @@ import { warnOfLoss } from "./warnings.js";
 export class SharedValue {
   readonly id: number;
   readonly session: ClientSession;
+  /** Present if the value keeps its classes. */
+  readonly classes?: KnownClasses;
   isReleased = false;
   readonly #encoded: Value;
   #pins = 0;
 
-  constructor(session: ClientSession, value: unknown) {
+  constructor(session: ClientSession, value: unknown, { keepClasses }: { keepClasses?: boolean } = {}) {
     this.session = session;
-    this.#encoded = encodeValue(value, "the scattered value", session.store, (loss) =>
-      warnOfLoss(loss, "a scattered value"),
-    );
+    const path = "the scattered value";
+    if (keepClasses && needsKeeping(value)) {
+      const { encoded, classes } = encodeWithClasses(value, path, session.store);
+      this.#encoded = encoded;
+      this.classes = classes;
+    } else {
+      this.#encoded = encodeValue(value, path, session.store, (loss) => warnOfLoss(loss, "a scattered value"));
+    }
     this.id = session.share(this.#encoded);
   }
 

@@ -5,6 +5,7 @@ import { separate } from "../functions/template.js";
 import type { GroupModules } from "../protocol/messages.js";
 import { isSameValue, isStored, type Argument, type Value } from "../values/types.js";
 import { ArgumentEncoder } from "./arguments.js";
+import { ClassKeeper } from "./class-keeper.js";
 import { FutureGroup } from "./future-group.js";
 import { FutureState } from "./future.js";
 import { taskSettingsOf, type ParsedTaskOptions } from "./options.js";
@@ -67,7 +68,9 @@ export class TaskSubmitter {
   #send(state: FutureState, call: Call): void {
     const { signal } = call.options;
     if (signal?.aborted) throw cancelledError(signal.reason);
-    const encoder = new ArgumentEncoder(this.#session);
+    const { payload } = call.callee;
+    if (call.options.keepClasses && payload) state.keeper = new ClassKeeper(this.#session, payload);
+    const encoder = new ArgumentEncoder(this.#session, state.keeper);
     const encoded = call.callee === this.#last?.callee ? this.#last.encoded : encodeCallee(call.callee, encoder);
     const pendingArgs = encoder.encodeArguments(call.args);
     const modules = modulesOf(call, encoder);
@@ -133,8 +136,8 @@ export class TaskSubmitter {
   }
 }
 
-function modulesOf({ callee: { payload } }: Call, encoder: ArgumentEncoder): CallModules {
-  const taken = payload === null ? undefined : takeSnapshot(payload);
+function modulesOf({ callee: { payload }, options }: Call, encoder: ArgumentEncoder): CallModules {
+  const taken = payload === null ? undefined : takeSnapshot(payload, options);
   if (taken === undefined) return NO_MODULES;
   return { definition: encoder.encodeModules(taken), hasGaps: taken.snapshot.gaps.length > 0 };
 }

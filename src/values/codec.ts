@@ -109,6 +109,12 @@ export function decodeInline(value: Inline, onLoss?: LossListener): unknown {
   return value instanceof Uint8Array ? decodeParts([value], onLoss) : value;
 }
 
+/** Undefined unless `value` is an encoded `KeptValue`. */
+export function decodeIfKept(value: Inline): KeptValue | undefined {
+  const isKept = value instanceof Uint8Array && (formOf([value]) & KEPT) !== 0;
+  return isKept ? (decodeParts([value]) as KeptValue) : undefined;
+}
+
 /** Decodes what a store has read. The value uses the memory of each part but the first. */
 export function decodeParts(parts: Uint8Array[], onLoss?: LossListener): unknown {
   const contents = deserialize(parts);

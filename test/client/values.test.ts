@@ -24,10 +24,10 @@ test("each class that is flattened gets one warning, wherever that happens", asy
     class Data { n = 1 }
     await client.submit(() => new Argument(), new Argument(), new Data());
     await client.map(() => new Data(), [new Item(), new Item()], { args: [client.scatter(new Scattered())] });
-    print(await client.map((size) => Object.assign(new Result(), { pad: "x".repeat(size) }).n, [0]));
+    print(await client.submit(() => new Result()));
     await client.map((size) => [new Result(), "x".repeat(size)], [1e6, 0, 0, 0]);
   `);
-  expect(printed).toEqual([[[2]]]);
+  expect(printed).toEqual([[{ n: 2 }]]);
   expect(warnings).toEqual([
     expect.stringMatching(/In `args\[0\]`, an instance of Argument .*keepClasses/),
     expect.stringMatching(/In a scattered value, an instance of Scattered/),
@@ -88,7 +88,7 @@ test("a very large result of a closed client still reaches a task, with a warnin
   expect(warnings).toEqual([expect.stringContaining("whose client is closed")]);
 });
 
-test("a deep value may be an argument, a captured variable, a result and an error", async () => {
+test("a deep value may be an argument, a captured variable, a result, an error and an item of a checkpoint", async () => {
   const { printed } = await run(`
     let list = null;
     for (let n = 0; n < 5000; n++) list = { next: list };
@@ -98,7 +98,8 @@ test("a deep value may be an argument, a captured variable, a result and an erro
       return n;
     }
     const thrown = await client.submit((list) => Promise.reject(Object.assign(new Error(), { list })), list).catch((error) => error);
-    print(await client.submit(depth, list), depth(await client.submit(() => list)), depth(thrown.list));
+    const [item] = await client.map(depth, [list], { checkpoint: "saved" });
+    print(await client.submit(depth, list), depth(await client.submit(() => list)), depth(thrown.list), item);
   `);
-  expect(printed).toEqual([[5000, 5000, 5000]]);
+  expect(printed).toEqual([[5000, 5000, 5000, 5000]]);
 });

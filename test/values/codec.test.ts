@@ -103,6 +103,14 @@ describe("values", () => {
     expect(travelThrown(endless()).left.right).toBeDefined();
   });
 
+  test("that a checkpoint holds in the flat form stay readable", () => {
+    const stored =
+      "Af8PbyIEcm9vdFwCCAAAAAAAAADwPyIKcHJvcGVydGllc0EBQQReASIEdW5pdDs6AFQkAAQkAAEiB2VudHJpZXNBAUECXgRBAiIBbW97ACQAAi" +
+      "QAAiQAASIQd2l0aG91dFByb3RvdHlwZUEBXggkAAEiBmVycm9yc0EAJAAAIgZsb3NzZXNBACQAAHsG";
+    const value = Object.assign(Float64Array.of(1), { unit: new Map([["m", Object.create(null)]]) });
+    deepStrictEqual(decodeInline(Buffer.from(stored, "base64")), value);
+  });
+
   test("are not replaced by what their toJSON gives", () => {
     class Row extends Array {
       toJSON() {

@@ -25,6 +25,7 @@ export interface CodeFingerprint {
 /** All that a result depends on, besides its item. */
 export interface Fingerprint extends CodeFingerprint {
   args: string;
+  keepClasses?: true;
 }
 
 const MAX_PATHS_NAMED = 5;
@@ -74,6 +75,7 @@ export function changesBetween(before: Fingerprint, now: Fingerprint): string[] 
   if (before.code !== now.code) changes.push("the code");
   else if (before.captured !== now.captured) changes.push("a value that the function captures");
   if (before.args !== now.args) changes.push("the shared arguments");
+  if (before.keepClasses !== now.keepClasses) changes.push("the option `keepClasses`");
 
   const old = modulesOf(before);
   const current = modulesOf(now);

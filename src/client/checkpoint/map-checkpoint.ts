@@ -1,14 +1,17 @@
 import { invalidOption, type BatchpoolError } from "../../common/errors.js";
 import { notify, notifyOnce } from "../../common/notify.js";
 import type { ModuleSnapshot } from "../../functions/module-snapshot.js";
-import type { Payload } from "../../functions/payload.js";
-import { checkValue, encodeValue } from "../../values/codec.js";
+import type { KeptContents, Payload } from "../../functions/payload.js";
+import { checkValue, decodeIfKept, encodeValue, KeptValue, needsKeeping } from "../../values/codec.js";
 import { isStored, type Inline, type Outcome } from "../../values/types.js";
+import { isReference } from "../arguments.js";
+import type { ClassKeeper } from "../class-keeper.js";
 import { stateOfFuture } from "../future.js";
 import { SharedValue } from "../shared-value.js";
 import { Checkpoint, type CheckpointRequest, type RunFingerprint } from "./checkpoint.js";
 import { fingerprintOf } from "./fingerprint.js";
 import { itemKey } from "./item-key.js";
+import { keyOfKept, keyOfPayload, renumbered } from "./kept-values.js";
 import { fingerprintInVersion1 } from "./version-1/fingerprint.js";
 import { keyInVersion1 } from "./version-1/keys.js";
 import { trustedKeysInVersion1 } from "./version-1/trusted-keys.js";
@@ -18,12 +21,20 @@ export interface MapCall {
   payload: Payload;
   snapshot: ModuleSnapshot | undefined;
   args: readonly unknown[];
+  /** Present with the option `keepClasses`. */
+  keeper?: ClassKeeper;
+}
+
+interface SavedResult {
+  encoded: Inline;
+  /** What `encoded` holds, if the result keeps its classes. */
+  kept?: KeptValue;
 }
 
 interface LookUp {
   /** The items that have no result yet. The caller must submit them, in this order, as its next tasks. */
   missing: unknown[];
-  saved: { index: number; encoded: Inline }[];
+  saved: ({ index: number } & SavedResult)[];
 }
 
 const MAX_GAPS_NAMED = 5;
@@ -32,6 +43,7 @@ const MAX_GAPS_NAMED = 5;
 export class MapCheckpoint {
   readonly #request: CheckpointRequest;
   readonly #file: Checkpoint;
+  readonly #keeper?: ClassKeeper;
   /** The items that are being computed, by the number of their task. */
   readonly #running = new Map<number, { index: number; key: string }>();
   #taskCount = 0;
@@ -42,6 +54,7 @@ export class MapCheckpoint {
 
   constructor(request: CheckpointRequest, call: MapCall, onFailure: (error: BatchpoolError) => void) {
     this.#request = request;
+    this.#keeper = call.keeper;
     this.#file = Checkpoint.open(request, fingerprintOfCall(call), onFailure);
     const gaps = call.snapshot?.gaps ?? [];
     if (gaps.length === 0) return;
@@ -54,16 +67,16 @@ export class MapCheckpoint {
 
   /** `firstIndex` is the index of `items[0]` among all the items of the map. */
   lookUp(items: readonly unknown[], firstIndex: number): LookUp {
-    const keys = Array.from(items, (item, at) => keyOfArgument(item, `items[${firstIndex + at}]`));
+    const keys = Array.from(items, (item, at) => keyOfArgument(item, `items[${firstIndex + at}]`, this.#keeper));
     const olderKeys = this.#file.hasOlderRecords ? this.#olderKeysOf(items, keys) : [];
     const missing: unknown[] = [];
     const saved: LookUp["saved"] = [];
     this.#file.checkRecords();
     for (const [at, key] of keys.entries()) {
       const index = firstIndex + at;
-      const result = this.#takeOlder(olderKeys[at]) ?? this.#file.take(key);
+      const result: SavedResult | undefined = this.#takeOlder(olderKeys[at]) ?? this.#take(key);
       if (result) {
-        saved.push({ index, encoded: result.encoded });
+        saved.push({ index, encoded: result.encoded, kept: result.kept });
       } else {
         missing.push(items[at]);
         this.#running.set(this.#taskCount, { index, key });
@@ -113,6 +126,21 @@ export class MapCheckpoint {
     this.#file.close();
   }
 
+  /** Passes over the results whose classes this run cannot give them. */
+  #take(key: string): SavedResult | undefined {
+    for (let result = this.#file.take(key); result; result = this.#file.take(key)) {
+      const stored = decodeIfKept(result.encoded);
+      if (stored === undefined) return result;
+      const kept = this.#keeper && renumbered(stored, this.#keeper);
+      if (kept) return { encoded: result.encoded, kept };
+      const message =
+        `Some results in the checkpoint ${this.#request.path} are computed again, because their classes cannot be ` +
+        "found. Set `keepClasses`, give each class a name of its own, and resume from the same directory.";
+      notifyOnce(message, message);
+    }
+    return undefined;
+  }
+
   #olderKeysOf(items: readonly unknown[], keys: string[]): (string | undefined)[] {
     const keyed = keys.map((key, at) => ({ key, item: withStandIns(items[at], "items", standInOfVersion1) }));
     return trustedKeysInVersion1(keyed, (key) => this.#file.countOlder(key));
@@ -125,24 +153,37 @@ export class MapCheckpoint {
   }
 }
 
-function fingerprintOfCall({ payload, snapshot, args }: MapCall): RunFingerprint {
+function fingerprintOfCall({ payload, snapshot, args, keeper }: MapCall): RunFingerprint {
   const oldKeyOf = (argument: unknown): string => keyInVersion1(withStandIns(argument, "args", standInOfVersion1)).key;
   return {
     ...fingerprintOf(payload, snapshot),
-    args: itemKey(args.map((argument, at) => keyOfArgument(argument, `args[${at}]`))),
+    args: itemKey(args.map((argument, at) => keyOfArgument(argument, `args[${at}]`, keeper))),
+    keepClasses: keeper && true,
     inVersion1: () => ({
       ...fingerprintInVersion1(payload.parts, snapshot),
       args: keyInVersion1(args.map(oldKeyOf)).key,
+      keepClasses: keeper && true,
     }),
   };
 }
 
-function keyOfArgument(argument: unknown, path: string): string {
+function keyOfArgument(argument: unknown, path: string, keeper: ClassKeeper | undefined): string {
+  if (keeper) return itemKey(withKeptStandIns(argument, path, keeper));
   checkValue(
     withStandIns(argument, path, () => undefined),
     path,
   );
   return itemKey(withStandIns(argument, path, standIn));
+}
+
+/** Also replaces what keeps its classes, which `itemKey` cannot read. */
+function withKeptStandIns(argument: unknown, path: string, keeper: ClassKeeper): unknown {
+  const replace = (value: unknown): unknown => {
+    if (value instanceof SharedValue && value.classes) keeper.add(value.classes);
+    if (isReference(value)) return withStandIns(value, path, standIn);
+    return needsKeeping(value) ? [Symbol.for("kept"), keyOfKept(value, path, keeper)] : value;
+  };
+  return Array.isArray(argument) && argument.some(isReference) ? argument.map(replace) : replace(argument);
 }
 
 type StandInMaker = (shared: SharedValue, path: string) => unknown;
@@ -158,7 +199,10 @@ function withStandIns(argument: unknown, path: string, standInFor: StandInMaker)
 }
 
 /** A symbol cannot be part of an item, so no other item is written like this. */
-const standIn = remembering((value) => [Symbol.for("scattered"), itemKey(value)]);
+const standIn = remembering((value) => {
+  const key = value instanceof KeptValue ? keyOfPayload((value.contents as KeptContents).payload) : itemKey(value);
+  return [Symbol.for("scattered"), key];
+});
 const standInOfVersion1 = remembering((value) => ({ scattered: keyInVersion1(value).key }));
 
 function remembering(make: (value: unknown) => object): StandInMaker {

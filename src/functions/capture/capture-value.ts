@@ -1,11 +1,11 @@
 // With `keepClasses`, arguments and results are packed as a function's captured values are.
 import type { Part, Payload } from "../payload.js";
 import { DRIVERS_PACKING, pack, type Packing, withLoading } from "./capture.js";
-import type { AnyFunction } from "./inspector.js";
+import { hasInspector, type AnyFunction } from "./inspector.js";
 import { functionName, packFunction } from "./pack-function.js";
 import { classOf, ownProperty, packObject } from "./pack-object.js";
 import type { Packer } from "./packer.js";
-import type { ValuePath } from "./path.js";
+import { cannotTravel, type ValuePath } from "./path.js";
 
 /** Says whether the receiver has this class or symbol already. */
 export type IsKnown = (value: unknown) => boolean;
@@ -23,6 +23,10 @@ export function leavingOut(isKnown: IsKnown): Pick<Packing, "makers"> {
     packFunction: (fn: AnyFunction, path: ValuePath, packer: Packer): Part =>
       isKnown(fn) ? { kind: "known", name: functionName(fn) } : packFunction(fn, path, packer),
     packObject(value: object, path: ValuePath, packer: Packer): Part {
+      if (!hasInspector()) {
+        const what = "can keep its class only through node:inspector, and this Node has none or does not allow it";
+        throw cannotTravel(path, what, "Send plain data.");
+      }
       linkPrototype(value, path, packer, isKnown);
       return packObject(value, path, packer);
     },
@@ -52,7 +56,7 @@ export function isImported(type: object): boolean {
   let verdict = importedClasses.get(type);
   if (verdict === undefined) {
     const quietly = { ...DRIVERS_PACKING, warn: () => {} };
-    const { parts } = pack(type, { key: functionName(type as AnyFunction), isValue: true }, quietly);
+    const { parts } = pack(type, { key: functionName(type as AnyFunction) || "a class", isValue: true }, quietly);
     verdict = parts[0]?.kind !== "function";
     importedClasses.set(type, verdict);
   }
