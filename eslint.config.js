@@ -29,7 +29,12 @@ const DIRECTIONS = Object.fromEntries(
 );
 
 // These take events and the time, and return what to do, so that the simulation can run them.
-const PURE = ["src/scheduler/core/**", "src/worker/core/**", "src/cluster/policy/**", "src/batch/submit-pacer.ts"];
+const PURE = [
+  "src/scheduler/core/**",
+  "src/worker/core/**",
+  "src/cluster/policy/**",
+  "src/batch/{submit-pacer,job-belief,job-clock}.ts",
+];
 const NOT_IN_A_CORE = "A pure core is given the time, and returns instructions.";
 const IMPURE_GLOBALS = "process performance console fetch crypto setTimeout setInterval setImmediate".split(" ");
 // A core may not use these either, but a module that it loads may.

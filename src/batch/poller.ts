@@ -1,5 +1,6 @@
 import { EventEmitter } from "eventemitter3";
 import { after } from "../common/timer.js";
+import type { QueueAnswer } from "./job-belief.js";
 import type { BatchSystem, JobSelection, JobStatus } from "./system.js";
 
 const DEFAULT_MINIMUM_MS = 1000;
@@ -8,11 +9,9 @@ const DEFAULT_MAXIMUM_MS = 30_000;
 const BACK_OFF = 1.5;
 const MAX_GROWTH = 30;
 
-export interface PollAnswer {
-  jobs: Map<string, JobStatus>;
-  /** A job that is not in `jobs` is gone only if it was accepted before this time. */
-  askedAt: number;
-}
+/** For the notice of a failed query, if none has succeeded. */
+export const NEVER_ANSWERED =
+  "Its status command has not worked once. If the site has replaced that command, put the real one first on PATH.";
 
 export interface PollerOptions {
   /** The jobs to ask about now. If it selects none, no command is run. */
@@ -23,7 +22,9 @@ export interface PollerOptions {
 }
 
 /** Watches any number of jobs with one query at a time. */
-export class Poller extends EventEmitter<{ answer: [PollAnswer]; failure: [Error] }> {
+export class Poller extends EventEmitter<{ answer: [QueueAnswer]; failure: [error: Error, askedAt: number] }> {
+  /** Whether any status command has succeeded. */
+  hasAnswered = false;
   readonly #system: BatchSystem;
   readonly #selection: () => JobSelection;
   readonly #minimumMs: number;
@@ -36,8 +37,8 @@ export class Poller extends EventEmitter<{ answer: [PollAnswer]; failure: [Error
   /** When the last query ended, which is when the pause began. */
   #quietSince?: number;
   /** The query that is under way, and the one that has been promised after it. */
-  #current?: Promise<PollAnswer>;
-  #next?: Promise<PollAnswer>;
+  #current?: Promise<QueueAnswer>;
+  #next?: Promise<QueueAnswer>;
   #stopTimer?: () => void;
 
   constructor(system: BatchSystem, options: PollerOptions) {
@@ -59,13 +60,13 @@ export class Poller extends EventEmitter<{ answer: [PollAnswer]; failure: [Error
   }
 
   /** The answer to a query that starts no earlier than now. Calls that come before it starts share it. */
-  poll(): Promise<PollAnswer> {
+  poll(): Promise<QueueAnswer> {
     if (!this.#current) {
       this.#stopTimer?.();
       this.#current = this.#ask();
       return this.#current;
     }
-    const again = (): Promise<PollAnswer> => {
+    const again = (): Promise<QueueAnswer> => {
       this.#next = undefined;
       return this.#current ?? this.poll();
     };
@@ -78,7 +79,7 @@ export class Poller extends EventEmitter<{ answer: [PollAnswer]; failure: [Error
     this.#stopTimer?.();
   }
 
-  async #ask(): Promise<PollAnswer> {
+  async #ask(): Promise<QueueAnswer> {
     const askedAt = Date.now();
     let jobs: JobStatus[];
     try {
@@ -86,7 +87,7 @@ export class Poller extends EventEmitter<{ answer: [PollAnswer]; failure: [Error
     } catch (error) {
       this.#lastFailure = error;
       this.#finish(this.#lastSeen);
-      this.emit("failure", error as Error);
+      this.emit("failure", error as Error, askedAt);
       throw error;
     }
     this.#finish(jobs.map(({ id, state }) => `${id} ${state}`).join());
@@ -97,7 +98,10 @@ export class Poller extends EventEmitter<{ answer: [PollAnswer]; failure: [Error
 
   async #query(): Promise<JobStatus[]> {
     const selection = this.#selection();
-    return selection.ids?.length || selection.tagPrefixes?.length ? await this.#system.query(selection) : [];
+    if (!selection.ids?.length && !selection.tagPrefixes?.length) return [];
+    const jobs = await this.#system.query(selection);
+    this.hasAnswered = true;
+    return jobs;
   }
 
   #finish(seen: string): void {

@@ -28,6 +28,11 @@ export function prologueParts(lines: readonly string[]): ProloguePart[] {
   return start < text.length ? [...parts, { text: text.slice(start) }] : parts;
 }
 
+/** Whether a job's log ends with what templates/prologue.sh.eta prints as it ends the job. */
+export function hasPrologueFailed(logTail: string): boolean {
+  return /^batchpool: the prologue failed/m.test(logTail);
+}
+
 function isChainOfSteps(statement: ShellCommand[], text: string): boolean {
   const links = statement.slice(0, -1);
   return (

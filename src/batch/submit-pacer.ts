@@ -3,13 +3,18 @@
 // A reply is         and then
 // accepted           arrays may double again.
 // limited            the next array is half as large. A single job pauses submitting until `onRoom`, or for a while.
-// refused            is final, unless a job was accepted before: then it is a failure, and may pass.
+//                    A limit that stays shut while the user has no job at all is final.
+// refused            the next array is half as large, in case its size was the reason. For a single job it is final,
+//                    unless a job was accepted before: then it is a failure, and may pass.
 // uncertain          is unconfirmed: nothing more is submitted until queries find its jobs, or keep missing them, which
 //                    is a failure.
 //
 // Each failure in a row doubles the pause, and `FAILURE_LIMIT` of them are final.
-import type { BatchpoolError } from "../common/errors.js";
-import type { SubmitResult } from "./system.js";
+import { BatchpoolError } from "../common/errors.js";
+import { formatDuration } from "../common/units.js";
+import { LISTING_GRACE_MS } from "./job-belief.js";
+import type { StuckJobs } from "./options/interfaces.js";
+import type { FailedSubmitResult, SubmitResult } from "./system.js";
 
 /** Submit commands to run at once while all goes well. */
 const SUBMISSIONS_AT_ONCE = 4;
@@ -17,6 +22,8 @@ const SUBMISSIONS_AT_ONCE = 4;
 const LARGEST_ARRAY = 1000;
 /** How long queries must miss an unconfirmed submission. A controller that wakes may answer one before it reads that. */
 const MISSING_FOR_MS = 5000;
+/** How long a limit may turn jobs away while the user has none. A site's count can trail its queue by some seconds. */
+const SHUT_FOR_MS = 30_000;
 const FIRST_PAUSE_MS = 2000;
 const LONGEST_PAUSE_MS = 120_000;
 
@@ -25,6 +32,21 @@ export const FAILURE_LIMIT = 3;
 
 export function pauseAfter(failuresInARow: number): number {
   return Math.min(FIRST_PAUSE_MS * 2 ** (failuresInARow - 1), LONGEST_PAUSE_MS);
+}
+
+/** For a limit that turns a job away while the user has none. */
+export const SHUT_LIMIT_ADVICE =
+  "You have no job whose end could make room. The `account` or its `qos` may be used up, or be filled by other users.";
+
+/** The error for a submission on which the pacer has given up. */
+export function finalError({ status, error }: FailedSubmitResult): BatchpoolError {
+  if (status !== "limited") return error;
+  const problem = `The site's limit on jobs has admitted none for ${formatDuration(SHUT_FOR_MS)}.`;
+  const fix = 'Choose another, or set `stuckJobs: "wait"` to keep trying.';
+  const { scriptPath, exitCode, stdout, stderr } = error;
+  return new BatchpoolError("SUBMIT_FAILED", `${problem} ${SHUT_LIMIT_ADVICE} ${fix}\n${error.message}`, {
+    details: { scriptPath, exitCode, stdout, stderr },
+  });
 }
 
 /** One submit command. Times are epoch milliseconds. */
@@ -52,8 +74,8 @@ export interface UnconfirmedSubmission extends SentSubmission {
 export type SubmitVerdict = "queued" | "unconfirmed" | "retry" | "giveUp";
 
 export interface SubmitPacerOptions {
-  /** Halve an array that is refused, in case its size was the reason. Only a single job's refusal then counts. */
-  splitsRefusedArrays: boolean;
+  /** With `"wait"`, no limit is final. */
+  stuckJobs?: StuckJobs;
 }
 
 export class SubmitPacer {
@@ -63,11 +85,14 @@ export class SubmitPacer {
   #largestArray = LARGEST_ARRAY;
   /** Rises each time that the site's limit turns a single job away, and falls with each accepted submission. */
   #limitLevel = 0;
+  /** Since when the limit has turned every job away while the user had none. */
+  #shutSince?: number;
+  #missingForMs = MISSING_FOR_MS;
   #failuresInARow = 0;
   #failedAt = -Infinity;
   #hasBeenAccepted = false;
 
-  constructor(options: SubmitPacerOptions) {
+  constructor(options: SubmitPacerOptions = {}) {
     this.#options = options;
   }
 
@@ -83,6 +108,11 @@ export class SubmitPacer {
   /** The most submit commands to run at once. */
   get submissionsAtOnce(): number {
     return this.#limitLevel > 0 || this.#failuresInARow > 0 ? 1 : SUBMISSIONS_AT_ONCE;
+  }
+
+  /** Whether a limit is turning jobs away while the user has none, which will be final if it lasts. */
+  get isLimitShut(): boolean {
+    return this.#shutSince !== undefined;
   }
 
   get failuresInARow(): number {
@@ -103,7 +133,7 @@ export class SubmitPacer {
       case "accepted":
         return this.#onAccepted(submission);
       case "limited":
-        return this.#onLimited(submission, now);
+        return this.#onLimited(submission, result.isQueueEmpty ?? false, now);
       case "refused":
         return this.#onRefused(submission, now);
       case "uncertain":
@@ -120,7 +150,7 @@ export class SubmitPacer {
       this.#unconfirmed.delete(tag);
       return this.#onAccepted(submission);
     }
-    if (submission.missingSince !== undefined && askedAt - submission.missingSince >= MISSING_FOR_MS) {
+    if (submission.missingSince !== undefined && askedAt - submission.missingSince >= this.#missingForMs) {
       this.#unconfirmed.delete(tag);
       return this.#onFailed(submission, now);
     }
@@ -132,6 +162,11 @@ export class SubmitPacer {
   /** One of the user's jobs has ended, so a site's limit has room again. */
   onRoom(): void {
     if (this.#limitLevel > 0) this.#pausedUntil = -Infinity;
+  }
+
+  /** The queue has failed to list a job that was accepted, so its silence about an unconfirmed one means little. */
+  onQueueLags(): void {
+    this.#missingForMs = LISTING_GRACE_MS;
   }
 
   /** Another process has had such jobs accepted, so a refusal may pass. */
@@ -147,29 +182,38 @@ export class SubmitPacer {
   /** Allows submitting at once after `giveUp`. Until a job is accepted again, each refusal is final. */
   restart(): void {
     this.#hasBeenAccepted = false;
+    this.#shutSince = undefined;
     this.#failuresInARow = 0;
     this.#pausedUntil = -Infinity;
   }
 
   #onAccepted({ count }: SentSubmission): SubmitVerdict {
     this.#hasBeenAccepted = true;
+    this.#shutSince = undefined;
     this.#failuresInARow = 0;
     this.#limitLevel = Math.max(0, this.#limitLevel - 1);
     this.#largestArray = Math.min(Math.max(this.#largestArray, 2 * count), LARGEST_ARRAY);
     return "queued";
   }
 
-  #onLimited(submission: SentSubmission, now: number): SubmitVerdict {
+  #onLimited(submission: SentSubmission, isQueueEmpty: boolean, now: number): SubmitVerdict {
     this.#halveArrays(submission);
-    if (submission.count === 1) {
-      this.#limitLevel++;
-      this.#pausedUntil = now + pauseAfter(this.#limitLevel);
+    if (submission.count > 1) return "retry";
+    this.#limitLevel++;
+    this.#pausedUntil = now + pauseAfter(this.#limitLevel);
+    if (!isQueueEmpty || this.#options.stuckJobs === "wait") {
+      this.#shutSince = undefined;
+      return "retry";
     }
+    this.#shutSince ??= now;
+    const lastTryAt = this.#shutSince + SHUT_FOR_MS;
+    if (now >= lastTryAt) return "giveUp";
+    this.#pausedUntil = Math.min(this.#pausedUntil, lastTryAt);
     return "retry";
   }
 
   #onRefused(submission: SentSubmission, now: number): SubmitVerdict {
-    if (submission.count > 1 && this.#options.splitsRefusedArrays) {
+    if (submission.count > 1) {
       this.#halveArrays(submission);
       return "retry";
     }

@@ -127,6 +127,8 @@ export interface JobSubmission {
 export type SubmitResult =
   { status: "accepted"; ids: string[] } | { status: SubmitFailure; error: BatchpoolError; isQueueEmpty?: boolean };
 
+export type FailedSubmitResult = Exclude<SubmitResult, { status: "accepted" }>;
+
 export type SubmitFailure = "refused" | "limited" | "uncertain";
 
 /** This user's jobs that have one of the ids, or a tag that starts with one of the prefixes. */

@@ -3,12 +3,15 @@ import type { JobView } from "../protocol/views.js";
 
 const IDS_SHOWN = 3;
 
-/** A sentence such as "Jobs: 2 PENDING (Priority): 17, 18; 1 RUNNING: 16." */
-export function describeJobs(jobs: readonly JobView[]): string {
-  if (jobs.length === 0) return "There are no jobs. Call `scale` or `adapt` to ask for some.";
+/**
+ * A sentence such as "Jobs: 2 PENDING (Priority): 17, 18; 1 RUNNING: 16." `trouble` follows it, and says what has gone
+ * wrong with the latest jobs.
+ */
+export function describeJobs(jobs: readonly JobView[], trouble?: string): string {
+  if (jobs.length === 0) return `There are no jobs. ${trouble ?? "Call `scale` or `adapt` to ask for some."}`;
   const groups = [...groupByState(jobs)].map(([label, alike]) => {
     const ids = alike.map(({ id }) => id);
     return `${ids.length} ${label}: ${ids.slice(0, IDS_SHOWN).join(", ")}${ids.length > IDS_SHOWN ? ", ..." : ""}`;
   });
-  return `Jobs: ${groups.join("; ")}.`;
+  return [`Jobs: ${groups.join("; ")}.`, trouble].filter(Boolean).join(" ");
 }

@@ -73,6 +73,8 @@ export class ClusterRuntime implements ChannelSource {
       tagPrefix,
       connectionFile: this.connectionFile,
       jobIds: () => this.#supervisor.jobIds(),
+      writtenOffJobIds: () => this.#supervisor.writtenOffJobIds(),
+      onQueryFailed: (askedAt) => this.#supervisor.handle({ type: "queryFailed", askedAt }),
       onAnswer: (answer) => this.#supervisor.handle({ type: "queried", answer }),
       onNodesListed: (pool, nodes) => this.#supervisor.handle({ type: "nodesListed", pool, nodes }),
       guard: (queue) => this.#guardian.update(queue),

@@ -82,9 +82,14 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
     return this.#isStopped ? [] : this.#policy.jobs().map((job) => this.#withLogPath(job));
   }
 
-  /** The jobs that are not known to have ended, also after `stop`. */
+  /** The jobs that are not believed to have ended, also after `stop`. */
   jobIds(): string[] {
     return this.#policy.jobIds();
+  }
+
+  /** The jobs that were given up without the queue's word, and have yet to be cancelled successfully. */
+  writtenOffJobIds(): string[] {
+    return this.#policy.writtenOffJobIds();
   }
 
   /** The jobs that may be in their epilogues, because their workers have left as planned. */
@@ -136,7 +141,7 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
     };
     const timeoutError = (ms: number): Error => {
       const shortfall = `${joined()} of ${count} workers joined within ${formatDuration(ms)}.`;
-      return new BatchpoolError("TIMEOUT", `${shortfall} ${describeJobs(this.jobs())}`);
+      return new BatchpoolError("TIMEOUT", `${shortfall} ${describeJobs(this.jobs(), this.#policy.trouble())}`);
     };
     const timeout = timeoutMs === undefined ? undefined : { ms: timeoutMs, error: () => timeoutError(timeoutMs) };
 
@@ -179,6 +184,9 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
       case "cancel":
         void this.#cancel(instruction.ids);
         break;
+      case "inspect":
+        void this.#inspect(instruction);
+        break;
       case "explain":
         void this.#explain(instruction);
         break;
@@ -210,14 +218,19 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
     }
   }
 
-  async #submit({ pool, tag, count }: Extract<PolicyInstruction, { type: "submit" }>): Promise<void> {
-    const result = await this.#pool(pool).submit(tag, count);
+  async #submit({ pool, tag, count, avoidedNodes }: Extract<PolicyInstruction, { type: "submit" }>): Promise<void> {
+    const result = await this.#pool(pool).submit(tag, count, avoidedNodes);
     this.handle({ type: "submitted", pool, tag, result });
   }
 
-  async #explain({ pool, id, status }: Extract<PolicyInstruction, { type: "explain" }>): Promise<void> {
-    const end = await this.#pool(pool).explain(id, status);
-    this.handle({ type: "explained", pool, id, end });
+  async #inspect({ pool, job, asksRecords }: Extract<PolicyInstruction, { type: "inspect" }>): Promise<void> {
+    const sign = (await this.#pool(pool).inspect?.(job, asksRecords)) ?? "none";
+    this.handle({ type: "inspected", pool, id: job.id, sign });
+  }
+
+  async #explain({ pool, job }: Extract<PolicyInstruction, { type: "explain" }>): Promise<void> {
+    const end = await this.#pool(pool).explain(job);
+    this.handle({ type: "explained", pool, id: job.id, end });
   }
 
   async #cancel(ids: string[]): Promise<void> {

@@ -3,6 +3,7 @@
 import type { BatchSite } from "../batch/description.js";
 import { isPartOf, withoutPrefix } from "../batch/header.js";
 import { toJobRequest } from "../batch/options/convert.js";
+import type { StuckJobs } from "../batch/options/interfaces.js";
 import { overlayOptions, type OptionRow } from "../batch/options/row.js";
 import { optionsOfSystem } from "../batch/registry.js";
 import type { DirectiveSetting } from "../batch/system.js";
@@ -14,6 +15,7 @@ export const DEFAULT_MASTER_WALLTIME_SECONDS = 24 * 3600;
 /** A cluster's checked options. The option table says which of them a master job inherits as they are. */
 export interface SubmitterSettings {
   jobName?: string;
+  stuckJobs?: StuckJobs;
   jobExtraDirectives?: readonly string[];
   jobDirectivesSkip?: readonly string[];
   [option: string]: unknown;

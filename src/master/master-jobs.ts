@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { BatchSite } from "../batch/description.js";
 import { schemasOf } from "../batch/options/row.js";
-import { cannotStart } from "../batch/outcome.js";
+import { cannotStart, mayNotStart } from "../batch/outcome.js";
 import { saveScript } from "../batch/script.js";
 import type { JobStatus } from "../batch/system.js";
 import { newTagPrefix } from "../batch/tags.js";
@@ -100,7 +100,12 @@ export class MasterJobs {
     const acceptedIds = result.status === "accepted" ? result.ids : [];
     const listed = await this.#lookInQueue(acceptedIds, tag);
     const status = listed?.[0];
-    if (status?.stuck) {
+    const stuckJobs = this.#cluster.stuckJobs;
+    if (status?.stuck && stuckJobs === "wait") {
+      notify(mayNotStart(status, stuckJobs));
+    } else if (status?.stuck && status.mayClearWithinMs) {
+      notify(`Job ${status.id} is queued, but may be unable to start (${status.reason}). ${status.stuck} Check on it.`);
+    } else if (status?.stuck) {
       await system.cancel([status.id]);
       const error = cannotStart(status);
       error.message += " This is the master job, which has options of its own and by default a walltime of 24 hours.";

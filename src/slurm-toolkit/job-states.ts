@@ -17,6 +17,8 @@ const ended = (result: Result, codes: Record<string, string>): SlurmState[] =>
 export const SLURM_STATES: readonly SlurmState[] = [
   ...inPhase("pending", { PENDING: "PD", REQUEUED: "RQ", REQUEUE_FED: "RF", REQUEUE_HOLD: "RH" }),
   ...inPhase("pending", { RESV_DEL_HOLD: "RD", SPECIAL_EXIT: "SE" }),
+  // It is being requeued ahead of other jobs. We know no short code for it.
+  ...inPhase("pending", { EXPEDITING: "EXPEDITING" }),
   ...inPhase("running", { RUNNING: "R", CONFIGURING: "CF", RESIZING: "RS", SIGNALING: "SI" }),
   ...inPhase("running", { STOPPED: "ST", SUSPENDED: "S" }),
   ...inPhase("ending", { COMPLETING: "CG", STAGE_OUT: "SO" }),

@@ -73,15 +73,18 @@ async function askSlurm(id: string, cluster: string | undefined, retries = STUB_
     return askSlurm(id, cluster, retries - 1);
   }
   const isLost = recorded.some(({ state }) => readState(state)?.result === "lost");
+  const squeue = ["squeue", ...scope, "--states=all", `--format=${QUEUE_FORMAT}`];
   if (recorded.length > 0 && !isLost) {
     const stats = summarise(id, recorded);
+    // Ids come round again, and until a new job reaches the records, they give the old job that had its id.
+    const inQueue = stats.isFinished ? readJobs((await runBatchCommand(squeue, { env })).stdout) : [];
+    if (inQueue.some((job) => isLaterJob(job, recorded))) return { stats: summarise(id, inQueue), isFinal: false };
     // The records of a job's steps can close a moment after its own.
     const hasRunningStep = /^[^|]+\|RUNNING\|/m.test(result.stdout);
     return { stats, isFinal: stats.isFinished && !hasRunningStep };
   }
 
   // A new job reaches the records some seconds late, and so does one that is requeued after losing its node.
-  const squeue = ["squeue", ...scope, "--states=all", `--format=${QUEUE_FORMAT}`];
   const queue = await runBatchCommand(squeue, { env });
   if (queue.failure && !/Invalid job id/.test(queue.stderr)) throw commandFailed(squeue, queue);
   const queued = readJobs(queue.stdout);
@@ -115,6 +118,12 @@ async function askController(id: string, cluster: string | undefined): Promise<A
   throw new BatchpoolError("NO_ACCOUNTING", `${problem} could not be asked about job ${id}. ${cause.message}`, {
     cause,
   });
+}
+
+/** Whether a job in the queue cannot be one of those that the records have as finished. */
+function isLaterJob({ state, name }: JobStats, recorded: JobStats[]): boolean {
+  const phase = readState(state)?.phase;
+  return phase === "pending" || phase === "running" || !recorded.some((job) => job.name === name);
 }
 
 /** Sums up the elements of an array, or the components of a heterogeneous job. The lowest `rank` gives the state. */

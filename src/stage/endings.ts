@@ -1,10 +1,10 @@
 // Works out how jobs ended, from the batch system's word and the exit code that each script leaves behind.
 import { dirname, join } from "node:path";
 import { explainEnds } from "../batch/outcome.js";
+import type { JobOutcome } from "../batch/system.js";
 import { logTail } from "../host/log-tail.js";
-import type { JobOutcome, JobStatus } from "../batch/system.js";
-import { readIfPresent } from "../host/files.js";
-import type { StageJobEnd, StageJobRecord } from "./journal.js";
+import type { JobWatch } from "./job-watch.js";
+import type { LiveStageJob, StageJobEnd } from "./journal.js";
 import { arrayDirectory, jobFiles } from "./manifest.js";
 import type { PreparedStage } from "./prepare.js";
 
@@ -13,38 +13,35 @@ const SIGNALLED = 128;
 const LAST_SIGNAL = 64;
 const LOG_LINES = 200;
 
-/** A job that has ended, or that the queue no longer lists. */
-export interface Gone {
-  job: StageJobRecord & { id: string };
-  /** Absent if the queue no longer lists it. */
-  status?: JobStatus;
-  /** Whether we have waited long enough for its files and its records. */
-  isOverdue: boolean;
-}
+export const NO_OUTCOME: JobOutcome = { result: "unknown", state: "unknown" };
 
-/** How these jobs ended. One whose end is not known yet is left out, until it is overdue. */
-export async function findEnds(stage: PreparedStage, gone: Gone[]): Promise<(StageJobEnd & { job: number })[]> {
-  const recorded = new Map<string, number | undefined>();
-  for (const { job } of gone) {
-    const text = (await readIfPresent(jobFiles(stage.directory, job.name).exitCode))?.trim();
-    recorded.set(job.id, text && /^\d+$/.test(text) ? Number(text) : undefined);
-  }
+/** The batch system's word on how these jobs ended: from the queue, from one query of its records, or from their logs. */
+export async function findOutcomes(stage: PreparedStage, watches: JobWatch[]): Promise<Map<JobWatch, JobOutcome>> {
   // A job whose script recorded success needs no look at the records, but the queue's own word still counts.
-  const unclear = gone.filter(({ job, status }) => status?.outcome ?? recorded.get(job.id) !== 0);
-  const outcomes = await explainEnds(
+  const unclear = watches.filter(({ belief, exitCode }) => belief.status?.outcome ?? exitCode !== 0);
+  const explained = await explainEnds(
     stage.system,
-    unclear.map(({ job, status }) => ({ id: job.id, status })),
+    unclear.map(({ job, belief }) => ({ id: job.id, status: belief.status, submittedAt: job.submittedAt })),
   );
 
-  const ends = [];
-  for (const { job, isOverdue } of gone) {
-    const exitCode = recorded.get(job.id);
-    let outcome = outcomes.get(job.id) ?? { result: "completed", state: "COMPLETED" };
+  const outcomes = new Map<JobWatch, JobOutcome>();
+  for (const watch of unclear) {
+    const { job, belief, exitCode } = watch;
+    // The records of an id that has come round again are of the later job.
+    let outcome = belief.isIdReused ? NO_OUTCOME : (explained.get(job.id) ?? NO_OUTCOME);
+    // Our script cannot complete without recording 0. This is another job's outcome, or that of a whole array.
+    if (outcome.result === "completed" && exitCode === undefined) outcome = completedWithoutProof(outcome);
     if (outcome.result === "unknown") outcome = (await outcomeInLogs(stage, job)) ?? outcome;
-    const isClear = outcome.result !== "unknown" || exitCode !== undefined || job.isCancelled;
-    if (isClear || isOverdue) ends.push({ job: job.index, ...endOf(outcome, exitCode, job.isCancelled) });
+    outcomes.set(watch, outcome);
   }
-  return ends;
+  return outcomes;
+}
+
+function completedWithoutProof({ state }: JobOutcome): JobOutcome {
+  const reason =
+    `The batch system says ${state}, but the job left no exit code, so its command may not have run to its end. ` +
+    "Check that the nodes can write to the stage's directory, and that the prologue does not exit.";
+  return { ...NO_OUTCOME, reason };
 }
 
 /** `recorded` is the exit code that the job's script saved, which is trusted over the batch system's. */
@@ -67,7 +64,7 @@ export function endOf(outcome: JobOutcome, recorded: number | undefined, wasCanc
   return { status, state, exitCode: code || null, signal, reason: isExplained ? undefined : outcome.reason };
 }
 
-async function outcomeInLogs(stage: PreparedStage, job: Gone["job"]): Promise<JobOutcome | undefined> {
+async function outcomeInLogs(stage: PreparedStage, job: LiveStageJob): Promise<JobOutcome | undefined> {
   const { directory, description } = stage;
   if (!description.outcomeInLog) return undefined;
   const paths = [jobFiles(directory, job.name).stderr, join(arrayDirectory(directory), `${job.id}.log`)];

@@ -3,6 +3,7 @@
 //
 // Before a process submits jobs it claims them with a `submitting` entry. There is one claim at a time, and it is closed
 // by `submitted`, by `withdrawn` if nothing was queued and the jobs wait again, or by `ended` if they were refused.
+import { rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import * as v from "valibot";
 import { createFile, readIfPresent } from "../host/files.js";
@@ -57,6 +58,10 @@ export interface StageJobRecord extends PlannedJob {
   /** Its place in the manifest. */
   index: number;
   id?: string;
+  /** The tag of its submission, and the number of the entry that gave it its id. */
+  tag?: string;
+  submittedEntry?: number;
+  /** By the clock of the host that submitted it. */
   submittedAt?: number;
   /** Whether the user has asked to cancel it. */
   isCancelled?: boolean;
@@ -85,6 +90,8 @@ export function endWithoutRunning(status: "failed" | "cancelled", state: string,
 export class StageJournal {
   readonly jobs: StageJobRecord[];
   claim?: SubmissionClaim;
+  /** The number of the claim's entry. */
+  claimEntry = 0;
   /** The number of entries. */
   length = 0;
   readonly #directory: string;
@@ -128,8 +135,31 @@ export class StageJournal {
     }
   }
 
+  /**
+   * How long ago the entries with these numbers were added. Their own times are by other hosts' clocks, so this compares
+   * their files with a new one. An entry counts as new if that cannot be done, as on a full disk.
+   */
+  async agesOf(numbers: readonly number[]): Promise<number[]> {
+    const probe = join(this.#directory, `.now-${crypto.randomUUID()}`);
+    const addedAt = new Map<number, number>();
+    try {
+      await writeFile(probe, "");
+      const now = (await stat(probe)).mtimeMs;
+      for (const number of new Set(numbers)) addedAt.set(number, (await stat(this.#pathOf(number))).mtimeMs);
+      return numbers.map((number) => now - (addedAt.get(number) ?? now));
+    } catch {
+      return numbers.map(() => 0);
+    } finally {
+      await rm(probe, { force: true });
+    }
+  }
+
   #nextPath(): string {
-    return join(this.#directory, `${this.length + 1}.json`);
+    return this.#pathOf(this.length + 1);
+  }
+
+  #pathOf(number: number): string {
+    return join(this.#directory, `${number}.json`);
   }
 
   #apply(entry: Entry): void {
@@ -138,10 +168,13 @@ export class StageJournal {
     switch (entry.type) {
       case "submitting":
         this.claim = entry;
+        this.claimEntry = this.length;
         break;
       case "submitted":
         for (const [position, job] of claimed.entries()) {
           job.id = entry.ids[position] ?? undefined;
+          job.tag = this.claim?.tag;
+          job.submittedEntry = this.length;
           if (job.id) job.submittedAt = this.claim?.at;
           else recordEnd(job, endWithoutRunning("failed", "unknown", "It left the queue unrun."), entry.at);
         }

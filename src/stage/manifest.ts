@@ -1,7 +1,7 @@
 // A stage's directory, and stage.json: what was asked for. docs/stored-formats.md has the format.
 import { join } from "node:path";
 import * as v from "valibot";
-import type { ScriptOptions } from "../batch/options/interfaces.js";
+import type { ScriptOptions, StuckJobs } from "../batch/options/interfaces.js";
 import type { JobRequest, SystemSpec } from "../batch/system.js";
 import { BatchpoolError } from "../common/errors.js";
 import { readIfPresent, replaceFile } from "../host/files.js";
@@ -20,6 +20,7 @@ export interface StageManifest {
   pollIntervalMs?: number;
   outputTimeoutMs: number;
   maxPendingJobs?: number;
+  stuckJobs?: StuckJobs;
   captureStdout: boolean;
   captureStderr: boolean;
   jobs: PlannedJob[];
@@ -46,6 +47,8 @@ export interface StageJobFiles {
   /** The job writes its id here as it starts, and its exit code last of all. */
   id: string;
   exitCode: string;
+  /** The job changes this file every ten seconds while it runs. */
+  heartbeat: string;
 }
 
 /** templates/stage.sh.eta and templates/stage-array.sh.eta know these names too. */
@@ -58,6 +61,7 @@ export function jobFiles(stage: string, jobName: string): StageJobFiles {
     stderr: `${directory}/stderr.log`,
     id: `${directory}/job-id`,
     exitCode: `${directory}/exit-code`,
+    heartbeat: `${directory}/.heartbeat`,
   };
 }
 

@@ -90,6 +90,7 @@ export async function prepareStage(
     pollIntervalMs: settings.pollInterval,
     outputTimeoutMs: settings.outputTimeout,
     maxPendingJobs: settings.maxPendingJobs,
+    stuckJobs: settings.stuckJobs,
     captureStdout: settings.captureStdout,
     captureStderr: settings.captureStderr,
     jobs: plans.map(({ name, request, outputDirectory, outputs }) => ({ name, request, outputDirectory, outputs })),

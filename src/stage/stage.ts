@@ -4,6 +4,7 @@ import type { JobPhase } from "../batch/system.js";
 import { invalidOption, messageOf, type BatchpoolError } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { collectJob } from "./collect.js";
+import type { JobWatch } from "./job-watch.js";
 import { awaitsSubmission, isLive, UNSUBMITTED, type StageJobRecord } from "./journal.js";
 import { jobFiles } from "./manifest.js";
 import type { PreparedStage } from "./prepare.js";
@@ -107,19 +108,25 @@ export class OpenStage implements Stage {
     if (ids.length > 0) await this.#stage.system.cancel(ids);
   }
 
-  #statusOf({ name, id, end }: StageJobRecord): StageJobStatus {
-    const { listed, outage, submitter } = this.#tracker;
+  #statusOf({ index, name, id, end }: StageJobRecord): StageJobStatus {
+    const { jobs, outage, submitter } = this.#tracker;
     const { directory } = jobFiles(this.directory, name);
     const job = { name, id: id ?? null, exitCode: null, signal: null, directory };
     if (end) return { ...job, ...end };
     if (id === undefined) return { ...job, status: "queued", state: UNSUBMITTED, reason: submitter.holdReason };
     if (outage) return { ...job, status: "unknown", state: "unknown", reason: outage };
-    if (!listed.has(id)) return { ...job, status: "queued", state: "SUBMITTED" };
-    const listing = listed.get(id);
-    if (!listing) return { ...job, status: "unknown", state: "unknown", reason: "It has left the queue." };
+    const watch = jobs.watchOf({ index });
+    const listing = watch?.belief.status;
+    if (!listing) return { ...job, ...statusWithoutListing(watch) };
     const { phase, state, reason, stuck } = listing;
     return { ...job, status: STATUS_OF_PHASE[phase], state, reason: stuck ? `${reason ?? state}: ${stuck}` : reason };
   }
+}
+
+function statusWithoutListing(watch: JobWatch | undefined): Pick<StageJobStatus, "status" | "state" | "reason"> {
+  if (!watch || !(watch.hasStarted || watch.belief.wasListed)) return { status: "queued", state: "SUBMITTED" };
+  if (watch.isBeating) return { status: "running", state: "RUNNING", reason: "The queue does not list it." };
+  return { status: "unknown", state: "unknown", reason: "The queue does not list it, and its end is not known yet." };
 }
 
 /** A stage has ended only when all of its jobs have. */

@@ -1,15 +1,16 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { PollAnswer } from "../batch/poller.js";
 import { renderScript } from "../batch/script.js";
-import { SubmitPacer, type SentSubmission } from "../batch/submit-pacer.js";
-import type { SubmitFailure, SubmitResult } from "../batch/system.js";
+import { finalError, SHUT_LIMIT_ADVICE, SubmitPacer, type SentSubmission } from "../batch/submit-pacer.js";
+import type { FailedSubmitResult, SubmitFailure, SubmitResult } from "../batch/system.js";
 import { BatchpoolError } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { readIfPresent, replaceFile } from "../host/files.js";
 import { isRunning, thisProcess } from "../host/process-identity.js";
+import type { QueryResult } from "./job-review.js";
 import {
   awaitsSubmission,
+  isLive,
   endWithoutRunning,
   UNSUBMITTED,
   type NewJournalEntry,
@@ -36,17 +37,20 @@ export class StageSubmitter {
   holdReason?: string;
   readonly #stage: PreparedStage;
   readonly #journal: StageJournal;
-  readonly #pacer = new SubmitPacer({ splitsRefusedArrays: true });
+  readonly #pacer: SubmitPacer;
   /** For each job, what it asks for. Jobs that ask for the same can share an array. Empty if there are no arrays. */
   readonly #shapes: string[];
   readonly #reportedFailures = new Set<SubmitFailure>();
   /** Every job before this index is submitted or has ended. */
   #cursor = 0;
   #isFirstSubmission = true;
+  /** The open claim of another process, and when a query for it first began. */
+  #watchedClaim?: { tag: string; since: number };
 
   constructor(stage: PreparedStage, journal: StageJournal) {
     this.#stage = stage;
     this.#journal = journal;
+    this.#pacer = new SubmitPacer({ stuckJobs: stage.manifest.stuckJobs });
     this.#shapes = stage.manifest.arrays ? journal.jobs.map(shapeOf) : [];
   }
 
@@ -65,6 +69,10 @@ export class StageSubmitter {
     this.#pacer.onRoom();
   }
 
+  onQueueLags(): void {
+    this.#pacer.onQueueLags();
+  }
+
   /** Submits up to `room` jobs. Stops early when the pace demands it, and at a job's refusal, which it gives. */
   async submit(room: number): Promise<StageRefusal | undefined> {
     for (const tag of this.#pacer.unconfirmed.keys()) {
@@ -75,7 +83,7 @@ export class StageSubmitter {
       const claim = await this.#journal.add(() => this.#nextClaim(roomLeft));
       if (!claim) break;
       this.#learnFromEarlierProcesses();
-      const result = await this.#send(claim);
+      const result = this.#countingOwnJobs(await this.#send(claim));
       this.#saveSystem();
       const refusal = await this.#onReply(claim, result);
       if (refusal) return refusal;
@@ -85,13 +93,15 @@ export class StageSubmitter {
   }
 
   /** Closes an open claim, of this process or another, if a query for its tag shows what became of it. */
-  async settle(claim: SubmissionClaim, answer: PollAnswer): Promise<void> {
-    const { askedAt } = answer;
-    const ids = await this.#findIds(claim, answer);
+  async settle(claim: SubmissionClaim, query: QueryResult): Promise<void> {
+    const { askedAt } = query;
+    const ids = await this.#findIds(claim, query);
     const isFound = !ids.includes(null);
+    // After a failed query, the jobs' own files can show that they were queued, but nothing can show that they were not.
+    if (!isFound && !query.jobs) return;
     if (!isFound && !this.#pacer.unconfirmed.has(claim.tag)) {
       // The claim's process may be in the middle of submitting.
-      if (!this.#isAbandoned(claim, askedAt)) return;
+      if (!(await this.#isAbandoned(claim, askedAt))) return;
       await this.#onReply(claim, { status: "uncertain", error: abandonedSubmission(claim) });
     }
     if (this.#pacer.unconfirmed.has(claim.tag)) {
@@ -172,17 +182,36 @@ export class StageSubmitter {
       return undefined;
     }
     if (verdict === "giveUp") {
-      const end = endWithoutRunning("failed", UNSUBMITTED, error.message);
-      await this.#close(claim, { type: "ended", jobs: claim.jobs.map((job) => ({ job, ...end })) });
-      this.#pacer.restart(); // for the other jobs
-      this.holdReason = undefined;
-      return { error };
+      return { error: await this.#giveUp(claim, result) };
     }
     await this.#close(claim, { type: "withdrawn" });
     // A smaller array is tried at once.
     if (submission.count > 1) return undefined;
     this.#holdBack(status, error);
-    return status === "refused" ? { error, retryAt: this.#pacer.pausedUntil } : undefined;
+    const mayBecomeFinal = status === "refused" || this.#pacer.isLimitShut;
+    return mayBecomeFinal ? { error, retryAt: this.#pacer.pausedUntil } : undefined;
+  }
+
+  /** Fails the claim's jobs, and gives their error. */
+  async #giveUp(claim: SubmissionClaim, result: FailedSubmitResult): Promise<BatchpoolError> {
+    const error = finalError(result);
+    const end = endWithoutRunning("failed", UNSUBMITTED, error.message);
+    let failed = this.#journal.jobsAt(claim.jobs);
+    if (result.status === "limited") {
+      // Every job that asks for the same would wait as long for the same answer.
+      const shapes = new Set(failed.map(shapeOf));
+      failed = this.#journal.jobs.filter((job) => awaitsSubmission(job) && shapes.has(shapeOf(job)));
+    }
+    await this.#close(claim, { type: "ended", jobs: failed.map(({ index }) => ({ job: index, ...end })) });
+    this.#pacer.restart(); // for the other jobs
+    this.holdReason = undefined;
+    return error;
+  }
+
+  /** A queue that lags may not show this stage's own jobs. */
+  #countingOwnJobs(result: SubmitResult): SubmitResult {
+    const hasUnlistedJobs = result.status === "limited" && result.isQueueEmpty && this.#journal.jobs.some(isLive);
+    return hasUnlistedJobs ? { ...result, isQueueEmpty: false } : result;
   }
 
   async #onAccepted(claim: SubmissionClaim, ids: string[]): Promise<void> {
@@ -200,8 +229,8 @@ export class StageSubmitter {
   }
 
   /** The id of each of a claim's jobs, from the queue or from the file that a job writes as it starts. */
-  async #findIds(claim: SubmissionClaim, answer: PollAnswer): Promise<(string | null)[]> {
-    const listed = [...answer.jobs.values()].filter(({ tag }) => tag === claim.tag);
+  async #findIds(claim: SubmissionClaim, { jobs }: QueryResult): Promise<(string | null)[]> {
+    const listed = [...(jobs?.values() ?? [])].filter(({ tag }) => tag === claim.tag);
     const idOfElement = new Map(listed.map(({ arrayIndex = 1, id }) => [arrayIndex, id]));
     const ids = [];
     for (const [position, { name }] of this.#journal.jobsAt(claim.jobs).entries()) {
@@ -212,11 +241,17 @@ export class StageSubmitter {
   }
 
   /** Whether the claim's process will never close it. One that cannot be seen from here gets its full time. */
-  #isAbandoned({ host, boot, pid, started, at }: SubmissionClaim, askedAt: number): boolean {
+  async #isAbandoned({ tag, host, boot, pid, started }: SubmissionClaim, askedAt: number): Promise<boolean> {
     const isIdentified = boot !== undefined && started !== undefined;
     if (isIdentified && isRunning({ host, boot, pid, started }) === false) return true;
     const { commandTimeoutMs = 0 } = this.#stage.manifest.system.settings;
-    return askedAt - at > Math.max(ABANDONED_AFTER_MS, ABANDONED_AFTER_COMMAND_TIMEOUTS * commandTimeoutMs);
+    // The claim's own time is by the clock of its host, so its age is told by its file, or by watching it.
+    if (this.#watchedClaim?.tag !== tag) this.#watchedClaim = { tag, since: askedAt };
+    const watchedMs = askedAt - this.#watchedClaim.since;
+    const [fileAgeMs = 0] = await this.#journal.agesOf([this.#journal.claimEntry]);
+    return (
+      Math.max(watchedMs, fileAgeMs) > Math.max(ABANDONED_AFTER_MS, ABANDONED_AFTER_COMMAND_TIMEOUTS * commandTimeoutMs)
+    );
   }
 
   /** Each kind of failure is reported once. */
@@ -227,7 +262,8 @@ export class StageSubmitter {
     const isUsual = failure === "limited" && description.runsOnThisMachine;
     if (isUsual || this.#reportedFailures.has(failure)) return;
     this.#reportedFailures.add(failure);
-    notify(`Stage ${manifest.name} will try again. ${error.message}`);
+    const advice = this.#pacer.isLimitShut ? ` ${SHUT_LIMIT_ADVICE}` : "";
+    notify(`Stage ${manifest.name} will try again.${advice} ${error.message}`);
   }
 }
 

@@ -4,6 +4,7 @@ import type {
   QueueOptions,
   RequestOverrides,
   ScriptOptions,
+  StuckJobOptions,
 } from "../batch/options/interfaces.js";
 import type { SystemJobOptions, SystemName } from "../batch/registry.js";
 import type { BatchSystem } from "../batch/system.js";
@@ -46,7 +47,7 @@ export interface StageJob {
   outputs?: readonly StageOutput[];
 }
 
-export interface StageOptions extends ScriptOptions, BatchCommandsOptions {
+export interface StageOptions extends ScriptOptions, BatchCommandsOptions, StuckJobOptions {
   /** `"slurm"` by default. `"local"` runs the jobs on this machine. */
   system?: SystemName | "local" | BatchSystem;
   /** What each job asks for, unless its own `request` says otherwise. */

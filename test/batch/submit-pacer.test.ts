@@ -3,10 +3,10 @@ import { expect, test } from "vitest";
 import { SubmitPacer } from "../../src/batch/submit-pacer.js";
 
 /** A pacer, and `reply`, which makes a submission of `count` jobs at `now` and gives it that status at once. */
-function newPacer({ splitsRefusedArrays = false } = {}) {
-  const pacer = new SubmitPacer({ splitsRefusedArrays });
-  const reply = (status, now, { count = 1, sentAt = now, tag = "tag" } = {}) =>
-    pacer.onReply({ tag, count, sentAt }, { status, ids: [], error: new Error(status) }, now);
+function newPacer(options) {
+  const pacer = new SubmitPacer(options);
+  const reply = (status, now, { count = 1, sentAt = now, tag = "tag", isQueueEmpty } = {}) =>
+    pacer.onReply({ tag, count, sentAt }, { status, ids: [], error: new Error(status), isQueueEmpty }, now);
   const miss = (askedAt, now = askedAt) => pacer.onQuery("tag", { isFound: false, askedAt }, now);
   return { pacer, reply, miss };
 }
@@ -72,6 +72,25 @@ test("a limit on a single job pauses ever longer, up to two minutes, and is neve
   expect(pauses).toEqual([2, 4, 8, 16, 32, 64, 120, 120]);
 });
 
+test("a limit is final once it has been shut for 30 s while the user had no job, unless `stuckJobs` says to wait", () => {
+  const triesUntilFinal = (options, isQueueEmptyAt) => {
+    const { pacer, reply } = newPacer(options);
+    for (let now = 0; now < 600_000; now = pacer.pausedUntil) {
+      if (reply("limited", now, { isQueueEmpty: isQueueEmptyAt(now) }) === "giveUp") return now / 1000;
+    }
+  };
+  expect(triesUntilFinal({}, () => true)).toBe(30);
+  expect(triesUntilFinal({}, (now) => now !== 14_000)).toBe(60);
+  expect(triesUntilFinal({ stuckJobs: "wait" }, () => true)).toBeUndefined();
+});
+
+test("where the queue lags, a lost submission must be missed for three minutes", () => {
+  const { pacer, reply, miss } = newPacer();
+  pacer.onQueueLags();
+  reply("uncertain", 0);
+  expect([miss(1000), miss(180_000), miss(181_000)]).toEqual(["unconfirmed", "unconfirmed", "retry"]);
+});
+
 test("the end of a job lifts the pause after a limit, but not that after a refusal", () => {
   const mayAfterRoom = (status) => {
     const { pacer, reply } = newPacer();
@@ -83,9 +102,8 @@ test("the end of a job lifts the pause after a limit, but not that after a refus
   expect([mayAfterRoom("limited"), mayAfterRoom("refused")]).toEqual([true, false]);
 });
 
-test("a refused array is split only on request, and then down to one job", () => {
-  expect(newPacer().reply("refused", 0, { count: 5 })).toBe("giveUp");
-  const { pacer, reply } = newPacer({ splitsRefusedArrays: true });
+test("a refused array is split, down to one job", () => {
+  const { pacer, reply } = newPacer();
   const steps = [5, 3, 2, 1].map((count) => [reply("refused", 0, { count }), pacer.largestArray]);
   expect(steps).toEqual([
     ["retry", 3],
@@ -132,8 +150,8 @@ test("a lost submission that another process has settled holds nothing up", () =
 
 test("no run of failures causes a storm: a minute has at most 16 submissions that queue nothing", () => {
   const failures = fc.array(fc.constantFrom("limited", "refused", "uncertain"), { minLength: 17, maxLength: 17 });
-  const property = fc.property(failures, fc.boolean(), (statuses, splitsRefusedArrays) => {
-    const { pacer, reply, miss } = newPacer({ splitsRefusedArrays });
+  const property = fc.property(failures, (statuses) => {
+    const { pacer, reply, miss } = newPacer();
     reply("accepted", 0);
     let now = 0;
     for (const status of statuses) {

@@ -31,6 +31,10 @@ function inflict({ random, clock, scenario, batchSystem, workers, clients }: Wor
       return toOneOf(batchSystem.liveJobs, (job) => batchSystem.end(job, "cancelled"));
     case "job requeued":
       return toOneOf(batchSystem.liveJobs, (job) => batchSystem.end(job, "lost", true));
+    case "job omitted":
+      return toOneOf(batchSystem.liveJobs, (job) => {
+        job.omittedUntil = clock.now + random.spread(SECOND, 10 * MINUTE);
+      });
     case "controller down":
       batchSystem.downUntil = clock.now + random.spread(SECOND, 5 * MINUTE);
       return true;

@@ -12,10 +12,15 @@ export const FAULTS = [
   "link stalled",
   "job cancelled",
   "job requeued",
+  "job omitted",
   "controller down",
   "client killed",
 ] as const;
 export type Fault = (typeof FAULTS)[number];
+
+/** A status command that is for another server never lists a job. */
+export const STATUS_FLAWS = ["lagging", "cached", "for another server", "broken"] as const;
+export const HOSTS = ["n1", "n2", "n3"];
 
 export interface PoolPlan {
   /** What the user's options say. */
@@ -24,6 +29,8 @@ export interface PoolPlan {
   nodes: WorkerResources[];
   walltimeMs: number;
   cachesValues: boolean;
+  /** No job starts on it, so it is always free, and gets every job that does not avoid it. */
+  badHost?: string;
   /** None of its jobs ever brings a worker. */
   flaw?: "refused" | "stuck" | "prologue";
 }
@@ -35,7 +42,17 @@ export function drawScenario(random: Random) {
   const faults = FAULTS.filter(() => random.chance(0.3));
   const pools = Array.from({ length: random.pick([1, 1, 2, 3]) }, (_, index) => drawPool(random, index));
   const hasMixedNodes = pools.some(({ nodes }) => nodes.length > 1);
+  const statusFlaw = random.chance(0.3) ? random.pick(STATUS_FLAWS) : undefined;
+  // Only the queue can tell that a job is stuck, or what became of a submission whose reply was lost.
+  const canSeeQueue = statusFlaw !== "broken" && statusFlaw !== "for another server";
+  for (const pool of pools) if (pool.flaw === "stuck" && !canSeeQueue) pool.flaw = undefined;
   return {
+    canSeeQueue,
+    statusCommand: { flaw: statusFlaw, delayMs: random.pick([5 * SECOND, 10 * SECOND, MINUTE]) },
+    /** How far the controller's clock is ahead of ours. */
+    clockOffsetMs: random.chance(0.25) ? random.pick([-300, -15, 15, 300]) * MINUTE : 0,
+    /** Each id has been an older job's, which the queue and the records show until they know the new one. */
+    hasWrappedIds: random.chance(0.25),
     /** Tasks are submitted, goals change and faults strike until this time. */
     stormMs: random.spread(2 * SECOND, 3 * MINUTE),
     pools,
@@ -57,6 +74,7 @@ export function drawScenario(random: Random) {
       lostSubmitReply: sometimes(0.4),
       failedCommand: sometimes(0.3),
       failedPrologue: sometimes(0.25),
+      unreadableStatus: sometimes(0.3),
       // Nodes of mixed sizes matter only to tasks that ask for something.
       oddNeed: hasMixedNodes ? 0.6 : sometimes(0.6),
       oddTask: sometimes(0.15),
@@ -88,9 +106,11 @@ function drawPool(random: Random, index: number): PoolPlan {
       maxPendingJobs: random.pick([1, 2, 100]),
       jobArray: random.chance(0.25),
       graceMs: MINUTE,
+      canAvoidNodes: true,
     },
     nodes,
     walltimeMs,
+    badHost: random.chance(0.1) ? random.pick(HOSTS) : undefined,
     cachesValues: random.chance(0.2),
     flaw: random.chance(0.06) ? random.pick(["refused", "stuck", "prologue"] as const) : undefined,
   };

@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { loadSimulation } from "./bundle.js";
 import { PLANTED_BUGS } from "./planted-bugs.js";
-import { FAULTS } from "./scenario.js";
+import { FAULTS, STATUS_FLAWS } from "./scenario.js";
 
 const SEEDS = 600;
 
@@ -22,6 +22,8 @@ describe("the simulation", () => {
         ...FAULTS,
         ...["lostSubmitReply", "failedCommand", "failedPrologue", "site limit", "repeated report"],
         ...["batch given back", "batch cut short", "lane recalled", "running task cancelled", "failure passed on"],
+        ...STATUS_FLAWS.map((flaw) => `status command ${flaw}`),
+        ...["unreadableStatus", "older job of the same id", "bad node avoided"],
         ...["larger node awaited", "unseen node awaited"],
         ...["thrown", "TIMEOUT", "TASK_CRASHED", "UNSATISFIABLE", "JOB_FAILED", "SUBMIT_FAILED"],
         ...["drained", "walltime", "signal", "lost"].map((reason) => `worker left: ${reason}`),

@@ -45,7 +45,7 @@ export class World {
   }
 
   /** Whether something goes wrong this time. Nothing does after the storm. */
-  mishap(kind: "lostSubmitReply" | "failedCommand" | "failedPrologue"): boolean {
+  mishap(kind: "lostSubmitReply" | "failedCommand" | "failedPrologue" | "unreadableStatus"): boolean {
     const happens = this.isStormy && this.random.chance(this.scenario.odds[kind]);
     if (happens) this.seen.add(kind);
     return happens;

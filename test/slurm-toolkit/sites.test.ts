@@ -166,6 +166,11 @@ test.each([
   expect(await findJobId(directory)).toBe(id);
 });
 
+test("an old record of an id that has come round again gives way to the job in the queue", async () => {
+  standIn({ sacct: `printf '${job({})}'`, squeue: "echo '7|PENDING|||1800000000|||10:00||||1|||batch|mine'" });
+  expect(await jobStats("7")).toMatchObject({ state: "PENDING", name: "mine", isFinished: false });
+});
+
 test("a cache in format 1 answers without Slurm, until a later job leaves a log", async () => {
   const directory = scratchDirectory();
   cpSync(new URL("fixtures/stats-1", import.meta.url), directory, { recursive: true });
@@ -178,7 +183,7 @@ test("a cache in format 1 answers without Slurm, until a later job leaves a log"
   expect(await jobStats(directory)).toMatchObject({ id: "74", state: "FAILED", exitCode: 3 });
   await expect(jobStats(directory, { useCache: false })).rejects.toMatchObject({ code: "NO_ACCOUNTING" });
   writeFileSync(join(directory, "slurm-75.out"), "");
-  standIn({ sacct: `printf '${job({ id: "75" })}'` });
+  standIn({ sacct: `printf '${job({ id: "75" })}'`, squeue: "" });
   expect((await jobStats(directory)).id).toBe("75");
   expect(JSON.parse(readFileSync(join(directory, "batchpool-stats.json"), "utf8"))).toMatchObject({
     version: 1,

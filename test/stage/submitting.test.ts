@@ -1,6 +1,6 @@
 // How a stage meets refusals, lost replies and dead submitters. The batch system is a mock, and the clock is the test's.
 import { once } from "node:events";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
@@ -129,14 +129,18 @@ test("a submitter is taken for dead only when it is known to be, or after three 
   const manifest = await readManifest(directory);
 
   /** Whether a stage that finds such a claim in its journal submits the job itself. */
-  async function takesOver(changes, { ageMs = 0, settings = {} } = {}) {
+  async function takesOver(changes, { ageMs = 0, watchedMs = 0, settings = {} } = {}) {
     const { stage: copy } = await newStage("a");
     writeFileSync(join(copy.directory, "journal/1.json"), JSON.stringify({ ...claim, ...changes }));
-    vi.setSystemTime(claim.at + ageMs);
+    const addedAt = new Date(statSync(join(copy.directory, "journal/1.json")).mtimeMs - ageMs);
+    utimesSync(join(copy.directory, "journal/1.json"), addedAt, addedAt);
     const system = new MockSystem();
     const stored = { ...manifest, system: { ...manifest.system, settings } };
     const description = describeCustomSystem(() => system);
-    await jobsAfter(10, new OpenStage({ directory: copy.directory, manifest: stored, description, system }));
+    const stage = new OpenStage({ directory: copy.directory, manifest: stored, description, system });
+    await stage.status();
+    pass(watchedMs);
+    await jobsAfter(10, stage);
     return system.submissions.length > 0;
   }
 
@@ -149,7 +153,10 @@ test("a submitter is taken for dead only when it is known to be, or after three 
   const inContainer = { boot: claim.boot.replace(/\[\d+\]|$/, "[1]") };
   expect(await takesOver(inContainer), "in another PID namespace").toBe(false);
   expect(await takesOver({ boot: undefined, started: undefined }), "in an unknown one").toBe(false);
-  expect(await takesOver(inContainer, { ageMs: 180_000 }), "silent for long").toBe(true);
-  const slowCommands = { ageMs: 180_000, settings: { commandTimeoutMs: 600_000 } };
+  expect(await takesOver(inContainer, { ageMs: 181_000 }), "silent for long").toBe(true);
+  expect(await takesOver({ ...inContainer, at: claim.at - 3_600_000 }), "on a host whose clock is behind").toBe(false);
+  const ahead = { ...inContainer, at: claim.at + 3_600_000 };
+  expect(await takesOver(ahead, { watchedMs: 180_000 }), "on a host whose clock is ahead").toBe(true);
+  const slowCommands = { ageMs: 181_000, settings: { commandTimeoutMs: 600_000 } };
   expect(await takesOver(inContainer, slowCommands), "within its command's time limit").toBe(false);
 });

@@ -26,6 +26,13 @@ export interface RequestOverrides {
   jobMem?: string;
 }
 
+export type StuckJobs = "fail" | "wait";
+
+export interface StuckJobOptions {
+  /** What to do with a job that seems unable to start: `"fail"`, the default, or report it and `"wait"`. */
+  stuckJobs?: StuckJobs;
+}
+
 /** How any job's script starts. */
 export interface ScriptOptions {
   /** By default `"#!/usr/bin/env bash"`. */
@@ -104,7 +111,7 @@ export interface BatchCommandsOptions {
 
 /** What each pool of a batch cluster can set for itself. */
 export interface BatchPoolOptions
-  extends WorkerOptions, QueueOptions, RequestOverrides, ScriptOptions, EpilogueOptions {
+  extends WorkerOptions, QueueOptions, RequestOverrides, ScriptOptions, EpilogueOptions, StuckJobOptions {
   /** `"srun"`, for which the whole line is written, or shell text to put before the worker's command. */
   launcher?: string;
   /** In place of node and the worker's program: shell text, or a list of words. The worker's arguments follow. */

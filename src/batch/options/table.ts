@@ -281,6 +281,11 @@ export const COMMON_OPTIONS = {
     appliesTo: ["batch", "pool", "stage"],
     flag: { kind: "switch", help: "submit many jobs at once as an array" },
   },
+  stuckJobs: {
+    schema: v.optional(v.picklist(["fail", "wait"], 'Use "fail" or "wait".')),
+    appliesTo: ["batch", "pool", "stage"],
+    flag: { kind: "text", value: "action", help: "fail (the default) or wait, if a job seems unable to start" },
+  },
   pollInterval: {
     schema: v.optional(positiveDuration("pollInterval")),
     appliesTo: ["batch", "stage"],

@@ -1,7 +1,9 @@
 // How a cluster's jobs are started and stopped: by a batch system, as local processes, or inside an allocation.
-import type { JobStatus, SubmitResult, SystemSpec } from "../../batch/system.js";
+import type { EndSign, QueueAnswer } from "../../batch/job-belief.js";
+import type { EndedJob } from "../../batch/outcome.js";
+import type { SubmitResult, SystemSpec } from "../../batch/system.js";
 import type { WorkerResources } from "../../protocol/resources.js";
-import type { JobEnd, PoolConfig, QueueAnswer } from "../policy/types.js";
+import type { JobEnd, PoolConfig } from "../policy/types.js";
 
 export interface Backend {
   /** Whether to cancel the jobs before their workers are sent away, so that the signal cannot hit an epilogue. */
@@ -26,9 +28,11 @@ export interface PoolBackend {
   /** The default of `maximumJobs`. */
   readonly maximumJobs: number;
   /** Never rejects. */
-  submit(tag: string, count: number): Promise<SubmitResult>;
+  submit(tag: string, count: number, avoidedNodes: readonly string[]): Promise<SubmitResult>;
+  /** Looks for signs of the end of a job that the queue does not show. Absent if it shows all. Never rejects. */
+  inspect?(job: EndedJob, asksRecords: boolean): Promise<EndSign>;
   /** Never rejects. */
-  explain(id: string, status?: JobStatus): Promise<JobEnd>;
+  explain(job: EndedJob): Promise<JobEnd>;
   logPath(id: string): string | undefined;
 }
 
@@ -38,9 +42,12 @@ export interface BackendHost {
   readonly directory: string;
   readonly connectionFile: string;
   readonly tagPrefix: string;
-  /** The jobs that are not known to have ended. */
+  /** The jobs that are not believed to have ended. */
   jobIds(): string[];
+  /** The jobs that were given up without the queue's word, and have yet to be cancelled successfully. */
+  writtenOffJobIds(): string[];
   onAnswer(answer: QueueAnswer): void;
+  onQueryFailed(askedAt: number): void;
   /** For a pool whose nodes are all known beforehand: what a worker will have on each. */
   onNodesListed(pool: string, nodes: readonly WorkerResources[]): void;
   /** Says how to cancel the jobs, should this process die now. */

@@ -1,20 +1,36 @@
+import { JobBelief, type EndSign, type SubmittedJob } from "../../batch/job-belief.js";
+import type { EndedJob } from "../../batch/outcome.js";
 import type { JobStatus } from "../../batch/system.js";
 import type { JobView, LeaveReason, WorkerView } from "../../protocol/views.js";
-import { CANCEL_RETRY_MS, ENDING_COUNTS_FOR_MS, EPILOGUE_MS, LAST_TASK_SHARE, STUCK_ANSWERS } from "./tuning.js";
+import { CANCEL_RETRY_MS, ENDING_COUNTS_FOR_MS, EPILOGUE_MS, LAST_TASK_SHARE } from "./tuning.js";
+import type { PoolConfig } from "./types.js";
 
 /** A cancel command is under way, has been accepted, or has failed. */
 type Cancellation = "cancelling" | "cancelled" | "cancel failed";
 
-/** What a pool knows of one of its jobs, from its acceptance until the queue says that it is over. */
+/** What a pool knows of one of its jobs, from its acceptance until it is believed to be over. */
 export class PoolJob {
+  readonly id: string;
+  readonly pool: string;
+  /** For a job that was found in the queue, when that was. */
+  readonly submittedAt: number;
+  /** The nodes that it was told to keep off. */
+  readonly avoidedNodes: readonly string[];
+  readonly belief: JobBelief;
+  readonly #sentAt?: number;
+
   phase: "pending" | "running" | "ending" = "pending";
   /** When the policy learned of the phase. The answer to an older query cannot undo it. */
   phaseSince: number;
-  /** What the latest query said of it, and when that query was made. */
-  status?: JobStatus;
+  /** When the latest query that listed it was made. */
   statusAt = -Infinity;
-  /** How many answers in a row have said that it cannot start. */
-  stuckAnswers = 0;
+  /** Whether the queue has shown its present run. */
+  wasListedAsStarted = false;
+  /** What its log and the records showed, while it is out of sight and no worker has joined. */
+  inspectedSign: EndSign = "none";
+  isBeingInspected = false;
+  /** It seems to have failed, and the queue does not answer. Cancelling it settles the matter. */
+  isDoubtful = false;
   wasRequeued = false;
   /** The end that the scheduler was last told of. */
   reportedEnd?: number;
@@ -36,13 +52,18 @@ export class PoolJob {
   /** When `retirement` last became a `Cancellation`. */
   #cancellationAt = -Infinity;
 
-  constructor(
-    readonly id: string,
-    readonly pool: string,
-    readonly submittedAt: number,
-    readonly acceptedAt: number,
-  ) {
-    this.phaseSince = acceptedAt;
+  constructor(pool: string, submitted: SubmittedJob, avoidedNodes: readonly string[]) {
+    this.id = submitted.id;
+    this.pool = pool;
+    this.submittedAt = submitted.sentAt ?? submitted.acceptedAt;
+    this.avoidedNodes = avoidedNodes;
+    this.belief = new JobBelief(submitted);
+    this.#sentAt = submitted.sentAt;
+    this.phaseSince = submitted.acceptedAt;
+  }
+
+  get status(): JobStatus | undefined {
+    return this.belief.status;
   }
 
   /** Whether it takes tasks, or will. */
@@ -56,9 +77,23 @@ export class PoolJob {
     return this.phase === "running" && this.joinedAt === undefined && !this.retirement;
   }
 
-  /** Whether the batch system says that it can never start. */
-  get isStuck(): boolean {
-    return this.phase === "pending" && this.stuckAnswers >= STUCK_ANSWERS && !this.retirement;
+  /** Whether the batch system says that it cannot start. Its `belief` tells whether that is final. */
+  get seemsStuck(): boolean {
+    return this.phase === "pending" && this.belief.stuckForMs > 0 && !this.retirement;
+  }
+
+  /** How strongly what is known apart from the queue suggests that it has ended. */
+  get endSign(): EndSign {
+    if (this.retirement === "cancelled") return "certain";
+    if (this.joinedAt === undefined) return this.inspectedSign;
+    // Where the queue cannot tell, a job without workers is cancelled in time, and that is its sign.
+    const hasLeftQueue = this.belief.wasListed && this.belief.isAbsent;
+    return this.lastLeave && hasLeftQueue ? "likely" : "none";
+  }
+
+  /** Whether it ended, or seems to have, before a worker joined, and not because the pool had no more use for it. */
+  get hasFailedToStart(): boolean {
+    return this.joinedAt === undefined && (!this.retirement || this.isDoubtful);
   }
 
   /** Whether it runs, is not being cancelled, and the last worker to leave it did so as planned. */
@@ -96,6 +131,7 @@ export class PoolJob {
   requeue(now: number): void {
     this.enter("pending", now);
     this.wasRequeued = true;
+    this.wasListedAsStarted = false;
     this.reportedEnd = undefined;
     this.workers = [];
     this.joinedAt = undefined;
@@ -110,17 +146,25 @@ export class PoolJob {
   }
 
   /** Whether it holds an allocation, or a place in the queue, that is of no more use. */
-  needsCancelling(now: number, graceMs: number): boolean {
-    if (this.retirement === "cancelling" || this.phase === "ending") return false;
+  needsCancelling({ graceMs, hasEpilogue }: PoolConfig, now: number): boolean {
+    const { isOutOfSight } = this.belief;
+    if (this.retirement === "cancelling" || (this.phase === "ending" && !isOutOfSight)) return false;
     if (this.retirement === "cancel failed") return now - this.#cancellationAt >= CANCEL_RETRY_MS;
     // A job that the queue still lists long after its cancellation is cancelled again.
     if (this.retirement === "cancelled") return this.statusAt - this.#cancellationAt >= CANCEL_RETRY_MS;
+    if (this.isDoubtful) return true;
     if (this.phase === "pending") {
       // Slurm holds a requeued job back for two minutes, so a new one starts sooner.
       return this.wasRequeued && (this.retirement === "draining" || now - this.phaseSince >= graceMs);
     }
     if (this.lastLeave === undefined || this.workers.length > 0) return false;
-    return now - this.lastLeave.at >= (this.isEndingAsPlanned ? EPILOGUE_MS : graceMs);
+    // The end of a job that is out of sight may never be reported, so it is waited for only if that spares an epilogue.
+    const isLeftToEnd = this.isEndingAsPlanned && (hasEpilogue || !isOutOfSight);
+    return now - this.lastLeave.at >= (isLeftToEnd ? EPILOGUE_MS : graceMs);
+  }
+
+  toEndedJob(): EndedJob {
+    return { id: this.id, status: this.status, submittedAt: this.#sentAt };
   }
 
   view(): JobView {
@@ -134,8 +178,8 @@ export class PoolJob {
 
   viewAfterEnd(): JobView {
     const { id, pool, status } = this;
-    const cancelled = this.#hasCancellation || status?.outcome?.result === "cancelled";
-    return { id, pool, phase: "ended", state: status?.state ?? "ENDED", cancelled };
+    const cancelled = (this.#hasCancellation && !this.isDoubtful) || status?.outcome?.result === "cancelled";
+    return { id, pool, phase: "ended", state: status?.phase === "ended" ? status.state : "ENDED", cancelled };
   }
 }
 

@@ -1,18 +1,21 @@
+import type { QueueAnswer } from "../../batch/job-belief.js";
+import { cannotStart } from "../../batch/outcome.js";
 import type { SubmitResult } from "../../batch/system.js";
 import type { BatchpoolError } from "../../common/errors.js";
 import type { WorkerResources } from "../../protocol/resources.js";
 import type { LeaveReason, PoolCapacity } from "../../protocol/views.js";
 import { AdaptiveTarget, type JobTarget } from "./adaptive-target.js";
 import { emptyBacklog, type PoolBacklog } from "./backlog.js";
+import { BadNodes } from "./bad-nodes.js";
+import { EarlyLosses } from "./early-losses.js";
 import { JobTable, type WorkersByJob } from "./job-table.js";
 import { byLeastLoss, type PoolJob } from "./job.js";
 import { SmallNodes } from "./small-nodes.js";
 import { StartFailures } from "./start-failures.js";
-import { cannotStart } from "../../batch/outcome.js";
 import { Stopwatch } from "./stopwatch.js";
 import { Submissions } from "./submissions.js";
 import { FORGOTTEN_MS, LAST_CHANCE_MS, SPARE_AFTER_MS, SUCCESSOR_MARGIN_MS } from "./tuning.js";
-import type { AddInstruction, Goal, JobEnd, PoolConfig, QueueAnswer } from "./types.js";
+import type { AddInstruction, Goal, JobEnd, PoolConfig } from "./types.js";
 
 interface PoolListener {
   onJobEnded(): void;
@@ -34,6 +37,8 @@ export class PoolPolicy {
   readonly #instruct: AddInstruction;
   readonly #listener: PoolListener;
   readonly #startFailures: StartFailures;
+  readonly #earlyLosses: EarlyLosses;
+  readonly #badNodes: BadNodes;
   readonly #smallNodes: SmallNodes;
   /** A number of jobs under `scale`. */
   #target: number | AdaptiveTarget = 0;
@@ -53,10 +58,12 @@ export class PoolPolicy {
     this.#instruct = instruct;
     this.#listener = listener;
     this.submissions = new Submissions(config, tagPrefix, instruct);
-    this.#startFailures = new StartFailures(instruct);
+    this.#badNodes = new BadNodes(instruct);
+    this.#startFailures = new StartFailures(instruct, config.canAvoidNodes ? this.#badNodes : undefined);
+    this.#earlyLosses = new EarlyLosses(instruct);
     this.#smallNodes = new SmallNodes(config.name, instruct);
     this.jobs = new JobTable(config.name, instruct, {
-      onFirstWorkerJoined: () => this.#onFirstWorkerJoined(),
+      onFirstWorkerJoined: (job) => this.#onFirstWorkerJoined(job),
       onJobEnded: (job) => this.#onJobEnded(job),
     });
   }
@@ -98,6 +105,11 @@ export class PoolPolicy {
     return isLimited && this.backlog.waiting > 0 && this.jobs.all().length === 0;
   }
 
+  /** What has gone wrong with its latest jobs, if that may be why it lacks some. */
+  get trouble(): string | undefined {
+    return this.failure?.message ?? this.submissions.latestError?.message ?? this.#startFailures.latestFailure;
+  }
+
   capacity(): PoolCapacity {
     const { name, worker, walltimeMs } = this.config;
     const { failure } = this;
@@ -123,16 +135,20 @@ export class PoolPolicy {
     this.#markUsed(now);
     if (!this.failure) return;
     for (const job of this.jobs.all()) {
-      if (job.isStuck) this.#cancel(job, now);
+      if (this.#isStuck(job)) this.#cancel(job, now);
     }
+    this.#badNodes.clear();
     this.#resume();
   }
 
   onSubmitted(tag: string, result: SubmitResult, now: number): void {
-    const sentAt = this.submissions.onReply(tag, result, now);
+    const { sentAt, avoidedNodes } = this.submissions.onReply(tag, result, now);
     if (result.status === "accepted") {
-      for (const id of result.ids) this.jobs.add(id, sentAt, now);
+      for (const id of result.ids) this.jobs.add({ id, tag, sentAt, acceptedAt: now }, avoidedNodes);
+      this.#badNodes.onAvoided(avoidedNodes);
     }
+    // The nodes that it was to avoid may be all that it could have run on.
+    if (result.status === "refused" && avoidedNodes.length > 0) this.#badNodes.clear();
     if (result.status === "accepted" || result.status === "uncertain") this.#instruct({ type: "pollSoon" });
   }
 
@@ -142,10 +158,17 @@ export class PoolPolicy {
     for (const { id, tag, phase } of answer.jobs.values()) {
       if (!tag?.startsWith(this.#tagPrefix) || this.submissions.awaitsReplyTo(tag)) continue;
       tags.add(tag);
-      if (phase !== "ended" || this.submissions.isUnconfirmed(tag)) this.jobs.add(id, now, answer.askedAt);
+      const sentAt = this.submissions.unconfirmed(tag)?.sentAt;
+      if (phase !== "ended" || sentAt !== undefined) this.jobs.add({ id, tag, sentAt, acceptedAt: answer.askedAt });
     }
-    this.submissions.onAnswer(tags, answer.askedAt, now);
     this.jobs.onQueried(answer, now);
+    if (this.jobs.all().some(({ belief }) => belief.wasMissedAtFirst)) this.submissions.onQueueLags();
+    this.submissions.onAnswer(tags, answer.askedAt, now);
+  }
+
+  /** A task has settled, so workers last long enough to be of use. */
+  onProgress(): void {
+    this.#earlyLosses.reset();
   }
 
   /** The job may be another pool's. */
@@ -154,6 +177,7 @@ export class PoolPolicy {
     // A worker of a job that is back in the queue belongs to its earlier run, and says nothing of the next.
     if (job === undefined || (job.wasRequeued && job.phase === "pending")) return;
     this.jobs.onWorkerLeft(job, reason, now);
+    if (!job.retirement && (reason === "lost" || reason === "signal")) this.#earlyLosses.onLoss(job, now);
     if (reason === "walltime" || now - this.#usedAt >= FORGOTTEN_MS) this.#waitsForWork = true;
     this.#instruct({ type: "pollSoon" });
   }
@@ -170,18 +194,21 @@ export class PoolPolicy {
   /** The first half of a tick. Every pool gets it before any decides. */
   onLoad(workersByJob: WorkersByJob, backlog: PoolBacklog, now: number): void {
     this.jobs.onWorkersListed(workersByJob, now);
+    this.jobs.writtenOff.onTick(now);
     this.backlog = backlog;
   }
 
-  #onFirstWorkerJoined(): void {
+  #onFirstWorkerJoined({ belief, workers }: PoolJob): void {
     this.#hasHadWorker = true;
+    const node = belief.node ?? workers[0]?.host;
+    if (node !== undefined) this.#badNodes.onWorkerJoined(node);
     this.#startFailures.reset();
     if (this.failure && !this.submissions.failure) this.#resume();
   }
 
   #onJobEnded(job: PoolJob): void {
     this.#listener.onJobEnded();
-    if (job.joinedAt === undefined && !job.retirement) this.#startFailures.onEndedEarly(job);
+    if (job.hasFailedToStart) this.#startFailures.onEndedEarly(job);
   }
 
   // Decisions
@@ -215,26 +242,35 @@ export class PoolPolicy {
     if (this.failure || (this.#waitsForWork && isIdle)) {
       this.#withdrawPendingJobs(now);
     } else if (maySubmit && !this.#waitsForWork && this.#startFailures.allowsSubmitting(now)) {
-      this.#submit(growTo - lasting.length, now);
+      if (this.#earlyLosses.allowsSubmitting({ hasWork }, now)) this.#submit(growTo - lasting.length, now);
     }
     this.#updateExpectsWorkers();
   }
 
   #cancelUselessJobs(now: number): void {
     for (const job of this.jobs.all()) {
-      if (job.needsCancelling(now, this.config.graceMs)) this.#cancel(job, now);
-      // The same request has worked before, so the trouble may be this job's alone.
-      if (job.isStuck && this.#hasHadWorker) {
+      if (job.needsCancelling(this.config, now)) {
+        this.#cancel(job, now);
+      } else if (job.seemsStuck && job.avoidedNodes.length > 0) {
+        // Too few nodes are left for it.
+        this.#badNodes.clear();
+        this.#cancel(job, now);
+      } else if (this.#isStuck(job) && this.#hasHadWorker) {
+        // The same request has worked before, so the trouble may be this job's alone.
         this.#startFailures.count(cannotStart(job.status!), now);
         this.#cancel(job, now);
       }
     }
   }
 
+  #isStuck(job: PoolJob): boolean {
+    return job.seemsStuck && job.belief.cannotStart && this.config.stuckJobs !== "wait";
+  }
+
   #stopIfHopeless(now: number): void {
     if (this.failure) return;
     const jobs = this.jobs.all();
-    const stuckStatus = jobs.find((job) => job.isStuck)?.status;
+    const stuckStatus = jobs.find((job) => this.#isStuck(job))?.status;
     const mayYetJoin = jobs.some((job) => job.isStarting && now - job.phaseSince < LAST_CHANCE_MS);
     let { failure } = this.submissions;
     if (stuckStatus !== undefined) failure ??= cannotStart(stuckStatus);
@@ -277,7 +313,8 @@ export class PoolPolicy {
     }
     const pendingJobs = counted.filter((job) => job.phase === "pending").length;
     const count = Math.min(missingJobs, allowed - counted.length, this.config.maxPendingJobs - pendingJobs);
-    this.submissions.submit(count - this.submissions.jobs, now);
+    const hasRunningJob = counted.some((job) => job.phase === "running");
+    this.submissions.submit(count - this.submissions.jobs, this.#badNodes.toAvoid({ hasRunningJob }, now), now);
   }
 
   /** Retires the `count` of these jobs that it will miss least, and returns them. Their running tasks finish first. */
@@ -299,7 +336,7 @@ export class PoolPolicy {
   /** A stuck job stays: it costs nothing, shows the user its reason, and can be mended in the queue. */
   #withdrawPendingJobs(now: number): void {
     for (const job of this.jobs.serving()) {
-      if (job.phase === "pending" && !job.isStuck) this.#cancel(job, now);
+      if (job.phase === "pending" && !this.#isStuck(job)) this.#cancel(job, now);
     }
   }
 

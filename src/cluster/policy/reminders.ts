@@ -1,3 +1,4 @@
+import { mayNotStart } from "../../batch/outcome.js";
 import { formatDuration } from "../../common/units.js";
 import { describeResources } from "../../protocol/resources.js";
 import type { Load } from "../../protocol/views.js";
@@ -7,34 +8,38 @@ import { Stopwatch } from "./stopwatch.js";
 import { FORGOTTEN_MS, SLOW_START_MS, UNSERVED_MS } from "./tuning.js";
 import type { AddInstruction } from "./types.js";
 
+interface Usage {
+  awaitedWorkers: number;
+  /** Whether a task has settled since the last tick. */
+  hasProgressed: boolean;
+}
+
 /** Tells the user, once each, of the ways to wait or to pay for ever that are not errors. */
 export class Reminders {
   readonly #instruct: AddInstruction;
   readonly #toldSubjects = new Set<string>();
   readonly #stopwatches = new Map<string, Stopwatch>();
-  /** How many tasks had settled at the last tick. */
-  #settledTasks = 0;
 
   constructor(instruct: AddInstruction) {
     this.#instruct = instruct;
   }
 
-  review(pools: readonly PoolPolicy[], load: Load, awaitedWorkers: number, now: number): void {
-    this.#reviewUnusedJobs(pools, load, now);
+  review(pools: readonly PoolPolicy[], load: Load, { awaitedWorkers, hasProgressed }: Usage, now: number): void {
+    this.#reviewUnusedJobs(pools, load.unfinished > 0 || hasProgressed, now);
     for (const pool of pools) {
       this.#reviewPoolWithoutGoal(pool, now);
       this.#reviewSlowStart(pool, now);
+      this.#reviewStuckJobs(pool);
     }
     this.#reviewTooLargeTasks(load, now);
     this.#reviewUnreachableCount(pools, load, awaitedWorkers, now);
     this.#reviewQueuedWorkers(pools, load, awaitedWorkers, now);
   }
 
-  #reviewUnusedJobs(pools: readonly PoolPolicy[], { unfinished, completed, failed }: Load, now: number): void {
+  #reviewUnusedJobs(pools: readonly PoolPolicy[], hasTasks: boolean, now: number): void {
     let runningJobs = 0;
     for (const pool of pools) runningJobs += pool.jobs.all().filter((job) => job.phase === "running").length;
-    const isUnused = runningJobs > 0 && unfinished === 0 && completed + failed === this.#settledTasks;
-    this.#settledTasks = completed + failed;
+    const isUnused = runningJobs > 0 && !hasTasks;
     if (this.#durationOf("unused", isUnused, now) < FORGOTTEN_MS) return;
     this.#tellOnce(
       "unused",
@@ -61,6 +66,14 @@ export class Reminders {
       `Job ${slow.id} has run for ${formatDuration(SLOW_START_MS)}, and its worker has not joined. ` +
         "Its log may say why: see `logPath` in `cluster.jobs`.",
     );
+  }
+
+  /** For the stuck jobs that are waited for. The others stop their pool, which says so itself. */
+  #reviewStuckJobs({ name, jobs, config: { stuckJobs } }: PoolPolicy): void {
+    for (const { status, seemsStuck, belief } of jobs.all()) {
+      const isWaitedFor = seemsStuck && (stuckJobs === "wait" || !belief.cannotStart);
+      if (status && isWaitedFor) this.#tellOnce(`stuck in ${name}: ${status.stuck}`, mayNotStart(status, stuckJobs));
+    }
   }
 
   #reviewTooLargeTasks({ demands }: Load, now: number): void {

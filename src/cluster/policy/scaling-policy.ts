@@ -1,7 +1,8 @@
 // The scaling policy decides which jobs a cluster submits and retires. It is pure: `handle` takes an event and the
 // time, and returns instructions. Both are declared in types.ts, and the constants are in tuning.ts.
 //
-// A job's phase follows the batch system (job.ts). Its retirement is the policy's own decision.
+// A job's phase follows the batch system and its workers (job-table.ts). Its retirement is the policy's own decision.
+// A job that leaves the table without the queue's word is written off, and cancelled (written-off-jobs.ts).
 //
 //   phase        pending ──▶ running ──▶ ending ──▶ gone from the table       A requeued job is pending again.
 //   retirement   none ──▶ draining ──▶ cancelling ──▶ cancelled               A failed cancel is tried again.
@@ -17,6 +18,8 @@
 //   goal                  `scale` or `adapt` was called                     pool-policy.ts
 //   submitted             the reply to a `submit`                           submissions.ts
 //   queried, workerLeft   news of jobs, from the queue and the scheduler    job-table.ts
+//   queryFailed           the queue did not answer                          job-table.ts
+//   inspected             signs of the end of a job that is out of sight    job-table.ts
 //   explained             why a job ended before its worker joined          start-failures.ts
 //   cancelled             the reply to a `cancel`                           job.ts
 //   nodesListed           what an allocation's nodes have                   passed on to the scheduler
@@ -28,6 +31,7 @@
 // towards it (pool-policy.ts). Last, the user is told of waits that may never end (reminders.ts).
 //
 // The policy does not learn what workers have or how long they live. The scheduler does, and says so in each `Demand`.
+import type { SubmitResult } from "../../batch/system.js";
 import { show } from "../../common/errors.js";
 import { groupBy } from "../../common/group.js";
 import type { JobView, Load, PoolCapacity, WorkerView } from "../../protocol/views.js";
@@ -49,6 +53,8 @@ export class ScalingPolicy {
   readonly #jobLimit = new JobLimitSharing(this.#instruct);
   #hasCancelFailed = false;
   #haveCapacitiesChanged = false;
+  /** How many tasks had settled at the last tick. */
+  #settledTasks = 0;
 
   /** Any job in the queue whose tag starts with `tagPrefix` is taken to be this cluster's. */
   constructor(tagPrefix: string) {
@@ -88,9 +94,19 @@ export class ScalingPolicy {
     return jobs.map((job) => job.view());
   }
 
-  /** The jobs that are not known to have ended. */
+  /** The jobs that are not believed to have ended. */
   jobIds(): string[] {
     return this.#allJobs().map(({ id }) => id);
+  }
+
+  /** The jobs that were given up without the queue's word, and that have yet to be cancelled successfully. */
+  writtenOffJobIds(): string[] {
+    return this.pools.flatMap(({ jobs }) => jobs.writtenOff.uncancelledIds());
+  }
+
+  /** What has gone wrong with the latest jobs of some pool, if anything. */
+  trouble(): string | undefined {
+    return this.pools.map((pool) => pool.trouble).find(Boolean);
   }
 
   /** The jobs that may be in their epilogues: their workers have left as planned, and none is among `workers`. */
@@ -122,13 +138,17 @@ export class ScalingPolicy {
       case "goal":
         return this.pool(event.pool).onGoal(event.goal, now);
       case "submitted":
-        return this.pool(event.pool).onSubmitted(event.tag, event.result, now);
+        return this.#onSubmitted(event.pool, event.tag, event.result, now);
+      case "inspected":
+        return this.pool(event.pool).jobs.onInspected(event.id, event.sign, now);
       case "explained":
         return this.pool(event.pool).onExplained(event.id, event.end, now);
       case "nodesListed":
         return this.pool(event.pool).onNodesListed(event.nodes);
       case "queried":
         return this.#pools.forEach((pool) => pool.onQueried(event.answer, now));
+      case "queryFailed":
+        return this.#pools.forEach((pool) => pool.jobs.onQueryFailed(event.askedAt, now));
       case "workerLeft":
         return this.#pools.forEach((pool) => pool.onWorkerLeft(event.jobId, event.reason, now));
       case "cancelled":
@@ -140,11 +160,23 @@ export class ScalingPolicy {
     const { pools } = this;
     const workersByJob = groupBy(load.workers, ({ jobId }) => jobId);
     const backlogs = divideBacklog(load, pools);
+    const hasProgressed = load.completed + load.failed > this.#settledTasks;
+    this.#settledTasks = load.completed + load.failed;
+    if (hasProgressed) pools.forEach((pool) => pool.onProgress());
     for (const pool of pools) pool.onLoad(workersByJob, backlogs.get(pool.name)!, now);
     for (const pool of this.#jobLimit.review(pools, now)) {
       pool.decide({ areWorkersAwaited: awaitedWorkers > 0, maySubmit: this.#jobLimit.maySubmit(pool) }, now);
     }
-    this.#reminders.review(pools, load, awaitedWorkers, now);
+    this.#reminders.review(pools, load, { awaitedWorkers, hasProgressed }, now);
+  }
+
+  #onSubmitted(pool: string, tag: string, result: SubmitResult, now: number): void {
+    if (result.status === "accepted") {
+      for (const { jobs } of this.pools) result.ids.forEach((id) => jobs.onIdAssigned(id));
+    }
+    // A queue that lags may not show this cluster's own jobs.
+    const hasUnlistedJobs = result.status === "limited" && result.isQueueEmpty && this.#allJobs().length > 0;
+    this.pool(pool).onSubmitted(tag, hasUnlistedJobs ? { ...result, isQueueEmpty: false } : result, now);
   }
 
   #onCancelled(ids: string[], failure: string | undefined, now: number): void {
@@ -154,7 +186,12 @@ export class ScalingPolicy {
     }
     this.#hasCancelFailed = hasFailed;
     for (const { jobs } of this.pools) {
-      for (const id of ids) jobs.get(id)?.setCancellation(hasFailed ? "cancel failed" : "cancelled", now);
+      for (const id of ids) {
+        const job = jobs.get(id);
+        // A job that is not being cancelled has got the id of one that was.
+        if (job?.retirement === "cancelling") job.setCancellation(hasFailed ? "cancel failed" : "cancelled", now);
+        jobs.writtenOff.onCancelled(id, hasFailed, now);
+      }
     }
     this.#instruct({ type: "pollSoon" });
   }

@@ -1,7 +1,11 @@
-import { SubmitPacer, type SentSubmission } from "../../batch/submit-pacer.js";
-import type { SubmitResult } from "../../batch/system.js";
+import { finalError, SHUT_LIMIT_ADVICE, SubmitPacer, type SentSubmission } from "../../batch/submit-pacer.js";
+import type { FailedSubmitResult, SubmitResult } from "../../batch/system.js";
 import type { BatchpoolError } from "../../common/errors.js";
 import type { AddInstruction, PoolConfig } from "./types.js";
+
+export interface PoolSubmission extends SentSubmission {
+  avoidedNodes: readonly string[];
+}
 
 /** Makes a pool's submissions as its `SubmitPacer` allows, and keeps each until it is known which jobs it queued. */
 export class Submissions {
@@ -9,9 +13,11 @@ export class Submissions {
   failure?: BatchpoolError;
   /** When the site's limit last turned a submission away, if none has been accepted since. */
   limitedAt?: number;
-  readonly #pacer = new SubmitPacer({ splitsRefusedArrays: false });
+  /** Why the latest submission queued nothing, if none has been accepted since. */
+  latestError?: BatchpoolError;
+  readonly #pacer: SubmitPacer;
   /** The submit commands that are running, by their tags. */
-  readonly #awaitingReply = new Map<string, SentSubmission>();
+  readonly #awaitingReply = new Map<string, PoolSubmission>();
   #serial = 0;
   #hasReportedLimit = false;
 
@@ -19,7 +25,9 @@ export class Submissions {
     readonly config: PoolConfig,
     readonly tagPrefix: string,
     readonly instruct: AddInstruction,
-  ) {}
+  ) {
+    this.#pacer = new SubmitPacer({ stuckJobs: config.stuckJobs });
+  }
 
   /** How many jobs the open submissions may yet turn out to have queued. */
   get jobs(): number {
@@ -35,13 +43,13 @@ export class Submissions {
     return this.#awaitingReply.has(tag);
   }
 
-  /** Whether the submission's reply was lost, and queries have yet to show what became of it. */
-  isUnconfirmed(tag: string): boolean {
-    return this.#pacer.unconfirmed.has(tag);
+  /** The submission with this tag, if its reply was lost and queries have yet to show what became of it. */
+  unconfirmed(tag: string): SentSubmission | undefined {
+    return this.#pacer.unconfirmed.get(tag);
   }
 
   /** Submits as many of `jobs` as the pace allows. */
-  submit(jobs: number, now: number): void {
+  submit(jobs: number, avoidedNodes: readonly string[], now: number): void {
     if (!this.#pacer.maySubmit(now)) return;
     const { name: pool, jobArray } = this.config;
     const atOnce = jobArray ? 1 : this.#pacer.submissionsAtOnce;
@@ -49,30 +57,34 @@ export class Submissions {
     while (left > 0 && this.#awaitingReply.size < atOnce) {
       const count = jobArray ? Math.min(left, this.#pacer.largestArray) : 1;
       const tag = this.#nextTag(now);
-      this.#awaitingReply.set(tag, { tag, count, sentAt: now });
-      this.instruct({ type: "submit", pool, tag, count });
+      this.#awaitingReply.set(tag, { tag, count, sentAt: now, avoidedNodes });
+      this.instruct({ type: "submit", pool, tag, count, avoidedNodes });
       left -= count;
     }
   }
 
-  /** Gives the time at which the submission was made. */
-  onReply(tag: string, result: SubmitResult, now: number): number {
+  /** Gives the submission that the reply is to. */
+  onReply(tag: string, result: SubmitResult, now: number): PoolSubmission {
     const submission = this.#awaitingReply.get(tag);
     if (!submission) throw new Error(`The submission ${tag} awaits no reply.`);
     this.#awaitingReply.delete(tag);
     if (result.status === "accepted") this.limitedAt = undefined;
-    if (result.status === "limited") this.#onLimited(result.error, now);
+    this.latestError = result.status === "accepted" ? undefined : result.error;
+    if (result.status === "limited") this.#onLimited(result, submission, now);
     if (result.status === "uncertain") this.#reportLostReply(result.error);
     const verdict = this.#pacer.onReply(submission, result, now);
-    if (verdict === "giveUp" && result.status !== "accepted") this.failure = result.error;
-    return submission.sentAt;
+    if (verdict === "giveUp" && result.status !== "accepted") this.failure = finalError(result);
+    return submission;
   }
 
   /** Settles the unconfirmed submissions, given the tags that a query found. */
   onAnswer(foundTags: ReadonlySet<string>, askedAt: number, now: number): void {
     for (const { tag, error } of this.#pacer.unconfirmed.values()) {
       const verdict = this.#pacer.onQuery(tag, { isFound: foundTags.has(tag), askedAt }, now);
-      if (verdict === "queued") this.limitedAt = undefined;
+      if (verdict === "queued") {
+        this.limitedAt = undefined;
+        this.latestError = undefined;
+      }
       if (verdict === "unconfirmed") this.instruct({ type: "pollSoon" });
       if (verdict === "giveUp") this.failure = error;
     }
@@ -83,8 +95,13 @@ export class Submissions {
     this.#pacer.onRoom();
   }
 
+  onQueueLags(): void {
+    this.#pacer.onQueueLags();
+  }
+
   resume(): void {
     this.failure = undefined;
+    this.latestError = undefined;
     this.#pacer.restart();
   }
 
@@ -94,12 +111,13 @@ export class Submissions {
     return `${this.tagPrefix}${Math.floor(now).toString(36)}-${this.#serial}`;
   }
 
-  #onLimited(error: BatchpoolError, now: number): void {
+  #onLimited({ error, isQueueEmpty }: FailedSubmitResult, { count }: SentSubmission, now: number): void {
     this.limitedAt = now;
-    if (this.#hasReportedLimit) return;
+    // A smaller array may yet fit.
+    if (this.#hasReportedLimit || count > 1) return;
     this.#hasReportedLimit = true;
-    const message = `The site's limit on jobs is reached. More will be submitted when there is room.\n${error.message}`;
-    this.instruct({ type: "notify", message });
+    const next = isQueueEmpty ? SHUT_LIMIT_ADVICE : "More will be submitted when there is room.";
+    this.instruct({ type: "notify", message: `The site's limit on jobs is reached. ${next}\n${error.message}` });
   }
 
   /** Only the first of a run of troubles is reported. */

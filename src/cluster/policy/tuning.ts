@@ -1,13 +1,18 @@
 // The constants of the scaling policy. bench/scaling.js shows what changing one does. Those that pace submissions are
-// in batch/submit-pacer.ts.
+// in batch/submit-pacer.ts, and those that say when a job has ended in batch/job-belief.ts.
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
 
 /** Before a pool stops, jobs that started this recently may still show that it works. */
 export const LAST_CHANCE_MS = 5 * SECOND;
 
-/** A job is stuck once this many answers in a row say so. The first may give a reason that the system then revises. */
-export const STUCK_ANSWERS = 2;
+/** How long a node is suspect after a job has failed to start on it. */
+export const BAD_NODE_MS = 60 * MINUTE;
+
+/** A worker that is lost this soon after it joined has done its job no good. */
+export const EARLY_LOSS_MS = 10 * SECOND;
+/** So many jobs in a row may lose theirs before submissions slow down. It takes ten to fail a task that kills workers. */
+export const FREE_EARLY_LOSSES = { withWork: 10, withoutWork: 3 };
 
 /** When a site's limit has kept a pool from its first job for this long, another pool retires one of its own. */
 export const STARVED_MS = 5 * SECOND;

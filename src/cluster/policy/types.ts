@@ -1,5 +1,8 @@
 // What the scaling policy is told, and what it asks for. Times are epoch milliseconds.
-import type { JobOutcome, JobStatus, SubmitResult } from "../../batch/system.js";
+import type { EndSign, QueueAnswer } from "../../batch/job-belief.js";
+import type { StuckJobs } from "../../batch/options/interfaces.js";
+import type { EndedJob } from "../../batch/outcome.js";
+import type { JobOutcome, SubmitResult } from "../../batch/system.js";
 import type { BatchpoolError } from "../../common/errors.js";
 import type { WorkerResources } from "../../protocol/resources.js";
 import type { JobView, LeaveReason, Load, PoolCapacity } from "../../protocol/views.js";
@@ -18,6 +21,11 @@ export interface PoolConfig {
   jobArray: boolean;
   /** How long a job that has lost its workers is given to end, to be requeued, or to get them back. */
   graceMs: number;
+  /** Whether a job has more to do after its workers have left. */
+  hasEpilogue?: boolean;
+  /** Whether a job can be kept off named nodes. */
+  canAvoidNodes?: boolean;
+  stuckJobs?: StuckJobs;
 }
 
 export interface AdaptGoal {
@@ -30,23 +38,19 @@ export interface AdaptGoal {
 
 export type Goal = { mode: "scale"; jobs: number } | AdaptGoal;
 
-/** What one successful status query found. */
-export interface QueueAnswer {
-  jobs: ReadonlyMap<string, JobStatus>;
-  askedAt: number;
-}
-
 export type PolicyEvent =
   /** `awaitedWorkers` is the largest count that a `waitForWorkers` is waiting for. */
   | { type: "tick"; load: Load; awaitedWorkers?: number }
   | { type: "goal"; pool: string; goal: Goal }
   | { type: "queried"; answer: QueueAnswer }
+  | { type: "queryFailed"; askedAt: number }
   | { type: "workerLeft"; jobId: string; reason: LeaveReason }
   /** The batch system has listed all nodes that the pool can get, each with what a worker will have on it. */
   | { type: "nodesListed"; pool: string; nodes: readonly WorkerResources[] }
-  // The replies to the instructions `submit`, `cancel` and `explain`. Each instruction must get exactly one.
+  // The replies to the instructions `submit`, `cancel`, `inspect` and `explain`. Each instruction must get exactly one.
   | { type: "submitted"; pool: string; tag: string; result: SubmitResult }
   | { type: "cancelled"; ids: string[]; failure?: string }
+  | { type: "inspected"; pool: string; id: string; sign: EndSign }
   | { type: "explained"; pool: string; id: string; end: JobEnd };
 
 /** How a job ended, and what its log says. */
@@ -59,10 +63,12 @@ export interface JobEnd {
 
 export type PolicyInstruction =
   // For the batch system.
-  | { type: "submit"; pool: string; tag: string; count: number }
+  | { type: "submit"; pool: string; tag: string; count: number; avoidedNodes: readonly string[] }
   | { type: "cancel"; ids: string[] }
+  /** Look for signs that this job, which the queue does not show, has ended: in its log, and perhaps in the records. */
+  | { type: "inspect"; pool: string; job: EndedJob; asksRecords: boolean }
   /** Find out why this job ended. */
-  | { type: "explain"; pool: string; id: string; status?: JobStatus }
+  | { type: "explain"; pool: string; job: EndedJob }
   /** Something is about to change in the queue, so ask it soon. */
   | { type: "pollSoon" }
   // For the scheduler, which has a method of each name.

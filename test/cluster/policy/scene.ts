@@ -17,13 +17,19 @@ export function demandOf({ tiers = [["default"]], tasksPerWorker = 1, ...rest })
 /** The policy, with a queue and a scheduler that do only what a test tells them. It ticks and polls every second. */
 export class Scene {
   now = 1_000_000;
-  policy = new ScalingPolicy("t-");
+  policy = new ScalingPolicy("bpt-");
   queue = new Map();
   workers = [];
   demands = [];
   awaitedWorkers = 0;
   log = [];
   isAnswering = true;
+  isStatusWorking = true;
+  isCancelWorking = true;
+  /** What the status command makes of the jobs. */
+  show = (jobs) => jobs;
+  /** What a job's log and the records say, by its id. */
+  signs = {};
   reply = (submission) => this.accept(submission);
   #configs = new Map();
   #lastId = 0;
@@ -58,9 +64,9 @@ export class Scene {
     return this;
   }
 
-  accept({ pool, tag, count }) {
+  accept({ pool, tag, count, avoidedNodes }) {
     const ids = Array.from({ length: count }, () => String(++this.#lastId));
-    for (const id of ids) this.queue.set(id, { id, pool, tag, phase: "pending", state: "PENDING" });
+    for (const id of ids) this.queue.set(id, { id, pool, tag, avoidedNodes, phase: "pending", state: "PENDING" });
     return { status: "accepted", ids };
   }
 
@@ -87,7 +93,8 @@ export class Scene {
   pass(ms = SECOND) {
     for (const end = this.now + ms; this.now < end;) {
       this.now += SECOND;
-      if (this.isAnswering) this.tell({ type: "queried", answer: this.answer() });
+      if (this.isAnswering && this.isStatusWorking) this.tell({ type: "queried", answer: this.answer() });
+      else this.tell({ type: "queryFailed", askedAt: this.now });
       const load = {
         demands: this.demands,
         workers: this.workers,
@@ -104,21 +111,26 @@ export class Scene {
   }
 
   answer() {
-    return { jobs: structuredClone(this.queue), askedAt: this.now };
+    const jobs = this.show(structuredClone([...this.queue.values()]));
+    return { jobs: new Map(jobs.map((job) => [job.id, job])), askedAt: this.now };
   }
 
   tell(event) {
     for (const instruction of this.policy.handle(event, this.now)) {
       this.log.push({ ...instruction, at: this.now });
-      const { type, pool, tag, id, ids, status } = instruction;
+      const { type, pool, tag, ids, job } = instruction;
       const result = type === "submit" && this.reply(instruction);
       if (result) this.tell({ type: "submitted", pool, tag, result });
+      if (type === "inspect") this.tell({ type: "inspected", pool, id: job.id, sign: this.signs[job.id] ?? "none" });
       if (type === "explain") {
-        this.tell({ type: "explained", pool, id, end: { outcome: status.outcome, logPath: "/log", logTail: "oops" } });
+        const outcome = job.status?.outcome ?? { result: "unknown", state: "unknown" };
+        const logTail = this.queue.get(job.id).outcome?.result === "failed" ? "oops" : undefined;
+        this.tell({ type: "explained", pool, id: job.id, end: { outcome, logPath: "/log", logTail } });
       }
       if (type === "cancel") {
-        if (this.isAnswering) for (const id of ids) this.end(id, "cancelled");
-        this.tell({ type: "cancelled", ids, failure: this.isAnswering ? undefined : "no answer" });
+        const isWorking = this.isAnswering && this.isCancelWorking;
+        if (isWorking) for (const id of ids) this.end(id, "cancelled");
+        this.tell({ type: "cancelled", ids, failure: isWorking ? undefined : "no answer" });
       }
     }
   }

@@ -30,7 +30,7 @@ export function leftOfJobs({ server, supervisor, batchSystem, workers }: World):
   const { state } = server.core;
   return firstOf({
     "jobs in the queue": batchSystem.liveJobs.length > 0,
-    "jobs in the policy": supervisor.policy.jobIds().length > 0,
+    "jobs in the policy": supervisor.policy.jobIds().length + supervisor.policy.writtenOffJobIds().length > 0,
     submissions: supervisor.policy.pools.some(({ submissions }) => submissions.jobs > 0),
     "worker processes": workers.size > 0,
     "workers in the scheduler":

@@ -1,26 +1,41 @@
 // A batch system in the manner of Slurm. Its commands take time, fail, and lose their replies.
-import type { JobOutcome, JobStatus, SubmitResult } from "../../../src/batch/system.js";
-import type { JobEnd, QueueAnswer } from "../../../src/cluster/policy/types.js";
+import type { EndSign, QueueAnswer } from "../../../src/batch/job-belief.js";
+import type { JobOutcome, SubmitResult } from "../../../src/batch/system.js";
+import type { JobEnd } from "../../../src/cluster/policy/types.js";
 import { BatchpoolError } from "../../../src/common/errors.js";
 import { SECOND, stop, type Timer } from "../clock.js";
-import type { PoolPlan } from "../scenario.js";
+import { HOSTS, type PoolPlan } from "../scenario.js";
 import type { World } from "../world.js";
+import { StatusCommand } from "./status-command.js";
 import { Worker } from "./worker.js";
 
 const SUBMIT_FAILED = new BatchpoolError("SUBMIT_FAILED", "sbatch failed.");
-const LISTED_AFTER_END_MS = 30 * SECOND;
 
 export interface Job {
   id: string;
   tag: string;
   pool: PoolPlan;
   phase: "pending" | "running" | "ending" | "ended";
+  submittedAt: number;
+  avoidedHosts: readonly string[];
+  /** The status command leaves it out until then. */
+  omittedUntil: number;
+  /** Whether the policy has learned its id. */
+  isKnown?: boolean;
   /** Of its latest run. */
+  host?: string;
   startedAt?: number;
   endedAt?: number;
   result?: JobOutcome["result"];
   workers: Set<Worker>;
   timers: Timer[];
+}
+
+interface Submission {
+  pool: string;
+  tag: string;
+  count: number;
+  avoidedNodes: readonly string[];
 }
 
 export class BatchSystem {
@@ -29,28 +44,32 @@ export class BatchSystem {
   /** Jobs that commands under way will add, by pool. */
   readonly arriving = new Map<string, number>();
   downUntil = 0;
-  private readonly history = new Map<string, Job>();
+  readonly history = new Map<string, Job>();
+  private readonly statusCommand: StatusCommand;
 
-  constructor(private readonly world: World) {}
+  constructor(private readonly world: World) {
+    this.statusCommand = new StatusCommand(world);
+  }
 
   get liveJobs(): Job[] {
     return [...this.jobs.values()].filter(({ phase }) => phase === "pending" || phase === "running");
   }
 
-  submit(name: string, tag: string, count: number, reply: (result: SubmitResult) => void): void {
+  submit({ pool: name, tag, count, avoidedNodes }: Submission, reply: (result: SubmitResult) => void): void {
     const { clock, random, scenario, seen } = this.world;
     const pool = scenario.pools.find(({ config }) => config.name === name)!;
     const expect = (change: number): unknown => this.arriving.set(name, (this.arriving.get(name) ?? 0) + change);
     const enter = (): SubmitResult => {
       expect(-count);
-      if (pool.flaw === "refused") return { status: "refused", error: SUBMIT_FAILED };
+      const isNoHostLeft = HOSTS.every((host) => avoidedNodes.includes(host));
+      if (pool.flaw === "refused" || isNoHostLeft) return { status: "refused", error: SUBMIT_FAILED };
       if (this.liveJobs.filter((job) => job.pool === pool).length + count <= scenario.siteJobLimit) {
-        return { status: "accepted", ids: Array.from({ length: count }, () => this.add(pool, tag)) };
+        return { status: "accepted", ids: Array.from({ length: count }, () => this.add(pool, tag, avoidedNodes)) };
       }
       seen.add("site limit");
       return { status: "limited", error: SUBMIT_FAILED };
     };
-    const isLost = this.isFailing() || this.world.mishap("lostSubmitReply");
+    const isLost = scenario.canSeeQueue && (this.isFailing() || this.world.mishap("lostSubmitReply"));
     if (!isLost) {
       expect(count);
       return this.command(enter, reply);
@@ -63,20 +82,9 @@ export class BatchSystem {
     clock.after(2 * SECOND, () => reply({ status: "uncertain", error: SUBMIT_FAILED }));
   }
 
-  query(reply: (answer?: QueueAnswer) => void): void {
-    const { clock, scenario } = this.world;
-    const askedAt = clock.now;
-    this.command(() => {
-      if (this.isFailing()) return undefined;
-      const jobs = new Map<string, JobStatus>();
-      for (const job of this.jobs.values()) {
-        const isForgotten =
-          clock.now - (job.endedAt ?? Infinity) >= (scenario.listsEndedJobs ? LISTED_AFTER_END_MS : 0);
-        if (isForgotten) this.jobs.delete(job.id);
-        else jobs.set(job.id, this.statusOf(job));
-      }
-      return { jobs, askedAt };
-    }, reply);
+  query(reply: (result: Partial<QueueAnswer> & { askedAt: number }) => void): void {
+    const askedAt = this.world.clock.now;
+    this.command(() => ({ jobs: this.isFailing() ? undefined : this.statusCommand.run(), askedAt }), reply);
   }
 
   cancel(ids: string[], reply: (failure?: string) => void): void {
@@ -87,8 +95,18 @@ export class BatchSystem {
   }
 
   explain(id: string, reply: (end: JobEnd) => void): void {
-    const result = this.history.get(id)!.result ?? "unknown";
-    this.command(() => ({ outcome: { result, state: result.toUpperCase() } }), reply);
+    const { result = "unknown", host } = this.history.get(id)!;
+    this.command(() => ({ outcome: { result, state: result.toUpperCase(), node: host } }), reply);
+  }
+
+  inspect(id: string, asksRecords: boolean, reply: (sign: EndSign) => void): void {
+    const job = this.history.get(id)!;
+    this.command((): EndSign => {
+      const hasLog = job.startedAt !== undefined;
+      const isOlderJobRecorded = this.world.scenario.hasWrappedIds && !hasLog;
+      if (!asksRecords || (job.phase !== "ended" && !isOlderJobRecorded)) return "none";
+      return hasLog ? "likely" : "possible";
+    }, reply);
   }
 
   end(job: Job, result: JobOutcome["result"], isRequeued = false): void {
@@ -112,8 +130,18 @@ export class BatchSystem {
     if (job.workers.size === 0 && job.phase === "running") this.end(job, isClean ? "completed" : "failed");
   }
 
-  private add(pool: PoolPlan, tag: string): string {
-    const job: Job = { id: `j${this.history.size}`, tag, pool, phase: "pending", workers: new Set(), timers: [] };
+  private add(pool: PoolPlan, tag: string, avoidedHosts: readonly string[]): string {
+    const job: Job = {
+      id: `j${this.history.size}`,
+      tag,
+      pool,
+      phase: "pending",
+      submittedAt: this.world.clock.now,
+      avoidedHosts,
+      omittedUntil: 0,
+      workers: new Set(),
+      timers: [],
+    };
     this.jobs.set(job.id, job);
     this.history.set(job.id, job);
     this.queue(job);
@@ -133,22 +161,17 @@ export class BatchSystem {
     job.phase = "running";
     job.startedAt = clock.now;
     this.later(job, job.pool.walltimeMs, () => this.end(job, "timeout"));
-    const fails = job.pool.flaw === "prologue" || this.world.mishap("failedPrologue");
+    const { badHost } = job.pool;
+    const hosts = HOSTS.filter((host) => !job.avoidedHosts.includes(host));
+    job.host = hosts.find((host) => host === badHost) ?? random.pick(hosts);
+    if (badHost !== undefined && job.host !== badHost) this.world.seen.add("bad node avoided");
+    const fails = job.pool.flaw === "prologue" || job.host === badHost || this.world.mishap("failedPrologue");
     this.later(job, random.spread(200, scenario.longestStartupMs), () => {
       if (fails) return this.end(job, "failed");
       for (let node = 0; node < job.pool.config.nodes; node++) {
         job.workers.add(new Worker(this.world, job, random.pick(job.pool.nodes)));
       }
     });
-  }
-
-  private statusOf({ id, tag, phase, pool, startedAt }: Job): JobStatus {
-    const status: JobStatus = { id, tag, phase, state: phase };
-    if (phase === "pending" && pool.flaw === "stuck") status.stuck = "It asks for too much.";
-    if (phase !== "running") return status;
-    status.startedAt = startedAt;
-    if (this.world.scenario.tellsJobEnds && pool.walltimeMs < Infinity) status.endsAt = startedAt! + pool.walltimeMs;
-    return status;
   }
 
   private isFailing(): boolean {

@@ -1,8 +1,8 @@
 // Takes the place of src/cluster/supervisor.ts and src/batch/poller.ts, which run on real timers. Every decision is the
 // real policy's.
 import { ScalingPolicy } from "../../../src/cluster/policy/scaling-policy.js";
-import type { Goal, PolicyEvent, PolicyInstruction, QueueAnswer } from "../../../src/cluster/policy/types.js";
-import { checkCancellation, checkStop, checkSubmission } from "../checks/jobs.js";
+import type { Goal, PolicyEvent, PolicyInstruction } from "../../../src/cluster/policy/types.js";
+import { checkCancellation, checkEnd, checkNoJobForgotten, checkStop, checkSubmission } from "../checks/jobs.js";
 import { SECOND, stop, type Timer } from "../clock.js";
 import type { World } from "../world.js";
 
@@ -10,10 +10,12 @@ const TICK_MS = 500;
 const SHORTEST_POLL_MS = 2 * SECOND;
 
 export class Supervisor {
-  readonly policy = new ScalingPolicy("sim-");
+  readonly policy = new ScalingPolicy("bpsim-");
   readonly goals = new Map<string, Goal>();
   /** The pools that have ever given up. */
   readonly stopped = new Set<string>();
+  /** When each submit command was run, by pool. */
+  readonly submissions = new Map<string, number[]>();
   private ticker?: Timer;
   private poller?: Timer;
   private eventAt = 0;
@@ -33,8 +35,9 @@ export class Supervisor {
 
   handle(event: PolicyEvent): void {
     this.world.log?.("policy hears", event);
-    if (event.type !== "queried") this.eventAt = this.world.clock.now;
+    if (!["queried", "queryFailed", "inspected"].includes(event.type)) this.eventAt = this.world.clock.now;
     this.apply(event);
+    checkNoJobForgotten(this.world);
     this.tickSoon();
   }
 
@@ -65,9 +68,9 @@ export class Supervisor {
     this.poller = clock.at(at, () => {
       this.poller = undefined;
       this.isPolling = true;
-      batchSystem.query((answer?: QueueAnswer) => {
+      batchSystem.query(({ jobs, askedAt }) => {
         this.isPolling = false;
-        if (answer !== undefined) this.handle({ type: "queried", answer });
+        this.handle(jobs ? { type: "queried", answer: { jobs, askedAt } } : { type: "queryFailed", askedAt });
         this.pollLater();
       });
     });
@@ -82,8 +85,9 @@ export class Supervisor {
     if (instruction.type !== "pollSoon") log?.("policy says", instruction);
     switch (instruction.type) {
       case "submit": {
-        const { pool, tag, count } = instruction;
-        batchSystem.submit(pool, tag, count, (result) => this.handle({ type: "submitted", pool, tag, result }));
+        const { pool, tag } = instruction;
+        this.submissions.set(pool, [...(this.submissions.get(pool) ?? []), clock.now]);
+        batchSystem.submit(instruction, (result) => this.handle({ type: "submitted", pool, tag, result }));
         return checkSubmission(this.world, pool);
       }
       case "cancel": {
@@ -91,10 +95,19 @@ export class Supervisor {
         checkCancellation(this.world, ids);
         return batchSystem.cancel(ids, (failure) => this.handle({ type: "cancelled", ids, failure }));
       }
-      case "explain": {
-        const { pool, id } = instruction;
-        return batchSystem.explain(id, (end) => this.handle({ type: "explained", pool, id, end }));
+      case "inspect": {
+        const { pool, job, asksRecords } = instruction;
+        const { id } = job;
+        return batchSystem.inspect(id, asksRecords, (sign) => this.handle({ type: "inspected", pool, id, sign }));
       }
+      case "explain": {
+        const { pool, job } = instruction;
+        return batchSystem.explain(job.id, (end) => this.handle({ type: "explained", pool, id: job.id, end }));
+      }
+      case "announce":
+        if (instruction.event === "jobSubmitted") batchSystem.history.get(instruction.job.id)!.isKnown = true;
+        if (instruction.event === "jobEnded") checkEnd(this.world, instruction.job.id);
+        return;
       case "pollSoon":
         this.pollRequestedAt = clock.now;
         return this.pollLater();

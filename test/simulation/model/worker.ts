@@ -78,7 +78,7 @@ export class Worker {
       version: "",
       jobId,
       pool: pool.config.name,
-      host: "node",
+      host: this.job.host!,
       address: "",
       resources: this.resources,
       leftMs: this.leavesAt - clock.now,

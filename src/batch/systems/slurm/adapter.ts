@@ -12,6 +12,7 @@ import type {
   DirectiveSetting,
   JobCancelOptions,
   JobOutcome,
+  JobRecordOptions,
   JobSelection,
   JobStatus,
   SystemSettings,
@@ -26,6 +27,7 @@ export const SLURM_PROGRAMS = { submit: "sbatch", cancel: "scancel" };
 
 const JOB_ID = /^\d+(_\d+)?$/;
 const THIS_CLUSTER = "";
+const DAY_MS = 24 * 3_600_000;
 
 export class SlurmAdapter extends CommandLineSystem {
   readonly name = "slurm";
@@ -70,7 +72,7 @@ export class SlurmAdapter extends CommandLineSystem {
 
   // This asks for all of the user's jobs, because `squeue --jobs` fails for a purged id just as it does in an outage.
   async query(selection: JobSelection): Promise<JobStatus[]> {
-    const options = ["--noheader", "--all", "--states=all", "--array", `--user=${process.getuid!()}`];
+    const options = ["--all", "--states=all", "--array", `--user=${process.getuid!()}`];
     const answers = this.#knownClusters().map(async (cluster) => {
       const command = this.#command(["squeue"], cluster, [...options, `--Format=${SQUEUE_FORMAT}`]);
       const ids = selection.ids?.filter((id) => (this.#clusterOf(id) ?? cluster) === cluster);
@@ -85,8 +87,10 @@ export class SlurmAdapter extends CommandLineSystem {
     return [...new Map(jobs.map((job) => [job.id, job])).values()];
   }
 
-  async outcomes(ids: readonly string[]): Promise<Map<string, JobOutcome>> {
-    const options = ["--noheader", "--parsable2", `--format=${SACCT_FORMAT}`];
+  async outcomes(ids: readonly string[], { endedAfter }: JobRecordOptions = {}): Promise<Map<string, JobOutcome>> {
+    // Given only an id, sacct gives the latest job that had it, whoever's and however old.
+    const options = ["--noheader", "--parsable2", `--format=${SACCT_FORMAT}`, `--user=${process.getuid!()}`];
+    if (endedAfter !== undefined) options.push(...periodSince(endedAfter));
     const answers = this.#byCluster(ids).map(([cluster, ids]) =>
       this.askAbout(ids, (ids) => this.#command(["sacct"], cluster, [...options, `--jobs=${ids.join()}`]), readSacct),
     );
@@ -131,6 +135,12 @@ export class SlurmAdapter extends CommandLineSystem {
     const fallback = clusters.includes(THIS_CLUSTER) ? THIS_CLUSTER : clusters[0];
     return clusters.map((cluster) => [cluster, ids.filter((id) => (this.#clusterOf(id) ?? fallback) === cluster)]);
   }
+}
+
+/** sacct's options for the time from then until now, widened so that no difference of clocks or zones matters. */
+function periodSince(time: number): string[] {
+  const dateOf = (ms: number): string => new Date(ms).toISOString().slice(0, "YYYY-MM-DD".length);
+  return [`--starttime=${dateOf(time - 2 * DAY_MS)}`, `--endtime=${dateOf(Date.now() + 3 * DAY_MS)}`];
 }
 
 /** The id of the array that an element is in. Any other id is its own. */

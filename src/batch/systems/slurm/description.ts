@@ -2,8 +2,10 @@ import * as v from "valibot";
 import { text } from "../../../common/options.js";
 import { isSlurmJobVariable } from "../../../slurm-toolkit/commands.js";
 import { readGpus, withoutGpus } from "../../../slurm-toolkit/gres.js";
+import { quoteWord } from "../../../slurm-toolkit/words.js";
 import type { BuiltInSystem } from "../../description.js";
-import type { JobOutcome, JobRequest } from "../../system.js";
+import { valueOf } from "../../header.js";
+import type { DirectiveSetting, JobOutcome, JobRequest } from "../../system.js";
 import { SLURM_PROGRAMS, SlurmAdapter } from "./adapter.js";
 
 /** Options that size a job, or that name it, its logs or its signals. */
@@ -12,8 +14,12 @@ const ONLY_FOR_WORKERS =
 
 const PREEMPTED_AT = 'SLURM_TIME_FORMAT=%s squeue -h -t all -j "$SLURM_JOB_ID" -O PreemptTime:';
 
-/** What Slurm writes to the log of a job that it stops. Where it keeps no accounts, that is all that remains. */
-const STOPPED_BY_SLURM = /\*\*\* JOB \S+ ON \S+ CANCELLED AT \S+( DUE TO [A-Z ]+?)? \*\*\*/;
+/**
+ * What Slurm writes to the log of a job that it stops. Where it keeps no accounts, that is all that remains. After
+ * `scancel` there is no cause or, since Slurm 25.05, the signal.
+ */
+const STOPPED_BY_SLURM =
+  /\*\*\* JOB \S+ ON \S+ CANCELLED AT \S+(?: DUE to SIGNAL [^*\n]*?|( DUE TO [A-Z ]+?))?(?:, [^*\n]*?)? \*\*\*/;
 
 // These checks need most of the toolkit, which most programs never load.
 const loadLimits = (): Promise<typeof import("./limits.js")> => import("./limits.js");
@@ -48,6 +54,8 @@ export const SLURM = {
   // jobs, so worker/node-shape.ts reads Slurm's variables itself.
   gpuRequest: /(gpus?|gres|tres-per)\b|(^|\s)-G/i,
 
+  avoidNodes,
+
   isOnlyForWorkers: ({ option }) => ONLY_FOR_WORKERS.test(option),
   rerunsJobs: true,
   requeue: {
@@ -74,6 +82,14 @@ function overlayRequest(stage: Partial<JobRequest>, job: Partial<JobRequest>): P
   const jobNamesGpus = job.gpus !== undefined || readGpus(job.gres ?? "").size > 0;
   if (!jobNamesGpus) return { ...stage, ...job };
   return { ...stage, gpus: undefined, gres: withoutGpus(stage.gres).join() || undefined, ...job };
+}
+
+/** A later `--exclude` replaces an earlier one, so this one repeats the user's. */
+function avoidNodes(nodes: readonly string[], header: readonly DirectiveSetting[]): string[] {
+  const excluded = valueOf(header, "exclude") ?? process.env.SBATCH_EXCLUDE;
+  // A value with a slash names a file of nodes, to which none can be added.
+  if (excluded?.includes("/")) return [];
+  return [`--exclude=${quoteWord([excluded, ...nodes].filter(Boolean).join(), "exclude")}`];
 }
 
 function outcomeInLog(log: string): JobOutcome | undefined {

@@ -1,4 +1,6 @@
 // Reads what sbatch, squeue and sacct print.
+import { stripVTControlCharacters } from "node:util";
+import { isEmptyAnswer } from "../../answer.js";
 import type { SubmitReplies } from "../../command-line-system.js";
 import type { JobOutcome, JobStatus } from "../../system.js";
 import { SBATCH_FAILURES } from "../../../slurm-toolkit/commands.js";
@@ -8,6 +10,7 @@ import { whyStuck } from "./pending-reasons.js";
 export const SBATCH_REPLIES: SubmitReplies = {
   accepted: [/^Submitted batch job (\d+)(?: on cluster \S+)?$/, /^(\d+)(?:;\S+)?$/],
   ...SBATCH_FAILURES,
+  busy: /MaxJobCount|job queue full|temporarily unavailable/i,
 };
 
 /** Marks our tag in a job's comment, after whatever the user has there. */
@@ -15,39 +18,88 @@ export const TAG_MARK = "batchpool:";
 const TAG = new RegExp(`${TAG_MARK}([\\w-]+)`);
 
 // The comment comes last, since it may hold the separator.
-export const SQUEUE_FORMAT = "JobArrayID:|,State:|,StartTime:|,EndTime:|,exit_code:|,Reason:|,Comment:";
-const SQUEUE_ROW = /^(\d+(?:_(\d+))?)(?:\+0)?\|([^|\n]+)\|([^|\n]*)\|([^|\n]*)\|([^|\n]*)\|([^|\n]*)\|(.*)$/gm;
+const SQUEUE_COLUMNS = [
+  "JobArrayID",
+  "State",
+  "StartTime",
+  "EndTime",
+  "exit_code",
+  "Reason",
+  "Partition",
+  "SubmitTime",
+  "BatchHost",
+  "Comment",
+];
+export const SQUEUE_FORMAT = `${SQUEUE_COLUMNS.join(":|,")}:`;
+/** The heading shows that the format was honoured, also when there is no job to list. */
+const SQUEUE_HEADING = /^JOBID\|STATE\|/;
+/** The columns up to the reason tell a row from any other line. */
+const SQUEUE_ROW = /^\d[^|\s]*\|[A-Z_+]+(\|[^|]*){4}\|/;
+const STARTS_LIKE_A_ROW = /^\d\S*\|/;
+/** A job, an array's element, or the first component of a heterogeneous job. */
+const SINGLE_JOB = /^(\d+(?:_(\d+))?)(?:\+0)?$/;
+
 /** What a job ends with when its node cannot open the log. */
 const IO_ERROR = 4021;
 const SIGNAL_BITS = 0x7f;
+/** Slurm shows its own errors, such as running out of memory, as signals above this. */
+const LAST_SIGNAL = 64;
 const NO_LOG = "Slurm could not open its log. The log's directory must exist on the node, and be writable there.";
 
-export function readSqueue(output: string): JobStatus[] {
-  return [...output.matchAll(SQUEUE_ROW)].map(readSqueueRow);
+/** Gives nothing for output that may hide a job, such as a site's wrapper prints when it ignores our options. */
+export function readSqueue(stdout: string, stderr = ""): JobStatus[] | undefined {
+  const lines = stripVTControlCharacters(stdout)
+    .split("\n")
+    .map((line) => line.trim())
+    .filter((line) => !line.startsWith("CLUSTER: "));
+  const isInOurFormat = lines.some((line) => SQUEUE_HEADING.test(line) || SQUEUE_ROW.test(line));
+  // A wrapper may drop the heading.
+  if (!isInOurFormat) return isEmptyAnswer(lines.join(""), stderr) ? [] : undefined;
+
+  const jobs: JobStatus[] = [];
+  // Other lines are a site's banners, or the rest of a comment that has line breaks.
+  for (const line of lines.filter((line) => STARTS_LIKE_A_ROW.test(line))) {
+    if (!SQUEUE_ROW.test(line)) return undefined;
+    const job = readSqueueRow(line);
+    const isRangeOfOurJobs = job.id.includes("[") && job.tag !== undefined && job.phase !== "ended";
+    if (isRangeOfOurJobs) return undefined;
+    if (SINGLE_JOB.test(job.id)) jobs.push(job);
+  }
+  return jobs;
 }
 
-function readSqueueRow([, id = "", index, state = "", start, end, exit, why, comment = ""]: string[]): JobStatus {
+function readSqueueRow(line: string): JobStatus {
+  const [written = "", state = "", start, end, exit = "", why, partitions = "", submit, host = ""] = line.split("|");
+  const [, id = written, index] = SINGLE_JOB.exec(written) ?? [];
   const { phase = "unknown", result } = readState(state) ?? {};
-  const job: JobStatus = { id, tag: TAG.exec(comment)?.[1], phase, state };
+  const job: JobStatus = { id, tag: TAG.exec(line)?.[1], phase, state, submittedAt: readTime(submit) };
   if (index) job.arrayIndex = Number(index);
   if (phase === "pending") {
     const reason = why === "None" || !why ? undefined : why;
-    return { ...job, reason, stuck: whyStuck(reason ?? ""), expectedStartAt: readTime(start) };
+    return { ...job, reason, ...whyStuck(reason ?? "", partitions), expectedStartAt: readTime(start) };
   }
+  // A job that never started has "n/a".
+  if (/^[\w.-]+$/.test(host)) job.node = host;
   if (!result) return { ...job, startedAt: readTime(start), endsAt: readTime(end) };
-  return { ...job, startedAt: readTime(start), outcome: { result, state, ...readWaitStatus(Number(exit), result) } };
+  return { ...job, startedAt: readTime(start), outcome: { result, state, ...readSqueueExit(exit, result) } };
 }
 
-/** squeue prints the status as wait(2) gives it: the exit code in the high byte, and the signal in the low bits. */
-function readWaitStatus(status: number, result: JobOutcome["result"]): Partial<JobOutcome> {
-  if (status === IO_ERROR) return { signal: status & SIGNAL_BITS, reason: NO_LOG };
-  if (!Number.isInteger(status) || status > 0xffff) return {};
+/**
+ * Since Slurm 23.02, squeue prints `CODE:SIGNAL`. Before, it printed the status as wait(2) gives it: the exit code in the
+ * high byte, and the signal in the low bits.
+ */
+function readSqueueExit(text: string, result: JobOutcome["result"]): Partial<JobOutcome> {
+  const [, code, signal] = /^(\d+):(\d+)$/.exec(text) ?? [];
+  if (code !== undefined) return readExit(Number(code), Number(signal), result);
+  const status = Number(text);
+  if (!/^\d+$/.test(text) || status > 0xffff) return {};
   return readExit(status >> 8, status & SIGNAL_BITS, result);
 }
 
 /** A job that was stopped shows `0:0`, which says nothing about its script. */
 function readExit(exitCode: number, signal: number, result: JobOutcome["result"]): Partial<JobOutcome> {
-  if (signal > 0) return { signal };
+  if (signal === (IO_ERROR & SIGNAL_BITS)) return { signal, reason: NO_LOG };
+  if (signal > 0) return signal <= LAST_SIGNAL ? { signal } : {};
   return exitCode > 0 || result === "completed" ? { exitCode } : {};
 }
 
@@ -67,9 +119,7 @@ export function readSacct(output: string): [string, JobOutcome][] {
     const exit = readExit(Number(exitCode), Number(signal), result);
     const job = outcomes.get(id);
     if (!step) {
-      const outcome: JobOutcome = { result, state, ...exit };
-      if (exit.signal === (IO_ERROR & SIGNAL_BITS)) outcome.reason = NO_LOG;
-      outcomes.set(id, outcome);
+      outcomes.set(id, { result, state, ...exit });
     } else if (job?.result === "failed" && result === "out-of-memory") {
       job.result = result;
     } else if (job && step === "batch" && job.exitCode === undefined) {

@@ -54,7 +54,7 @@ export class AllocationBackend implements Backend {
         this.#listingNodes = undefined; // The next submission asks again.
         return { status: "refused", error: error as BatchpoolError };
       }
-      return await pool.submit(tag, count);
+      return await pool.submit(tag, count, []);
     };
     return { ...pool, submit };
   }

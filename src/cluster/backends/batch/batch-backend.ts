@@ -2,17 +2,19 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { BatchSite } from "../../../batch/description.js";
-import { explainEnds } from "../../../batch/outcome.js";
-import { Poller } from "../../../batch/poller.js";
+import type { EndSign } from "../../../batch/job-belief.js";
+import { explainEnds, type EndedJob } from "../../../batch/outcome.js";
+import { NEVER_ANSWERED, Poller } from "../../../batch/poller.js";
+import { hasPrologueFailed } from "../../../batch/prologue.js";
 import { saveScript } from "../../../batch/script.js";
-import type { JobOutcome, JobSelection, JobStatus, SubmitResult } from "../../../batch/system.js";
+import type { JobOutcome, JobSelection, SubmitResult } from "../../../batch/system.js";
 import { messageOf, type BatchpoolError } from "../../../common/errors.js";
 import { absolutePath } from "../../../common/paths.js";
 import { logTail } from "../../../host/log-tail.js";
 import type { PoolSettings } from "../../options.js";
 import type { Backend, BackendHost, PoolBackend } from "../backend.js";
 import { awaitEpilogues } from "./epilogues.js";
-import { describeWorkerJob, type WorkerJob } from "./worker-job.js";
+import { describeWorkerJob, scriptName } from "./worker-job.js";
 
 const DEFAULT_MAXIMUM_JOBS = 100;
 /** How long `close` waits for the batch system at each step, before it leaves the rest to the guardian. */
@@ -32,7 +34,7 @@ export class BatchBackend implements Backend {
   #isAdopting = false;
   #isAnswering = true;
   /** The jobs that have ended in this turn of the event loop, and the one query that will explain them all. */
-  #explaining?: { jobs: { id: string; status?: JobStatus }[]; outcomes: Promise<Map<string, JobOutcome>> };
+  #explaining?: { jobs: EndedJob[]; outcomes: Promise<Map<string, JobOutcome>> };
 
   constructor(
     site: BatchSite,
@@ -50,11 +52,15 @@ export class BatchBackend implements Backend {
       this.#isAdopting = false;
       host.onAnswer(answer);
     });
-    this.#poller.on("failure", ({ message }) => {
+    this.#poller.on("failure", ({ message }, askedAt) => {
       if (this.#isAnswering && !this.#lateIds) {
-        host.notify(`The batch system does not answer. Running work goes on. ${message}`);
+        const outlook = this.#poller.hasAnswered
+          ? "Running work goes on."
+          : `${NEVER_ANSWERED} Work goes on without it.`;
+        host.notify(`The batch system does not answer. ${outlook} ${message}`);
       }
       this.#isAnswering = false;
+      host.onQueryFailed(askedAt);
     });
   }
 
@@ -66,24 +72,29 @@ export class BatchBackend implements Backend {
       const path = job.script.logPath(id);
       return path && absolutePath(path, this.#site.cwd);
     };
-    let scriptPath: string | undefined;
+    const savedScripts = new Set<string>();
     return {
       config: job.config,
       script: job.script.text,
       maximumJobs: DEFAULT_MAXIMUM_JOBS,
       logPath,
-      submit: async (tag, count) => {
+      submit: async (tag, count, avoidedNodes) => {
+        const scriptPath = join(this.#host.directory, scriptName(name, avoidedNodes));
         try {
           // During a long run, the user may have deleted the log directory.
-          if (!scriptPath || !existsSync(job.logDirectory)) scriptPath = this.#save(job);
+          if (!savedScripts.has(scriptPath) || !existsSync(job.logDirectory)) {
+            saveScript(scriptPath, job.textAvoiding(avoidedNodes), job.logDirectory);
+            savedScripts.add(scriptPath);
+          }
         } catch (error) {
           return { status: "refused", error: error as BatchpoolError };
         }
         return await this.#submit(scriptPath, tag, job.config.jobArray ? count : undefined);
       },
-      explain: async (id, status) => {
-        const outcome = await this.#outcome(id, status);
-        const path = logPath(id);
+      inspect: (job, asksRecords) => this.#inspect(job, logPath(job.id), asksRecords),
+      explain: async (job) => {
+        const outcome = await this.#outcome(job);
+        const path = logPath(job.id);
         return { outcome, logPath: path, logTail: path && (await logTail(path)) };
       },
     };
@@ -136,15 +147,9 @@ export class BatchBackend implements Backend {
   }
 
   #selection(): JobSelection {
-    const ids = this.#host.jobIds();
+    const ids = [...this.#host.jobIds(), ...this.#host.writtenOffJobIds()];
     const mayHaveJobs = ids.length > 0 || this.#hadUnclearReply || this.#isAdopting;
     return mayHaveJobs ? { ids, tagPrefixes: [this.#host.tagPrefix] } : {};
-  }
-
-  #save({ config, script, logDirectory }: WorkerJob): string {
-    const path = join(this.#host.directory, `worker-${config.name}.sh`);
-    saveScript(path, script.text, logDirectory);
-    return path;
   }
 
   async #submit(scriptPath: string, tag: string, arraySize: number | undefined): Promise<SubmitResult> {
@@ -162,17 +167,25 @@ export class BatchBackend implements Backend {
     return await submission;
   }
 
+  async #inspect(job: EndedJob, logPath: string | undefined, asksRecords: boolean): Promise<EndSign> {
+    const log = logPath === undefined ? undefined : await logTail(logPath);
+    if (log !== undefined && hasPrologueFailed(log)) return "certain";
+    const isRecorded = asksRecords && (await this.#outcome(job)).result !== "unknown";
+    if (!isRecorded) return "none";
+    return log === undefined ? "possible" : "likely";
+  }
+
   /** Jobs that end together are explained by one command. */
-  async #outcome(id: string, status: JobStatus | undefined): Promise<JobOutcome> {
+  async #outcome(job: EndedJob): Promise<JobOutcome> {
     if (!this.#explaining) {
-      const jobs: { id: string; status?: JobStatus }[] = [];
+      const jobs: EndedJob[] = [];
       const outcomes = Promise.resolve().then(() => {
         this.#explaining = undefined;
         return explainEnds(this.#site.system, jobs);
       });
       this.#explaining = { jobs, outcomes };
     }
-    this.#explaining.jobs.push({ id, status });
-    return (await this.#explaining.outcomes).get(id)!;
+    this.#explaining.jobs.push(job);
+    return (await this.#explaining.outcomes).get(job.id)!;
   }
 }

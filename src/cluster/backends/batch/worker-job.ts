@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { join } from "node:path";
 import type { BatchSite, GrantedResources, SystemDescription } from "../../../batch/description.js";
 import { toJobRequest } from "../../../batch/options/convert.js";
@@ -18,6 +19,8 @@ const MENTIONS_GPUS = /gpu|cuda/i;
 export interface WorkerJob {
   config: PoolConfig;
   script: JobScript;
+  /** The script's text, for a job that is to keep off these nodes. */
+  textAvoiding(nodes: readonly string[]): string;
   logDirectory: string;
 }
 
@@ -37,9 +40,10 @@ export function describeWorkerJob(site: BatchSite, host: BackendHost, name: stri
   const granted = grantedResources(description, request, Boolean(settings.launcher));
   // A launcher such as pbsdsh starts the worker without the script's environment.
   const variableFlag = settings.launcher ? "--job-variable" : undefined;
-  const render = (walltime: number | undefined): JobScript => {
+  const render = (walltime: number | undefined, moreDirectives: string[] = []): JobScript => {
     const command = workerCommand(name, transfer?.connectionFile ?? host.connectionFile, { ...settings, walltime });
-    return renderJob(system, request, { ...settings, cwd, granted, command, variableFlag });
+    const jobExtraDirectives = [...(settings.jobExtraDirectives ?? []), ...moreDirectives];
+    return renderJob(system, request, { ...settings, jobExtraDirectives, cwd, granted, command, variableFlag });
   };
 
   // If the user has skipped or replaced the walltime's directive, only the batch system knows when a job ends.
@@ -57,8 +61,19 @@ export function describeWorkerJob(site: BatchSite, host: BackendHost, name: stri
     maxPendingJobs: settings.maxPendingJobs ?? Infinity,
     jobArray: settings.jobArray ?? false,
     graceMs: GRACE_MS,
+    hasEpilogue: Boolean(settings.jobScriptEpilogue?.length),
+    canAvoidNodes: description.avoidNodes !== undefined,
+    stuckJobs: settings.stuckJobs,
   };
-  return { config, script, logDirectory };
+  const textAvoiding = (nodes: readonly string[]): string =>
+    nodes.length === 0 ? script.text : render(walltime, description.avoidNodes?.(nodes, script.header)).text;
+  return { config, script, textAvoiding, logDirectory };
+}
+
+/** A script must stay as it is while its jobs are queued, so each set of avoided nodes has a file of its own. */
+export function scriptName(pool: string, avoidedNodes: readonly string[]): string {
+  if (avoidedNodes.length === 0) return `worker-${pool}.sh`;
+  return `worker-${pool}+${createHash("sha256").update(avoidedNodes.join()).digest("hex").slice(0, 8)}.sh`;
 }
 
 /** Where the system does not tell a job how much memory it has, it has what it asked for. */

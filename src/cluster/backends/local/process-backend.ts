@@ -49,7 +49,7 @@ export class ProcessBackend implements Backend {
       logPath: pool.logPath,
       script: `#!/bin/sh\nexec ${joinShell(pool.command)}\n`,
       submit: (tag) => Promise.resolve(this.#launch(pool, tag)),
-      explain: async (id, status) => ({
+      explain: async ({ id, status }) => ({
         outcome: status?.outcome ?? { result: "unknown", state: "unknown" },
         logPath: pool.logPath(id),
         logTail: await logTail(pool.logPath(id)),

@@ -85,6 +85,61 @@ test("a state that we do not know is not an end, and other lines are passed over
   ]);
 });
 
+const row = ({ state = "PENDING", exit = "0", reason = "None", partitions = "batch", host = "n/a" }) =>
+  `7|${state}|N/A|N/A|${exit}|${reason}|${partitions}|1800000000|${host}|batchpool:bp1-2\n`;
+
+test.each([
+  ["another format", "JOBID PARTITION NAME\n    7 batch batchpool\n", ""],
+  ["another format, with no job", "JOBID PARTITION NAME\n", ""],
+  ["a wrapper's own words", "Please do not poll so often.\n", ""],
+  ["a row that is cut short", `${row({})}8|RUNN`, ""],
+  ["a range in place of our array's elements", row({}).replace("7", "7_[1-5]"), ""],
+  ["an error with the status 0", "", "slurm_load_jobs error: Socket timed out on send/recv operation"],
+])("squeue gives no answer with %s", async (_, stdout, stderr) => {
+  site({ squeue: says(stdout, stderr) });
+  await expect(createBatchSystem("slurm").query({ ids: ["7"] })).rejects.toMatchObject({ code: "COMMAND_FAILED" });
+});
+
+test("a banner, colours and CRLF hide neither a job nor an empty queue", () => {
+  const heading = "Welcome!\r\nJOBID|STATE|START_TIME|END_TIME|EXIT_CODE|REASON|PARTITION\r\n";
+  expect(readSqueue(heading)).toEqual([]);
+  expect(readSqueue(`${heading}\x1b[32m${row({ state: "RUNNING", host: "n1" }).trim()}\x1b[0m\r\n`)).toMatchObject([
+    { id: "7", tag: "bp1-2", phase: "running", node: "n1", submittedAt: 18e11 },
+  ]);
+});
+
+test.each([
+  ["768", "3:0", { exitCode: 3 }],
+  ["9", "0:9", { signal: 9 }],
+  ["4021", "0:53", { signal: 53, reason: expect.stringContaining("could not open its log") }],
+  ["253", "0:125", {}],
+])("an end is %s before Slurm 23.02, and %s since", (older, newer, expected) => {
+  const outcomes = [older, newer].map((exit) => readSqueue(row({ state: "FAILED", exit }))[0].outcome);
+  expect(outcomes).toEqual(Array(2).fill({ result: "failed", state: "FAILED", ...expected }));
+});
+
+test.each([
+  [{ reason: "PartitionTimeLimit" }, true, undefined],
+  [{ reason: "PartitionTimeLimit", partitions: "batch,debug" }, false, undefined],
+  [{ reason: "QOSMaxWallDurationPerJobLimit", partitions: "batch,debug" }, false, undefined],
+  [{ reason: "DependencyNeverSatisfied", partitions: "batch,debug" }, true, undefined],
+  [{ reason: "InvalidAccount" }, true, 300_000],
+  [{ state: "EXPEDITING" }, false, undefined],
+])("a pending job with %j is stuck: %s", (fields, isStuck, mayClearWithinMs) => {
+  const [job] = readSqueue(row(fields));
+  expect([job.phase, job.stuck !== undefined, job.mayClearWithinMs]).toEqual(["pending", isStuck, mayClearWithinMs]);
+});
+
+test.each([
+  ["AssocMaxSubmitJobLimit", "", true],
+  ["AssocMaxSubmitJobLimit", row({}).replace("batchpool:bp1-2", "(null)"), false],
+  ["AssocMaxSubmitJobLimit", "no such option", false],
+  ["Slurm job queue full", "", undefined],
+])("after %s, the queue %j is empty: %s", async (words, queue, isQueueEmpty) => {
+  const result = await site({ sbatch: says("", words, 1), squeue: says(queue) })();
+  expect([result.status, result.isQueueEmpty]).toEqual(["limited", isQueueEmpty]);
+});
+
 test("a job's steps complete its outcome", () => {
   const rows = ["1|CANCELLED by 5|0:0", "1.batch|CANCELLED|0:15", "2|FAILED|1:0", "2.0|OUT_OF_MEMORY|0:125"];
   expect(readSacct([...rows, "3|RUNNING|0:0", "4_[2-5%2]|PENDING|0:0"].join("\n"))).toEqual([
