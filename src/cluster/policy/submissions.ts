@@ -116,7 +116,8 @@ export class Submissions {
     // A smaller array may yet fit.
     if (this.#hasReportedLimit || count > 1) return;
     this.#hasReportedLimit = true;
-    const next = isQueueEmpty ? SHUT_LIMIT_ADVICE : "More will be submitted when there is room.";
+    const waiting = "More will be submitted when there is room. If none comes, check the limits of your `account`.";
+    const next = isQueueEmpty ? SHUT_LIMIT_ADVICE : waiting;
     this.instruct({ type: "notify", message: `The site's limit on jobs is reached. ${next}\n${error.message}` });
   }
 
