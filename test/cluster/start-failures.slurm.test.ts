@@ -1,5 +1,7 @@
 import { cpSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { runStage } from "batchpool";
+import { execa } from "execa";
 import { describe, expect, vi } from "vitest";
 import { squares, test, until } from "./support.js";
 
@@ -91,6 +93,58 @@ describe.concurrent("a pool whose workers cannot come", () => {
     await expect(cluster.scale({ jobs: 2 })).rejects.toMatchObject(expected);
     await expect(results).rejects.toMatchObject(expected);
   });
+});
+
+describe.concurrent("a pool gets its worker", () => {
+  test("on another node, if the first fails every start", async ({ rig }) => {
+    const bad = rig.path("bad-node");
+    const jobScriptPrologue = [
+      `test -e ${bad} || echo $SLURMD_NODENAME >${bad}`,
+      `test $SLURMD_NODENAME != $(cat ${bad})`,
+    ];
+    const cluster = rig.slurm({ jobScriptPrologue, jobExtraDirectives: ["--exclude=node1"] });
+    await cluster.scale({ jobs: 1 });
+    await cluster.waitForWorkers(1);
+    const badNode = readFileSync(bad, "utf8").trim();
+    expect(["node1", badNode]).not.toContain(cluster.workers[0].host);
+    expect(rig.notices.join()).toContain(`off the node ${badNode}`);
+  });
+
+  test('once its job is mended in the queue, with `stuckJobs: "wait"`', async ({ rig }) => {
+    const cluster = rig.slurm({ queue: "debug", walltime: "10m", stuckJobs: "wait" });
+    await cluster.scale({ jobs: 1 });
+    await until(() => rig.notices.some((notice) => notice.includes("may be unable to start")));
+    await execa("scontrol", ["update", `job=${cluster.jobs[0].id}`, "Partition=batch"]);
+    await cluster.waitForWorkers(1);
+  });
+});
+
+test("a list of partitions is not judged by the one that does not fit", async ({ rig }) => {
+  const blocker = ["--parsable", "-pgpu", "--exclusive", "-o/dev/null", "--wrap=sleep 60"];
+  const { stdout: blockerId } = await execa("sbatch", blocker);
+  const cluster = rig.slurm({ queue: "gpu,debug", walltime: "1h" });
+  await cluster.scale({ jobs: 1 });
+  await until(() => cluster.jobs[0].reason === "PartitionTimeLimit");
+  await expect(cluster.waitForWorkers(1, { timeout: "3s" })).rejects.toMatchObject({ code: "TIMEOUT" });
+  await execa("scancel", [blockerId]);
+  await cluster.waitForWorkers(1);
+});
+
+test("work completes, in one job each, where squeue lists nothing", async ({ rig }) => {
+  rig.program("squeue", "true");
+  vi.stubEnv("PATH", `${rig.directory}:${process.env.PATH}`);
+  try {
+    const cluster = rig.slurm();
+    await cluster.scale({ jobs: 1 });
+    const [{ id }] = cluster.jobs;
+    // The job ends only after it has seen its own heartbeat.
+    const job = { name: "a", command: 'until [ "$(cat .heartbeat)" = 1 ]; do sleep 0.2; done' };
+    const stage = runStage("s", [job], { directory: rig.directory, jobScriptPrologue: ["true & wait"] });
+    expect(await rig.map(cluster, 3, { ms: 1000 })).toEqual(squares(3));
+    expect([(await stage).success, cluster.jobs]).toMatchObject([true, [{ id }]]);
+  } finally {
+    vi.unstubAllEnvs();
+  }
 });
 
 test("needs no accounting, even for jobs that the queue forgets at once", async ({ rig }) => {

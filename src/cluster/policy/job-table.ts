@@ -123,7 +123,7 @@ export class JobTable {
   }
 
   #afterQuery(job: PoolJob, now: number): void {
-    const { id, pool, belief } = job;
+    const { pool, belief } = job;
     if (job.workers.length > 0) belief.onSignOfLife();
     // Only its log and the records can show that a job has failed before its worker joined.
     const needsInspecting = belief.isOutOfSight && job.joinedAt === undefined && !job.retirement;
