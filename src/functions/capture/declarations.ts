@@ -158,7 +158,8 @@ export class ScriptDeclarations {
       isTopLevel,
       isConstant: !isReplVariable && !isAssigned && !mayBeInitialisedAgain,
       isShared: isReplVariable || isAssignedByFunction,
-      mayBeUninitialised: isLexicalWithValue(definition) && !isSureToRunFirst(definition.node, scope, around, offset),
+      mayBeUninitialised:
+        isLexicalWithValue(definition) && !isSureToRunFirst(definition.node as Node, scope, around, offset),
       reference: imported ?? (isTopLevel ? this.#referenceToExportedVariable(name) : undefined),
       alias: isAssigned ? undefined : this.#referenceToAliased(definition, scope),
     };

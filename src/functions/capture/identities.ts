@@ -40,7 +40,7 @@ function isWellKnown(symbol: symbol): boolean {
 function mayBeClass(fn: object): boolean {
   const prototype: unknown = Object.getOwnPropertyDescriptor(fn, "prototype")?.value;
   if (typeof prototype !== "object" || prototype === null) return false;
-  const source = sourceOf(fn as () => unknown);
+  const source = sourceOf(fn);
   if (isNativeSource(source)) return false;
   return /^class\b|\bthis\b/.test(source) || Reflect.ownKeys(prototype).length > 1;
 }

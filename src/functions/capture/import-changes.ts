@@ -1,6 +1,5 @@
 // The places where a script changes something that it has imported, as in `config.tolerance = 1e-9`.
 import type { Scope } from "eslint";
-import type { Node } from "estree";
 import type { ModuleReference } from "../payload.js";
 import { type Change, changeAt } from "./changes.js";
 import { declarationsOf, type ScriptDeclarations } from "./declarations.js";
@@ -34,7 +33,7 @@ function changesThrough(variable: Scope.Variable, script: ScriptDeclarations): I
   if (!imported) return [];
   const module = { by: imported.by, specifier: imported.specifier, from: script.script.baseUrl };
   return variable.references.flatMap(({ identifier }) => {
-    const change = changeAt(identifier as Node, script.parents);
+    const change = changeAt(identifier, script.parents);
     // To assign to the variable itself changes nothing in the module.
     if (!change || (change.kind === "assign" && change.path.length === 0)) return [];
     const expression = [variable.name, ...change.path].join(".");

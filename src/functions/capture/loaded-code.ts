@@ -138,7 +138,7 @@ export class LoadedCode {
         add(readVariable(owner, key), key);
         continue;
       }
-      const { value, get, set }: Record<string, unknown> = { ...Object.getOwnPropertyDescriptor(owner, key) };
+      const { value, get, set } = Object.getOwnPropertyDescriptor(owner, key) as Record<string, unknown>;
       add(value, typeof key === "string" ? key : undefined);
       add(get ?? set);
     }

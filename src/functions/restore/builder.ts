@@ -219,7 +219,7 @@ function membersOf(fn: Callable): Map<string, unknown> {
   const members = new Map<string, unknown>();
   for (const owner of [fn, fn.prototype ?? {}] as object[]) {
     for (const key of Reflect.ownKeys(owner).filter((key) => key !== "constructor")) {
-      const { value, get, set }: Record<string, unknown> = { ...Object.getOwnPropertyDescriptor(owner, key) };
+      const { value, get, set } = Object.getOwnPropertyDescriptor(owner, key) as Record<string, unknown>;
       for (const member of [value, get, set]) {
         if (typeof member === "function") members.set(`${owner === fn} ${member.name}`, member);
       }
