@@ -204,3 +204,46 @@ test("runners get the flags that load code, and no others", () => {
     ...["-r", `${process.cwd()}/a.cjs`, "--experimental-strip-types"],
   ]);
 });
+
+describe("an arrow function whose `this` cannot travel whole", () => {
+  const socket = new Socket();
+  class Sweep {
+    static steps = 10;
+    static inSteps() {
+      return (x) => x / this.steps;
+    }
+    socket = socket;
+    scale = 2;
+    shift = 1;
+    model(x) {
+      const { scale, shift: offset } = this;
+      return x * scale + offset;
+    }
+    callsModel = (x) => this.model(x);
+    takesApart = (x) => {
+      const { scale, missing = 5 } = this;
+      return x * scale + missing;
+    };
+    takesTheRest = () => {
+      const { scale, ...rest } = this;
+      return [scale, rest];
+    };
+    static makesInstance() {
+      return () => new this.Other().scale;
+    }
+    static Other = this;
+  }
+
+  test.each([
+    ["takes it apart", new Sweep().takesApart],
+    ["calls a method that takes it apart", new Sweep().callsModel],
+    ["reads a static field", Sweep.inSteps()],
+  ])("is sent if it %s", async (_, task) => {
+    expect((await ship(task))(3)).toBe(task(3));
+  });
+
+  test("is refused if it needs the rest", () => {
+    expect(refusal(new Sweep().takesTheRest)).toContain("socket");
+    expect(refusal(Sweep.makesInstance())).toContain("socket");
+  });
+});

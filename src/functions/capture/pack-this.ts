@@ -5,12 +5,12 @@ import { isBuiltinFunction } from "./closure-cache.js";
 import type { Closure } from "./closure.js";
 import { classOf, ownProperty, packProperties } from "./pack-object.js";
 import { packPartialCopy } from "./pack-variables.js";
-import type { Packer } from "./packer.js";
+import { isObject, type Packer } from "./packer.js";
 import { cannotTravel, type ValuePath, variablePath } from "./path.js";
 import { syntaxOf, type VariableUse } from "./syntax.js";
 
 /** Packs the `this` of an arrow function. */
-export function packThis(closure: Closure, { members }: VariableUse, parent: ValuePath, packer: Packer): PackedValue {
+export function packThis(closure: Closure, use: VariableUse, parent: ValuePath, packer: Packer): PackedValue {
   const path = variablePath(parent, "this");
   const self = closure.readThis();
   if (!self) {
@@ -18,13 +18,15 @@ export function packThis(closure: Closure, { members }: VariableUse, parent: Val
     throw cannotTravel(path, "the engine does not show for this function", wayOut);
   }
   const { value } = self;
-  if (typeof value !== "object" || value === null || types.isProxy(value) || !members) return packer.pack(value, path);
+  const { members, namedMembers } = use;
+  if (!isObject(value) || types.isProxy(value) || !namedMembers) return packer.pack(value, path);
   if (packer.packedValues.has(value) && isPropertyOf(value, closure.fn)) return packer.pack(value, path);
 
   // An object that submits tasks usually holds the client too. So if only its fields are used, only those are sent.
-  if ([...members].every((key) => isField(value, key))) return packPartialCopy(value, members, path, packer);
-  // If it cannot travel whole, the methods that are used travel without their class.
-  const owners = ownersOfUsedMembers(value, members);
+  const usesOnlyFields = members && typeof value === "object" && [...members].every((key) => isField(value, key));
+  if (usesOnlyFields) return packPartialCopy(value, members, path, packer);
+  // Any other `this` travels whole if it can, as stored fingerprints expect. If not, only the members that are used do.
+  const owners = ownersOfUsedMembers(value, namedMembers);
   if (!owners || !packer.fallsBackOn("methods")) return packer.pack(value, path);
   const copy = packer.partialCopyOf(value);
   for (const [key, owner] of owners) {
@@ -60,8 +62,8 @@ function ownersOfUsedMembers(instance: object, members: Set<string>): Map<string
     const { value, get, set } = ownProperty(owner, key);
     for (const method of [value, get, set]) {
       const use = typeof method === "function" ? syntaxOf(sourceOf(method))?.receiverUse : undefined;
-      if (use && !use.members) return undefined;
-      for (const used of use?.members ?? []) keys.add(used);
+      if (use && !use.namedMembers) return undefined;
+      for (const used of use?.namedMembers ?? []) keys.add(used);
     }
   }
   return owners;

@@ -59,6 +59,8 @@ export interface VariableUse {
   changes: Change[];
   /** Set if the function uses nothing of the value but these properties. */
   members?: Set<string>;
+  /** Like `members`, but also set if the function takes the value apart, as in `const { size } = options`. */
+  namedMembers?: Set<string>;
   isWritten: boolean;
   /** The variable is read while a class is defined, as in a computed key. */
   isEarly: boolean;
@@ -191,7 +193,7 @@ function readUses(root: Node, { scopes }: ParsedCode, syntax: Syntax): void {
   }
 
   const addUse = (use: VariableUse | undefined, node: Node, isWrite: boolean): VariableUse => {
-    use ??= { places: new Map(), changes: [], members: new Set(), isWritten: false, isEarly: false };
+    use ??= noUse();
     const [, end] = rangeOf(node);
     use.places.set(end, { isShorthand: isShorthandProperty(node, parents), isCalled: isCallee(node, parents) });
     const change = changeAt(node, parents);
@@ -199,6 +201,9 @@ function readUses(root: Node, { scopes }: ParsedCode, syntax: Syntax): void {
     const member = memberReadFrom(node, parents);
     if (member === undefined) use.members = undefined;
     else use.members?.add(member);
+    const named = member === undefined ? membersTakenFrom(node, parents) : [member];
+    if (named === undefined) use.namedMembers = undefined;
+    else for (const key of named) use.namedMembers?.add(key);
     use.isWritten ||= isWrite;
     use.isEarly ||= root.type === "ClassExpression" && !enclosingCode(node, parents, { countArrows: true });
     return use;
@@ -241,6 +246,17 @@ function readUses(root: Node, { scopes }: ParsedCode, syntax: Syntax): void {
     }
   }
   if (syntax.ownName?.use.isWritten) syntax.dependsOnMode = true;
+}
+
+function noUse(): VariableUse {
+  return {
+    places: new Map(),
+    changes: [],
+    members: new Set(),
+    namedMembers: new Set(),
+    isWritten: false,
+    isEarly: false,
+  };
 }
 
 /**
@@ -295,6 +311,16 @@ function memberReadFrom(node: Node, parents: Parents): string | undefined {
   const parent = parents.get(node);
   if (parent?.type !== "MemberExpression" || parent.object !== node) return undefined;
   return propertyKeyOf(parent.property, parent.computed);
+}
+
+/** Gives "size" and "unit" for the `options` in `const { size, unit } = options`. */
+function membersTakenFrom(node: Node, parents: Parents): string[] | undefined {
+  const parent = parents.get(node);
+  if (parent?.type !== "VariableDeclarator" || parent.id.type !== "ObjectPattern") return undefined;
+  const keys = parent.id.properties.map((property) =>
+    property.type === "Property" ? propertyKeyOf(property.key, property.computed) : undefined,
+  );
+  return keys.every((key) => key !== undefined) ? keys : undefined;
 }
 
 function needsImporter(node: Node): boolean {
