@@ -120,8 +120,8 @@ class Flattener {
       members.push(this.#standInFor(member, { ...below(place, index), listedBy }));
     };
     const isMap = types.isMap(collection);
-    const { entries } = isMap ? Map.prototype : Set.prototype;
-    for (const [key, member] of Reflect.apply(entries, collection, []) as Iterable<[unknown, unknown]>) {
+    const entries = isMap ? Map.prototype.entries.call(collection) : Set.prototype.entries.call(collection);
+    for (const [key, member] of entries as Iterable<[unknown, unknown]>) {
       if (isMap) add(key, "keys");
       add(member, "values");
       index++;

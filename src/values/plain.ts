@@ -33,7 +33,7 @@ const BYTE_ARRAY_PROTOTYPES = new Set<unknown>(
   [
     ...[Buffer, Uint8Array, Uint8ClampedArray, Uint16Array, Uint32Array, BigUint64Array, DataView],
     ...[Int8Array, Int16Array, Int32Array, BigInt64Array, Float32Array, Float64Array],
-  ].map((type) => type.prototype),
+  ].map((type): unknown => type.prototype),
 );
 
 /** Gives undefined unless all of `value` is plain data. It calls no getter. */
