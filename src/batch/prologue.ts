@@ -28,9 +28,11 @@ export function prologueParts(lines: readonly string[]): ProloguePart[] {
   return start < text.length ? [...parts, { text: text.slice(start) }] : parts;
 }
 
-/** Whether a job's log ends with what templates/prologue.sh.eta prints as it ends the job. */
+/** Starts the line that a job script writes to its log when its prologue ends the job. */
+export const PROLOGUE_FAILED_MARKER = "batchpool: the prologue failed";
+
 export function hasPrologueFailed(logTail: string): boolean {
-  return /^batchpool: the prologue failed/m.test(logTail);
+  return logTail.split("\n").some((line) => line.startsWith(PROLOGUE_FAILED_MARKER));
 }
 
 function isChainOfSteps(statement: ShellCommand[], text: string): boolean {

@@ -7,7 +7,7 @@ import { POSIX_SHELL, quoteShell, VARIABLE } from "../common/shell.js";
 import type { GrantedResources } from "./description.js";
 import { checkOneLine, headerDirectives } from "./header.js";
 import type { EpilogueOptions, ScriptOptions } from "./options/interfaces.js";
-import { prologueParts } from "./prologue.js";
+import { PROLOGUE_FAILED_MARKER, prologueParts } from "./prologue.js";
 import type { BatchSystem, JobRequest, DirectiveSetting, ShellWord } from "./system.js";
 
 export interface JobScriptOptions extends ScriptOptions, EpilogueOptions {
@@ -120,7 +120,7 @@ export function renderScript(
   const parts = prologueParts(jobScriptPrologue);
   const text = render(name, {
     header: render("header", { shebang, prefix: syntax.prefix, directives, preamble }).trimEnd(),
-    prologue: parts.length > 0 ? render("prologue", { shell, parts }).trimEnd() : "",
+    prologue: parts.length > 0 ? render("prologue", { shell, parts, marker: PROLOGUE_FAILED_MARKER }).trimEnd() : "",
     jobId: syntax.jobId(request),
     ...(typeof data === "function" ? (data(header) as object) : data),
   });
