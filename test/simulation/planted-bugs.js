@@ -40,7 +40,7 @@ export const PLANTED_BUGS = [
     file: "src/batch/job-belief.ts",
     right: "listing && this.#isThisJob(listing)",
     wrong: "listing",
-    breaks: "belief",
+    breaks: "leak",
   },
   {
     name: "A job that has vanished from the queue is not cancelled",

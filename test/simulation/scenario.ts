@@ -110,7 +110,7 @@ function drawPool(random: Random, index: number): PoolPlan {
     },
     nodes,
     walltimeMs,
-    badHost: random.chance(0.1) ? random.pick(HOSTS) : undefined,
+    badHost: random.chance(0.15) ? random.pick(HOSTS) : undefined,
     cachesValues: random.chance(0.2),
     flaw: random.chance(0.06) ? random.pick(["refused", "stuck", "prologue"] as const) : undefined,
   };

@@ -45,7 +45,7 @@ export class Client {
   }
 
   step(): void {
-    const { random, scenario } = this.world;
+    const { clock, clients, random, scenario } = this.world;
     if (random.chance(scenario.odds.cancellation)) return this.cancelSomething();
     const roll = random.next();
     if (roll < 0.1) return this.scatter();
@@ -53,6 +53,10 @@ export class Client {
     const group = (random.chance(0.4) && random.pick([...this.groups.values()])) || this.define(roll < 0.65);
     const isFlood = !group.isFutures && group.routine.typicalMs < 25;
     this.submit(group, Math.floor(random.spread(1, isFlood ? 80 : group.isFutures ? 4 : 10)));
+    // A batch of short tasks is soon over, so few of the other cancellations meet one.
+    if (isFlood && scenario.odds.cancellation > 0) {
+      clock.after(random.spread(1, 100), () => clients.has(this) && this.cancelSomething());
+    }
   }
 
   /** Lets go of everything, and stays connected. */
