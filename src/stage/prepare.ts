@@ -35,7 +35,7 @@ import {
 } from "./options.js";
 import type { StageJob, StageOptions } from "./types.js";
 
-/** Batch systems obey some directives wherever they stand, even in a here-document. */
+/** Batch systems obey some directives wherever they stand, even between quotes. */
 const LOOKS_LIKE_DIRECTIVE = /^#(\$|[A-Z]{3})/m;
 
 interface StageSystem {
@@ -166,8 +166,8 @@ function renderJobScript(
 ): string {
   const { directory, stdout, stderr } = jobFiles(stage, job.name);
   const { name, command, cwd = directory, outputDirectory = directory } = job;
-  const isPlain = !LOOKS_LIKE_DIRECTIVE.test(command) && !command.includes("BATCHPOOL_END");
-  const data = { name, command, cwd, directory, outputDirectory, endMark: isPlain ? "BATCHPOOL_END" : undefined };
+  const hasDirective = LOOKS_LIKE_DIRECTIVE.test(command);
+  const data = { name, command, cwd, directory, outputDirectory, hasDirective };
   return renderScript("stage", system, { ...job.request, log: stdout, errorLog: stderr }, settings, data).text;
 }
 
