@@ -14,7 +14,7 @@ import { logTail } from "../../../host/log-tail.js";
 import type { PoolSettings } from "../../options.js";
 import type { Backend, BackendHost, PoolBackend } from "../backend.js";
 import { awaitEpilogues } from "./epilogues.js";
-import { describeWorkerJob, scriptName } from "./worker-job.js";
+import { describeWorkerJob, jobLogTail, scriptName } from "./worker-job.js";
 
 const DEFAULT_MAXIMUM_JOBS = 100;
 /** How long `close` waits for the batch system at each step, before it leaves the rest to the guardian. */
@@ -95,7 +95,7 @@ export class BatchBackend implements Backend {
       explain: async (job) => {
         const outcome = await this.#outcome(job);
         const path = logPath(job.id);
-        return { outcome, logPath: path, logTail: path && (await logTail(path)) };
+        return { outcome, logPath: path, logTail: path && (await jobLogTail(this.#site.description, path, job.id)) };
       },
     };
   }

@@ -1,11 +1,12 @@
 import { createHash } from "node:crypto";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { BatchSite, GrantedResources, SystemDescription } from "../../../batch/description.js";
 import { toJobRequest } from "../../../batch/options/convert.js";
 import { expandVariables, renderJob, type JobScript } from "../../../batch/script.js";
 import type { BatchSystem, JobRequest, ShellWord } from "../../../batch/system.js";
 import { absolutePath } from "../../../common/paths.js";
 import { MiB } from "../../../common/units.js";
+import { logTail } from "../../../host/log-tail.js";
 import type { PoolSettings } from "../../options.js";
 import type { PoolConfig } from "../../policy/types.js";
 import { DEFAULT_POOL, workerFlags, workerProgram } from "../../worker-command.js";
@@ -74,6 +75,18 @@ export function describeWorkerJob(site: BatchSite, host: BackendHost, name: stri
 export function scriptName(pool: string, avoidedNodes: readonly string[]): string {
   if (avoidedNodes.length === 0) return `worker-${pool}.sh`;
   return `worker-${pool}+${createHash("sha256").update(avoidedNodes.join()).digest("hex").slice(0, 8)}.sh`;
+}
+
+/** The end of a job's log, and of the system's own, to which workers under a launcher such as pbsdsh write. */
+export async function jobLogTail(
+  description: SystemDescription,
+  path: string,
+  id: string,
+): Promise<string | undefined> {
+  const tail = await logTail(path);
+  const name = description.systemLogName?.(id);
+  const systemTail = name && (await logTail(join(dirname(path), name)));
+  return systemTail ? `${tail ?? ""}\nBeside it, ${name} ends:\n${systemTail}` : tail;
 }
 
 /** Where the system does not tell a job how much memory it has, it has what it asked for. */
