@@ -1,6 +1,7 @@
 import { isAbsolute, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { invalidOption } from "../common/errors.js";
+import { expandHome } from "../common/paths.js";
 import type { ImportPart, ModuleReference } from "./payload.js";
 
 const partsByTask = new WeakMap<object, ImportPart>();
@@ -20,8 +21,7 @@ export function moduleTask<F extends (...args: never[]) => unknown = (...args: u
     throw invalidOption("url", url, 'Name a module, as in new URL("./model.js", import.meta.url).');
   }
   if (typeof exportName !== "string") throw invalidOption("exportName", exportName, "Use the name of an export.");
-  const isPath = typeof url === "string" && (isAbsolute(url) || /^\.\.?\//.test(url));
-  const specifier = isPath ? pathToFileURL(url).href : String(url);
+  const specifier = url instanceof URL ? url.href : specifierOf(expandHome(url));
   // The function itself is only a token. It is captured as the part that `partsByTask` holds for it.
   const task = (): never => {
     throw new TypeError(`The module task ${exportName} of ${specifier} runs only on workers. Give it to a client.`);
@@ -33,6 +33,11 @@ export function moduleTask<F extends (...args: never[]) => unknown = (...args: u
   references.add(module);
   partsByTask.set(task, { kind: "import", module, path: [exportName] });
   return task as unknown as F;
+}
+
+function specifierOf(name: string): string {
+  const isPath = isAbsolute(name) || /^\.\.?\//.test(name);
+  return isPath ? pathToFileURL(name).href : name;
 }
 
 /** The export that `fn` stands for, if `moduleTask` made it. */

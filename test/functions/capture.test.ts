@@ -1,4 +1,7 @@
 import { Socket } from "node:net";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { deserialize, serialize } from "node:v8";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
@@ -186,6 +189,11 @@ describe("what cannot travel is named, with the way out", () => {
     expect(() => captureFunction("task.js")).toThrow("Invalid `fn`: 'task.js'. Pass a function, or a moduleTask().");
     expect(() => moduleTask(undefined)).toThrow("Invalid `url`");
   });
+});
+
+test("the path of a module task may start with ~", () => {
+  const [part] = captureFunction(moduleTask("~/model.js")).payload.parts;
+  expect(part.module.specifier).toBe(pathToFileURL(join(homedir(), "model.js")).href);
 });
 
 test("runners get the flags that load code, and no others", () => {
