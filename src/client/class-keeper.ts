@@ -3,7 +3,7 @@
 // An argument is packed as a captured value is, with the source of its classes. Each class has a number
 // (functions/capture/identities.ts), by which a runner sees that the argument's class is one that the function captured
 // too. A result names those classes by their numbers, and so gets the driver's own.
-import { captureValue, isImported } from "../functions/capture/capture-value.js";
+import { captureValue, isImported, type IsKnown } from "../functions/capture/capture-value.js";
 import { classesIn, identityOf } from "../functions/capture/identities.js";
 import type { KeptContents, KnownClasses, Payload } from "../functions/payload.js";
 import { restoreResult } from "../functions/restore/restore-result.js";
@@ -29,7 +29,7 @@ export class ClassKeeper {
   }
 
   encodeArgument(value: object | symbol, path: string, store: ValueWriter): KeptArgument {
-    const { encoded, classes } = encodeWithClasses(value, path, store);
+    const { encoded, classes } = encodeWithClasses(value, path, store, (member) => this.#hasSymbol(member));
     this.add(classes);
     return { kept: [encoded] };
   }
@@ -57,11 +57,14 @@ export class ClassKeeper {
     this.#itemClasses.clear();
   }
 
+  #hasSymbol(value: unknown): boolean {
+    const identity = typeof value === "symbol" ? identityOf(value) : undefined;
+    return identity !== undefined && this.classes.has(identity);
+  }
+
   #isSentApart(value: unknown): boolean {
-    const identity = identityOf(value);
-    if (identity === undefined) return false;
-    if (typeof value !== "function") return this.classes.has(identity);
-    if (isImported(value)) return false;
+    if (typeof value !== "function") return this.#hasSymbol(value);
+    if (identityOf(value) === undefined || isImported(value)) return false;
     if (!this.#itemClasses.has(value)) {
       // The item's keys may be symbols that only this class has.
       this.add(classesIn(captureClass(value)));
@@ -85,8 +88,9 @@ export function encodeWithClasses(
   value: object | symbol,
   path: string,
   store: ValueWriter,
+  isKnown?: IsKnown,
 ): { encoded: Value; classes: KnownClasses } {
-  const payload = captureValue(value, path);
+  const payload = captureValue(value, path, isKnown);
   return { encoded: encodeValue(new KeptValue({ payload }), path, store), classes: classesIn(payload) };
 }
 

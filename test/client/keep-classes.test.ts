@@ -137,6 +137,32 @@ test("nothing is warned of", () => {
   expect(stderr).toBe("");
 });
 
+test("a module's symbol that arrives as a new one is warned of once, and the script's own arrives as itself", async () => {
+  const project = userProject({
+    "tags.js": `export const IN = Symbol("in"), ITEM = Symbol("item"), OUT = Symbol("out");`,
+    "main.js": `
+      import { Client, LocalCluster } from "batchpool";
+      import { IN, ITEM, OUT } from "./tags.js";
+      const cluster = new LocalCluster({ cores: 1 });
+      const client = new Client(cluster, { progress: false, keepClasses: true });
+      const OWN = Symbol("own");
+      const double = (row) => ({ [OWN]: 2 * row[OWN] });
+      const doubled = [await client.submit(double, { [OWN]: 1 }), ...(await client.map(double, [{ [OWN]: 2 }]))];
+      console.log(doubled.map((row) => row[OWN]).join());
+      await client.submit((row) => row[IN], { [IN]: 1 });
+      await client.map((tag) => tag === ITEM, [ITEM, ITEM]);
+      await client.map((n) => ({ [OUT]: n }), [1, 2]);
+      await cluster.close();`,
+  });
+  const ended = await project.node(["main.js"]);
+  expect(ended.stdout).toBe("2,4");
+  expect(ended.stderr.trim().split("\n")).toEqual([
+    expect.stringContaining("In `args[0]`, Symbol(in) arrives as a new symbol"),
+    expect.stringContaining("In `items[0]`, Symbol(item) arrives as a new symbol"),
+    expect.stringContaining("In `the result`, Symbol(out) arrives as a new symbol"),
+  ]);
+});
+
 test("under vitest, a result has the class that the test imported", async () => {
   const { client } = await localClient();
   const interval = await client.with({ keepClasses: true }).submit(makeInterval, 1, 4);

@@ -182,7 +182,11 @@ export class Packer {
 
   /** Whether the symbol travels as a value, and not only as a key. */
   hasPackedSymbol(symbol: symbol): boolean {
-    return this.#symbolValues.has(symbol) || this.#makers.isKnownSymbol?.(symbol) === true;
+    return this.#symbolValues.has(symbol) || this.isKnownSymbol(symbol);
+  }
+
+  isKnownSymbol(symbol: symbol): boolean {
+    return this.#makers.isKnownSymbol?.(symbol) === true;
   }
 
   /** Undefined for an object inside plain data. */

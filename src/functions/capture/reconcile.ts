@@ -29,6 +29,7 @@ export function reconcile(packer: Packer, parts: Part[], task: ValuePath): Pick<
     const isShared = packer.hasPackedSymbol(symbol) || survey?.loaded.places.has(symbol);
     if (!isShared) throw cannotTravel(path, "is kept under a symbol private to its module");
   }
+  if (task.isValue && packer.shipped.length === 0) warnOfNewSymbols(packer, parts, survey?.loaded, task);
   if (!survey) return {};
   for (const { name, what } of survey.settings.changed()) {
     const wayOut = "Make that change inside the task, or read the value into a variable of your script and use that.";
@@ -36,6 +37,19 @@ export function reconcile(packer: Packer, parts: Part[], task: ValuePath): Pick<
   }
   warnOfSplitVariables(packer, survey.loaded);
   return findOriginals(packer, parts, survey.loaded, task);
+}
+
+/** For an argument or a result that brings no code along. A symbol that the receiver cannot match arrives as a new one. */
+function warnOfNewSymbols(packer: Packer, parts: Part[], loaded: LoadedCode | undefined, root: ValuePath): void {
+  if (!parts.some(({ kind }) => kind === "symbol")) return;
+  for (const [value] of packer.copies(parts)) {
+    if (typeof value !== "symbol" || Symbol.keyFor(value) !== undefined) continue;
+    if (packer.isKnownSymbol(value) || loaded?.places.has(value)) continue;
+    const message =
+      `In \`${String(root.key)}\`, ${String(value)} arrives as a new symbol, which is not equal to one that a module has. ` +
+      "Use a string, or `Symbol.for`.";
+    packer.warnings.push({ topic: `new ${String(value)}`, message });
+  }
 }
 
 function loadsUsersModule(part: Part): boolean {
