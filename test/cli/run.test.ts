@@ -76,6 +76,17 @@ test("a checkpoint repeats what succeeded, runs the rest, and notices an edited 
   expect(readFileSync(join(directory, "ran"), "utf8")).toBe("a\nb\nb\nb\n");
 });
 
+test("a checkpoint notices an edit to a script inside `sh -c`, from the first run that finds the script", async () => {
+  const { run, write } = project({ "first.sh": "echo 1" });
+  const code = 'sh "first.sh" | cat; echo $$ > out.js; test ! -e later.sh || sh later.sh';
+  const again = () => run(["-j1", "--checkpoint", "a.ckpt", "--", "sh", "-ec", code, ":::", "a"]);
+  expect((await again()).stdout).toBe("1");
+  write({ "later.sh": "echo 2" });
+  expect(await again()).toMatchObject({ stdout: "1", exitCode: 0 });
+  write({ "first.sh": "echo 3", "later.sh": "echo 4", "out.js": "" });
+  expect((await again()).stderr).toContain("changed since: first.sh; later.sh. ");
+});
+
 test.each([
   [["-0", "{}", "60"], " no such\0", /^ {2}' no such' 60: no such program$/m],
   [["--timeout", "0.2s", "sleep"], "60", /^ {2}sleep 60: .*time/m],

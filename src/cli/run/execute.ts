@@ -1,9 +1,7 @@
 // `batchpool run`: runs a command for each item, prints the outputs, and reports the commands that failed.
-import { readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { Checkpoint } from "../../client/checkpoint/checkpoint.js";
-import type { Fingerprint } from "../../client/checkpoint/fingerprint.js";
-import { digest, itemKey } from "../../client/checkpoint/item-key.js";
+import { itemKey } from "../../client/checkpoint/item-key.js";
 import { Client } from "../../client/client.js";
 import { codeOf, invalidOption, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
@@ -11,6 +9,7 @@ import { expandHome } from "../../common/paths.js";
 import { joinShell } from "../../common/shell.js";
 import { OPEN_CHANNEL, type Channel } from "../../protocol/channel.js";
 import type { CommandFailure } from "../../protocol/command.js";
+import { fingerprintOfCommand } from "./fingerprint.js";
 import type { RunFlags } from "./flags.js";
 import { commandFor, readItems } from "./items.js";
 import { placeFor, type RunPlace } from "./place.js";
@@ -18,7 +17,6 @@ import { OutputPrinter } from "./printer.js";
 
 /** Latin-1 keeps every byte, whatever a command prints. */
 const EXEC_OPTIONS = { stripFinalNewline: false, encoding: "latin1" } as const;
-const SCRIPT = /\.(sh|bash|py|r|jl|pl|rb|awk|[cm]?[jt]s)$/i;
 /** Errors that are one command's own. Any other ends the run. */
 const COMMAND_ERRORS = ["COMMAND_FAILED", "TIMEOUT", "TASK_CRASHED", "TOO_LARGE"];
 
@@ -128,16 +126,7 @@ function openCheckpoint(
 ): Checkpoint | undefined {
   if (!flags.checkpoint) return undefined;
   const request = { path: expandHome(flags.checkpoint), reuse: flags.reuse ?? false, reuseHint: "add --reuse" };
-  return Checkpoint.open(request, fingerprintOf(template), onFailure);
-}
-
-/** The command line, and the contents of the program and the scripts that it names. */
-function fingerprintOf(template: string[]): Fingerprint {
-  const files = template
-    .filter((word, index) => word.length < 256 && (index === 0 ? word.includes("/") : SCRIPT.test(word)))
-    .filter((word) => statSync(word, { throwIfNoEntry: false })?.isFile());
-  const modules = Object.fromEntries(files.map((file) => [file, digest(readFileSync(file))]));
-  return { code: itemKey(template), captured: "", args: "", modules };
+  return Checkpoint.open(request, fingerprintOfCommand(template), onFailure);
 }
 
 /** Keeps as many jobs as the unfinished commands can use. */

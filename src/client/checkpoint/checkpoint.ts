@@ -1,4 +1,5 @@
 import * as fs from "node:fs";
+import { isDeepStrictEqual } from "node:util";
 import { BatchpoolError } from "../../common/errors.js";
 import { storageFailed } from "../../host/files.js";
 import { newerFormat } from "../../host/stored-json.js";
@@ -78,7 +79,7 @@ export class Checkpoint {
     if (changes.length > 0 && count > 0 && !request.reuse) throw mismatch(request, count, changes);
 
     const fingerprintRecord = encodeRecord(FINGERPRINT_KEY, JSON.stringify(fingerprint));
-    const isUpToDate = recorded !== undefined && recorded.version === fingerprint.version && changes.length === 0;
+    const isUpToDate = changes.length === 0 && recorded !== undefined && coversAsMuch(recorded, fingerprint);
     if (wholeLength < size) fs.ftruncateSync(descriptor, wholeLength);
     if (wholeLength === 0) fs.appendFileSync(descriptor, FIRST_LINE);
     if (!isUpToDate) fs.appendFileSync(descriptor, fingerprintRecord);
@@ -199,6 +200,11 @@ export class Checkpoint {
       this.#writer.close();
     }
   };
+}
+
+/** A fingerprint that covers less is not a mismatch, but is replaced, so that the next run is checked in full. */
+function coversAsMuch(recorded: Fingerprint, now: Fingerprint): boolean {
+  return recorded.version === now.version && isDeepStrictEqual(recorded.shellScripts, now.shellScripts);
 }
 
 function mismatch(request: CheckpointRequest, count: number, changes: string[]): BatchpoolError {

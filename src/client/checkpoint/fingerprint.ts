@@ -26,6 +26,8 @@ export interface CodeFingerprint {
 export interface Fingerprint extends CodeFingerprint {
   args: string;
   keepClasses?: true;
+  /** The digests of the scripts that `batchpool run` finds inside `sh -c`, by path. Release 0.1.0 stored none. */
+  shellScripts?: Record<string, string>;
 }
 
 const MAX_PATHS_NAMED = 5;
@@ -82,6 +84,9 @@ export function changesBetween(before: Fingerprint, now: Fingerprint): string[] 
   if (old.toSorted().join() !== current.toSorted().join() || before.imports !== now.imports) {
     const edited = Object.keys(now.modules).filter((_, at) => !old.includes(current[at]!));
     changes.push(edited.length > 0 ? edited.slice(0, MAX_PATHS_NAMED).join(", ") : "which modules it imports");
+  }
+  for (const [path, digest] of Object.entries(before.shellScripts ?? {})) {
+    if (now.shellScripts?.[path] !== digest) changes.push(path);
   }
   return changes;
 }
