@@ -1,6 +1,9 @@
-import { existsSync } from "node:fs";
+import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, realpathSync } from "node:fs";
 import { userInfo } from "node:os";
-import { BatchpoolError, codeOf } from "../common/errors.js";
+import type { Readable } from "node:stream";
+import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 import { joinShell } from "../common/shell.js";
 import { after } from "../common/timer.js";
 import { formatDuration, MiB } from "../common/units.js";
@@ -31,45 +34,84 @@ export interface BatchCommandResult {
   failure?: string;
 }
 
-/** Runs a batch command without a shell and within a time limit. Never rejects. */
+/**
+ * Runs a batch command without a shell and within a time limit. Never rejects.
+ * It uses only what Node has built in, because jobs must be cancelled also with node_modules or the working directory gone.
+ */
 export async function runBatchCommand(
   words: readonly string[],
   options: BatchCommandOptions = {},
 ): Promise<BatchCommandResult> {
-  const { timeoutMs = DEFAULT_TIMEOUT_MS, cwd, input = "", env = process.env } = options;
+  const { timeoutMs = DEFAULT_TIMEOUT_MS, cwd = rootIfWorkingDirectoryIsGone(), input = "", env } = options;
   const [program = "", ...args] = words;
-  // execa is over a hundred files, which a cluster that runs no batch command need not load.
-  const { execa } = await import("execa");
-  const child = execa(program, args, {
-    cwd,
-    env,
-    input,
-    extendEnv: false,
-    reject: false,
-    maxBuffer: MAX_OUTPUT_BYTES,
+  const failed = (what: string, result: BatchCommandResult): BatchCommandResult => {
+    return { ...result, failure: withOutput(`${joinShell([program])} ${what}`, result) };
+  };
+  let child: ChildProcessWithoutNullStreams;
+  try {
     // In its own process group, Ctrl-C cannot cut a cancellation short, and a wrapper's children can be stopped too.
-    detached: true,
-  });
-  let timedOut = false;
-  const stopTimer = after(timeoutMs, () => {
-    timedOut = true;
+    child = spawn(program, args, { cwd, env, detached: true });
+    await once(child, "spawn");
+  } catch (error) {
+    return failed(whyNotStarted(error, cwd), { stdout: "", stderr: "", started: false, timedOut: false });
+  }
+
+  let whyStopped: string | undefined;
+  const stop = (why: string): void => {
+    whyStopped ??= why;
     killGroup(child.pid);
     child.stdout.destroy();
     child.stderr.destroy();
+  };
+  let timedOut = false;
+  const stopTimer = after(timeoutMs, () => {
+    timedOut = true;
+    stop(`gave no answer within ${formatDuration(timeoutMs)}`);
   });
-  const { exitCode, stdout = "", stderr = "", failed, code, signal, originalMessage } = await child;
+  const onFlood = (): void => stop(`printed more than ${MAX_OUTPUT_BYTES / MiB} MiB`);
+  const stdout = collect(child.stdout, onFlood);
+  const stderr = collect(child.stderr, onFlood);
+  // A command need not read its input.
+  child.stdin.on("error", () => {}).end(input);
+  const [exitCode, signal] = (await once(child, "close")) as [number | null, NodeJS.Signals | null];
   stopTimer();
 
-  const result = { exitCode, stdout, stderr, timedOut, started: child.pid !== undefined };
-  if (!failed && !timedOut) return result;
-  let what = `could not run (${originalMessage})`;
+  const result = { exitCode: exitCode ?? undefined, stdout: stdout(), stderr: stderr(), started: true, timedOut };
+  if (whyStopped) return failed(whyStopped, result);
+  if (signal) return failed(`was killed by ${signal}`, result);
+  return exitCode === 0 ? result : failed(`exited with ${exitCode}`, result);
+}
+
+/** In a deleted directory, a site's wrapper scripts complain or fail. */
+function rootIfWorkingDirectoryIsGone(): string | undefined {
+  try {
+    realpathSync.native(".");
+    return undefined;
+  } catch {
+    return "/";
+  }
+}
+
+function whyNotStarted(error: unknown, cwd: string | undefined): string {
+  if (codeOf(error) !== "ENOENT") return `could not run (${messageOf(error)})`;
   // A missing working directory gives the same code as a missing program.
-  const isNotFound = code === "ENOENT" && existsSync(cwd ?? ".");
-  if (timedOut) what = `gave no answer within ${formatDuration(timeoutMs)}`;
-  else if (isNotFound) what = `was not found. ${RUN_ON_A_SUBMIT_HOST}`;
-  else if (signal) what = `was killed by ${signal}`;
-  else if (exitCode) what = `exited with ${exitCode}`;
-  return { ...result, failure: withOutput(`${joinShell([program])} ${what}`, result) };
+  if (cwd !== undefined && !existsSync(cwd)) return `could not run in ${cwd}, which does not exist`;
+  return `was not found. ${RUN_ON_A_SUBMIT_HOST}`;
+}
+
+/** Gives a function for the text that has come so far, less its last newline. */
+function collect(stream: Readable, onFlood: () => void): () => string {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  stream.on("data", (chunk: Buffer) => {
+    bytes += chunk.length;
+    if (bytes > MAX_OUTPUT_BYTES) onFlood();
+    else chunks.push(chunk);
+  });
+  return () =>
+    Buffer.concat(chunks)
+      .toString()
+      .replace(/\r?\n$/, "");
 }
 
 /** The standard output of a command that succeeded. */
