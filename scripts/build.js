@@ -3,9 +3,9 @@
 // The library and its programs load their dependencies from node_modules, so that users' audits and overrides apply to
 // the code that runs. Only our own files are joined: importing them one by one takes more than twice as long.
 // The worker and the runner are one file each, dependencies included, because thousands of them may start at once from a
-// network file system.
+// network file system. The guardian is one file too, because it must work after node_modules has gone.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { build } from "esbuild";
 
 /** These are CommonJS, which Node starts faster. */
@@ -33,13 +33,29 @@ const withoutNode = {
   setup: (bundler) => bundler.onResolve({ filter: /^node:/ }, () => ({ external: true, sideEffects: false })),
 };
 
+// src/common/package.ts looks for the package as it loads. Marked like this, it is left out where nothing uses it.
+const withoutUnusedPackage = {
+  name: "without-unused-package",
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /\/common\/package\.js$/ }, () => ({
+      path: resolve("src/common/package.ts"),
+      sideEffects: false,
+    })),
+};
+
 const bundles = [
   // Apart from the programs, whose needs would cut the library into dozens of chunks.
   { ...asModules, entryPoints: ["src/index.ts", "src/slurm.ts"] },
   {
     ...asModules,
-    entryPoints: programs.filter(({ out }) => !BUNDLED_PROGRAMS.includes(out)),
+    entryPoints: programs.filter(({ out }) => !BUNDLED_PROGRAMS.includes(out) && out !== "guardian"),
     chunkNames: "programs/[name]-[hash]",
+  },
+  {
+    ...forNode,
+    entryPoints: programs.filter(({ out }) => out === "guardian"),
+    format: "esm",
+    plugins: [withoutUnusedPackage],
   },
   {
     ...forNode,
@@ -73,5 +89,7 @@ function licencesOf(files) {
     const licence = readdirSync(directory).find((file) => /^licen[cs]e/i.test(file));
     return `${name} ${version}\n\n${readFileSync(join(directory, licence), "utf8").trim()}\n`;
   });
-  return ["dist/worker.cjs and dist/runner.cjs hold code of these packages.\n", ...texts].join(`\n${"-".repeat(80)}\n`);
+  return ["worker.cjs, runner.cjs and guardian.js hold code of these packages.\n", ...texts].join(
+    `\n${"-".repeat(80)}\n`,
+  );
 }

@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
+import { unlink } from "node:fs/promises";
 import { stripVTControlCharacters } from "node:util";
 import { BatchpoolError, invalidOption, messageOf } from "../common/errors.js";
+import { joinShell } from "../common/shell.js";
 import {
   beforeEnvironment,
   runBatchCommand,
@@ -25,11 +27,15 @@ import type {
   SystemSettings,
   SystemSpec,
 } from "./system.js";
+import { cannotLookUp, linkWithTag } from "./tags.js";
 
 /** Keeps a list of ids within the kernel's limit on one argument. */
 const IDS_PER_COMMAND = 5000;
 
 export type BatchCommand = Question & Omit<BatchCommandOptions, "timeoutMs">;
+
+/** `jobName` is the name that the job gets, if that is known. */
+export type SubmitCommand = BatchCommand & { jobName?: string };
 
 export interface SavedSubmission extends JobSubmission {
   text: string;
@@ -56,6 +62,9 @@ export abstract class CommandLineSystem implements BatchSystem {
   abstract readonly syntax: ScriptSyntax;
   protected abstract readonly programs: SystemPrograms;
   protected abstract readonly replies: SubmitReplies;
+  readonly needsTag: boolean = false;
+  /** Whether the queue shows the path by which a script was submitted. With `jobTag: "none"`, the tag goes there. */
+  protected readonly listsScriptPaths: boolean = false;
 
   constructor(
     protected readonly settings: SystemSettings,
@@ -63,7 +72,7 @@ export abstract class CommandLineSystem implements BatchSystem {
     protected readonly cleanEnvironment: () => NodeJS.ProcessEnv,
   ) {}
 
-  protected abstract submitCommand(submission: SavedSubmission): BatchCommand | Promise<BatchCommand>;
+  protected abstract submitCommand(submission: SavedSubmission): SubmitCommand | Promise<SubmitCommand>;
   /** The id of an array's element, given the id that the submit command printed. */
   protected abstract elementId(id: string, index: number): string;
   abstract query(selection: JobSelection): Promise<JobStatus[]>;
@@ -71,7 +80,7 @@ export abstract class CommandLineSystem implements BatchSystem {
   abstract cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void>;
 
   async submit(submission: JobSubmission): Promise<SubmitResult> {
-    const { scriptPath, tag, arraySize, cwd } = submission;
+    const { scriptPath, tag, jobTag, arraySize, cwd } = submission;
     if (!/^[a-z\d-]{1,64}$/i.test(tag)) throw invalidOption("tag", tag, "Use up to 64 letters, digits and dashes.");
     const fail = (
       status: SubmitFailure,
@@ -81,23 +90,28 @@ export abstract class CommandLineSystem implements BatchSystem {
       const message = `Could not submit ${scriptPath}: ${why}`;
       return { status, error: new BatchpoolError("SUBMIT_FAILED", message, { details: { scriptPath, ...details } }) };
     };
-    let command: BatchCommand;
+    let command: SubmitCommand;
+    let tagged: { link: string; scriptPath: string } | undefined;
     try {
       const text = readFileSync(scriptPath, "utf8");
       const directives = readDirectives(this.syntax, text);
       const header = directives.flatMap((directive) => this.syntax.parse(directive));
-      command = await this.submitCommand({ ...submission, text, directives, header });
+      if (jobTag === "none" && this.listsScriptPaths) tagged = linkWithTag(scriptPath, tag);
+      const path = tagged?.scriptPath ?? scriptPath;
+      command = await this.submitCommand({ ...submission, scriptPath: path, text, directives, header });
     } catch (error) {
       return fail("refused", messageOf(error));
     }
 
     const reply = await this.run({ cwd, ...command });
+    // A link that stays does no harm, and the reply must not be lost over it.
+    if (tagged) await unlink(tagged.link).catch(() => undefined);
     const printed = printedIds(reply.stdout, this.replies.accepted);
     if (!reply.failure && printed.length === 1) {
       const id = printed[0]!;
       this.noteAccepted?.(id, reply);
       const elements = Array.from({ length: arraySize ?? 0 }, (_, index) => this.elementId(id, index + 1));
-      return { status: "accepted", ids: arraySize ? elements : [id] };
+      return { status: "accepted", ids: arraySize ? elements : [id], name: command.jobName };
     }
 
     const why = reply.failure ?? withOutput(`${command.words[0]} queued no job`, reply);
@@ -107,13 +121,23 @@ export abstract class CommandLineSystem implements BatchSystem {
       return { ...fail(status, why, details), isQueueEmpty: await this.#isQueueEmpty() };
     }
     const isClearRefusal = reply.failure !== undefined && printed.length === 0;
+    const mayBeQueued = status === "uncertain" || (status === "refused" && !isClearRefusal);
+    if (mayBeQueued && jobTag === "none" && this.needsTag) {
+      return { ...fail("uncertain", `${why}\n${cannotLookUp(command.jobName)}`, details), isUntraceable: true };
+    }
     if (status !== "refused" || isClearRefusal) return fail(status, why, details);
 
     // The exit status and the output disagree, as when a site's wrapper garbles the reply. The queue knows better.
     const found = await this.query({ tagPrefixes: [tag] }).catch(() => undefined);
     const jobs = found?.filter((job) => job.tag === tag).sort((a, b) => (a.arrayIndex ?? 0) - (b.arrayIndex ?? 0));
-    if (jobs?.length) return { status: "accepted", ids: jobs.map(({ id }) => id) };
+    if (jobs?.length) return { status: "accepted", ids: jobs.map(({ id }) => id), name: command.jobName };
     return fail(jobs ? "refused" : "uncertain", why, details);
+  }
+
+  cancelCommands(ids: readonly string[]): string[] {
+    // The user's own `cancelCommand` may be what the site needs, or what has just failed.
+    const commands = [this.cancelWords(), [this.programs.cancel]].map((program) => this.spellCancel(program, ids));
+    return [...new Set(commands)];
   }
 
   toJSON(): SystemSpec {
@@ -122,6 +146,11 @@ export abstract class CommandLineSystem implements BatchSystem {
 
   /** Called for each accepted job, for a system whose reply says more than the id. */
   protected noteAccepted?(id: string, reply: BatchCommandResult): void;
+
+  /** Shell text that cancels these jobs with this program. */
+  protected spellCancel(program: readonly string[], ids: readonly string[]): string {
+    return joinShell([...program, ...ids]);
+  }
 
   /** Cancels with a command that takes ids and nothing else. Its `harmless` must match the error for a job that has gone. */
   protected async cancelWith(command: BatchCommand, ids: readonly string[], options?: JobCancelOptions): Promise<void> {

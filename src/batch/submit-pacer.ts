@@ -7,7 +7,7 @@
 // refused            the next array is half as large, in case its size was the reason. For a single job it is final,
 //                    unless a job was accepted before: then it is a failure, and may pass.
 // uncertain          is unconfirmed: nothing more is submitted until queries find its jobs, or keep missing them, which
-//                    is a failure.
+//                    is a failure. If no query could find them, it is final.
 //
 // Each failure in a row doubles the pause, and `FAILURE_LIMIT` of them are final.
 import { BatchpoolError } from "../common/errors.js";
@@ -69,7 +69,7 @@ export interface UnconfirmedSubmission extends SentSubmission {
  * - `queued`: the batch system has its jobs.
  * - `unconfirmed`: that is not known yet. Query for its tag, and call `onQuery`.
  * - `retry`: nothing was queued. Submit the jobs again once `maySubmit` allows it.
- * - `giveUp`: nothing was queued, and another try would fare no better.
+ * - `giveUp`: another try would fare no better, or might run a job twice.
  */
 export type SubmitVerdict = "queued" | "unconfirmed" | "retry" | "giveUp";
 
@@ -137,6 +137,7 @@ export class SubmitPacer {
       case "refused":
         return this.#onRefused(submission, now);
       case "uncertain":
+        if (result.isUntraceable) return "giveUp";
         this.#unconfirmed.set(submission.tag, { ...submission, error: result.error, unconfirmedSince: now });
         return "unconfirmed";
     }

@@ -1,7 +1,7 @@
 // The adapter through which batchpool uses a batch system, and which a site can write for its own. Rendering, skipping,
 // polling and scaling are written once, on top of it. description.ts has what batchpool knows of a system beyond this.
 import type { BatchpoolError } from "../common/errors.js";
-import type { JobPlacement } from "./options/interfaces.js";
+import type { JobPlacement, JobTag } from "./options/interfaces.js";
 
 /** An adapter for one batch system. Making one does no I/O. */
 export interface BatchSystem {
@@ -25,6 +25,12 @@ export interface BatchSystem {
 
   /** Cancels exactly these jobs or array elements. A job that has gone is no error. Rejects if no answer came. */
   cancel(ids: readonly string[], options?: JobCancelOptions): Promise<void>;
+  /** Set if `cancel` honours its option `name`. */
+  readonly cancelsByName?: boolean;
+  /** Shell commands for the user, each of which cancels these jobs. */
+  cancelCommands?(ids: readonly string[]): string[];
+  /** Set if a query cannot find a submission whose `jobTag` was `"none"`. */
+  readonly needsTag?: boolean;
 
   /** What another process needs to make this adapter again. It can change with a submission. */
   toJSON(): SystemSpec;
@@ -109,6 +115,8 @@ export interface JobSubmission {
   scriptPath: string;
   /** Finds the jobs again if the reply is lost. Up to 64 letters, digits and `-`, and never used twice. */
   tag: string;
+  /** Where the tag may go. By default `"auto"`. */
+  jobTag?: JobTag;
   /** Submit an array with elements 1 to `arraySize`. Given exactly when the script's request has `array`. */
   arraySize?: number;
   /** Where to submit from. By default the working directory. */
@@ -116,16 +124,18 @@ export interface JobSubmission {
 }
 
 /**
- * - `accepted`: `ids` has the job, or the array's elements in order.
+ * - `accepted`: `ids` has the job, or the array's elements in order. `name` is the name that it was given.
  * - `refused`: it was not queued, and would be refused again.
  * - `limited`: it was not queued, because the user has too many jobs. Try later, or with a smaller array.
  * - `uncertain`: there was no clear reply. Submit again only after a query for its tag has found nothing.
+ *   With `isUntraceable` no query could find it, so never submit it again.
  *
  * `error` is a `SUBMIT_FAILED` with the system's own words. `isQueueEmpty` goes with `limited`, if the queue lists no job
  * of this user whose end could make room.
  */
 export type SubmitResult =
-  { status: "accepted"; ids: string[] } | { status: SubmitFailure; error: BatchpoolError; isQueueEmpty?: boolean };
+  | { status: "accepted"; ids: string[]; name?: string }
+  | { status: SubmitFailure; error: BatchpoolError; isQueueEmpty?: boolean; isUntraceable?: boolean };
 
 export type FailedSubmitResult = Exclude<SubmitResult, { status: "accepted" }>;
 
@@ -157,6 +167,9 @@ export type JobPhase = "pending" | "running" | "ending" | "ended" | "unknown";
 export interface JobStatus {
   id: string;
   tag?: string;
+  /** These two tell our job from a later one with its id, where the tag is gone. `script` is a path, or empty for none. */
+  name?: string;
+  script?: string;
   /** Which element of its array it is. */
   arrayIndex?: number;
   phase: JobPhase;
@@ -195,6 +208,8 @@ export interface JobOutcome {
 export interface JobCancelOptions {
   /** Spare jobs that have started. The next query tells which those were. */
   pendingOnly?: boolean;
+  /** Spare jobs that are not this user's, or have another name. The other elements of an array need not be spared. */
+  name?: string;
   /** An adapter that must pace its commands calls this after each, to show that a long cancellation is getting on. */
   onProgress?: () => void;
 }

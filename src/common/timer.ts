@@ -13,3 +13,15 @@ export function after(ms: number, callback: () => void): () => void {
   wait(ms);
   return () => clearTimeout(timer);
 }
+
+/** Waits for `work`, but no longer than `ms`, and tells whether it has settled. Its outcome stays the caller's to await. */
+export function settlesWithin(ms: number, work: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const stopTimer = after(ms, () => resolve(false));
+    const onSettled = (): void => {
+      stopTimer();
+      resolve(true);
+    };
+    work.then(onSettled, onSettled);
+  });
+}

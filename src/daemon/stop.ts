@@ -75,14 +75,17 @@ async function cleanUpDeadDrivers(parent: string, report: StopReport): Promise<v
 }
 
 async function cleanUp(directory: string, report: StopReport): Promise<void> {
-  const ids = await cleanUpAfterDriver(directory);
-  report.cancelledJobs.push(...ids);
+  const { cancelled, problem } = await cleanUpAfterDriver(directory);
+  // A scheduler's cluster that its lease has led to is met again among the dead drivers, if jobs remained.
+  report.cancelledJobs = [...new Set([...report.cancelledJobs, ...cancelled])];
+  if (problem && !report.problems.includes(problem)) report.problems.push(problem);
 }
 
 /** Resolves once the daemon has ended. Gives false if it had ended or died before. */
 async function endDaemon(file: LeaseFile, { holder: daemon, state }: Lease): Promise<boolean> {
   if (state === "ended" || isRunning(daemon) === false) return false;
-  file.requestStop();
+  // A signal needs no room on the disk.
+  if (isRunning(daemon) === undefined) file.requestStop();
   signalIfHere(daemon, "SIGCONT");
   signalIfHere(daemon, "SIGTERM");
 

@@ -41,9 +41,8 @@ export async function prepareTakeover(plan: DaemonPlan, previous: Lease | undefi
         rmSync(valuesDirectory(directory), { recursive: true, force: true, maxRetries: 3 });
         await runtime.adoptJobs();
       } else if (previous && previous.state !== "ended") {
-        await cleanUpAfterDriver(previous.directory).catch((error) =>
-          notify(`The last scheduler's jobs may remain, for \`batchpool stop\` to cancel. ${messageOf(error)}`),
-        );
+        const problem = await cleanUpAfterDriver(previous.directory).then(({ problem }) => problem, messageOf);
+        if (problem) notify(`The last scheduler's jobs may remain, for \`batchpool stop\` to cancel. ${problem}`);
       }
     },
   };

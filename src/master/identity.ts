@@ -5,6 +5,11 @@ export function isMasterJob(): boolean {
   return Boolean(process.env.BATCHPOOL_MASTER);
 }
 
+/** In a master job, the directory of its script. Its clusters leave their records there, for the job's last step. */
+export function masterDirectory(): string | undefined {
+  return process.env.BATCHPOOL_MASTER_DIRECTORY;
+}
+
 /** What the tags of all jobs that this master job submits start with. */
 export function masterTagPrefix(): string {
   return `m${process.env.BATCHPOOL_MASTER}${process.env.BATCHPOOL_JOB_ID?.match(/\d+/)?.[0] ?? ""}-`;

@@ -1,7 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { howToCancel } from "../batch/cancellation.js";
 import type { BatchSite } from "../batch/description.js";
+import type { JobTag } from "../batch/options/interfaces.js";
 import { schemasOf } from "../batch/options/row.js";
 import { cannotStart, mayNotStart } from "../batch/outcome.js";
 import { saveScript } from "../batch/script.js";
@@ -73,10 +75,10 @@ export class MasterJobs {
     }
   }
 
-  async #submit({ script, logDirectory }: MasterScript, scriptPath: string): Promise<MasterJob> {
+  async #submit({ script, logDirectory, jobTag }: MasterScript, scriptPath: string): Promise<MasterJob> {
     prepareDirectory(this.#directory);
     saveScript(scriptPath, script.text, logDirectory);
-    const id = await this.#queue(scriptPath);
+    const id = await this.#queue(scriptPath, jobTag);
     const logPath = script.logPath(id);
     return { id, scriptPath, logPath: logPath && absolutePath(logPath, this.#site.cwd) };
   }
@@ -91,11 +93,12 @@ export class MasterJobs {
   }
 
   /** Submits the script, and gives the job's id. Nobody will watch this job, so check now that it can start. */
-  async #queue(scriptPath: string): Promise<string> {
+  async #queue(scriptPath: string, jobTag: JobTag | undefined): Promise<string> {
     const { system, cwd } = this.#site;
     const tag = `${newTagPrefix()}master`;
-    const result = await system.submit({ scriptPath, tag, cwd });
+    const result = await system.submit({ scriptPath, tag, jobTag, cwd });
     if (result.status === "refused" || result.status === "limited") throw result.error;
+    if (result.status === "uncertain" && result.isUntraceable) throw result.error;
 
     const acceptedIds = result.status === "accepted" ? result.ids : [];
     const listed = await this.#lookInQueue(acceptedIds, tag);
@@ -106,9 +109,11 @@ export class MasterJobs {
     } else if (status?.stuck && status.mayClearWithinMs) {
       notify(`Job ${status.id} is queued, but may be unable to start (${status.reason}). ${status.stuck} Check on it.`);
     } else if (status?.stuck) {
-      await system.cancel([status.id]);
       const error = cannotStart(status);
       error.message += " This is the master job, which has options of its own and by default a walltime of 24 hours.";
+      await system.cancel([status.id]).catch((failure: unknown) => {
+        error.message += `\nIt is still queued. ${messageOf(failure)}\n${howToCancel(system, [status.id])}`;
+      });
       throw error;
     }
     if (result.status === "accepted") {

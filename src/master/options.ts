@@ -1,5 +1,11 @@
 import * as v from "valibot";
-import type { EpilogueOptions, QueueOptions, ScriptOptions, WorkerOptions } from "../batch/options/interfaces.js";
+import type {
+  EpilogueOptions,
+  QueueOptions,
+  ScriptOptions,
+  TagOptions,
+  WorkerOptions,
+} from "../batch/options/interfaces.js";
 import { rowsFor, type OptionTable, type SettingsOf } from "../batch/options/row.js";
 import { ALL_OPTIONS, type SystemJobOptions } from "../batch/registry.js";
 import { flag, text, texts, wholeNumber } from "../common/options.js";
@@ -9,6 +15,7 @@ export interface MasterOptions
   extends
     QueueOptions,
     ScriptOptions,
+    TagOptions,
     EpilogueOptions,
     SystemJobOptions,
     Pick<WorkerOptions, "memory" | "gpus" | "nodePath" | "logDirectory"> {

@@ -4,12 +4,13 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { BatchSite } from "../batch/description.js";
 import { toJobRequest } from "../batch/options/convert.js";
+import type { JobTag } from "../batch/options/interfaces.js";
 import { renderJob, type JobScript } from "../batch/script.js";
 import type { JobRequest } from "../batch/system.js";
 import { invalidOption } from "../common/errors.js";
 import { programPath } from "../common/package.js";
 import { absolutePath, asUserSpells } from "../common/paths.js";
-import { joinShell } from "../common/shell.js";
+import { joinShell, quoteShell } from "../common/shell.js";
 import { loaderFlags } from "../functions/loader.js";
 import { DEFAULT_MASTER_WALLTIME_SECONDS, withInherited, type SubmitterSettings } from "./inheritance.js";
 import type { MasterSettings } from "./options.js";
@@ -23,6 +24,7 @@ export interface MasterScript {
   /** The user's program. */
   programPath: string;
   logDirectory: string;
+  jobTag?: JobTag;
 }
 
 /** `directory` is the submitting cluster's own subdirectory. */
@@ -48,20 +50,25 @@ export function renderMaster(
     ...requeuing.request,
   };
   // When the job is cancelled, the batch system ends its clusters' guardians too, so the script does their work.
-  const guardian = asUserSpells(programPath("guardian.js"));
-  const cancelWorkers = joinShell([nodePath, guardian, "--master", JSON.stringify(system)]);
+  // It reads the program as it starts, because the package may be away when it ends.
+  const readGuardian = `batchpool_guardian=$(cat ${quoteShell(asUserSpells(programPath("guardian.js")))}) || true`;
+  const runGuardian = joinShell([nodePath, "--input-type=module", "-", "--master", JSON.stringify(system)]);
+  const cancelWorkers = `printf %s "$batchpool_guardian" | ${runGuardian}`;
   const script = renderJob(system, request, {
     ...settings,
-    jobScriptPrologue: [...requeuing.prologue, ...(settings.jobScriptPrologue ?? [])],
+    jobScriptPrologue: [...requeuing.prologue, readGuardian, ...(settings.jobScriptPrologue ?? [])],
     jobScriptEpilogue: [cancelWorkers, ...(settings.jobScriptEpilogue ?? [])],
     onWarning: requeuing.onWarning,
     onStop: requeuing.onStop,
     cwd,
-    environment: { BATCHPOOL_MASTER: createHash("sha256").update(directory).digest("hex").slice(0, 6) },
+    environment: {
+      BATCHPOOL_MASTER: createHash("sha256").update(directory).digest("hex").slice(0, 6),
+      BATCHPOOL_MASTER_DIRECTORY: directory,
+    },
     launcher: false,
     command: [nodePath, ...loaderFlags(), ...otherNodeFlags(), ...nodeOptions, program.path, ...program.args],
   });
-  return { script, programPath: program.path, logDirectory };
+  return { script, programPath: program.path, logDirectory, jobTag: settings.jobTag };
 }
 
 function findProgram({ script, args }: MasterSettings, cwd: string): { path: string; args: readonly string[] } {

@@ -38,8 +38,8 @@ function entrySchema(jobCount: number) {
       boot: v.optional(v.string()),
       started: v.optional(v.string()),
     }),
-    // An id for each of the claim's jobs, or `null` for one that left no trace.
-    v.object({ type: v.literal("submitted"), at, ids: v.array(v.nullable(v.string())) }),
+    // An id for each of the claim's jobs, or `null` for one that left no trace, and their name in the queue.
+    v.object({ type: v.literal("submitted"), at, ids: v.array(v.nullable(v.string())), name: v.optional(v.string()) }),
     v.object({ type: v.literal("withdrawn"), at }),
     v.object({ type: v.literal("cancelled"), at, jobs: v.array(job) }),
     v.object({ type: v.literal("ended"), at, jobs: v.array(v.object({ job, ...END.entries })) }),
@@ -58,6 +58,8 @@ export interface StageJobRecord extends PlannedJob {
   /** Its place in the manifest. */
   index: number;
   id?: string;
+  /** The name under which it was queued, if that is known. */
+  queueName?: string;
   /** The tag of its submission, and the number of the entry that gave it its id. */
   tag?: string;
   submittedEntry?: number;
@@ -154,6 +156,16 @@ export class StageJournal {
     }
   }
 
+  /** Does to these jobs what a `cancelled` entry does, and writes nothing. */
+  markCancelled(jobs: readonly StageJobRecord[], at: number): void {
+    const claimed = new Set(this.claim?.jobs);
+    for (const job of jobs) {
+      job.isCancelled = true;
+      // A claimed job may be in the queue already, so its fate waits for the claim's.
+      if (!claimed.has(job.index)) endIfCancelledUnsubmitted(job, at);
+    }
+  }
+
   #nextPath(): string {
     return this.#pathOf(this.length + 1);
   }
@@ -175,6 +187,7 @@ export class StageJournal {
           job.id = entry.ids[position] ?? undefined;
           job.tag = this.claim?.tag;
           job.submittedEntry = this.length;
+          job.queueName = entry.name;
           if (job.id) job.submittedAt = this.claim?.at;
           else recordEnd(job, endWithoutRunning("failed", "unknown", "It left the queue unrun."), entry.at);
         }
@@ -185,11 +198,7 @@ export class StageJournal {
         this.claim = undefined;
         break;
       case "cancelled":
-        for (const job of this.jobsAt(entry.jobs)) {
-          job.isCancelled = true;
-          // A claimed job may be in the queue already, so its fate waits for the claim's.
-          if (!claimed.includes(job)) endIfCancelledUnsubmitted(job, entry.at);
-        }
+        this.markCancelled(this.jobsAt(entry.jobs), entry.at);
         break;
       case "ended":
         for (const { job, ...end } of entry.jobs) recordEnd(this.jobs[job]!, end, entry.at);

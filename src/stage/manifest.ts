@@ -1,7 +1,7 @@
 // A stage's directory, and stage.json: what was asked for. docs/stored-formats.md has the format.
 import { join } from "node:path";
 import * as v from "valibot";
-import type { ScriptOptions, StuckJobs } from "../batch/options/interfaces.js";
+import type { JobTag, ScriptOptions, StuckJobs } from "../batch/options/interfaces.js";
 import type { JobRequest, SystemSpec } from "../batch/system.js";
 import { BatchpoolError } from "../common/errors.js";
 import { readIfPresent, replaceFile } from "../host/files.js";
@@ -20,6 +20,7 @@ export interface StageManifest {
   pollIntervalMs?: number;
   outputTimeoutMs: number;
   maxPendingJobs?: number;
+  jobTag?: JobTag;
   stuckJobs?: StuckJobs;
   captureStdout: boolean;
   captureStderr: boolean;

@@ -90,6 +90,7 @@ export async function prepareStage(
     pollIntervalMs: settings.pollInterval,
     outputTimeoutMs: settings.outputTimeout,
     maxPendingJobs: settings.maxPendingJobs,
+    jobTag: settings.jobTag,
     stuckJobs: settings.stuckJobs,
     captureStdout: settings.captureStdout,
     captureStderr: settings.captureStderr,

@@ -3,9 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { JobPhase } from "../batch/system.js";
 import { invalidOption, messageOf, type BatchpoolError } from "../common/errors.js";
 import { notify } from "../common/notify.js";
+import { StageCanceller } from "./canceller.js";
 import { collectJob } from "./collect.js";
 import type { JobWatch } from "./job-watch.js";
-import { awaitsSubmission, isLive, UNSUBMITTED, type StageJobRecord } from "./journal.js";
+import { UNSUBMITTED, type StageJobRecord } from "./journal.js";
 import { jobFiles } from "./manifest.js";
 import type { PreparedStage } from "./prepare.js";
 import { StageTracker } from "./tracker.js";
@@ -25,22 +26,24 @@ export class OpenStage implements Stage {
   readonly directory: string;
   readonly #stage: PreparedStage;
   readonly #tracker: StageTracker;
+  readonly #canceller: StageCanceller;
 
   constructor(stage: PreparedStage) {
     this.name = stage.manifest.name;
     this.directory = stage.directory;
     this.#stage = stage;
     this.#tracker = new StageTracker(stage);
+    this.#canceller = new StageCanceller(stage, this.#tracker);
   }
 
-  /** Submits what the site's limits allow now, and the rest as they allow. After a final refusal, no job is left. */
+  /** Submits what the site's limits allow now, and the rest as they allow. If it rejects, no job is left. */
   async start(): Promise<void> {
-    const refusal = await this.#submitFirstJobs();
-    if (refusal) {
-      await this.cancel().catch((error: unknown) =>
-        notify(`Stage ${this.directory} has jobs left. ${messageOf(error)}`),
-      );
-      throw refusal;
+    try {
+      const refusal = await this.#submitFirstJobs();
+      if (refusal) throw refusal;
+    } catch (error) {
+      await this.cancel().catch((failure: unknown) => notify(messageOf(failure)));
+      throw error;
     }
     const allSubmitted = this.#tracker.waitUntil(() => this.#tracker.submitter.isDone);
     allSubmitted.catch((error: unknown) =>
@@ -72,24 +75,11 @@ export class OpenStage implements Stage {
   }
 
   async cancel(jobName?: string): Promise<void> {
-    const tracker = this.#tracker;
-    const chosen = tracker.journal.jobs.filter(({ name }) => jobName === undefined || name === jobName);
+    const chosen = this.#tracker.journal.jobs.filter(({ name }) => jobName === undefined || name === jobName);
     if (jobName !== undefined && chosen.length === 0) {
       throw invalidOption("jobName", jobName, `Stage ${this.name} has no such job. Leave it out to cancel them all.`);
     }
-    await tracker.withJournal(async () => {
-      await tracker.journal.add(() => {
-        const jobs = chosen.filter(({ end, isCancelled }) => !end && !isCancelled).map(({ index }) => index);
-        return jobs.length > 0 ? { type: "cancelled", jobs } : undefined;
-      });
-      await this.#cancelInQueue(chosen);
-    });
-    tracker.expectChange();
-
-    // A job whose submission was under way can be cancelled only once it has an id.
-    const claimed = chosen.filter(awaitsSubmission);
-    await tracker.waitUntil(() => !claimed.some(awaitsSubmission), { failsInOutage: true });
-    await this.#cancelInQueue(claimed);
+    await this.#canceller.cancel(chosen);
   }
 
   /** Gives a final refusal. One that may pass is waited out here, so that `submitStage` can reject if it does not. */
@@ -101,11 +91,6 @@ export class OpenStage implements Stage {
       // A timer can fire a moment early.
       while (Date.now() < refusal.retryAt) await sleep(refusal.retryAt - Date.now());
     }
-  }
-
-  async #cancelInQueue(jobs: StageJobRecord[]): Promise<void> {
-    const ids = jobs.filter(isLive).map(({ id }) => id);
-    if (ids.length > 0) await this.#stage.system.cancel(ids);
   }
 
   #statusOf({ index, name, id, end }: StageJobRecord): StageJobStatus {

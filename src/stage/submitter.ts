@@ -1,8 +1,10 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import type { OwnJob } from "../batch/own-job.js";
 import { renderScript } from "../batch/script.js";
 import { finalError, SHUT_LIMIT_ADVICE, SubmitPacer, type SentSubmission } from "../batch/submit-pacer.js";
 import type { FailedSubmitResult, SubmitFailure, SubmitResult } from "../batch/system.js";
+import { cannotLookUp } from "../batch/tags.js";
 import { BatchpoolError } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { readIfPresent, replaceFile } from "../host/files.js";
@@ -35,6 +37,8 @@ export interface StageRefusal {
 export class StageSubmitter {
   /** Why jobs are being held back. */
   holdReason?: string;
+  /** The jobs of the latest accepted submission, by their places in the manifest. The journal may have failed to take them. */
+  lastAccepted = new Map<number, OwnJob>();
   readonly #stage: PreparedStage;
   readonly #journal: StageJournal;
   readonly #pacer: SubmitPacer;
@@ -84,6 +88,10 @@ export class StageSubmitter {
       if (!claim) break;
       this.#learnFromEarlierProcesses();
       const result = this.#countingOwnJobs(await this.#send(claim));
+      if (result.status === "accepted") {
+        const asOwnJob = (id: string): OwnJob => ({ id, name: result.name, knownAt: Date.now() });
+        this.lastAccepted = new Map(result.ids.map((id, position) => [claim.jobs[position]!, asOwnJob(id)]));
+      }
       this.#saveSystem();
       const refusal = await this.#onReply(claim, result);
       if (refusal) return refusal;
@@ -102,7 +110,10 @@ export class StageSubmitter {
     if (!isFound && !this.#pacer.unconfirmed.has(claim.tag)) {
       // The claim's process may be in the middle of submitting.
       if (!(await this.#isAbandoned(claim, askedAt))) return;
-      await this.#onReply(claim, { status: "uncertain", error: abandonedSubmission(claim) });
+      const { manifest, system } = this.#stage;
+      const isUntraceable = manifest.jobTag === "none" && system.needsTag === true && !ids.some(Boolean);
+      const error = abandonedSubmission(claim, isUntraceable);
+      await this.#onReply(claim, { status: "uncertain", error, isUntraceable });
     }
     if (this.#pacer.unconfirmed.has(claim.tag)) {
       // `giveUp` is taken as `retry`, because only the batch system's own refusal fails a stage's job.
@@ -144,9 +155,10 @@ export class StageSubmitter {
   async #send(claim: SubmissionClaim): Promise<SubmitResult> {
     const { directory, manifest, system } = this.#stage;
     const { tag } = claim;
+    const { jobTag } = manifest;
     const jobs = this.#journal.jobsAt(claim.jobs);
     const first = jobs[0]!;
-    if (jobs.length === 1) return system.submit({ scriptPath: jobFiles(directory, first.name).script, tag });
+    if (jobs.length === 1) return system.submit({ scriptPath: jobFiles(directory, first.name).script, tag, jobTag });
 
     const arrays = arrayDirectory(directory);
     const request = { ...first.request, array: true, log: { beforeId: `${arrays}/`, afterId: ".log" } };
@@ -158,7 +170,7 @@ export class StageSubmitter {
     const scriptPath = join(arrays, `${tag}.sh`);
     await mkdir(arrays, { recursive: true });
     replaceFile(scriptPath, text, 0o755);
-    return system.submit({ scriptPath, tag, arraySize: jobs.length });
+    return system.submit({ scriptPath, tag, jobTag, arraySize: jobs.length });
   }
 
   /** An adapter can learn from a submission where its jobs are, and the next process must know too. */
@@ -173,7 +185,7 @@ export class StageSubmitter {
     const submission: SentSubmission = { tag: claim.tag, count: claim.jobs.length, sentAt: claim.at };
     const verdict = this.#pacer.onReply(submission, result, Date.now());
     if (result.status === "accepted") {
-      await this.#onAccepted(claim, result.ids);
+      await this.#onAccepted(claim, result.ids, result.name);
       return undefined;
     }
     const { status, error } = result;
@@ -214,9 +226,9 @@ export class StageSubmitter {
     return hasUnlistedJobs ? { ...result, isQueueEmpty: false } : result;
   }
 
-  async #onAccepted(claim: SubmissionClaim, ids: string[]): Promise<void> {
+  async #onAccepted(claim: SubmissionClaim, ids: string[], name: string | undefined): Promise<void> {
     this.holdReason = undefined;
-    await this.#close(claim, { type: "submitted", ids });
+    await this.#close(claim, { type: "submitted", ids, name });
     // If this process was suspended for long, another has withdrawn the claim, and the jobs must not run twice.
     const jobs = this.#journal.jobsAt(claim.jobs);
     const duplicates = ids.filter((id, position) => jobs[position]?.id !== id);
@@ -267,9 +279,8 @@ export class StageSubmitter {
   }
 }
 
-function abandonedSubmission({ host, pid }: SubmissionClaim): BatchpoolError {
-  return new BatchpoolError(
-    "SUBMIT_FAILED",
-    `Process ${pid} on ${host} began a submission and did not finish it, so the queue is asked first.`,
-  );
+function abandonedSubmission({ host, pid }: SubmissionClaim, isUntraceable: boolean): BatchpoolError {
+  const problem = `Process ${pid} on ${host} began a submission and did not finish it`;
+  const message = isUntraceable ? `${problem}. ${cannotLookUp()}` : `${problem}, so the queue is asked first.`;
+  return new BatchpoolError("SUBMIT_FAILED", message);
 }

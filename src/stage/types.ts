@@ -5,6 +5,7 @@ import type {
   RequestOverrides,
   ScriptOptions,
   StuckJobOptions,
+  TagOptions,
 } from "../batch/options/interfaces.js";
 import type { SystemJobOptions, SystemName } from "../batch/registry.js";
 import type { BatchSystem } from "../batch/system.js";
@@ -47,7 +48,7 @@ export interface StageJob {
   outputs?: readonly StageOutput[];
 }
 
-export interface StageOptions extends ScriptOptions, BatchCommandsOptions, StuckJobOptions {
+export interface StageOptions extends ScriptOptions, BatchCommandsOptions, StuckJobOptions, TagOptions {
   /** `"slurm"` by default. `"local"` runs the jobs on this machine. */
   system?: SystemName | "local" | BatchSystem;
   /** What each job asks for, unless its own `request` says otherwise. */

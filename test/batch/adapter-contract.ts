@@ -75,6 +75,17 @@ export function testAdapter(name, site) {
     await Promise.all([ours, other].map(({ id }) => waitForJob(system, id, isOver)));
   });
 
+  test.concurrent("finds and cancels a job wherever its tag is", async () => {
+    for (const jobTag of ["name", "none"]) {
+      const { id, tag, name } = await submit(SLEEP, { ...held, jobTag });
+      const [job] = await (await loadSystem(system.toJSON())).query({ ids: [id] });
+      expect(job.tag).toBe(jobTag === "none" && system.needsTag ? undefined : tag);
+      expect(job.name).toBe(name);
+      if (name) expect(name).toBe(jobTag === "none" ? "test" : `test+${tag}`);
+      await system.cancel([id]);
+    }
+  });
+
   test.concurrent.runIf(system.syntax.arrayIndex)("runs arrays, and cancels single elements", async () => {
     const command = ["echo", { shell: `"$BATCHPOOL_JOB_ID is ${system.syntax.arrayIndex}"` }];
     const [one, two, waiting] = await Promise.all([
@@ -119,13 +130,15 @@ export function testAdapter(name, site) {
   test("never takes an outage for an answer", async () => {
     const { id } = await submit(SLEEP, held);
     const end = site.outage();
-    const [submitted, ...others] = await Promise.allSettled([
+    const [submitted, untagged, ...others] = await Promise.allSettled([
       submit(SLEEP),
+      submit(SLEEP, { jobTag: "none" }),
       system.query({ ids: [id] }),
       system.cancel([id]),
     ]);
     end();
     expect(submitted.value.status).toBe("uncertain");
+    expect([untagged.value.status, untagged.value.isUntraceable ?? false]).toEqual(["uncertain", system.needsTag]);
     expect(others.map(({ reason }) => reason?.code)).toEqual(["COMMAND_FAILED", "COMMAND_FAILED"]);
     expect(await cancelTagged(system, { ids: [id] })).toEqual([id]);
   });

@@ -6,7 +6,7 @@ import { renderJob } from "../../src/batch/script.js";
 import { newTagPrefix } from "../../src/batch/tags.js";
 
 /** Renders a job that runs `command`, logging into `directory`, and submits it. */
-export async function submitJob(system, directory, command, { request, arraySize, ...options } = {}) {
+export async function submitJob(system, directory, command, { request, arraySize, jobTag, ...options } = {}) {
   mkdirSync(directory, { recursive: true });
   const log = { beforeId: join(directory, "job-"), afterId: ".log" };
   const array = arraySize ? true : undefined;
@@ -14,7 +14,7 @@ export async function submitJob(system, directory, command, { request, arraySize
   const tag = `${newTagPrefix()}1`;
   const scriptPath = join(directory, `${tag}.sh`);
   writeFileSync(scriptPath, script.text, { mode: 0o700 });
-  const result = await system.submit({ scriptPath, tag, arraySize });
+  const result = await system.submit({ scriptPath, tag, jobTag, arraySize });
   return { ...result, id: result.ids?.[0], tag, script };
 }
 

@@ -1,9 +1,9 @@
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { execa } from "execa";
 import { describe, expect } from "vitest";
-import { fixture, lab, test, until } from "./support.js";
+import { fixture, lab, linesOf, test, until } from "./support.js";
 
 const WITHIN_MS = 10_000;
 const NODE_FLAGS = ["--enable-source-maps", "--expose-gc", "--title", "sweep"];
@@ -67,6 +67,52 @@ describe.concurrent("a driver's jobs, and only those, are gone", () => {
   });
 });
 
+describe.concurrent("at a site that has its own use for a job's comment", () => {
+  const REPLACES_COMMENT = 'exec sbatch --hold "${@:1:$#-1}" --comment=billed "${@: -1}"';
+  const fields = async (id) => (await execa("squeue", ["-h", "-j", id, "-o", "%j|%k"])).stdout;
+
+  test("a killed driver's jobs are cancelled by their ids", async ({ rig }) => {
+    const driver = startDriver(rig, "submitting", { submitCommand: rig.program("sbatch", REPLACES_COMMENT) });
+    await once(driver.stdout, "data");
+    const [id] = (await rig.queue())[0].split(" ");
+    expect(await fields(id)).toBe(`${rig.jobName}|billed`);
+    driver.kill("SIGKILL");
+    await until(() => isEmpty(rig), WITHIN_MS);
+  });
+
+  test.for([
+    ["name", "\\+bp\\S+"],
+    ["none", ""],
+  ])("with jobTag %s, a job whose reply was lost is found and cancelled", async ([jobTag, suffix], { rig }) => {
+    const losesReply = rig.program("sbatch", 'sbatch --hold "$@" >> "$0.ids"; echo Socket timed out >&2; exit 1');
+    const cluster = rig.slurm({ jobTag, submitCommand: losesReply, jobExtraDirectives: ["--comment=area=bio"] });
+    await cluster.scale({ jobs: 1 });
+    await until(() => cluster.jobs.length === 1);
+    const [{ id }] = cluster.jobs;
+    expect(await fields(id)).toMatch(new RegExp(`^${rig.jobName}${suffix}\\|area=bio$`));
+    await cluster.close();
+    expect((await execa("squeue", ["-h", "-t", "all", "-j", id, "-o", "%T"])).stdout).toBe("CANCELLED");
+    expect(linesOf(rig.path("sbatch.ids"))).toEqual([id]);
+  });
+
+  test.for(["works", "fails"])("`stop` spares a job that has an old id, if squeue %s", async (squeue, { rig }) => {
+    const hold = async (name) => (await execa("sbatch", ["--parsable", "--hold", "-J", name, "--wrap=true"])).stdout;
+    const [ours, other] = [await hold(rig.jobName), await hold(`${rig.jobName}-master`)];
+    // A record that claims both ids, as it would after they had come round.
+    const jobs = [ours, other].map((id) => ({ id, name: rig.jobName, knownAt: Date.now() }));
+    const record = { ...JSON.parse(readFileSync("test/daemon/fixtures/driver.json", "utf8")), jobs };
+    mkdirSync(rig.path(".batchpool/dead"), { recursive: true });
+    writeFileSync(rig.path(".batchpool/dead/driver.json"), JSON.stringify(record));
+    utimesSync(rig.path(".batchpool/dead/driver.json"), 0, 0);
+    if (squeue === "fails") rig.program("squeue", "exit 1");
+    const env = { PATH: `${rig.directory}:${process.env.PATH}` };
+    const { exitCode } = await execa("node", ["dist/cli.js", "stop", rig.directory], { env, reject: false });
+    expect(await rig.queue()).toEqual([`${other} PENDING`]);
+    expect(exitCode).toBe(squeue === "fails" ? 1 : 0);
+    await execa("scancel", [other]);
+  });
+});
+
 describe.concurrent("a master job", () => {
   const submit = async (rig, mode, ...args) => {
     const words = [...NODE_FLAGS, fixture("master.js"), rig.directory, rig.jobName, mode, "--submit", ...args];
@@ -86,12 +132,17 @@ describe.concurrent("a master job", () => {
     expect([existsSync(scriptPath), existsSync(logPath)]).toEqual([true, true]);
   });
 
-  test("takes its jobs with it when it is cancelled", async ({ rig }) => {
-    const { id } = await submit(rig, "hold");
-    expect(await rig.queue()).toHaveLength(4);
-    await execa("scancel", [id]);
-    await until(() => isEmpty(rig), WITHIN_MS);
-  });
+  test.for(["have", "have lost"])(
+    "takes jobs that %s their tags with it when it is cancelled",
+    async (tags, { rig }) => {
+      const { id } = await submit(rig, "hold");
+      const ids = (await rig.queue()).map((line) => line.split(" ")[0]);
+      expect(ids).toHaveLength(4);
+      if (tags === "have lost") await execa("scontrol", ["update", `job=${ids.join()}`, "Comment=billed"]);
+      await execa("scancel", [id]);
+      await until(() => isEmpty(rig), WITHIN_MS);
+    },
+  );
 
   test("is submitted by the command", async ({ rig }) => {
     const flags = ["--json", "--directory", rig.directory, "--job-name", rig.jobName];

@@ -107,6 +107,13 @@ test("a job that was never queued is sent again, once the queue has missed it fo
   expect(system.queue).toHaveLength(2);
 });
 
+test("a job whose reply was lost, and which nothing could find, is never sent again", async () => {
+  const { system, stage } = await newStage("ab", ["accepted", "untraceable"]);
+  await expect(stage.start()).rejects.toThrow("untraceable");
+  expect(system.submissions).toHaveLength(2);
+  expect(system.queue).toEqual([]);
+});
+
 test("a lost reply that another process has settled does not hold this one up", async () => {
   const { system, stage, reopen } = await newStage("ab", ["lost", "limited"]);
   await stage.start();

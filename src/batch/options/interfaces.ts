@@ -33,6 +33,13 @@ export interface StuckJobOptions {
   stuckJobs?: StuckJobs;
 }
 
+export type JobTag = "auto" | "name" | "none";
+
+export interface TagOptions {
+  /** Where the tag that marks a job as batchpool's goes. Use `"name"` or `"none"` if the site checks comments or names. */
+  jobTag?: JobTag;
+}
+
 /** How any job's script starts. */
 export interface ScriptOptions {
   /** By default `"#!/usr/bin/env bash"`. */
@@ -111,7 +118,7 @@ export interface BatchCommandsOptions {
 
 /** What each pool of a batch cluster can set for itself. */
 export interface BatchPoolOptions
-  extends WorkerOptions, QueueOptions, RequestOverrides, ScriptOptions, EpilogueOptions, StuckJobOptions {
+  extends TagOptions, WorkerOptions, QueueOptions, RequestOverrides, ScriptOptions, EpilogueOptions, StuckJobOptions {
   /** `"srun"`, for which the whole line is written, or shell text to put before the worker's command. */
   launcher?: string;
   /** In place of node and the worker's program: shell text, or a list of words. The worker's arguments follow. */

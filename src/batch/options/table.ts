@@ -281,6 +281,16 @@ export const COMMON_OPTIONS = {
     appliesTo: ["batch", "pool", "stage"],
     flag: { kind: "switch", help: "submit many jobs at once as an array" },
   },
+  jobTag: {
+    schema: v.optional(v.picklist(["auto", "name", "none"], 'Use "auto", "name" or "none".')),
+    appliesTo: EVERY_SCRIPT,
+    masterInherits: true,
+    flag: {
+      kind: "text",
+      value: "place",
+      help: "where the tag that marks our jobs goes: auto (default), name or none",
+    },
+  },
   stuckJobs: {
     schema: v.optional(v.picklist(["fail", "wait"], 'Use "fail" or "wait".')),
     appliesTo: ["batch", "pool", "stage"],

@@ -1,6 +1,7 @@
 // How a cluster's jobs are started and stopped: by a batch system, as local processes, or inside an allocation.
 import type { EndSign, QueueAnswer } from "../../batch/job-belief.js";
 import type { EndedJob } from "../../batch/outcome.js";
+import type { OwnJob } from "../../batch/own-job.js";
 import type { SubmitResult, SystemSpec } from "../../batch/system.js";
 import type { WorkerResources } from "../../protocol/resources.js";
 import type { JobEnd, PoolConfig } from "../policy/types.js";
@@ -59,6 +60,8 @@ export interface BackendHost {
 
 export interface GuardedQueue {
   system: SystemSpec;
-  /** Whether a job may yet appear in the queue. */
+  /** The jobs that were submitted and have not been seen to end, by id. */
+  jobs: ReadonlyMap<string, OwnJob>;
+  /** Whether a job whose id is not known may be in the queue, or yet appear there. */
   isSubmitting: boolean;
 }

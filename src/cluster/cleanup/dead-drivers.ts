@@ -1,15 +1,16 @@
 // Cleans up after drivers that died together with their guardians, as they do when a host fails.
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
+import { cancelOwnJobs, describeRemains } from "../../batch/cancellation.js";
 import { loadSystem } from "../../batch/registry.js";
-import { cancelTagged } from "../../batch/tags.js";
-import { codeOf } from "../../common/errors.js";
+import { codeOf, messageOf } from "../../common/errors.js";
+import { notify } from "../../common/notify.js";
 import { listDirectory } from "../../host/files.js";
 import { isAlive } from "../../host/heartbeat.js";
 import { isRunning, type ProcessIdentity } from "../../host/process-identity.js";
 import { connectionFilePath, readAnyConnectionFile, removeSecrets } from "../../protocol/connection-file.js";
 import { probeHosts } from "../../protocol/reach.js";
-import { driverRecordPath, readDriverRecord, removeDriverRecord } from "./driver-record.js";
+import { driverRecordPath, readDriverRecord, removeDriverRecords, type DriverRecord } from "./driver-record.js";
 
 export interface FoundDriver {
   /** Its cluster's own subdirectory. */
@@ -32,23 +33,36 @@ export function listOwnDirectories(parent: string): string[] {
 
 /** The driver of the cluster in this directory, if that cluster may have jobs. Rejects if its record is damaged. */
 export async function findDriver(directory: string): Promise<FoundDriver | undefined> {
-  const driver = readDriverRecord(directory)?.holder;
+  const driver = readDriverRecord(driverRecordPath(directory))?.holder;
   if (!driver) return undefined;
   return { directory, host: driver.host, pid: driver.pid, isAlive: await isDriverAlive(directory, driver) };
 }
 
-/** Cancels a dead driver's jobs, deletes its keys and values, and gives the jobs' ids. Rejects in an outage. */
-export async function cleanUpAfterDriver(directory: string): Promise<string[]> {
-  const record = readDriverRecord(directory);
-  let ids: string[] = [];
-  if (record) {
-    const system = await loadSystem(record.system);
-    ids = await cancelTagged(system, { tagPrefixes: [record.tagPrefix] });
+export interface DriverCleanUp {
+  cancelled: string[];
+  /** Set if jobs may remain: why, and how to cancel them. The driver's record then stays. */
+  problem?: string;
+}
+
+/** Cancels a dead driver's jobs, and deletes its keys and values. Rejects if its record or its adapter is unusable. */
+export async function cleanUpAfterDriver(directory: string): Promise<DriverCleanUp> {
+  const path = driverRecordPath(directory);
+  const record = readDriverRecord(path);
+  const outcome: DriverCleanUp = record ? await cancelJobsOf(record) : { cancelled: [] };
+  if (outcome.problem) return outcome;
+  try {
+    removeSecrets(directory);
+  } catch (error) {
+    notify(`Could not delete the keys and the stored values in ${directory}: ${messageOf(error)}`);
   }
-  // Not before the jobs are cancelled: a guardian that waits for a successor gives up when the connection file goes.
-  removeSecrets(directory);
-  removeDriverRecord(directory);
-  return ids;
+  removeDriverRecords([path]);
+  return outcome;
+}
+
+async function cancelJobsOf({ system: spec, tagPrefix, jobs = [] }: DriverRecord): Promise<DriverCleanUp> {
+  const system = await loadSystem(spec);
+  const report = await cancelOwnJobs(system, { tagPrefix, jobs, trustsNewIds: false, notify });
+  return { cancelled: report.cancelled, problem: describeRemains(system, report) };
 }
 
 async function isDriverAlive(directory: string, driver: ProcessIdentity): Promise<boolean> {

@@ -71,7 +71,7 @@ export class Submissions {
     if (result.status === "accepted") this.limitedAt = undefined;
     this.latestError = result.status === "accepted" ? undefined : result.error;
     if (result.status === "limited") this.#onLimited(result, submission, now);
-    if (result.status === "uncertain") this.#reportLostReply(result.error);
+    if (result.status === "uncertain" && !result.isUntraceable) this.#reportLostReply(result.error);
     const verdict = this.#pacer.onReply(submission, result, now);
     if (verdict === "giveUp" && result.status !== "accepted") this.failure = finalError(result);
     return submission;

@@ -7,8 +7,10 @@ import {
   type BatchCommand,
   type SavedSubmission,
 } from "../../command-line-system.js";
+import { valueOf } from "../../header.js";
 import { outcomeOfExit, outcomesOf } from "../../outcome.js";
 import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../../system.js";
+import { nameWithTag } from "../../tags.js";
 import { escapeValue, HTCONDOR_SYNTAX, JOB_ID_MACRO } from "./syntax.js";
 
 export const HTCONDOR_PROGRAMS = { submit: "condor_submit", cancel: "condor_rm" };
@@ -20,6 +22,7 @@ interface JobAd {
   ProcId: number;
   JobStatus: number;
   BatchpoolTag?: string;
+  Cmd?: string;
   QDate?: number;
   JobCurrentStartDate?: number;
   /** These two are a slot and its machine, such as `slot1@node7`. */
@@ -34,7 +37,7 @@ interface JobAd {
 const AS_JSON = [
   "-json",
   "-attributes",
-  "ClusterId,ProcId,JobStatus,BatchpoolTag,QDate,JobCurrentStartDate,RemoteHost,LastRemoteHost," +
+  "ClusterId,ProcId,JobStatus,BatchpoolTag,Cmd,QDate,JobCurrentStartDate,RemoteHost,LastRemoteHost," +
     "HoldReason,HoldReasonCode,RemoveReason,ExitCode,ExitSignal",
 ];
 
@@ -51,12 +54,17 @@ export class HTCondorAdapter extends CommandLineSystem {
   protected async submitCommand({
     scriptPath,
     directives,
+    header,
     tag,
+    jobTag,
     arraySize = 1,
   }: SavedSubmission): Promise<BatchCommand> {
     await chmod(scriptPath, 0o700);
+    // The tag has an attribute of its own, which no site checks, whatever `jobTag` says.
+    const name = jobTag === "name" ? [`batch_name = ${nameWithTag(valueOf(header, "batchname"), tag)}`] : [];
     const description = [
       ...directives,
+      ...name,
       `executable = ${escapeValue("directory", scriptPath)}`,
       `arguments = ${JOB_ID_MACRO}`,
       `MY.BatchpoolTag = "${tag}"`,
@@ -70,8 +78,8 @@ export class HTCondorAdapter extends CommandLineSystem {
   }
 
   async query(selection: JobSelection): Promise<JobStatus[]> {
-    const onlyTagged = selection.everyJob ? [] : ["-constraint", "BatchpoolTag isnt undefined"];
-    const words = ["condor_q", ...this.#schedd(), ...onlyTagged, ...AS_JSON];
+    const constraint = selection.everyJob ? [] : ["-constraint", taggedOrAmong(selection.ids ?? [])];
+    const words = ["condor_q", ...this.#schedd(), ...constraint, ...AS_JSON];
     return (await this.ask({ words }, readAds)).filter(isSelected(selection));
   }
 
@@ -89,11 +97,22 @@ export class HTCondorAdapter extends CommandLineSystem {
     await this.cancelWith({ words: [...this.cancelWords(), ...this.#schedd()], harmless }, ids, options);
   }
 
+  protected override spellCancel(program: readonly string[], ids: readonly string[]): string {
+    return super.spellCancel([...program, ...this.#schedd()], ids);
+  }
+
   /** The arguments among `submitArgs` that choose a schedd. Every other command must be given them too. */
   #schedd(): string[] {
     const args = this.settings.submitArgs ?? [];
     return args.flatMap((arg, at) => (arg === "-name" || arg === "-pool" ? args.slice(at, at + 2) : []));
   }
+}
+
+/** A job with one of the ids is listed also without a tag, since that shows that the id has gone to another job. */
+function taggedOrAmong(ids: readonly string[]): string {
+  const clusters = new Set(ids.filter((id) => JOB_ID.test(id)).map((id) => parseInt(id)));
+  const among = clusters.size > 0 ? ` || member(ClusterId, {${[...clusters].join()}})` : "";
+  return `BatchpoolTag isnt undefined${among}`;
 }
 
 /** The state's name and phase for each value of JobStatus. */
@@ -118,6 +137,7 @@ function readAds(stdout: string, stderr: string): JobStatus[] | undefined {
     return {
       id: `${ad.ClusterId}.${ad.ProcId}`,
       tag: ad.BatchpoolTag,
+      script: ad.Cmd,
       arrayIndex: ad.ProcId + 1,
       phase,
       state,

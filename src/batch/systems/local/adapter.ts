@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile } from "node:fs/promises";
 import { availableParallelism, devNull } from "node:os";
 import { join } from "node:path";
 import { BatchpoolError, codeOf, messageOf } from "../../../common/errors.js";
@@ -13,7 +13,15 @@ import { readDirectives, valueOf } from "../../header.js";
 import { outcomesOf } from "../../outcome.js";
 import { spellLogPath } from "../../request.js";
 import type * as Batch from "../../system.js";
-import { cancelPath, isSupervised, jobPath, readJob, readOutcome, type JobLaunch, type SpooledJob } from "./spool.js";
+import {
+  isSupervised,
+  jobPath,
+  readJob,
+  readOutcome,
+  requestCancel,
+  type JobLaunch,
+  type SpooledJob,
+} from "./spool.js";
 
 export const LOCAL_SYSTEM = "local";
 
@@ -82,7 +90,12 @@ export class LocalAdapter implements Batch.BatchSystem {
       await once(supervisor, "spawn");
       supervisor.unref();
       const job: SpooledJob = { tag, cores, startedAt: Date.now(), ...identifyProcess(supervisor.pid!) };
-      replaceFile(jobPath(launch.directory), JSON.stringify(job));
+      try {
+        replaceFile(jobPath(launch.directory), JSON.stringify(job));
+      } catch (error) {
+        supervisor.kill(); // nobody could find this job
+        throw error;
+      }
       return { status: "accepted", ids: [id] };
     } catch (error) {
       return fail("refused", messageOf(error));
@@ -99,7 +112,7 @@ export class LocalAdapter implements Batch.BatchSystem {
 
   async cancel(ids: readonly string[], { pendingOnly }: Batch.JobCancelOptions = {}): Promise<void> {
     if (pendingOnly) return; // no job waits here
-    for (const { id } of await this.query({ ids })) await writeFile(cancelPath(join(this.#spool, id)), "");
+    for (const { id } of await this.query({ ids })) await requestCancel(join(this.#spool, id));
   }
 
   toJSON(): Batch.SystemSpec {

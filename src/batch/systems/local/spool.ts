@@ -1,8 +1,9 @@
 // The local system's queue: a directory for each job, which any process can read.
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { readIfPresent } from "../../../host/files.js";
 import { isAlive } from "../../../host/heartbeat.js";
-import { hasEndedByPid } from "../../../host/process-identity.js";
+import { hasEndedByPid, isRunning } from "../../../host/process-identity.js";
 import type { JobOutcome } from "../../system.js";
 
 /** `job.json`, which appears once the job has a supervisor. */
@@ -39,6 +40,18 @@ export async function isSupervised(directory: string, job: SpooledJob): Promise<
   const { host, pid, boot, started } = job;
   if (boot === undefined || started === undefined) return !hasEndedByPid(host, pid, job.startedAt);
   return await isAlive({ host, pid, boot, started }, jobPath(directory));
+}
+
+export async function requestCancel(directory: string): Promise<void> {
+  try {
+    await writeFile(cancelPath(directory), "");
+  } catch (error) {
+    // The disk may be full. A supervisor that is known to run on this host can be told by a signal.
+    const job = await readJob(directory);
+    if (job?.boot === undefined || job.started === undefined) throw error;
+    if (!isRunning({ ...job, boot: job.boot, started: job.started })) throw error;
+    process.kill(job.pid, "SIGTERM");
+  }
 }
 
 async function readJson<Value>(path: string): Promise<Value | undefined> {

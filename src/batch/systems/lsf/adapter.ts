@@ -3,13 +3,13 @@ import {
   checkIds,
   CommandLineSystem,
   isSelected,
-  type BatchCommand,
   type SavedSubmission,
+  type SubmitCommand,
 } from "../../command-line-system.js";
 import { valueOf } from "../../header.js";
 import { outcomeOfExit, outcomesOf } from "../../outcome.js";
 import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../../system.js";
-import { nameWithTag, tagInName } from "../../tags.js";
+import { chooseName, tagInName } from "../../tags.js";
 import { LSF_SYNTAX } from "./syntax.js";
 
 export const LSF_PROGRAMS = { submit: "bsub", cancel: "bkill" };
@@ -21,6 +21,7 @@ const FIELDS = "jobid jobindex stat job_name run_time exit_code exit_reason pend
 export class LsfAdapter extends CommandLineSystem {
   readonly name = "lsf";
   readonly syntax = LSF_SYNTAX;
+  override readonly needsTag = true;
   protected readonly programs = LSF_PROGRAMS;
   protected readonly replies = {
     accepted: [/^Job <(\d+)> is submitted/],
@@ -29,9 +30,16 @@ export class LsfAdapter extends CommandLineSystem {
   };
 
   // bsub reads directives only from its standard input.
-  protected submitCommand({ text, header, tag, arraySize }: SavedSubmission): BatchCommand {
-    const name = nameWithTag(valueOf(header, "J"), tag) + (arraySize ? `[1-${arraySize}]` : "");
-    return { words: [...this.submitWords(), "-J", name], input: text, env: this.#environment() };
+  protected submitCommand(submission: SavedSubmission): SubmitCommand {
+    const { text, header, arraySize } = submission;
+    const { jobName, nameArguments } = chooseName(
+      "-J",
+      valueOf(header, "J") ?? (arraySize ? "batchpool" : undefined),
+      submission,
+    );
+    // An array's range is a part of its name.
+    const nameOrArray = arraySize ? ["-J", `${jobName}[1-${arraySize}]`] : nameArguments;
+    return { words: [...this.submitWords(), ...nameOrArray], input: text, env: this.#environment(), jobName };
   }
 
   protected elementId(id: string, index: number): string {
@@ -89,9 +97,11 @@ function readBjobs(stdout: string, stderr: string): JobStatus[] | undefined {
 function readJob(record: JobRecord): JobStatus {
   const { JOBID: number = "", STAT: state = "", PEND_REASON: pendingReason = "", RUN_TIME: runTime = "" } = record;
   const arrayIndex = Number(record.JOBINDEX) || undefined;
+  const name = record.JOB_NAME?.replace(/\[[\d-]+\]$/, "");
   const job: JobStatus = {
     id: arrayIndex ? `${number}[${arrayIndex}]` : number,
-    tag: tagInName(record.JOB_NAME?.replace(/\[[\d-]+\]$/, "")),
+    name,
+    tag: tagInName(name),
     arrayIndex,
     phase: PHASES.find(([, pattern]) => pattern.test(state))?.[0] ?? "unknown",
     state,

@@ -1,5 +1,6 @@
 import { groupBy } from "../../../common/group.js";
-import { checkIds, CommandLineSystem, type BatchCommand, type SavedSubmission } from "../../command-line-system.js";
+import { joinShell } from "../../../common/shell.js";
+import { checkIds, CommandLineSystem, type SavedSubmission, type SubmitCommand } from "../../command-line-system.js";
 import { valueOf } from "../../header.js";
 import { outcomesOf } from "../../outcome.js";
 import type {
@@ -14,7 +15,7 @@ import type {
   SystemSettings,
   SystemSpec,
 } from "../../system.js";
-import { nameWithTag } from "../../tags.js";
+import { chooseName } from "../../tags.js";
 import { JOB_ID, wholeJobOf } from "./ids.js";
 import type { PbsName } from "./outcomes.js";
 import { deleteOneByOne, OUTAGE } from "./qdel.js";
@@ -36,6 +37,7 @@ export class PbsAdapter extends CommandLineSystem {
     limited: /Maximum number of jobs|would exceed .*limit/,
     uncertain: OUTAGE,
   };
+  protected override readonly listsScriptPaths = true;
   readonly #commands: StatusCommands;
   readonly #queue: PbsQueue;
 
@@ -59,11 +61,12 @@ export class PbsAdapter extends CommandLineSystem {
     return result;
   }
 
-  protected submitCommand({ scriptPath, header, tag, arraySize }: SavedSubmission): BatchCommand {
+  protected submitCommand(submission: SavedSubmission): SubmitCommand {
+    const { scriptPath, header, arraySize } = submission;
     this.#commands.servers.add(this.#serverFor(header));
-    const name = nameWithTag(valueOf(header, "N"), tag);
+    const { jobName, nameArguments } = chooseName("-N", valueOf(header, "N"), submission);
     const array = arraySize ? this.#arrayArguments(arraySize) : [];
-    return { words: [...this.submitWords(), "-N", name, ...array, scriptPath] };
+    return { words: [...this.submitWords(), ...nameArguments, ...array, scriptPath], jobName };
   }
 
   /** A queue may be given as `queue@server`, in the script or on qsub's command line. */
@@ -100,6 +103,11 @@ export class PbsAdapter extends CommandLineSystem {
     checkIds(ids, JOB_ID);
     const targets = await this.#withWholeArrays(await this.toCancel(ids, options));
     await deleteOneByOne(targets, this.cancelWords(), (words) => this.run({ words }), options.onProgress);
+  }
+
+  /** One qdel for each job, as in `deleteOneByOne`. */
+  protected override spellCancel(program: readonly string[], ids: readonly string[]): string {
+    return ids.map((id) => joinShell([...program, id])).join("; ");
   }
 
   /** Names an array in place of its elements, if those are all that is left of it. */

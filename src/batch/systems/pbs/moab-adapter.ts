@@ -2,14 +2,14 @@ import {
   checkIds,
   CommandLineSystem,
   isSelected,
-  type BatchCommand,
   type SavedSubmission,
+  type SubmitCommand,
 } from "../../command-line-system.js";
 import { userName } from "../../../host/batch-command.js";
 import { valueOf } from "../../header.js";
 import { outcomeOfExit, outcomesOf } from "../../outcome.js";
 import type { JobCancelOptions, JobOutcome, JobPhase, JobSelection, JobStatus } from "../../system.js";
-import { nameWithTag, tagInName } from "../../tags.js";
+import { chooseName, tagInName } from "../../tags.js";
 import { MOAB_SYNTAX } from "./syntax.js";
 
 export const MOAB_PROGRAMS = { submit: "msub", cancel: "canceljob" };
@@ -27,6 +27,7 @@ const PHASES: [JobPhase, RegExp][] = [
 export class MoabAdapter extends CommandLineSystem {
   readonly name = "moab";
   readonly syntax = MOAB_SYNTAX;
+  override readonly needsTag = true;
   protected readonly programs = MOAB_PROGRAMS;
   protected readonly replies = {
     accepted: [JOB_ID],
@@ -34,9 +35,10 @@ export class MoabAdapter extends CommandLineSystem {
     uncertain: /cannot (connect|send request) to|communication error|timed out|lost connection/i,
   };
 
-  protected submitCommand({ scriptPath, header, tag }: SavedSubmission): BatchCommand {
+  protected submitCommand(submission: SavedSubmission): SubmitCommand {
+    const { jobName, nameArguments } = chooseName("-N", valueOf(submission.header, "N"), submission);
     // -E gives the job MOAB_JOBID.
-    return { words: [...this.submitWords(), "-E", "-N", nameWithTag(valueOf(header, "N"), tag), scriptPath] };
+    return { words: [...this.submitWords(), "-E", ...nameArguments, submission.scriptPath], jobName };
   }
 
   protected elementId(id: string, index: number): string {
@@ -69,7 +71,14 @@ function readShowq(xml: string): JobStatus[] | undefined {
     const pairs = [...attributes.matchAll(/(\w+)="([^"]*)"/g)].map(([, key = "", value]) => [key, value] as const);
     const { JobID: id = "", JobName, State: state = "", StartTime, CompletionCode = "" } = Object.fromEntries(pairs);
     const phase = PHASES.find(([, pattern]) => pattern.test(state))?.[0] ?? "unknown";
-    const job = { id, tag: tagInName(JobName), phase, state, startedAt: Number(StartTime) * 1000 || undefined };
+    const job = {
+      id,
+      name: JobName,
+      tag: tagInName(JobName),
+      phase,
+      state,
+      startedAt: Number(StartTime) * 1000 || undefined,
+    };
     if (state === "BatchHold") return { ...job, stuck: `Moab cannot run it. \`checkjob ${id}\` says why.` };
     if (phase !== "ended") return job;
     const hasExited = state === "Completed" && /^-?\d+$/.test(CompletionCode);

@@ -1,6 +1,6 @@
 // Reads `qstat -f`, the one full format that PBS Pro, OpenPBS and Torque share.
 import type { JobPhase, JobStatus } from "../../system.js";
-import { tagInName } from "../../tags.js";
+import { tagInName, tagInPath } from "../../tags.js";
 import { JOB_ID } from "./ids.js";
 import { outcomeOfStatus, type PbsName } from "./outcomes.js";
 
@@ -51,11 +51,13 @@ function readRecord(record: string): { id: string; fields: Fields } {
 }
 
 function readJob(name: PbsName, id: string, fields: Fields): JobStatus {
-  const { job_state: state = "", Job_Name: jobName = "" } = fields;
+  const { job_state: state = "", Job_Name: jobName } = fields;
   const index = /\[(\d+)\]/.exec(id)?.[1];
+  const givenName = name === "torque" && index ? jobName?.replace(/-\d+$/, "") : jobName; // Torque adds the index
   const job: JobStatus = {
     id,
-    tag: tagInName(name === "torque" && index ? jobName.replace(/-\d+$/, "") : jobName), // Torque adds the index
+    name: givenName,
+    tag: tagInPath(fields.Submit_arguments ?? fields.submit_args) ?? tagInName(givenName),
     arrayIndex: index ? Number(index) : undefined,
     phase: phaseOf(fields),
     state,

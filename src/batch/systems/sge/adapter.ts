@@ -4,6 +4,7 @@ import {
   isSelected,
   type BatchCommand,
   type SavedSubmission,
+  type SubmitCommand,
 } from "../../command-line-system.js";
 import { userName } from "../../../host/batch-command.js";
 import { valueOf } from "../../header.js";
@@ -15,8 +16,9 @@ import type {
   JobRecordOptions,
   JobSelection,
   JobStatus,
+  SystemSpec,
 } from "../../system.js";
-import { nameWithTag, tagInName } from "../../tags.js";
+import { chooseName, nameWithTag, tagInName } from "../../tags.js";
 import { LIBRARY_PATH_COPY, SGE_SYNTAX } from "./syntax.js";
 
 export const SGE_PROGRAMS = { submit: "qsub", cancel: "qdel" };
@@ -28,19 +30,24 @@ export class SgeAdapter extends CommandLineSystem {
   readonly syntax = SGE_SYNTAX;
   /** Twice the default `flush_time`, the interval at which the accounting file is written. */
   readonly recordsLagMs = 30_000;
+  override readonly needsTag = true;
   protected readonly programs = SGE_PROGRAMS;
   protected readonly replies = {
     accepted: [/^Your job(?:-array)? (\d+)\b.* has been submitted$/, /^(\d+)(?:\.\d+-\d+:\d+)?$/],
     limited: /jobs are allowed per (user|cluster)/,
     uncertain: /commlib error|unable to (contact|send message to) qmaster|failed receiving gdi/i,
   };
+  #hasUntaggedJobs = this.settings.hasUntaggedJobs === true;
 
-  protected submitCommand({ scriptPath, header, tag, arraySize }: SavedSubmission): BatchCommand {
+  protected submitCommand(submission: SavedSubmission): SubmitCommand {
+    const { scriptPath, header, arraySize, jobTag } = submission;
+    this.#hasUntaggedJobs ||= jobTag === "none";
     const array = arraySize ? ["-t", `1-${arraySize}`] : [];
-    const name = nameWithTag(valueOf(header, "N"), tag);
+    const { jobName, nameArguments } = chooseName("-N", valueOf(header, "N"), submission);
     const env = this.cleanEnvironment();
     return {
-      words: [...this.submitWords(), "-terse", "-N", name, ...array, scriptPath],
+      words: [...this.submitWords(), "-terse", ...nameArguments, ...array, scriptPath],
+      jobName,
       env: { ...env, [LIBRARY_PATH_COPY]: env.LD_LIBRARY_PATH },
     };
   }
@@ -68,7 +75,8 @@ export class SgeAdapter extends CommandLineSystem {
     // qacct takes one job or a pattern of names, and reads the whole accounting file either way.
     const [first, ...others] = new Set(ids.map((id) => jobNumber({ id })));
     if (first === undefined) return new Map();
-    const words = ["qacct", "-o", userName(), "-j", others.length > 0 ? nameWithTag("*", "*") : first];
+    const names = this.#hasUntaggedJobs ? "*" : nameWithTag("*", "*");
+    const words = ["qacct", "-o", userName(), "-j", others.length > 0 ? names : first];
     const records = await this.ask({ words, harmless: /not found|no jobs running since|No such file/ }, (output) =>
       readQacct(output, endedAfter),
     );
@@ -80,6 +88,11 @@ export class SgeAdapter extends CommandLineSystem {
     checkIds(ids, JOB_ID);
     const harmless = /does not exist|has deleted|has registered|already in deletion/;
     await this.cancelWith({ words: this.cancelWords(), harmless }, ids, options);
+  }
+
+  override toJSON(): SystemSpec {
+    if (!this.#hasUntaggedJobs) return super.toJSON();
+    return { name: this.name, settings: { ...this.settings, hasUntaggedJobs: true } };
   }
 }
 
@@ -99,6 +112,7 @@ function readQstatXml(xml: string): JobStatus[] | undefined {
     const state = field("state") ?? "";
     return {
       id: task ? `${number}.${task}` : number,
+      name: field("JB_name"),
       tag: tagInName(field("JB_name")),
       arrayIndex: task ? Number(task) : undefined,
       phase: phaseOf(state),

@@ -4,6 +4,7 @@ import {
   isSelected,
   type BatchCommand,
   type SavedSubmission,
+  type SubmitCommand,
 } from "../../command-line-system.js";
 import type { BatchCommandResult } from "../../../host/batch-command.js";
 import { withoutVariables } from "../../environment.js";
@@ -18,6 +19,8 @@ import type {
   SystemSettings,
   SystemSpec,
 } from "../../system.js";
+import { nameWithTag } from "../../tags.js";
+import { joinShell } from "../../../common/shell.js";
 import { slurmEnvironment } from "../../../slurm-toolkit/commands.js";
 import { readSacct, readSqueue, SACCT_FORMAT, SBATCH_REPLIES, SQUEUE_FORMAT, TAG_MARK } from "./replies.js";
 import { excludedBy, readOptions } from "../../../slurm-toolkit/sbatch-options.js";
@@ -34,6 +37,8 @@ export class SlurmAdapter extends CommandLineSystem {
   readonly syntax = SLURM_SYNTAX;
   protected readonly programs = SLURM_PROGRAMS;
   protected readonly replies = SBATCH_REPLIES;
+  protected override readonly listsScriptPaths = true;
+  readonly cancelsByName = true;
   /** Where jobs were sent with `--clusters`. Every later command must name the cluster too. */
   readonly #clusters: Set<string>;
   readonly #clusterOfJob = new Map<string, string>();
@@ -43,17 +48,32 @@ export class SlurmAdapter extends CommandLineSystem {
     this.#clusters = new Set(settings.clusters as string[] | undefined);
   }
 
-  protected submitCommand({ scriptPath, header: written, tag, arraySize }: SavedSubmission): BatchCommand {
+  protected submitCommand({
+    scriptPath,
+    header: written,
+    tag,
+    jobTag = "auto",
+    arraySize,
+  }: SavedSubmission): SubmitCommand {
     const header = [
       ...written,
       ...readOptions(this.settings.submitArgs ?? []).options.map(({ name, value }) => ({ option: name, value })),
     ];
     const clusters = valueOf(header, "clusters") ?? process.env.SBATCH_CLUSTERS ?? THIS_CLUSTER;
     for (const cluster of clusters.split(",")) this.#clusters.add(cluster);
-    const comment = `${valueOf(header, "comment") ?? ""} ${TAG_MARK}${tag}`.trimStart();
+    const tagArguments = [];
+    let jobName = valueOf(header, "job-name");
+    if (jobTag === "auto") {
+      const comment = `${valueOf(header, "comment") ?? ""} ${TAG_MARK}${tag}`.trimStart();
+      tagArguments.push(`--comment=${comment}`);
+    } else if (jobTag === "name") {
+      jobName = nameWithTag(jobName, tag);
+      tagArguments.push(`--job-name=${jobName}`);
+    }
     const array = arraySize ? [`--array=1-${arraySize}`] : [];
     return {
-      words: [...this.submitWords(), "--parsable", `--comment=${comment}`, ...array, scriptPath],
+      words: [...this.submitWords(), "--parsable", ...tagArguments, ...array, scriptPath],
+      jobName,
       env: sbatchEnvironment(this.cleanEnvironment(), header),
     };
   }
@@ -97,12 +117,13 @@ export class SlurmAdapter extends CommandLineSystem {
     return new Map((await Promise.all(answers)).flat());
   }
 
-  async cancel(ids: readonly string[], { pendingOnly }: JobCancelOptions = {}): Promise<void> {
+  async cancel(ids: readonly string[], { pendingOnly, name }: JobCancelOptions = {}): Promise<void> {
     // Given a filter and one element of an array, scancel cancels all of the array's pending elements.
     const canFilter = pendingOnly && ids.every((id) => id === arrayOf(id));
     const options = canFilter ? ["--state=PENDING"] : [];
+    if (name !== undefined) options.push(`--user=${process.getuid!()}`, `--name=${name}`);
     const targets = canFilter ? ids : await this.toCancel(ids, { pendingOnly });
-    const harmless = /Invalid job id specified|already completing or completed|already finished/;
+    const harmless = /Invalid job id specified|already completing or completed|already finished|does not match/;
     const answers = this.#byCluster(targets).map(([cluster, ids]) =>
       this.askAbout(ids, (ids) => ({
         ...this.#command(this.cancelWords(), cluster, [...options, ...ids]),
@@ -110,6 +131,11 @@ export class SlurmAdapter extends CommandLineSystem {
       })),
     );
     await Promise.all(answers);
+  }
+
+  protected override spellCancel(program: readonly string[], ids: readonly string[]): string {
+    const used = this.#byCluster(ids).filter(([, ids]) => ids.length > 0);
+    return used.map(([cluster, ids]) => joinShell(this.#command(program, cluster, ids).words)).join("; ");
   }
 
   override toJSON(): SystemSpec {

@@ -5,6 +5,7 @@ import type { SubmitReplies } from "../../command-line-system.js";
 import type { JobOutcome, JobStatus } from "../../system.js";
 import { SBATCH_FAILURES } from "../../../slurm-toolkit/commands.js";
 import { readState } from "../../../slurm-toolkit/job-states.js";
+import { tagInName, tagInPath } from "../../tags.js";
 import { whyStuck } from "./pending-reasons.js";
 
 export const SBATCH_REPLIES: SubmitReplies = {
@@ -17,7 +18,6 @@ export const SBATCH_REPLIES: SubmitReplies = {
 export const TAG_MARK = "batchpool:";
 const TAG = new RegExp(`${TAG_MARK}([\\w-]+)`);
 
-// The comment comes last, since it may hold the separator.
 const SQUEUE_COLUMNS = [
   "JobArrayID",
   "State",
@@ -28,9 +28,10 @@ const SQUEUE_COLUMNS = [
   "Partition",
   "SubmitTime",
   "BatchHost",
-  "Comment",
 ];
-export const SQUEUE_FORMAT = `${SQUEUE_COLUMNS.join(":|,")}:`;
+/** Any text can be in the name, the script's path and the comment, so they come last, with a rarer separator. */
+const TEXT_SEPARATOR = "|~|";
+export const SQUEUE_FORMAT = `${SQUEUE_COLUMNS.join(":|,")}:|,Name:${TEXT_SEPARATOR},Command:${TEXT_SEPARATOR},Comment:`;
 /** The heading shows that the format was honoured, also when there is no job to list. */
 const SQUEUE_HEADING = /^JOBID\|STATE\|/;
 /** The columns up to the reason tell a row from any other line. */
@@ -72,7 +73,7 @@ function readSqueueRow(line: string): JobStatus {
   const [written = "", state = "", start, end, exit = "", why, partitions = "", submit, host = ""] = line.split("|");
   const [, id = written, index] = SINGLE_JOB.exec(written) ?? [];
   const { phase = "unknown", result } = readState(state) ?? {};
-  const job: JobStatus = { id, tag: TAG.exec(line)?.[1], phase, state, submittedAt: readTime(submit) };
+  const job: JobStatus = { id, ...readTexts(line), phase, state, submittedAt: readTime(submit) };
   if (index) job.arrayIndex = Number(index);
   if (phase === "pending") {
     const reason = why === "None" || !why ? undefined : why;
@@ -82,6 +83,15 @@ function readSqueueRow(line: string): JobStatus {
   if (/^[\w.-]+$/.test(host)) job.node = host;
   if (!result) return { ...job, startedAt: readTime(start), endsAt: readTime(end) };
   return { ...job, startedAt: readTime(start), outcome: { result, state, ...readSqueueExit(exit, result) } };
+}
+
+function readTexts(line: string): Pick<JobStatus, "name" | "script" | "tag"> {
+  const tagInComment = TAG.exec(line)?.[1];
+  const [name, command] = line.split("|").slice(SQUEUE_COLUMNS.length).join("|").split(TEXT_SEPARATOR);
+  if (command === undefined) return { tag: tagInComment };
+  // A script that came on sbatch's standard input has no path.
+  const script = command === "(null)" ? "" : command;
+  return { name, script, tag: tagInPath(script) ?? tagInComment ?? tagInName(name) };
 }
 
 /**

@@ -1,24 +1,23 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { BatchSite } from "../../../batch/description.js";
-import type { EndSign } from "../../../batch/job-belief.js";
+import type { EndSign, QueueAnswer } from "../../../batch/job-belief.js";
 import { explainEnds, type EndedJob } from "../../../batch/outcome.js";
 import { NEVER_ANSWERED, Poller } from "../../../batch/poller.js";
 import { hasPrologueFailed } from "../../../batch/prologue.js";
 import { saveScript } from "../../../batch/script.js";
-import type { JobOutcome, JobSelection, SubmitResult } from "../../../batch/system.js";
-import { messageOf, type BatchpoolError } from "../../../common/errors.js";
+import type { JobOutcome, JobSelection, JobSubmission, SubmitResult } from "../../../batch/system.js";
+import type { BatchpoolError } from "../../../common/errors.js";
 import { absolutePath } from "../../../common/paths.js";
+import { settlesWithin } from "../../../common/timer.js";
 import { logTail } from "../../../host/log-tail.js";
 import type { PoolSettings } from "../../options.js";
 import type { Backend, BackendHost, PoolBackend } from "../backend.js";
-import { awaitEpilogues } from "./epilogues.js";
+import { cancelAtClose, CLOSE_STEP_MS } from "./closing.js";
+import { JobLedger } from "./job-ledger.js";
 import { describeWorkerJob, jobLogTail, scriptName } from "./worker-job.js";
 
 const DEFAULT_MAXIMUM_JOBS = 100;
-/** How long `close` waits for the batch system at each step, before it leaves the rest to the guardian. */
-const CLOSE_STEP_MS = 4000;
 
 /** Starts jobs through a batch system. */
 export class BatchBackend implements Backend {
@@ -28,8 +27,8 @@ export class BatchBackend implements Backend {
   readonly #settingsOf: (options: object) => PoolSettings;
   readonly #poller: Poller;
   readonly #submitting = new Set<Promise<SubmitResult>>();
-  /** The jobs that were accepted after `close` began. Absent until then. */
-  #lateIds?: string[];
+  readonly #ledger: JobLedger;
+  #isClosing = false;
   #hadUnclearReply = false;
   #isAdopting = false;
   #isAnswering = true;
@@ -45,15 +44,17 @@ export class BatchBackend implements Backend {
     this.#site = site;
     this.#host = host;
     this.#settingsOf = settingsOf;
+    this.#ledger = new JobLedger(host.tagPrefix);
     this.#poller = new Poller(site.system, { selection: () => this.#selection(), minimumMs: pollIntervalMs });
     this.#poller.on("answer", (answer) => {
       if (!this.#isAnswering) host.notify("The batch system answers again.");
       this.#isAnswering = true;
       this.#isAdopting = false;
       host.onAnswer(answer);
+      this.#updateLedger(answer);
     });
     this.#poller.on("failure", ({ message }, askedAt) => {
-      if (this.#isAnswering && !this.#lateIds) {
+      if (this.#isAnswering && !this.#isClosing) {
         const outlook = this.#poller.hasAnswered
           ? "Running work goes on."
           : `${NEVER_ANSWERED} Work goes on without it.`;
@@ -61,6 +62,7 @@ export class BatchBackend implements Backend {
       }
       this.#isAnswering = false;
       host.onQueryFailed(askedAt);
+      this.#updateLedger({ jobs: new Map(), askedAt });
     });
   }
 
@@ -89,7 +91,8 @@ export class BatchBackend implements Backend {
         } catch (error) {
           return { status: "refused", error: error as BatchpoolError };
         }
-        return await this.#submit(scriptPath, tag, job.config.jobArray ? count : undefined);
+        const arraySize = job.config.jobArray ? count : undefined;
+        return await this.#submit({ scriptPath, tag, jobTag: settings.jobTag, arraySize });
       },
       inspect: (job, asksRecords) => this.#inspect(job, logPath(job.id), asksRecords),
       explain: async (job) => {
@@ -106,7 +109,7 @@ export class BatchBackend implements Backend {
 
   async adopt(): Promise<void> {
     this.#isAdopting = true;
-    this.#host.guard({ system: this.#site.system.toJSON(), isSubmitting: false });
+    this.#guard();
     // The poller reports a failure itself, and asks again.
     await this.#poller.poll().catch(() => undefined);
     this.pollSoon();
@@ -118,27 +121,35 @@ export class BatchBackend implements Backend {
 
   async close(ids: readonly string[], idsInEpilogue: readonly string[]): Promise<boolean> {
     this.#poller.stop();
-    const lateIds: string[] = [];
-    this.#lateIds = lateIds;
-    await Promise.race([Promise.all(this.#submitting), sleep(CLOSE_STEP_MS, undefined, { ref: false })]);
-    const isComplete = !this.#mayHaveUnknownJobs;
-    const spared = new Set(this.cancelsFirst ? idsInEpilogue : []);
-    let failure = await this.#tryToCancel([...ids.filter((id) => !spared.has(id)), ...lateIds]);
-    if (spared.size > 0) {
-      await awaitEpilogues(this.#site.system, [...spared], (message) => this.#host.notify(message));
-      // This also cancels the jobs that seem to have ended, since one may have been requeued.
-      failure = (await this.#tryToCancel([...spared])) ?? failure;
-    }
-    if (failure) this.#host.notify(`The jobs may not be cancelled yet. A background process keeps trying. ${failure}`);
-    return isComplete && !failure;
+    this.#isClosing = true;
+    const liveIds = new Set(ids);
+    const lostIds = new Set([...this.#ledger.jobs().keys()].filter((id) => !liveIds.has(id)));
+    await settlesWithin(CLOSE_STEP_MS, Promise.all(this.#submitting));
+    const mayHaveUnknownJobs = this.#mayHaveUnknownJobs;
+    const areCancelled = await cancelAtClose({
+      system: this.#site.system,
+      tagPrefix: this.#host.tagPrefix,
+      ledger: this.#ledger,
+      lostIds,
+      sparedIds: new Set(this.cancelsFirst ? idsInEpilogue : []),
+      mayHaveUnknownJobs,
+      notify: (message) => this.#host.notify(message),
+    });
+    const areJobsGone = areCancelled && !mayHaveUnknownJobs;
+    if (!areJobsGone) this.#guard();
+    return areJobsGone;
   }
 
-  /** Cancels the jobs within a time limit, and gives what went wrong, if anything. */
-  #tryToCancel(ids: readonly string[]): Promise<string | undefined> {
-    return Promise.race([
-      this.cancel(ids).then(() => undefined, messageOf),
-      sleep(CLOSE_STEP_MS, "The batch system is slow to answer.", { ref: false }),
-    ]);
+  /** Says how to cancel the jobs, should this process die now. */
+  #guard(isSubmitting = this.#mayHaveUnknownJobs): void {
+    this.#host.guard({ system: this.#site.system.toJSON(), jobs: this.#ledger.jobs(), isSubmitting });
+  }
+
+  #updateLedger({ jobs, askedAt }: QueueAnswer): void {
+    if (this.#isClosing) return;
+    this.#ledger.onListed(jobs.values(), Date.now());
+    this.#ledger.keepOnly([...this.#host.jobIds(), ...this.#host.writtenOffJobIds()], askedAt);
+    this.#guard();
   }
 
   /** Whether a job that we do not know of may be in the queue, or yet appear there. */
@@ -152,15 +163,18 @@ export class BatchBackend implements Backend {
     return mayHaveJobs ? { ids, tagPrefixes: [this.#host.tagPrefix] } : {};
   }
 
-  async #submit(scriptPath: string, tag: string, arraySize: number | undefined): Promise<SubmitResult> {
+  async #submit(job: JobSubmission): Promise<SubmitResult> {
     const { system, cwd } = this.#site;
     // Tell the guardian first, so that it looks for this job if the driver dies during the submission.
-    this.#host.guard({ system: system.toJSON(), isSubmitting: true });
-    const submission = system.submit({ scriptPath, tag, arraySize, cwd }).then((result) => {
+    this.#guard(true);
+    const submission = system.submit({ ...job, cwd }).then((result) => {
       this.#submitting.delete(submission);
-      if (result.status === "accepted") this.#lateIds?.push(...result.ids);
+      if (result.status === "accepted") {
+        for (const id of result.ids)
+          this.#ledger.add({ id, name: result.name, script: job.scriptPath, knownAt: Date.now() });
+      }
       this.#hadUnclearReply ||= result.status === "uncertain";
-      this.#host.guard({ system: system.toJSON(), isSubmitting: this.#mayHaveUnknownJobs });
+      this.#guard();
       return result;
     });
     this.#submitting.add(submission);
