@@ -20,6 +20,8 @@ export interface SystemDescription {
   chooseVariant?(settings: object): SystemDescription | undefined;
   /** Set if the system writes its own messages about a job to a second file, in the directory of the job's log. */
   systemLogName?(id: string): string;
+  /** Looks for the log of a job that has run, where the syntax could not foretell its path. */
+  findLog?(header: readonly DirectiveSetting[], job: { id: string; node?: string }, cwd: string): string | undefined;
 
   // For workers' jobs.
 

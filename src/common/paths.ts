@@ -3,7 +3,7 @@
 // At many sites a path such as /project is valid on every node, but on the login node it is a link to a place that only
 // that node has. Node resolves such links in `process.cwd()` and in the paths of modules, so a job gets neither as it is.
 import { execFileSync } from "node:child_process";
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join, normalize, relative, resolve, sep } from "node:path";
 import * as v from "valibot";
@@ -18,6 +18,13 @@ export const userPath: v.GenericSchema<string> = v.pipe(
   v.excludes("\0", "A path cannot hold a NUL."),
   v.transform(expandHome),
 );
+
+/** Whether `text` is a program with arguments, such as `srun node`, and not one path that has spaces in it. */
+export function isCommandLine(text: string): boolean {
+  const [first = "", ...others] = text.trim().split(/\s+/);
+  if (others.length === 0 || existsSync(text)) return false;
+  return !first.includes("/") || (existsSync(first) && statSync(first).isFile());
+}
 
 /** Expands a leading `~` or `~name`, as a shell does. */
 export function expandHome(path: string): string {

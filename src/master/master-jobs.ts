@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { howToCancel } from "../batch/cancellation.js";
@@ -9,7 +8,7 @@ import { cannotStart, mayNotStart } from "../batch/outcome.js";
 import { saveScript } from "../batch/script.js";
 import type { JobStatus } from "../batch/system.js";
 import { newTagPrefix } from "../batch/tags.js";
-import { BatchpoolError, invalidOption, messageOf } from "../common/errors.js";
+import { BatchpoolError, messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { parseOptions } from "../common/options.js";
 import { absolutePath } from "../common/paths.js";
@@ -18,6 +17,7 @@ import { prepareDirectory } from "../protocol/connection-file.js";
 import { isMasterJob } from "./identity.js";
 import { DEFAULT_MASTER_WALLTIME_SECONDS, type SubmitterSettings } from "./inheritance.js";
 import { MASTER_OPTIONS, type MasterOptions } from "./options.js";
+import { checkProgram } from "./program-check.js";
 import { renderMaster, type MasterScript } from "./script.js";
 
 const SECOND_LOOK_MS = 2000;
@@ -55,9 +55,8 @@ export class MasterJobs {
       throw new BatchpoolError("SUBMIT_FAILED", message);
     }
     const master = this.describe(options);
-    if (options.script !== undefined && !existsSync(master.programPath)) {
-      throw invalidOption("script", options.script, `There is no file ${master.programPath}.`);
-    }
+    // The script that is running has shown that it can, unless it is to get other flags.
+    if (options.script !== undefined || options.nodeOptions) await checkProgram(master.program, this.#site.cwd);
     this.#submitted++;
     const scriptPath = join(this.#directory, this.#submitted > 1 ? `master-${this.#submitted}.sh` : "master.sh");
     try {

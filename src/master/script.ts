@@ -14,15 +14,16 @@ import { joinShell, quoteShell } from "../common/shell.js";
 import { loaderFlags } from "../functions/loader.js";
 import { DEFAULT_MASTER_WALLTIME_SECONDS, withInherited, type SubmitterSettings } from "./inheritance.js";
 import type { MasterSettings } from "./options.js";
+import type { MasterProgram } from "./program-check.js";
 
 const DEFAULT_CORES = 2;
 /** Flags that tie node to a terminal, a debugger or a parent. `loaderFlags` decides about modules to preload. */
 const OF_THIS_PROCESS = /^(-[eipr]+$|--(eval|print|input[-_]type|interactive|inspect|debug|watch|test|require|import))/;
+const MAY_SET_UP_NODE = /NODE_|\b(npm|npx|yarn|pnpm|cd)\b/;
 
 export interface MasterScript {
   script: JobScript;
-  /** The user's program. */
-  programPath: string;
+  program: MasterProgram;
   logDirectory: string;
   jobTag?: JobTag;
 }
@@ -54,6 +55,7 @@ export function renderMaster(
   const readGuardian = `batchpool_guardian=$(cat ${quoteShell(asUserSpells(programPath("guardian.js")))}) || true`;
   const runGuardian = joinShell([nodePath, "--input-type=module", "-", "--master", JSON.stringify(system)]);
   const cancelWorkers = `printf %s "$batchpool_guardian" | ${runGuardian}`;
+  const nodeFlags = [...loaderFlags(), ...otherNodeFlags(), ...nodeOptions];
   const script = renderJob(system, request, {
     ...settings,
     jobScriptPrologue: [...requeuing.prologue, readGuardian, ...(settings.jobScriptPrologue ?? [])],
@@ -66,9 +68,12 @@ export function renderMaster(
       BATCHPOOL_MASTER_DIRECTORY: directory,
     },
     launcher: false,
-    command: [nodePath, ...loaderFlags(), ...otherNodeFlags(), ...nodeOptions, program.path, ...program.args],
+    command: [nodePath, ...nodeFlags, program.path, ...program.args],
   });
-  return { script, programPath: program.path, logDirectory, jobTag: settings.jobTag };
+  // A prologue can set NODE_OPTIONS, or make the files that the flags name.
+  const isSetUpAlike = !settings.jobScriptPrologue?.some((line) => MAY_SET_UP_NODE.test(line));
+  const runsThisNode = settings.nodePath === undefined && isSetUpAlike;
+  return { script, program: { path: program.path, nodeFlags, runsThisNode }, logDirectory, jobTag: settings.jobTag };
 }
 
 function findProgram({ script, args }: MasterSettings, cwd: string): { path: string; args: readonly string[] } {

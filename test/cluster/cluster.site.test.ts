@@ -34,14 +34,16 @@ test("two jobs run as an ordinary user over NFS, and each worker takes what its 
   expect(workers).toMatchObject([given, given]);
 });
 
-test("a failing prologue's exit code reaches the error, and jobStats finds it without accounting", async () => {
+test("a failing `module load` is named with its exit code, from a log named after the node, and jobStats finds it without accounting", async () => {
   const { code, message, stats } = await runAtSite(
     "failing-prologue",
     `import { execSync } from "node:child_process";
     import { SLURMCluster } from "batchpool";
     import { jobStats } from "batchpool/slurm";
 
-    const cluster = new SLURMCluster({ jobName: "failing", memory: "300MB", jobScriptPrologue: ["exit 3"] });
+    const cluster = new SLURMCluster({ jobName: "failing", memory: "300MB", 
+      jobScriptPrologue: ["source /usr/share/lmod/lmod/init/bash", "module load nope/1.0"],
+      jobExtraDirectives: ["--output=%N-%j.out"] });
     await cluster.scale({ jobs: 1 });
     const { code, message } = await cluster.waitForWorkers(1).catch((error) => error);
     await cluster.close();
@@ -49,6 +51,6 @@ test("a failing prologue's exit code reaches the error, and jobStats finds it wi
     console.log(JSON.stringify({ code, message, stats: await jobStats(id) }));`,
   );
   expect(code).toBe("JOB_FAILED");
-  expect(message).toMatch(/code 3\b/);
-  expect(stats).toMatchObject({ state: "FAILED", exitCode: 3, cpus: 2, memoryBytes: 300 * MiB, unknown: {} });
+  expect(message).toMatch(/code 1\b[^]*node\d-\d+\.out[^]*Lmod[^]*failed with status 1 at: module load nope\/1\.0/);
+  expect(stats).toMatchObject({ state: "FAILED", exitCode: 1, cpus: 2, memoryBytes: 300 * MiB, unknown: {} });
 });

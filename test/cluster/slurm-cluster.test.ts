@@ -157,3 +157,10 @@ describe("a master job", () => {
     await expect(cluster.submitMaster({ script: "/no/such.js" })).rejects.toThrow(/no file \/no\/such\.js/);
   });
 });
+
+test("a command line as `nodePath` points to `launcher`, and a path with a space is still a path", () => {
+  for (const nodePath of ["srun node", "/bin/sh node", "node --expose-gc"]) {
+    expect(() => new SLURMCluster({ nodePath })).toThrow(/`nodePath`.*`launcher`.*`nodeOptions`/);
+  }
+  expect(new SLURMCluster({ nodePath: "/opt/my tools/node" }).jobScript()).toContain("'/opt/my tools/node'");
+});

@@ -17,7 +17,7 @@ import {
   wholeNumber,
   words,
 } from "../../common/options.js";
-import { expandHomeInProgram, userPath } from "../../common/paths.js";
+import { isCommandLine, expandHomeInProgram, userPath } from "../../common/paths.js";
 import * as dask from "./dask.js";
 import type { OptionRow, OptionTable } from "./row.js";
 
@@ -31,6 +31,13 @@ const EVERY_SCRIPT = ["batch", "pool", "master", "stage"] as const;
 const programAndArguments = v.pipe(words, v.nonEmpty("Name a program."), v.transform(expandHomeInProgram));
 /** An empty string asks for none, even where the cluster, the stage or a file names one. */
 const textOrNone = v.string("Use a string.");
+const onlyTheProgram = v.pipe(
+  userPath,
+  v.check(
+    (path) => !isCommandLine(path),
+    "Give only the path of node. Put what starts it, such as srun or a container, in `launcher`, and its flags in `nodeOptions`.",
+  ),
+);
 
 export const COMMON_OPTIONS = {
   // A job's size.
@@ -172,7 +179,7 @@ export const COMMON_OPTIONS = {
     dask: { "job-script-epilogue": dask.asLines },
   },
   nodePath: {
-    schema: v.optional(userPath),
+    schema: v.optional(onlyTheProgram),
     appliesTo: [...EVERY_WORKER, "master"],
     masterInherits: true,
     flag: { kind: "text", value: "path", help: "the node to run (default: this one)" },

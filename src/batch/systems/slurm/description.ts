@@ -7,6 +7,7 @@ import type { BuiltInSystem } from "../../description.js";
 import { valueOf } from "../../header.js";
 import type { DirectiveSetting, JobOutcome, JobRequest } from "../../system.js";
 import { SLURM_PROGRAMS, SlurmAdapter } from "./adapter.js";
+import { findLog } from "./log-names.js";
 
 /** Options that size a job, or that name it, its logs or its signals. */
 const ONLY_FOR_WORKERS =
@@ -73,6 +74,7 @@ export const SLURM = {
   overlayRequest,
   preflight: async (jobs) => (await import("../../../slurm-toolkit/preflight.js")).preflight(jobs),
   outcomeInLog,
+  findLog,
 
   checkLimits: async (script, submitArgs) => (await loadLimits()).checkPartitionLimits(script, submitArgs),
 } satisfies BuiltInSystem;

@@ -1,8 +1,7 @@
 // Where a job's log is, given the pattern in its `--error` or `--output`.
-import { statSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { absolutePath } from "../../../common/paths.js";
-import { listDirectory } from "../../../host/files.js";
 import { valueOf } from "../../header.js";
 import type { DirectiveSetting } from "../../system.js";
 
@@ -61,10 +60,16 @@ function filesMatching(path: string): string[] {
   if (!path.includes(UNKNOWN)) return [path];
   const knownParts = basename(path).split(UNKNOWN);
   const name = new RegExp(`^${knownParts.map((part) => part.replaceAll(/\W/g, "\\$&")).join(".+")}$`);
-  const directories = filesMatching(dirname(path)).filter((each) =>
-    statSync(each, { throwIfNoEntry: false })?.isDirectory(),
+  return filesMatching(dirname(path)).flatMap((directory) =>
+    entriesOf(directory).flatMap((entry) => (name.test(entry) ? join(directory, entry) : [])),
   );
-  return directories.flatMap((directory) =>
-    listDirectory(directory).flatMap((entry) => (name.test(entry) ? join(directory, entry) : [])),
-  );
+}
+
+function entriesOf(directory: string): string[] {
+  try {
+    return readdirSync(directory);
+  } catch {
+    // It may be a plain file, or closed to us. The caller says that no log was found.
+    return [];
+  }
 }

@@ -15,7 +15,7 @@ import type { PoolSettings } from "../../options.js";
 import type { Backend, BackendHost, PoolBackend } from "../backend.js";
 import { cancelAtClose, CLOSE_STEP_MS } from "./closing.js";
 import { JobLedger } from "./job-ledger.js";
-import { describeWorkerJob, jobLogTail, scriptName } from "./worker-job.js";
+import { describeWorkerJob, jobLogTail, scriptName, systemLogPath } from "./worker-job.js";
 
 const DEFAULT_MAXIMUM_JOBS = 100;
 
@@ -74,6 +74,8 @@ export class BatchBackend implements Backend {
       const path = job.script.logPath(id);
       return path && absolutePath(path, this.#site.cwd);
     };
+    const foundLogPath = (id: string, node?: string): string | undefined =>
+      logPath(id) ?? this.#site.description.findLog?.(job.script.header, { id, node }, this.#site.cwd);
     const savedScripts = new Set<string>();
     return {
       config: job.config,
@@ -94,10 +96,10 @@ export class BatchBackend implements Backend {
         const arraySize = job.config.jobArray ? count : undefined;
         return await this.#submit({ scriptPath, tag, jobTag: settings.jobTag, arraySize });
       },
-      inspect: (job, asksRecords) => this.#inspect(job, logPath(job.id), asksRecords),
+      inspect: (job, asksRecords) => this.#inspect(job, foundLogPath(job.id), asksRecords),
       explain: async (job) => {
         const outcome = await this.#outcome(job);
-        const path = logPath(job.id);
+        const path = foundLogPath(job.id, outcome.node);
         return { outcome, logPath: path, logTail: path && (await jobLogTail(this.#site.description, path, job.id)) };
       },
     };
@@ -184,6 +186,9 @@ export class BatchBackend implements Backend {
   async #inspect(job: EndedJob, logPath: string | undefined, asksRecords: boolean): Promise<EndSign> {
     const log = logPath === undefined ? undefined : await logTail(logPath);
     if (log !== undefined && hasPrologueFailed(log)) return "certain";
+    // The system copies its own log to its place when the job has ended, unless the site has it written there directly.
+    const systemLog = logPath && systemLogPath(this.#site.description, logPath, job.id);
+    if (systemLog && (await logTail(systemLog)) !== undefined) return "likely";
     const isRecorded = asksRecords && (await this.#outcome(job)).result !== "unknown";
     if (!isRecorded) return "none";
     return log === undefined ? "possible" : "likely";

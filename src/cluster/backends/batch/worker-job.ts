@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import type { BatchSite, GrantedResources, SystemDescription } from "../../../batch/description.js";
 import { toJobRequest } from "../../../batch/options/convert.js";
 import { expandVariables, renderJob, type JobScript } from "../../../batch/script.js";
@@ -84,9 +84,14 @@ export async function jobLogTail(
   id: string,
 ): Promise<string | undefined> {
   const tail = await logTail(path);
+  const systemLog = systemLogPath(description, path, id);
+  const systemTail = systemLog && (await logTail(systemLog));
+  return systemTail ? `${tail ?? ""}\nBeside it, ${basename(systemLog)} ends:\n${systemTail}` : tail;
+}
+
+export function systemLogPath(description: SystemDescription, logPath: string, id: string): string | undefined {
   const name = description.systemLogName?.(id);
-  const systemTail = name && (await logTail(join(dirname(path), name)));
-  return systemTail ? `${tail ?? ""}\nBeside it, ${name} ends:\n${systemTail}` : tail;
+  return name && join(dirname(logPath), name);
 }
 
 /** Where the system does not tell a job how much memory it has, it has what it asked for. */
