@@ -2,6 +2,7 @@
 // cannot be deleted without a race. So each daemon creates a lease file with the next number, and the highest counts.
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import * as v from "valibot";
 import { listDirectory } from "../host/files.js";
 import {
   createProcessRecord,
@@ -47,7 +48,7 @@ export class LeaseFile {
   }
 
   read(): Lease | undefined {
-    return readProcessRecord<Lease>(this.path);
+    return readProcessRecord<Lease>(this.path, { directory: v.string() });
   }
 
   write(lease: Lease): void {
