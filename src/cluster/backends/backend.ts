@@ -18,7 +18,7 @@ export interface Backend {
   pollSoon(): void;
   /**
    * Ends these jobs and any that are being submitted. Gives false if some may remain, for the guardian to cancel.
-   * `idsInEpilogue` are those of them whose workers have left as planned.
+   * `idsInEpilogue` are the jobs whose workers have left as planned, also those that were written off.
    */
   close(ids: readonly string[], idsInEpilogue: readonly string[]): Promise<boolean>;
 }

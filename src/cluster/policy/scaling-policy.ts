@@ -113,7 +113,7 @@ export class ScalingPolicy {
   jobIdsInEpilogue(workers: readonly WorkerView[]): string[] {
     const idsWithWorkers = new Set(workers.map(({ jobId }) => jobId));
     const jobs = this.#allJobs().filter((job) => job.isEndingAsPlanned && !idsWithWorkers.has(job.id));
-    return jobs.map(({ id }) => id);
+    return [...jobs.map(({ id }) => id), ...this.pools.flatMap((pool) => pool.jobs.writtenOff.sparedIds())];
   }
 
   /** The failure of a stopped pool, if the pools cannot bring so many workers without it. */

@@ -8,6 +8,8 @@ interface WrittenOffJob {
   /** When to cancel it. `Infinity` while a cancel command is under way, and absent once none is needed. */
   cancelAt?: number;
   failedCancels: number;
+  /** Whether it may still be in its epilogue, which it is given time for. */
+  isSpared: boolean;
   /** From then on, no answer should still list it from a cache. */
   forgetAt: number;
 }
@@ -33,11 +35,22 @@ export class WrittenOffJobs {
     return [...this.#jobs].filter(([, { cancelAt }]) => cancelAt !== undefined).map(([id]) => id);
   }
 
+  /** Those that are not cancelled yet, in case they are in their epilogues. */
+  sparedIds(): string[] {
+    return [...this.#jobs].filter(([, { isSpared }]) => isSpared).map(([id]) => id);
+  }
+
   add({ id, belief, retirement, isEndingAsPlanned }: PoolJob, now: number): void {
     belief.onGraceOver();
     const pauseMs = isEndingAsPlanned ? EPILOGUE_MS : 0;
     const cancelAt = retirement === "cancelled" ? undefined : now + pauseMs;
-    this.#jobs.set(id, { belief, cancelAt, failedCancels: 0, forgetAt: now + LISTING_GRACE_MS });
+    this.#jobs.set(id, {
+      belief,
+      cancelAt,
+      failedCancels: 0,
+      isSpared: isEndingAsPlanned,
+      forgetAt: now + LISTING_GRACE_MS,
+    });
     this.#instruct({ type: "drain", id });
   }
 
@@ -69,6 +82,7 @@ export class WrittenOffJobs {
         if (now >= job.forgetAt) this.forget(id);
       } else if (now >= job.cancelAt) {
         job.cancelAt = Infinity;
+        job.isSpared = false;
         this.#instruct({ type: "cancel", ids: [id] });
       }
     }

@@ -57,6 +57,13 @@ describe("a job that the queue stops listing", () => {
     expect(believed(Object.assign(scene, { show: () => [stale] }).pass())).toEqual(["2"]);
   });
 
+  test("may still be in its epilogue, if its worker has left as planned", () => {
+    const scene = dropped(new Scene({ hasEpilogue: true }).scale(1).start("1").pass()).leave("1", "walltime");
+    expect(believed(scene.pass(MINUTE))).not.toContain("1");
+    expect(scene.policy.jobIdsInEpilogue([])).toEqual(["1"]);
+    expect(scene.pass(10 * MINUTE).policy.jobIdsInEpilogue([])).toEqual([]);
+  });
+
   test("is not cancelled once its id is another job's", () => {
     const scene = new Scene().scale(1).pass();
     scene.show = (jobs) => jobs.map((job) => (job.id === "1" ? { ...job, tag: "bpother-1" } : job));

@@ -28,6 +28,8 @@ export class BatchBackend implements Backend {
   readonly #poller: Poller;
   readonly #submitting = new Set<Promise<SubmitResult>>();
   readonly #ledger: JobLedger;
+  /** For each pool, where a job of that pool has its log. */
+  readonly #logFinders: ((id: string) => string | undefined)[] = [];
   #isClosing = false;
   #hadUnclearReply = false;
   #isAdopting = false;
@@ -76,6 +78,7 @@ export class BatchBackend implements Backend {
     };
     const foundLogPath = (id: string, node?: string): string | undefined =>
       logPath(id) ?? this.#site.description.findLog?.(job.script.header, { id, node }, this.#site.cwd);
+    this.#logFinders.push(foundLogPath);
     const savedScripts = new Set<string>();
     return {
       config: job.config,
@@ -134,6 +137,7 @@ export class BatchBackend implements Backend {
       ledger: this.#ledger,
       lostIds,
       sparedIds: new Set(this.cancelsFirst ? idsInEpilogue : []),
+      hasSignOfEnd: (id) => this.#hasSignOfEnd(id),
       mayHaveUnknownJobs,
       notify: (message) => this.#host.notify(message),
     });
@@ -192,6 +196,14 @@ export class BatchBackend implements Backend {
     const isRecorded = asksRecords && (await this.#outcome(job)).result !== "unknown";
     if (!isRecorded) return "none";
     return log === undefined ? "possible" : "likely";
+  }
+
+  async #hasSignOfEnd(id: string): Promise<boolean> {
+    // A record of an earlier end than this is of an older job with the id.
+    const job = { id, submittedAt: this.#ledger.knownAt(id) };
+    const logPaths = new Set(this.#logFinders.map((findLog) => findLog(id)));
+    const signs = await Promise.all([...logPaths].map((path) => this.#inspect(job, path, true)));
+    return signs.some((sign) => sign !== "none");
   }
 
   /** Jobs that end together are explained by one command. */

@@ -19,20 +19,24 @@ export interface Closing {
   lostIds: ReadonlySet<string>;
   /** Those that get time to finish their epilogues. */
   sparedIds: ReadonlySet<string>;
+  /** Whether something other than the queue shows that a job has ended. Never rejects. */
+  hasSignOfEnd: (id: string) => Promise<boolean>;
   mayHaveUnknownJobs: boolean;
   notify: (message: string) => void;
 }
 
 /** Gives whether every known job was cancelled. If not, the user has been told. */
 export async function cancelAtClose(closing: Closing): Promise<boolean> {
-  const { system, ledger, lostIds, sparedIds, mayHaveUnknownJobs, notify } = closing;
+  const { system, ledger, lostIds, sparedIds, hasSignOfEnd, mayHaveUnknownJobs, notify } = closing;
   const ids = [...ledger.jobs().keys()].filter((id) => !lostIds.has(id) && ledger.isSurelyOurs(id, Date.now()));
   const unspared = ids.filter((id) => !sparedIds.has(id));
   const spared = ids.filter((id) => sparedIds.has(id));
 
   let failure = await cancelById(closing, unspared);
-  if (spared.length > 0) {
-    await awaitEpilogues(system, spared, notify);
+  if (sparedIds.size > 0) {
+    // A job that was lost sight of had been omitted before, so it has stayed absent.
+    const isEndConfirmed = async (id: string): Promise<boolean> => lostIds.has(id) || (await hasSignOfEnd(id));
+    await awaitEpilogues(system, [...sparedIds], isEndConfirmed, notify);
     // This also cancels the jobs that seem to have ended, since one may have been requeued.
     failure = (await cancelById(closing, spared)) ?? failure;
   }

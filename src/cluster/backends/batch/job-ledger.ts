@@ -21,6 +21,10 @@ export class JobLedger {
     return new Map(this.#jobs);
   }
 
+  knownAt(id: string): number | undefined {
+    return this.#jobs.get(id)?.knownAt;
+  }
+
   add(job: OwnJob): void {
     this.#jobs.set(job.id, job);
   }
