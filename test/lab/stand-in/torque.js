@@ -20,6 +20,7 @@ const idOf = ({ number, index }) => `${number}${index === undefined ? "" : `[${i
 const RESOURCE = /^(nodes=\d+:ppn=\d+(:gpus=\d+)?|mem=\d+[mg]b|walltime=\d+:\d\d:\d\d)$/;
 
 function queueJob() {
+  const submitArguments = args.join(" ");
   const script = readFileSync(args.pop(), "utf8");
   const withValue = ["-N", "-q", "-A", "-l", "-o", "-e", "-j", "-r", "-t"];
   const options = readOptions("#PBS", script, args, { withValue, alone: ["-V", "-h", "-E"] });
@@ -46,6 +47,7 @@ function queueJob() {
     ...request,
     cores: Number(amount("ppn")),
     loginPath: LOGIN_PATH,
+    submitArguments,
     script,
     indexes,
     environment,
@@ -65,6 +67,7 @@ function attributes(job) {
     job_state: stateOf(job),
     queue: job.queue,
     "Resource_List.walltime": job.walltime,
+    submit_args: job.submitArguments,
     start_time: formatTime(job.startedAt),
     exit_status: { cancelled: job.pid && 271, timeout: -11, exited: job.status }[job.end],
   };
