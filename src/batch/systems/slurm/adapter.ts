@@ -22,6 +22,7 @@ import type {
 import { nameWithTag } from "../../tags.js";
 import { joinShell } from "../../../common/shell.js";
 import { slurmEnvironment } from "../../../slurm-toolkit/commands.js";
+import { keepNameInPaths } from "./log-names.js";
 import { readSacct, readSqueue, SACCT_FORMAT, SBATCH_REPLIES, SQUEUE_FORMAT, TAG_MARK } from "./replies.js";
 import { excludedBy, readOptions } from "../../../slurm-toolkit/sbatch-options.js";
 import { SLURM_SYNTAX } from "./syntax.js";
@@ -68,7 +69,7 @@ export class SlurmAdapter extends CommandLineSystem {
       tagArguments.push(`--comment=${comment}`);
     } else if (jobTag === "name") {
       jobName = nameWithTag(jobName, tag);
-      tagArguments.push(`--job-name=${jobName}`);
+      tagArguments.push(`--job-name=${jobName}`, ...keepNameInPaths(header));
     }
     const array = arraySize ? [`--array=1-${arraySize}`] : [];
     return {

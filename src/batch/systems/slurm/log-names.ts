@@ -10,6 +10,10 @@ const UNKNOWN = "\0";
 /** What Slurm writes for `%a` in a job that is no element of an array. */
 const NO_INDEX = "4294967294";
 const WIDEST_NUMBER = 10;
+/** Captures the width and the letter. */
+const SYMBOL = /%(\d*)(.)/g;
+/** Anywhere in a path, this turns all of its symbols off. */
+const PATTERNS_OFF = "\\";
 
 /** Gives nothing if part of the path cannot be known beforehand. */
 export function foretellLog(header: readonly DirectiveSetting[], id: string): string | undefined {
@@ -27,6 +31,23 @@ export function findLog(
   const shortName = /^[\w-]+(?=\.|$)/.exec(node ?? "")?.[0];
   const matches = filesMatching(absolutePath(fillPattern(header, id, shortName), cwd));
   return matches.length === 1 ? matches[0] : undefined;
+}
+
+/**
+ * Arguments for sbatch that keep `%x` standing for the name in the header, when the job is queued under another.
+ * Its files would otherwise have names that nobody expects, or be in a directory that does not exist.
+ */
+export function keepNameInPaths(header: readonly DirectiveSetting[]): string[] {
+  const name = valueOf(header, "job-name");
+  if (name === undefined || name.includes(PATTERNS_OFF)) return [];
+  const fillName = (whole: string, _width: string, symbol: string): string =>
+    symbol === "x" ? name.replaceAll("%", "%%") : whole;
+  return ["input", "output", "error"].flatMap((option) => {
+    const pattern = valueOf(header, option);
+    if (pattern === undefined || pattern.includes(PATTERNS_OFF)) return [];
+    const filled = pattern.replaceAll(SYMBOL, fillName);
+    return filled === pattern ? [] : [`--${option}=${filled}`];
+  });
 }
 
 function fillPattern(header: readonly DirectiveSetting[], id: string, node: string | undefined): string {
@@ -48,10 +69,9 @@ function fillPattern(header: readonly DirectiveSetting[], id: string, node: stri
     if (number === undefined) return words[symbol] ?? UNKNOWN;
     return number === UNKNOWN ? number : number.padStart(Math.min(Number(width), WIDEST_NUMBER), "0");
   };
-  // A backslash anywhere turns all patterns off.
-  const path = pattern.includes("\\")
+  const path = pattern.includes(PATTERNS_OFF)
     ? pattern.replaceAll(/\\(.?)/g, "$1")
-    : pattern.replaceAll(/%(\d*)(.)/g, fillSymbol);
+    : pattern.replaceAll(SYMBOL, fillSymbol);
   const directory = valueOf(header, "chdir");
   return directory && !path.startsWith("/") ? `${directory}/${path}` : path;
 }

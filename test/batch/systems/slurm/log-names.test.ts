@@ -1,6 +1,7 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { createBatchSystem } from "../../../../src/batch/registry.js";
 import { findLog, foretellLog } from "../../../../src/batch/systems/slurm/log-names.js";
 import { scratchDirectory } from "../../../support/scratch.js";
 
@@ -36,4 +37,16 @@ test.each([
     writeFileSync(join(cwd, name), "");
   }
   expect(findLog(header(pattern), job, cwd)).toBe(expected && join(cwd, expected));
+});
+
+test.each([
+  ["-J fit -o %x/%x-%j.out -e %%x.err", ["--job-name=fit+t1", "--output=fit/fit-%j.out"]],
+  ["-J 5%j -e %x.err", ["--job-name=5%j+t1", "--error=5%%j.err"]],
+])("a tag in the job's name stays out of the logs' names: %s", async (directives, expected) => {
+  const cwd = scratchDirectory();
+  const scriptPath = join(cwd, "job.sh");
+  writeFileSync(scriptPath, `#!/bin/sh\n#SBATCH ${directives}\n`);
+  const system = createBatchSystem("slurm", { submitCommand: ["sh", "-c", 'echo "$@" > words; echo 7', "sbatch"] });
+  await system.submit({ scriptPath, tag: "t1", jobTag: "name", cwd });
+  expect(readFileSync(join(cwd, "words"), "utf8")).toBe(`--parsable ${expected.join(" ")} ${scriptPath}\n`);
 });
