@@ -52,9 +52,10 @@ export function renderMaster(
   };
   // When the job is cancelled, the batch system ends its clusters' guardians too, so the script does their work.
   // It reads the program as it starts, because the package may be away when it ends.
-  const readGuardian = `batchpool_guardian=$(cat ${quoteShell(asUserSpells(programPath("guardian.js")))}) || true`;
+  const guardianPath = quoteShell(asUserSpells(programPath("guardian.js")));
+  const readGuardian = `${untraced(`batchpool_guardian=$(cat ${guardianPath})`)} || true`;
   const runGuardian = joinShell([nodePath, "--input-type=module", "-", "--master", JSON.stringify(system)]);
-  const cancelWorkers = `printf %s "$batchpool_guardian" | ${runGuardian}`;
+  const cancelWorkers = `${untraced('printf %s "$batchpool_guardian"')} | ${runGuardian}`;
   const nodeFlags = [...loaderFlags(), ...otherNodeFlags(), ...nodeOptions];
   const script = renderJob(system, request, {
     ...settings,
@@ -74,6 +75,11 @@ export function renderMaster(
   const isSetUpAlike = !settings.jobScriptPrologue?.some((line) => MAY_SET_UP_NODE.test(line));
   const runsThisNode = settings.nodePath === undefined && isSetUpAlike;
   return { script, program: { path: program.path, nodeFlags, runsThisNode }, logDirectory, jobTag: settings.jobTag };
+}
+
+/** Under a user's `set -x`, the shell would copy the whole text of the guardian into the log. */
+function untraced(command: string): string {
+  return `{ ${command}; } 2>/dev/null`;
 }
 
 function findProgram({ script, args }: MasterSettings, cwd: string): { path: string; args: readonly string[] } {
