@@ -6,7 +6,8 @@ import { runBatchCommand } from "../host/batch-command.js";
 
 const TYPESCRIPT_FILE = /\.[cm]?tsx?$/;
 const CODE_FILE = /\.[cm]?[jt]sx?$/;
-const OTHER_INTERPRETER = /^#!.*\b((?:ba|da|z|k|t?c)?sh|python[\d.]*|Rscript|perl|ruby|julia)\b/;
+/** It must end a word, since Node itself may be in a directory such as /home/julia. */
+const OTHER_INTERPRETER = /^#!(?:.*[\s/])?((?:ba|da|z|k|t?c)?sh|python[\d.]*|Rscript|perl[\d.]*|ruby|julia)(?:\s|$)/;
 /** With these Node may run what is not JavaScript. */
 const CHANGES_LOADING = /(^|\s)(-r|--require|--import|--(experimental-)?(loader|strip-types|transform-types))\b/;
 const CHECK_TIMEOUT_MS = 20_000;

@@ -38,6 +38,7 @@ test.each([
   ["a program, which is not run", "a.mjs", "#!/usr/bin/env node\nawait 1; process.exit(3);", {}],
   ["TypeScript with its loader", "a.ts", TYPED, { nodeFlags: ["--import=tsx"] }],
   ["TypeScript for a Node that cannot be asked", "a.ts", TYPED, { runsThisNode: false }],
+  ["a program for the Node of a user called Julia", "fit", "#!/home/julia/python3.11/bin/node\n", {}],
   ["a directory", "project", null, {}],
 ])("%s is accepted", async (_, name, text, options) => {
   await expect(check(name, text, options)).resolves.toBeUndefined();
