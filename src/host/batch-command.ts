@@ -57,11 +57,19 @@ export async function runBatchCommand(
   }
 
   let whyStopped: string | undefined;
+  let stopWaiting: () => void;
+  const ended = new Promise<void>((resolve) => {
+    stopWaiting = resolve;
+    child.once("close", () => resolve());
+  });
   const stop = (why: string): void => {
     whyStopped ??= why;
     killGroup(child.pid);
     child.stdout.destroy();
     child.stderr.destroy();
+    // It may outlast the signal: under another user's id, or stuck on a file server.
+    child.unref();
+    stopWaiting();
   };
   let timedOut = false;
   const stopTimer = after(timeoutMs, () => {
@@ -73,9 +81,10 @@ export async function runBatchCommand(
   const stderr = collect(child.stderr, onFlood);
   // A command need not read its input.
   child.stdin.on("error", () => {}).end(input);
-  const [exitCode, signal] = (await once(child, "close")) as [number | null, NodeJS.Signals | null];
+  await ended;
   stopTimer();
 
+  const { exitCode, signalCode: signal } = child;
   const result = { exitCode: exitCode ?? undefined, stdout: stdout(), stderr: stderr(), started: true, timedOut };
   if (whyStopped) return failed(whyStopped, result);
   if (signal) return failed(`was killed by ${signal}`, result);
