@@ -8,10 +8,13 @@
 import { BatchpoolError, messageOf } from "../common/errors.js";
 import { groupBy } from "../common/group.js";
 import { settlesWithin } from "../common/timer.js";
-import { canIdBeReused, isNew, whoseJob, type OwnJob, type Owner } from "./own-job.js";
+import { canIdBeReused, isIdBeyondDoubt, isNew, whoseJob, type OwnJob, type Owner } from "./own-job.js";
 import type { BatchSystem, JobStatus } from "./system.js";
 
-/** How long to wait for the status command, before the jobs are cancelled without its answer. */
+/**
+ * How long to wait for the status command, before jobs are cancelled without its answer. A job whose id may be another's
+ * waits for it all the same: a name proves little, since every run of a script gives its jobs the same one.
+ */
 const PATIENCE_MS = 3000;
 
 export interface CancellationOrder extends Omit<Owner, "now"> {
@@ -76,21 +79,22 @@ class Cancellation {
     const { jobs, sparesOthers } = this.#order;
     const answer = this.#query();
     const isPrompt = await settlesWithin(PATIENCE_MS, answer);
-    if (!isPrompt || !(await answer)) {
-      await this.#cancelUnlisted(jobs);
-      if (sparesOthers && this.#cancelled.size === jobs.length) return this.#report();
-    }
+    const early = new Set(isPrompt ? [] : jobs.filter((job) => isIdBeyondDoubt(job, this.#owner)));
+    await this.#cancelUnlisted([...early]);
+    if (!isPrompt && sparesOthers && this.#cancelled.size === jobs.length) return this.#report();
 
     const listing = await answer;
+    const rest = jobs.filter((job) => !early.has(job));
     if (listing) {
       await this.#cancel(this.#chooseListed(listing));
       const listedIds = new Set(listing.map(({ id }) => id));
-      if (isPrompt) await this.#cancelUnlisted(jobs.filter(({ id }) => !listedIds.has(id)));
+      await this.#cancelUnlisted(rest.filter(({ id }) => !listedIds.has(id)));
       // Nearly always, a job that the queue omits had ended by itself.
       for (const id of this.#cancelled) {
         if (!listedIds.has(id)) this.#cancelled.delete(id);
       }
     } else {
+      await this.#cancelUnlisted(rest);
       const tooOld = jobs.filter(({ id }) => !this.#cancelled.has(id) && !this.#failures.has(id));
       for (const { id } of tooOld) this.#failures.set(id, idsTooOld(this.#queryFailure));
     }

@@ -55,6 +55,11 @@ export function canIdBeReused({ knownAt }: OwnJob, now: number): boolean {
   return now - knownAt > ID_LIFETIME_MS;
 }
 
+/** Whether the job's id cannot have been given to another job. */
+export function isIdBeyondDoubt(job: OwnJob, { now, trustsNewIds }: Owner): boolean {
+  return trustsNewIds && !canIdBeReused(job, now);
+}
+
 /** Whether the job was submitted a moment ago, so that its id is better evidence than the name that we gave it. */
 export function isNew({ wasListed, knownAt }: OwnJob, { now, trustsNewIds }: Owner): boolean {
   return trustsNewIds && !wasListed && now - knownAt < NEW_FOR_MS;

@@ -83,12 +83,25 @@ test("a status command that hangs delays the known jobs by seconds, and its late
     query: () => new Promise((resolve) => setTimeout(resolve, 50_000, rows)),
     cancel: async (ids) => calls.push(ids),
   };
-  const cancelling = cancelOwnJobs(system, { tagPrefix, jobs: [ownJob()] });
+  const cancelling = cancelOwnJobs(system, { tagPrefix, jobs: [ownJob()], trustsNewIds: true });
   await vi.advanceTimersByTimeAsync(3000);
   expect(calls).toEqual([["7"]]);
   await vi.advanceTimersByTimeAsync(47_000);
   expect(await cancelling).toMatchObject({ cancelled: ["7", "8"], remaining: [] });
   expect(calls).toEqual([["7"], ["8"]]);
+});
+
+test.each([
+  ["is days old", { ageMs: 48 * HOUR_MS }, true],
+  ["dates from before a host's failure", {}, false],
+])("an id that %s waits for a slow status command, which may show another run's job", async (_, age, trustsNewIds) => {
+  vi.useFakeTimers();
+  const rows = [listed({ tag: "bpba9876543210-1", name: "fit" })];
+  const query = () => new Promise((resolve) => setTimeout(resolve, 50_000, rows));
+  const jobs = [ownJob(age), ownJob({ ...age, id: "8" })];
+  const cancelling = cancel(jobs, query, { cancelsByName: true, trustsNewIds });
+  await vi.advanceTimersByTimeAsync(50_000);
+  expect(await cancelling).toMatchObject({ calls: ["fit 8"], remaining: [] });
 });
 
 test("some jobs can be cancelled without the others, and then no name is checked", async () => {
