@@ -58,6 +58,12 @@ export function describeRemains(system: BatchSystem, report: CancellationReport)
   return `${problem}\nThe known jobs were cancelled, but nothing confirms it. ${howToCancel(system, cancelled)}`;
 }
 
+/** Without the adapter no command can be spelt, but the user can still be told which jobs to look for. */
+export function describeMissingAdapter(tagPrefix: string, jobs: readonly OwnJob[], cause: unknown): string {
+  const ids = jobs.map(({ id }) => ` ${id}`).join("");
+  return `Cannot load the batch system's adapter, to cancel the jobs${ids} tagged ${tagPrefix}*: ${messageOf(cause)}`;
+}
+
 class Cancellation {
   readonly #system: BatchSystem;
   readonly #order: CancellationOrder;

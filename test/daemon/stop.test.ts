@@ -53,6 +53,18 @@ test.each([
   },
 );
 
+test("a record whose adapter has gone is kept, and its jobs are named", async () => {
+  const { root, pathOf } = projectWithDeadDrivers((record) => {
+    const system = { ...record.system, module: `${record.system.module}.gone` };
+    return JSON.stringify({ ...record, system, jobs: [{ id: "7", knownAt: 0 }] });
+  });
+  expect(await stopProject(locateProject(root))).toMatchObject({
+    cancelledJobs: ["a-job", "c-job"],
+    problems: [expect.stringContaining("the jobs 7 tagged b-*")],
+  });
+  expect(existsSync(pathOf("b"))).toBe(true);
+});
+
 test("a record whose list of jobs is damaged still leads to them, by their tag", async () => {
   const { root } = projectWithDeadDrivers((record) => JSON.stringify({ ...record, jobs: [{ id: 7 }] }));
   expect(await stopProject(locateProject(root))).toMatchObject({

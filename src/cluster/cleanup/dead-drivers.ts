@@ -1,8 +1,9 @@
 // Cleans up after drivers that died together with their guardians, as they do when a host fails.
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
-import { cancelOwnJobs, describeRemains } from "../../batch/cancellation.js";
+import { cancelOwnJobs, describeMissingAdapter, describeRemains } from "../../batch/cancellation.js";
 import { loadSystem } from "../../batch/registry.js";
+import type { BatchSystem } from "../../batch/system.js";
 import { codeOf, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { listDirectory } from "../../host/files.js";
@@ -44,7 +45,7 @@ export interface DriverCleanUp {
   problem?: string;
 }
 
-/** Cancels a dead driver's jobs, and deletes its keys and values. Rejects if its record or its adapter is unusable. */
+/** Cancels a dead driver's jobs, and deletes its keys and values. Rejects if its record is damaged. */
 export async function cleanUpAfterDriver(directory: string): Promise<DriverCleanUp> {
   const path = driverRecordPath(directory);
   const record = readDriverRecord(path);
@@ -60,7 +61,12 @@ export async function cleanUpAfterDriver(directory: string): Promise<DriverClean
 }
 
 async function cancelJobsOf({ system: spec, tagPrefix, jobs = [] }: DriverRecord): Promise<DriverCleanUp> {
-  const system = await loadSystem(spec);
+  let system: BatchSystem;
+  try {
+    system = await loadSystem(spec);
+  } catch (error) {
+    return { cancelled: [], problem: describeMissingAdapter(tagPrefix, jobs, error) };
+  }
   const report = await cancelOwnJobs(system, { tagPrefix, jobs, trustsNewIds: false, notify });
   return { cancelled: report.cancelled, problem: describeRemains(system, report) };
 }

@@ -7,7 +7,7 @@
 import { appendFileSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { cancelOwnJobs, describeRemains } from "../../batch/cancellation.js";
+import { cancelOwnJobs, describeMissingAdapter, describeRemains } from "../../batch/cancellation.js";
 import { loadSystem } from "../../batch/registry.js";
 import type { SystemSpec } from "../../batch/system.js";
 import { messageOf } from "../../common/errors.js";
@@ -109,8 +109,7 @@ async function cancelJobs(order: JobsToCancel, limitMs: number, log: Log): Promi
   if (!order.system) return true;
   let jobs = order.jobs ?? [];
   const system = await loadSystem(order.system).catch((error: unknown) => {
-    const ids = jobs.map(({ id }) => ` ${id}`).join("");
-    log(`Cannot load the batch system's adapter, to cancel the jobs${ids} tagged ${tagPrefix}*: ${messageOf(error)}`);
+    log(describeMissingAdapter(tagPrefix, jobs, error));
     throw error;
   });
   const areAllIdsKnown = order.jobs !== undefined && !isSubmitting;
