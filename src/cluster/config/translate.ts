@@ -59,12 +59,22 @@ export function translate(written: ConfigSection, description: BuiltInSystem, ov
 }
 
 /** The entries that dask acts on. */
-function effectiveEntries(written: ConfigSection, { accountVariable }: DaskDialect): ConfigSection {
+function effectiveEntries(written: ConfigSection, dask: DaskDialect): ConfigSection {
+  const { accountVariable } = dask;
   const section = new Map([...written].filter(([, entry]) => isSet(entry)));
   if (section.has("worker-extra-args")) section.delete("extra");
   const account = accountVariable && process.env[accountVariable];
   if (account && !section.has("account")) section.set("account", { value: account, place: accountVariable });
+  const walltime = section.get("walltime");
+  if (walltime) section.set("walltime", withDasksHours(walltime, dask));
   return section;
+}
+
+/** To dask, `12:00` without quotes is 720 minutes. Slurm would take the same text for twelve. */
+function withDasksHours(walltime: ConfigEntry, dask: DaskDialect): ConfigEntry {
+  const minutes = minutesToDask(walltime, dask);
+  const hasTwoFields = String(walltime.value).split(":").length === 2;
+  return minutes !== undefined && hasTwoFields ? { ...walltime, value: String(minutes) } : walltime;
 }
 
 /**

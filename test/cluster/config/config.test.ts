@@ -72,6 +72,8 @@ test.each([
   ["slurm", `extra: [--resources, '"a=1, b=2e3"']\n    processes: 2`, { resources: { a: 2, b: 4000 }, processes: 2 }],
   ["pbs", "walltime: 12:00:00", { walltime: "12:00:00" }],
   ["lsf", "walltime: 1:30", { walltime: "1:30:00" }],
+  ["slurm", "walltime: 12:00", { walltime: "720" }],
+  ["slurm", "walltime: '12:00'", { walltime: "12:00" }],
   ["slurm", "walltime: '30'", { walltime: "30" }],
   ["pbs", "walltime: '30'", { walltime: "30s" }],
   ["lsf", "walltime: 00:30", { walltime: "00:30:00" }],
