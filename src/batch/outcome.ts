@@ -1,5 +1,6 @@
 import { BatchpoolError, messageOf } from "../common/errors.js";
 import { formatDuration } from "../common/units.js";
+import { SAME_JOB_WITHIN_MS } from "./job-belief.js";
 import type { StuckJobs } from "./options/interfaces.js";
 import type { BatchSystem, JobOutcome, JobStatus } from "./system.js";
 
@@ -17,11 +18,13 @@ export interface EndedJob {
  */
 export async function explainEnds(system: BatchSystem, jobs: readonly EndedJob[]): Promise<Map<string, JobOutcome>> {
   const unexplained = jobs.filter(({ status }) => !status?.outcome).map(({ id }) => id);
-  const endedAfter = jobs.reduce((earliest, { submittedAt = 0 }) => Math.min(earliest, submittedAt), Infinity);
+  const firstSubmittedAt = jobs.reduce((earliest, { submittedAt = 0 }) => Math.min(earliest, submittedAt), Infinity);
+  // Records have whole seconds of the controller's clock, so a job can seem to have ended before it was submitted.
+  const options = firstSubmittedAt > 0 ? { endedAfter: firstSubmittedAt - SAME_JOB_WITHIN_MS } : {};
   let recorded: Map<string, JobOutcome> | undefined;
   let reason = "It has left the queue, and the batch system has no record of its end.";
   try {
-    if (unexplained.length > 0) recorded = await system.outcomes(unexplained, endedAfter ? { endedAfter } : {});
+    if (unexplained.length > 0) recorded = await system.outcomes(unexplained, options);
   } catch (error) {
     reason = `It has left the queue, and the batch system's records could not be read: ${messageOf(error)}`;
   }

@@ -150,7 +150,10 @@ export interface JobSelection {
 }
 
 export interface JobRecordOptions {
-  /** Job ids come round again. A record of a job that had ended by this time is not the one that is meant. */
+  /**
+   * Job ids come round again. A record of a job that had ended by this time is not the one that is meant.
+   * The time is early enough for any difference between our clock and the controller's.
+   */
   endedAfter?: number;
 }
 

@@ -1,6 +1,7 @@
 // Replies that no lab gives, from programs that stand in for the systems' commands.
 import { inspect } from "node:util";
 import { afterEach, expect, test, vi } from "vitest";
+import { explainEnds } from "../../src/batch/outcome.js";
 import { createBatchSystem } from "../../src/batch/registry.js";
 import { quoteShell } from "../../src/common/shell.js";
 import { scratchDirectory } from "../support/scratch.js";
@@ -63,4 +64,15 @@ test.each([
   const system = createBatchSystem("sge");
   expect((await system.outcomes(["7"])).get("7")).toMatchObject({ result, node: "n1" });
   expect((await system.outcomes(["7"], { endedAfter: Date.UTC(2026, 5) })).size).toBe(0);
+});
+
+test.each([
+  ["in the second of its submission", "timeout", 500],
+  ["by a clock that is hours behind ours", "timeout", 5 * 3_600_000],
+  ["a month before its submission", "unknown", 30 * 86_400_000],
+])("a record of a job that ended %s gives %s", async (_, result, earlyByMs) => {
+  const end = "01/02/2026 10:00:00";
+  install({ qacct: says(`===\njobnumber 7\nend_time ${end}\nfailed 44 : execd enforced h_rt\nexit_status 137\n`) });
+  const outcomes = await explainEnds(createBatchSystem("sge"), [{ id: "7", submittedAt: Date.parse(end) + earlyByMs }]);
+  expect(outcomes.get("7").result).toBe(result);
 });

@@ -164,10 +164,10 @@ export class SlurmAdapter extends CommandLineSystem {
   }
 }
 
-/** sacct's options for the time from then until now, widened so that no difference of clocks or zones matters. */
+/** sacct's options for the time from then until now. The end is so late that no difference of clocks or zones matters. */
 function periodSince(time: number): string[] {
   const dateOf = (ms: number): string => new Date(ms).toISOString().slice(0, "YYYY-MM-DD".length);
-  return [`--starttime=${dateOf(time - 2 * DAY_MS)}`, `--endtime=${dateOf(Date.now() + 3 * DAY_MS)}`];
+  return [`--starttime=${dateOf(time)}`, `--endtime=${dateOf(Date.now() + 3 * DAY_MS)}`];
 }
 
 /** The id of the array that an element is in. Any other id is its own. */
