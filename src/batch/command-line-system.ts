@@ -131,7 +131,7 @@ export abstract class CommandLineSystem implements BatchSystem {
     const found = await this.query({ tagPrefixes: [tag] }).catch(() => undefined);
     const jobs = found?.filter((job) => job.tag === tag).sort((a, b) => (a.arrayIndex ?? 0) - (b.arrayIndex ?? 0));
     if (jobs?.length) return { status: "accepted", ids: jobs.map(({ id }) => id), name: command.jobName };
-    return fail(jobs ? "refused" : "uncertain", why, details);
+    return jobs ? { ...fail("refused", why, details), isUnconfirmed: true } : fail("uncertain", why, details);
   }
 
   cancelCommands(ids: readonly string[]): string[] {

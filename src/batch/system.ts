@@ -126,6 +126,7 @@ export interface JobSubmission {
 /**
  * - `accepted`: `ids` has the job, or the array's elements in order. `name` is the name that it was given.
  * - `refused`: it was not queued, and would be refused again.
+ *   With `isUnconfirmed` only the queue says so, and that may lag. Look for its tag once more when cleaning up.
  * - `limited`: it was not queued, because the user has too many jobs. Try later, or with a smaller array.
  * - `uncertain`: there was no clear reply. Submit again only after a query for its tag has found nothing.
  *   With `isUntraceable` no query could find it, so never submit it again.
@@ -135,7 +136,13 @@ export interface JobSubmission {
  */
 export type SubmitResult =
   | { status: "accepted"; ids: string[]; name?: string }
-  | { status: SubmitFailure; error: BatchpoolError; isQueueEmpty?: boolean; isUntraceable?: boolean };
+  | {
+      status: SubmitFailure;
+      error: BatchpoolError;
+      isQueueEmpty?: boolean;
+      isUntraceable?: boolean;
+      isUnconfirmed?: boolean;
+    };
 
 export type FailedSubmitResult = Exclude<SubmitResult, { status: "accepted" }>;
 

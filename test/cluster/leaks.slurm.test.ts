@@ -65,6 +65,15 @@ describe.concurrent("a driver's jobs, and only those, are gone", () => {
     await until(() => isEmpty(rig), WITHIN_MS);
     expect(await rig.queue("all")).toEqual([expect.stringMatching(/ CANCELLED$/)]);
   });
+
+  test("after close, if a reply had no id and the job reached the queue only later", async ({ rig }) => {
+    const garbles = rig.program("sbatch", 'printf "%s\\n" "$@" > "$0.words"; echo Thank you');
+    const cluster = rig.slurm({ submitCommand: garbles });
+    await expect(cluster.scale({ jobs: 1 })).rejects.toMatchObject({ code: "SUBMIT_FAILED" });
+    await execa("sbatch", ["--hold", ...linesOf(rig.path("sbatch.words"))]);
+    await cluster.close();
+    expect(await rig.queue("all")).toEqual([expect.stringMatching(/ CANCELLED$/)]);
+  });
 });
 
 describe.concurrent("at a site that has its own use for a job's comment", () => {
@@ -93,6 +102,16 @@ describe.concurrent("at a site that has its own use for a job's comment", () => 
     await cluster.close();
     expect((await execa("squeue", ["-h", "-t", "all", "-j", id, "-o", "%T"])).stdout).toBe("CANCELLED");
     expect(linesOf(rig.path("sbatch.ids"))).toEqual([id]);
+  });
+
+  test("close says that a job may remain, if its reply was lost and its tag replaced", async ({ rig }) => {
+    const losesBoth = `(${REPLACES_COMMENT}) > "$0.id"; echo Socket timed out >&2; exit 1`;
+    const cluster = rig.slurm({ submitCommand: rig.program("sbatch", losesBoth) });
+    await cluster.scale({ jobs: 1 });
+    await until(() => rig.notices.length > 0);
+    await cluster.close();
+    expect(rig.notices.at(-1)).toMatch(/had no clear reply.*such a job remains/);
+    await execa("scancel", [`--name=${rig.jobName}`]);
   });
 
   test.for(["works", "fails"])("`stop` spares a job that has an old id, if squeue %s", async (squeue, { rig }) => {

@@ -30,6 +30,8 @@ export class BatchBackend implements Backend {
   readonly #ledger: JobLedger;
   /** For each pool, where a job of that pool has its log. */
   readonly #logFinders: ((id: string) => string | undefined)[] = [];
+  /** The tags of the submissions that had no clear reply, until the queue shows them. */
+  readonly #unseenTags = new Set<string>();
   #isClosing = false;
   #hadUnclearReply = false;
   #isAdopting = false;
@@ -141,6 +143,7 @@ export class BatchBackend implements Backend {
       mayHaveUnknownJobs,
       notify: (message) => this.#host.notify(message),
     });
+    if (this.#unseenTags.size > 0) this.#host.notify(describeUnseen(this.#unseenTags.size));
     const areJobsGone = areCancelled && !mayHaveUnknownJobs;
     if (!areJobsGone) this.#guard();
     return areJobsGone;
@@ -153,6 +156,7 @@ export class BatchBackend implements Backend {
 
   #updateLedger({ jobs, askedAt }: QueueAnswer): void {
     if (this.#isClosing) return;
+    for (const { tag = "" } of jobs.values()) this.#unseenTags.delete(tag);
     this.#ledger.onListed(jobs.values(), Date.now());
     this.#ledger.keepOnly([...this.#host.jobIds(), ...this.#host.writtenOffJobIds()], askedAt);
     this.#guard();
@@ -179,7 +183,10 @@ export class BatchBackend implements Backend {
         for (const id of result.ids)
           this.#ledger.add({ id, name: result.name, script: job.scriptPath, knownAt: Date.now() });
       }
-      this.#hadUnclearReply ||= result.status === "uncertain";
+      if (isUnclear(result)) {
+        this.#hadUnclearReply = true;
+        this.#unseenTags.add(job.tag);
+      }
       this.#guard();
       return result;
     });
@@ -219,4 +226,16 @@ export class BatchBackend implements Backend {
     this.#explaining.jobs.push(job);
     return (await this.#explaining.outcomes).get(job.id)!;
   }
+}
+
+function isUnclear(result: SubmitResult): boolean {
+  return result.status === "uncertain" || (result.status === "refused" && result.isUnconfirmed === true);
+}
+
+function describeUnseen(count: number): string {
+  const submissions = count === 1 ? "A submission" : `${count} submissions`;
+  return (
+    `${submissions} had no clear reply. Any job that was queued is cancelled if the queue shows its tag. ` +
+    "Where a site replaces the tag, such a job remains: look in the queue, and see the option `jobTag`."
+  );
 }
