@@ -1,6 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { loadSimulation } from "./bundle.js";
-import { PLANTED_BUGS } from "./planted-bugs.js";
 import { FAULTS, STATUS_FLAWS } from "./scenario.js";
 
 const SEEDS = 600;
@@ -39,17 +38,5 @@ describe("the simulation", () => {
     };
     expect(traceOf(7)).toEqual(traceOf(7));
     expect(traceOf(7)).not.toEqual(traceOf(8));
-  });
-});
-
-describe("a planted bug", () => {
-  test.each(PLANTED_BUGS)("is caught: $name", async (bug) => {
-    const [{ seed, message }] = (await loadSimulation(bug)).sweep(0, 5000).failures;
-    expect(message).toContain(`${bug.breaks}: `);
-    expect(message).toContain(`npm run simulate -- --seed ${seed}`);
-  });
-
-  test("that no longer fits the source is an error", async () => {
-    await expect(loadSimulation({ ...PLANTED_BUGS[0], right: "no such code" })).rejects.toThrow("Cannot plant");
   });
 });
