@@ -8,7 +8,7 @@
 // `client.stream` uses a `MapSubmission` too, and adds its items one at a time.
 import { BatchpoolError, invalidOption } from "../common/errors.js";
 import type { CapturedFunction } from "../functions/capture/capture.js";
-import { takeSnapshot, type TakenSnapshot } from "../functions/capture/take-snapshot.js";
+import { takeModuleSnapshot, type TakenSnapshot } from "../functions/capture/take-snapshot.js";
 import { decodeInline, decodeParts, type KeptValue } from "../values/codec.js";
 import type { Loss } from "../values/losses.js";
 import type { Outcome } from "../values/types.js";
@@ -146,7 +146,7 @@ export class MapSubmission implements GroupListener {
     this.#listener = listener;
     this.#priority = priority;
     if (options.keepClasses) this.#keeper = new ClassKeeper(session, fn.payload);
-    const taken = takeSnapshot(fn.payload, options);
+    const taken = takeModuleSnapshot(fn.payload, options);
     if (checkpoint) {
       const call = { payload: fn.payload, snapshot: taken?.ofFunction, args, keeper: this.#keeper };
       this.#checkpoint = new MapCheckpoint(checkpoint, call, (error) => this.#fail(error));

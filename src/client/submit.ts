@@ -1,6 +1,6 @@
 // `client.submit` and `client.exec`: single tasks, each with a future.
 import type { CapturedFunction } from "../functions/capture/capture.js";
-import { takeSnapshot } from "../functions/capture/take-snapshot.js";
+import { takeModuleSnapshot } from "../functions/capture/take-snapshot.js";
 import { separate } from "../functions/template.js";
 import type { GroupModules } from "../protocol/messages.js";
 import { isSameValue, isStored, type Argument, type Value } from "../values/types.js";
@@ -137,7 +137,7 @@ export class TaskSubmitter {
 }
 
 function modulesOf({ callee: { payload }, options }: Call, encoder: ArgumentEncoder): CallModules {
-  const taken = payload === null ? undefined : takeSnapshot(payload, options);
+  const taken = payload === null ? undefined : takeModuleSnapshot(payload, options);
   if (taken === undefined) return NO_MODULES;
   return { definition: encoder.encodeModules(taken), hasGaps: taken.snapshot.gaps.length > 0 };
 }

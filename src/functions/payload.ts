@@ -17,7 +17,7 @@ export interface Payload extends ValueTable {
 export interface ValueTable {
   /** One for each value. The first is the function itself. */
   parts: Part[];
-  locks?: Lock[];
+  locks?: ObjectLock[];
   originals?: Original[];
   /** The parts that are the driver's classes and symbols, with their numbers (capture/identities.ts). */
   identities?: { part: number; identity: number }[];
@@ -36,7 +36,7 @@ export interface KeptContents {
 export type KnownClasses = Map<number, unknown>;
 
 /** What `Object.freeze` and its relatives have done to a value. */
-export interface Lock {
+export interface ObjectLock {
   of: PackedValue;
   /** It is the `prototype` of that function which is locked. */
   isOfPrototype?: true;

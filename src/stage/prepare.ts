@@ -77,7 +77,7 @@ export async function prepareStage(
   // With a wrapper or extra arguments, the script does not tell what is asked for.
   const scriptsTellAll = !settings.submitCommand && !settings.submitArgs?.length;
   if (description.preflight && scriptsTellAll && plans.length > 0) {
-    const oneOfEachShape = [...groupBy(plans, shapeOf).values()].map(([first]) => first);
+    const oneOfEachShape = [...groupBy(plans, requestShapeOf).values()].map(([first]) => first);
     await description.preflight(oneOfEachShape);
   }
 
@@ -119,7 +119,7 @@ export async function loadStage(path: string): Promise<PreparedStage> {
 }
 
 /** A key that is equal for jobs that ask for the same, whatever their names. */
-export function shapeOf({ request }: PlannedJob): string {
+export function requestShapeOf({ request }: PlannedJob): string {
   return JSON.stringify({ ...request, jobName: undefined }, Object.keys(request).sort());
 }
 

@@ -20,7 +20,7 @@ import {
   type SubmissionClaim,
 } from "./journal.js";
 import { arrayDirectory, jobFiles, writeManifest } from "./manifest.js";
-import { shapeOf, type PreparedStage } from "./prepare.js";
+import { requestShapeOf, type PreparedStage } from "./prepare.js";
 
 /** A claim counts as abandoned, whatever its process does, once it is this old and has outlasted so many commands. */
 const ABANDONED_AFTER_MS = 180_000;
@@ -55,7 +55,7 @@ export class StageSubmitter {
     this.#stage = stage;
     this.#journal = journal;
     this.#pacer = new SubmitPacer({ stuckJobs: stage.manifest.stuckJobs });
-    this.#shapes = stage.manifest.arrays ? journal.jobs.map(shapeOf) : [];
+    this.#shapes = stage.manifest.arrays ? journal.jobs.map(requestShapeOf) : [];
   }
 
   /** Whether no job is left to submit. */
@@ -211,8 +211,8 @@ export class StageSubmitter {
     let failed = this.#journal.jobsAt(claim.jobs);
     if (result.status === "limited") {
       // Every job that asks for the same would wait as long for the same answer.
-      const shapes = new Set(failed.map(shapeOf));
-      failed = this.#journal.jobs.filter((job) => awaitsSubmission(job) && shapes.has(shapeOf(job)));
+      const shapes = new Set(failed.map(requestShapeOf));
+      failed = this.#journal.jobs.filter((job) => awaitsSubmission(job) && shapes.has(requestShapeOf(job)));
     }
     await this.#close(claim, { type: "ended", jobs: failed.map(({ index }) => ({ job: index, ...end })) });
     this.#pacer.restart(); // for the other jobs

@@ -32,7 +32,7 @@ export interface Fingerprint extends CodeFingerprint {
 
 const MAX_PATHS_NAMED = 5;
 
-/** `snapshot` has the modules that the tasks will run, as `takeSnapshot` gives them. */
+/** `snapshot` has the modules that the tasks will run, as `takeModuleSnapshot` gives them. */
 export function fingerprintOf(payload: Payload, snapshot: ModuleSnapshot | undefined): CodeFingerprint {
   const { parts } = payload;
   const { modules = [], links = [] } = snapshot ?? {};

@@ -1,6 +1,6 @@
 // What a checkpoint does about values that keep their classes. A class's number holds for one run only, so a key has the
 // class's fingerprint in its place, and a saved result finds its classes by their names.
-import { takeSnapshot } from "../../functions/capture/take-snapshot.js";
+import { takeModuleSnapshot } from "../../functions/capture/take-snapshot.js";
 import type { KeptContents, Part, Payload } from "../../functions/payload.js";
 import { KeptValue } from "../../values/codec.js";
 import { captureClass, namedClasses, type ClassKeeper } from "../class-keeper.js";
@@ -23,7 +23,7 @@ export function keyOfKept(value: object | symbol, path: string, keeper: ClassKee
 }
 
 export function keyOfPayload(payload: Payload): string {
-  const { code, captured, modules, imports } = fingerprintOf(payload, takeSnapshot(payload)?.ofFunction);
+  const { code, captured, modules, imports } = fingerprintOf(payload, takeModuleSnapshot(payload)?.ofFunction);
   return itemKey([code, captured, Object.entries(modules).sort(), imports]);
 }
 

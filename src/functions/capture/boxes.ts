@@ -3,7 +3,7 @@ import type { CapturedVariable, Closure, ClosureSite } from "./closure.js";
 import { isMadeOncePerVariable, SharingProbe } from "./sharing.js";
 
 /** A variable that functions assign to. On a runner it is an object, which all its users get. */
-export interface Box {
+export interface BoxedVariable {
   packed: PackedValue;
   users: Closure[];
   /** The engine did not say whether the latest user really shares the variable with the others. */
@@ -12,9 +12,9 @@ export interface Box {
 
 /** The boxes of the variables that have one declaration and hold the same value. */
 interface Candidates {
-  all: Box[];
+  all: BoxedVariable[];
   /** For each site whose closures cannot share a variable: the boxes that none of them has, and how many were seen. */
-  open: Map<ClosureSite, { boxes: Set<Box>; seen: number }>;
+  open: Map<ClosureSite, { boxes: Set<BoxedVariable>; seen: number }>;
 }
 
 /** The boxes of one capture. */
@@ -24,7 +24,7 @@ export class Boxes {
   readonly #candidates = new Map<unknown, Map<unknown, Candidates>>();
 
   /** The box for a closure's variable. `addPart` is called if no closure that was met earlier shares it. */
-  boxFor(variable: CapturedVariable, closure: Closure, addPart: () => PackedValue): Box {
+  boxFor(variable: CapturedVariable, closure: Closure, addPart: () => PackedValue): BoxedVariable {
     const candidates = this.#candidatesFor(variable);
     const { declaration } = variable;
     const open = declaration.isTopLevel ? undefined : openBoxes(candidates, closure.site, variable);
@@ -40,8 +40,8 @@ export class Boxes {
   }
 
   /** Where the engine does not say, it takes the first box that may be right, which pairs closures in their order. */
-  #findShared(boxes: Iterable<Box>, closure: Closure, variable: CapturedVariable): Box | undefined {
-    let undecided: Box | undefined;
+  #findShared(boxes: Iterable<BoxedVariable>, closure: Closure, variable: CapturedVariable): BoxedVariable | undefined {
+    let undecided: BoxedVariable | undefined;
     for (const box of boxes) {
       const verdict = this.#sharesWithAny(box.users, closure, variable);
       if (verdict) return box;
@@ -75,9 +75,9 @@ function openBoxes(
   { all, open }: Candidates,
   site: ClosureSite,
   { declaration }: CapturedVariable,
-): { boxes: Set<Box>; seen: number } | undefined {
+): { boxes: Set<BoxedVariable>; seen: number } | undefined {
   if (!isMadeOncePerVariable(site, declaration)) return undefined;
-  const ofSite = open.get(site) ?? { boxes: new Set<Box>(), seen: 0 };
+  const ofSite = open.get(site) ?? { boxes: new Set<BoxedVariable>(), seen: 0 };
   open.set(site, ofSite);
   for (const box of all.slice(ofSite.seen)) ofSite.boxes.add(box);
   ofSite.seen = all.length;

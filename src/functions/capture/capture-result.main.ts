@@ -2,7 +2,7 @@
 import { codeOf } from "../../common/errors.js";
 import { isFromModule, type KeptContents, type KnownClasses } from "../payload.js";
 import { leavingOut } from "./capture-value.js";
-import { pack } from "./capture.js";
+import { packPayload } from "./capture.js";
 import { hasInspector, internalsOf, type AnyFunction } from "./inspector.js";
 import type { Warning } from "./path.js";
 import { scriptWithId } from "./scripts.js";
@@ -25,7 +25,7 @@ export function captureResult(result: object | symbol, classes: KnownClasses): K
 function captureWithout(result: object | symbol, classes: KnownClasses): KeptContents {
   const identities = new Map([...classes].map(([identity, value]) => [value, identity]));
   const warnings: Warning[] = [];
-  const payload = pack(
+  const payload = packPayload(
     result,
     { key: "the result", isValue: true },
     {

@@ -1,6 +1,6 @@
 // With `keepClasses`, arguments and results are packed as a function's captured values are.
 import type { Part, Payload } from "../payload.js";
-import { DRIVERS_PACKING, pack, type Packing, withLoading } from "./capture.js";
+import { DRIVERS_PACKING, packPayload, type Packing, withLoading } from "./capture.js";
 import { hasInspector, type AnyFunction } from "./inspector.js";
 import { functionName, packFunction } from "./pack-function.js";
 import { classOf, ownProperty, packObject } from "./pack-object.js";
@@ -14,7 +14,7 @@ export type IsKnown = (value: unknown) => boolean;
 export function captureValue(value: object | symbol, name: string, isKnown: IsKnown = () => false): Payload {
   const path = { key: name, isValue: true };
   const packing = { ...DRIVERS_PACKING, ...leavingOut(isKnown) };
-  return withLoading(pack(value, path, packing), path);
+  return withLoading(packPayload(value, path, packing), path);
 }
 
 /** What `Packing` needs in order to leave out what the receiver has. */
@@ -56,7 +56,11 @@ export function isImported(type: object): boolean {
   let verdict = importedClasses.get(type);
   if (verdict === undefined) {
     const quietly = { ...DRIVERS_PACKING, warn: () => {} };
-    const { parts } = pack(type, { key: functionName(type as AnyFunction) || "a class", isValue: true }, quietly);
+    const { parts } = packPayload(
+      type,
+      { key: functionName(type as AnyFunction) || "a class", isValue: true },
+      quietly,
+    );
     verdict = parts[0]?.kind !== "function";
     importedClasses.set(type, verdict);
   }

@@ -105,7 +105,7 @@ function captureSelfContained(fn: AnyFunction, syntax: Syntax): CapturedFunction
 
 function captureWithPacker(fn: AnyFunction, syntax: Syntax | undefined): CapturedFunction {
   const name = taskName(fn);
-  const values = pack(fn, { key: functionName(fn) }, DRIVERS_PACKING);
+  const values = packPayload(fn, { key: functionName(fn) }, DRIVERS_PACKING);
   const last = statelessCaptures.get(syntax ?? fn);
   if (last && !values.hasState && isDeepStrictEqual(last.values, values)) return last.captured;
 
@@ -116,7 +116,7 @@ function captureWithPacker(fn: AnyFunction, syntax: Syntax | undefined): Capture
 }
 
 /** Gives the payload but for its `loading`. If something is refused, it tries again with each fallback that may help. */
-export function pack(
+export function packPayload(
   root: object | symbol,
   path: ValuePath,
   packing: Packing,
@@ -130,7 +130,7 @@ export function pack(
   } catch (error) {
     const [fallback] = packer.untriedFallbacks;
     if (fallback === undefined || codeOf(error) !== "NOT_SERIALIZABLE") throw error;
-    return pack(root, path, packing, fallbacks.add(fallback));
+    return packPayload(root, path, packing, fallbacks.add(fallback));
   }
   for (const warning of packer.warnings) packing.warn(warning);
   for (const [value, packed] of packer.packedValues) {

@@ -2,7 +2,7 @@
 import type { Debugger } from "node:inspector";
 import { clearTimeout, setTimeout } from "node:timers";
 import { isDeepStrictEqual } from "node:util";
-import { type AnyFunction, post, valuesOf, whileListening } from "./inspector.js";
+import { type AnyFunction, post, describedValues, whileListening } from "./inspector.js";
 import { MOST_PARAMETERS, type Syntax } from "./syntax.js";
 
 export interface Evaluation {
@@ -100,7 +100,7 @@ export function evaluateInFrame({ callFrameId }: Debugger.CallFrame, expression:
   const parameters = { callFrameId, expression, silent: true, objectGroup: "backtrace" };
   const reply = post<Debugger.EvaluateOnCallFrameReturnType>("Debugger.evaluateOnCallFrame", parameters);
   if (reply.exceptionDetails) return { value: undefined, threw: true };
-  return { value: valuesOf([reply.result])[0], threw: false };
+  return { value: describedValues([reply.result])[0], threw: false };
 }
 
 /**

@@ -104,7 +104,7 @@ export function internalsOf(fn: AnyFunction, readScopes = fastestScopeReader()):
       internalProperties.find((property) => property.name === `[[${name}]]`)?.value;
     const binding = ["TargetFunction", "BoundThis", "BoundArgs"].flatMap((name) => internal(name) ?? []);
     if (binding.length > 0) {
-      const [target, self, args] = valuesOf(binding) as [AnyFunction, unknown, unknown[]];
+      const [target, self, args] = describedValues(binding) as [AnyFunction, unknown, unknown[]];
       return { scopes: [], bound: { target, self, args: Array.from(args) } };
     }
     const list = internal("Scopes");
@@ -124,7 +124,7 @@ export function listScopes(list: Runtime.RemoteObject): DescribedScope[] {
   const scopes = elements.filter(({ objectId, description }) => objectId && description !== "Global");
   return scopes.map((scope) => {
     const variables = propertiesOf(scope).result.flatMap(({ name, value }) => (value ? { name, remote: value } : []));
-    const values = valuesOf(variables.map(({ remote }) => remote));
+    const values = describedValues(variables.map(({ remote }) => remote));
     const object = Object.fromEntries(variables.map(({ name }, index) => [name, values[index]]));
     return { description: scope.description, object };
   });
@@ -132,7 +132,7 @@ export function listScopes(list: Runtime.RemoteObject): DescribedScope[] {
 
 /** Reads scopes without rendering them, through the field `object`, which V8 does not document. */
 function readScopesDirectly(list: Runtime.RemoteObject): DescribedScope[] {
-  return Array.from(valuesOf([list])[0] as ArrayLike<DescribedScope>);
+  return Array.from(describedValues([list])[0] as ArrayLike<DescribedScope>);
 }
 
 /** The undocumented way is used only after it has read a known variable correctly on this engine. */
@@ -175,7 +175,7 @@ export function nonIndexNamesOf(list: object): string[] {
 }
 
 /** The values themselves that the protocol's descriptions stand for. */
-export function valuesOf(remotes: Runtime.RemoteObject[]): unknown[] {
+export function describedValues(remotes: Runtime.RemoteObject[]): unknown[] {
   callOnMailbox("function (...values) { this.value = values }", remotes.map(asArgument));
   const values = mailbox.value as unknown[];
   mailbox.value = undefined;

@@ -1,6 +1,6 @@
 // What an object has besides its contents: properties that were added to it, and locks such as `Object.freeze`.
 import { inspect, types } from "node:util";
-import type { Lock } from "../payload.js";
+import type { ObjectLock } from "../payload.js";
 import { hasInspector, nonIndexNamesOf } from "./inspector.js";
 
 type Key = string | symbol;
@@ -54,7 +54,7 @@ export function bareView(view: ArrayBufferView): ArrayBufferView {
 export function lockOf(
   value: object,
   keys: Key[],
-): (Pick<Lock, "level"> & Record<"readOnly" | "permanent", Key[]>) | undefined {
+): (Pick<ObjectLock, "level"> & Record<"readOnly" | "permanent", Key[]>) | undefined {
   const level = levelOf(value);
   if (level === "freeze") return { level, readOnly: [], permanent: [] };
   const readOnly = keys.filter((key) => Object.getOwnPropertyDescriptor(value, key)?.writable === false);
@@ -62,7 +62,7 @@ export function lockOf(
   return level || readOnly.length > 0 || permanent.length > 0 ? { level, readOnly, permanent } : undefined;
 }
 
-function levelOf(value: object): Lock["level"] {
+function levelOf(value: object): ObjectLock["level"] {
   if (Object.isExtensible(value)) return undefined;
   // The elements of a typed array cannot be locked.
   if (types.isTypedArray(value) || !Object.isSealed(value)) return "preventExtensions";

@@ -1,4 +1,4 @@
-import type { ImportPart, Lock, ObjectPart, PackedValue, Part, Primitive, ValueTable } from "../payload.js";
+import type { ImportPart, ObjectLock, ObjectPart, PackedValue, Part, Primitive, ValueTable } from "../payload.js";
 import { Boxes } from "./boxes.js";
 import { callersImports } from "./callers.js";
 import type { CapturedVariable, Closure } from "./closure.js";
@@ -71,7 +71,7 @@ export class Packer {
   readonly #pathsByValue = new Map<unknown, ValuePath>();
   readonly #partialCopies = new Map<object, PartialCopy>();
   readonly #symbolValues = new Set<symbol>();
-  readonly #locks: Lock[] = [];
+  readonly #locks: ObjectLock[] = [];
   readonly #plainData = new PlainData();
   #callersImports: Map<unknown, ImportPart[]> | undefined;
 
@@ -147,7 +147,7 @@ export class Packer {
     if (!found) return;
     const packKey = (key: string | symbol): PackedValue =>
       typeof key === "string" ? key : this.#packedByValue.get(key);
-    const lock: Lock = {
+    const lock: ObjectLock = {
       of,
       level: found.level,
       readOnly: found.readOnly.map(packKey),

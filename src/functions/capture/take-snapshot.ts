@@ -63,7 +63,7 @@ const remembered = new Map<string, Remembered>();
 let lastCall = { key: "", at: 0 };
 
 /** Undefined if the task loads none of the project's modules. While nothing changes, it gives the same object. */
-export function takeSnapshot(
+export function takeModuleSnapshot(
   payload: Payload,
   { keepClasses = false }: SnapshotOptions = {},
 ): TakenSnapshot | undefined {

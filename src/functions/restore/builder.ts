@@ -2,7 +2,7 @@ import {
   BOX_READER,
   type FunctionPart,
   type KnownClasses,
-  type Lock,
+  type ObjectLock,
   type ObjectPart,
   type PackedValue,
   type Part,
@@ -27,7 +27,7 @@ export class PartBuilder {
   /** The functions that have been made, and that a task can get hold of. */
   readonly exposed: object[] = [];
   readonly #parts: Part[];
-  readonly #locks: Lock[];
+  readonly #locks: ObjectLock[];
   readonly #identities: NonNullable<ValueTable["identities"]>;
   /** The values that have been created, by the index of their part. */
   readonly #values: Map<number, unknown>;
@@ -194,7 +194,7 @@ export class PartBuilder {
   }
 
   /** A module's own value is left as the module made it. */
-  #lock({ of, isOfPrototype, level, readOnly, permanent }: Lock): void {
+  #lock({ of, isOfPrototype, level, readOnly, permanent }: ObjectLock): void {
     const isMadeHere = isPart(of)
       ? this.#values.has(of.part) && !this.#given.has(of.part)
       : !this.#replacements.has((of as { data: object }).data);

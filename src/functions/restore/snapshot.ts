@@ -1,10 +1,10 @@
-export interface Snapshot {
+export interface StateSnapshot {
   /** Whether the functions are still as they were. */
   holds(): boolean;
 }
 
 /** Records the properties of these functions and of their prototypes. */
-export function snapshotOf(functions: object[]): Snapshot {
+export function snapshotOf(functions: object[]): StateSnapshot {
   const prototypes = functions.flatMap(
     (fn) => (Object.getOwnPropertyDescriptor(fn, "prototype")?.value as object) ?? [],
   );
