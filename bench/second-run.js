@@ -1,25 +1,25 @@
 // From a script's start to its first result: alone, starting a shared scheduler, and reusing it.
-// Where there is an sbatch, the workers are Slurm jobs.
+// With --slurm, the workers are Slurm jobs.
 import { deepStrictEqual } from "node:assert";
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const RUNS = 15;
 const here = fileURLToPath(new URL(".", import.meta.url));
-const hasSlurm = spawnSync("sbatch", ["--version"]).status === 0;
+const onSlurm = process.argv.includes("--slurm");
 // Nodes must see it, which they may not /tmp.
 const project = mkdtempSync(join(here, ".second-run-"));
 const options = { cores: 2, directory: join(project, "clusters") };
-const cluster = { system: hasSlurm ? "slurm" : "local", ...options };
+const cluster = { system: onSlurm ? "slurm" : "local", ...options };
 
 // The time is printed with the result, so that a script's exit is not counted.
 const FIRST_RESULT = `
   const result = await client.submit((x) => [x * x, process.env.BATCHPOOL_JOB_ID, process.ppid], 7);
   console.log(JSON.stringify({ at: Date.now(), result }));`;
 const ALONE = `
-  import { Client, ${hasSlurm ? "SLURMCluster" : "LocalCluster"} as Cluster } from "batchpool";
+  import { Client, ${onSlurm ? "SLURMCluster" : "LocalCluster"} as Cluster } from "batchpool";
   const cluster = new Cluster(${JSON.stringify(options)});
   await cluster.scale({ jobs: 1 });
   const client = new Client(cluster);
