@@ -53,7 +53,7 @@ export function renderMaster(
   // When the job is cancelled, the batch system ends its clusters' guardians too, so the script does their work.
   // It reads the program as it starts, because the package may be away when it ends.
   const guardianPath = quoteShell(asUserSpells(programPath("guardian.js")));
-  const readGuardian = `${untraced(`batchpool_guardian=$(cat ${guardianPath})`)} || true`;
+  const readGuardian = `${untraced(`batchpool_guardian=$(cat ${guardianPath} 2>&3)`)} || true`;
   const runGuardian = joinShell([nodePath, "--input-type=module", "-", "--master", JSON.stringify(system)]);
   const cancelWorkers = `${untraced('printf %s "$batchpool_guardian"')} | ${runGuardian}`;
   const nodeFlags = [...loaderFlags(), ...otherNodeFlags(), ...nodeOptions];
@@ -77,9 +77,12 @@ export function renderMaster(
   return { script, program: { path: program.path, nodeFlags, runsThisNode }, logDirectory, jobTag: settings.jobTag };
 }
 
-/** Under a user's `set -x`, the shell would copy the whole text of the guardian into the log. */
+/**
+ * Under a user's `set -x`, the shell would copy the whole text of the guardian into the log.
+ * The command can still reach the log, through descriptor 3.
+ */
 function untraced(command: string): string {
-  return `{ ${command}; } 2>/dev/null`;
+  return `{ ${command}; } 3>&2 2>/dev/null`;
 }
 
 function findProgram({ script, args }: MasterSettings, cwd: string): { path: string; args: readonly string[] } {
