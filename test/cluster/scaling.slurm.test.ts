@@ -180,6 +180,28 @@ describe.concurrent("SLURMCluster", () => {
     expect([sbatch.calls().length, scancel.calls().length]).toEqual([1, 3]);
   });
 
+  test("does not cancel a job again at close, if it left the queue before its scancel had returned", async ({
+    rig,
+  }) => {
+    const scancel = rig.counted("scancel");
+    const slowCancel = rig.program(
+      "slow",
+      `${scancel.path} "$@"; until [ -e ${rig.path("gate")} ]; do sleep 0.1; done`,
+    );
+    // Slurm keeps no trace of a cancelled element of a pending array.
+    const cluster = rig.slurm({ jobArray: true, jobExtraDirectives: LATER, cancelCommand: slowCancel });
+    const listedJobs = () => cluster.jobs.filter(({ reason }) => reason !== undefined).length;
+    await cluster.scale({ jobs: 3 });
+    await until(() => listedJobs() === 3);
+    const scaled = cluster.scale({ jobs: 2 });
+    await until(() => listedJobs() === 2);
+    rig.openGate();
+    await scaled;
+    await cluster.close();
+    expect(await rig.queue()).toEqual([]);
+    expect(scancel.calls()).toHaveLength(2);
+  });
+
   test("starts a worker on each node of a job, and survives the loss of one", async ({ rig }) => {
     const cluster = rig.slurm({ nodes: 3 });
     await cluster.scale({ jobs: 1 });

@@ -110,8 +110,9 @@ export class BatchBackend implements Backend {
     };
   }
 
-  cancel(ids: readonly string[]): Promise<void> {
-    return this.#site.system.cancel(ids);
+  async cancel(ids: readonly string[]): Promise<void> {
+    await this.#site.system.cancel(ids);
+    this.#ledger.onCancelled(ids);
   }
 
   async adopt(): Promise<void> {
@@ -130,6 +131,8 @@ export class BatchBackend implements Backend {
     this.#poller.stop();
     this.#isClosing = true;
     const liveIds = new Set(ids);
+    // A cancelled job may have been judged to have ended since the last query, which is when the ledger was updated.
+    this.#ledger.forgetCancelled(liveIds);
     const lostIds = new Set([...this.#ledger.jobs().keys()].filter((id) => !liveIds.has(id)));
     await settlesWithin(CLOSE_STEP_MS, Promise.all(this.#submitting));
     const mayHaveUnknownJobs = this.#mayHaveUnknownJobs;

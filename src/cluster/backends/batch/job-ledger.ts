@@ -11,6 +11,8 @@ export class JobLedger {
   readonly #jobs = new Map<string, OwnJob>();
   /** The ids under which the queue last listed a job that does not seem to be ours. */
   readonly #disputedIds = new Set<string>();
+  /** The ids whose cancellation the batch system has accepted. */
+  readonly #cancelledIds = new Set<string>();
 
   constructor(tagPrefix: string) {
     this.#tagPrefix = tagPrefix;
@@ -27,13 +29,26 @@ export class JobLedger {
 
   add(job: OwnJob): void {
     this.#jobs.set(job.id, job);
+    this.#cancelledIds.delete(job.id);
   }
 
   remove(ids: Iterable<string>): void {
     for (const id of ids) {
       this.#jobs.delete(id);
       this.#disputedIds.delete(id);
+      this.#cancelledIds.delete(id);
     }
+  }
+
+  onCancelled(ids: readonly string[]): void {
+    for (const id of ids) {
+      if (this.#jobs.has(id)) this.#cancelledIds.add(id);
+    }
+  }
+
+  /** Forgets the jobs that were cancelled, and are not among those that may still be there. */
+  forgetCancelled(liveIds: ReadonlySet<string>): void {
+    this.remove([...this.#cancelledIds].filter((id) => !liveIds.has(id)));
   }
 
   /** Forgets the jobs that were known before `askedAt`, and are not among those that may still be there. */
