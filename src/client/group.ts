@@ -175,8 +175,8 @@ export class ClientGroup implements GroupReceiver {
   }
 
   /** A stream's consumer has taken so many more outcomes. */
-  reportConsumed(tasks: number, bytes: number): void {
-    if (!this.#isFinished) this.session.send({ type: "consumed", group: this.id, tasks, bytes });
+  reportConsumed(tasks: number, bytes: number, position: number): void {
+    if (!this.#isFinished) this.session.send({ type: "consumed", group: this.id, tasks, bytes, position });
   }
 
   /** Cancels the tasks that are left, and frees the group at the scheduler and on the workers. */

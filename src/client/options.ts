@@ -30,6 +30,10 @@ export interface TaskOptions {
   forwardOutput?: boolean;
   /** Instances in arguments and results keep their class, as captured ones do. */
   keepClasses?: boolean;
+  /** The time between aborting a task's `signal` (SIGTERM for a command) and killing it, such as `"30s"`. */
+  grace?: string;
+  /** Each task gets a new process. */
+  freshRunner?: boolean;
   /** With `false`, long work shows no progress on stderr. */
   progress?: boolean;
 }
@@ -83,6 +87,8 @@ const TASK_OPTION_TABLE = {
   signal: option(v.instance(AbortSignal, "Use the `signal` of an AbortController.")),
   forwardOutput: option(flag, (forwardOutput) => ({ forwardOutput })),
   keepClasses: option(flag, (keepClasses) => ({ keepClasses })),
+  grace: option(duration("grace"), (graceMs) => ({ graceMs })),
+  freshRunner: option(flag, (freshRunner) => ({ freshRunner })),
   progress: option(flag),
 } satisfies { [Name in keyof TaskOptions]-?: TaskOption<Required<TaskOptions>[Name], unknown> };
 

@@ -1,4 +1,5 @@
 import { BatchpoolError } from "../common/errors.js";
+import { notify } from "../common/notify.js";
 import { workingDirectory } from "../common/paths.js";
 import { loaderFlags } from "../functions/loader.js";
 import type { Channel, ChannelListener } from "../protocol/channel.js";
@@ -104,6 +105,9 @@ export class ClientSession implements ChannelListener, ValueSharer {
       case "moduleChanged":
         notifyOfChangedModule(message);
         if (message.runs === "edited") this.groups.get(message.group)?.onEditedModule(message.file);
+        break;
+      case "notice":
+        notify(message.text);
         break;
       case "status":
         this.status = message;

@@ -144,7 +144,7 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
 
   #reportConsumed(): void {
     const { tasks, bytes } = this.#results.takeUnreported();
-    this.#submission.group?.reportConsumed(tasks, bytes);
+    this.#submission.group?.reportConsumed(tasks, bytes, this.#results.consumedCount);
   }
 
   #forgetItem(index: number): void {

@@ -6,7 +6,10 @@
 // - Forwarded output. The client answers with `outputTaken` once its reader has it, and the scheduler passes that on to
 //   the worker. A worker with too much unanswered stops reading the runners' pipes, which blocks the tasks that print.
 //   Tasks that print less than a pipe holds would never block, so the scheduler also holds back new ones.
-import { MiB } from "../common/units.js";
+// - Messages of tasks. The client answers with `messagesTaken` when `onMessage` is through, and the scheduler passes that
+//   on. A worker stops reading from a runner that has too much unanswered, which blocks its task in `send`.
+import { KiB, MiB } from "../common/units.js";
+import { totalBytes, type Outcome } from "../values/types.js";
 
 /** These three add up to the 256 MiB that the manual promises for a stream. */
 export const STREAM_BYTES = {
@@ -25,3 +28,12 @@ export const OUTPUT_BYTES = {
   /** From all workers, before the scheduler holds back tasks that forward their output. */
   perClient: 8 * MiB,
 };
+
+/** The weight of one runner's messages that `onMessage` has not taken, before that blocks the runner. */
+export const MESSAGE_BYTES_PER_RUNNER = 256 * KiB;
+/** About what the driver needs to keep any message waiting. */
+const MESSAGE_OVERHEAD_BYTES = 256;
+
+export function weightOfMessage(value: Outcome): number {
+  return MESSAGE_OVERHEAD_BYTES + totalBytes(value);
+}

@@ -4,10 +4,10 @@
 // on arrival. Peers trust the scheduler, so what it sends is declared as a type alone.
 import * as v from "valibot";
 import { FRAME_BYTES } from "../values/limits.js";
-import type { Argument, Outcome, StoredValue, Value } from "../values/types.js";
+import type { Argument, Failure, Outcome, StoredValue, Value } from "../values/types.js";
 import * as is from "./schemas.js";
 import type { Usage } from "./usage.js";
-import type { JobView } from "./views.js";
+import type { JobView, TaskRun, WorkerView } from "./views.js";
 
 // ---- The first message of a connection, and the scheduler's reply ----
 
@@ -31,6 +31,15 @@ export const helloSchema = v.variant("type", [
     host: v.string(),
     address: v.string(),
     resources: is.workerResources,
+    /** Absent on a system that does not show what processes use. */
+    memory: v.optional(
+      v.object({
+        /** What the job may really use: `resources.memoryBytes`, or its cgroup's limit if that is lower. */
+        limitBytes: is.count,
+        /** The part of that which the worker takes itself. */
+        ownBytes: is.count,
+      }),
+    ),
     /** Time until the worker leaves because of its walltime. Clocks differ between hosts, so peers exchange no dates. */
     leftMs: v.number(),
     /** Time since the worker first joined. */
@@ -80,9 +89,15 @@ export interface ChunkReply {
 
 // ---- From a client ----
 
+const ownSettings = v.object({ need: is.need, timeoutMs: v.optional(is.amount), durationMs: v.optional(is.amount) });
+
+/** The settings in which a map's tasks may differ. Tasks that have their own use none of the group's values for them. */
+export type OwnSettings = v.InferOutput<typeof ownSettings>;
+
 const groupDefinition = v.object({
   /** The group's number among the client's groups. A task is known by this number and its index. */
   group: is.count,
+  /** For the tasks that have no name of their own. */
   name: v.string(),
   /** The same for all closures of one function. The scheduler learns durations for each key. */
   key: v.string(),
@@ -113,12 +128,14 @@ const groupDefinition = v.object({
   /** For a map whose client takes the results at its own pace, and says so with `consumed` messages. */
   stream: v.optional(v.object({ isOrdered: v.boolean() })),
   settings: v.object({
-    need: is.need,
+    ...ownSettings.entries,
     retries: is.count,
-    timeoutMs: v.optional(is.amount),
-    durationMs: v.optional(is.amount),
     forwardOutput: v.boolean(),
     keepClasses: v.optional(v.boolean()),
+    graceMs: v.optional(is.amount),
+    freshRunner: v.optional(v.boolean()),
+    /** The client has an `onMessage`. Without one, what tasks send goes nowhere. */
+    wantsMessages: v.optional(v.boolean()),
   }),
 });
 
@@ -132,9 +149,13 @@ const fromClient = v.variant("type", [
   v.object({
     type: v.literal("submit"),
     group: is.count,
+    /** In a map, a task's index is its item's. Those of items that need no task are left out. */
     firstIndex: is.count,
     priority: v.pipe(v.number(), v.finite()),
     items: is.argumentList,
+    settings: v.optional(ownSettings),
+    /** One for each item. */
+    names: v.optional(v.array(v.nullable(v.string()))),
   }),
   // No outcome is sent for a task that was cancelled.
   v.object({ type: v.literal("cancel"), group: is.count, index: is.count }),
@@ -145,7 +166,13 @@ const fromClient = v.variant("type", [
   v.object({ type: v.literal("share"), shared: is.count, value: is.value }),
   v.object({ type: v.literal("release"), shared: is.count }),
   // A stream's consumer has taken so many more outcomes, whose `totalBytes` add up to `bytes`. See back-pressure.ts.
-  v.object({ type: v.literal("consumed"), group: is.count, tasks: is.count, bytes: is.count }),
+  // `position` is how many items it has been through in all, with those that needed no task.
+  v.object({ type: v.literal("consumed"), group: is.count, tasks: is.count, bytes: is.count, position: is.count }),
+  // `onMessage` is through with these messages of tasks, or they were not wanted. Their files may be deleted.
+  v.object({ type: v.literal("messagesTaken"), ids: is.countList }),
+  // These two are answered by `taskStatus` and by `workers`.
+  v.object({ type: v.literal("askAboutTask"), request: is.count, group: is.count, index: is.count }),
+  v.object({ type: v.literal("askForWorkers"), request: is.count }),
   // The client's reader has taken so much more of the output from this worker.
   v.object({ type: v.literal("outputTaken"), worker: is.count, bytes: is.count }),
   // While a client is paused, none of its tasks is sent to a worker.
@@ -153,6 +180,7 @@ const fromClient = v.variant("type", [
 ]);
 
 export type FromClient = v.InferOutput<typeof fromClient>;
+export type Submission = Extract<FromClient, { type: "submit" }>;
 export type OutputTaken = Extract<FromClient, { type: "outputTaken" }>;
 
 /** All that a client may send after its hello. */
@@ -172,15 +200,55 @@ export interface Settled {
   group: number;
   indices: number[];
   outcomes: Outcome[];
+  /** The last run of these tasks. Only futures have it, and only if they ran. */
+  run?: TaskRun;
+}
+
+/** What a task has given to `send`. It comes before the task's outcome, and must be answered with `messagesTaken`. */
+export interface TaskMessage {
+  type: "message";
+  id: number;
+  group: number;
+  index: number;
+  name: string;
+  /** A failure if the value was lost on its way. */
+  value: Outcome;
+}
+
+/** For a task that has settled, this comes after its outcome and says nothing more. */
+export interface TaskStatus {
+  type: "taskStatus";
+  request: number;
+  isRunning: boolean;
+  /** Its present run, or else its last. */
+  run?: TaskRun;
 }
 
 /** The client must answer it with `outputTaken`. */
 export type ForwardedOutput = Omit<Output, "client"> & { worker: number };
 
 export type ToClient =
-  Settled | ForwardedOutput | ModuleChanged | ({ type: "status" } & ClusterStatus) | { type: "closed"; error: Value };
+  | Settled
+  | TaskMessage
+  | TaskStatus
+  | ForwardedOutput
+  | ModuleChanged
+  | ({ type: "status" } & ClusterStatus)
+  | { type: "workers"; request: number; workers: WorkerView[] }
+  /** Something to tell the user. */
+  | { type: "notice"; text: string }
+  | { type: "closed"; error: Value };
 
 // ---- To a worker ----
+
+/** What sets one task of a batch apart from the others. */
+export interface TaskDetails {
+  name?: string;
+  /** Absent for the first. */
+  attempt?: number;
+  /** What an earlier attempt saved last. */
+  state?: Value;
+}
 
 /** Tasks of one group, to run in order on one runner. A batch's number is never used again, so it names one attempt. */
 export interface Batch {
@@ -190,6 +258,14 @@ export interface Batch {
   client: number;
   group: number;
   items: Argument[];
+  /** In a map, the tasks' indices as pairs of numbers: the first of a run of consecutive ones, and how many that has. */
+  indexRuns?: number[];
+  /** One for each item. Absent if all would be empty. */
+  details?: TaskDetails[];
+  /** Present if the tasks have their own. */
+  settings?: OwnSettings;
+  /** The memory that the scheduler keeps free for the tasks, going by what it has learned, if that exceeds their need. */
+  reservedBytes?: number;
   /** The shared values and the files that the batch needs, its group's included. */
   shared: number[];
   files: StoredValue[];
@@ -219,6 +295,9 @@ export type ToWorker =
   | { type: "recall"; slot: number }
   | { type: "discard"; file: string }
   | { type: "outputTaken"; client: number; bytes: number }
+  /** The answers to a runner's `sent` and `saved`. `bytes` is the `weightOfMessage`. */
+  | { type: "messageTaken"; runner: number; bytes: number }
+  | { type: "stateKept"; runner: number; request: number; failure?: Failure }
   | { type: "deadline"; leftMs: number }
   | { type: "leave" };
 
@@ -234,6 +313,7 @@ const lastMoments = {
 const runnerEnd = v.variant("cause", [
   v.object({ cause: v.literal("exit"), code: v.number(), ...lastMoments }),
   v.object({ cause: v.literal("signal"), signal: v.string(), ...lastMoments }),
+  // The report's `outOfMemory` says more.
   v.object({ cause: v.literal("outOfMemory") }),
   // No process was started, or it never got ready.
   v.object({ cause: v.literal("notStarted"), problem: v.string() }),
@@ -241,6 +321,25 @@ const runnerEnd = v.variant("cause", [
 
 /** How a runner process ended. */
 export type RunnerEnd = v.InferOutput<typeof runnerEnd>;
+
+const memoryKill = v.object({
+  /**
+   * - `kernel`: the job, or the node, had no memory left. Any of its processes may have used it up.
+   * - `heap`: V8 met the limit that the worker had given it, which grows with the memory that the task holds.
+   * - `fixedHeap`: V8 met a limit that the user has set.
+   */
+  cause: v.picklist(["kernel", "heap", "fixedHeap"]),
+  /** The most that the runner and its programs were seen to use. They may have grown after the last look. */
+  reachedBytes: is.count,
+  /** For `kernel` the job's limit, and otherwise the memory for which the runner's heap was sized. */
+  limitBytes: is.count,
+});
+
+/** How a task ended for want of memory. */
+export type MemoryKill = v.InferOutput<typeof memoryKill>;
+
+/** Which task speaks. The scheduler only gives `runner` back in its answer. */
+const speaker = { runner: is.count, batch: is.count, position: is.count };
 
 const fromWorker = v.variant("type", [
   // News of a batch. Positions count from its first task.
@@ -254,10 +353,36 @@ const fromWorker = v.variant("type", [
     busyMs: v.optional(is.amount),
     /** How the runner ended while it ran the task that follows `outcomes`. */
     crash: v.optional(runnerEnd),
+    /** Set in place of `crash` if that task was stopped because the job is ending. */
+    isCutOff: v.optional(v.boolean()),
+    /**
+     * The task that crashed ran out of memory. With no `crash`, the last of `outcomes` did: a program that it had
+     * started was killed. That outcome says so, and is for the task to end with if it cannot be given more.
+     */
+    outOfMemory: v.optional(memoryKill),
+    /** The most that the runner and its programs used. A batch of a few milliseconds may repeat an earlier figure. */
+    peakBytes: v.optional(is.count),
     /** The tasks from this position on are given back, not run. */
     returnFrom: v.optional(is.count),
     /** Those tasks are given back because the slot's present task is taking long. */
     isStalled: v.optional(v.boolean()),
+  }),
+  // A task has called `send`, or `save`. Either comes before the report on the task. A failure stands for a value that
+  // could not be uploaded. Equal states have equal digests.
+  v.object({ type: v.literal("sent"), ...speaker, value: v.optional(is.outcome) }),
+  v.object({
+    type: v.literal("saved"),
+    ...speaker,
+    value: v.optional(is.outcome),
+    request: is.count,
+    digest: v.string(),
+  }),
+  // What long-running batches use now and have used at most. It is sent when that has changed by much, and before the
+  // worker leaves on a signal. `totalBytes` has the worker's own and its idle runners' too.
+  v.object({
+    type: v.literal("memoryUse"),
+    batches: v.array(v.object({ batch: is.count, bytes: is.count, peakBytes: is.count })),
+    totalBytes: is.count,
   }),
   // What a task has printed. The scheduler passes it on to the client.
   v.object({ type: v.literal("output"), client: is.count, stream: v.picklist(["stdout", "stderr"]), data: is.bytes }),
@@ -270,6 +395,8 @@ const fromWorker = v.variant("type", [
     /** The version that the group's tasks run. */
     runs: v.picklist(["submitted", "edited"]),
   }),
+  // The worker has had a signal to leave, and stays only for its tasks' `grace`. It starts no others.
+  v.object({ type: v.literal("ending") }),
   v.object({ type: v.literal("leaving"), reason: v.picklist(["walltime", "signal"]) }),
   // The worker ends because of a bug in batchpool. `problem` says so, with the stack.
   v.object({ type: v.literal("failed"), problem: v.string() }),
@@ -287,6 +414,9 @@ const usageReport = v.object({
 
 export type FromWorker = v.InferOutput<typeof fromWorker>;
 export type Report = Extract<FromWorker, { type: "report" }>;
+export type Sent = Extract<FromWorker, { type: "sent" }>;
+export type Saved = Extract<FromWorker, { type: "saved" }>;
+export type MemoryUse = Extract<FromWorker, { type: "memoryUse" }>;
 export type Output = Extract<FromWorker, { type: "output" }>;
 export type ModuleChanged = Extract<FromWorker, { type: "moduleChanged" }>;
 export type UsageReport = v.InferOutput<typeof usageReport>;

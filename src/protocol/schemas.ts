@@ -29,6 +29,7 @@ export const workerResources: v.GenericSchema<WorkerResources> = v.object({
 
 // Values come by the million, so plain functions check them, and their lists are not copied.
 export const value = v.custom<Value>(isValue);
+export const outcome = v.custom<Outcome>(isOutcome);
 export const countList = listOf<number>(isCount);
 export const outcomeList = listOf<Outcome>(isOutcome);
 export const argumentList = listOf<Argument>((element) => isArgument(element, 0));

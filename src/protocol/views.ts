@@ -111,6 +111,17 @@ export interface Span {
   failures: number;
 }
 
+/** One attempt at a task. Quick tasks that shared a batch have the batch's times and memory. */
+export interface TaskRun {
+  /** From 1. */
+  attempt: number;
+  host: string;
+  jobId?: string;
+  startedAt: number;
+  endedAt?: number;
+  peakBytes?: number;
+}
+
 /** A task that failed for good. */
 export interface TaskFailure {
   name: string;

@@ -139,12 +139,12 @@ export class Peers implements RouterListener {
   private onMessage(peer: Peer, input: unknown): void {
     if (peer.role === "client") {
       const message = checkFromClient(input);
-      if ("request" in message) void this.onChunk(peer, message);
+      if ("offset" in message) void this.onChunk(peer, message);
       else this.host.tellCore((core) => core.onClientMessage(peer.id, message));
     } else {
       const message = checkFromWorker(input);
       if (message.type === "failed") notify(message.problem);
-      if ("request" in message) void this.onChunk(peer, message);
+      if ("offset" in message) void this.onChunk(peer, message);
       else if (message.type === "usage") this.host.onUsage(String(peer.id), message.usage);
       else this.host.tellCore((core, now) => core.onWorkerMessage(peer.id, message, now));
     }

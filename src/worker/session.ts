@@ -82,6 +82,9 @@ export class WorkerSession {
         return;
       case "outputTaken":
         return this.#outputWindows.get(message.client)?.onTaken(message.bytes);
+      case "messageTaken":
+      case "stateKept":
+        return;
       case "deadline":
         return this.#onDeadline(message.leftMs);
       case "leave":

@@ -1,6 +1,6 @@
 // Holding tasks back while their client cannot take what they give. protocol/back-pressure.ts has the overview.
 import { OUTPUT_BYTES, STREAM_BYTES } from "../../protocol/back-pressure.js";
-import type { Output, OutputTaken } from "../../protocol/messages.js";
+import type { FromClient, Output, OutputTaken } from "../../protocol/messages.js";
 import { totalBytes, type Outcome } from "../../values/types.js";
 import { ProtocolError } from "./state.js";
 import type { ClientState, GroupState, SchedulerState, StreamState, TaskQueue } from "./state.js";
@@ -10,7 +10,7 @@ import { BATCHES_PER_LANE } from "./tuning.js";
 const NEWEST_WEIGHT = 1 / 8;
 
 export function newStream(isOrdered: boolean): StreamState {
-  return { isOrdered, consumedTasks: 0, unconsumedTasks: 0, unconsumedBytes: 0, recentOutcomeBytes: 0 };
+  return { isOrdered, position: 0, assigned: 0, unconsumedTasks: 0, unconsumedBytes: 0, recentOutcomeBytes: 0 };
 }
 
 /** How many of the queue's waiting tasks may start now. `Infinity` unless their client is behind. */
@@ -23,9 +23,9 @@ export function startableTasks(state: SchedulerState, queue: TaskQueue): number 
   // However large its results are, a stream may be one task for each slot ahead of its consumer. In an ordered stream
   // these must be the very next tasks, because the consumer can take no other result before theirs.
   const tasksAhead = Math.max(1, state.slots);
-  if (!stream.isOrdered) return Math.max(0, tasksAhead - stream.unconsumedTasks - queue.assigned);
+  if (!stream.isOrdered) return Math.max(0, tasksAhead - stream.unconsumedTasks - stream.assigned);
   const firstWaiting = queue.line.first()?.index ?? Infinity;
-  return Math.max(0, stream.consumedTasks + tasksAhead - firstWaiting);
+  return Math.max(0, stream.position + tasksAhead - firstWaiting);
 }
 
 /** The size of outcomes at which a batch of this group must end early, if there is one. */
@@ -48,9 +48,10 @@ export function onStreamOutcomes(stream: StreamState, outcomes: Outcome[]): void
   }
 }
 
-export function onStreamConsumed({ stream }: GroupState, tasks: number, bytes: number): void {
+export function onStreamConsumed({ stream }: GroupState, message: Extract<FromClient, { type: "consumed" }>): void {
+  const { tasks, bytes, position } = message;
   if (stream === undefined) throw new ProtocolError("a message for a stream to a group that is none");
-  stream.consumedTasks += tasks;
+  stream.position = position;
   stream.unconsumedTasks -= tasks;
   stream.unconsumedBytes -= bytes;
 }

@@ -1,4 +1,5 @@
 // Cutting a batch from a queue, and sending it with whatever the worker lacks.
+import type { OwnSettings, TaskDetails } from "../../protocol/messages.js";
 import {
   forEachReference,
   isStored,
@@ -32,7 +33,15 @@ export function assignBatch(state: SchedulerState, lane: Lane): void {
   const first = queue.line.first()!;
   const { group } = first;
   state.sequence++;
-  const batch: AssignedBatch = { id: state.sequence, lane, group, ranges: [], size: 0, reported: 0 };
+  const batch: AssignedBatch = {
+    id: state.sequence,
+    lane,
+    group,
+    ranges: [],
+    size: 0,
+    reported: 0,
+    endedRun: undefined,
+  };
   const items = fillBatch(state, batch, first);
   lane.batches.push(batch);
   worker.batches.set(batch.id, batch);
@@ -41,7 +50,9 @@ export function assignBatch(state: SchedulerState, lane: Lane): void {
   if (batch.size > 1 || lane.batches.length > 1) client.recallableLanes.add(lane);
 
   sendMissingDefinition(state, worker, group);
-  const { shared, files } = sendMissingValues(state, worker, group, items);
+  const details = batch.ranges.some(hasDetails) ? batch.ranges.flatMap(detailsOf) : undefined;
+  const states = details?.map((task) => task.state);
+  const { shared, files } = sendMissingValues(state, worker, group, [items, states]);
   const expectedMs = hasQuickTasks(queue) ? batch.size * recentTaskMs(queue) : 0;
   state.instructions.tellWorker(worker.id, {
     type: "run",
@@ -50,6 +61,9 @@ export function assignBatch(state: SchedulerState, lane: Lane): void {
     client: client.id,
     group: group.definition.group,
     items,
+    indexRuns: group.definition.kind === "map" ? indexRunsOf(batch) : undefined,
+    details,
+    settings: first.settings === group.settings ? undefined : ownSettingsOf(first),
     shared,
     files,
     budgetMs: Math.max(BATCH_BUDGET.leastMs, BATCH_BUDGET.factor * expectedMs),
@@ -58,10 +72,38 @@ export function assignBatch(state: SchedulerState, lane: Lane): void {
   });
 }
 
+function hasDetails({ names, failures }: TaskRange): boolean {
+  return names !== undefined || failures !== undefined;
+}
+
+function detailsOf({ size, offset, names, failures, saved }: TaskRange): TaskDetails[] {
+  const attempt = failures && failures.endedRuns + 1;
+  return Array.from({ length: size }, (_, at) => ({
+    name: names?.[offset + at] ?? undefined,
+    attempt,
+    state: saved?.value,
+  }));
+}
+
+function indexRunsOf({ ranges }: AssignedBatch): number[] {
+  const runs: number[] = [];
+  let nextIndex = -1;
+  for (const { index, size } of ranges) {
+    if (index === nextIndex) runs[runs.length - 1]! += size;
+    else runs.push(index, size);
+    nextIndex = index + size;
+  }
+  return runs;
+}
+
+function ownSettingsOf({ settings: { need, timeoutMs, durationMs } }: TaskRange): OwnSettings {
+  return { need, timeoutMs, durationMs };
+}
+
 /** Moves tasks from the front of the queue into the batch, beginning with `first`, and returns their items. */
 function fillBatch(state: SchedulerState, batch: AssignedBatch, first: TaskRange): Argument[] {
   const { queue } = batch.lane;
-  const maxSize = mustRunAlone(first) ? 1 : batchSizeFor(state, queue, batch.group);
+  const maxSize = mustRunAlone(first) ? 1 : batchSizeFor(state, queue, first);
   const items: Argument[] = [];
   let bytes = 0;
   let range = first;
@@ -74,6 +116,7 @@ function fillBatch(state: SchedulerState, batch: AssignedBatch, first: TaskRange
       count++;
     }
     moveToBatch(state, range, count, batch);
+    if (range.saved !== undefined) bytes += totalBytes(range.saved.value);
     if (items.length >= maxSize || bytes >= BATCH_BYTES) return items;
 
     const next = queue.line.first();
@@ -84,15 +127,18 @@ function fillBatch(state: SchedulerState, batch: AssignedBatch, first: TaskRange
 
 function mayShareBatch(range: TaskRange, first: TaskRange, { client }: TaskQueue): boolean {
   if (range.group !== first.group || mustRunAlone(range)) return false;
+  if (range.settings.timeoutMs !== first.settings.timeoutMs) return false;
   if (range.priority >= first.priority) return true;
   // A lower priority may go along, but not past another queue's tasks whose priority is higher than its own.
   const mostUrgent = client.queueHeap.first()?.line.first();
   return mostUrgent === undefined || range.priority >= mostUrgent.priority;
 }
 
-/** The most tasks that the queue's next batch should have. */
-export function batchSizeFor(state: SchedulerState, queue: TaskQueue, group: GroupState): number {
-  const { timeoutMs = Infinity } = group.definition.settings;
+/** The most tasks that the queue's next batch should have, which starts with `first`. */
+export function batchSizeFor(state: SchedulerState, queue: TaskQueue, first: TaskRange): number {
+  const { group } = first;
+  const { timeoutMs = Infinity } = first.settings;
+  if (group.definition.settings.freshRunner) return 1;
   if (!hasQuickTasks(queue) || timeoutMs < SHORTEST_BATCHED_TIMEOUT_MS) return 1;
   // While a stream is behind, each of its tasks has to be judged by itself.
   if (startableTasks(state, queue) < Infinity) return 1;
@@ -143,7 +189,7 @@ function sendMissingValues(
   state: SchedulerState,
   worker: WorkerState,
   { client, definition }: GroupState,
-  items: Argument[],
+  values: Argument,
 ): { shared: number[]; files: StoredValue[] } {
   if (state.files.size === 0 && client.shared.size === 0) return { shared: [], files: [] };
   const shared = new Set<number>();
@@ -167,7 +213,7 @@ function sendMissingValues(
     state.instructions.tellWorker(worker.id, { type: "share", client: client.id, shared: id, value });
   }
 
-  forEachReference([valuesOfGroup(definition), items], (reference) => {
+  forEachReference([valuesOfGroup(definition), values], (reference) => {
     if (isStored(reference)) addFile(reference);
     else addSharedValue(reference);
   });

@@ -1,15 +1,18 @@
 // What clients ask of the scheduler.
 import type { FromClient, GroupDefinition, RunnerContext } from "../../protocol/messages.js";
-import type { Need } from "../../protocol/resources.js";
 import { isSameValue, type Value } from "../../values/types.js";
 import { newStream, onOutputTaken, onStreamConsumed } from "./back-pressure.js";
+import { onMessagesTaken } from "./conversation.js";
 import { DurationEstimate } from "./estimate.js";
 import { checkReferences, releaseReferences, retainReferences, tellAllToForget, valuesOfGroup } from "./references.js";
+import { statusOfTask } from "./runs.js";
+import { applySettings } from "./settings.js";
 import { ProtocolError, type AssignedBatch, type ClientState, type GroupState, type SchedulerState } from "./state.js";
 import { QueueHeap } from "./task-order.js";
 import { expandBatch, singleOutTask } from "./task-states.js";
 import { forgetTasks, onSubmit } from "./tasks.js";
 import { MAX_ESTIMATES } from "./tuning.js";
+import { viewOfWorker } from "./views.js";
 
 export function onClientJoined(state: SchedulerState, id: number, context: RunnerContext): void {
   const { cwd, nodeFlags, scriptArgs } = context;
@@ -27,6 +30,7 @@ export function onClientJoined(state: SchedulerState, id: number, context: Runne
     cores: 0,
     lastTurn: 0,
     untakenOutputBytes: 0,
+    untakenMessages: new Map(),
     isPaused: false,
     knownBy: new Set(),
   });
@@ -36,6 +40,7 @@ export function onClientJoined(state: SchedulerState, id: number, context: Runne
 export function onClientLeft(state: SchedulerState, client: ClientState): void {
   for (const group of client.groups.values()) onFinish(state, group);
   for (const id of client.shared.keys()) onRelease(state, client, id);
+  onMessagesTaken(state, client, [...client.untakenMessages.keys()]);
   tellAllToForget(state, client.knownBy, { type: "clientLeft", client: client.id });
   state.clients.delete(client.id);
   state.instructions.toClients.delete(client.id);
@@ -58,9 +63,19 @@ export function onClientMessage(state: SchedulerState, client: ClientState, mess
     case "release":
       return onRelease(state, client, message.shared);
     case "consumed":
-      return onStreamConsumed(groupOf(client, message.group), message.tasks, message.bytes);
+      return onStreamConsumed(groupOf(client, message.group), message);
     case "outputTaken":
       return onOutputTaken(state, client, message);
+    case "messagesTaken":
+      return onMessagesTaken(state, client, message.ids);
+    case "askAboutTask": {
+      const status = statusOfTask(singleOutTask(groupOf(client, message.group), message.index));
+      return state.instructions.tellClient(client.id, { type: "taskStatus", request: message.request, ...status });
+    }
+    case "askForWorkers": {
+      const workers = Array.from(state.workers.values(), viewOfWorker);
+      return state.instructions.tellClient(client.id, { type: "workers", request: message.request, workers });
+    }
     case "setPaused":
       client.isPaused = message.isPaused;
       return;
@@ -77,25 +92,22 @@ function onDefine(state: SchedulerState, client: ClientState, definition: GroupD
   if (client.groups.has(definition.group)) throw new ProtocolError("a group that exists");
   checkReferences(client, valuesOfGroup(definition));
   retainReferences(state, client, valuesOfGroup(definition));
+  const earlier = client.latestGroups.get(definition.key);
   const group: GroupState = {
     client,
     definition,
-    needKey: keyOfNeed(definition.settings.need),
+    settings: applySettings(definition.settings, earlier?.settings),
     estimate: estimateFor(client, definition.key),
     ranges: new Map(),
     nextIndex: 0,
     lastQueue: undefined,
+    lastSettings: undefined,
     knownBy: undefined,
     stream: definition.stream && newStream(definition.stream.isOrdered),
   };
-  const earlier = client.latestGroups.get(definition.key);
   if (earlier !== undefined) reuseEqualParts(group, earlier);
   client.latestGroups.set(definition.key, group);
   client.groups.set(definition.group, group);
-}
-
-function keyOfNeed({ cores, memoryBytes, gpus, resources }: Need): string {
-  return JSON.stringify([cores, memoryBytes, gpus, Object.entries(resources).sort()]);
 }
 
 function estimateFor({ estimates }: ClientState, key: string): DurationEstimate {
@@ -119,10 +131,7 @@ function reuseEqualParts(group: GroupState, earlier: GroupState): void {
   if (modules && definition.modules?.snapshot.shared === modules.snapshot.shared) {
     definition.modules.versions = modules.versions;
   }
-  if (group.needKey === earlier.needKey) {
-    group.needKey = earlier.needKey;
-    definition.settings.need = earlier.definition.settings.need;
-  }
+  definition.settings.need = group.settings.need;
 }
 
 function onCancel(state: SchedulerState, group: GroupState, index: number): void {

@@ -3,12 +3,26 @@ import type { RunnerEnd } from "../../protocol/messages.js";
 import { describeRunnerEnd } from "../../protocol/runner-end.js";
 import { failure } from "../../values/failure.js";
 import type { Failure } from "../../values/types.js";
+import { hasMadeProgress } from "./conversation.js";
 import { lifetimeOf, lifetimeOfSuccessor } from "./fit.js";
 import { discardOutcome } from "./references.js";
+import { lastRunOf } from "./runs.js";
 import type { FailureCounts, Lane, SchedulerState, SingleTask, WorkerState } from "./state.js";
-import { ANYWHERE, isFinished, moveToWaiting } from "./task-states.js";
+import { ANYWHERE, isFinished, moveToWaiting, nameOf } from "./task-states.js";
 import { failTask } from "./tasks.js";
 import { LOST_WORKERS, MAX_CRASHES, MAX_INTERRUPTIONS, MAX_WHOLE_JOBS, WHOLE_JOB_SHARE } from "./tuning.js";
+
+/** Makes a task wait for another attempt. If it was in a batch that had yet to begin, this attempt does not count. */
+export function runAgain(state: SchedulerState, task: SingleTask): void {
+  const batch = task.state.phase === "assigned" ? task.state.batch : undefined;
+  if (batch !== undefined && batch === batch.lane.batches[0]) {
+    const failures = failuresOf(task);
+    failures.lastRun = lastRunOf(task);
+    failures.endedRuns++;
+    if (task.saved !== undefined) task.saved.resumedDigest = task.saved.digest;
+  }
+  moveToWaiting(state, task);
+}
 
 /** The task threw, or passed its `timeout`. */
 export function onTaskThrew(state: SchedulerState, task: SingleTask, error: Failure, now: number): void {
@@ -16,7 +30,7 @@ export function onTaskThrew(state: SchedulerState, task: SingleTask, error: Fail
   if (failures.retries >= task.group.definition.settings.retries) return failTask(state, task, error, now);
   failures.retries++;
   discardOutcome(state, error);
-  moveToWaiting(state, task);
+  runAgain(state, task);
 }
 
 export function onRunnerCrashed(
@@ -30,12 +44,12 @@ export function onRunnerCrashed(
   const failures = failuresOf(task);
   failures.crashes++;
   const { crashes } = failures;
-  if (crashes < MAX_CRASHES) return moveToWaiting(state, task);
+  if (crashes < MAX_CRASHES) return runAgain(state, task);
 
   const { host, jobId } = worker.hello;
   const place = jobId === undefined ? host : `${host} (job ${jobId})`;
   const message =
-    `\`${task.group.definition.name}\` crashed its runner ${crashes} times. ` +
+    `\`${nameOf(task)}\` crashed its runner ${crashes} times. ` +
     `The last time, on ${place}, it ${describeRunnerEnd(end)}`;
   failTask(state, task, failure("TASK_CRASHED", message, { crashes, host, jobId }), now);
 }
@@ -56,33 +70,66 @@ export function onWorkerVanished(
   if (failures.lostWorkers === LOST_WORKERS.untilIsolated) {
     failures.placement = { ...failures.placement, isIsolated: true };
   }
-  if (failures.lostWorkers < LOST_WORKERS.untilFailure) return moveToWaiting(state, task);
+  if (failures.lostWorkers < LOST_WORKERS.untilFailure) return runAgain(state, task);
   if (bug !== undefined) return failTask(state, task, failure("INTERNAL", bug), now);
 
   const { host, jobId } = worker.hello;
   const message =
-    `${failures.lostWorkers} workers vanished while they ran \`${task.group.definition.name}\`, the last on ${host}. ` +
+    `${failures.lostWorkers} workers vanished while they ran \`${nameOf(task)}\`, the last on ${host}. ` +
     "It may take its whole job down, for instance by using more than the job's `memory`. See that job's log.";
   failTask(state, task, failure("TASK_CRASHED", message, { host, jobId }), now);
 }
 
+/**
+ * The task was running when its job ended. `hasReachedWalltime` means that the worker said so itself. One that is only
+ * missed after its end may have died at any time.
+ */
+export function onCutOff(
+  state: SchedulerState,
+  task: SingleTask,
+  lane: Lane,
+  hasReachedWalltime: boolean,
+  now: number,
+): void {
+  if (isFinished(task)) return;
+  const { endsAt } = lane.worker;
+  if (hasMadeProgress(task)) onCutOffAfterProgress(state, task, lane, now);
+  else if (hasReachedWalltime || now >= endsAt) onWalltimeReached(state, task, lane, hasReachedWalltime, now);
+  else if (endsAt === Infinity) onJobInterrupted(state, task, now);
+  else runAgain(state, task);
+}
+
+/** The task resumes from a newer state, so it may outlast any number of jobs. It needs only the time for a step. */
+function onCutOffAfterProgress(state: SchedulerState, task: SingleTask, { worker }: Lane, now: number): void {
+  const failures = failuresOf(task);
+  failures.interruptions = 0;
+  failures.wholeJobs = 0;
+  // A worker that has stopped the task for its `grace` must not be given it again.
+  const leftMs = worker.endsAt < Infinity && !worker.isDraining ? worker.endsAt - now : 0;
+  const wantedMs = timeToAllowFor(Math.max(task.saved!.longestStepMs, leftMs));
+  failures.placement = { ...failures.placement, wantedMs, outlastedMs: 0 };
+  runAgain(state, task);
+}
+
+/** Twice as long, rounded up to a power of two so that such tasks share few queues. */
+function timeToAllowFor(workMs: number): number {
+  return 2 ** Math.ceil(Math.log2(2 * Math.max(1, workMs)));
+}
+
 /** The batch system stopped the task's job, whose end nobody knew. That is preemption, or a default walltime. */
-export function onJobInterrupted(state: SchedulerState, task: SingleTask, now: number): void {
+function onJobInterrupted(state: SchedulerState, task: SingleTask, now: number): void {
   const failures = failuresOf(task);
   failures.interruptions++;
-  if (failures.interruptions < MAX_INTERRUPTIONS) return moveToWaiting(state, task);
+  if (failures.interruptions < MAX_INTERRUPTIONS) return runAgain(state, task);
 
   const message =
-    `${MAX_INTERRUPTIONS} jobs were stopped while they ran \`${task.group.definition.name}\`. ` +
+    `${MAX_INTERRUPTIONS} jobs were stopped while they ran \`${nameOf(task)}\`. ` +
     "It may take longer than the site allows by default. Set `walltime`, or split the task.";
   failTask(state, task, failure("UNSATISFIABLE", message), now);
 }
 
-/**
- * The task was running when its job reached the walltime. That is not its fault, but shows how long it takes at least.
- * `isConfirmed` means that the worker said so itself. One that is only missed after its end may have died at any time.
- */
-export function onWalltimeReached(
+/** The task's job reached the walltime. That is not its fault, but shows how long it takes at least. */
+function onWalltimeReached(
   state: SchedulerState,
   task: SingleTask,
   { worker, busySince }: Lane,
@@ -90,9 +137,10 @@ export function onWalltimeReached(
   now: number,
 ): void {
   const failures = failuresOf(task);
-  const ranMs = Math.max(1, Math.min(now, worker.endsAt) - busySince);
-  // Twice as long as it ran, rounded up to a power of two so that such tasks share few queues.
-  const wantedMs = Math.max(failures.placement.wantedMs, 2 ** Math.ceil(Math.log2(2 * ranMs)));
+  // A task that was stopped early for its `grace` has had all the time that the job could give it.
+  const endedAt = worker.endsAt < Infinity ? worker.endsAt : now;
+  const ranMs = Math.max(1, endedAt - busySince);
+  const wantedMs = Math.max(failures.placement.wantedMs, timeToAllowFor(ranMs));
 
   let { outlastedMs } = failures.placement;
   if (ranMs >= WHOLE_JOB_SHARE * lifetimeOf(worker)) {
@@ -103,10 +151,19 @@ export function onWalltimeReached(
     if (isProof || failures.wholeJobs >= MAX_WHOLE_JOBS) outlastedMs = usualLifetimeMs;
   }
   failures.placement = { ...failures.placement, wantedMs, outlastedMs };
-  moveToWaiting(state, task);
+  runAgain(state, task);
 }
 
 function failuresOf(task: SingleTask): FailureCounts {
-  task.failures ??= { retries: 0, crashes: 0, lostWorkers: 0, interruptions: 0, wholeJobs: 0, placement: ANYWHERE };
+  task.failures ??= {
+    endedRuns: 0,
+    lastRun: undefined,
+    retries: 0,
+    crashes: 0,
+    lostWorkers: 0,
+    interruptions: 0,
+    wholeJobs: 0,
+    placement: ANYWHERE,
+  };
   return task.failures;
 }

@@ -1,6 +1,7 @@
 // Which pools and which workers can run a queue's tasks, in resources and in time.
 import { formatDuration, MiB } from "../../common/units.js";
 import { describeResources, fitsOn, type Need, type WorkerResources } from "../../protocol/resources.js";
+import { abortLeadMs } from "../../protocol/walltime.js";
 import { encodeFailure, failure } from "../../values/failure.js";
 import type { Failure } from "../../values/types.js";
 import type { PoolKnowledge } from "./pools.js";
@@ -106,13 +107,14 @@ export function hasSuitableWorker(state: SchedulerState, queue: TaskQueue, requi
 /** Whether the worker has enough time left to start one of the queue's tasks now. */
 export function hasTimeFor(state: SchedulerState, worker: WorkerState, queue: TaskQueue, now: number): boolean {
   if (worker.endsAt === Infinity) return true;
-  const { durationMs, estimate, placement } = queue;
+  const { durationMs, graceMs, estimate, placement } = queue;
   if (durationMs !== undefined && durationMs > lifetimeOf(worker)) {
     // This job was too short from its start. If others of its pool have been long enough, the task waits for one.
     const longestMs = poolOfWorker(state, worker)?.longestRecentLifetimeMs ?? 0;
     if (durationMs <= longestMs) return false;
   }
-  const expectedMs = Math.max(durationMs ?? estimate.longestMs * DURATION_MARGIN, placement.wantedMs);
+  const workMs = Math.max(durationMs ?? estimate.longestMs * DURATION_MARGIN, placement.wantedMs);
+  const expectedMs = graceMs === undefined ? workMs : workMs + abortLeadMs(graceMs, 2 * workMs);
   return worker.endsAt - now > Math.min(expectedMs, AS_GOOD_AS_NEW_SHARE * lifetimeOf(worker));
 }
 

@@ -1,5 +1,5 @@
 import type { Settled, ToClient, ToWorker } from "../../protocol/messages.js";
-import type { LeaveReason, Span, TaskFailure, WorkerView } from "../../protocol/views.js";
+import type { LeaveReason, Span, TaskFailure, TaskRun, WorkerView } from "../../protocol/views.js";
 import { LIST_BYTES } from "../../values/limits.js";
 import { inlineBytes, type Outcome } from "../../values/types.js";
 
@@ -27,11 +27,16 @@ export class SchedulerInstructions {
     append(this.toClients, client, message);
   }
 
-  /** Outcomes of one group that follow one another share a message. */
-  deliverOutcome(client: number, group: number, index: number, outcome: Outcome): void {
+  /** Outcomes of one group that follow one another share a message, if they have the same `run`. */
+  deliverOutcome(client: number, group: number, index: number, outcome: Outcome, run: TaskRun | undefined): void {
     let open = this.#open;
-    if (open?.client !== client || open.message.group !== group || open.bytes > LIST_BYTES) {
-      open = { client, message: { type: "settled", group, indices: [], outcomes: [] }, bytes: 0 };
+    if (
+      open?.client !== client ||
+      open.message.group !== group ||
+      open.message.run !== run ||
+      open.bytes > LIST_BYTES
+    ) {
+      open = { client, message: { type: "settled", group, indices: [], outcomes: [], run }, bytes: 0 };
       this.tellClient(client, open.message);
       this.#open = open;
     }

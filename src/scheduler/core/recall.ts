@@ -21,7 +21,7 @@ export function recallLanes(state: SchedulerState, failedSearches: readonly Room
 function recallForUrgentTasks(state: SchedulerState, queue: TaskQueue, tasks: number, now: number): void {
   const first = queue.line.first();
   if (first === undefined) return;
-  const batches = Math.ceil(Math.min(tasks, queue.waiting) / batchSizeFor(state, queue, first.group));
+  const batches = Math.ceil(Math.min(tasks, queue.waiting) / batchSizeFor(state, queue, first));
   recallSome(state, queue.client, batches, now, (lane) => {
     const { worker } = lane;
     if (lastRangeOf(lane).priority >= first.priority || worker.isDraining) return false;

@@ -1,18 +1,23 @@
 // What workers say of their batches. A repeated report, or one on a batch that has ended, changes nothing.
 import type { Report } from "../../protocol/messages.js";
+import type { Span } from "../../protocol/views.js";
 import { isFailure, isSelfContained, type Inline, type Outcome } from "../../values/types.js";
-import { onRunnerCrashed, onTaskThrew } from "./failures.js";
+import { onCutOff, onRunnerCrashed, onTaskThrew } from "./failures.js";
 import { closeLane, taskCoresOf } from "./lanes.js";
 import { discardOutcome } from "./references.js";
+import { noteEndOfRun } from "./runs.js";
 import { ProtocolError, type AssignedBatch, type SchedulerState, type SingleTask, type WorkerState } from "./state.js";
 import { expandBatch, isAssignedTo, isFinished, moveToWaiting } from "./task-states.js";
 import { settleRange, settleTask } from "./tasks.js";
+import { nameOfSpan } from "./views.js";
 
 export function onReport(state: SchedulerState, worker: WorkerState, report: Report, now: number): void {
-  const { outcomes, busyMs, crash, returnFrom } = report;
+  const { outcomes, busyMs, crash, isCutOff, returnFrom } = report;
   const batch = worker.batches.get(report.batch);
   if (batch === undefined || report.from < batch.reported) return discardOutcome(state, outcomes);
   checkReport(batch, report);
+  noteEndOfRun(batch, report, now);
+  const name = nameOfSpan(batch);
 
   let failures = 0;
   // A batch in which a task was cancelled, or that has had a report, has been expanded already.
@@ -26,10 +31,11 @@ export function onReport(state: SchedulerState, worker: WorkerState, report: Rep
       onOutcome(state, takeNextTask(batch), outcome, now);
     }
     if (crash !== undefined) onRunnerCrashed(state, takeNextTask(batch), worker, crash, now);
+    else if (isCutOff) onCutOff(state, takeNextTask(batch), batch.lane, !worker.isEnding, now);
     if (returnFrom !== undefined && returnFrom < batch.size) onGivenBack(state, batch, returnFrom);
   }
 
-  if (busyMs !== undefined) recordTime(state, batch, report, busyMs, failures, now);
+  if (busyMs !== undefined) recordTime(state, batch, report, { name, busyMs, failures }, now);
   if (report.isStalled) {
     batch.lane.isStalled = true;
     batch.lane.queue.estimate.onStalled();
@@ -37,8 +43,8 @@ export function onReport(state: SchedulerState, worker: WorkerState, report: Rep
   if (batch.reported === batch.size) endBatch(state, batch, now);
 }
 
-function checkReport(batch: AssignedBatch, { from, outcomes, crash, returnFrom = Infinity }: Report): void {
-  const end = from + outcomes.length + (crash === undefined ? 0 : 1);
+function checkReport(batch: AssignedBatch, { from, outcomes, crash, isCutOff, returnFrom = Infinity }: Report): void {
+  const end = from + outcomes.length + (crash !== undefined || isCutOff ? 1 : 0);
   if (from > batch.reported || end > batch.size || end > returnFrom) {
     throw new ProtocolError("a report that does not match its batch");
   }
@@ -84,8 +90,7 @@ function recordTime(
   state: SchedulerState,
   { group, lane }: AssignedBatch,
   { from, outcomes }: Report,
-  busyMs: number,
-  failures: number,
+  { name, busyMs, failures }: Pick<Span, "name" | "busyMs" | "failures">,
   now: number,
 ): void {
   // After a stall, the quick tasks have been reported already, and the whole time is put down to the slow one.
@@ -93,7 +98,7 @@ function recordTime(
   state.instructions.spans.push({
     workerId: String(lane.worker.id),
     slot: lane.slot,
-    name: group.definition.name,
+    name,
     cores: taskCoresOf(lane),
     endedAt: now,
     busyMs,

@@ -19,6 +19,7 @@
 //   a client falls behind, or catches up                 back-pressure.ts
 //   a worker joins, is drained, leaves                   workers.ts
 //   a worker reports on a batch                          reports.ts, and failures.ts if a run went wrong
+//   a task sends a message, or saves its state           conversation.ts
 //   the scaling policy describes its pools               pools.ts
 //
 // An event only updates the state. `decide` then fails the tasks that can never run (fit.ts), finds room for waiting
@@ -31,6 +32,7 @@ import type { FromClient, FromWorker, RunnerContext, WorkerHello } from "../../p
 import type { JobView, Load, PoolCapacity, Span } from "../../protocol/views.js";
 import { onOutput } from "./back-pressure.js";
 import { onClientJoined, onClientLeft, onClientMessage } from "./clients.js";
+import { onSaved, onSent } from "./conversation.js";
 import { dispatch } from "./dispatch.js";
 import { whyNeverRuns } from "./fit.js";
 import { SchedulerInstructions } from "./instructions.js";
@@ -40,7 +42,15 @@ import { onReport } from "./reports.js";
 import { allQueues, SchedulerState, type TaskQueue, type WorkerState } from "./state.js";
 import { failWaitingTasks } from "./tasks.js";
 import { loadOf, runningSpans } from "./views.js";
-import { dismissWorker, drainWorker, onJobEndKnown, onWorkerJoined, onWorkerLeft } from "./workers.js";
+import {
+  dismissIfDrained,
+  dismissWorker,
+  drainWorker,
+  onJobEndKnown,
+  onWorkerEnding,
+  onWorkerJoined,
+  onWorkerLeft,
+} from "./workers.js";
 
 /** The caller gives each client and each worker a number, and never uses a number twice. */
 export class Scheduler {
@@ -66,16 +76,22 @@ export class Scheduler {
       onOutput(state, id, message);
     } else if (message.type === "moduleChanged") {
       if (state.clients.has(message.client)) state.instructions.tellClient(message.client, message);
+    } else if (message.type === "sent") {
+      onSent(state, id, message);
+    } else if (message.type === "saved") {
+      onSaved(state, id, message, now);
     } else if (worker === undefined) {
       // The worker has been dismissed, and its tasks have gone to others.
       if (message.type === "report") discardOutcome(state, message.outcomes);
+    } else if (message.type === "ending") {
+      onWorkerEnding(state, worker, now);
     } else if (message.type === "leaving") {
       onWorkerLeft(state, worker, message.reason, now);
     } else if (message.type === "failed") {
       onWorkerLeft(state, worker, { bug: message.problem }, now);
-    } else {
+    } else if (message.type === "report") {
       onReport(state, worker, message, now);
-      if (worker.isDraining && worker.lanes.size === 0) dismissWorker(state, worker, "drained", now);
+      dismissIfDrained(state, worker, now);
     }
   }
 
@@ -84,7 +100,7 @@ export class Scheduler {
     const client = this.state.clients.get(id);
     if (client !== undefined) onClientLeft(this.state, client);
     const worker = this.state.workers.get(id);
-    if (worker !== undefined) onWorkerLeft(this.state, worker, "vanished", now);
+    if (worker !== undefined) onWorkerLeft(this.state, worker, worker.isEnding ? "signal" : "vanished", now);
   }
 
   /** Says which workers the pools could bring. What has been learned of each pool is kept. */
@@ -107,7 +123,7 @@ export class Scheduler {
 
   stopDraining(): void {
     this.state.drainingJobs.clear();
-    for (const worker of this.state.workers.values()) worker.isDraining = false;
+    for (const worker of this.state.workers.values()) worker.isDraining = worker.isEnding;
   }
 
   /** The job is over, or back in the queue. Its tasks run again. */

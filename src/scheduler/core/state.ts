@@ -1,7 +1,7 @@
 // All that the scheduler knows. The functions in this folder change it, and touch nothing else.
-import type { GroupDefinition, RunnerContext, WorkerHello } from "../../protocol/messages.js";
+import type { GroupDefinition, OwnSettings, RunnerContext, WorkerHello } from "../../protocol/messages.js";
 import type { Need, WorkerResources } from "../../protocol/resources.js";
-import type { JobView } from "../../protocol/views.js";
+import type { JobView, TaskRun } from "../../protocol/views.js";
 import type { Argument, Outcome, Value } from "../../values/types.js";
 import type { DurationEstimate } from "./estimate.js";
 import { SchedulerInstructions } from "./instructions.js";
@@ -79,22 +79,39 @@ export interface ClientState {
   lastTurn: number;
   /** The forwarded output that it has been sent and has not answered. */
   untakenOutputBytes: number;
+  /** Likewise the messages of its tasks, by their ids. */
+  untakenMessages: Map<number, UntakenMessage>;
   isPaused: boolean;
   knownBy: KnownBy;
+}
+
+/** A task's message on its way to `onMessage`, and who waits to hear that it has been taken. */
+export interface UntakenMessage {
+  worker: number;
+  runner: number;
+  value: Outcome;
+}
+
+/** The settings that apply to a task: its group's, or its own. Tasks with equal ones mostly share this object. */
+export interface AppliedSettings extends OwnSettings {
+  /** Equal for equal needs. */
+  needKey: string;
 }
 
 /** The tasks of one `map`, or of like `submit` calls. */
 export interface GroupState {
   client: ClientState;
   definition: GroupDefinition;
-  /** Equal for equal needs. */
-  needKey: string;
+  /** For its tasks that have none of their own. */
+  settings: AppliedSettings;
   estimate: DurationEstimate;
   /** All of its tasks that are not forgotten, by the `index` of each range. */
   ranges: Map<number, TaskRange>;
   nextIndex: number;
   /** The queue that its tasks last waited in, whose key is nearly always the one for the next. It may have ended. */
   lastQueue?: TaskQueue;
+  /** The settings of the task that went into `lastQueue`. */
+  lastSettings?: AppliedSettings;
   knownBy?: KnownBy;
   stream: StreamState | undefined;
 }
@@ -102,7 +119,10 @@ export interface GroupState {
 /** How far a stream's consumer has come. An outcome is unconsumed from its delivery until the client says otherwise. */
 export interface StreamState {
   readonly isOrdered: boolean;
-  consumedTasks: number;
+  /** How many items the consumer has been through. */
+  position: number;
+  /** How many of its tasks are assigned, from any of its queues. */
+  assigned: number;
   unconsumedTasks: number;
   unconsumedBytes: number;
   /** A moving average of the size of its outcomes. */
@@ -122,16 +142,33 @@ export interface TaskRange {
   index: number;
   size: number;
   readonly priority: number;
+  readonly settings: AppliedSettings;
   /** The `sequence` number of its first task. Among equal priorities, the lowest goes first. */
   order: number;
   /** Its tasks' items are the `size` elements from `offset` on. They are let go when the tasks finish. */
   items: Argument[];
   offset: number;
+  /** The names of those that have one, at the same places as their items. */
+  readonly names: (string | null)[] | undefined;
   state: TaskState;
   /** The blocked tasks that need its outcome. Only a single task has any. */
   dependents: Dependent[] | undefined;
   /** Only a single task has these, and only once a run of it has gone wrong. */
   failures: FailureCounts | undefined;
+  /** Only a single task has this, from its first `save` until it finishes. */
+  saved: SavedState | undefined;
+}
+
+/** What a task has saved last. */
+export interface SavedState {
+  value: Value;
+  digest: string;
+  /** The digest of the state that its present run started from. */
+  resumedDigest: string | undefined;
+  /** When it last saved a state that differed from the one before. */
+  changedAt: number;
+  /** The longest that it has worked to reach such a state. */
+  longestStepMs: number;
 }
 
 /** A range of size 1. */
@@ -154,6 +191,10 @@ export interface Dependent {
 
 /** What has gone wrong in a task's runs so far. */
 export interface FailureCounts {
+  /** How many of its runs have ended. When a worker is lost, a task that may have begun counts as one that has. */
+  endedRuns: number;
+  /** Only for a future. */
+  lastRun: TaskRun | undefined;
   retries: number;
   crashes: number;
   /** Workers that vanished while they held it. */
@@ -189,6 +230,7 @@ export interface TaskQueue {
   estimate: DurationEstimate;
   /** The `duration` that the user stated. */
   durationMs?: number;
+  graceMs?: number;
   /** A queue is held back as a whole, so a stream has queues of its own, and so have tasks that forward their output. */
   stream: StreamState | undefined;
   forwardsOutput: boolean;
@@ -222,6 +264,8 @@ export interface WorkerState {
   idleSince?: number;
   /** It gets no more tasks. This is also set once it has left. */
   isDraining: boolean;
+  /** It has had a signal to leave, and stays only for its tasks' `grace`. It is draining too. */
+  isEnding: boolean;
   /** It is in the list of `WorkersWithRoom`. */
   isListed: boolean;
   batches: Map<number, AssignedBatch>;
@@ -256,6 +300,8 @@ export interface AssignedBatch {
   size: number;
   /** How many of them the worker has reported. */
   reported: number;
+  /** For futures: the run of the tasks whose end is being dealt with, as if it was their first. */
+  endedRun: TaskRun | undefined;
 }
 
 // Values that tasks refer to

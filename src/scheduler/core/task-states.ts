@@ -2,6 +2,7 @@
 // splitting of ranges. A single task is a range of one, so both are counted by the same code.
 import type { Argument, Outcome } from "../../values/types.js";
 import type {
+  AppliedSettings,
   AssignedBatch,
   GroupState,
   Placement,
@@ -27,14 +28,25 @@ export function isAssignedTo({ state }: TaskRange, batch: AssignedBatch): boolea
   return state.phase === "assigned" && state.batch === batch;
 }
 
+export function nameOf({ names, offset, group }: SingleTask): string {
+  return names?.[offset] ?? group.definition.name;
+}
+
 // Moves
+
+/** What the tasks of one `submit` message have in common. */
+export interface NewTasks {
+  priority: number;
+  settings: AppliedSettings;
+  items: Argument[];
+  names: (string | null)[] | undefined;
+}
 
 /** Adds `size` tasks to the group, with the items from `offset` on. They are blocked until the caller moves them. */
 export function addTasks(
   state: SchedulerState,
   group: GroupState,
-  priority: number,
-  items: Argument[],
+  { priority, settings, items, names }: NewTasks,
   offset: number,
   size: number,
 ): TaskRange {
@@ -43,13 +55,16 @@ export function addTasks(
     index: group.nextIndex,
     size,
     priority,
+    settings,
     order: state.sequence + 1,
     // A single task may live long, and must not keep the items of all that were submitted with it.
     items: size === 1 ? [items[offset]] : items,
     offset: size === 1 ? 0 : offset,
+    names: size === 1 && names !== undefined ? [names[offset]!] : names,
     state: { phase: "blocked", missingOutcomes: 0 },
     dependents: undefined,
     failures: undefined,
+    saved: undefined,
   };
   group.ranges.set(range.index, range);
   group.nextIndex += size;
@@ -112,6 +127,7 @@ function countTasks(state: SchedulerState, taskState: TaskState, change: number)
     case "assigned":
       queue = taskState.batch.lane.queue;
       queue.assigned += change;
+      if (queue.stream !== undefined) queue.stream.assigned += change;
       break;
     case "settled":
     case "forgotten":
@@ -124,31 +140,38 @@ function countTasks(state: SchedulerState, taskState: TaskState, change: number)
 // Queues
 
 /** The queue that these tasks are to wait in, which is started if there is none. */
-function queueFor(state: SchedulerState, { group, failures }: TaskRange): TaskQueue {
+function queueFor(state: SchedulerState, range: TaskRange): TaskQueue {
+  const { group, settings, failures } = range;
   const placement = failures?.placement ?? ANYWHERE;
-  const { client, lastQueue } = group;
-  const key = lastQueue?.placement === placement ? lastQueue.key : keyOfQueue(group, placement);
-  group.lastQueue = client.queues.get(key) ?? startQueue(state, key, group, placement);
+  const { client, lastQueue, lastSettings } = group;
+  const isLikeLast = lastQueue?.placement === placement && lastSettings === settings;
+  const key = isLikeLast ? lastQueue.key : keyOfQueue(range, placement);
+  group.lastSettings = settings;
+  group.lastQueue = client.queues.get(key) ?? startQueue(state, key, range, placement);
   return group.lastQueue;
 }
 
-function keyOfQueue({ definition, needKey }: GroupState, { wantedMs, outlastedMs, isIsolated }: Placement): string {
-  const { key, group, stream, settings } = definition;
+function keyOfQueue(range: TaskRange, { wantedMs, outlastedMs, isIsolated }: Placement): string {
+  const { needKey, durationMs } = range.settings;
+  const { key, group, stream, settings } = range.group.definition;
   const pacing = stream === undefined ? settings.forwardOutput : `stream ${group}`;
-  return `${key} ${needKey} ${settings.durationMs} ${pacing} ${wantedMs} ${outlastedMs} ${isIsolated}`;
+  return `${key} ${needKey} ${durationMs} ${settings.graceMs} ${pacing} ${wantedMs} ${outlastedMs} ${isIsolated}`;
 }
 
-function startQueue(state: SchedulerState, key: string, group: GroupState, placement: Placement): TaskQueue {
-  const { client, definition, needKey, estimate } = group;
+function startQueue(state: SchedulerState, key: string, range: TaskRange, placement: Placement): TaskQueue {
+  const { group } = range;
+  const { need, needKey, durationMs } = range.settings;
+  const { client, definition, estimate } = group;
   const queue: TaskQueue = {
     key,
     client,
     name: definition.name,
-    need: definition.settings.need,
+    need,
     needKey: placement.isIsolated ? `all cores ${needKey}` : needKey,
     placement,
     estimate,
-    durationMs: definition.settings.durationMs,
+    durationMs,
+    graceMs: definition.settings.graceMs,
     stream: group.stream,
     forwardsOutput: definition.settings.forwardOutput,
     line: new WaitingLine(),
@@ -231,12 +254,15 @@ function splitOffFront(range: TaskRange, count: number): TaskRange {
     index: range.index,
     size: count,
     priority: range.priority,
+    settings: range.settings,
     order: range.order,
     items: range.items,
     offset: range.offset,
+    names: range.names,
     state: range.state,
     dependents: undefined,
     failures: undefined,
+    saved: undefined,
   };
   range.index += count;
   range.size -= count;

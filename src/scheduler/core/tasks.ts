@@ -1,5 +1,6 @@
 // A task's way from its submission, past its dependencies, to its one outcome.
 import { formatSize } from "../../common/units.js";
+import type { Submission } from "../../protocol/messages.js";
 import { failure } from "../../values/failure.js";
 import { MAX_ARGUMENTS_BYTES } from "../../values/limits.js";
 import {
@@ -17,6 +18,8 @@ import {
 } from "../../values/types.js";
 import { onStreamOutcomes } from "./back-pressure.js";
 import { checkReferences, releaseReferences, retainReferences } from "./references.js";
+import { lastRunOf } from "./runs.js";
+import { applySettings } from "./settings.js";
 import {
   ProtocolError,
   type ClientState,
@@ -33,14 +36,9 @@ import {
   moveToForgotten,
   moveToSettled,
   moveToWaiting,
+  nameOf,
   takeFromLine,
 } from "./task-states.js";
-
-interface SubmitMessage {
-  firstIndex: number;
-  priority: number;
-  items: Argument[];
-}
 
 /** A blocked task that can never run, and the reason. */
 interface DoomedTask {
@@ -52,22 +50,25 @@ const CANCELLED = failure("CANCELLED", "A task that this one depends on was canc
 
 // Submission
 
-export function onSubmit(state: SchedulerState, group: GroupState, message: SubmitMessage): void {
+export function onSubmit(state: SchedulerState, group: GroupState, message: Submission): void {
   checkSubmission(group, message);
-  const { firstIndex, priority, items } = message;
+  const { firstIndex, priority, items, names } = message;
+  const settings = message.settings ? applySettings(message.settings, group.lastSettings) : group.settings;
+  const tasks = { priority, settings, items, names };
   group.nextIndex = firstIndex;
   let offset = 0;
   while (offset < items.length) {
     const size = group.definition.kind === "map" ? sizeOfRangeAt(items, offset) : 1;
-    const range = addTasks(state, group, priority, items, offset, size);
+    const range = addTasks(state, group, tasks, offset, size);
     const error = refersToNothing(items[offset]) ? unblock(state, range) : resolveReferences(state, range);
     if (error !== undefined) settleTask(state, range, error);
     offset += size;
   }
 }
 
-function checkSubmission(group: GroupState, { firstIndex, items }: SubmitMessage): void {
+function checkSubmission(group: GroupState, { firstIndex, items, names }: Submission): void {
   if (firstIndex < group.nextIndex) throw new ProtocolError("a task index that was used before");
+  if (names !== undefined && names.length !== items.length) throw new ProtocolError("more or fewer names than tasks");
   if (items.every(refersToNothing)) return;
   checkReferences(group.client, items);
   items.forEach((item, position) => {
@@ -147,7 +148,7 @@ function unblock(state: SchedulerState, range: TaskRange): Failure | undefined {
   if (bytes > MAX_ARGUMENTS_BYTES) {
     return failure(
       "TOO_LARGE",
-      `The arguments of \`${range.group.definition.name}\` add up to ${formatSize(bytes)}, and the limit is ` +
+      `The arguments of \`${nameOf(range)}\` add up to ${formatSize(bytes)}, and the limit is ` +
         `${formatSize(MAX_ARGUMENTS_BYTES)}. Combine them in several steps.`,
     );
   }
@@ -198,6 +199,7 @@ export function settleTask(state: SchedulerState, task: SingleTask, outcome: Out
 function deliverOutcome(state: SchedulerState, task: SingleTask, outcome: Outcome): void {
   const { client, definition, stream } = task.group;
   const item = task.items[task.offset];
+  const run = lastRunOf(task);
   // Until the client has the outcome, it may name a future as a dependency, and it has yet to read a stored value.
   const mustBeKept = definition.kind !== "map" || isStored(isFailure(outcome) ? outcome.error : outcome);
   if (mustBeKept) {
@@ -207,10 +209,11 @@ function deliverOutcome(state: SchedulerState, task: SingleTask, outcome: Outcom
     moveToForgotten(state, task);
   }
   releaseReferences(state, client, item);
+  dropSavedState(state, task);
   if (isFailure(outcome)) state.failed++;
   else state.completed++;
   if (stream !== undefined) onStreamOutcomes(stream, [outcome]);
-  state.instructions.deliverOutcome(client.id, definition.group, task.index, outcome);
+  state.instructions.deliverOutcome(client.id, definition.group, task.index, outcome, run);
 }
 
 /** Gives several tasks of a map their results. Neither their items nor these results refer to anything. */
@@ -226,7 +229,7 @@ export function settleRange(state: SchedulerState, range: TaskRange, results: In
 /** Settles a task with an error of its own, which those who watch the cluster are also told of. */
 export function failTask(state: SchedulerState, task: SingleTask, error: Failure, now: number): void {
   const workerId = task.state.phase === "assigned" ? String(task.state.batch.lane.worker.id) : undefined;
-  state.instructions.failures.push({ name: task.group.definition.name, at: now, workerId, failure: error });
+  state.instructions.failures.push({ name: nameOf(task), at: now, workerId, failure: error });
   settleTask(state, task, error);
 }
 
@@ -242,5 +245,12 @@ export function forgetTasks(state: SchedulerState, range: TaskRange): void {
   const held = range.state.phase === "settled" ? range.state.outcome : range.items[range.offset];
   moveToForgotten(state, range);
   releaseReferences(state, range.group.client, held);
+  dropSavedState(state, range);
   passOutcomeOn(state, range, CANCELLED);
+}
+
+function dropSavedState(state: SchedulerState, task: TaskRange): void {
+  if (task.saved === undefined) return;
+  releaseReferences(state, task.group.client, task.saved.value);
+  task.saved = undefined;
 }

@@ -4,7 +4,8 @@ import { startableTasks } from "./back-pressure.js";
 import { hasSuitableWorker, poolTiersFor, requiredLifetime } from "./fit.js";
 import { taskCoresOf } from "./lanes.js";
 import type { PoolKnowledge } from "./pools.js";
-import { allQueues, type SchedulerState, type TaskQueue, type WorkerState } from "./state.js";
+import { allQueues, type AssignedBatch, type SchedulerState, type TaskQueue, type WorkerState } from "./state.js";
+import { nameOf } from "./task-states.js";
 
 export function loadOf(state: SchedulerState, now: number): Load {
   return {
@@ -69,11 +70,16 @@ export function runningSpans(state: SchedulerState, now: number): Span[] {
   return lanes.map((lane) => ({
     workerId: String(lane.worker.id),
     slot: lane.slot,
-    name: lane.batches[0]!.group.definition.name,
+    name: nameOfSpan(lane.batches[0]!),
     cores: taskCoresOf(lane),
     endedAt: now,
     busyMs: now - lane.busySince,
     tasks: 0,
     failures: 0,
   }));
+}
+
+/** Several tasks that share a batch go by the name of their group. */
+export function nameOfSpan({ size, ranges, group }: AssignedBatch): string {
+  return size === 1 ? nameOf(ranges[0]!) : group.definition.name;
 }

@@ -2,11 +2,12 @@
 import type { WorkerHello } from "../../protocol/messages.js";
 import type { LeaveReason } from "../../protocol/views.js";
 import { leaveTime } from "../../protocol/walltime.js";
-import { onJobInterrupted, onWalltimeReached, onWorkerVanished } from "./failures.js";
+import { onCutOff, onWorkerVanished, runAgain } from "./failures.js";
 import { lifetimeOf, poolOfWorker } from "./fit.js";
 import { closeLane, copyResources } from "./lanes.js";
+import { noteEndOfRun } from "./runs.js";
 import type { Lane, SchedulerState, SingleTask, WorkerState } from "./state.js";
-import { expandBatch, isAssignedTo, moveToWaiting } from "./task-states.js";
+import { expandBatch, isAssignedTo } from "./task-states.js";
 import { SAME_END_MS } from "./tuning.js";
 import { viewOfWorker } from "./views.js";
 
@@ -28,6 +29,7 @@ export function onWorkerJoined(state: SchedulerState, id: number, hello: WorkerH
     endsAt: now + hello.leftMs,
     idleSince: now,
     isDraining: false,
+    isEnding: false,
     isListed: false,
     batches: new Map(),
     knows: new Set(),
@@ -69,7 +71,19 @@ function learnLifetime(state: SchedulerState, worker: WorkerState): void {
 
 export function drainWorker(state: SchedulerState, worker: WorkerState, now: number): void {
   worker.isDraining = true;
-  if (worker.lanes.size === 0) dismissWorker(state, worker, "drained", now);
+  dismissIfDrained(state, worker, now);
+}
+
+export function onWorkerEnding(state: SchedulerState, worker: WorkerState, now: number): void {
+  worker.isEnding = true;
+  state.mustCheckAllQueues = true;
+  drainWorker(state, worker, now);
+}
+
+/** Sends a draining worker away once it has no task. */
+export function dismissIfDrained(state: SchedulerState, worker: WorkerState, now: number): void {
+  if (!worker.isDraining || worker.lanes.size > 0) return;
+  dismissWorker(state, worker, worker.isEnding ? "signal" : "drained", now);
 }
 
 export function dismissWorker(state: SchedulerState, worker: WorkerState, reason: LeaveReason, now: number): void {
@@ -107,7 +121,10 @@ function removeFromJob(state: SchedulerState, worker: WorkerState, jobId: string
 /** Takes the tasks of a lane whose worker has left, and charges those that may have had a part in that. */
 function takeTasksBack(state: SchedulerState, lane: Lane, departure: Departure, now: number): void {
   const { worker, batches } = lane;
-  for (const batch of batches) expandBatch(batch);
+  for (const batch of batches) {
+    expandBatch(batch);
+    noteEndOfRun(batch, undefined, now);
+  }
   const tasks = batches.flatMap((batch) => batch.ranges.filter((task) => isAssignedTo(task, batch)));
   const running = taskKnownToRun(lane);
   const isAtWalltime = departure === "walltime" || now >= worker.endsAt;
@@ -116,12 +133,10 @@ function takeTasksBack(state: SchedulerState, lane: Lane, departure: Departure, 
       onWorkerVanished(state, task, worker, now, departure.bug);
     } else if (departure === "vanished" && !isAtWalltime) {
       onWorkerVanished(state, task, worker, now);
-    } else if (task === running && isAtWalltime) {
-      onWalltimeReached(state, task, lane, departure === "walltime", now);
-    } else if (task === running && worker.endsAt === Infinity) {
-      onJobInterrupted(state, task, now);
+    } else if (task === running) {
+      onCutOff(state, task, lane, departure === "walltime", now);
     } else {
-      moveToWaiting(state, task);
+      runAgain(state, task);
     }
   }
 }

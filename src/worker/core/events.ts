@@ -18,7 +18,10 @@ export type WorkerEvent = SchedulerEvent | RunnerEvent | HostEvent;
 
 /** The scheduler's messages, but for those that concern only the shell. */
 type SchedulerEvent =
-  | Exclude<ToWorker, { type: "clientJoined" | "discard" | "outputTaken" | "deadline" | "leave" }>
+  | Exclude<
+      ToWorker,
+      { type: "clientJoined" | "discard" | "outputTaken" | "messageTaken" | "stateKept" | "deadline" | "leave" }
+    >
   /**
    * `runnersInCwd` were started in the very directory that the client's `cwd` names. Comparing paths would not do,
    * because a directory that was deleted and made again has the same path.

@@ -42,7 +42,7 @@ function playStream(seed) {
     const batch = random.pick(rig.running.filter(({ items }) => !items.includes(slowIndex)));
     if (next !== undefined && random.chance(0.1)) {
       consumed++;
-      rig.tell({ type: "consumed", group, tasks: 1, bytes: totalBytes(outcomeOf(next)) });
+      rig.tell({ type: "consumed", group, tasks: 1, bytes: totalBytes(outcomeOf(next)), position: consumed });
     } else if (losses < 3 && random.chance(0.002)) {
       losses++;
       rig.leave(worker);
