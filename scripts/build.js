@@ -46,6 +46,8 @@ const withoutUnusedPackage = {
 const bundles = [
   // Apart from the programs, whose needs would cut the library into dozens of chunks.
   { ...asModules, entryPoints: ["src/index.ts", "src/slurm.ts"] },
+  // One small file, because runners load it.
+  { ...asModules, entryPoints: ["src/task.ts"], splitting: false },
   {
     ...asModules,
     entryPoints: programs.filter(({ out }) => !BUNDLED_PROGRAMS.includes(out) && out !== "guardian"),

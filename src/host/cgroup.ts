@@ -1,5 +1,5 @@
-// The limit that Linux's control groups put on this process's memory. Batch systems set it on the job's group, of which
-// the process's own is a descendant, so `process.constrainedMemory()` does not see it.
+// The limit that Linux's control groups put on this process's memory, and the kills that enforce it. Batch systems set it
+// on the job's group, of which the process's own is a descendant, so `process.constrainedMemory()` does not see it.
 import { readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 
@@ -9,6 +9,8 @@ interface Hierarchy {
   /** Matches the end of a line of /proc/self/mountinfo: the file system's type, its source and its options. */
   fileSystem: RegExp;
   limitFile: string;
+  /** It has a line "oom_kill N", since Linux 4.13. */
+  killsFile: string;
 }
 
 /** Versions 1 and 2. A machine may mount both, and then only one of them has the file. */
@@ -17,21 +19,43 @@ const HIERARCHIES: Hierarchy[] = [
     membership: /^\d+:(?:[^:\n]*,)?memory(?:,[^:\n]*)?:(.*)$/m,
     fileSystem: / - cgroup \S+ \S*\bmemory\b/,
     limitFile: "memory.limit_in_bytes",
+    killsFile: "memory.oom_control",
   },
-  { membership: /^0::(.*)$/m, fileSystem: / - cgroup2 /, limitFile: "memory.max" },
+  { membership: /^0::(.*)$/m, fileSystem: / - cgroup2 /, limitFile: "memory.max", killsFile: "memory.events" },
 ];
 
 /** The lowest limit of this process's group and those above it, or `Infinity`. Tests give another `root`. */
 export function cgroupMemoryBytes(root = "/"): number {
+  const limits = ownGroups(root).map(({ directory, limitFile }) => readLimit(join(directory, limitFile)));
+  return Math.min(...limits);
+}
+
+/**
+ * Gives a function that counts the processes of this process's group that the kernel has killed for memory. Where no
+ * group counts them, it counts those of the whole machine, and on an old kernel it gives `undefined`.
+ */
+export function memoryKillCounter(root = "/"): () => number | undefined {
+  const ofGroups = ownGroups(root).map(({ directory, killsFile }) => join(directory, killsFile));
+  const path = [...ofGroups.reverse(), join(root, "proc/vmstat")].find((path) => readKills(path) !== undefined);
+  return () => (path === undefined ? undefined : readKills(path));
+}
+
+function readKills(path: string): number | undefined {
+  const count = /^oom_kill (\d+)$/m.exec(readIfPossible(path))?.[1];
+  return count === undefined ? undefined : Number(count);
+}
+
+/** This process's groups and those above them. In each hierarchy the outermost is first. */
+function ownGroups(root: string): (Hierarchy & { directory: string })[] {
   const memberships = readIfPossible(join(root, "proc/self/cgroup"));
   const mounts = readIfPossible(join(root, "proc/self/mountinfo")).split("\n");
-  const limits = HIERARCHIES.flatMap(({ membership, fileSystem, limitFile }) => {
+  return HIERARCHIES.flatMap((hierarchy) => {
+    const { membership, fileSystem } = hierarchy;
     const group = membership.exec(memberships)?.[1];
     if (group === undefined) return [];
     const directories = mounts.filter((mount) => fileSystem.test(mount)).flatMap((mount) => ancestry(group, mount));
-    return directories.map((directory) => readLimit(join(root, directory, limitFile)));
+    return directories.map((directory) => ({ ...hierarchy, directory: join(root, directory) }));
   });
-  return Math.min(...limits);
 }
 
 /** The directories of a group and its ancestors under one mount. In a container, a mount shows only part of the tree. */

@@ -7,14 +7,23 @@ const SMALLEST_HEAP_BYTES = 16 * MiB;
 /** Collecting a larger heap could hold up the next task for seconds. */
 const LARGEST_HEAP_BYTES = 512 * MiB;
 
-/** V8 keeps the heap of a busy spell for as long as the process is idle. This is the one public way to shrink it. */
+/** V8 keeps the heap of a busy spell for as long as the process is idle. */
 export function giveMemoryBack(): void {
   const { heapTotal } = process.memoryUsage();
-  if (!process.features.inspector || heapTotal < SMALLEST_HEAP_BYTES || heapTotal > LARGEST_HEAP_BYTES) return;
+  if (heapTotal >= SMALLEST_HEAP_BYTES && heapTotal <= LARGEST_HEAP_BYTES) void collectGarbage();
+}
+
+// Read at start-up, because a task may install fake timers.
+const nextTurn = setImmediate;
+
+/** The inspector is the one public way to do this. */
+export async function collectGarbage(): Promise<void> {
+  if (!process.features.inspector) return;
   // Node can be built without the inspector, so it is not imported.
   const inspector = createRequire(import.meta.url)("node:inspector") as typeof Inspector;
   // A session within the process opens no port.
   const session = new inspector.Session();
   session.connect();
-  session.post("HeapProfiler.collectGarbage", () => setImmediate(() => session.disconnect()));
+  await new Promise((resolve) => session.post("HeapProfiler.collectGarbage", () => nextTurn(resolve)));
+  session.disconnect();
 }

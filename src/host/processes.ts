@@ -74,12 +74,30 @@ export function killRunner(pid: number): void {
     }
   }
   for (const group of [...groups, pid]) {
-    try {
-      // To `kill`, the groups 0 and 1 would mean our own, and every process.
-      if (group > 1) process.kill(-group, "SIGKILL");
-    } catch (error) {
-      if (codeOf(error) !== "ESRCH" && codeOf(error) !== "EPERM") throw error;
+    // To `kill`, the groups 0 and 1 would mean our own, and every process.
+    if (group > 1) signalIfPossible(-group, "SIGKILL");
+  }
+}
+
+/** Signals a process, and then all that descend from it. */
+export function signalDescendants(pid: number, signal: NodeJS.Signals): void {
+  const table = processTable();
+  // The loop also visits the processes that it adds on the way.
+  const family = new Set([pid]);
+  for (const member of family) {
+    for (const [child, { parent }] of table) {
+      if (parent === member) family.add(child);
     }
+    signalIfPossible(member, signal);
+  }
+}
+
+/** The process may have ended, or have become another user's. */
+function signalIfPossible(target: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(target, signal);
+  } catch (error) {
+    if (codeOf(error) !== "ESRCH" && codeOf(error) !== "EPERM") throw error;
   }
 }
 

@@ -26,6 +26,8 @@ export interface CommandResult {
   /** Empty if it went elsewhere. */
   stdout: string;
   stderr: string;
+  /** Set if it, or a program that it started, was killed for want of memory, and no job has more. */
+  outOfMemory?: true;
 }
 
 /** The properties of a command's `COMMAND_FAILED` error. */

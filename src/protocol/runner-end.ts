@@ -3,9 +3,7 @@ import type { RunnerEnd } from "./messages.js";
 /** Continues the sentence "The runner ...". */
 export function describeRunnerEnd(end: RunnerEnd): string {
   if (end.cause === "notStarted") return `could not start: ${end.problem}`;
-  if (end.cause === "outOfMemory") {
-    return "ran out of memory (JavaScript heap out of memory). Give the task more `memory`, or the job fewer `processes`.";
-  }
+  if (end.cause === "outOfMemory") return "ran out of memory.";
   const when = end.wasReady ? "" : "could not start: Node ";
   const how = end.cause === "exit" ? `exited with code ${end.code}` : describeSignal(end.signal);
   const output = end.output === "" ? "" : ` Its last output:\n${end.output}`;

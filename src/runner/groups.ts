@@ -5,10 +5,15 @@ import { ClosureCache, loadClosures } from "./kinds/closures.js";
 import { loadMap } from "./kinds/map.js";
 import { loadAsSubmitted } from "./submitted-modules.js";
 
+interface GroupEntry {
+  definition: GroupDefinition;
+  call?: TaskCall;
+}
+
 /** The groups that a runner has been sent. Each one's function is loaded once, for its first batch. */
 export class RunnerGroups {
   readonly #decoder: ArgumentDecoder;
-  readonly #groups = new Map<number, { definition: GroupDefinition; call?: TaskCall }>();
+  readonly #groups = new Map<number, GroupEntry>();
   readonly #closures = new ClosureCache();
 
   constructor(decoder: ArgumentDecoder) {
@@ -25,6 +30,10 @@ export class RunnerGroups {
     this.#groups.delete(id);
   }
 
+  definitionOf(id: number): GroupDefinition {
+    return this.#entry(id).definition;
+  }
+
   /** Gives nothing until `load` has succeeded. */
   loaded(id: number): TaskCall | undefined {
     return this.#groups.get(id)?.call;
@@ -32,12 +41,17 @@ export class RunnerGroups {
 
   /** Gives "outdated" if this process cannot have the group's modules as they were submitted, and a new one can. */
   async load(id: number): Promise<TaskCall | "outdated"> {
-    const group = this.#groups.get(id);
-    if (group === undefined) throw new Error(`Group ${id} is unknown.`);
+    const group = this.#entry(id);
     const { definition } = group;
     const call = await loadAsSubmitted(definition, this.#decoder, () => this.#loadKind(definition));
     if (call !== "outdated") group.call = call;
     return call;
+  }
+
+  #entry(id: number): GroupEntry {
+    const group = this.#groups.get(id);
+    if (group === undefined) throw new Error(`Group ${id} is unknown.`);
+    return group;
   }
 
   async #loadKind(definition: GroupDefinition): Promise<TaskCall> {
@@ -51,7 +65,7 @@ export class RunnerGroups {
       case "commands": {
         // Imported late, because it needs execa, and most runners never run a command.
         const { loadCommands } = await import("./kinds/commands.js");
-        return loadCommands(this.#decoder);
+        return loadCommands(definition, this.#decoder);
       }
     }
   }

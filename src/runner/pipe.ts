@@ -4,7 +4,7 @@ import { writeSync } from "../common/original-fs.js";
 import { KiB } from "../common/units.js";
 import { frameReader, toFrame } from "../protocol/pipe/frames.js";
 import { FROM_RUNNER_DESCRIPTOR, TO_RUNNER_DESCRIPTOR } from "../protocol/pipe/messages.js";
-import type { FromRunner, ToRunner } from "../protocol/pipe/messages.js";
+import type { FromRunner, RunnerQuestion, ToRunner, WorkerAnswer } from "../protocol/pipe/messages.js";
 
 /** Reads with `onread` and not as a stream, which takes some 7% off a task's round trip. */
 export function listenToWorker(onMessage: (message: ToRunner) => void): void {
@@ -29,4 +29,28 @@ export function tellWorker(message: FromRunner): void {
   let written = 0;
   // A signal can cut a long write short.
   while (written < frame.length) written += writeSync(FROM_RUNNER_DESCRIPTOR, frame, written);
+}
+
+/** By `request`. */
+const waitingForAnswers = new Map<number, (answer: WorkerAnswer | undefined) => void>();
+let lastRequest = 0;
+let expectsAnswers = true;
+
+/** Gives `undefined` once the worker is leaving. */
+export function askWorker(question: RunnerQuestion): Promise<WorkerAnswer | undefined> {
+  if (!expectsAnswers) return Promise.resolve(undefined);
+  const request = ++lastRequest;
+  tellWorker({ ...question, request });
+  return new Promise((resolve) => waitingForAnswers.set(request, resolve));
+}
+
+export function onAnswer(answer: WorkerAnswer): void {
+  waitingForAnswers.get(answer.request)?.(answer);
+  waitingForAnswers.delete(answer.request);
+}
+
+export function expectNoMoreAnswers(): void {
+  expectsAnswers = false;
+  for (const resolve of waitingForAnswers.values()) resolve(undefined);
+  waitingForAnswers.clear();
 }

@@ -1,14 +1,20 @@
 // A runner: the only process that runs users' code. The first result waits for all that this file imports.
 import { keepDebuggerClosed } from "../common/debugger.js";
 import { giveMemoryBack } from "../host/heap.js";
-import type { RunTasks, ToRunner } from "../protocol/pipe/messages.js";
+import type { RunTasks, TasksDone, ToRunner } from "../protocol/pipe/messages.js";
 import type { ValueWriter } from "../values/codec.js";
 import { DirectoryStore, newFileName } from "../values/store.js";
 import { ArgumentDecoder, type TaskCall } from "./arguments.js";
+import { followAsyncWork, ownerOfThisCode, runAsPartOf } from "./async-context.js";
 import { makeOutputBlocking } from "./blocking-output.js";
+import { collectGarbageAfter } from "./garbage.js";
 import { RunnerGroups } from "./groups.js";
-import { listenToWorker, tellWorker } from "./pipe.js";
-import { nextTurn, TaskLoop } from "./task-loop.js";
+import { PerRunnerValues } from "./per-runner.js";
+import { expectNoMoreAnswers, listenToWorker, onAnswer, tellWorker } from "./pipe.js";
+import { dateOfHostTime, type TaskSurroundings } from "./running-task.js";
+import { catchSigterm, onSigtermExplained, type SigtermResponse } from "./sigterm.js";
+import { installTaskHost } from "./task-host.js";
+import { nextTurn, TaskLoop, type LoadedBatch } from "./task-loop.js";
 import { keepWorkingDirectory, watchWorkingDirectory } from "./working-directory.js";
 
 // These arguments make way for the driver's. `argv[1]` stays this program, so that a module which asks whether it is
@@ -17,9 +23,10 @@ const [valuesDirectory, peer] = process.argv.splice(2);
 const store = new DirectoryStore(valuesDirectory!, Number(peer));
 const decoder = new ArgumentDecoder(store);
 const groups = new RunnerGroups(decoder);
+let isEnding = false;
 
 /** The worker hears of each file first, so that it can delete the file if this process dies before reporting it. */
-const outcomeStore: ValueWriter = {
+const announcingStore: ValueWriter = {
   write(parts) {
     const file = newFileName(store.writer);
     tellWorker({ type: "storing", file });
@@ -27,6 +34,28 @@ const outcomeStore: ValueWriter = {
   },
 };
 
+const surroundings: TaskSurroundings = {
+  store: announcingStore,
+  decoder,
+  // The worker sends these before the first batch.
+  holdings: { cores: 0, memoryBytes: 0, gpus: 0 },
+  endsAt: Infinity,
+};
+
+const perRunnerValues = new PerRunnerValues({
+  runSetUp: (setUp) => runAsPartOf(undefined, setUp),
+  onTearDownAdded() {
+    catchSigterm(onSigterm);
+    tellWorker({ type: "needsTearDown" });
+  },
+});
+
+installTaskHost({
+  isRunner: true,
+  values: perRunnerValues,
+  currentTask: () => (ownerOfThisCode() ?? TaskLoop.present?.task)?.view,
+  followAsyncWork,
+});
 keepDebuggerClosed();
 makeOutputBlocking();
 watchWorkingDirectory();
@@ -49,19 +78,34 @@ function onMessage(message: ToRunner): void {
       process.argv.length = 2;
       for (const argument of message.args) process.argv.push(argument);
       return;
+    case "holdings":
+      surroundings.holdings = message;
+      return;
+    case "leavesAt":
+      surroundings.endsAt = dateOfHostTime(message.at);
+      return;
+    case "answer":
+      return onAnswer(message);
+    case "abort":
+      TaskLoop.present?.abort.onRequest(message.reason);
+      return onSigtermExplained();
     case "freeMemory":
       return giveMemoryBack();
+    case "end":
+      return end();
   }
 }
 
 function onBatch(batch: RunTasks): void {
-  const loaded = groups.loaded(batch.group);
-  if (loaded !== undefined) runTasks(batch, loaded);
-  else void loadAndRun(batch);
+  if (isEnding) return;
+  const group = groups.definitionOf(batch.group);
+  const call = groups.loaded(batch.group);
+  if (call !== undefined) runTasks({ batch, group, call });
+  else void loadAndRun({ batch, group });
 }
 
 /** If the function cannot be loaded, each task of the batch fails with the reason, and the next batch tries again. */
-async function loadAndRun(batch: RunTasks): Promise<void> {
+async function loadAndRun({ batch, group }: Omit<LoadedBatch, "call">): Promise<void> {
   let call: TaskCall;
   try {
     const loaded = await groups.load(batch.group);
@@ -73,10 +117,42 @@ async function loadAndRun(batch: RunTasks): Promise<void> {
       throw error;
     };
   }
-  nextTurn(() => runTasks(batch, call));
+  if (group.settings.graceMs !== undefined) catchSigterm(onSigterm);
+  nextTurn(() => runTasks({ batch, group, call }));
 }
 
-function runTasks(batch: RunTasks, call: TaskCall): void {
+function runTasks(loaded: LoadedBatch): void {
   keepWorkingDirectory();
-  new TaskLoop(batch, call, outcomeStore, tellWorker).start();
+  new TaskLoop(loaded, surroundings, onDone).start();
+}
+
+function onDone(done: TasksDone): void {
+  if (isEnding) return void tearDownAndExit();
+  const collecting = collectGarbageAfter(done.busyMs, surroundings.holdings.memoryBytes);
+  if (collecting === undefined) tellWorker(done);
+  else void collecting.then(() => tellWorker(done));
+}
+
+function onSigterm(): SigtermResponse {
+  const loop = TaskLoop.present;
+  if (loop === undefined) {
+    end();
+    return "carryOn";
+  }
+  if (loop.group.settings.graceMs === undefined) return "die";
+  return loop.abort.isRequested ? "carryOn" : "waitForWorker";
+}
+
+function end(): void {
+  if (isEnding) return;
+  isEnding = true;
+  expectNoMoreAnswers();
+  if (TaskLoop.present === undefined) void tearDownAndExit();
+}
+
+/** The runner ends by the signal that a job's end would bring, so that the worker does not blame a task too soon. */
+async function tearDownAndExit(): Promise<void> {
+  await perRunnerValues.tearDown();
+  process.removeAllListeners("SIGTERM");
+  process.kill(process.pid, "SIGTERM");
 }

@@ -1,11 +1,24 @@
 // Runs the tasks of a batch, one after another, and keeps the runner's side of the journal's rules.
+import type { GroupDefinition, MemoryKill } from "../protocol/messages.js";
 import { appendToJournal, isStopRequested } from "../protocol/pipe/journal.js";
-import { hostClock, JOURNAL_DESCRIPTOR, type RunTasks, type TasksDone } from "../protocol/pipe/messages.js";
-import { encodeValue, type ValueWriter } from "../values/codec.js";
+import {
+  hostClock,
+  JOURNAL_DESCRIPTOR,
+  type KillSign,
+  type RunTasks,
+  type TasksDone,
+} from "../protocol/pipe/messages.js";
+import { encodeValue } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
 import { LIST_BYTES } from "../values/limits.js";
-import { totalBytes, type Outcome } from "../values/types.js";
+import { totalBytes, type Argument, type Outcome } from "../values/types.js";
+import { BatchAbort } from "./abort.js";
 import type { TaskCall } from "./arguments.js";
+import { isFollowingAsyncWork, runAsPartOf } from "./async-context.js";
+import { outOfMemoryError, SHORTEST_KILLED_WORK_MS } from "./out-of-memory.js";
+import { askWorker } from "./pipe.js";
+import { RunningTask, type TaskSurroundings } from "./running-task.js";
+import { whenSigtermIsExplained } from "./sigterm.js";
 import { restoreWorkingDirectory } from "./working-directory.js";
 
 /** Looking for a stop request takes a system call, so it is done only this often. A task may start that much after one. */
@@ -31,31 +44,71 @@ function withoutWarning(callback: () => void): () => void {
   return original === Function.prototype ? callback : original;
 }
 
+/** How a task's function has ended. */
+type Ending = { result: unknown } | { thrown: unknown };
+
+export interface LoadedBatch {
+  batch: RunTasks;
+  group: GroupDefinition;
+  call: TaskCall;
+}
+
 /** A task that waits for nothing costs neither a promise nor a turn of the event loop. */
 export class TaskLoop {
+  /** The loop of the batch that is running. */
+  static present: TaskLoop | undefined;
+  readonly group: GroupDefinition;
+  readonly abort = new BatchAbort(() => (this.#isInTask ? this.#outcomes.length : -1));
   readonly #batch: RunTasks;
   readonly #call: TaskCall;
-  readonly #store: ValueWriter;
+  readonly #surroundings: TaskSurroundings;
   readonly #onDone: (done: TasksDone) => void;
   readonly #startedAt = hostClock();
   readonly #outcomes: Outcome[] = [];
   #stopCheckedAt: number;
+  #killCheckedAt = this.#startedAt;
   #journalBytes = 0;
   /** Counted only if the batch has a limit on it. */
   #outcomeBytes = 0;
   /** Of the present task. An `awaited` one is running while the loop has returned, so its end must resume the loop. */
   #phase: "notStarted" | "running" | "awaited" | "ended" = "notStarted";
+  /** Whether the present task's function has yet to end. The task itself ends later, if the worker must be asked first. */
+  #isInTask = false;
+  /** Made only for a task that asks for it. */
+  #task: RunningTask | undefined;
+  /** Either of these ends the batch. */
+  #wasAborted = false;
+  #memoryKill: MemoryKill | undefined;
 
-  constructor(batch: RunTasks, call: TaskCall, store: ValueWriter, onDone: (done: TasksDone) => void) {
+  constructor({ batch, group, call }: LoadedBatch, surroundings: TaskSurroundings, onDone: (done: TasksDone) => void) {
+    this.group = group;
     this.#batch = batch;
     this.#call = call;
-    this.#store = store;
+    this.#surroundings = surroundings;
     this.#onDone = onDone;
     this.#stopCheckedAt = batch.sentAt;
   }
 
+  /** Absent between tasks. */
+  get task(): RunningTask | undefined {
+    if (!this.#isInTask) return undefined;
+    const place = { group: this.group, batch: this.#batch, position: this.#outcomes.length, abort: this.abort };
+    this.#task ??= new RunningTask(place, this.#surroundings);
+    return this.#task;
+  }
+
+  /** Asks whether a program of the present task was killed for memory. If so, the task's outcome must say that. */
+  async findMemoryKill(sign: KillSign): Promise<MemoryKill | undefined> {
+    if (sign !== "killed" && !this.#isKillCheckDue()) return undefined;
+    const answer = await askWorker({ type: "askAboutKill", sign });
+    this.#killCheckedAt = hostClock();
+    this.#memoryKill = answer?.kill;
+    return this.#memoryKill;
+  }
+
   /** Must be called straight from the event loop: inside a microtask, `runQueuedWork` could run no other microtask. */
   start(): void {
+    TaskLoop.present = this;
     // The batch may have been cancelled on its way here, or while its modules loaded.
     if (this.#isAskedToStop(this.#startedAt)) this.#finish();
     else this.#resume();
@@ -78,6 +131,7 @@ export class TaskLoop {
       }
       restoreWorkingDirectory();
       if (this.#outcomes.length === this.#batch.items.length) break;
+      if (this.#wasAborted || this.#memoryKill !== undefined) break;
 
       // The journal comes before the clock: a worker that reads it after the deadline then sees the last task to start.
       const isJournaled = this.#journalLastOutcome();
@@ -89,8 +143,11 @@ export class TaskLoop {
 
   #startTask(): void {
     this.#phase = "running";
+    this.#isInTask = true;
+    this.#task = undefined;
     try {
-      const result = this.#call(this.#batch.items[this.#outcomes.length]);
+      const item = this.#batch.items[this.#outcomes.length];
+      const result = isFollowingAsyncWork() ? this.#callAsTask(item) : this.#call(item);
       if (!isThenable(result)) return this.#succeed(result);
       Promise.resolve(result)
         .then((value) => this.#succeed(value))
@@ -100,17 +157,66 @@ export class TaskLoop {
     }
   }
 
+  #callAsTask(item: Argument): unknown {
+    return runAsPartOf(this.task, () => this.#call(item));
+  }
+
   #succeed(result: unknown): void {
-    this.#endTask(encodeValue(result, "the result", this.#store));
+    if (this.#task !== undefined || this.group.settings.graceMs !== undefined) return void this.#conclude({ result });
+    this.#addOutcome(encodeValue(result, "the result", this.#surroundings.store));
+    this.#endTask();
   }
 
   #fail(thrown: unknown): void {
-    this.#endTask(encodeFailure(thrown, this.#store));
+    void this.#conclude({ thrown });
   }
 
-  #endTask(outcome: Outcome): void {
+  /** Ends a task that may have been aborted, have lost a program, or have spoken. It waits only where it has to. */
+  async #conclude(ending: Ending): Promise<void> {
+    const isCommand = this.group.kind === "commands";
+    // A command has asked for itself.
+    if ("thrown" in ending && !isCommand && this.#isKillCheckDue()) ending = await this.#explain(ending.thrown);
+    if (this.group.settings.graceMs !== undefined) {
+      this.abort.checkJournal();
+      const sigterm = whenSigtermIsExplained();
+      if (sigterm !== undefined) await sigterm;
+    }
+    const task = this.#task;
+    if (task !== undefined) task.hasEnded = true;
+    this.#wasAborted = this.abort.spoilsOutcome;
+    this.#isInTask = false;
+    if (!this.#wasAborted) this.#addOutcome(this.#encode(ending));
+    // The worker may read the journal before the pipe, and must have a task's messages before its outcome.
+    const isLast = this.#outcomes.length === this.#batch.items.length;
+    if (task?.hasSpoken && !isLast) await askWorker({ type: "catchUp" });
+    this.#endTask();
+  }
+
+  #isKillCheckDue(): boolean {
+    return hostClock() - this.#killCheckedAt >= SHORTEST_KILLED_WORK_MS;
+  }
+
+  async #explain(thrown: unknown): Promise<Ending> {
+    const kill = await this.findMemoryKill("failed");
+    return { thrown: kill ? outOfMemoryError("TASK_CRASHED", this.task!.view, kill, { cause: thrown }) : thrown };
+  }
+
+  #encode(ending: Ending): Outcome {
+    const { store } = this.#surroundings;
+    try {
+      return "thrown" in ending ? encodeFailure(ending.thrown, store) : encodeValue(ending.result, "the result", store);
+    } catch (error) {
+      return encodeFailure(error, store);
+    }
+  }
+
+  #addOutcome(outcome: Outcome): void {
     this.#outcomes.push(outcome);
     if (this.#batch.maxOutcomeBytes !== undefined) this.#outcomeBytes += totalBytes(outcome);
+  }
+
+  #endTask(): void {
+    this.#isInTask = false;
     if (this.#phase === "awaited") nextTurn(() => this.#resume());
     this.#phase = "ended";
   }
@@ -136,7 +242,11 @@ export class TaskLoop {
   }
 
   #finish(): void {
-    this.#onDone({ type: "done", outcomes: this.#outcomes, busyMs: hostClock() - this.#startedAt });
+    TaskLoop.present = undefined;
+    const done: TasksDone = { type: "done", outcomes: this.#outcomes, busyMs: hostClock() - this.#startedAt };
+    if (this.#wasAborted) done.wasAborted = true;
+    else if (this.#memoryKill !== undefined) done.outOfMemory = this.#memoryKill;
+    this.#onDone(done);
   }
 }
 

@@ -1,10 +1,14 @@
 import type { Message } from "../protocol/encoding.js";
-import type { Output, Report } from "../protocol/messages.js";
+import type { Output, Report, Saved, Sent } from "../protocol/messages.js";
+import type { Outcome } from "../values/types.js";
 import type { ReportDelay } from "./core/events.js";
 import type { LocalValueCache } from "./local-value-cache.js";
 
 /** The longest that a report waits for others, so that a large node sends few messages. */
 const MOMENT_MS = 5;
+
+/** What is said of a slot's tasks. The scheduler must get it in order. */
+export type SlotNews = Report | Sent | Saved;
 
 /** Gathers the reports and the output that go to the scheduler, and sends them in few messages. */
 export class Outbox {
@@ -13,7 +17,7 @@ export class Outbox {
   /** For each slot that is uploading large outcomes, the end of its last upload. */
   readonly #uploads = new Map<number, Promise<void>>();
   #outputs: Output[] = [];
-  #reports: Report[] = [];
+  #news: SlotNews[] = [];
   #immediate: NodeJS.Immediate | undefined;
   #timer: NodeJS.Timeout | undefined;
 
@@ -27,17 +31,17 @@ export class Outbox {
     this.#flushAfter("turn");
   }
 
-  /** A report that names files on this node waits for their upload, and the slot's later reports wait behind it. */
-  addReport(slot: number, report: Report, delay: ReportDelay): void {
+  /** News that names files on this node waits for their upload, and the slot's later news waits behind it. */
+  addNews(slot: number, news: SlotNews, delay: ReportDelay): void {
     const cache = this.#cache;
     const earlier = this.#uploads.get(slot);
-    if (cache === undefined || (earlier === undefined && !cache.mustUpload(report.outcomes))) {
-      return this.#gather(report, delay);
+    if (cache === undefined || (earlier === undefined && !cache.mustUpload(outcomesOf(news)))) {
+      return this.#gather(news, delay);
     }
     const upload = Promise.resolve(earlier).then(async () => {
-      const outcomes = await cache.upload(report.outcomes);
+      const outcomes = await cache.upload(outcomesOf(news));
       if (this.#uploads.get(slot) === upload) this.#uploads.delete(slot);
-      this.#gather({ ...report, outcomes }, delay);
+      this.#gather(news.type === "report" ? { ...news, outcomes } : { ...news, value: outcomes[0] }, delay);
     });
     this.#uploads.set(slot, upload);
   }
@@ -48,14 +52,14 @@ export class Outbox {
     clearTimeout(this.#timer);
     this.#immediate = undefined;
     this.#timer = undefined;
-    const messages = (this.#outputs as Message[]).concat(this.#reports);
+    const messages = (this.#outputs as Message[]).concat(this.#news);
     this.#outputs = [];
-    this.#reports = [];
+    this.#news = [];
     if (messages.length > 0) this.#send(messages);
   }
 
-  #gather(report: Report, delay: ReportDelay): void {
-    this.#reports.push(report);
+  #gather(news: SlotNews, delay: ReportDelay): void {
+    this.#news.push(news);
     this.#flushAfter(delay);
   }
 
@@ -64,4 +68,8 @@ export class Outbox {
     else if (delay === "turn") this.#immediate ??= setImmediate(() => this.flush());
     else this.#timer ??= setTimeout(() => this.flush(), MOMENT_MS);
   }
+}
+
+function outcomesOf(news: SlotNews): Outcome[] {
+  return news.type === "report" ? news.outcomes : [news.value];
 }

@@ -26,6 +26,7 @@ export class RunnerOutput implements Pausable {
   readonly #pipes: RunnerPipes;
   readonly #onData: (stream: StreamName, data: Buffer) => void;
   #waitsForClient = false;
+  #areMessagesHeld = false;
   readonly #backedUpLogs = new Set<StreamName>();
   #hasExited = false;
 
@@ -43,6 +44,13 @@ export class RunnerOutput implements Pausable {
   resume(): void {
     if (!this.#waitsForClient) return;
     this.#waitsForClient = false;
+    this.#updatePipes();
+  }
+
+  /** Stops reading the runner's messages, or goes on. That blocks a task in `send`. */
+  holdMessages(isHeld: boolean): void {
+    if (isHeld === this.#areMessagesHeld) return;
+    this.#areMessagesHeld = isHeld;
     this.#updatePipes();
   }
 
@@ -83,7 +91,7 @@ export class RunnerOutput implements Pausable {
     const waitsForLog = this.#backedUpLogs.size > 0;
     for (const stream of STREAMS) this.#setPaused(this.#pipes[stream], waitsForLog || this.#waitsForClient);
     // The end of each batch may `flush` a pipeful into the log, so no batch must end while the log is behind.
-    this.#setPaused(this.#pipes.messages, waitsForLog);
+    this.#setPaused(this.#pipes.messages, waitsForLog || this.#areMessagesHeld);
   }
 
   #setPaused(pipe: Readable, isPaused: boolean): void {

@@ -5,21 +5,29 @@ import type { Socket } from "node:net";
 import { join } from "node:path";
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
+import { formatDuration, MiB } from "../common/units.js";
 import { killRunner } from "../host/processes.js";
-import type { Output, RunnerContext, RunnerEnd } from "../protocol/messages.js";
+import { weightOfMessage } from "../protocol/back-pressure.js";
+import type { MemoryKill, Output, RunnerContext, RunnerEnd } from "../protocol/messages.js";
 import { frameReader, toFrame } from "../protocol/pipe/frames.js";
 import { RunnerJournal } from "../protocol/pipe/journal.js";
 import {
   FROM_RUNNER_DESCRIPTOR,
   TO_RUNNER_DESCRIPTOR,
+  type AbortReason,
   type FromRunner,
   type ToRunner,
 } from "../protocol/pipe/messages.js";
 import { describeRunnerEnd } from "../protocol/runner-end.js";
-import { fileOfOutcome, type Outcome } from "../values/types.js";
-import type { RunnerEvent, WorkerInstruction } from "./core/events.js";
+import { TEAR_DOWN_LIMIT_MS } from "../protocol/tear-down.js";
+import { fileOfOutcome, type Failure, type Outcome } from "../values/types.js";
+import type { RunnerEvent, RunnerProfile, WorkerInstruction } from "./core/events.js";
+import { HEAP_SHARE } from "./core/tuning.js";
+import type { MemoryWatch } from "./memory-watch.js";
+import { MessageWindow } from "./message-window.js";
+import type { RunnerMeter } from "./runner-meter.js";
 import { RunnerOutput } from "./runner-output.js";
-import { spawnRunner, type RunnerSettings } from "./spawn-runner.js";
+import { spawnRunner, usersHeapLimitMiB, type RunnerSettings } from "./spawn-runner.js";
 
 /** How long the pipes of a runner that has exited are still read, since a program that it started may hold them open. */
 const LAST_OUTPUT_MS = 500;
@@ -34,28 +42,39 @@ export class RunnerProcess {
   readonly journal: RunnerJournal;
   /** Absent if the process could not be started. */
   output: RunnerOutput | undefined;
+  meter: RunnerMeter | undefined;
+  readonly messageWindow = new MessageWindow((isHeld) => this.output?.holdMessages(isHeld));
   readonly #id: number;
   readonly #emit: (event: RunnerEvent) => void;
   readonly #child: ChildProcess;
-  readonly #valuesDirectory: string;
+  readonly #settings: RunnerSettings;
+  readonly #profile: RunnerProfile;
+  readonly #memory: MemoryWatch;
   readonly #cwdInode: number | undefined;
   #batchSize = 0;
   /** The last file that the runner began to write in its present batch. */
   #storing: string | undefined;
+  /** The weight of each state that the scheduler has yet to keep, by its `request`. */
+  readonly #savesUnderWay = new Map<number, number>();
   #stderr = "";
   #wasReady = false;
   #wasKilled = false;
   #hasEnded = false;
+  /** Set once it has been asked to end in good order. */
+  #tearDownTimer: NodeJS.Timeout | undefined;
 
   /** Throws if no process can be started. */
   constructor(
     { runner, context, profile }: Extract<WorkerInstruction, { type: "startRunner" }>,
     settings: RunnerSettings,
+    memory: MemoryWatch,
     emit: (event: RunnerEvent) => void,
   ) {
     this.#id = runner;
     this.#emit = emit;
-    this.#valuesDirectory = settings.valuesDirectory;
+    this.#settings = settings;
+    this.#profile = profile;
+    this.#memory = memory;
     this.#cwdInode = inodeOf(context.cwd);
     this.journal = new RunnerJournal(settings.journalDirectories);
     try {
@@ -82,14 +101,40 @@ export class RunnerProcess {
     if (last?.type === "run") {
       this.#batchSize = last.items.length;
       this.#stderr = "";
+      this.meter?.onBatchSent(last.sentAt);
     }
     if (this.pid !== undefined) this.#pipe(TO_RUNNER_DESCRIPTOR).write(toFrame(messages));
+  }
+
+  abort(reason: AbortReason): void {
+    this.journal.requestAbort(reason);
+    this.send([{ type: "abort", reason }]);
+  }
+
+  onStateKept(request: number, failure: Failure | undefined): void {
+    this.messageWindow.onAnswered(this.#savesUnderWay.get(request) ?? 0);
+    this.#savesUnderWay.delete(request);
+    this.send([{ type: "answer", request, failure }]);
+  }
+
+  /** Asks the runner to tear down and exit, and kills it if that takes too long. */
+  endInGoodOrder(): void {
+    if (this.#tearDownTimer !== undefined || this.pid === undefined) return;
+    this.meter?.markIdle();
+    this.send([{ type: "end" }]);
+    this.#tearDownTimer = setTimeout(() => {
+      notify(
+        `Runner ${this.pid} is killed, since it was still cleaning up after ${formatDuration(TEAR_DOWN_LIMIT_MS)}.`,
+      );
+      this.kill();
+    }, TEAR_DOWN_LIMIT_MS);
   }
 
   /** Kills the runner and all that its tasks have started. */
   kill(): void {
     const { pid } = this;
     this.#wasKilled = true;
+    clearTimeout(this.#tearDownTimer);
     if (pid !== undefined) killRunner(pid);
   }
 
@@ -98,6 +143,7 @@ export class RunnerProcess {
     child.on("error", (error) => this.#end({ cause: "notStarted", problem: error.message }));
     // Node has made no pipes if it could not start the process. The error event follows.
     if (child.pid === undefined) return;
+    this.meter = this.#memory.watch(child.pid);
     child.on("exit", (code, signal) => this.#onExit(code, signal));
     // A broken pipe means that the runner is dying. Its exit will tell why.
     for (const pipe of child.stdio) pipe?.on("error", () => this.kill());
@@ -114,17 +160,45 @@ export class RunnerProcess {
 
   #onMessage(message: FromRunner): void {
     if (this.#hasEnded) return;
-    if (message.type === "storing") {
-      this.#storing = message.file;
-      return;
+    const runner = this.#id;
+    // A process that sends messages was started, and so has a meter.
+    const meter = this.meter!;
+    switch (message.type) {
+      case "storing":
+        this.#storing = message.file;
+        return;
+      case "catchUp":
+        return this.send([{ type: "answer", request: message.request }]);
+      case "askAboutKill":
+        return this.send([
+          { type: "answer", request: message.request, kill: this.#memory.findKill(meter, message.sign) },
+        ]);
+      case "done":
+        this.#storing = undefined;
+        // The last outcome of a batch never goes into the journal.
+        this.journal.reset(this.#batchSize > 1);
+        // An aborted task may have left programs running, which only a sample shows.
+        if (message.wasAborted) this.#memory.sample();
+        meter.onBatchDone();
+        return this.#emit({
+          ...message,
+          runner,
+          memory: meter,
+          hasLeftPrograms: message.wasAborted && meter.hasPrograms,
+        });
+      case "sent":
+      case "saved": {
+        const weight = weightOfMessage(message.value);
+        this.#storing = undefined;
+        if (message.type === "saved") this.#savesUnderWay.set(message.request, weight);
+        this.messageWindow.onSent(weight);
+        break;
+      }
+      case "ready":
+        this.#wasReady = true;
+        break;
     }
-    if (message.type === "ready") this.#wasReady = true;
-    if (message.type === "done") {
-      this.#storing = undefined;
-      // The last outcome of a batch never goes into the journal.
-      this.journal.reset(this.#batchSize > 1);
-    }
-    this.#emit({ ...message, runner: this.#id });
+    this.#emit({ ...message, runner });
   }
 
   #onOutput(stream: Output["stream"], data: Buffer): void {
@@ -134,7 +208,10 @@ export class RunnerProcess {
   }
 
   #onExit(code: number | null, signal: NodeJS.Signals | null): void {
-    const wasExpected = this.#wasKilled;
+    const wasExpected = this.#wasKilled || this.#tearDownTimer !== undefined;
+    const meter = this.meter!;
+    const kernelKill = signal === "SIGKILL" && !this.#wasKilled ? this.#memory.findKill(meter, "killed") : undefined;
+    this.#memory.forget(meter);
     // Programs that its tasks started may still be running.
     this.kill();
     this.output?.onExit();
@@ -143,19 +220,27 @@ export class RunnerProcess {
     const finish = (): void => {
       clearTimeout(timer);
       this.#child.off("close", finish);
-      const end = this.#describeExit(code, signal);
+      const kill = kernelKill ?? this.#findHeapKill(meter);
+      const end: RunnerEnd = kill ? { cause: "outOfMemory" } : this.#describeExit(code, signal);
       if (!wasExpected) notify(`Runner ${this.#child.pid} ${describeRunnerEnd(end).split("\n")[0]}`);
-      this.#end(end);
+      this.#end(end, kill);
     };
     const timer = setTimeout(finish, LAST_OUTPUT_MS);
     // If the whole job is ending, the worker's own signal is on its way. It must arrive before a task is blamed, so in
     // that case the full time is waited even if the pipes close sooner.
-    const mayBeEndOfJob = !wasExpected && signal !== null && END_OF_JOB_SIGNALS.includes(signal);
+    const mayBeEndOfJob = !wasExpected && !kernelKill && signal !== null && END_OF_JOB_SIGNALS.includes(signal);
     if (!mayBeEndOfJob) this.#child.on("close", finish);
   }
 
+  #findHeapKill({ peakBytes }: RunnerMeter): MemoryKill | undefined {
+    if (!this.#stderr.includes("JavaScript heap out of memory")) return undefined;
+    const fixedMiB = usersHeapLimitMiB(this.#settings);
+    const heapBytes = (fixedMiB ?? this.#profile.heapMiB) * MiB;
+    if (fixedMiB !== undefined) return { cause: "fixedHeap", reachedBytes: peakBytes, limitBytes: heapBytes };
+    return { cause: "heap", reachedBytes: peakBytes, limitBytes: Math.round(heapBytes / HEAP_SHARE) };
+  }
+
   #describeExit(code: number | null, signal: NodeJS.Signals | null): RunnerEnd {
-    if (this.#stderr.includes("JavaScript heap out of memory")) return { cause: "outOfMemory" };
     const output = this.#stderr.trim().split("\n").slice(-STDERR_SHOWN_LINES).join("\n");
     const wasReady = this.#wasReady;
     // Node gives either a signal or a code.
@@ -163,20 +248,20 @@ export class RunnerProcess {
     return { cause: "exit", code: code!, output, wasReady };
   }
 
-  #end(end: RunnerEnd): void {
+  #end(end: RunnerEnd, outOfMemory?: MemoryKill): void {
     this.#hasEnded = true;
     const journal = this.journal.read();
     this.journal.close();
     for (const pipe of this.#child.stdio ?? []) pipe?.destroy();
     this.#deleteUnreportedFile(journal);
-    this.#emit({ type: "runnerEnded", runner: this.#id, end, journal });
+    this.#emit({ type: "runnerEnded", runner: this.#id, end, journal, outOfMemory, memory: this.meter });
   }
 
   /** If the runner died before the outcome that it was storing reached its journal, nobody else knows of the file. */
   #deleteUnreportedFile(journal: Outcome[]): void {
     const file = this.#storing;
     if (file === undefined || journal.some((outcome) => fileOfOutcome(outcome)?.file === file)) return;
-    rm(join(this.#valuesDirectory, file), { force: true }).catch((error) =>
+    rm(join(this.#settings.valuesDirectory, file), { force: true }).catch((error) =>
       notify(`Cannot delete a stored value: ${messageOf(error)}`),
     );
   }

@@ -1,23 +1,25 @@
 // The shell around the worker's core. It turns what happens into events, and carries out the core's instructions.
 import { BatchpoolError, internalError, messageOf } from "../common/errors.js";
 import { after } from "../common/timer.js";
+import { Waiters } from "../common/waiters.js";
 import { giveMemoryBack } from "../host/heap.js";
 import type { Link } from "../protocol/link.js";
 import type { ChunkReply, ChunkRequest, FromWorker, ToWorker, UsageReport } from "../protocol/messages.js";
 import { hostClock } from "../protocol/pipe/messages.js";
+import { TEAR_DOWN_LIMIT_MS } from "../protocol/tear-down.js";
 import { USAGE_INTERVAL_MS } from "../protocol/usage.js";
 import { encodeFailure } from "../values/failure.js";
 import { DirectoryStore } from "../values/store.js";
 import { Transfers } from "../protocol/transfer.js";
 import type { Failure, Outcome } from "../values/types.js";
-import type { DepartureReason, RunnerEvent, WorkerEvent, WorkerInstruction } from "./core/events.js";
+import type { DepartureReason, RunnerEvent, RunnerMemory, WorkerEvent, WorkerInstruction } from "./core/events.js";
 import { WorkerCore } from "./core/worker-core.js";
 import { LocalValueCache } from "./local-value-cache.js";
+import { MemoryWatch } from "./memory-watch.js";
 import { Outbox } from "./outbox.js";
 import { OutputWindow } from "./output-window.js";
 import { RunnerProcess } from "./runner-process.js";
 import type { RunnerSettings } from "./spawn-runner.js";
-import { sampleUsage } from "./usage.js";
 
 export type WorkerLink = Link<ToWorker | ChunkReply>;
 
@@ -31,6 +33,8 @@ export class WorkerSession {
   readonly #transfers = new Transfers((request) => this.#send(request));
   readonly #cache: LocalValueCache | undefined;
   readonly #outbox: Outbox;
+  readonly #memory: MemoryWatch;
+  readonly #runnerEnds = new Waiters();
   /** By client. */
   readonly #outputWindows = new Map<number, OutputWindow>();
   #wakeTimer: { at: number; stop: () => void } | undefined;
@@ -43,7 +47,9 @@ export class WorkerSession {
     this.#link = link;
     this.#settings = settings;
     this.#onDeadline = onDeadline;
-    this.#core = new WorkerCore({ resources, devices, nodeFlags: [...nodeOptions, env.NODE_OPTIONS ?? ""] });
+    const nodeFlags = [...nodeOptions, env.NODE_OPTIONS ?? ""];
+    this.#core = new WorkerCore({ resources, devices, nodeFlags, memory: settings.memory });
+    this.#memory = new MemoryWatch(resources.memoryBytes);
     if (cachesValues) this.#cache = new LocalValueCache(new DirectoryStore(valuesDirectory), this.#transfers);
     this.#outbox = new Outbox((messages) => link.send(messages), this.#cache);
   }
@@ -61,13 +67,23 @@ export class WorkerSession {
     } finally {
       clearInterval(sampling);
       this.#end();
+      const haveAllEnded = (): boolean => [...this.#runners.values()].every(({ pid }) => pid === undefined);
+      await this.#runnerEnds.atMost(TEAR_DOWN_LIMIT_MS, haveAllEnded);
     }
     if (this.#bug !== undefined) throw this.#bug;
   }
 
+  /** Says how long the worker has until it must leave because of its walltime. */
+  setTimeLeft(leftMs: number): void {
+    this.#tellCore({ type: "deadline", leftMs });
+  }
+
+  /** After a signal, the worker may stay for the `grace` of its tasks. */
   leave(reason: DepartureReason): void {
-    const journals = new Map([...this.#runners.keys()].map((id) => [id, this.#readJournal(id)]));
-    this.#tellCore({ type: "mustLeave", reason, journals });
+    if (this.#isOver) return;
+    // The batch system may be ending the job for its memory.
+    if (reason === "signal") this.#tellCore({ ...this.#takeSample(), isLast: true });
+    this.#tellCore(this.#mustLeave(reason));
   }
 
   // ---- Events ----
@@ -82,9 +98,11 @@ export class WorkerSession {
         return;
       case "outputTaken":
         return this.#outputWindows.get(message.client)?.onTaken(message.bytes);
+      // A runner may have ended since it spoke.
       case "messageTaken":
+        return this.#runners.get(message.runner)?.messageWindow.onAnswered(message.bytes);
       case "stateKept":
-        return;
+        return this.#runners.get(message.runner)?.onStateKept(message.request, message.failure);
       case "deadline":
         return this.#onDeadline(message.leftMs);
       case "leave":
@@ -106,12 +124,28 @@ export class WorkerSession {
 
   #onRunnerEvent(event: RunnerEvent): void {
     if (event.type === "runnerEnded") this.#runners.delete(event.runner);
-    if (event.type === "done") {
+    if (event.type === "runnerExited") this.#runnerEnds.review();
+    if (event.type === "done" && !this.#isOver) {
       this.#flushForwardedOutput(event.runner);
       // The runner's next batch may forward nothing. If it does, its first output pauses the runner again.
       this.#runner(event.runner).output?.resume();
     }
     this.#tellCore(event);
+  }
+
+  #mustLeave(reason: DepartureReason): WorkerEvent {
+    const journals = new Map([...this.#runners.keys()].map((id) => [id, this.#readJournal(id)]));
+    return { type: "mustLeave", reason, journals };
+  }
+
+  #takeSample(): Extract<WorkerEvent, { type: "memorySampled" }> {
+    const startedAt = hostClock();
+    this.#memory.sample();
+    const runners = new Map<number, RunnerMemory>();
+    for (const [id, { meter }] of this.#runners) {
+      if (meter !== undefined) runners.set(id, meter);
+    }
+    return { type: "memorySampled", runners, ownBytes: this.#memory.ownBytes, tookMs: hostClock() - startedAt };
   }
 
   /** What a task has printed must reach its client before its outcome does. */
@@ -161,10 +195,13 @@ export class WorkerSession {
   #carryOut(instruction: WorkerInstruction, events: WorkerEvent[]): void {
     switch (instruction.type) {
       case "report":
-        return this.#outbox.addReport(instruction.slot, instruction.report, instruction.delay);
+        return this.#outbox.addNews(instruction.slot, instruction.report, instruction.delay);
+      case "passOn":
+        return this.#outbox.addNews(instruction.slot, instruction.message, "turn");
       case "forwardOutput":
         return this.#forwardOutput(instruction);
       case "tellClient":
+      case "tellScheduler":
         return this.#send(instruction.message);
       case "fetchFiles":
         void this.#fetchFiles(instruction);
@@ -183,8 +220,20 @@ export class WorkerSession {
       case "killRunner":
         // There is no process if the runner has just failed to start.
         return this.#runners.get(instruction.runner)?.kill();
+      case "abortTask":
+        return this.#runner(instruction.runner).abort(instruction.reason);
+      case "endRunner":
+        return this.#runner(instruction.runner).endInGoodOrder();
+      case "markIdle":
+        return this.#runners.get(instruction.runner)?.meter?.markIdle();
+      case "sampleMemory":
+        events.push(this.#takeSample());
+        return;
       case "freeMemory":
         return giveMemoryBack();
+      case "askToLeave":
+        events.push(this.#mustLeave("signal"));
+        return;
       case "leave":
         return this.#end({ type: "leaving", reason: instruction.reason });
     }
@@ -209,7 +258,8 @@ export class WorkerSession {
   #startRunner(instruction: Extract<WorkerInstruction, { type: "startRunner" }>, events: WorkerEvent[]): void {
     const { runner } = instruction;
     try {
-      this.#runners.set(runner, new RunnerProcess(instruction, this.#settings, (event) => this.#onRunnerEvent(event)));
+      const emit = (event: RunnerEvent): void => this.#onRunnerEvent(event);
+      this.#runners.set(runner, new RunnerProcess(instruction, this.#settings, this.#memory, emit));
     } catch (error) {
       const end = { cause: "notStarted", problem: messageOf(error) } as const;
       events.push({ type: "runnerEnded", runner, end, journal: [] });
@@ -230,8 +280,7 @@ export class WorkerSession {
 
   /** Called at intervals, and also before runners are killed, since the record of their peak memory goes with them. */
   #reportUsage(): void {
-    const pids = [...this.#runners.values()].flatMap(({ pid }) => pid ?? []);
-    this.#send({ type: "usage", usage: sampleUsage(pids) });
+    this.#send({ type: "usage", usage: this.#memory.sample() });
   }
 
   #end(farewell?: FromWorker): void {
@@ -242,7 +291,12 @@ export class WorkerSession {
     if (farewell !== undefined) this.#send(farewell);
     this.#reportUsage();
     this.#transfers.end(new BatchpoolError("CLOSED", "The worker has left."));
-    for (const runner of this.#runners.values()) runner.kill();
+    // After a bug, the core's state cannot be trusted.
+    const spared = this.#bug === undefined ? this.#core.runnersToEndInGoodOrder() : [];
+    for (const [id, runner] of this.#runners) {
+      if (spared.includes(id)) runner.endInGoodOrder();
+      else runner.kill();
+    }
     this.#link.close();
   }
 }

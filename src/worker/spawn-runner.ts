@@ -3,7 +3,7 @@ import { spawn, type ChildProcess } from "node:child_process";
 import { existsSync } from "node:fs";
 import { programPath } from "../common/package.js";
 import { narrowGpuVariables } from "../host/gpus.js";
-import type { RunnerContext } from "../protocol/messages.js";
+import type { RunnerContext, WorkerHello } from "../protocol/messages.js";
 import {
   FROM_RUNNER_DESCRIPTOR,
   JOURNAL_DESCRIPTOR,
@@ -16,6 +16,7 @@ import type { RunnerProfile } from "./core/events.js";
 /** What is the same for all of a worker's runners. */
 export interface RunnerSettings {
   resources: WorkerResources;
+  memory: WorkerHello["memory"];
   /** The job's GPUs, as `visibleGpus` names them. */
   devices: string[];
   nodeOptions: string[];
@@ -87,6 +88,13 @@ function workingDirectoryFor({ cachesValues }: RunnerSettings, { cwd }: RunnerCo
   // A worker that shares no file system with its clients cannot be expected to have their directories.
   if (cachesValues) return process.cwd();
   throw new Error(`this host cannot see the working directory ${cwd}`);
+}
+
+/** The limit of V8's heap in MiB, if the user has set one, in the `nodeOptions` option or in `NODE_OPTIONS`. */
+export function usersHeapLimitMiB({ env, nodeOptions }: RunnerSettings): number | undefined {
+  const flags = [env.NODE_OPTIONS ?? "", ...nodeOptions].join(" ");
+  const last = [...flags.matchAll(/--max[-_]old[-_]space[-_]size[= ]"?(\d+)/g)].at(-1);
+  return last && Number(last[1]);
 }
 
 /** Node lets a later flag override an earlier one, so the user's flags come last. */

@@ -16,6 +16,7 @@ import { describeResources } from "../protocol/resources.js";
 import { leaveTime } from "../protocol/walltime.js";
 import type { DepartureReason } from "./core/events.js";
 import type { WorkerFlags } from "./flags.js";
+import { measureJobMemory } from "./memory-watch.js";
 import { nodeShape, type NodeShape } from "./node-shape.js";
 import { makeScratch } from "./scratch.js";
 import { WorkerSession, type WorkerLink } from "./session.js";
@@ -44,6 +45,7 @@ export async function runWorker(flags: WorkerFlags): Promise<void> {
 class Worker {
   readonly #flags: WorkerFlags;
   readonly #shape: NodeShape;
+  readonly #memory: WorkerHello["memory"];
   /** Absent while the worker is joining. */
   #session: WorkerSession | undefined;
   #scratch: string | undefined;
@@ -54,6 +56,7 @@ class Worker {
   constructor(flags: WorkerFlags, shape: NodeShape) {
     this.#flags = flags;
     this.#shape = shape;
+    this.#memory = measureJobMemory(shape.resources.memoryBytes);
     if (flags.localDirectory !== undefined) this.#scratch = makeScratch(flags.localDirectory);
   }
 
@@ -81,6 +84,7 @@ class Worker {
     const { link } = joined;
     this.#firstJoinedAt ??= Date.now();
     this.#session = new WorkerSession(link, this.#runnerSettings(joined), (leftMs) => this.#leaveIn(leftMs));
+    this.#session.setTimeLeft(this.#leavesAt - Date.now());
     const serving = this.#session.serve();
     notify(`Joined the scheduler at ${link.address} from ${hostname()} (${describeResources(this.#shape.resources)}).`);
     try {
@@ -98,6 +102,7 @@ class Worker {
     const { localDirectory, nodeOptions } = this.#flags;
     return {
       resources: this.#shape.resources,
+      memory: this.#memory,
       devices: this.#shape.devices,
       nodeOptions,
       env: localDirectory === undefined ? process.env : { ...process.env, TMPDIR: this.#scratch },
@@ -163,6 +168,7 @@ class Worker {
       host: hostname(),
       address,
       resources: this.#shape.resources,
+      memory: this.#memory,
       leftMs: this.#leavesAt - now,
       ageMs: Math.max(0, now - (this.#firstJoinedAt ?? now)),
       cachesValues,
@@ -188,6 +194,7 @@ class Worker {
 
   #leaveIn(leftMs: number): void {
     this.#leavesAt = Date.now() + leftMs;
+    this.#session?.setTimeLeft(leftMs);
     this.#stopWalltimeTimer?.();
     const leave = (): void => this.#leave("walltime", "The job's walltime is nearly over");
     this.#stopWalltimeTimer = after(Math.max(0, leftMs), leave);

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
 import { MiB } from "../../src/common/units.js";
-import { sampleUsage } from "../../src/worker/usage.js";
+import { sampleProcesses, usageOf } from "../../src/worker/usage.js";
 
 const PROGRAM = `
   process.title = "a) b (c";
@@ -15,8 +15,8 @@ test.runIf(process.platform === "linux")("a runner's usage includes the programs
   const runner = spawn("sh", ["-c", '"$0" -e "$1"; true', process.execPath, PROGRAM], { detached: true });
   onTestFinished(() => void runner.stdin.end());
   await once(runner.stdout, "data");
-  const usage = sampleUsage([runner.pid]);
-  const alone = sampleUsage([]);
+  const usage = usageOf(sampleProcesses([runner.pid]));
+  const alone = usageOf(sampleProcesses([]));
   expect(usage.runnerPeakBytes / MiB).toBeGreaterThan(200);
   expect(usage.runnerPeakBytes / MiB).toBeLessThan(300);
   expect((usage.rssBytes - alone.rssBytes) / MiB).toBeGreaterThan(200);

@@ -2,8 +2,8 @@
 // it before it starts the next task. That wakes no other process, and yet when a task blocks or kills the runner, the
 // worker has all that was finished and knows exactly which task it was.
 //
-// A runner does not read its pipe during a batch, so the file's mode carries the one request that cannot wait:
-// read-only means "start no more tasks".
+// A runner reads its pipe only when a task waits for something, so the file's mode carries the requests that cannot wait
+// for that. They are "start no more tasks" and, once the batch's deadline has seen to that, "abort the running one".
 import { closeSync, fchmodSync, ftruncateSync, openSync, readSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 import { BatchpoolError, messageOf } from "../../common/errors.js";
@@ -11,9 +11,12 @@ import { notify } from "../../common/notify.js";
 import { fstatSync, writeSync } from "../../common/original-fs.js";
 import type { Outcome } from "../../values/types.js";
 import { pack, unpackWhole } from "../pack.js";
+import type { AbortReason } from "./messages.js";
 
 const USUAL_MODE = 0o600;
 const STOP_MODE = 0o400;
+/** A file system that keeps no modes shows none of these. */
+const ABORT_MODES: Record<AbortReason, number> = { cancelled: 0o100, timeout: 0o200, jobEnding: 0o300 };
 
 // ---- The runner's side ----
 
@@ -37,7 +40,16 @@ function append(descriptor: number, bytes: Buffer, length: number): number {
 }
 
 export function isStopRequested(descriptor: number): boolean {
-  return (fstatSync(descriptor).mode & 0o777) === STOP_MODE;
+  return modeOf(descriptor) === STOP_MODE;
+}
+
+export function requestedAbort(descriptor: number): AbortReason | undefined {
+  const mode = modeOf(descriptor);
+  return (Object.keys(ABORT_MODES) as AbortReason[]).find((reason) => ABORT_MODES[reason] === mode);
+}
+
+function modeOf(descriptor: number): number {
+  return fstatSync(descriptor).mode & 0o777;
 }
 
 const FLOAT_64 = 0xcb;
@@ -67,7 +79,7 @@ function packShortText(text: string): number {
 
 export class RunnerJournal {
   readonly descriptor: number;
-  #isStopRequested = false;
+  #mode = USUAL_MODE;
 
   /** Creates the file in the first of `directories` that can be written to. */
   constructor(directories: string[]) {
@@ -96,10 +108,17 @@ export class RunnerJournal {
 
   /** The runner can still append, because it has the file open already. */
   requestStop(): void {
-    if (this.#isStopRequested) return;
+    if (this.#mode === USUAL_MODE) this.#request(STOP_MODE);
+  }
+
+  requestAbort(reason: AbortReason): void {
+    this.#request(ABORT_MODES[reason]);
+  }
+
+  #request(mode: number): void {
     try {
-      fchmodSync(this.descriptor, STOP_MODE);
-      this.#isStopRequested = true;
+      fchmodSync(this.descriptor, mode);
+      this.#mode = mode;
     } catch (error) {
       notify(`Cannot stop a batch early, so it runs until its time is up: ${messageOf(error)}`);
     }
@@ -108,8 +127,8 @@ export class RunnerJournal {
   /** Prepares the journal for the next batch. `mayHoldOutcomes` is false after a batch of one task. */
   reset(mayHoldOutcomes: boolean): void {
     // The mode comes first, because some file systems refuse to truncate a read-only file.
-    if (this.#isStopRequested) fchmodSync(this.descriptor, USUAL_MODE);
-    this.#isStopRequested = false;
+    if (this.#mode !== USUAL_MODE) fchmodSync(this.descriptor, USUAL_MODE);
+    this.#mode = USUAL_MODE;
     if (mayHoldOutcomes) ftruncateSync(this.descriptor);
   }
 

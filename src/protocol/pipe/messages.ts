@@ -1,6 +1,6 @@
 // What a worker and its runners say to each other, and the file descriptors that carry it.
-import type { Argument, Outcome } from "../../values/types.js";
-import type { Definition, ModuleChanged } from "../messages.js";
+import type { Argument, Failure, Outcome, Value } from "../../values/types.js";
+import type { Definition, MemoryKill, ModuleChanged, TaskDetails } from "../messages.js";
 
 export const TO_RUNNER_DESCRIPTOR = 3;
 /** Each direction has a pipe of its own, so that the runner can write with a blocking call. */
@@ -13,6 +13,9 @@ export interface RunTasks {
   type: "run";
   group: number;
   items: Argument[];
+  /** These two are as in a `Batch`. */
+  indexRuns?: number[];
+  details?: TaskDetails[];
   /** When the worker sent this. No stop request can be older. Both times are on `hostClock`. */
   sentAt: number;
   /** After this time no task but the first may start, so the worker can give the others back. */
@@ -20,9 +23,37 @@ export interface RunTasks {
   maxOutcomeBytes?: number;
 }
 
+/** What a runner's tasks hold from now on. It is sent only when it changes. */
+export interface Holdings {
+  type: "holdings";
+  cores: number;
+  memoryBytes: number;
+  gpus: number;
+}
+
+export type AbortReason = "cancelled" | "timeout" | "jobEnding";
+
+/** The worker's answer to a runner's message with this `request`. */
+export interface WorkerAnswer {
+  type: "answer";
+  request: number;
+  /** To `saved`: why the state could not be kept. */
+  failure?: Failure;
+  /** To `askAboutKill`. */
+  kill?: MemoryKill;
+}
+
 export type ToRunner =
   | Definition
   | RunTasks
+  | Holdings
+  | WorkerAnswer
+  /** When the worker leaves because of its walltime, on `hostClock`. */
+  | { type: "leavesAt"; at: number }
+  /** For the running task. The journal says so too, for a task that does not let this be read. */
+  | { type: "abort"; reason: AbortReason }
+  /** The runner is to tear down what `perRunner` has set up, after any task that is running, and exit. */
+  | { type: "end" }
   /** The driver's arguments. They are not on the runner's command line, which all users of the node can read. */
   | { type: "scriptArgs"; args: string[] }
   /** The worker has had no work for a while. */
@@ -34,7 +65,21 @@ export interface TasksDone {
   outcomes: Outcome[];
   /** The time that the tasks took, without the loading of their modules. */
   busyMs: number;
+  /** The task after `outcomes` has ended after an `abort`. What it gave may be half done, and is dropped. */
+  wasAborted?: boolean;
+  /** The last of `outcomes` is that of a task which lost a program for want of memory. */
+  outOfMemory?: MemoryKill;
 }
+
+/** A message that the worker answers. */
+export type RunnerQuestion =
+  | { type: "saved"; position: number; value: Value; digest: string }
+  /** The answer shows that the worker has read all earlier messages. */
+  | { type: "catchUp" }
+  /** Whether the kernel has killed one of the task's programs for memory. `sign` is how the task's work ended. */
+  | { type: "askAboutKill"; sign: KillSign };
+
+export type KillSign = "killed" | "failed" | "none";
 
 export type FromRunner =
   /** Node has started, and the runner reads its pipe. */
@@ -46,6 +91,10 @@ export type FromRunner =
   | Omit<ModuleChanged, "client">
   /** The runner is about to write a large outcome to this file. */
   | { type: "storing"; file: string }
+  | { type: "sent"; position: number; value: Value }
+  | (RunnerQuestion & { request: number })
+  /** From now on the runner has something to tear down. */
+  | { type: "needsTearDown" }
   | TasksDone;
 
 // Read at start-up, because a task may install fake timers.

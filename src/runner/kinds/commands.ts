@@ -4,23 +4,35 @@ import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa, type Options, type Result } from "execa";
 import { BatchpoolError, invalidOption } from "../../common/errors.js";
+import { signalDescendants } from "../../host/processes.js";
 import type { CommandFailure, CommandOptions, CommandOutput, CommandResult } from "../../protocol/command.js";
+import type { GroupDefinition, MemoryKill } from "../../protocol/messages.js";
+import type { KillSign } from "../../protocol/pipe/messages.js";
 import type { ArgumentDecoder, TaskCall } from "../arguments.js";
 import { plainCaller } from "../caller.js";
+import type { CurrentTask } from "../current-task.js";
+import { outOfMemoryError } from "../out-of-memory.js";
+import { TaskLoop } from "../task-loop.js";
 
 /** How long a command that was killed waits to see whether its whole job is ending. */
 const END_OF_JOB_MS = 1000;
 const STDERR_CHARACTERS_IN_MESSAGE = 2000;
+/** How a shell exits when SIGKILL has ended its command. */
+const KILLED_EXIT_CODE = 137;
 
 type CommandItem = [file: string, args: unknown[], options: CommandOptions];
 
-export function loadCommands(decoder: ArgumentDecoder): TaskCall {
+export function loadCommands({ settings }: GroupDefinition, decoder: ArgumentDecoder): TaskCall {
+  const hasGrace = settings.graceMs !== undefined;
   const callWith = plainCaller(decoder);
-  const call = (decoded: unknown): unknown => runProgram(...(decoded as CommandItem));
+  const call = (decoded: unknown): unknown => runProgram(decoded as CommandItem, hasGrace);
   return (item) => callWith(item, call, () => new Map());
 }
 
-async function runProgram(file: string, args: unknown[], options: CommandOptions): Promise<CommandResult> {
+async function runProgram([file, args, options]: CommandItem, hasGrace: boolean): Promise<CommandResult> {
+  // This is called only from within a task.
+  const loop = TaskLoop.present!;
+  const task = loop.task!.view;
   const words = args.map(asWord);
   const { reject = true, stdout, stderr, inputFile, ...passedOn } = options;
   const inCwd = (path: string): string => resolve(options.cwd ?? "", path);
@@ -37,37 +49,87 @@ async function runProgram(file: string, args: unknown[], options: CommandOptions
 
   try {
     const settings: Record<string, unknown> = { ...passedOn, reject: false };
+    settings.env = { ...variablesOf(task), ...options.env };
     settings.stdout = await openOutput(stdout);
     settings.stderr = await openOutput(stderr);
     if (inputFile !== undefined) settings.inputFile = inCwd(inputFile);
     else if (options.input === undefined) settings.stdin = "ignore";
 
-    const ended = await execa(file, words, settings as Options);
+    if (hasGrace) task.signal.throwIfAborted();
+    const program = execa(file, words, settings as Options);
+    const terminate = (): void => {
+      if (program.pid !== undefined) signalDescendants(program.pid, "SIGTERM");
+    };
+    if (hasGrace) task.signal.addEventListener("abort", terminate);
+    const ended = await program;
+    if (hasGrace) task.signal.removeEventListener("abort", terminate);
+
+    const kill = await loop.findMemoryKill(killSignOf(ended));
+    if (kill !== undefined) return resultAfterKill(ended, reject, task, kill);
     // At the end of a job all its processes get a signal. The runner's must come before this counts as a failure.
-    if (ended.signal === "SIGTERM" || ended.signal === "SIGKILL") await sleep(END_OF_JOB_MS);
+    const wasSignalled = ended.signal === "SIGTERM" || ended.signal === "SIGKILL";
+    if (wasSignalled && !loop.abort.spoilsOutcome) await sleep(END_OF_JOB_MS);
     return resultOf(ended, reject);
   } finally {
     for (const handle of outputFiles.values()) await handle.close();
   }
 }
 
-function resultOf(ended: Result, reject: boolean): CommandResult {
+/** What is unknown is unset, also if the worker has inherited it. */
+function variablesOf(task: CurrentTask): Record<string, string | undefined> {
+  return {
+    BATCHPOOL_TASK_NAME: task.name,
+    BATCHPOOL_TASK_ATTEMPT: String(task.attempt),
+    BATCHPOOL_TASK_HOST: task.host,
+    BATCHPOOL_TASK_JOB_ID: task.jobId,
+    BATCHPOOL_TASK_CORES: String(task.cores),
+    BATCHPOOL_TASK_MEMORY_BYTES: String(task.memoryBytes),
+    BATCHPOOL_TASK_GPUS: String(task.gpus),
+    BATCHPOOL_TASK_ENDS_AT: task.endsAt < Infinity ? String(task.endsAt) : undefined,
+  };
+}
+
+function killSignOf({ signal, exitCode, failed }: Result): KillSign {
+  if (signal === "SIGKILL" || exitCode === KILLED_EXIT_CODE) return "killed";
+  return failed ? "failed" : "none";
+}
+
+/** A shell's pipeline succeeds although an earlier program in it was killed, and that is not passed off as success. */
+function resultAfterKill(ended: Result, reject: boolean, task: CurrentTask, kill: MemoryKill): CommandResult {
+  const result = plainResultOf(ended);
+  if (!reject && ended.failed && !ended.isMaxBuffer) return { ...result, outOfMemory: true };
+  const more = ended.failed ? describeFailure(ended, result) : undefined;
+  throw outOfMemoryError("COMMAND_FAILED", task, kill, { more, details: { ...result } });
+}
+
+function plainResultOf(ended: Result): CommandResult {
   const text = (output: unknown): string => (typeof output === "string" ? output : "");
   const result: CommandResult = { exitCode: ended.exitCode, stdout: text(ended.stdout), stderr: text(ended.stderr) };
   if (ended.signal !== undefined) result.signal = ended.signal;
+  return result;
+}
+
+function summaryOf(ended: Result): string {
+  return ended.shortMessage ?? "Command failed";
+}
+
+function describeFailure(ended: Result, { stderr }: CommandResult): string {
+  return `${summaryOf(ended)}\n${stderr.slice(-STDERR_CHARACTERS_IN_MESSAGE)}`.trimEnd();
+}
+
+function resultOf(ended: Result, reject: boolean): CommandResult {
+  const result = plainResultOf(ended);
   if (!ended.failed) return result;
 
-  const summary = ended.shortMessage ?? "Command failed";
   const neverStarted = result.exitCode === undefined && result.signal === undefined;
   // Output that was cut short is never passed off as a result, even with `reject: false`.
   if (reject || ended.isMaxBuffer) {
-    const message = `${summary}\n${result.stderr.slice(-STDERR_CHARACTERS_IN_MESSAGE)}`.trimEnd();
     const failure: CommandFailure = { ...result };
     if (ended.isMaxBuffer) failure.isMaxBuffer = true;
     if (neverStarted && ended.code !== undefined) failure.startErrorCode = ended.code;
-    throw new BatchpoolError("COMMAND_FAILED", message, { details: { ...failure } });
+    throw new BatchpoolError("COMMAND_FAILED", describeFailure(ended, result), { details: { ...failure } });
   }
-  return neverStarted ? { ...result, stderr: summary } : result;
+  return neverStarted ? { ...result, stderr: summaryOf(ended) } : result;
 }
 
 /** The arguments are checked here and not in the driver, because some may be the values of futures. */

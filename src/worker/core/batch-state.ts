@@ -1,6 +1,8 @@
 // The states of the batch that a slot is working on, and the time limit of each. worker-core.ts has the overview.
 import { formatDuration } from "../../common/units.js";
-import type { GroupDefinition } from "../../protocol/messages.js";
+import type { OwnSettings } from "../../protocol/messages.js";
+import type { AbortReason } from "../../protocol/pipe/messages.js";
+import { abortLeadMs } from "../../protocol/walltime.js";
 import { failure } from "../../values/failure.js";
 import type { Failure, Outcome } from "../../values/types.js";
 import type { AcceptedBatch, Runner } from "./runner-pool.js";
@@ -14,7 +16,7 @@ interface Fetching {
   work: AcceptedBatch;
 }
 
-/** The batch waits for a new runner to be ready. */
+/** The batch waits for a new runner to be ready, and for those that it replaces to have torn down. */
 export interface Starting {
   phase: "starting";
   work: AcceptedBatch;
@@ -41,6 +43,16 @@ export interface Stalled {
   runner: Runner;
   timing: TaskTiming;
   position: number;
+  /** Set once the task's signal has been aborted. At `killAt` its `grace` is over. */
+  aborted?: { reason: AbortReason; killAt: number };
+}
+
+/** When the worker's job ends. All slots share this object. */
+export interface JobEnd {
+  /** When the worker leaves because of its walltime. */
+  leavesAt: number;
+  /** A signal has told the worker to leave, and it stays only for the tasks that have a `grace`. */
+  isSignalled: boolean;
 }
 
 /** The worker has killed the runner, and waits for its end so that the slot's resources are really free. */
@@ -62,12 +74,17 @@ export interface TaskTiming {
   timeoutAt: number;
 }
 
-export function timingOfLoading({ settings }: GroupDefinition, now: number): TaskTiming {
-  return { startedAt: undefined, timeoutAt: now + loadingLimitMs(settings.timeoutMs ?? Infinity) };
+export function timeoutOf({ batch, group }: AcceptedBatch): number {
+  const settings: OwnSettings = batch.settings ?? group.settings;
+  return settings.timeoutMs ?? Infinity;
 }
 
-export function timingOfTask({ settings }: GroupDefinition, now: number): TaskTiming {
-  return { startedAt: now, timeoutAt: now + (settings.timeoutMs ?? Infinity) };
+export function timingOfLoading(work: AcceptedBatch, now: number): TaskTiming {
+  return { startedAt: undefined, timeoutAt: now + loadingLimitMs(timeoutOf(work)) };
+}
+
+export function timingOfTask(work: AcceptedBatch, now: number): TaskTiming {
+  return { startedAt: now, timeoutAt: now + timeoutOf(work) };
 }
 
 function loadingLimitMs(timeoutMs: number): number {
@@ -75,7 +92,7 @@ function loadingLimitMs(timeoutMs: number): number {
 }
 
 /** When the batch must move on, if no other event comes first. */
-export function dueAt(state: BatchProgress): number {
+export function dueAt(state: BatchProgress, jobEnd: JobEnd): number {
   switch (state.phase) {
     case "starting":
       return state.giveUpAt;
@@ -83,16 +100,28 @@ export function dueAt(state: BatchProgress): number {
       return state.deadline;
     case "stalled":
       // A task whose runner has exited did not time out, however long it takes to learn how the runner ended.
-      return state.runner.phase === "dying" ? Infinity : state.timing.timeoutAt;
+      if (state.runner.phase === "dying") return Infinity;
+      return Math.min(timeoutAt(state), state.aborted?.killAt ?? abortForJobEndAt(state, jobEnd));
     case "fetching":
     case "killing":
       return Infinity;
   }
 }
 
-export function timeoutFailure({ work, timing }: Stalled): Failure {
-  const { name, settings } = work.group;
-  const timeoutMs = settings.timeoutMs ?? Infinity;
+/** A task that has been aborted for the end of its job may be taking no notice, so its `timeout` still applies. */
+export function timeoutAt({ timing, aborted }: Stalled): number {
+  return aborted === undefined || aborted.reason === "jobEnding" ? timing.timeoutAt : Infinity;
+}
+
+function abortForJobEndAt({ work, timing: { startedAt } }: Stalled, { leavesAt, isSignalled }: JobEnd): number {
+  if (startedAt === undefined) return Infinity;
+  if (isSignalled) return startedAt;
+  return leavesAt === Infinity ? Infinity : leavesAt - abortLeadMs(work.group.settings.graceMs, leavesAt - startedAt);
+}
+
+export function timeoutFailure({ work, timing, position }: Stalled): Failure {
+  const name = work.batch.details?.[position]?.name ?? work.group.name;
+  const timeoutMs = timeoutOf(work);
   const message =
     timing.startedAt === undefined
       ? `\`${name}\` never started: its modules were still loading after ${formatDuration(loadingLimitMs(timeoutMs))}. ` +

@@ -1,14 +1,18 @@
 // What goes into the worker's core, and what comes out. The core numbers the runners, and never uses a number twice.
 import type {
   FromWorker,
+  MemoryKill,
+  MemoryUse,
   ModuleChanged,
   Output,
   Report,
   RunnerContext,
   RunnerEnd,
+  Saved,
+  Sent,
   ToWorker,
 } from "../../protocol/messages.js";
-import type { FromRunner, ToRunner } from "../../protocol/pipe/messages.js";
+import type { AbortReason, FromRunner, TasksDone, ToRunner } from "../../protocol/pipe/messages.js";
 import type { Failure, Outcome, StoredValue } from "../../values/types.js";
 
 /** Why a worker leaves of its own accord. */
@@ -28,15 +32,33 @@ type SchedulerEvent =
    */
   | { type: "clientJoined"; client: number; context: RunnerContext; runnersInCwd: number[] };
 
+/** What a runner and its programs use, and have used at most during its present or last batch. */
+export interface RunnerMemory {
+  readonly bytes: number;
+  readonly peakBytes: number;
+}
+
+/** `hasLeftPrograms` says whether a task that was aborted has programs that still run. */
+export type BatchDone = TasksDone & { memory?: RunnerMemory; hasLeftPrograms?: boolean };
+
+export interface RunnerEnded {
+  type: "runnerEnded";
+  end: RunnerEnd;
+  journal: Outcome[];
+  outOfMemory?: MemoryKill;
+  memory?: RunnerMemory;
+}
+
 export type RunnerEvent = { runner: number } & (
-  | Exclude<FromRunner, { type: "storing" }>
+  | Exclude<FromRunner, { type: "storing" | "catchUp" | "askAboutKill" | "done" }>
+  | BatchDone
   | { type: "runnerOutput"; stream: Output["stream"]; data: Uint8Array }
   /** The answer to `readJournal`. */
   | { type: "journalRead"; journal: Outcome[] }
   /** The process is gone, but its last messages and output may still be in the pipes. */
   | { type: "runnerExited" }
   /** The last event of every runner, also of one that could not be started. */
-  | { type: "runnerEnded"; end: RunnerEnd; journal: Outcome[] }
+  | RunnerEnded
 );
 
 type HostEvent =
@@ -44,7 +66,11 @@ type HostEvent =
   | { type: "filesFetched"; slot: number; batch: number; failure?: Failure }
   /** The core's `wakeAt` has come. To send this early or twice does no harm. */
   | { type: "wake" }
-  /** The worker's job is ending. `journals` has the journal of each runner. No event follows this one. */
+  /** The answer to `sampleMemory`, by runner. One with `isLast` comes unasked, before `mustLeave`. */
+  | { type: "memorySampled"; runners: Map<number, RunnerMemory>; ownBytes: number; tookMs: number; isLast?: boolean }
+  /** The time until the worker must leave because of its walltime. */
+  | { type: "deadline"; leftMs: number }
+  /** The worker's job is ending. `journals` has the journal of each runner. No event follows the answer `leave`. */
   | { type: "mustLeave"; reason: DepartureReason; journals: Map<number, Outcome[]> };
 
 /** What is fixed when a runner starts, because V8 and numerical libraries read their settings only once. */
@@ -65,6 +91,9 @@ export type ReportDelay = "none" | "turn" | "moment";
 
 export type WorkerInstruction =
   | { type: "report"; slot: number; report: Report; delay: ReportDelay }
+  /** Send this in order with the slot's reports. */
+  | { type: "passOn"; slot: number; message: Sent | Saved }
+  | { type: "tellScheduler"; message: MemoryUse | { type: "ending" } }
   | { type: "forwardOutput"; runner: number; output: Output }
   /** Send this before any later report. */
   | { type: "tellClient"; message: ModuleChanged }
@@ -76,10 +105,18 @@ export type WorkerInstruction =
   | { type: "requestStop"; runner: number }
   /** Answer with `journalRead`, before any other news of that runner. A runner's `done` empties its journal. */
   | { type: "readJournal"; runner: number }
+  | { type: "abortTask"; runner: number; reason: AbortReason }
   | { type: "killRunner"; runner: number }
+  /** Let it tear down first, for a limited time. */
+  | { type: "endRunner"; runner: number }
+  /** Make it the kernel's first choice for a kill, until its next batch. */
+  | { type: "markIdle"; runner: number }
+  | { type: "sampleMemory" }
   /** Shrink the worker's own heap. */
   | { type: "freeMemory" }
-  /** Send the reports so far, tell the scheduler why the worker leaves, and kill all runners. */
+  /** The tasks that the worker stayed for have ended. Answer with `mustLeave`. */
+  | { type: "askToLeave" }
+  /** Send the reports so far, tell the scheduler why the worker leaves, and end all runners. */
   | { type: "leave"; reason: DepartureReason };
 
 /** How the parts of the core give an instruction. */

@@ -1,13 +1,15 @@
 // Which runner a batch gets, and what each runner has been told.
 import { MiB } from "../../common/units.js";
-import type { Batch, Definition, RunnerContext } from "../../protocol/messages.js";
-import type { ToRunner } from "../../protocol/pipe/messages.js";
+import type { Batch, Definition, RunnerContext, WorkerHello } from "../../protocol/messages.js";
+import type { Holdings, ToRunner } from "../../protocol/pipe/messages.js";
 import { coresFor, type Need, type WorkerResources } from "../../protocol/resources.js";
 import type { InstructShell, RunnerProfile } from "./events.js";
 import { EXTRA_RUNNERS, HEAP_SHARE, SMALLEST_HEAP_MIB } from "./tuning.js";
 
 export interface WorkerCoreSettings {
   resources: WorkerResources;
+  /** If this is absent, memory is not watched. */
+  memory?: WorkerHello["memory"];
   /** The job's GPUs, as `visibleGpus` names them. */
   devices: string[];
   /** The flags that Node gets in every runner, from the `nodeOptions` option and from `NODE_OPTIONS`. */
@@ -21,6 +23,8 @@ export interface KnownClient {
   context: RunnerContext;
   groups: Map<number, DefineMessage>;
   shared: Map<number, Extract<Definition, { type: "share" }>>;
+  /** A task of it may still be cleaning up. */
+  hasLeft: boolean;
 }
 
 /** A batch, with the client and the group that it names. */
@@ -48,6 +52,16 @@ export interface Runner {
   readonly shared: Set<number>;
   /** The `versions` of all groups that it has ever been sent, since Node cannot unload a module. */
   readonly moduleVersions: Map<string, string>;
+  /** What it was last told. Until its first batch it has been told nothing. */
+  holdings: Holdings | undefined;
+  /** Whether `perRunner` has given it something to tear down. */
+  needsTearDown: boolean;
+  /** The runners that were tearing down when it started. They may hold a GPU or a lock that its task needs. */
+  readonly predecessors: number[];
+  /** What it and its programs used when they were last measured. */
+  bytes: number;
+  /** The memory that is kept free for its present or last batch. */
+  reservedBytes: number;
 }
 
 /** Flags with which Node reads the user's files as it starts. */
@@ -59,7 +73,10 @@ export class RunnerPool {
   readonly #instruct: InstructShell;
   /** Among the idle runners, the one that has been idle for longest comes first. */
   readonly #runners: Runner[] = [];
+  /** The ids of the runners that have been asked to end in good order, and have yet to. */
+  readonly #tearingDown = new Set<number>();
   #lastId = 0;
+  #leavesAt = Infinity;
 
   constructor(settings: WorkerCoreSettings, instruct: InstructShell) {
     this.#settings = settings;
@@ -70,6 +87,10 @@ export class RunnerPool {
     return this.#runners.every((runner) => runner.slot === undefined);
   }
 
+  get all(): readonly Runner[] {
+    return this.#runners;
+  }
+
   get(id: number): Runner {
     const runner = this.#runners.find((candidate) => candidate.id === id);
     if (runner === undefined) throw new Error(`Runner ${id} is unknown.`);
@@ -78,29 +99,73 @@ export class RunnerPool {
 
   /** Gives the batch's slot the runner that suits it and was used last, or else a new one. */
   acquire({ batch, client, group }: AcceptedBatch): Runner {
-    const { need, forwardOutput } = group.settings;
+    const { forwardOutput, freshRunner } = group.settings;
+    const { need } = batch.settings ?? group.settings;
+    const reservedBytes = Math.max(need.memoryBytes, batch.reservedBytes ?? 0);
     const cores = coresFor(need, this.#settings.resources);
-    const heapMiB = heapMiBFor(need, this.#settings.resources);
+    const heapMiB = heapMiBFor(cores, reservedBytes, this.#settings.resources);
     const suits = (runner: Runner): boolean =>
       runner.client === batch.client &&
       runner.profile.cores === cores &&
       runner.profile.heapMiB === heapMiB &&
       runner.profile.devices.length === need.gpus &&
+      !(freshRunner && runner.holdings !== undefined) &&
       !holdsOtherCode(runner, group);
 
-    let runner = batch.needsNewRunner ? undefined : this.#idle().findLast(suits);
-    if (runner === undefined) this.#killSuperseded(batch.client, group);
+    let runner = batch.needsNewRunner ? undefined : this.idle().findLast(suits);
+    if (runner === undefined) this.#endSuperseded(batch.client, group);
     runner ??= this.#start(client.context, { cores, heapMiB, devices: this.#claimDevices(need.gpus) });
     runner.client = batch.client;
     runner.slot = batch.slot;
     runner.forwardsOutput = forwardOutput;
+    runner.reservedBytes = reservedBytes;
+    if (reservedBytes > 0) this.#makeRoomForReservations();
     return runner;
   }
 
-  release(runner: Runner): void {
+  canRun({ phase, predecessors }: Runner): boolean {
+    return phase === "ready" && !predecessors.some((id) => this.#tearingDown.has(id));
+  }
+
+  release(runner: Runner, { client, group }: AcceptedBatch): void {
     runner.slot = undefined;
-    this.remove(runner);
+    this.#runners.splice(this.#runners.indexOf(runner), 1);
     this.#runners.push(runner);
+    if (group.settings.freshRunner || client.hasLeft) this.retire(runner);
+  }
+
+  /** Ends a runner that has no task. */
+  retire(runner: Runner): void {
+    if (!runner.needsTearDown || runner.phase === "dying") return this.kill(runner);
+    runner.phase = "dying";
+    this.#tearingDown.add(runner.id);
+    this.#instruct({ type: "endRunner", runner: runner.id });
+  }
+
+  /** Ends idle runners, the largest first, until all runners together use at most `bytes`. */
+  freeIdleMemory(bytes: number, bytesOfBusy: (runner: Runner) => number): void {
+    const idle = this.idle().sort((a, b) => b.bytes - a.bytes);
+    const busy = this.#living().filter((runner) => runner.slot !== undefined);
+    let total = idle.reduce((sum, runner) => sum + runner.bytes, 0);
+    for (const runner of busy) total += bytesOfBusy(runner);
+    for (const runner of idle) {
+      if (total <= bytes) return;
+      total -= runner.bytes;
+      this.retire(runner);
+    }
+  }
+
+  /** Those that are tearing down, and the idle ones that have something to tear down. */
+  withTearDown(): number[] {
+    const idle = this.idle().filter((runner) => runner.needsTearDown);
+    return [...this.#tearingDown, ...idle.map(({ id }) => id)];
+  }
+
+  onLeaveTimeKnown(leavesAt: number): void {
+    this.#leavesAt = leavesAt;
+    for (const runner of this.#runners) {
+      if (runner.holdings !== undefined) this.#tell(runner, [{ type: "leavesAt", at: leavesAt }]);
+    }
   }
 
   kill(runner: Runner): void {
@@ -111,6 +176,7 @@ export class RunnerPool {
 
   remove(runner: Runner): void {
     this.#runners.splice(this.#runners.indexOf(runner), 1);
+    this.#tearingDown.delete(runner.id);
   }
 
   /** Sends a batch to its runner, after the definitions that the runner lacks. */
@@ -118,6 +184,8 @@ export class RunnerPool {
     const messages: ToRunner[] = [];
     const { scriptArgs = [] } = client.context;
     if (runner.groups.size === 0 && scriptArgs.length > 0) messages.push({ type: "scriptArgs", args: scriptArgs });
+    const { need } = batch.settings ?? group.settings;
+    this.#updateHoldings(runner, need, messages);
     if (!runner.groups.has(batch.group)) {
       messages.push(group);
       runner.groups.set(batch.group, "sent");
@@ -130,8 +198,8 @@ export class RunnerPool {
       messages.push(share);
       runner.shared.add(id);
     }
-    const { items, maxOutcomeBytes } = batch;
-    messages.push({ type: "run", group: batch.group, items, sentAt, deadline, maxOutcomeBytes });
+    const { items, indexRuns, details, maxOutcomeBytes } = batch;
+    messages.push({ type: "run", group: batch.group, items, indexRuns, details, sentAt, deadline, maxOutcomeBytes });
     this.#tell(runner, messages);
   }
 
@@ -148,28 +216,48 @@ export class RunnerPool {
   }
 
   freeMemory(): void {
-    for (const runner of this.#idle()) this.#tell(runner, [{ type: "freeMemory" }]);
+    for (const runner of this.idle()) this.#tell(runner, [{ type: "freeMemory" }]);
   }
 
   /** Gives the client the spare runner, if that was started just as one of the client's own would be. */
   onClientJoined(client: number, context: RunnerContext, runnersInCwd: number[]): void {
-    const spare = this.#idle().find((runner) => runner.client === undefined);
+    const spare = this.idle().find((runner) => runner.client === undefined);
     if (spare === undefined || !runnersInCwd.includes(spare.id)) return;
     const howItStarts = ({ cwd, nodeFlags }: RunnerContext): string => JSON.stringify([cwd, nodeFlags]);
     if (howItStarts(spare.context) === howItStarts(context)) spare.client = client;
   }
 
-  /** Kills the client's runners. If no others are left, starts a spare, because a script is often run again. */
+  /** Ends the client's idle runners, and `release` ends its busy ones. If no others are left, starts a spare, because a script is often run again. */
   onClientLeft(client: number): void {
-    const lastUsed = this.#idle().findLast((runner) => runner.client === client && runner.profile.devices.length === 0);
-    for (const runner of this.#runners) {
-      if (runner.client === client) this.kill(runner);
+    const lastUsed = this.idle().findLast((runner) => runner.client === client && runner.profile.devices.length === 0);
+    for (const runner of this.idle()) {
+      if (runner.client === client) this.retire(runner);
     }
     if (lastUsed === undefined || this.#living().length > 0) return;
 
     // A file that Node loads as it starts might be edited before the spare is used.
     const flags = [...lastUsed.context.nodeFlags, ...this.#settings.nodeFlags];
     if (!PRELOADING_FLAG.test(flags.join(" "))) this.#start(lastUsed.context, lastUsed.profile);
+  }
+
+  /** Adds to `messages` what the runner's next tasks hold, unless it knows that. */
+  #updateHoldings(runner: Runner, need: Need, messages: ToRunner[]): void {
+    const { cores } = runner.profile;
+    const usualBytes = need.memoryBytes || Math.floor(shareOfMemory(cores, this.#settings.resources));
+    const memoryBytes = Math.max(usualBytes, runner.reservedBytes);
+    if (runner.holdings?.memoryBytes === memoryBytes) return;
+    if (runner.holdings === undefined && this.#leavesAt < Infinity)
+      messages.push({ type: "leavesAt", at: this.#leavesAt });
+    runner.holdings = { type: "holdings", cores, memoryBytes, gpus: need.gpus };
+    messages.push(runner.holdings);
+  }
+
+  #makeRoomForReservations(): void {
+    const { memory } = this.#settings;
+    if (memory === undefined) return;
+    this.freeIdleMemory(memory.limitBytes - memory.ownBytes, ({ bytes, reservedBytes }) =>
+      Math.max(bytes, reservedBytes),
+    );
   }
 
   #start(context: RunnerContext, profile: RunnerProfile): Runner {
@@ -185,6 +273,11 @@ export class RunnerPool {
       groups: new Map(),
       shared: new Set(),
       moduleVersions: new Map(),
+      holdings: undefined,
+      needsTearDown: false,
+      predecessors: [...this.#tearingDown],
+      bytes: 0,
+      reservedBytes: 0,
     };
     this.#runners.push(runner);
     this.#instruct({ type: "startRunner", runner: runner.id, context, profile });
@@ -192,25 +285,25 @@ export class RunnerPool {
   }
 
   /** A runner with other code than `group` is spared while it has a group, whose tasks may alternate with this one's. */
-  #killSuperseded(client: number, group: DefineMessage): void {
-    for (const runner of this.#idle()) {
-      if (runner.client === client && runner.groups.size === 0 && holdsOtherCode(runner, group)) this.kill(runner);
+  #endSuperseded(client: number, group: DefineMessage): void {
+    for (const runner of this.idle()) {
+      if (runner.client === client && runner.groups.size === 0 && holdsOtherCode(runner, group)) this.retire(runner);
     }
   }
 
-  /** Kills the runners that have been idle for longest, until there is room for one more. */
+  /** Ends the runners that have been idle for longest, until there is room for one more. */
   #makeRoom(): void {
     const limit = this.#settings.resources.processes + EXTRA_RUNNERS;
-    for (const runner of this.#idle()) {
+    for (const runner of this.idle()) {
       if (this.#living().length < limit) return;
-      this.kill(runner);
+      this.retire(runner);
     }
   }
 
   /** Chooses GPUs that no busy runner has, and of those first the ones that no idle runner has either. */
   #claimDevices(count: number): string[] {
     const busy = this.#runners.filter((runner) => runner.slot !== undefined);
-    const idle = this.#idle();
+    const idle = this.idle();
     const isHeldBy = (runners: Runner[], device: string): boolean =>
       runners.some(({ profile }) => profile.devices.includes(device));
 
@@ -220,7 +313,7 @@ export class RunnerPool {
     const devices = [...unused, ...heldByIdle].slice(0, count);
     // An idle runner may still hold memory on its GPUs.
     for (const runner of idle) {
-      if (runner.profile.devices.some((device) => devices.includes(device))) this.kill(runner);
+      if (runner.profile.devices.some((device) => devices.includes(device))) this.retire(runner);
     }
     return devices;
   }
@@ -233,7 +326,7 @@ export class RunnerPool {
     return this.#runners.filter((runner) => runner.phase !== "dying");
   }
 
-  #idle(): Runner[] {
+  idle(): Runner[] {
     return this.#runners.filter((runner) => runner.phase !== "dying" && runner.slot === undefined);
   }
 }
@@ -244,10 +337,14 @@ function holdsOtherCode({ groups, moduleVersions }: Runner, { group, modules }: 
 }
 
 /** A runner's memory is in proportion to its cores, unless its task needs more. */
-function heapMiBFor(need: Need, resources: WorkerResources): number {
-  const shareBytes = (resources.memoryBytes * coresFor(need, resources)) / resources.cores;
+function heapMiBFor(cores: number, neededBytes: number, resources: WorkerResources): number {
+  const shareBytes = shareOfMemory(cores, resources);
   // The share is doubled rather than matched to the need, so that tasks of many sizes can use the same runner.
-  const doublings = need.memoryBytes > shareBytes ? Math.ceil(Math.log2(need.memoryBytes / shareBytes)) : 0;
+  const doublings = neededBytes > shareBytes ? Math.ceil(Math.log2(neededBytes / shareBytes)) : 0;
   const memoryBytes = Math.min(resources.memoryBytes, shareBytes * 2 ** doublings);
   return Math.max(SMALLEST_HEAP_MIB, Math.floor((HEAP_SHARE * memoryBytes) / MiB));
+}
+
+function shareOfMemory(cores: number, resources: WorkerResources): number {
+  return (resources.memoryBytes * cores) / resources.cores;
 }

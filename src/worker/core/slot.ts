@@ -1,16 +1,16 @@
 // How a batch moves through its states, and what the scheduler is told of it.
 import { formatDuration } from "../../common/units.js";
-import type { Report, RunnerEnd } from "../../protocol/messages.js";
-import type { TasksDone } from "../../protocol/pipe/messages.js";
+import type { Batch, Report } from "../../protocol/messages.js";
+import type { AbortReason } from "../../protocol/pipe/messages.js";
 import type { Failure, Outcome } from "../../values/types.js";
-import { dueAt, timeoutFailure, timingOfLoading, timingOfTask } from "./batch-state.js";
-import type { BatchProgress, Running, Stalled, Starting } from "./batch-state.js";
-import type { InstructShell, ReportDelay } from "./events.js";
+import { dueAt, timeoutAt, timeoutFailure, timeoutOf, timingOfLoading, timingOfTask } from "./batch-state.js";
+import type { BatchProgress, JobEnd, Running, Stalled, Starting } from "./batch-state.js";
+import type { BatchDone, InstructShell, ReportDelay, RunnerEnded } from "./events.js";
 import type { AcceptedBatch, Runner, RunnerPool } from "./runner-pool.js";
 import { RUNNER_START_LIMIT_MS, SHORT_BATCH_MS } from "./tuning.js";
 
 /** What the last report of a batch says of the tasks that were not reported before. */
-type BatchEnding = Pick<Report, "outcomes" | "busyMs" | "crash">;
+type BatchEnding = Pick<Report, "outcomes" | "busyMs" | "crash" | "isCutOff" | "outOfMemory" | "peakBytes">;
 /** Whether tasks are given back because the slot's present task is taking long. */
 type GiveBackReason = Pick<Report, "isStalled">;
 
@@ -18,11 +18,13 @@ type GiveBackReason = Pick<Report, "isStalled">;
 export class WorkerSlot {
   readonly #runners: RunnerPool;
   readonly #instruct: InstructShell;
+  readonly #jobEnd: JobEnd;
   #state: BatchProgress | undefined;
   readonly #waiting: AcceptedBatch[] = [];
 
-  constructor(runners: RunnerPool, instruct: InstructShell) {
+  constructor(runners: RunnerPool, jobEnd: JobEnd, instruct: InstructShell) {
     this.#runners = runners;
+    this.#jobEnd = jobEnd;
     this.#instruct = instruct;
   }
 
@@ -31,14 +33,35 @@ export class WorkerSlot {
   }
 
   get wakeAt(): number {
-    return this.#state === undefined ? Infinity : dueAt(this.#state);
+    return this.#state === undefined ? Infinity : dueAt(this.#state, this.#jobEnd);
+  }
+
+  /** The batch that its runner has. */
+  get batch(): Batch | undefined {
+    return this.#state?.work.batch;
+  }
+
+  get isStalled(): boolean {
+    return this.#state?.phase === "stalled";
+  }
+
+  /** The `grace` of the task that it runs, if that has one. */
+  get owedGraceMs(): number | undefined {
+    const state = this.#state;
+    return state?.phase === "running" || state?.phase === "stalled" ? graceOf(state) : undefined;
+  }
+
+  /** Whether its task has been cancelled, and is cleaning up. */
+  get isCleaningUp(): boolean {
+    return this.#state?.phase === "stalled" && this.#state.aborted?.reason === "cancelled";
   }
 
   // ---- What the scheduler asks ----
 
   add(work: AcceptedBatch, now: number): void {
     const phase = this.#state?.phase;
-    if (phase === undefined) this.#begin(work, now);
+    if (this.#jobEnd.isSignalled) this.#giveBack(work, { isStalled: false });
+    else if (phase === undefined) this.#begin(work, now);
     else if (phase === "stalled" || phase === "killing") this.#giveBack(work, { isStalled: true });
     else this.#waiting.push(work);
   }
@@ -60,7 +83,7 @@ export class WorkerSlot {
       else if (state.cancelled !== "all") state.cancelled.push(position);
       this.#instruct({ type: "requestStop", runner: state.runner.id });
     } else if (state.phase === "stalled" && (position === undefined || position === state.position)) {
-      this.#kill(state, [], now);
+      this.#stop(state, "cancelled", now);
     }
   }
 
@@ -78,18 +101,21 @@ export class WorkerSlot {
   /** The scheduler has cancelled all of the client's batches before it says this, so only a running one can be left. */
   onClientLeft(client: number, now: number): void {
     const state = this.#state;
-    if (state?.phase === "running" && state.work.batch.client === client) this.#kill(state, [], now);
+    if (state?.phase !== "running" || state.work.batch.client !== client) return;
+    // A task with a `grace` is aborted once its batch has stalled.
+    if (graceOf(state) === undefined) this.#kill(state, [], now);
   }
 
   // ---- What the slot's runner does ----
 
   onRunnerReady(now: number): void {
-    if (this.#state?.phase === "starting") this.#run(this.#state.work, this.#state.runner, now);
+    const state = this.#state;
+    if (state?.phase === "starting" && this.#runners.canRun(state.runner)) this.#run(state.work, state.runner, now);
   }
 
   onLoaded(now: number): void {
     const state = this.#state;
-    if (state?.phase === "running" || state?.phase === "stalled") state.timing = timingOfTask(state.work.group, now);
+    if (state?.phase === "running" || state?.phase === "stalled") state.timing = timingOfTask(state.work, now);
   }
 
   onRunnerOutdated(now: number): void {
@@ -97,15 +123,25 @@ export class WorkerSlot {
     if (state?.phase === "running" || state?.phase === "stalled") this.#kill(state, [], now);
   }
 
-  onDone({ outcomes, busyMs }: TasksDone, now: number): void {
+  onDone(done: BatchDone, now: number): void {
+    const { busyMs, wasAborted, memory } = done;
     const state = this.#busyState();
-    const unreported = outcomes.slice(firstUnreported(state));
-    // A runner may finish just before it is killed. Its outcomes are true, and may name files that nobody else knows.
-    if (state.phase === "killing") state.outcomes = unreported;
-    else this.#finish(state, { outcomes: unreported, busyMs }, now);
+    const outcomes = done.outcomes.slice(firstUnreported(state));
+    if (state.phase === "killing") {
+      // A runner may finish just before it is killed. Its outcomes are true, and may name files that nobody else knows.
+      if (!wasAborted) state.outcomes = outcomes;
+      return;
+    }
+    const peakBytes = memory?.peakBytes;
+    if (wasAborted && state.phase === "stalled") {
+      if (done.hasLeftPrograms) this.#runners.retire(state.runner);
+      return this.#finish(state, { ...endingAfterAbort(state), busyMs, peakBytes }, now);
+    }
+    const outOfMemory = outcomes.length > 0 ? done.outOfMemory : undefined;
+    this.#finish(state, { outcomes, busyMs, peakBytes, outOfMemory }, now);
   }
 
-  onRunnerEnded(end: RunnerEnd, journal: Outcome[], now: number): void {
+  onRunnerEnded({ end, journal, outOfMemory, memory }: RunnerEnded, now: number): void {
     const state = this.#busyState();
     const finished = journal.slice(firstUnreported(state));
     if (state.phase === "killing") {
@@ -113,8 +149,14 @@ export class WorkerSlot {
       return this.#finish(state, { outcomes, busyMs: state.busyMs }, now);
     }
     // The task after the finished ones is blamed. In a stalled batch, that task may have been given back and never run.
-    const isNobodyToBlame = state.phase === "stalled" && finished.length > 0;
-    this.#finish(state, { outcomes: finished, crash: isNobodyToBlame ? undefined : end }, now);
+    if (state.phase === "stalled" && finished.length > 0) return this.#finish(state, { outcomes: finished }, now);
+    const peakBytes = memory?.peakBytes;
+    if (state.phase === "stalled" && state.aborted !== undefined && outOfMemory === undefined) {
+      return this.#finish(state, { ...endingAfterAbort(state), peakBytes }, now);
+    }
+    // The signal that is ending the job has reached the runner too.
+    if (this.#jobEnd.isSignalled) return this.#finish(state, { outcomes: finished, isCutOff: true }, now);
+    this.#finish(state, { outcomes: finished, crash: end, outOfMemory, peakBytes }, now);
   }
 
   /** The budget is spent, so the journal shows the last task that the runner can have started. */
@@ -124,13 +166,13 @@ export class WorkerSlot {
     const { work, runner, timing, cancelled } = state;
     const position = journal.length;
     // Nobody knows when a later task than the first started, so its whole `timeout` counts from here.
-    if (position > 0) timing.timeoutAt = timingOfTask(work.group, now).timeoutAt;
+    if (position > 0) timing.timeoutAt = timingOfTask(work, now).timeoutAt;
     const stalled: Stalled = { phase: "stalled", work, runner, timing, position };
     this.#state = stalled;
 
     this.#reportProgress(work, journal, { isStalled: true });
     this.#giveBackWaiting({ isStalled: true });
-    if (cancelled === "all" || cancelled.includes(position)) this.#kill(stalled, [], now);
+    if (cancelled === "all" || cancelled.includes(position)) this.#stop(stalled, "cancelled", now);
   }
 
   // ---- What happens on the node ----
@@ -144,10 +186,16 @@ export class WorkerSlot {
 
   onWake(now: number): void {
     const state = this.#state;
-    if (state === undefined || now < dueAt(state)) return;
+    if (state === undefined || now < dueAt(state, this.#jobEnd)) return;
     if (state.phase === "starting") this.#giveUpStarting(state, now);
     else if (state.phase === "running") this.#instruct({ type: "readJournal", runner: state.runner.id });
-    else if (state.phase === "stalled") this.#kill(state, [timeoutFailure(state)], now);
+    else if (state.phase === "stalled") this.#onStalledTaskDue(state, now);
+  }
+
+  #onStalledTaskDue(state: Stalled, now: number): void {
+    if (now >= timeoutAt(state)) this.#stop(state, "timeout", now);
+    else if (state.aborted === undefined) this.#abort(state, "jobEnding", Infinity);
+    else this.#kill(state, endingAfterAbort(state).outcomes, now);
   }
 
   /** Reports what the runner has finished, because the worker is about to leave. */
@@ -179,7 +227,7 @@ export class WorkerSlot {
 
   #acquireRunner(work: AcceptedBatch, now: number): void {
     const runner = this.#runners.acquire(work);
-    if (runner.phase === "ready") this.#run(work, runner, now);
+    if (this.#runners.canRun(runner)) this.#run(work, runner, now);
     else this.#state = { phase: "starting", work, runner, giveUpAt: now + RUNNER_START_LIMIT_MS };
   }
 
@@ -190,15 +238,27 @@ export class WorkerSlot {
   }
 
   #run(work: AcceptedBatch, runner: Runner, now: number): void {
-    const { batch, group } = work;
+    const { batch } = work;
     // Only a stalled batch can time out, so a budget may not outlast the `timeout`.
-    const budgetMs = Math.min(batch.budgetMs, group.settings.timeoutMs ?? Infinity);
+    const budgetMs = Math.min(batch.budgetMs, timeoutOf(work));
     // Whole numbers are quicker to send.
     const deadline = Math.ceil(now + budgetMs);
     const isLoaded = runner.groups.get(batch.group) === "loaded";
-    const timing = isLoaded ? timingOfTask(group, now) : timingOfLoading(group, now);
+    const timing = isLoaded ? timingOfTask(work, now) : timingOfLoading(work, now);
     this.#state = { phase: "running", work, runner, timing, deadline, cancelled: [] };
     this.#runners.sendBatch(runner, work, Math.floor(now), deadline);
+  }
+
+  /** Kills the task's runner, at once or after the task's `grace`. */
+  #stop(state: Stalled, reason: "cancelled" | "timeout", now: number): void {
+    const graceMs = graceOf(state);
+    if (graceMs === undefined) this.#kill(state, reason === "timeout" ? [timeoutFailure(state)] : [], now);
+    else this.#abort(state, reason, Math.min(now + graceMs, state.aborted?.killAt ?? Infinity));
+  }
+
+  #abort(state: Stalled, reason: AbortReason, killAt: number): void {
+    state.aborted = { reason, killAt };
+    this.#instruct({ type: "abortTask", runner: state.runner.id, reason });
   }
 
   #kill(state: Running | Stalled, outcomes: Outcome[], now: number): void {
@@ -209,12 +269,16 @@ export class WorkerSlot {
   }
 
   /** Sends the batch's last report, which gives back every task that it does not account for, and begins the next. */
-  #finish(state: BatchProgress, { outcomes, busyMs, crash }: BatchEnding, now: number): void {
+  #finish(state: BatchProgress, ending: BatchEnding, now: number): void {
+    const { outcomes, busyMs, crash, isCutOff, outOfMemory, peakBytes } = ending;
     const { batch } = state.work.batch;
     const from = firstUnreported(state);
-    const returnFrom = from + outcomes.length + (crash === undefined ? 0 : 1);
-    if (state.phase !== "fetching") this.#runners.release(state.runner);
-    this.#report(state.work, { type: "report", batch, from, outcomes, busyMs, crash, returnFrom });
+    const returnFrom = from + outcomes.length + (crash !== undefined || isCutOff ? 1 : 0);
+    if (state.phase !== "fetching") this.#runners.release(state.runner, state.work);
+    const report: Report = { type: "report", batch, from, outcomes, busyMs, crash, returnFrom, peakBytes };
+    if (isCutOff) report.isCutOff = true;
+    if (outOfMemory !== undefined) report.outOfMemory = outOfMemory;
+    this.#report(state.work, report);
 
     this.#state = undefined;
     const next = this.#waiting.shift();
@@ -257,4 +321,15 @@ export class WorkerSlot {
 
 function firstUnreported(state: BatchProgress): number {
   return state.phase === "stalled" || state.phase === "killing" ? state.position : 0;
+}
+
+/** A runner that is still loading modules has no task that could clean up. */
+function graceOf({ work, timing }: Running | Stalled): number | undefined {
+  return timing.startedAt === undefined ? undefined : work.group.settings.graceMs;
+}
+
+/** What to report of a task that has ended after its signal was aborted, whatever it did then. */
+function endingAfterAbort(state: Stalled): BatchEnding {
+  const reason = state.aborted?.reason;
+  return { outcomes: reason === "timeout" ? [timeoutFailure(state)] : [], isCutOff: reason === "jobEnding" };
 }

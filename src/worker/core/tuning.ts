@@ -1,4 +1,5 @@
 // The worker's constants, each with its reason.
+import { MiB } from "../../common/units.js";
 
 /** The time that Node gets to start. A busy shared file system can make that take minutes. */
 export const RUNNER_START_LIMIT_MS = 300_000;
@@ -23,3 +24,13 @@ export const EXTRA_RUNNERS = 1;
 export const HEAP_SHARE = 0.8;
 /** With a smaller heap, a runner could not even load a function. */
 export const SMALLEST_HEAP_MIB = 64;
+
+/**
+ * While a task runs long, memory is sampled this often. On a node with many processes that is slow, and a sample is
+ * followed by a pause of `pauseFactor` times its length.
+ */
+export const SAMPLING = { everyMs: 200, pauseFactor: 50 };
+/** The scheduler hears of a batch's memory again once that has changed by this share, and by `leastBytes`. */
+export const MEMORY_NEWS = { share: 0.1, leastBytes: 16 * MiB };
+/** Idle runners are ended while the job uses more than this share of its limit. */
+export const CROWDED_SHARE = 0.9;

@@ -10,7 +10,8 @@
 //   running    the runner, which starts task after    the runner is `done`: the batch is over
 //              task until the budget is spent         `wake` at the budget's end, then `journalRead`: stalled
 //   stalled    the one task that is still running     the runner is `done`: the batch is over
-//                                                     `cancel`, or `wake` at the `timeout`: killing
+//                                                     `cancel`, or `wake` at the `timeout`: killing. A task with a
+//                                                     `grace` is first aborted, and stays stalled for that long
 //   killing    the end of the runner                  `runnerEnded`: the batch is over
 //
 // Most batches only ever see `running`, and get one report. A batch that stalls gets two: the first has the outcomes in
@@ -22,13 +23,18 @@
 // - A batch gets no runner that has been sent another version of one of its modules. A runner that finds itself
 //   `outdated` all the same is killed, and its batch is given back with no blame.
 // - When a runner ends unasked, the tasks in its journal are reported as finished, and the next one gets the blame.
-// - When the worker must leave, it reports what the journals hold, so that finished work is not done again.
+// - Shortly before the worker leaves, its stalled tasks are aborted. Those that listen for that are reported as cut off.
+// - When the worker must leave, it reports what the journals hold, so that finished work is not done again. After a
+//   signal, it first stays for the tasks that have a `grace`.
+// - While a batch is stalled, memory is sampled (memory-use.ts).
 //
 // Two rules make this safe. A runner writes each outcome to its journal before it looks at the clock, and starts no
 // further task after the deadline: so a journal that is read after the deadline shows the last task that can run.
 // And a task is given back only when it cannot start here any more: so no task runs in two places.
 import type { Batch } from "../../protocol/messages.js";
+import type { JobEnd } from "./batch-state.js";
 import type { RunnerEvent, WorkerEvent, WorkerInstruction } from "./events.js";
+import { MemoryUseWatcher } from "./memory-use.js";
 import { RunnerPool, type KnownClient, type Runner, type WorkerCoreSettings } from "./runner-pool.js";
 import { WorkerSlot } from "./slot.js";
 import { FREE_MEMORY_AFTER_MS } from "./tuning.js";
@@ -37,17 +43,24 @@ export class WorkerCore {
   readonly clients = new Map<number, KnownClient>();
   readonly #slots: WorkerSlot[] = [];
   readonly #runners: RunnerPool;
+  readonly #memory: MemoryUseWatcher | undefined;
+  readonly #jobEnd: JobEnd = { leavesAt: Infinity, isSignalled: false };
+  /** After a signal: when the longest `grace` is over. */
+  #staysUntil = Infinity;
   #instructions: WorkerInstruction[] = [];
   /** A while after a runner last finished a batch. */
   #freeMemoryAt = Infinity;
 
   constructor(settings: WorkerCoreSettings) {
     this.#runners = new RunnerPool(settings, this.#instruct);
+    const { memory } = settings;
+    this.#memory = memory && new MemoryUseWatcher(memory.limitBytes, this.#runners, this.#slots, this.#instruct);
   }
 
   /** When the core next needs a `wake` event. Any event may change it. */
   get wakeAt(): number {
-    return this.#slots.reduce((earliest, slot) => Math.min(earliest, slot.wakeAt), this.#freeMemoryAt);
+    const ownAt = Math.min(this.#freeMemoryAt, this.#staysUntil, this.#memory?.wakeAt ?? Infinity);
+    return this.#slots.reduce((earliest, slot) => Math.min(earliest, slot.wakeAt), ownAt);
   }
 
   get isIdle(): boolean {
@@ -58,10 +71,19 @@ export class WorkerCore {
     return this.#runners.get(runner).forwardsOutput;
   }
 
+  /** When the worker leaves, these get a little time: those with something to tear down, or a cancelled task to clean up. */
+  runnersToEndInGoodOrder(): number[] {
+    const cleaningUp = this.#runners.all.filter(({ slot }) => slot !== undefined && this.#slot(slot).isCleaningUp);
+    return [...this.#runners.withTearDown(), ...cleaningUp.map(({ id }) => id)];
+  }
+
   /** `now` is on the clock that the runners read. An exception is always a bug, and leaves the core unusable. */
   handle(event: WorkerEvent, now: number): WorkerInstruction[] {
     this.#instructions = [];
     this.#onEvent(event, now);
+    if (this.#jobEnd.isSignalled && event.type !== "mustLeave" && !this.#mustStay(now)) {
+      this.#instruct({ type: "askToLeave" });
+    }
     return this.#instructions;
   }
 
@@ -82,10 +104,16 @@ export class WorkerCore {
       case "wake":
         return this.#onWake(now);
       case "clientJoined":
-        this.clients.set(event.client, { context: event.context, groups: new Map(), shared: new Map() });
+        this.clients.set(event.client, {
+          context: event.context,
+          groups: new Map(),
+          shared: new Map(),
+          hasLeft: false,
+        });
         this.#runners.onClientJoined(event.client, event.context, event.runnersInCwd);
         return;
       case "clientLeft":
+        this.#client(event.client).hasLeft = true;
         this.#slots.forEach((slot) => slot.onClientLeft(event.client, now));
         this.#runners.onClientLeft(event.client);
         this.clients.delete(event.client);
@@ -104,10 +132,13 @@ export class WorkerCore {
         this.#client(event.client).shared.delete(event.shared);
         this.#runners.dropDefinition(event);
         return;
+      case "memorySampled":
+        return this.#memory?.onSampled(event, now);
+      case "deadline":
+        this.#jobEnd.leavesAt = now + event.leftMs;
+        return this.#runners.onLeaveTimeKnown(this.#jobEnd.leavesAt);
       case "mustLeave":
-        this.#slots.forEach((slot) => slot.salvage(event.journals));
-        this.#instruct({ type: "leave", reason: event.reason });
-        return;
+        return this.#onMustLeave(event, now);
       default:
         return this.#onRunnerEvent(this.#runners.get(event.runner), event, now);
     }
@@ -121,6 +152,15 @@ export class WorkerCore {
         runner.phase = "ready";
         slot?.onRunnerReady(now);
         return;
+      case "needsTearDown":
+        runner.needsTearDown = true;
+        return;
+      case "sent":
+      case "saved": {
+        // A runner speaks only for a task, and its slot keeps the batch until the runner is done or has ended.
+        const { batch, slot: id } = slot!.batch!;
+        return this.#instruct({ type: "passOn", slot: id, message: { ...event, batch } });
+      }
       case "loaded":
         // The group is missing if it was forgotten while the runner loaded it.
         if (runner.groups.has(event.group)) runner.groups.set(event.group, "loaded");
@@ -136,9 +176,11 @@ export class WorkerCore {
       }
       case "done":
         this.#freeMemoryAt = now + FREE_MEMORY_AFTER_MS;
+        runner.bytes = event.memory?.bytes ?? 0;
         return slot?.onDone(event, now);
       case "journalRead":
-        return slot?.onJournalRead(event.journal, now);
+        slot?.onJournalRead(event.journal, now);
+        return this.#memory?.markIdleRunners();
       case "runnerOutput":
         if (runner.forwardsOutput && runner.client !== undefined) {
           const { stream, data } = event;
@@ -151,8 +193,10 @@ export class WorkerCore {
         return;
       case "runnerEnded":
         runner.phase = "dying";
-        slot?.onRunnerEnded(event.end, event.journal, now);
+        slot?.onRunnerEnded(event, now);
         this.#runners.remove(runner);
+        // Other runners may have waited for this one to tear down.
+        if (runner.needsTearDown) this.#slots.forEach((other) => other.onRunnerReady(now));
         return;
     }
   }
@@ -164,8 +208,30 @@ export class WorkerCore {
     this.#slot(batch.slot).add({ batch, client, group }, now);
   }
 
+  #onMustLeave({ reason, journals }: Extract<WorkerEvent, { type: "mustLeave" }>, now: number): void {
+    if (reason === "signal" && !this.#jobEnd.isSignalled) this.#onSignalled(now);
+    if (reason === "signal" && this.#mustStay(now)) return;
+    this.#slots.forEach((slot) => slot.salvage(journals));
+    this.#instruct({ type: "leave", reason });
+  }
+
+  #onSignalled(now: number): void {
+    const graces = this.#slots.flatMap((slot) => slot.owedGraceMs ?? []);
+    if (graces.length === 0) return;
+    this.#jobEnd.isSignalled = true;
+    this.#staysUntil = now + Math.max(...graces);
+    this.#instruct({ type: "tellScheduler", message: { type: "ending" } });
+    this.#slots.forEach((slot) => slot.recall(now));
+    this.#slots.forEach((slot) => slot.onWake(now));
+  }
+
+  #mustStay(now: number): boolean {
+    return now < this.#staysUntil && this.#slots.some((slot) => slot.owedGraceMs !== undefined);
+  }
+
   #onWake(now: number): void {
     this.#slots.forEach((slot) => slot.onWake(now));
+    this.#memory?.onWake(now);
     if (now < this.#freeMemoryAt) return;
     this.#freeMemoryAt = Infinity;
     if (!this.isIdle) return;
@@ -180,7 +246,7 @@ export class WorkerCore {
   }
 
   #slot(id: number): WorkerSlot {
-    this.#slots[id] ??= new WorkerSlot(this.#runners, this.#instruct);
+    this.#slots[id] ??= new WorkerSlot(this.#runners, this.#jobEnd, this.#instruct);
     return this.#slots[id];
   }
 }

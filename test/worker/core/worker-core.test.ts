@@ -282,7 +282,7 @@ describe("runners", () => {
   test("are sent each definition once, and told when to drop it", () => {
     const rig = new Rig();
     rig.tell({ type: "share", client: 1, shared: 7, value: 1 });
-    expect(sentTypes(rig.runThrough(1, { shared: [7] }))).toEqual(["define", "share", "run"]);
+    expect(sentTypes(rig.runThrough(1, { shared: [7] }))).toEqual(["holdings", "define", "share", "run"]);
     expect(sentTypes(rig.runThrough(2, { shared: [7] }))).toEqual(["run"]);
     expect(sentTypes(rig.tell({ type: "release", client: 1, shared: 7 }))).toEqual(["release"]);
     rig.define({ group: 2 });

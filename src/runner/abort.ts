@@ -1,0 +1,84 @@
+// A task's `signal`. The worker asks for an abort only once a batch can start no other task, so a batch has one at most.
+import { BatchpoolError } from "../common/errors.js";
+import { requestedAbort } from "../protocol/pipe/journal.js";
+import { hostClock, JOURNAL_DESCRIPTOR, type AbortReason } from "../protocol/pipe/messages.js";
+
+/** Looking at the journal takes a system call, so a loop that reads `signal.aborted` causes one only this often. */
+const CHECK_INTERVAL_MS = 2;
+
+const ERRORS: Record<AbortReason, () => BatchpoolError> = {
+  cancelled: () => new BatchpoolError("CANCELLED", "The task was cancelled."),
+  timeout: () => new BatchpoolError("TIMEOUT", "The task has reached its `timeout`."),
+  jobEnding: () => new BatchpoolError("CLOSED", "The task's job is ending. The task will run again in another."),
+};
+
+export class BatchAbort {
+  /** The position of the task that is running. */
+  readonly #presentPosition: () => number;
+  #reason: AbortReason | undefined;
+  /** Of the latest task that has asked for its signal. */
+  #taken: { position: number; controller: AbortController } | undefined;
+  #checkedAt = -Infinity;
+
+  constructor(presentPosition: () => number) {
+    this.#presentPosition = presentPosition;
+  }
+
+  get isRequested(): boolean {
+    return this.#reason !== undefined;
+  }
+
+  /** Whether the running task's outcome must be dropped. One that is deaf to the end of its job may still finish in it. */
+  get spoilsOutcome(): boolean {
+    if (this.#reason === undefined) return false;
+    return this.#reason !== "jobEnding" || this.#taken?.position === this.#presentPosition();
+  }
+
+  signalFor(position: number): AbortSignal {
+    // An ended task's signal never aborts.
+    if (position !== this.#presentPosition()) return new AbortController().signal;
+    if (this.#taken?.position !== position) {
+      this.#taken = { position, controller: this.#newController() };
+      this.#checkNowAndThen();
+      this.#abortSignal();
+    }
+    return this.#taken.controller.signal;
+  }
+
+  onRequest(reason: AbortReason): void {
+    this.#reason = reason;
+    this.#abortSignal();
+  }
+
+  checkJournal(): void {
+    const reason = requestedAbort(JOURNAL_DESCRIPTOR);
+    if (reason !== undefined) this.onRequest(reason);
+  }
+
+  #abortSignal(): void {
+    if (this.#reason === undefined || this.#taken?.position !== this.#presentPosition()) return;
+    this.#taken.controller.abort(ERRORS[this.#reason]());
+  }
+
+  /** Its signal looks for a request whenever it is read, so that a loop which never waits can be stopped too. */
+  #newController(): AbortController {
+    const controller = new AbortController();
+    const { signal } = controller;
+    const isAborted = (): boolean => {
+      this.#checkNowAndThen();
+      return Reflect.get(AbortSignal.prototype, "aborted", signal);
+    };
+    const throwIfAborted = (): void => {
+      if (isAborted()) throw signal.reason;
+    };
+    Object.defineProperties(signal, { aborted: { get: isAborted }, throwIfAborted: { value: throwIfAborted } });
+    return controller;
+  }
+
+  #checkNowAndThen(): void {
+    const now = hostClock();
+    if (this.#reason !== undefined || now - this.#checkedAt < CHECK_INTERVAL_MS) return;
+    this.#checkedAt = now;
+    if (this.#taken?.position === this.#presentPosition()) this.checkJournal();
+  }
+}

@@ -1,0 +1,137 @@
+// A task that uses `batchpool/task`, or runs a command. Most tasks do neither, and never get such an object.
+import { hostname } from "node:os";
+import { BatchpoolError } from "../common/errors.js";
+import { notifyOnce } from "../common/notify.js";
+import type { GroupDefinition, TaskDetails } from "../protocol/messages.js";
+import { hostClock, type Holdings, type RunTasks } from "../protocol/pipe/messages.js";
+import { decodeInline, encodeValue, type ValueWriter } from "../values/codec.js";
+import { rebuildThrown } from "../values/failure.js";
+import type { Inline } from "../values/types.js";
+import type { BatchAbort } from "./abort.js";
+import type { ArgumentDecoder } from "./arguments.js";
+import type { CurrentTask } from "./current-task.js";
+import { askWorker, tellWorker } from "./pipe.js";
+import { encodeState } from "./saved-state.js";
+
+/** What a runner has for all its tasks. */
+export interface TaskSurroundings {
+  readonly store: ValueWriter;
+  readonly decoder: ArgumentDecoder;
+  holdings: Omit<Holdings, "type">;
+  /** In epoch milliseconds. */
+  endsAt: number;
+}
+
+export interface TaskPlace {
+  group: GroupDefinition;
+  batch: RunTasks;
+  position: number;
+  abort: BatchAbort;
+}
+
+// Read at start-up, because a task may change the environment or install fake timers.
+const jobId = process.env.BATCHPOOL_JOB_ID || undefined;
+const { now: dateNow } = Date;
+let host: string | undefined;
+
+export function dateOfHostTime(time: number): number {
+  return Math.round(dateNow() + time - hostClock());
+}
+
+export class RunningTask {
+  hasEnded = false;
+  /** Whether it has sent or saved anything. */
+  hasSpoken = false;
+  readonly #place: TaskPlace;
+  readonly #surroundings: TaskSurroundings;
+  readonly #details: TaskDetails;
+  #view: CurrentTask | undefined;
+  #resumed: { state: unknown } | undefined;
+
+  constructor(place: TaskPlace, surroundings: TaskSurroundings) {
+    this.#place = place;
+    this.#surroundings = surroundings;
+    this.#details = place.batch.details?.[place.position] ?? {};
+  }
+
+  /** What `currentTask()` gives. It can be logged, destructured and spread. */
+  get view(): CurrentTask {
+    this.#view ??= this.#makeView();
+    return this.#view;
+  }
+
+  get #name(): string {
+    return this.#details.name ?? this.#place.group.name;
+  }
+
+  #makeView(): CurrentTask {
+    const { batch, position, abort } = this.#place;
+    const surroundings = this.#surroundings;
+    const { cores, memoryBytes, gpus } = surroundings.holdings;
+    host ??= hostname();
+    const facts = {
+      name: this.#name,
+      index: indexAt(batch.indexRuns, position),
+      attempt: this.#details.attempt ?? 1,
+      host,
+      jobId,
+      cores,
+      memoryBytes,
+      gpus,
+      get endsAt() {
+        return surroundings.endsAt;
+      },
+    };
+    // These are not enumerable, so that a task can return the object, and gets its facts back.
+    return Object.defineProperties(facts, {
+      signal: { get: () => abort.signalFor(position) },
+      state: { get: () => this.#resumedState() },
+      send: { value: (message: unknown) => this.#send(message) },
+      save: { value: (state: unknown) => this.#save(state) },
+    }) as CurrentTask;
+  }
+
+  #resumedState(): unknown {
+    this.#resumed ??= { state: this.#surroundings.decoder.decode(this.#details.state) };
+    return this.#resumed.state;
+  }
+
+  #send(message: unknown): void {
+    if (this.#isTooLate("send") || !this.#place.group.settings.wantsMessages) return;
+    const value = encodeValue(message, "the message", this.#surroundings.store);
+    this.hasSpoken = true;
+    tellWorker({ type: "sent", position: this.#place.position, value });
+  }
+
+  async #save(state: unknown): Promise<void> {
+    if (this.#isTooLate("save")) return;
+    // The file of the resumed state is deleted once a newer state is kept.
+    this.#resumedState();
+    const { value, digest } = encodeState(state, this.#surroundings.store);
+    this.hasSpoken = true;
+    const answer = await askWorker({ type: "saved", position: this.#place.position, value, digest });
+    if (answer === undefined)
+      throw new BatchpoolError("CLOSED", "The state was not saved, because the worker has left.");
+    if (answer.failure !== undefined) throw rebuildThrown(decodeInline(answer.failure.error as Inline));
+  }
+
+  /** To throw would crash the runner under a later task, since nothing awaits what an ended task has left behind. */
+  #isTooLate(method: string): boolean {
+    if (!this.hasEnded) return false;
+    const message =
+      `\`${method}\` was called for \`${this.#name}\` after that task had ended, and has no effect. Await a task's work ` +
+      "before it returns. Create what later tasks use too with `perRunner`.";
+    notifyOnce(`late ${method}`, message);
+    return true;
+  }
+}
+
+function indexAt(indexRuns: number[] = [], position: number): number | undefined {
+  let skipped = 0;
+  for (let at = 0; at < indexRuns.length; at += 2) {
+    const length = indexRuns[at + 1]!;
+    if (position < skipped + length) return indexRuns[at]! + position - skipped;
+    skipped += length;
+  }
+  return undefined;
+}

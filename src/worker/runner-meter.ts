@@ -1,0 +1,86 @@
+import { MiB } from "../common/units.js";
+import { raiseKillScore, readMemory, resetPeak } from "../host/process-memory.js";
+import { hostClock } from "../protocol/pipe/messages.js";
+import type { RunnerMemory } from "./core/events.js";
+import { sumOf, type ProcessUse } from "./usage.js";
+
+/** Measuring takes a tenth of a quick task's round trip, so batches that end within this time share one measurement. */
+const MEASURE_EVERY_MS = 20;
+/**
+ * When the job runs out of memory, the kernel is to kill an idle runner first, then the largest task, and the worker
+ * last. These are in thousandths of the job's limit.
+ */
+const KILL_SCORE = { busy: 300, idle: 1000 };
+/** More than a watchdog takes. */
+const SMALLEST_PROGRAM_BYTES = 4 * MiB;
+
+/** The memory of one runner and of the programs that its tasks start. */
+export class RunnerMeter implements RunnerMemory {
+  readonly pid: number;
+  bytes = 0;
+  /** Since its batch began. Programs are seen only by samples, and the runner's own peak is the kernel's record. */
+  peakBytes = 0;
+  /** Over its whole life, mapped files included. */
+  highestRssBytes = 0;
+  batchStartedAt = hostClock();
+  /** Whether a sample has seen a program of its own during this batch. */
+  hasHadPrograms = false;
+  /** Its processes in the last sample. */
+  processes: readonly ProcessUse[] = [];
+  #programBytes = 0;
+  #measuredAt = -Infinity;
+  #mustResetPeak = false;
+  /** False where the kernel's record cannot be reset, and so may be an earlier task's. */
+  #isPeakTrue = true;
+  #isMarkedIdle = false;
+
+  constructor(pid: number) {
+    this.pid = pid;
+    raiseKillScore(pid, KILL_SCORE.busy);
+  }
+
+  /** Going by the last sample, in which the runner and its watchdog are two. */
+  get hasPrograms(): boolean {
+    return this.processes.length > 2;
+  }
+
+  onBatchSent(sentAt: number): void {
+    this.batchStartedAt = sentAt;
+    this.hasHadPrograms = false;
+    if (this.#isMarkedIdle) raiseKillScore(this.pid, KILL_SCORE.busy);
+    this.#isMarkedIdle = false;
+    if (!this.#mustResetPeak) return;
+    this.#mustResetPeak = false;
+    this.#isPeakTrue = resetPeak(this.pid);
+    this.peakBytes = this.bytes;
+  }
+
+  onBatchDone(): void {
+    const now = hostClock();
+    if (now - this.#measuredAt < MEASURE_EVERY_MS) return;
+    this.#measuredAt = now;
+    this.#mustResetPeak = true;
+    const own = readMemory(this.pid);
+    // Most programs have ended with their task, and a server that `perRunner` has started has not.
+    const programs = this.processes.filter(({ pid }) => pid !== this.pid);
+    this.#programBytes = programs.reduce((sum, { pid }) => sum + readMemory(pid).bytes, 0);
+    this.bytes = own.bytes + this.#programBytes;
+    this.peakBytes = Math.max(this.peakBytes, this.bytes, this.#isPeakTrue ? own.peakBytes : 0);
+    this.highestRssBytes = Math.max(this.highestRssBytes, own.peakRssBytes);
+  }
+
+  onSampled(processes: readonly ProcessUse[]): void {
+    this.processes = processes;
+    this.bytes = sumOf(processes, "bytes");
+    this.highestRssBytes = Math.max(this.highestRssBytes, sumOf(processes, "peakRssBytes"));
+    this.hasHadPrograms ||= this.hasPrograms;
+    // A program that was there before the batch has a peak from an earlier one.
+    const isPeakOfBatch = this.#isPeakTrue && this.#programBytes < SMALLEST_PROGRAM_BYTES;
+    this.peakBytes = Math.max(this.peakBytes, isPeakOfBatch ? sumOf(processes, "peakBytes") : this.bytes);
+  }
+
+  markIdle(): void {
+    if (!this.#isMarkedIdle) raiseKillScore(this.pid, KILL_SCORE.idle);
+    this.#isMarkedIdle = true;
+  }
+}
