@@ -3,7 +3,7 @@ import type { CapturedFunction } from "../functions/capture/capture.js";
 import { totalBytes, type Outcome } from "../values/types.js";
 import type { UnreadResult } from "./group.js";
 import { Lookahead } from "./lookahead.js";
-import { MapSubmission, type MapListener } from "./map.js";
+import { MapSubmission, type MapListener } from "./map-submission.js";
 import type { ParsedStreamOptions } from "./options.js";
 import type { ClientSession } from "./session.js";
 import { StreamBuffer } from "./stream-buffer.js";
