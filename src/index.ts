@@ -2,8 +2,16 @@ import "./class-names.js";
 
 export { BatchpoolError, type ErrorCode } from "./common/errors.js";
 export { Client, connect } from "./client/client.js";
-export type { ExecOptions, MapOptions, StreamOptions, TaskOptions } from "./client/options.js";
-export type { Future, Shared } from "./client/types.js";
+export type {
+  ExecOptions,
+  MapOptions,
+  MessageSender,
+  PerItemMapOptions,
+  PerItemStreamOptions,
+  StreamOptions,
+  TaskOptions,
+} from "./client/options.js";
+export type { Future, SettledItem, Shared, TaskInfo } from "./client/types.js";
 export type { CommandResult } from "./protocol/command.js";
 export { moduleTask } from "./functions/module-task.js";
 export type { BatchClusterOptions, BatchPoolOptions } from "./batch/options/interfaces.js";

@@ -17,6 +17,10 @@ import { warnOfLoss } from "./warnings.js";
 /** An argument after the first step. */
 export type PendingArgument = Value | KeptArgument | FutureState | SharedValue | PendingArgument[];
 
+export type IndexAt = (position: number) => number;
+
+const samePosition: IndexAt = (position) => position;
+
 /** Encodes the values of one message. If one of them cannot be sent, it deletes the files of the others, and throws. */
 export class ArgumentEncoder implements ValueWriter {
   readonly #session: ClientSession;
@@ -56,7 +60,7 @@ export class ArgumentEncoder implements ValueWriter {
 
   /** The arguments of a single task. */
   encodeArguments(args: readonly unknown[]): PendingArgument[] {
-    return this.#encodeList(args, "args", 0);
+    return this.#encodeList(args, "args", samePosition);
   }
 
   /** The `args` that every task of a map is given. */
@@ -65,10 +69,10 @@ export class ArgumentEncoder implements ValueWriter {
     return this.encodeArguments(args);
   }
 
-  /** Items of a map. Errors number them from `firstIndex`. */
-  encodeItems(items: readonly unknown[], firstIndex: number): PendingArgument[] {
+  /** Items of a map. `indexAt` gives the index by which errors name the item at a position. */
+  encodeItems(items: readonly unknown[], indexAt: IndexAt): PendingArgument[] {
     this.#isForItems = true;
-    return this.#encodeList(items, "items", firstIndex);
+    return this.#encodeList(items, "items", indexAt);
   }
 
   /**
@@ -115,7 +119,7 @@ export class ArgumentEncoder implements ValueWriter {
     return stored;
   }
 
-  #encodeList(values: readonly unknown[], name: string, firstIndex: number): PendingArgument[] {
+  #encodeList(values: readonly unknown[], name: string, indexAt: IndexAt): PendingArgument[] {
     const pending = new Array<PendingArgument>(values.length);
     try {
       for (let at = 0; at < values.length; at++) {
@@ -123,7 +127,7 @@ export class ArgumentEncoder implements ValueWriter {
         // A number other than -0 is its own encoding, so it needs no path for errors.
         // Not building that path saves about a twentieth of the time of a large map over numbers.
         if (typeof value === "number" && value !== 0) pending[at] = value;
-        else pending[at] = this.#encodeArgument(value, `${name}[${firstIndex + at}]`);
+        else pending[at] = this.#encodeArgument(value, `${name}[${indexAt(at)}]`);
       }
     } catch (error) {
       this.discard();
@@ -165,10 +169,12 @@ export class ArgumentEncoder implements ValueWriter {
   }
 
   /** The scheduler can wait only for a task that this client has already sent to it. */
-  #mustAwait({ isSettled, phase, keeper }: FutureState): boolean {
+  #mustAwait({ isSettled, phase, keeper, onMessage }: FutureState): boolean {
     if (isSettled) return false;
     // Only the driver can add the classes that such a task's result names.
     if (keeper) return true;
+    // Such a task may yet fail in the driver, after it has succeeded at the scheduler.
+    if (onMessage) return true;
     return this.#isForGroup || phase.name !== "sent" || phase.owner.group.session !== this.#session;
   }
 

@@ -4,6 +4,7 @@ import { parseOptions } from "../common/options.js";
 import { expandHome } from "../common/paths.js";
 import { OPEN_CHANNEL, type Channel, type ChannelSource } from "../protocol/channel.js";
 import type { CommandResult } from "../protocol/command.js";
+import type { WorkerView } from "../protocol/views.js";
 import { captureFunction } from "../functions/capture/capture.js";
 import { STAYS_HERE, type WhyItStays } from "../values/check.js";
 import { runMap } from "./map.js";
@@ -11,11 +12,18 @@ import {
   commandOptionsOf,
   EXEC_OPTIONS,
   MAP_OPTIONS,
+  mergeMapOptions,
   mergeTaskOptions,
   STREAM_OPTIONS,
   TASK_OPTIONS,
 } from "./options.js";
-import type { ExecOptions, MapOptions, ParsedTaskOptions, StreamOptions, TaskOptions } from "./options.js";
+import type {
+  ExecOptions,
+  ParsedTaskOptions,
+  PerItemMapOptions,
+  PerItemStreamOptions,
+  TaskOptions,
+} from "./options.js";
 import { ClientSession, currentRunnerContext } from "./session.js";
 import { SharedValue } from "./shared-value.js";
 import { ResultStream } from "./stream.js";
@@ -27,19 +35,26 @@ import type {
   Input,
   Inputs,
   OptionsFor,
+  SettledItem,
   Shared,
   ItemSource,
   ItemFunction,
   TaskFunction,
 } from "./types.js";
 
+/** What `info` calls a task that was refused before its function or program was known. */
+const UNNAMED = "anonymous";
+
 /**
  * Sends tasks to a cluster. Closing a client cancels its own tasks, and leaves the cluster running.
  *
  * Each way to submit has two signatures. The first infers the parameters of a function without annotations from the
- * arguments. The second checks the arguments against the parameters of a function that has annotations.
+ * arguments. The second checks the arguments against the parameters of a function that has annotations. There, `Given`
+ * is the type of the items as they were passed, which may be futures.
  */
 export class Client {
+  /** A cluster of this process has `workers`. */
+  readonly #source: ChannelSource & { readonly workers?: WorkerView[] };
   readonly #session: ClientSession;
   readonly #submitter: TaskSubmitter;
   readonly #options: ParsedTaskOptions;
@@ -51,6 +66,7 @@ export class Client {
   constructor(source: ChannelSource | Client, options: TaskOptions = {}) {
     const parsed = parseOptions(TASK_OPTIONS, options);
     if (source instanceof Client) {
+      this.#source = source.#source;
       this.#session = source.#session;
       this.#submitter = source.#submitter;
       this.#options = mergeTaskOptions(source.#options, parsed);
@@ -59,6 +75,7 @@ export class Client {
     if (typeof source?.[OPEN_CHANNEL] !== "function") {
       throw invalidOption("cluster", source, "Pass a cluster, or use `await connect(connectionFile)`.");
     }
+    this.#source = source;
     this.#session = new ClientSession(() => source[OPEN_CHANNEL]());
     this.#submitter = new TaskSubmitter(this.#session);
     this.#options = parsed;
@@ -84,22 +101,23 @@ export class Client {
   ): Future<Awaited<Result>>;
   submit<Args extends unknown[], Result>(fn: (...args: Args) => Result, ...args: Inputs<Args>): Future<Awaited<Result>>;
   submit(fn: TaskFunction, ...args: unknown[]): Future<unknown> {
-    return this.#submitter.submit(() => ({ callee: captureFunction(fn), options: this.#options, args }));
+    const options = this.#options;
+    return this.#submitter.submit(options.name ?? UNNAMED, () => ({ callee: captureFunction(fn), options, args }));
   }
 
   /** Runs `fn(item, ...args)` for each item, and gives the results in order. The first failure cancels the rest. */
   map<Item, Result, Args extends ArgumentTuple = []>(
     fn: ItemFunction<Item, Args, Result>,
     items: Iterable<Item>,
-    options?: MapOptions<Args>,
+    options?: PerItemMapOptions<NoInfer<Item>, Args>,
   ): Promise<Awaited<Result>[]>;
-  map<Item, Result, Args extends unknown[]>(
+  map<Item, Result, Args extends unknown[], const Given extends Input<Item> = Input<Item>>(
     fn: (item: Item, ...args: Args) => Result,
-    items: Iterable<Input<NoInfer<Item>>>,
-    ...options: OptionsFor<Args, MapOptions<Inputs<Args>>>
+    items: Iterable<Given>,
+    ...options: OptionsFor<Args, PerItemMapOptions<NoInfer<Given>, Inputs<Args>>>
   ): Promise<Awaited<Result>[]>;
-  async map(fn: TaskFunction, items: Iterable<unknown>, options: MapOptions = {}): Promise<unknown[]> {
-    const parsed = mergeTaskOptions(this.#options, parseOptions(MAP_OPTIONS, options));
+  async map(fn: TaskFunction, items: Iterable<unknown>, options: object = {}): Promise<unknown[]> {
+    const parsed = mergeMapOptions(this.#options, parseOptions(MAP_OPTIONS, options));
     return runMap("map", this.#session, captureFunction(fn), items, parsed);
   }
 
@@ -107,15 +125,15 @@ export class Client {
   mapSettled<Item, Result, Args extends ArgumentTuple = []>(
     fn: ItemFunction<Item, Args, Result>,
     items: Iterable<Item>,
-    options?: MapOptions<Args>,
+    options?: PerItemMapOptions<NoInfer<Item>, Args>,
   ): Promise<PromiseSettledResult<Awaited<Result>>[]>;
-  mapSettled<Item, Result, Args extends unknown[]>(
+  mapSettled<Item, Result, Args extends unknown[], const Given extends Input<Item> = Input<Item>>(
     fn: (item: Item, ...args: Args) => Result,
-    items: Iterable<Input<NoInfer<Item>>>,
-    ...options: OptionsFor<Args, MapOptions<Inputs<Args>>>
+    items: Iterable<Given>,
+    ...options: OptionsFor<Args, PerItemMapOptions<NoInfer<Given>, Inputs<Args>>>
   ): Promise<PromiseSettledResult<Awaited<Result>>[]>;
-  async mapSettled(fn: TaskFunction, items: Iterable<unknown>, options: MapOptions = {}): Promise<unknown[]> {
-    const parsed = mergeTaskOptions(this.#options, parseOptions(MAP_OPTIONS, options));
+  async mapSettled(fn: TaskFunction, items: Iterable<unknown>, options: object = {}): Promise<unknown[]> {
+    const parsed = mergeMapOptions(this.#options, parseOptions(MAP_OPTIONS, options));
     return runMap("mapSettled", this.#session, captureFunction(fn), items, parsed);
   }
 
@@ -123,21 +141,37 @@ export class Client {
   stream<Item, Result, Args extends ArgumentTuple = []>(
     fn: ItemFunction<Item, Args, Result>,
     items: ItemSource<Item>,
-    options?: StreamOptions<Args>,
+    options?: PerItemStreamOptions<NoInfer<Item>, Args>,
   ): AsyncIterableIterator<Awaited<Result>>;
-  stream<Item, Result, Args extends unknown[]>(
+  stream<Item, Result, Args extends unknown[], const Given extends Input<Item> = Input<Item>>(
     fn: (item: Item, ...args: Args) => Result,
-    items: ItemSource<Input<NoInfer<Item>>>,
-    ...options: OptionsFor<Args, StreamOptions<Inputs<Args>>>
+    items: ItemSource<Given>,
+    ...options: OptionsFor<Args, PerItemStreamOptions<NoInfer<Given>, Inputs<Args>>>
   ): AsyncIterableIterator<Awaited<Result>>;
-  stream(fn: TaskFunction, items: ItemSource<unknown>, options: StreamOptions = {}): AsyncIterableIterator<unknown> {
-    const parsed = mergeTaskOptions(this.#options, parseOptions(STREAM_OPTIONS, options));
-    return new ResultStream(this.#session, captureFunction(fn), items, parsed);
+  stream(fn: TaskFunction, items: ItemSource<unknown>, options: object = {}): AsyncIterableIterator<unknown> {
+    const parsed = mergeMapOptions(this.#options, parseOptions(STREAM_OPTIONS, options));
+    return new ResultStream("stream", this.#session, captureFunction(fn), items, parsed);
+  }
+
+  /** Like `stream`, but goes on after failures, and yields each item with its index and its outcome. */
+  streamSettled<Item, Result, Args extends ArgumentTuple = []>(
+    fn: ItemFunction<Item, Args, Result>,
+    items: ItemSource<Item>,
+    options?: PerItemStreamOptions<NoInfer<Item>, Args>,
+  ): AsyncIterableIterator<SettledItem<Item, Awaited<Result>>>;
+  streamSettled<Item, Result, Args extends unknown[], const Given extends Input<Item> = Input<Item>>(
+    fn: (item: Item, ...args: Args) => Result,
+    items: ItemSource<Given>,
+    ...options: OptionsFor<Args, PerItemStreamOptions<NoInfer<Given>, Inputs<Args>>>
+  ): AsyncIterableIterator<SettledItem<Given, Awaited<Result>>>;
+  streamSettled(fn: TaskFunction, items: ItemSource<unknown>, options: object = {}): AsyncIterableIterator<unknown> {
+    const parsed = mergeMapOptions(this.#options, parseOptions(STREAM_OPTIONS, options));
+    return new ResultStream("streamSettled", this.#session, captureFunction(fn), items, parsed);
   }
 
   /** Runs a program, with no shell. */
   exec(file: string, args: readonly Input<string | number>[] = [], options: ExecOptions = {}): Future<CommandResult> {
-    return this.#submitter.submit(() => {
+    return this.#submitter.submit(this.#options.name ?? UNNAMED, () => {
       if (typeof file !== "string" || file === "") throw invalidOption("file", file, "Name the program to run.");
       if (!Array.isArray(args)) throw invalidOption("args", args, "Pass an array of arguments, then the options.");
       const parsed = parseOptions(EXEC_OPTIONS, options);
@@ -152,6 +186,19 @@ export class Client {
   /** Makes an argument that each worker receives once, however many tasks are given it. */
   scatter<Value>(value: Value): Shared<Value> {
     return new SharedValue(this.#session, value, this.#options) as unknown as Shared<Value>;
+  }
+
+  /** The workers that are connected now, as `cluster.workers` lists them. */
+  async workers(): Promise<WorkerView[]> {
+    const session = this.#session;
+    if (session.closedBy) throw session.closedBy;
+    // Opening the session would start the jobs of a cluster that starts them at its first use.
+    const ofUnusedCluster = session.hasOpened ? undefined : this.#source.workers;
+    if (ofUnusedCluster) return ofUnusedCluster;
+    session.open();
+    return new Promise((resolve, reject) => {
+      session.questions.askForWorkers((answer) => (answer ? resolve(answer.workers) : reject(session.closedBy!)));
+    });
   }
 
   /** Rejects its unfinished tasks with `CLOSED`, and stops them. The cluster carries on. */

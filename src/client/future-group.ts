@@ -1,5 +1,6 @@
 import { KiB } from "../common/units.js";
 import type { KeptContents } from "../functions/payload.js";
+import type { TaskRun } from "../protocol/views.js";
 import type { KeptValue } from "../values/codec.js";
 import {
   inlineBytes,
@@ -12,8 +13,9 @@ import {
 } from "../values/types.js";
 import { namedClasses } from "./class-keeper.js";
 import type { FutureOwner, FutureState } from "./future.js";
-import { ClientGroup, type GroupProgress, type NewGroup, type GroupListener } from "./group.js";
+import { ClientGroup, type GroupProgress, type NewGroup, type GroupListener, type TaskTraits } from "./group.js";
 import { LargeResult } from "./large-result.js";
+import type { MessageReceiver } from "./message-inbox.js";
 import type { ClientSession } from "./session.js";
 
 /**
@@ -30,6 +32,8 @@ export class FutureGroup implements GroupListener, FutureOwner {
   readonly #progress: GroupProgress;
   /** By the index of their task. */
   readonly #unsettled = new Map<number, FutureState>();
+  /** The futures whose tasks were stopped, until the scheduler has said where they ran. Their outcomes may still come. */
+  readonly #stopped = new Map<number, FutureState>();
   #isOpen = true;
   /** The bindings of the latest closure, and how many bytes have gone to repeating them. */
   #latest?: { bindings: Value; repeatedBytes: number; ownGroup?: FutureGroup };
@@ -40,17 +44,18 @@ export class FutureGroup implements GroupListener, FutureOwner {
     this.group = new ClientGroup(session, definition, this, progress);
   }
 
-  add(state: FutureState, args: Argument[], priority: number): void {
-    const index = this.group.add(args, priority);
+  add(state: FutureState, args: Argument[], traits: TaskTraits): void {
+    const index = this.group.nextIndex;
+    this.group.add(index, args, traits);
     state.markSent(this, index);
     this.#unsettled.set(index, state);
   }
 
   /** `bindings` are the values of the closure's variables. */
-  addClosure(state: FutureState, bindings: Value, args: Argument[], priority: number): void {
+  addClosure(state: FutureState, bindings: Value, args: Argument[], traits: TaskTraits): void {
     const ownGroup = this.#groupForRepeated(bindings);
-    if (ownGroup) ownGroup.add(state, args, priority);
-    else this.add(state, [bindings, ...args], priority);
+    if (ownGroup) ownGroup.add(state, args, traits);
+    else this.add(state, [bindings, ...args], traits);
   }
 
   /** The group gets no more tasks, and finishes when its futures have settled. */
@@ -80,6 +85,26 @@ export class FutureGroup implements GroupListener, FutureOwner {
     return state.keeper.restore(kept);
   }
 
+  receiverOf(index: number): MessageReceiver | undefined {
+    return this.#unsettled.get(index);
+  }
+
+  onRunEnded(indices: number[], run: TaskRun): void {
+    for (const index of indices) (this.#unsettled.get(index) ?? this.#stopped.get(index))?.setLastRun(run);
+  }
+
+  onStopping(index: number): void {
+    const state = this.#unsettled.get(index);
+    if (state === undefined || state.hasLastRun) return;
+    this.#stopped.set(index, state);
+    state.expectLastRun();
+    this.group.session.questions.askAboutTask(this.group.id, index, (status) => {
+      state.onStatusAtStop(status);
+      this.#stopped.delete(index);
+      this.#finishIfDone();
+    });
+  }
+
   onError(index: number, error: unknown): void {
     this.#unsettled.get(index)?.reject(error);
   }
@@ -102,6 +127,6 @@ export class FutureGroup implements GroupListener, FutureOwner {
   }
 
   #finishIfDone(): void {
-    if (!this.#isOpen && this.#unsettled.size === 0) this.group.finish();
+    if (!this.#isOpen && this.#unsettled.size === 0 && this.#stopped.size === 0) this.group.finish();
   }
 }

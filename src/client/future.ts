@@ -1,10 +1,13 @@
 import { BatchpoolError } from "../common/errors.js";
+import type { TaskStatus } from "../protocol/messages.js";
+import type { TaskRun } from "../protocol/views.js";
 import type { Inline } from "../values/types.js";
 import type { ClassKeeper } from "./class-keeper.js";
 import type { ClientGroup } from "./group.js";
 import type { LargeResult } from "./large-result.js";
+import type { MessageHandler } from "./options.js";
 import { cancelledError, subscribeToAbort } from "./signal.js";
-import type { Future } from "./types.js";
+import type { Future, TaskInfo } from "./types.js";
 
 /** Holds a future from when its task is sent until it settles. */
 export interface FutureOwner {
@@ -34,25 +37,35 @@ export function stateOfFuture(value: unknown): FutureState | undefined {
   return value instanceof Promise ? statesByFuture.get(value) : undefined;
 }
 
-/** The client's side of a future. The user's side, `future`, is a plain promise with a `cancel` method. */
+/** The client's side of a future. The user's side, `future`, is a plain promise with two more methods. */
 export class FutureState {
   readonly future: Future<unknown>;
+  name: string;
+  onMessage?: MessageHandler;
   /** Present if the task has the option `keepClasses`. */
   keeper?: ClassKeeper;
   /** Present if its result has kept its classes: those that the result only names, which a dependent task needs too. */
   resultClasses?: object[];
   #phase: FuturePhase = { name: "unsent" };
+  /** The latest run that the client has heard of. */
+  #run?: TaskRun;
+  /** Whether `#run` is the one that gave the task's outcome. */
+  #hasLastRun = false;
+  /** Present from when the task is stopped until the scheduler has said where it ran: the calls of `info` that wait. */
+  #awaitingLastRun?: (() => void)[];
   #isHandled = false;
   #unsubscribeFromSignal?: () => void;
   #resolvePromise!: (value: unknown) => void;
   #rejectPromise!: (error: unknown) => void;
 
-  constructor() {
+  constructor(name: string) {
+    this.name = name;
     this.future = new Promise((resolve, reject) => {
       this.#resolvePromise = resolve;
       this.#rejectPromise = reject;
     }) as Future<unknown>;
     this.future.cancel = () => this.cancel();
+    this.future.info = () => this.#info();
     statesByFuture.set(this.future, this);
   }
 
@@ -62,6 +75,10 @@ export class FutureState {
 
   get isSettled(): boolean {
     return this.#phase.name === "fulfilled" || this.#phase.name === "rejected";
+  }
+
+  get hasLastRun(): boolean {
+    return this.#hasLastRun;
   }
 
   cancelOnAbort(signal: AbortSignal): void {
@@ -89,8 +106,7 @@ export class FutureState {
     if (this.isSettled) return;
     this.#settle({ name: "rejected", error });
     // A user who cancels a task or closes the client has asked for this rejection, and need not await it.
-    const isAskedFor = error instanceof BatchpoolError && (error.code === "CANCELLED" || error.code === "CLOSED");
-    if (this.#isHandled || isAskedFor) this.markHandled();
+    if (this.#isHandled || isCancellation(error)) this.markHandled();
     this.#rejectPromise(error);
   }
 
@@ -100,6 +116,60 @@ export class FutureState {
     this.reject(cancelledError(reason));
   }
 
+  setLastRun(run: TaskRun): void {
+    this.#run = run;
+    this.#hasLastRun = true;
+  }
+
+  /** The task is being stopped. `info` waits for `onStatusAtStop`. */
+  expectLastRun(): void {
+    this.#awaitingLastRun = [];
+  }
+
+  onStatusAtStop(status: TaskStatus | undefined): void {
+    this.#onStatus(status);
+    const run = this.#run;
+    // The start is by the scheduler's clock, which may be ahead of this one.
+    if (run && status?.isRunning) this.#run = { ...run, endedAt: Math.max(run.startedAt, Date.now()) };
+    this.#awaitingLastRun?.forEach((resume) => resume());
+    this.#awaitingLastRun = undefined;
+  }
+
+  #onStatus(status: TaskStatus | undefined): void {
+    if (status?.run && !this.#hasLastRun) this.#run = status.run;
+  }
+
+  async #info(): Promise<TaskInfo> {
+    const isRunning = await this.#askWhetherRunning();
+    const waiters = this.#awaitingLastRun;
+    if (waiters) await new Promise<void>((resume) => waiters.push(resume));
+    const run = this.#run;
+    return {
+      name: this.name,
+      // An outcome that has come may wait for its file or for `onMessage`. Until then the task has not ended for the user.
+      state: stateOf(this.#phase, isRunning || this.#hasLastRun),
+      attempts: run?.attempt ?? 0,
+      host: run?.host,
+      jobId: run?.jobId,
+      startedAt: run?.startedAt,
+      endedAt: run?.endedAt,
+      peakMemoryBytes: run?.peakBytes,
+    };
+  }
+
+  /** Also brings `#run` up to date. The group of a future that is `sent` has not been finished. */
+  #askWhetherRunning(): Promise<boolean> {
+    const phase = this.#phase;
+    if (phase.name !== "sent" || this.#hasLastRun) return Promise.resolve(false);
+    const { session, id } = phase.owner.group;
+    return new Promise((resolve) => {
+      session.questions.askAboutTask(id, phase.index, (status) => {
+        this.#onStatus(status);
+        resolve(status?.isRunning ?? false);
+      });
+    });
+  }
+
   #settle(phase: SettledPhase): void {
     const before = this.#phase;
     this.#phase = phase;
@@ -107,4 +177,14 @@ export class FutureState {
     this.#unsubscribeFromSignal = undefined;
     if (before.name === "sent") before.owner.release(before.index);
   }
+}
+
+function stateOf(phase: FuturePhase, isRunning: boolean): TaskInfo["state"] {
+  if (phase.name === "fulfilled") return "done";
+  if (phase.name === "rejected") return isCancellation(phase.error) ? "cancelled" : "failed";
+  return isRunning ? "running" : "waiting";
+}
+
+function isCancellation(error: unknown): boolean {
+  return error instanceof BatchpoolError && (error.code === "CANCELLED" || error.code === "CLOSED");
 }

@@ -1,5 +1,6 @@
 import { locateFrames } from "../functions/stack.js";
-import type { GroupDefinition, Settled } from "../protocol/messages.js";
+import type { GroupDefinition, OwnSettings, Settled, Submission, TaskMessage } from "../protocol/messages.js";
+import type { TaskRun } from "../protocol/views.js";
 import { decodeInline, decodeParts, KeptValue } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
 import { LIST_BYTES } from "../values/limits.js";
@@ -14,6 +15,7 @@ import {
   type Outcome,
   type StoredValue,
 } from "../values/types.js";
+import { MessageInbox, type MessageReceiver } from "./message-inbox.js";
 import { onAllTasksSettled, onGroupFinished, onTasksSent } from "./progress/progress.js";
 import type { TaskCounts } from "./progress/totals.js";
 import type { ClientSession, GroupReceiver } from "./session.js";
@@ -37,7 +39,8 @@ export interface OutcomeListener {
   onValue(index: number, value: unknown, encoded: Outcome, parts?: Uint8Array[]): void;
   /** A stream is given this in place of `onValue` for a large result, and reads it when it has the room. */
   onUnread?(index: number, result: UnreadResult): void;
-  onError(index: number, error: unknown): void;
+  /** `outcomeBytes` is the `totalBytes` of the task's outcome. A task that failed in `onMessage` has none. */
+  onError(index: number, error: unknown, outcomeBytes: number | undefined): void;
   /** Later outcomes may come from a version of this module that is newer than the group. */
   onEditedModule?(file: string): void;
   /** No more outcomes will come. */
@@ -47,6 +50,20 @@ export interface OutcomeListener {
 export interface GroupListener extends OutcomeListener {
   /** Rebuilds a result that keeps its classes, for `onValue`. Gives undefined if the result is no longer wanted. */
   restore(index: number, kept: KeptValue): Promise<{ value: unknown }> | undefined;
+  /** Is asked only in a group that wants messages. Gives undefined once the task has settled or has been cancelled. */
+  receiverOf(index: number): MessageReceiver | undefined;
+  /** The outcomes of these tasks have arrived, and will be passed on when they have been read. */
+  onRunEnded?(indices: number[], run: TaskRun): void;
+  /** The scheduler is about to be told to stop this task, and will then know nothing more of it. */
+  onStopping?(index: number): void;
+}
+
+/** What may differ between the tasks of one group. */
+export interface TaskTraits {
+  priority?: number;
+  name?: string;
+  /** Tasks share a message only if they have the same object here. */
+  settings?: OwnSettings;
 }
 
 /** How a group shows in the progress line. */
@@ -54,6 +71,8 @@ export interface GroupProgress {
   progress?: boolean;
   /** For a stream: how many items it has yet to take, or `Infinity` if it cannot know. */
   upcoming?: () => number;
+  /** The `name` that the user has given to the whole group. */
+  label?: string;
 }
 
 /** A group's definition before the group has its number. */
@@ -69,15 +88,23 @@ const ACKNOWLEDGE_MS = 50;
 export class ClientGroup implements GroupReceiver {
   readonly id: number;
   readonly session: ClientSession;
+  /** The lowest index that a new task may have. */
+  nextIndex = 0;
+  /** The `name` that the user has given to all its unsettled tasks, if they are known to have the same. */
+  label?: string;
   readonly #listener: GroupListener;
   readonly #progress: GroupProgress;
   readonly #onLoss: LossListener;
   /** Other tasks may depend on a future, so the scheduler keeps its outcome until the client acknowledges it. */
   readonly #hasFutures: boolean;
   readonly #isStream: boolean;
+  /** Present if the tasks have an `onMessage`. */
+  readonly #inbox?: MessageInbox;
   readonly #unacknowledged: number[] = [];
   /** The size of the items in this group's latest `submit` message. */
   #lastMessageBytes = 0;
+  /** The last `position` that a stream has reported. */
+  #streamPosition = 0;
   #submitted = 0;
   #unsettled = 0;
   #failed = 0;
@@ -92,6 +119,7 @@ export class ClientGroup implements GroupReceiver {
     this.#onLoss = (loss) => warnOfLoss(loss, `a result of \`${definition.name}\``);
     this.#hasFutures = definition.kind !== "map";
     this.#isStream = definition.stream !== undefined;
+    if (definition.settings.wantsMessages) this.#inbox = this.#openInbox();
     session.groups.set(this.id, this);
     session.send({ type: "define", group: this.id, ...definition });
   }
@@ -106,27 +134,25 @@ export class ClientGroup implements GroupReceiver {
   }
 
   /**
-   * Submits one task, and gives its index. Tasks that are added in a row share a message, which makes a loop of
-   * `submit` calls about 1.15 times as fast.
+   * Submits one task. Tasks that are added in a row share a message, which makes a loop of `submit` calls about 1.15
+   * times as fast.
    */
-  add(item: Argument, priority: number): number {
-    const index = this.#submitted;
-    const last = this.session.lastUnsentMessage;
-    const canJoinLast = last?.type === "submit" && last.group === this.id && last.priority === priority;
-    if (canJoinLast && this.#lastMessageBytes < LIST_BYTES) {
-      last.items.push(item);
-      this.#lastMessageBytes += inlineBytes(item);
-      this.#countSubmitted(1);
-    } else {
-      this.#sendItems([item], inlineBytes(item), priority);
-    }
-    return index;
+  add(index: number, item: Argument, traits: TaskTraits): void {
+    const { name } = traits;
+    const bytes = inlineBytes(item) + (name?.length ?? 0);
+    const open = this.#messageToJoin(index, traits);
+    if (open === undefined) return this.#sendItems(index, [item], bytes, traits);
+    if (name !== undefined) open.names ??= open.items.map(() => null);
+    open.names?.push(name ?? null);
+    open.items.push(item);
+    this.#lastMessageBytes += bytes;
+    this.#countSubmitted(index, 1, name);
   }
 
-  /** Submits a task for each item, in messages of about `LIST_BYTES` at most. */
-  addAll(items: Argument[], priority: number): void {
+  /** Submits a task for each item, in messages of about `LIST_BYTES` at most. They have no names of their own. */
+  addAll(firstIndex: number, items: Argument[], traits: Omit<TaskTraits, "name">): void {
     if (items.length === 1) {
-      this.add(items[0], priority);
+      this.add(firstIndex, items[0], traits);
       return;
     }
     let start = 0;
@@ -134,27 +160,25 @@ export class ClientGroup implements GroupReceiver {
     for (let end = 1; end <= items.length; end++) {
       bytes += inlineBytes(items[end - 1]);
       if (bytes < LIST_BYTES && end < items.length) continue;
-      this.#sendItems(items.slice(start, end), bytes, priority);
+      this.#sendItems(firstIndex + start, items.slice(start, end), bytes, traits);
       start = end;
       bytes = 0;
     }
   }
 
-  onSettled({ indices, outcomes }: Settled): void {
+  onSettled({ indices, outcomes, run }: Settled): void {
+    if (run !== undefined) this.#listener.onRunEnded?.(indices, run);
+    const inbox = this.#inbox;
     // The listener may finish the group at any outcome.
     for (let at = 0; at < indices.length && !this.#isFinished; at++) {
-      const index = indices[at]!;
-      const outcome = outcomes[at];
-      const encoded = isFailure(outcome) ? outcome.error : outcome;
-      if (this.#isStream && isStored(outcome)) {
-        this.#listener.onUnread?.(index, this.#asUnread(index, outcome));
-      } else if (isStored(encoded)) {
-        void this.#receiveStored(index, encoded, outcome);
-      } else {
-        this.#receiveInline(index, encoded, outcome);
-        if (this.#hasFutures) this.#acknowledgeSoon(index);
-      }
+      if (inbox) inbox.onOutcome(indices[at]!, outcomes[at]);
+      else this.#receive(indices[at]!, outcomes[at]);
     }
+  }
+
+  onTaskMessage(message: TaskMessage): void {
+    if (this.#inbox) this.#inbox.onMessage(message);
+    else this.session.takeMessage(message.id);
   }
 
   /**
@@ -171,11 +195,12 @@ export class ClientGroup implements GroupReceiver {
 
   cancel(index: number): void {
     this.#cancelled++;
-    if (!this.#isFinished) this.session.send({ type: "cancel", group: this.id, index });
+    this.#stop(index);
   }
 
   /** A stream's consumer has taken so many more outcomes. */
   reportConsumed(tasks: number, bytes: number, position: number): void {
+    this.#streamPosition = position;
     if (!this.#isFinished) this.session.send({ type: "consumed", group: this.id, tasks, bytes, position });
   }
 
@@ -188,6 +213,10 @@ export class ClientGroup implements GroupReceiver {
     onGroupFinished(this);
     if (this.session.unsettled === 0) onAllTasksSettled();
     this.session.send({ type: "finish", group: this.id });
+    if (this.#inbox === undefined) return;
+    this.#inbox.dropAll();
+    // Messages that are never answered would block their runners, whoever's tasks those run next.
+    this.session.readWhatIsUnderway();
   }
 
   onEditedModule(file: string): void {
@@ -199,25 +228,76 @@ export class ClientGroup implements GroupReceiver {
     this.#listener.onAbort(cause);
   }
 
-  #sendItems(items: Argument[], bytes: number, priority: number): void {
-    this.session.send({ type: "submit", group: this.id, firstIndex: this.#submitted, priority, items });
+  #openInbox(): MessageInbox {
+    return new MessageInbox({
+      session: this.session,
+      isMap: !this.#hasFutures,
+      receiverOf: (index) => (this.#isFinished ? undefined : this.#listener.receiverOf(index)),
+      failTask: (index, error) => {
+        this.#stop(index);
+        this.#failed++;
+        this.#listener.onError(index, error, undefined);
+      },
+      passOnOutcome: (index, outcome) => {
+        if (this.#isFinished) return;
+        if (this.#listener.receiverOf(index)) this.#receive(index, outcome);
+        // The task was given up, but the scheduler counts its outcome as one that waits for the consumer.
+        else if (this.#isStream) this.reportConsumed(1, totalBytes(outcome), this.#streamPosition);
+      },
+    });
+  }
+
+  #stop(index: number): void {
+    if (this.#isFinished) return;
+    this.#listener.onStopping?.(index);
+    this.session.send({ type: "cancel", group: this.id, index });
+    this.#inbox?.drop(index);
+  }
+
+  /** The latest message, if it has yet to be sent and this task can be added to it. */
+  #messageToJoin(index: number, { priority = 0, settings }: TaskTraits): Submission | undefined {
+    const last = this.session.lastUnsentMessage;
+    if (last?.type !== "submit" || last.group !== this.id || index !== this.nextIndex) return undefined;
+    const isAlike = last.priority === priority && last.settings === settings;
+    return isAlike && this.#lastMessageBytes < LIST_BYTES ? last : undefined;
+  }
+
+  /** Only a single item may have a name. */
+  #sendItems(firstIndex: number, items: Argument[], bytes: number, { priority = 0, settings, name }: TaskTraits): void {
+    const names = name === undefined ? undefined : [name];
+    this.session.send({ type: "submit", group: this.id, firstIndex, priority, items, settings, names });
     this.#lastMessageBytes = bytes;
     // A group of futures is used again for later calls of its function, whose progress starts from zero.
     if (this.#progress.progress !== false) onTasksSent(this, { countsEarlierTasks: !this.#hasFutures });
-    this.#countSubmitted(items.length);
+    this.#countSubmitted(firstIndex, items.length, name);
   }
 
-  #countSubmitted(tasks: number): void {
+  #countSubmitted(firstIndex: number, tasks: number, name: string | undefined): void {
+    const label = name ?? this.#progress.label;
+    this.label = this.#unsettled === 0 || label === this.label ? label : undefined;
+    this.nextIndex = firstIndex + tasks;
     this.#submitted += tasks;
     this.#unsettled += tasks;
     this.session.unsettled += tasks;
+  }
+
+  #receive(index: number, outcome: Outcome): void {
+    const encoded = isFailure(outcome) ? outcome.error : outcome;
+    if (this.#isStream && isStored(outcome)) {
+      this.#listener.onUnread?.(index, this.#asUnread(index, outcome));
+    } else if (isStored(encoded)) {
+      void this.#receiveStored(index, encoded, outcome);
+    } else {
+      this.#receiveInline(index, encoded, outcome);
+      if (this.#hasFutures) this.#acknowledgeSoon(index);
+    }
   }
 
   #receiveInline(index: number, encoded: Inline, outcome: Outcome): void {
     try {
       void this.#deliver(index, decodeInline(encoded, this.#onLoss), outcome);
     } catch (error) {
-      this.#fail(index, error);
+      this.#fail(index, error, outcome);
     }
   }
 
@@ -226,7 +306,7 @@ export class ClientGroup implements GroupReceiver {
       const parts = await this.#readParts(stored);
       if (!this.#isFinished) await this.#deliver(index, decodeParts(parts, this.#onLoss), outcome, parts);
     } catch (error) {
-      if (!this.#isFinished) this.#fail(index, error);
+      if (!this.#isFinished) this.#fail(index, error, outcome);
     }
     // The scheduler keeps the file until it is told that the client has read it.
     this.#acknowledge([index]);
@@ -252,7 +332,7 @@ export class ClientGroup implements GroupReceiver {
   /** Gives a promise only for a result that keeps its classes, whose modules may have to be loaded. */
   #deliver(index: number, decoded: unknown, outcome: Outcome, parts?: Uint8Array[]): Promise<void> | undefined {
     if (decoded instanceof KeptValue) return this.#deliverKept(index, decoded, outcome, parts);
-    if (isFailure(outcome)) this.#fail(index, rebuildThrown(decoded, locateFrames));
+    if (isFailure(outcome)) this.#fail(index, rebuildThrown(decoded, locateFrames), outcome);
     else this.#listener.onValue(index, decoded, outcome, parts);
     return undefined;
   }
@@ -262,13 +342,13 @@ export class ClientGroup implements GroupReceiver {
       const restored = await this.#listener.restore(index, kept);
       if (restored && !this.#isFinished) this.#listener.onValue(index, restored.value, outcome, parts);
     } catch (error) {
-      if (!this.#isFinished) this.#fail(index, error);
+      if (!this.#isFinished) this.#fail(index, error, outcome);
     }
   }
 
-  #fail(index: number, error: unknown): void {
+  #fail(index: number, error: unknown, outcome: Outcome): void {
     this.#failed++;
-    this.#listener.onError(index, error);
+    this.#listener.onError(index, error, totalBytes(outcome));
   }
 
   #acknowledgeSoon(index: number): void {

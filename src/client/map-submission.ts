@@ -3,7 +3,7 @@ import { takeModuleSnapshot, type TakenSnapshot } from "../functions/capture/tak
 import { decodeInline, decodeParts, type KeptValue } from "../values/codec.js";
 import type { Loss } from "../values/losses.js";
 import type { Outcome } from "../values/types.js";
-import { ArgumentEncoder, pendingBytes } from "./arguments.js";
+import { ArgumentEncoder, pendingBytes, type IndexAt } from "./arguments.js";
 import { MapCheckpoint } from "./checkpoint/map-checkpoint.js";
 import { ClassKeeper } from "./class-keeper.js";
 import {
@@ -12,9 +12,13 @@ import {
   type GroupProgress,
   type NewGroup,
   type OutcomeListener,
+  type TaskTraits,
   type UnreadResult,
 } from "./group.js";
-import { taskSettingsOf, type ParsedMapOptions } from "./options.js";
+import { withItem } from "./item-errors.js";
+import { ItemOptions } from "./item-options.js";
+import type { MessageReceiver } from "./message-inbox.js";
+import { taskSettingsOf, type MessageHandler, type ParsedMapOptions } from "./options.js";
 import type { ClientSession } from "./session.js";
 import { cancelledError, subscribeToAbort } from "./signal.js";
 import { warnOfLoss } from "./warnings.js";
@@ -23,7 +27,10 @@ function warnOfSavedLoss(loss: Loss): void {
   warnOfLoss(loss, "a result from the checkpoint");
 }
 
-type SubmissionOptions = ParsedMapOptions & GroupProgress & Pick<NewGroup, "stream">;
+interface SubmissionOptions extends ParsedMapOptions, GroupProgress, Pick<NewGroup, "stream"> {
+  /** The first error is thrown to the user with nothing around it, so it has to say which item it came from. */
+  endsAtFailure: boolean;
+}
 
 export interface MapListener extends OutcomeListener {
   /** If present, this is given the results from the checkpoint, for which no task ran, in place of `onValue`. */
@@ -33,30 +40,40 @@ export interface MapListener extends OutcomeListener {
 /**
  * Applies one function to items that may be added bit by bit. Its listener is told each outcome by the item's index.
  *
- * Items and tasks are both numbered from 0. The numbers differ only with a checkpoint, because an item whose result is
- * in the checkpoint gets no task.
+ * A task has the index of its item. An item whose result is in the checkpoint gets no task.
  */
 export class MapSubmission implements GroupListener {
   /** How many items have been added. */
   itemCount = 0;
   readonly #session: ClientSession;
   readonly #listener: MapListener;
-  readonly #priority: number;
+  readonly #name?: string;
+  /** Those of all tasks, unless there are `#itemOptions`. */
+  readonly #traits: TaskTraits;
+  readonly #itemOptions?: ItemOptions;
+  readonly #onMessage?: MessageHandler;
+  readonly #endsAtFailure: boolean;
+  /** The unsettled tasks by index, each with its own name if it has one. Only names and messages need this. */
+  readonly #unsettled?: Map<number, string | undefined>;
   readonly #keeper?: ClassKeeper;
   readonly #checkpoint?: MapCheckpoint;
   readonly #unsubscribeFromSignal?: () => void;
   /** Absent while the `args` wait for a future. */
   #group?: ClientGroup;
-  #taskCount = 0;
-  /** The last message that waits for a future. Later messages queue behind it, so that tasks keep their numbers. */
+  /** The last message that waits for a future. Later messages queue behind it, because indices must rise. */
   #delayedSend?: Promise<void>;
   #isFinished = false;
 
   constructor(session: ClientSession, fn: CapturedFunction, options: SubmissionOptions, listener: MapListener) {
-    const { checkpoint, signal, args = [], priority = 0 } = options;
+    const { checkpoint, signal, args = [], priority, perItem, onMessage } = options;
     this.#session = session;
     this.#listener = listener;
-    this.#priority = priority;
+    this.#name = options.name;
+    this.#traits = { priority };
+    this.#onMessage = onMessage;
+    this.#endsAtFailure = options.endsAtFailure;
+    if (perItem.length > 0) this.#itemOptions = new ItemOptions(options);
+    if (onMessage || perItem.some(([option]) => option === "name")) this.#unsettled = new Map();
     if (options.keepClasses) this.#keeper = new ClassKeeper(session, fn.payload);
     const taken = takeModuleSnapshot(fn.payload, options);
     if (checkpoint) {
@@ -82,8 +99,14 @@ export class MapSubmission implements GroupListener {
    * their classes.
    */
   add(items: readonly unknown[], onSize?: (bytes: number) => void): void {
-    const { missing, saved } = this.#checkpoint?.lookUp(items, this.itemCount) ?? { missing: items, saved: [] };
-    if (missing.length > 0) this.#submitTasks(missing, onSize);
+    const firstIndex = this.itemCount;
+    if (this.#checkpoint === undefined) {
+      this.#submitTasks(items, (at) => firstIndex + at, onSize);
+      this.itemCount += items.length;
+      return;
+    }
+    const { missing, missingIndices, saved } = this.#checkpoint.lookUp(items, firstIndex);
+    if (missing.length > 0) this.#submitTasks(missing, (at) => missingIndices[at]!, onSize);
     this.itemCount += items.length;
     for (const { index, encoded, kept } of saved) {
       if (kept) void this.#passOnSavedKept(index, kept, encoded);
@@ -110,29 +133,34 @@ export class MapSubmission implements GroupListener {
     this.#checkpoint?.close();
   }
 
-  restore(_task: number, kept: KeptValue): Promise<{ value: unknown }> | undefined {
+  restore(_index: number, kept: KeptValue): Promise<{ value: unknown }> | undefined {
     return this.#keeper?.restore(kept);
   }
 
-  onValue(task: number, value: unknown, encoded: Outcome, parts?: Uint8Array[]): void {
-    this.#group?.countSettled();
-    // A checkpoint stores a result that keeps its classes as it came, and not as it was rebuilt.
-    this.#checkpoint?.record(task, this.#keeper && parts ? decodeParts(parts) : value, encoded);
-    this.#listener.onValue(this.#takeItemIndex(task), value, encoded);
+  receiverOf(index: number): MessageReceiver | undefined {
+    return this.#unsettled?.has(index) ? { onMessage: this.#onMessage, keeper: this.#keeper } : undefined;
   }
 
-  onUnread(task: number, result: UnreadResult): void {
-    if (this.#checkpoint === undefined) return this.#passOnUnread(task, result);
+  onValue(index: number, value: unknown, encoded: Outcome, parts?: Uint8Array[]): void {
+    // A checkpoint stores a result that keeps its classes as it came, and not as it was rebuilt.
+    this.#checkpoint?.record(index, this.#keeper && parts ? decodeParts(parts) : value, encoded);
+    this.#forgetTask(index);
+    this.#listener.onValue(index, value, encoded);
+  }
+
+  onUnread(index: number, result: UnreadResult): void {
+    if (this.#checkpoint === undefined) return this.#passOnUnread(index, result);
     // The checkpoint must not wait for the consumer, so the result is read for it now, and again when there is room.
     result
       .readParts()
       .then((parts) => {
         if (this.#isFinished) return;
-        this.#checkpoint?.record(task, decodeParts(parts), result.encoded);
-        this.#passOnUnread(task, result);
+        this.#checkpoint?.record(index, decodeParts(parts), result.encoded);
+        this.#passOnUnread(index, result);
       })
       .catch((error: unknown) => {
-        if (!this.#isFinished) this.onError(task, error);
+        result.release();
+        if (!this.#isFinished) this.onError(index, error, result.bytes);
       });
   }
 
@@ -150,14 +178,20 @@ export class MapSubmission implements GroupListener {
     }
   }
 
-  #passOnUnread(task: number, result: UnreadResult): void {
-    this.#group?.countSettled();
-    this.#listener.onUnread?.(this.#takeItemIndex(task), result);
+  #passOnUnread(index: number, result: UnreadResult): void {
+    const name = this.#nameOf(index);
+    this.#forgetTask(index);
+    const read = (): Promise<unknown> =>
+      result.read().catch((error: unknown) => {
+        throw this.#errorOfItem(error, index, name);
+      });
+    this.#listener.onUnread?.(index, { ...result, read });
   }
 
-  onError(task: number, error: unknown): void {
-    this.#group?.countSettled();
-    this.#listener.onError(this.#takeItemIndex(task), error);
+  onError(index: number, error: unknown, outcomeBytes: number | undefined): void {
+    const name = this.#nameOf(index);
+    this.#forgetTask(index);
+    this.#listener.onError(index, this.#errorOfItem(error, index, name), outcomeBytes);
   }
 
   onEditedModule(file: string): void {
@@ -174,8 +208,18 @@ export class MapSubmission implements GroupListener {
     this.#listener.onAbort(cause);
   }
 
-  #takeItemIndex(task: number): number {
-    return this.#checkpoint ? this.#checkpoint.takeItemIndex(task) : task;
+  #nameOf(index: number): string | undefined {
+    return this.#unsettled?.get(index) ?? this.#name;
+  }
+
+  #errorOfItem(error: unknown, index: number, name: string | undefined): unknown {
+    return this.#endsAtFailure ? withItem(error, index, name) : error;
+  }
+
+  #forgetTask(index: number): void {
+    this.#group?.countSettled();
+    this.#checkpoint?.forget(index);
+    this.#unsettled?.delete(index);
   }
 
   #defineGroup(
@@ -193,7 +237,7 @@ export class MapSubmission implements GroupListener {
       const settings = taskSettingsOf(options);
       const definition = {
         kind: "map" as const,
-        name,
+        name: options.name ?? name,
         key,
         fn: encodedFn,
         args: encoder.resolve(pendingArgs),
@@ -201,17 +245,29 @@ export class MapSubmission implements GroupListener {
         settings,
         modules,
       };
-      this.#group = new ClientGroup(this.#session, definition, this, options);
+      const progress = { progress: options.progress, upcoming: options.upcoming, label: options.name };
+      this.#group = new ClientGroup(this.#session, definition, this, progress);
     });
   }
 
-  #submitTasks(items: readonly unknown[], onSize?: (bytes: number) => void): void {
+  #submitTasks(items: readonly unknown[], indexAt: IndexAt, onSize?: (bytes: number) => void): void {
+    const itemOptions = this.#itemOptions;
+    const ownTraits = itemOptions && Array.from(items, (item, at) => itemOptions.traitsOf(item, indexAt(at)));
     const encoder = new ArgumentEncoder(this.#session, this.#keeper);
-    const pendingItems = encoder.encodeItems(items, this.#taskCount);
+    const pendingItems = encoder.encodeItems(items, indexAt);
+    const count = pendingItems.length;
     onSize?.(pendingBytes(pendingItems));
-    this.#taskCount += items.length;
-    // The group exists by then, because its definition is the first message in the queue.
-    this.#sendInOrder(encoder, () => this.#group!.addAll(encoder.resolve(pendingItems), this.#priority));
+    if (this.#unsettled) {
+      for (let at = 0; at < count; at++) this.#unsettled.set(indexAt(at), ownTraits?.[at]!.name);
+    }
+    this.#sendInOrder(encoder, () => {
+      // The group exists by now, because its definition is the first message in the queue.
+      const group = this.#group!;
+      const resolved = encoder.resolve(pendingItems);
+      const hasGaps = indexAt(count - 1) - indexAt(0) >= count;
+      if (!ownTraits && !hasGaps) return group.addAll(indexAt(0), resolved, this.#traits);
+      for (let at = 0; at < count; at++) group.add(indexAt(at), resolved[at], ownTraits?.[at] ?? this.#traits);
+    });
   }
 
   /** Calls `send` at once, unless it has to wait for a future among the encoder's values or for an earlier message. */

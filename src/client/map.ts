@@ -46,7 +46,7 @@ export function runMap(
 
     const failOnFirstError: OutcomeListener = {
       onValue: setResult,
-      onError: (index, error) => fail(withItemIndex(error, index)),
+      onError: (_index, error) => fail(error),
       onAbort: reject,
     };
     const keepEveryOutcome: OutcomeListener = {
@@ -54,7 +54,9 @@ export function runMap(
       onError: (index, reason) => setResult(index, { status: "rejected", reason }),
       onAbort: reject,
     };
-    const submission = new MapSubmission(session, fn, options, method === "map" ? failOnFirstError : keepEveryOutcome);
+    const endsAtFailure = method === "map";
+    const listener = endsAtFailure ? failOnFirstError : keepEveryOutcome;
+    const submission = new MapSubmission(session, fn, { ...options, endsAtFailure }, listener);
     try {
       submission.add(items);
       submission.announceSavedResults();
@@ -84,11 +86,4 @@ function checkItemCount(count: number): void {
   if (count <= MAX_ITEMS) return;
   const message = `A map takes at most ${MAX_ITEMS} items. Use \`stream\`, which takes any number.`;
   throw new BatchpoolError("TOO_LARGE", message);
-}
-
-/** Adds to an error which item it came from, and leaves its message as the task wrote it. */
-export function withItemIndex(error: unknown, index: number): unknown {
-  if (!(error instanceof Error)) return error;
-  const stack = `${error.stack ?? String(error)}\n    at item ${index}`;
-  return Object.assign(error, { itemIndex: index, stack });
 }

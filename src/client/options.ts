@@ -1,15 +1,25 @@
 // The options of tasks. To add one, give it a documented member in `TaskOptions` and an entry in `TASK_OPTION_TABLE`:
 // the compiler insists on both. An option that the scheduler or a worker needs is also a field of `TaskSettings`.
+// One that a map may compute for each item is also named in `PER_ITEM_NAMES`.
 import { fileURLToPath } from "node:url";
 import * as v from "valibot";
-import { counters, duration, flag, size, wholeNumber } from "../common/options.js";
+import { counters, duration, flag, size, text, wholeNumber } from "../common/options.js";
 import { userPath } from "../common/paths.js";
 import type { CommandOptions } from "../protocol/command.js";
 import type { TaskSettings } from "../protocol/messages.js";
 import type { Need } from "../protocol/resources.js";
 import { combineSignals } from "./signal.js";
 
+/** Which task has sent a message. */
+export interface MessageSender {
+  /** The index of its item. Undefined for a task of `submit` or `exec`. */
+  index: number | undefined;
+  name: string;
+}
+
 export interface TaskOptions {
+  /** The task's label in errors, progress and the dashboard. Default: the name of its function or program. */
+  name?: string;
   /** Default: an equal share of the worker's cores. */
   cores?: number;
   /** A reservation such as `"4GB"`, not a limit. */
@@ -34,6 +44,12 @@ export interface TaskOptions {
   grace?: string;
   /** Each task gets a new process. */
   freshRunner?: boolean;
+  /**
+   * Is called for each `send` of a task, in order and before its result. If it returns a promise, that task's next
+   * message and its result wait. If it throws or rejects, the task is stopped and fails with that error.
+   */
+  // A method, so that a handler may declare the type of the messages that it expects.
+  onMessage?(this: void, message: unknown, sender: MessageSender): unknown;
   /** With `false`, long work shows no progress on stderr. */
   progress?: boolean;
 }
@@ -55,6 +71,23 @@ export interface StreamOptions<Args extends readonly unknown[] = readonly unknow
   lookahead?: number;
 }
 
+export const PER_ITEM_NAMES = ["name", "cores", "memory", "gpus", "duration", "timeout", "priority"] as const;
+export type PerItemName = (typeof PER_ITEM_NAMES)[number];
+
+/** A function is called in the driver. Where it gives `undefined`, the client's own option applies. */
+type PerItemOptions<Item> = {
+  [Name in keyof Pick<TaskOptions, PerItemName>]?:
+    TaskOptions[Name] | ((item: Item, index: number) => TaskOptions[Name]);
+};
+
+/** `MapOptions`, some of which may be functions of the item. */
+export interface PerItemMapOptions<Item, Args extends readonly unknown[] = readonly unknown[]>
+  extends Omit<MapOptions<Args>, PerItemName>, PerItemOptions<Item> {}
+
+/** `StreamOptions`, some of which may be functions of the item. */
+export interface PerItemStreamOptions<Item, Args extends readonly unknown[] = readonly unknown[]>
+  extends Omit<StreamOptions<Args>, PerItemName>, PerItemOptions<Item> {}
+
 export interface ExecOptions extends TaskOptions, CommandOptions {}
 
 /** What one option contributes to a task's settings. */
@@ -75,7 +108,24 @@ function option<Given, Parsed>(
 
 const timeLimit = v.pipe(duration("timeout"), v.minValue(0.001, "It must be above zero."));
 
-const TASK_OPTION_TABLE = {
+const MAX_NAME_LENGTH = 1000;
+
+const taskName = v.pipe(
+  text,
+  v.maxLength(MAX_NAME_LENGTH, `Use at most ${MAX_NAME_LENGTH} characters.`),
+  v.excludes("\0", "It cannot hold a NUL character, because commands get it in an environment variable."),
+);
+
+export type MessageHandler = NonNullable<TaskOptions["onMessage"]>;
+
+const messageHandler = v.custom<MessageHandler>(isFunction, "Use a function: (message, { index, name }) => { ... }.");
+
+function isFunction(value: unknown): boolean {
+  return typeof value === "function";
+}
+
+export const TASK_OPTION_TABLE = {
+  name: option(taskName),
   cores: option(wholeNumber(1), (cores) => ({ need: { cores } })),
   memory: option(size("memory"), (memoryBytes) => ({ need: { memoryBytes } })),
   gpus: option(wholeNumber(0), (gpus) => ({ need: { gpus } })),
@@ -89,6 +139,7 @@ const TASK_OPTION_TABLE = {
   keepClasses: option(flag, (keepClasses) => ({ keepClasses })),
   grace: option(duration("grace"), (graceMs) => ({ graceMs })),
   freshRunner: option(flag, (freshRunner) => ({ freshRunner })),
+  onMessage: option(messageHandler, () => ({ wantsMessages: true })),
   progress: option(flag),
 } satisfies { [Name in keyof TaskOptions]-?: TaskOption<Required<TaskOptions>[Name], unknown> };
 
@@ -110,9 +161,33 @@ export function taskSettingsOf(options: ParsedTaskOptions): TaskSettings {
 /** A schema for each member of `Options`, and for nothing else. */
 type SchemasFor<Options> = Record<keyof Options, v.GenericSchema>;
 
-export const TASK_OPTIONS = Object.fromEntries(DECLARATIONS.map(([name, { schema }]) => [name, schema])) as {
-  [Name in keyof Table]: Table[Name]["schema"];
+type TaskSchemas = { [Name in keyof Table]: Table[Name]["schema"] };
+
+export type ItemOptionFunction = (item: unknown, index: number) => unknown;
+
+type PerItemSchemas = {
+  [Name in PerItemName]: v.OptionalSchema<
+    v.GenericSchema<unknown, v.InferOutput<TaskSchemas[Name]> | ItemOptionFunction>,
+    undefined
+  >;
 };
+
+/** The schemas of the options in `PER_ITEM_NAMES`, with `ifFunction` in place of each for a value that is a function. */
+function perItemSchemas(ifFunction: v.GenericSchema): Record<string, v.GenericSchema> {
+  const entries = PER_ITEM_NAMES.map((name): [string, v.GenericSchema] => {
+    const { schema } = TASK_OPTION_TABLE[name];
+    return [name, v.optional(v.lazy((value) => (isFunction(value) ? ifFunction : schema)))];
+  });
+  return Object.fromEntries(entries);
+}
+
+const FUNCTION_FIX =
+  "Only a call of `map`, `mapSettled`, `stream` or `streamSettled` takes a function. Pass the value.";
+
+export const TASK_OPTIONS = {
+  ...Object.fromEntries(DECLARATIONS.map(([name, { schema }]) => [name, schema])),
+  ...perItemSchemas(v.never(FUNCTION_FIX)),
+} as TaskSchemas;
 
 const path = v.pipe(
   v.union([userPath, v.instance(URL)], "Use a path."),
@@ -127,6 +202,7 @@ const checkpoint = v.pipe(
 
 export const MAP_OPTIONS = {
   ...TASK_OPTIONS,
+  ...(perItemSchemas(v.unknown()) as PerItemSchemas),
   args: v.optional(v.custom<readonly unknown[]>(Array.isArray, "Use an array of the arguments that follow the item.")),
   checkpoint: v.optional(checkpoint),
 } satisfies SchemasFor<MapOptions>;
@@ -162,8 +238,29 @@ export const EXEC_OPTIONS = { ...TASK_OPTIONS, ...COMMAND_OPTIONS };
 
 type Parsed<Schemas extends v.ObjectEntries> = v.InferOutput<v.ObjectSchema<Schemas, undefined>>;
 export type ParsedTaskOptions = Parsed<typeof TASK_OPTIONS>;
-export type ParsedMapOptions = Parsed<typeof MAP_OPTIONS>;
-export type ParsedStreamOptions = Parsed<typeof STREAM_OPTIONS>;
+export type ParsedMapOptions = WithFunctionsApart<Parsed<typeof MAP_OPTIONS>>;
+export type ParsedStreamOptions = WithFunctionsApart<Parsed<typeof STREAM_OPTIONS>>;
+
+export type ItemOptionFunctions = [name: PerItemName, compute: ItemOptionFunction][];
+
+/** An option that was given as a function is in `perItem`, and under its own name has the client's value. */
+type WithFunctionsApart<Options> = Omit<Options, PerItemName> & ParsedTaskOptions & { perItem: ItemOptionFunctions };
+
+/** Like `mergeTaskOptions`, for `overrides` among which there may be functions of the item. */
+export function mergeMapOptions<Options extends Parsed<typeof MAP_OPTIONS>>(
+  base: ParsedTaskOptions,
+  overrides: Options,
+): WithFunctionsApart<Options> {
+  const constants: Record<string, unknown> = { ...overrides };
+  const perItem: ItemOptionFunctions = [];
+  for (const name of PER_ITEM_NAMES) {
+    const value = overrides[name];
+    if (typeof value !== "function") continue;
+    perItem.push([name, value]);
+    constants[name] = undefined;
+  }
+  return { ...mergeTaskOptions(base, constants), perItem } as WithFunctionsApart<Options>;
+}
 
 /** Each option that `overrides` sets replaces that of `base`, except that both signals apply. */
 export function mergeTaskOptions<Options extends ParsedTaskOptions>(

@@ -3,13 +3,14 @@ import { notify } from "../common/notify.js";
 import { workingDirectory } from "../common/paths.js";
 import { loaderFlags } from "../functions/loader.js";
 import type { Channel, ChannelListener } from "../protocol/channel.js";
-import type { ClusterStatus, FromClient, RunnerContext, Settled, ToClient } from "../protocol/messages.js";
+import type { ClusterStatus, FromClient, RunnerContext, Settled, TaskMessage, ToClient } from "../protocol/messages.js";
 import { decodeInline } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
 import type { ValueStore } from "../values/store.js";
 import type { Inline, Value } from "../values/types.js";
 import { OutputForwarder } from "./forwarded-output.js";
 import { notifyOfChangedModule } from "./module-notices.js";
+import { Questions } from "./questions.js";
 import { ResultUploadCache, type ValueSharer } from "./result-upload-cache.js";
 import { StoredValueReader } from "./stored-reader.js";
 
@@ -21,6 +22,8 @@ export function currentRunnerContext(): RunnerContext {
 /** Takes the messages for one group of tasks. */
 export interface GroupReceiver {
   onSettled(message: Settled): void;
+  /** Must lead to a call of `takeMessage`. */
+  onTaskMessage(message: TaskMessage): void;
   /** From here on, outcomes may come from a version of this module that is newer than the group. */
   onEditedModule(file: string): void;
   /** The session has closed. */
@@ -34,6 +37,7 @@ export class ClientSession implements ChannelListener, ValueSharer {
   readonly groups = new Map<number, GroupReceiver>();
   readonly resultUploads: ResultUploadCache = new ResultUploadCache(this);
   readonly storedValues = new StoredValueReader();
+  readonly questions = new Questions((message) => this.send(message));
   /** For each open stream, gives how many of its tasks wait for a consumer that may never come back. */
   readonly parkedTaskCounts = new Set<() => number>();
   status: ClusterStatus = { workers: 0, slots: 0, jobs: [] };
@@ -44,6 +48,8 @@ export class ClientSession implements ChannelListener, ValueSharer {
   readonly #output = new OutputForwarder((message) => this.send(message));
   #channel?: Channel;
   #outbox: FromClient[] = [];
+  /** The messages of tasks that have been taken since the scheduler was last told. */
+  readonly #takenMessages: number[] = [];
   #lastId = 0;
 
   constructor(openChannel: () => Channel) {
@@ -53,7 +59,11 @@ export class ClientSession implements ChannelListener, ValueSharer {
   get isWaiting(): boolean {
     let awaited = this.unsettled;
     for (const countParked of this.parkedTaskCounts) awaited -= countParked();
-    return awaited > 0;
+    return awaited > 0 || this.questions.isAnyOpen;
+  }
+
+  get hasOpened(): boolean {
+    return this.#channel !== undefined;
   }
 
   get store(): ValueStore {
@@ -97,10 +107,35 @@ export class ClientSession implements ChannelListener, ValueSharer {
     this.send({ type: "release", shared });
   }
 
+  /** The client is through with this message of a task. Those of one turn of the event loop are reported together. */
+  takeMessage(id: number): void {
+    this.#takenMessages.push(id);
+    if (this.#takenMessages.length > 1) return;
+    setImmediate(() => this.send({ type: "messagesTaken", ids: this.#takenMessages.splice(0) }));
+  }
+
+  /**
+   * A channel to another process reads only while something is awaited. This makes it read what is on its way now, by
+   * asking a question whose answer comes behind that.
+   */
+  readWhatIsUnderway(): void {
+    this.questions.askForWorkers(() => {});
+  }
+
   onMessage(message: ToClient): void {
     switch (message.type) {
       case "settled":
         this.groups.get(message.group)?.onSettled(message);
+        break;
+      case "message": {
+        const group = this.groups.get(message.group);
+        if (group) group.onTaskMessage(message);
+        else this.takeMessage(message.id);
+        break;
+      }
+      case "taskStatus":
+      case "workers":
+        this.questions.onAnswer(message);
         break;
       case "moduleChanged":
         notifyOfChangedModule(message);
@@ -127,6 +162,7 @@ export class ClientSession implements ChannelListener, ValueSharer {
     this.#outbox = [];
     this.#channel?.close();
     for (const group of this.groups.values()) group.abort(cause);
+    this.questions.close();
   }
 
   close(): void {

@@ -1,11 +1,14 @@
 import { MiB } from "../common/units.js";
 import { STREAM_BYTES } from "../protocol/back-pressure.js";
 import type { UnreadResult } from "./group.js";
-import { withItemIndex } from "./map.js";
 
-/** A result that the consumer can have, or the error at which the stream ends. */
-export type Arrival = { state: "ready"; value: unknown; bytes: number; isFromTask: boolean } | FailedArrival;
-type FailedArrival = { state: "failed"; error: unknown };
+/** An outcome that the consumer can have. `index` is the item's. */
+export type Arrival = ({ state: "ready"; value: unknown } | { state: "failed"; error: unknown }) & {
+  index: number;
+  bytes: number;
+  /** Whether the scheduler has sent it, and so counts it until it is consumed. */
+  isFromTask: boolean;
+};
 type Entry = Arrival | { state: "unread"; index: number; result: UnreadResult } | { state: "reading" };
 
 /** What the consumer has taken of the tasks' results since the scheduler was last told. */
@@ -57,7 +60,7 @@ export class StreamBuffer {
   addValue(index: number, value: unknown, bytes: number, { isFromTask }: { isFromTask: boolean }): void {
     this.bytes += bytes;
     this.#bytesInMemory += bytes;
-    this.#set(this.#positionFor(index), { state: "ready", value, bytes, isFromTask });
+    this.#set(this.#positionFor(index), { state: "ready", value, index, bytes, isFromTask });
   }
 
   addUnread(index: number, result: UnreadResult): void {
@@ -67,8 +70,12 @@ export class StreamBuffer {
     else this.#set(position, { state: "unread", index, result });
   }
 
-  addError(index: number, error: unknown): void {
-    this.#set(this.#positionFor(index), { state: "failed", error: withItemIndex(error, index) });
+  addError(index: number, error: unknown, outcomeBytes: number | undefined): void {
+    const bytes = outcomeBytes ?? 0;
+    const isFromTask = outcomeBytes !== undefined;
+    this.bytes += bytes;
+    this.#bytesInMemory += bytes;
+    this.#set(this.#positionFor(index), { state: "failed", error, index, bytes, isFromTask });
   }
 
   /** Gives the next outcome, or nothing if the consumer must wait for it. */
@@ -76,8 +83,7 @@ export class StreamBuffer {
     const position = this.consumedCount;
     const entry = this.#entries.get(position);
     if (entry?.state === "unread") void this.#read(position, entry.index, entry.result);
-    if (entry?.state === "failed") return entry;
-    if (entry?.state !== "ready") return undefined;
+    if (entry?.state !== "ready" && entry?.state !== "failed") return undefined;
 
     this.#entries.delete(position);
     this.consumedCount++;
@@ -117,9 +123,9 @@ export class StreamBuffer {
     this.#bytesInMemory += bytes;
     let arrival: Arrival;
     try {
-      arrival = { state: "ready", value: await result.read(), bytes, isFromTask: true };
+      arrival = { state: "ready", value: await result.read(), index, bytes, isFromTask: true };
     } catch (error) {
-      arrival = { state: "failed", error: withItemIndex(error, index) };
+      arrival = { state: "failed", error, index, bytes, isFromTask: true };
     }
     result.release();
     const wasCleared = !this.#entries.has(position);

@@ -6,8 +6,8 @@ import { Lookahead } from "./lookahead.js";
 import { MapSubmission, type MapListener } from "./map-submission.js";
 import type { ParsedStreamOptions } from "./options.js";
 import type { ClientSession } from "./session.js";
-import { StreamBuffer } from "./stream-buffer.js";
-import type { ItemSource } from "./types.js";
+import { StreamBuffer, type Arrival } from "./stream-buffer.js";
+import type { ItemSource, SettledItem } from "./types.js";
 
 type Source = { isAsync: false; iterator: Iterator<unknown> } | { isAsync: true; iterator: AsyncIterator<unknown> };
 
@@ -22,14 +22,16 @@ const REFILL_MS = 250;
 /** The size of smaller items is not tracked, since the limit on their count bounds their memory well enough. */
 const MIN_TRACKED_BYTES = 1024;
 
-/** What `client.stream` gives: the results of a function over a source of any length, in bounded memory. */
+/** What `stream` and `streamSettled` give: the results of a function over a source of any length, in bounded memory. */
 export class ResultStream implements AsyncIterableIterator<unknown>, MapListener {
   readonly #session: ClientSession;
   readonly #source: Source;
   readonly #submission: MapSubmission;
   readonly #lookahead: Lookahead;
   readonly #results: StreamBuffer;
-  /** The sizes of the items that have no outcome yet, by index. */
+  /** Only `streamSettled` has this: the items that it has yet to yield, by index. */
+  readonly #keptItems?: Map<number, unknown>;
+  /** The sizes of the items that are kept, or have no outcome yet, by index. */
   readonly #itemBytes = new Map<number, number>();
   #totalItemBytes = 0;
   /** A call of `next` has had to wait since the consumer last got a result. */
@@ -43,7 +45,15 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
   #waiters: (() => void)[] = [];
   #refillTimer?: NodeJS.Timeout;
 
-  constructor(session: ClientSession, fn: CapturedFunction, items: ItemSource<unknown>, options: ParsedStreamOptions) {
+  constructor(
+    method: "stream" | "streamSettled",
+    session: ClientSession,
+    fn: CapturedFunction,
+    items: ItemSource<unknown>,
+    options: ParsedStreamOptions,
+  ) {
+    const endsAtFailure = method === "stream";
+    if (!endsAtFailure) this.#keptItems = new Map();
     this.#session = session;
     this.#source = openSource(items);
     this.#lookahead = new Lookahead(options.lookahead);
@@ -51,7 +61,8 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
     this.#results = new StreamBuffer(isOrdered, () => this.#wake());
     const size = sizeOf(items);
     const upcoming = (): number => (this.#sourceEnd ? 0 : Math.max(0, size - this.#submission.itemCount));
-    this.#submission = new MapSubmission(session, fn, { ...options, upcoming, stream: { isOrdered } }, this);
+    const submissionOptions = { ...options, upcoming, endsAtFailure, stream: { isOrdered } };
+    this.#submission = new MapSubmission(session, fn, submissionOptions, this);
     session.parkedTaskCounts.add(this.#countParkedTasks);
   }
 
@@ -65,12 +76,12 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
       if (this.#abortedBy) return this.#fail(this.#abortedBy);
       if (this.#isRefillDue) void this.#refill();
       const arrival = this.#results.take();
-      if (arrival?.state === "failed") return this.#fail(arrival.error);
       if (arrival) {
         this.#isConsumerWaiting = false;
         this.#lookahead.onConsumed();
         if (this.#results.isReportDue) this.#reportConsumed();
-        return { done: false, value: arrival.value };
+        if (this.#keptItems) return { done: false, value: this.#takeSettledItem(arrival, this.#keptItems) };
+        return arrival.state === "ready" ? { done: false, value: arrival.value } : this.#fail(arrival.error);
       }
       if (this.#sourceEnd && this.#inFlight === 0) {
         return "error" in this.#sourceEnd ? this.#fail(this.#sourceEnd.error) : this.return();
@@ -92,6 +103,7 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
     this.#submission.finish();
     this.#session.parkedTaskCounts.delete(this.#countParkedTasks);
     this.#results.clear();
+    this.#keptItems?.clear();
     this.#wake();
     // A read of the source may never end, so this does not wait for one. `#refill` closes the source after it.
     if (!this.#sourceEnd && !this.#isReadingSource) await this.#source.iterator.return?.();
@@ -101,7 +113,7 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
   }
 
   onValue(index: number, value: unknown, encoded: Outcome): void {
-    this.#forgetItem(index);
+    this.#onTaskSettled(index);
     this.#results.addValue(index, value, totalBytes(encoded), { isFromTask: true });
   }
 
@@ -110,13 +122,13 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
   }
 
   onUnread(index: number, result: UnreadResult): void {
-    this.#forgetItem(index);
+    this.#onTaskSettled(index);
     this.#results.addUnread(index, result);
   }
 
-  onError(index: number, error: unknown): void {
-    this.#forgetItem(index);
-    this.#results.addError(index, error);
+  onError(index: number, error: unknown, outcomeBytes: number | undefined): void {
+    this.#onTaskSettled(index);
+    this.#results.addError(index, error, outcomeBytes);
   }
 
   onAbort(cause: Error): void {
@@ -145,6 +157,19 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
   #reportConsumed(): void {
     const { tasks, bytes } = this.#results.takeUnreported();
     this.#submission.group?.reportConsumed(tasks, bytes, this.#results.consumedCount);
+  }
+
+  #takeSettledItem(arrival: Arrival, keptItems: Map<number, unknown>): SettledItem<unknown, unknown> {
+    const { index } = arrival;
+    const item = keptItems.get(index);
+    keptItems.delete(index);
+    this.#forgetItem(index);
+    if (arrival.state === "ready") return { index, item, status: "fulfilled", value: arrival.value };
+    return { index, item, status: "rejected", reason: arrival.error };
+  }
+
+  #onTaskSettled(index: number): void {
+    if (this.#keptItems === undefined) this.#forgetItem(index);
   }
 
   #forgetItem(index: number): void {
@@ -200,6 +225,7 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
         this.#itemBytes.set(index, bytes);
         this.#totalItemBytes += bytes;
       });
+      this.#keptItems?.set(index, item);
     } catch (error) {
       // As in `for await`, the item's error wins over an error from closing the source.
       Promise.resolve()

@@ -37,7 +37,10 @@ const NO_MODULES: CallModules = { definition: undefined, hasGaps: false };
 /** How many groups are kept open for more calls of their function. */
 const MAX_OPEN_GROUPS = 64;
 
-/** Calls with the same code and the same options, priority aside, join one group, and so can share batches. */
+/**
+ * Calls with the same code and the same options, aside from `priority`, `name` and which `onMessage` they have,
+ * join one group, and so can share batches.
+ */
 export class TaskSubmitter {
   readonly #session: ClientSession;
   /** By their code and settings. The least recently used comes first. */
@@ -53,9 +56,12 @@ export class TaskSubmitter {
     this.#session = session;
   }
 
-  /** Never throws. An error from `describeCall` rejects the future, like any other failure. */
-  submit(describeCall: () => Call): Future<unknown> {
-    const state = new FutureState();
+  /**
+   * Never throws. An error from `describeCall` rejects the future, like any other failure, and the task is then called
+   * `fallbackName`.
+   */
+  submit(fallbackName: string, describeCall: () => Call): Future<unknown> {
+    const state = new FutureState(fallbackName);
     try {
       this.#session.open();
       this.#send(state, describeCall());
@@ -66,7 +72,9 @@ export class TaskSubmitter {
   }
 
   #send(state: FutureState, call: Call): void {
-    const { signal } = call.options;
+    const { signal, name = call.callee.name, onMessage } = call.options;
+    state.name = name;
+    state.onMessage = onMessage;
     if (signal?.aborted) throw cancelledError(signal.reason);
     const { payload } = call.callee;
     if (call.options.keepClasses && payload) state.keeper = new ClassKeeper(this.#session, payload);
@@ -89,10 +97,9 @@ export class TaskSubmitter {
     modules: CallModules,
     args: Argument[],
   ): void {
-    const { priority = 0 } = options;
     const group = this.#groupFor(callee, encoded, modules, options);
-    if (encoded.kind === "closures") group.addClosure(state, encoded.bindings, args, priority);
-    else group.add(state, args, priority);
+    if (encoded.kind === "closures") group.addClosure(state, encoded.bindings, args, options);
+    else group.add(state, args, options);
   }
 
   #groupFor(callee: Callee, encoded: EncodedCallee, modules: CallModules, options: ParsedTaskOptions): FutureGroup {
@@ -114,7 +121,7 @@ export class TaskSubmitter {
         settings,
         modules: modules.definition,
       };
-      group = new FutureGroup(this.#session, definition, options);
+      group = new FutureGroup(this.#session, definition, { progress: options.progress });
     }
 
     // Each call stores a large function in a file of its own, so no later call can join this group.

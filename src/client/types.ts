@@ -6,7 +6,28 @@ declare const SHARED_VALUE: unique symbol;
 export interface Future<Result> extends Promise<Result> {
   /** Stops the task, also while it runs, and rejects with `CANCELLED`. Does nothing once it has settled. */
   cancel(): void;
+  /** What has become of the task so far. It never rejects, and also works after the client has closed. */
+  info(): Promise<TaskInfo>;
 }
+
+/** The fields from `host` on describe the task's present or last attempt, and are undefined until it has had one. */
+export interface TaskInfo {
+  name: string;
+  state: "waiting" | "running" | "done" | "cached" | "failed" | "cancelled";
+  /** How many times it has been started. */
+  attempts: number;
+  host?: string;
+  /** Undefined on a worker that was started by hand. */
+  jobId?: string;
+  /** In milliseconds, like `Date.now()`. */
+  startedAt?: number;
+  endedAt?: number;
+  /** The most that its runner and the programs that it started were seen to use. */
+  peakMemoryBytes?: number;
+}
+
+/** What `streamSettled` yields for one item. */
+export type SettledItem<Item, Result> = { index: number; item: Item } & PromiseSettledResult<Result>;
 
 /** An argument that each worker receives once. */
 export interface Shared<Value> {

@@ -1,25 +1,8 @@
 // Like futures share a group, so that their code travels once and they travel in batches.
-import { Client } from "batchpool";
 import { basename } from "node:path";
 import { expect, test } from "vitest";
-import { OPEN_CHANNEL } from "../../src/protocol/channel.js";
 import { localClient, range } from "../support/local.js";
-
-/** A client whose messages to a real scheduler are also kept. */
-async function watchedClient() {
-  const { cluster } = await localClient();
-  const sent = [];
-  const open = () => {
-    const channel = cluster[OPEN_CHANNEL]();
-    const send = (messages) => {
-      sent.push(...structuredClone(messages));
-      channel.send(messages);
-    };
-    return { ...channel, send };
-  };
-  const count = (text) => JSON.stringify(sent).split(text).length - 1;
-  return { client: new Client({ [OPEN_CHANNEL]: open }), count };
-}
+import { watchedClient } from "./watched-client.js";
 
 test("closures over different values send their code and their imports once", async () => {
   const { client, count } = await watchedClient();

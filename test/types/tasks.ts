@@ -1,5 +1,6 @@
 // Compiled, never run: `npm run test:types`.
 import { Client, connect, LocalCluster, moduleTask, type CommandResult, type Future, type Shared } from "batchpool";
+import type { MapOptions, SettledItem, TaskInfo, WorkerView } from "batchpool";
 import { expectTypeOf } from "vitest";
 
 const client = new Client(new LocalCluster());
@@ -58,3 +59,43 @@ expectTypeOf(client.stream((line) => line.length, lines, { ordered: false })).to
 expectTypeOf(client.exec("ls", ["-l", one], { cwd: "/", cores: 2 })).toEqualTypeOf<Future<CommandResult>>();
 expectTypeOf(client.submit(moduleTask<typeof add>("file:///add.js", "add"), 1, 2)).toEqualTypeOf<Future<number>>();
 expectTypeOf(connect("connection.json")).toEqualTypeOf<Promise<Client>>();
+
+// Options that are functions are given the item as it was passed.
+const samples = [{ id: "a", gigabytes: 2 }];
+expectTypeOf(
+  client.map((sample, factor) => sample.gigabytes * factor, samples, {
+    args: [2],
+    name: (sample, index) => `${sample.id} ${index.toFixed()}`,
+    memory: ({ gigabytes }) => (gigabytes > 1 ? `${gigabytes}GB` : undefined),
+    cores: 2,
+  }),
+).toEqualTypeOf<Promise<number[]>>();
+client.mapSettled(add, [1], { args: [one], priority: (x) => expectTypeOf(x).toEqualTypeOf<number>() && x });
+client.map((mode: "a" | "b") => mode.length, ["a", "b"], { name: (mode) => mode.toUpperCase() });
+declare const pairs: [number, string][];
+client.map(([a, b]: [number, string]) => b.repeat(a), pairs, { name: ([, b]) => b.trim() });
+client.map((x) => x + 1, [one], { name: (x) => expectTypeOf(x).toEqualTypeOf<Future<number>>() && "a" });
+client.stream((line) => line.length, lines, { timeout: (line) => `${line.length}s`, lookahead: 2 });
+export const mapAny = <Item>(items: Item[]) => client.map(() => 1, items, { name: (item) => String(item) });
+// @ts-expect-error a size needs its unit
+client.map((x) => x, [1], { memory: (x) => x });
+// @ts-expect-error `retries` is the same for all items
+client.map((x) => x, [1], { retries: () => 1 });
+// @ts-expect-error only a map has items
+client.with({ name: () => "a" });
+declare const constants: MapOptions<[]>;
+client.with(constants).map((x) => x, [1], constants);
+
+expectTypeOf(client.streamSettled((line) => line.length, lines)).toEqualTypeOf<
+  AsyncIterableIterator<SettledItem<string, number>>
+>();
+for await (const settled of client.streamSettled(add, [1], { args: [2] })) {
+  if (settled.status === "fulfilled") expectTypeOf(settled.value + settled.item + settled.index).toBeNumber();
+  // @ts-expect-error only a fulfilled item has a value
+  else void settled.value;
+}
+
+client.with({ onMessage: (message) => expectTypeOf(message).toBeUnknown() });
+client.map((x) => x, [1], { onMessage: async ({ loss }: { loss: number }, { index, name }) => [loss, index, name] });
+expectTypeOf(one.info()).toEqualTypeOf<Promise<TaskInfo>>();
+expectTypeOf(client.workers()).toEqualTypeOf<Promise<WorkerView[]>>();

@@ -32,8 +32,10 @@ interface SavedResult {
 }
 
 interface LookUp {
-  /** The items that have no result yet. The caller must submit them, in this order, as its next tasks. */
+  /** The items that have no result yet. The caller must submit them. */
   missing: unknown[];
+  /** The index of each of `missing`. */
+  missingIndices: number[];
   saved: ({ index: number } & SavedResult)[];
 }
 
@@ -44,9 +46,9 @@ export class MapCheckpoint {
   readonly #request: CheckpointRequest;
   readonly #file: Checkpoint;
   readonly #keeper?: ClassKeeper;
-  /** The items that are being computed, by the number of their task. */
-  readonly #running = new Map<number, { index: number; key: string }>();
-  #taskCount = 0;
+  /** The keys of the items that are being computed, by their index. */
+  readonly #runningKeys = new Map<number, string>();
+  #missingCount = 0;
   #resumedCount = 0;
   #olderCount = 0;
   #hasAnnounced = false;
@@ -70,6 +72,7 @@ export class MapCheckpoint {
     const keys = Array.from(items, (item, at) => keyOfArgument(item, `items[${firstIndex + at}]`, this.#keeper));
     const olderKeys = this.#file.hasOlderRecords ? this.#olderKeysOf(items, keys) : [];
     const missing: unknown[] = [];
+    const missingIndices: number[] = [];
     const saved: LookUp["saved"] = [];
     this.#file.checkRecords();
     for (const [at, key] of keys.entries()) {
@@ -79,29 +82,30 @@ export class MapCheckpoint {
         saved.push({ index, encoded: result.encoded, kept: result.kept });
       } else {
         missing.push(items[at]);
-        this.#running.set(this.#taskCount, { index, key });
-        this.#taskCount++;
+        missingIndices.push(index);
+        this.#runningKeys.set(index, key);
       }
     }
     this.#resumedCount += saved.length;
-    return { missing, saved };
+    this.#missingCount += missing.length;
+    return { missing, missingIndices, saved };
   }
 
   /** Says how many results came from the file, unless it has done so. A stream knows that only at its end. */
   announce(): void {
     if (this.#hasAnnounced || this.#resumedCount === 0) return;
     this.#hasAnnounced = true;
-    const total = this.#resumedCount + this.#taskCount;
+    const total = this.#resumedCount + this.#missingCount;
     const older = this.#olderCount === this.#resumedCount ? "They were" : `${this.#olderCount} of them were`;
     const caveat = this.#olderCount > 0 ? ` ${older} saved by an earlier release, which noticed fewer changes.` : "";
     notify(`${this.#resumedCount} of ${total} results came from the checkpoint ${this.#request.path}.${caveat}`);
   }
 
-  record(task: number, value: unknown, encoded: Outcome): void {
+  record(index: number, value: unknown, encoded: Outcome): void {
     if (!this.#isSaving) return;
     // A large result came as a file, but the checkpoint must hold the value itself.
     const inline = isStored(encoded) ? encodeValue(value, "the result") : (encoded as Inline);
-    this.#file.record(this.#running.get(task)!.key, inline);
+    this.#file.record(this.#runningKeys.get(index)!, inline);
   }
 
   /** Some tasks run a module that is newer than the fingerprint, so their results do not belong under it. */
@@ -114,11 +118,9 @@ export class MapCheckpoint {
     );
   }
 
-  /** The index of the item that a task was for. The task has settled, and is forgotten. */
-  takeItemIndex(task: number): number {
-    const { index } = this.#running.get(task)!;
-    this.#running.delete(task);
-    return index;
+  /** The item's task has settled. */
+  forget(index: number): void {
+    this.#runningKeys.delete(index);
   }
 
   close(): void {

@@ -5,10 +5,17 @@ import type { JobView } from "../../protocol/views.js";
 import type { ProgressReading } from "./totals.js";
 
 const STATES_SHOWN = 3;
+const LONGEST_LABEL = 32;
 const BAR_WIDTH = 16;
 const DAY_MS = 86_400_000;
 
 export function describeProgress(reading: ProgressReading, now: Date): string {
+  const { label } = reading;
+  const figures = describeFigures(reading, now);
+  return label === undefined ? figures : `${shorten(toPrintable(label), LONGEST_LABEL)}: ${figures}`;
+}
+
+function describeFigures(reading: ProgressReading, now: Date): string {
   const { done, failed, total, isTotalFinal, rate, leftMs, elapsedMs, waitedMs, status } = reading;
   const count = total < Infinity ? `${formatCount(done)}/${formatCount(total)} done` : `${formatCount(done)} done`;
   const failures = failed > 0 && `${formatCount(failed)} failed`;
@@ -45,18 +52,25 @@ export function fitToTerminal(
   const filled = Math.floor((BAR_WIDTH * done) / total);
   const withBar = `[${"=".repeat(filled).padEnd(BAR_WIDTH)}] ${text}`;
   if (isTotalFinal && status.workers > 0 && withBar.length < columns) return withBar;
-  if (text.length < columns) return text;
-  const shortened = `${text.slice(0, Math.max(0, columns - 4))}...`;
-  return shortened.slice(0, columns - 1);
+  return shorten(text, columns - 1);
+}
+
+function shorten(text: string, length: number): string {
+  if (text.length <= length) return text;
+  const shortened = `${text.slice(0, Math.max(0, length - 3))}...`;
+  return shortened.slice(0, length);
+}
+
+/** For words of the user or of the batch system. Only printable ASCII has a known width, and cannot steer a terminal. */
+function toPrintable(text: string): string {
+  return text.replaceAll(/[^ -~]/gu, "?");
 }
 
 function describeJobs(jobs: readonly JobView[], now: Date): string | undefined {
   if (jobs.length === 0) return undefined;
   const soonest = jobs.reduce((at, job) => Math.min(at, job.expectedStartAt ?? Infinity), Infinity);
   const states = countByState(jobs).slice(0, STATES_SHOWN).join(", ");
-  // The batch system chose these words. Only printable ASCII has a known width, and cannot steer a terminal.
-  const printable = states.replaceAll(/[^ -~]/gu, "?");
-  const withNoun = printable.replace(/^\d+/, (count) => countOf(Number(count), "job"));
+  const withNoun = toPrintable(states).replace(/^\d+/, (count) => countOf(Number(count), "job"));
   return join(withNoun, soonest < Infinity && `expected start ${formatMoment(new Date(soonest), now)}`);
 }
 

@@ -12,6 +12,8 @@ export interface TaskCounts {
 
 export interface TrackedGroup {
   readonly counts: TaskCounts;
+  /** The `name` that all its unsettled tasks have. */
+  readonly label?: string;
   readonly session: { readonly status: ClusterStatus };
 }
 
@@ -22,6 +24,8 @@ export interface TrackingOptions {
 
 /** All that the progress line shows, at one moment. */
 export interface ProgressReading {
+  /** The `name` that all unsettled tasks have. */
+  label?: string;
   done: number;
   failed: number;
   /** `Infinity` if it is not known. */
@@ -110,8 +114,10 @@ export class ProgressTotals {
   read(now: number): ProgressReading {
     const { done, failed, unsettled, upcoming } = this.#sum();
     const total = done + unsettled + upcoming;
-    const waitingGroup = [...this.#groups.keys()].find(({ counts }) => counts.unsettled > 0);
-    if (waitingGroup) this.#status = waitingGroup.session.status;
+    const waitingGroups = [...this.#groups.keys()].filter(({ counts }) => counts.unsettled > 0);
+    const [firstWaiting] = waitingGroups;
+    if (firstWaiting) this.#status = firstWaiting.session.status;
+    const isOneLabel = waitingGroups.every(({ label }) => label === firstWaiting?.label);
 
     if (unsettled > 0 || done !== this.#lastDone) this.#hadTasksAt = now;
     if (this.#status.workers > 0) this.#hadWorkersAt = now;
@@ -125,6 +131,7 @@ export class ProgressTotals {
     const rate = this.#rate(now, done);
     const isTotalFinal = this.isTotalSteady && total < Infinity;
     return {
+      label: isOneLabel ? firstWaiting?.label : undefined,
       done,
       failed,
       total,

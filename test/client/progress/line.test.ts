@@ -29,6 +29,19 @@ test("while it waits, the line gives the jobs' state, reason and expected start"
   );
 });
 
+test("the line starts with the name that all unsettled tasks have, as plain text", () => {
+  const lineOf = (...labels) => {
+    const totals = new ProgressTotals(0);
+    const counts = { done: 0, failed: 0, unsettled: 1, upcoming: 0 };
+    for (const label of labels) totals.add({ label, counts, session: waiting([]) }, { countsEarlierTasks: true });
+    return describeProgress(totals.read(0), NOON);
+  };
+  expect(lineOf("align", "align")).toMatch(/^align: 0\/2 done/);
+  expect(lineOf("align", "sort")).toMatch(/^0\/2 done/);
+  expect(lineOf("align", undefined)).toMatch(/^0\/2 done/);
+  expect(lineOf(`a\n\x1b[2J${"b".repeat(100)}`)).toMatch(/^a\?\?\[2Jb{23}\.\.\.: 0\/1 done/);
+});
+
 test("whatever the batch system says, the line is plain and fits", () => {
   const property = fc.property(fc.string({ unit: "binary" }), fc.integer({ min: 1, max: 200 }), (reason, columns) => {
     const reading = waiting([pending(`\x1b[2J${reason}`)]);

@@ -1,0 +1,120 @@
+import { messageOf } from "../common/errors.js";
+import { notifyOnce } from "../common/notify.js";
+import { locateFrames } from "../functions/stack.js";
+import type { TaskMessage } from "../protocol/messages.js";
+import { decodeInline, decodeParts, KeptValue } from "../values/codec.js";
+import { rebuildThrown } from "../values/failure.js";
+import type { Loss } from "../values/losses.js";
+import { isFailure, isStored, type Outcome } from "../values/types.js";
+import type { ClassKeeper } from "./class-keeper.js";
+import type { MessageHandler } from "./options.js";
+import type { ClientSession } from "./session.js";
+import { warnOfLoss } from "./warnings.js";
+
+/** Who takes one task's messages. */
+export interface MessageReceiver {
+  readonly onMessage?: MessageHandler;
+  readonly keeper?: ClassKeeper;
+}
+
+/** The group whose tasks send the messages. */
+export interface InboxOwner {
+  readonly session: ClientSession;
+  /** Whether handlers are told the index of the task. */
+  readonly isMap: boolean;
+  /** Undefined once the task has settled or has been cancelled. */
+  receiverOf(index: number): MessageReceiver | undefined;
+  /** A message could not be read, or its handler failed. */
+  failTask(index: number, error: unknown): void;
+  /** Every outcome comes back through here, once none of its task's messages is ahead of it. */
+  passOnOutcome(index: number, outcome: Outcome): void;
+}
+
+/** What waits behind the message of a task that is being read or handled. */
+interface Backlog {
+  messages: TaskMessage[];
+  /** Wrapped, because `undefined` is an outcome too. */
+  ending?: { outcome: Outcome };
+}
+
+/** Gives the messages of a group's tasks to `onMessage`: for each task one at a time, and all before its outcome. */
+export class MessageInbox {
+  readonly #owner: InboxOwner;
+  /** By the index of their task. */
+  readonly #backlogs = new Map<number, Backlog>();
+
+  constructor(owner: InboxOwner) {
+    this.#owner = owner;
+  }
+
+  onMessage(message: TaskMessage): void {
+    const backlog = this.#backlogs.get(message.index);
+    if (backlog) backlog.messages.push(message);
+    else void this.#deliverInOrder(message);
+  }
+
+  onOutcome(index: number, outcome: Outcome): void {
+    const backlog = this.#backlogs.get(index);
+    if (backlog) backlog.ending = { outcome };
+    else this.#owner.passOnOutcome(index, outcome);
+  }
+
+  /** The task has been given up. What it has waiting is freed now, however long its present handler takes. */
+  drop(index: number): void {
+    const backlog = this.#backlogs.get(index);
+    if (backlog === undefined) return;
+    for (const { id } of backlog.messages.splice(0)) this.#owner.session.takeMessage(id);
+  }
+
+  dropAll(): void {
+    for (const index of this.#backlogs.keys()) this.drop(index);
+  }
+
+  async #deliverInOrder(first: TaskMessage): Promise<void> {
+    const { index } = first;
+    const backlog: Backlog = { messages: [] };
+    this.#backlogs.set(index, backlog);
+    for (let message: TaskMessage | undefined = first; message; message = backlog.messages.shift()) {
+      await this.#deliver(message);
+      this.#owner.session.takeMessage(message.id);
+    }
+    this.#backlogs.delete(index);
+    if (backlog.ending) this.#owner.passOnOutcome(index, backlog.ending.outcome);
+  }
+
+  /** Never rejects. */
+  async #deliver(message: TaskMessage): Promise<void> {
+    const owner = this.#owner;
+    const { index, name } = message;
+    const receiver = owner.receiverOf(index);
+    if (receiver === undefined) return;
+    let wasCalled = false;
+    try {
+      const { value } = await this.#read(message, receiver.keeper);
+      if (owner.receiverOf(index) === undefined) return;
+      wasCalled = true;
+      const { onMessage } = receiver;
+      await onMessage?.(value, { index: owner.isMap ? index : undefined, name });
+    } catch (error) {
+      if (owner.receiverOf(index) !== undefined) owner.failTask(index, error);
+      else if (wasCalled) warnOfLateFailure(error);
+    }
+  }
+
+  /** The value is wrapped, because it may have a `then` of its own. */
+  async #read({ name, value }: TaskMessage, keeper: ClassKeeper | undefined): Promise<{ value: unknown }> {
+    const { session } = this.#owner;
+    const onLoss = (loss: Loss): void => warnOfLoss(loss, `a message of \`${name}\``);
+    const encoded = isFailure(value) ? value.error : value;
+    const decoded = isStored(encoded)
+      ? decodeParts(await session.storedValues.read(session.store, encoded), onLoss)
+      : decodeInline(encoded, onLoss);
+    if (isFailure(value)) throw rebuildThrown(decoded, locateFrames);
+    return keeper && decoded instanceof KeptValue ? keeper.restore(decoded) : { value: decoded };
+  }
+}
+
+/** There is no task left to fail with this error. */
+function warnOfLateFailure(error: unknown): void {
+  notifyOnce("late onMessage", `\`onMessage\` failed after its task had been cancelled: ${messageOf(error)}`);
+}
