@@ -61,6 +61,23 @@ test("large results reach the checkpoint before the consumer takes them", async 
   expect(linesOf(join(directory, "ran"))).toHaveLength(3);
 });
 
+test("a full stream starts the task that its consumer needs after a run of saved results", async () => {
+  const { client, directory } = await localClient();
+  const checkpoint = join(directory, "checkpoint");
+  const sized = (item) => (item === "large" ? new Uint8Array(100 * MiB) : item);
+  await client.map(sized, range(20), { checkpoint });
+  // The large result comes first and fills the stream. Its own `memory` gives it a queue of its own.
+  const priority = (item) => (item === "large" ? 1 : 0);
+  const memory = (item) => (item === "large" ? "1MB" : undefined);
+  const items = [...range(20), "needed", "large"];
+  const seen = [];
+  for await (const result of client.stream(sized, items, { checkpoint, priority, memory, lookahead: items.length })) {
+    if (seen.length === 0) await whenHeldBack(client);
+    seen.push(result instanceof Uint8Array ? "large" : result);
+  }
+  expect(seen).toEqual(items);
+});
+
 test("a connected script that abandons a full stream still ends", async () => {
   const { cluster } = await localClient();
   const script = `import { connect } from "batchpool";
