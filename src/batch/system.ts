@@ -191,6 +191,8 @@ export interface JobStatus {
   stuck?: string;
   /** With `stuck`, if some sites give this reason to jobs that go on to start: how long to wait for that. */
   mayClearWithinMs?: number;
+  /** Set if the system has stopped its run for using too much memory, and now holds it in the queue. */
+  isHeldForMemory?: boolean;
   /** The node on which its script runs, or ran. */
   node?: string;
   submittedAt?: number;

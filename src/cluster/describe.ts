@@ -1,5 +1,7 @@
 import { groupByState } from "../common/job-labels.js";
-import type { JobView } from "../protocol/views.js";
+import { formatSize } from "../common/units.js";
+import { describeResources } from "../protocol/resources.js";
+import type { Demand, JobView } from "../protocol/views.js";
 
 const IDS_SHOWN = 3;
 
@@ -14,4 +16,10 @@ export function describeJobs(jobs: readonly JobView[], trouble?: string): string
     return `${ids.length} ${label}: ${ids.slice(0, IDS_SHOWN).join(", ")}${ids.length > IDS_SHOWN ? ", ..." : ""}`;
   });
   return [`Jobs: ${groups.join("; ")}.`, trouble].filter(Boolean).join(" ");
+}
+
+/** Such as "`f` asks for cores: 4". */
+export function describeDemand({ name, need, outgrownBytes }: Demand): string {
+  if (outgrownBytes === undefined) return `\`${name}\` asks for ${describeResources(need)}`;
+  return `\`${name}\` ran out of memory and needs more than ${formatSize(outgrownBytes)}`;
 }

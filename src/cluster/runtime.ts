@@ -262,6 +262,7 @@ function createMonitor(title: string, server: SchedulerServer, supervisor: Super
     .on("workerLeft", ({ id }, reason) => recorder.onWorkerLeft(id, reason, Date.now()))
     .on("spans", (spans) => recorder.onSpans(spans))
     .on("tasksFailed", (failures) => recorder.onFailures(failures))
+    .on("shortages", (shortages) => recorder.onShortages(shortages))
     .on("usage", (id, usage) => recorder.onUsage(id, usage, Date.now()));
   supervisor
     .on("job", (event, job) => recorder.onJob(event, job, Date.now()))

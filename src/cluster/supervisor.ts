@@ -202,6 +202,9 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
       case "setJobEnd":
         this.#server.setJobEnd(instruction.id, instruction.endsAt);
         break;
+      case "setJobVerdict":
+        this.#server.setJobVerdict(instruction.id, instruction.verdict);
+        break;
       case "setPools":
         this.#server.setPools(instruction.pools);
         break;
@@ -228,8 +231,8 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
     this.handle({ type: "inspected", pool, id: job.id, sign });
   }
 
-  async #explain({ pool, job }: Extract<PolicyInstruction, { type: "explain" }>): Promise<void> {
-    const end = await this.#pool(pool).explain(job);
+  async #explain({ pool, job, awaitsRecord = false }: Extract<PolicyInstruction, { type: "explain" }>): Promise<void> {
+    const end = await this.#pool(pool).explain(job, awaitsRecord);
     this.handle({ type: "explained", pool, id: job.id, end });
   }
 

@@ -1,11 +1,14 @@
 // What to request next time, from what a pool's workers were seen to use.
 import { countOf, formatCount, formatShare } from "../common/figures.js";
-import { formatDuration, formatSize, GiB, MiB } from "../common/units.js";
+import { formatDuration, formatSize } from "../common/units.js";
+import { describeMemoryOption, roundMemoryRequest } from "../protocol/views.js";
 import type { PoolRecord } from "./records.js";
 import type { Advice } from "./snapshot.js";
 
 /** The advice leaves a margin over what was measured, because the next run will not be quite like this one. */
 const MEMORY_MARGIN = 1.25;
+/** What a killed or stopped task would have needed was never measured, so the request is multiplied by this. */
+const GROWTH_AFTER_SHORTAGE = 2;
 const WALLTIME_MARGIN = 1.5;
 const WALLTIME_STEP_MS = 5 * 60_000;
 /** No change is advised for a request of which at least this share was used. */
@@ -17,12 +20,13 @@ const MIN_BUSY_MS = 10_000;
 
 type Finding = Pick<Advice, "request" | "finding"> | undefined;
 
-export function adviceFor(pool: PoolRecord): Advice[] {
+export function adviceFor(pool: PoolRecord, hadTooLongTasks: boolean): Advice[] {
+  const lackedMemory = pool.memoryKills > 0 || pool.unthrottledBytes > 0;
   const findings = {
-    memory: adviseOnMemory(pool),
-    jobs: adviseOnJobs(pool),
-    cores: adviseOnCores(pool),
-    walltime: adviseOnWalltime(pool),
+    memory: lackedMemory ? adviseOnLackOfMemory(pool) : adviseOnMemory(pool),
+    jobs: adviseOnJobs(pool, lackedMemory),
+    cores: adviseOnCores(pool, lackedMemory),
+    walltime: pool.cutOffs > 0 || hadTooLongTasks ? adviseOnLackOfTime(pool, hadTooLongTasks) : adviseOnWalltime(pool),
   };
   return Object.entries(findings).flatMap(([subject, found]) =>
     found ? [{ pool: pool.name, subject: subject as Advice["subject"], ...found }] : [],
@@ -37,20 +41,34 @@ function adviseOnMemory({ peakBytes, runnerPeakBytes, usedCoreMs, busyMs, resour
   const shares = Math.floor(cores / coresPerTask);
   const neededByShares = Math.min(shares * runnerPeakBytes, memoryBytes);
   const needed = MEMORY_MARGIN * Math.max(peakBytes, neededByShares);
-  const step = needed > 2 * GiB ? GiB : 256 * MiB;
-  const wanted = Math.ceil(needed / step) * step;
+  const wanted = roundMemoryRequest(needed);
   const finding =
     `Peak memory was ${formatSize(peakBytes)} of a worker's ${formatSize(memoryBytes)}, ` +
     `and ${formatSize(runnerPeakBytes)} for one runner.`;
   if (peakBytes * MEMORY_MARGIN <= memoryBytes && wanted >= WELL_USED * memoryBytes) return { finding };
-  const size = wanted % GiB === 0 ? `${wanted / GiB}GB` : `${wanted / MiB}MB`;
-  return { request: `memory: "${size}"`, finding };
+  return { request: describeMemoryOption(wanted), finding };
 }
 
-function adviseOnJobs({ usedCoreMs, allocatedCoreMs, busyMs, tasks, mostWorkers }: PoolRecord): Finding {
+/** The peak says little here: a killed task never reached its own, and fewer tasks ran at a time than could have. */
+function adviseOnLackOfMemory({ memoryKills, unthrottledBytes, resources: { memoryBytes } }: PoolRecord): Finding {
+  const sentences: string[] = [];
+  if (memoryKills > 0) {
+    sentences.push(`Workers with ${formatSize(memoryBytes)} had ${countOf(memoryKills, "kill")} for want of memory.`);
+  }
+  if (unthrottledBytes > 0)
+    sentences.push("Fewer tasks ran at a time than there were cores for, so that they would fit.");
+  const wantedBytes = unthrottledBytes > memoryBytes ? unthrottledBytes : GROWTH_AFTER_SHORTAGE * memoryBytes;
+  return { request: describeMemoryOption(wantedBytes), finding: sentences.join(" ") };
+}
+
+function adviseOnJobs(
+  { usedCoreMs, allocatedCoreMs, busyMs, tasks, mostWorkers }: PoolRecord,
+  lackedMemory: boolean,
+): Finding {
   const share = Math.min(1, usedCoreMs / allocatedCoreMs || 0);
   const sentences = [`The busy share was ${formatShare(share)} of the allocated core time.`];
   if (share >= WELL_USED) return { finding: sentences.join(" ") };
+  if (lackedMemory) return { finding: `${sentences.join(" ")} Cores may have been idle for want of memory.` };
   const enough = Math.ceil((mostWorkers * share) / WELL_USED);
   if (enough < mostWorkers) {
     sentences.push(`There was work for ${formatCount(enough)} of ${countOf(mostWorkers, "worker")}.`);
@@ -60,8 +78,12 @@ function adviseOnJobs({ usedCoreMs, allocatedCoreMs, busyMs, tasks, mostWorkers 
   return { request: "cluster.adapt()", finding: sentences.join(" ") };
 }
 
-function adviseOnCores({ resources: { cores, processes }, slotsUsed, usedCoreMs, busyMs, cpuMs }: PoolRecord): Finding {
-  if (busyMs === 0) return undefined;
+function adviseOnCores(
+  { resources: { cores, processes }, slotsUsed, usedCoreMs, busyMs, cpuMs }: PoolRecord,
+  lackedMemory: boolean,
+): Finding {
+  // Neither fewer cores nor more runners are the cure for tasks that do not fit the memory.
+  if (busyMs === 0 || lackedMemory) return undefined;
   const coresPerTask = Math.round(usedCoreMs / busyMs);
   if (slotsUsed < processes && slotsUsed * coresPerTask < WELL_USED * cores) {
     const finding = `No worker ran more than ${slotsUsed} at once, of the ${processes} tasks that it could.`;
@@ -77,8 +99,25 @@ function adviseOnCores({ resources: { cores, processes }, slotsUsed, usedCoreMs,
 }
 
 function adviseOnWalltime({ walltimeMs, longestStayMs, workers }: PoolRecord): Finding {
-  const wanted = Math.ceil((longestStayMs * WALLTIME_MARGIN) / WALLTIME_STEP_MS) * WALLTIME_STEP_MS;
+  const wanted = roundWalltime(longestStayMs * WALLTIME_MARGIN);
   if (walltimeMs === Infinity || wanted > walltimeMs / 2) return undefined;
   const stay = `${workers > 0 ? "So far, no" : "No"} job was needed for more than ${formatDuration(longestStayMs)}.`;
-  return { request: `walltime: "${wanted / 60_000}m"`, finding: `${stay} Shorter jobs tend to start sooner.` };
+  return { request: describeWalltimeOption(wanted), finding: `${stay} Shorter jobs tend to start sooner.` };
+}
+
+function adviseOnLackOfTime({ walltimeMs, longestStayMs, cutOffs }: PoolRecord, hadTooLongTasks: boolean): Finding {
+  const sentences: string[] = [];
+  if (cutOffs > 0) sentences.push(`The walltime stopped ${countOf(cutOffs, "run")} of a task.`);
+  if (hadTooLongTasks) sentences.push("Tasks failed because they need more time than a job has.");
+  const tooShortMs = walltimeMs < Infinity ? walltimeMs : longestStayMs;
+  const wanted = roundWalltime(GROWTH_AFTER_SHORTAGE * tooShortMs);
+  return { request: describeWalltimeOption(wanted), finding: sentences.join(" ") };
+}
+
+function roundWalltime(ms: number): number {
+  return Math.ceil(ms / WALLTIME_STEP_MS) * WALLTIME_STEP_MS;
+}
+
+function describeWalltimeOption(ms: number): string {
+  return `walltime: "${ms / 60_000}m"`;
 }

@@ -1,5 +1,5 @@
 import type { Usage } from "../protocol/usage.js";
-import type { JobView, LeaveReason, Load, Span, TaskFailure, WorkerView } from "../protocol/views.js";
+import type { JobView, LeaveReason, Load, Shortage, Span, TaskFailure, WorkerView } from "../protocol/views.js";
 import { PoolRecord, type FailureRecord, type JobRecord, type WorkerRecord } from "./records.js";
 import { Series } from "./series.js";
 import type { Sample } from "./snapshot.js";
@@ -23,6 +23,8 @@ export class Recorder {
   readonly failures: FailureRecord[] = [];
   /** The load when the cluster closed. */
   finalSample?: Sample;
+  /** Whether tasks have failed because no pool's walltime was long enough. */
+  hadTooLongTasks = false;
   readonly #departedWorkers: string[] = [];
   readonly #endedJobs: string[] = [];
   #failureCount = 0;
@@ -103,6 +105,13 @@ export class Recorder {
       this.failures.push({ ...failure, number: this.#failureCount, host });
     }
     dropOldest(this.failures, KEPT.failures);
+  }
+
+  onShortages(shortages: readonly Shortage[]): void {
+    for (const shortage of shortages) {
+      if (shortage.kind === "tooLong") this.hadTooLongTasks = true;
+      else this.workers.get(shortage.workerId)?.pool.addShortage(shortage);
+    }
   }
 
   onUsage(id: string, usage: Usage, now: number): void {

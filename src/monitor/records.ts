@@ -1,6 +1,6 @@
 // What the recorder remembers. Times are epoch milliseconds.
 import type { Usage } from "../protocol/usage.js";
-import type { JobView, LeaveReason, Span, TaskFailure, WorkerView } from "../protocol/views.js";
+import type { JobView, LeaveReason, Shortage, Span, TaskFailure, WorkerView } from "../protocol/views.js";
 
 export interface JobRecord {
   view: JobView;
@@ -51,6 +51,12 @@ export class PoolRecord {
   mostWorkers = 0;
   /** The walltime of the worker that joined last. */
   walltimeMs = Infinity;
+  /** Tasks that were killed for memory. */
+  memoryKills = 0;
+  /** The memory with which a worker would have used all its cores, or 0 if memory has kept none idle. */
+  unthrottledBytes = 0;
+  /** Tasks that were stopped by the walltime. */
+  cutOffs = 0;
 
   constructor(
     readonly name: string,
@@ -67,6 +73,12 @@ export class PoolRecord {
     this.busyMs += busyMs;
     this.tasks += tasks;
     this.slotsUsed = Math.max(this.slotsUsed, slot + 1);
+  }
+
+  addShortage(shortage: Shortage): void {
+    if (shortage.kind === "killed") this.memoryKills++;
+    if (shortage.kind === "cutOff") this.cutOffs++;
+    if (shortage.kind === "throttled") this.unthrottledBytes = shortage.wantedBytes;
   }
 
   copy(): PoolRecord {

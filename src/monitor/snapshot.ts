@@ -37,9 +37,18 @@ export interface Sample {
 
 /**
  * Tasks that one runner ran. `name` is an index into `names`, or -1 for a function without a colour of its own.
- * A bar whose `tasks` is 0 stands for a task that is still running.
+ * A bar whose `tasks` is 0 stands for a task that is still running. `taskName` is for a bar of one task that has a
+ * name of its own.
  */
-export type Bar = [start: number, end: number, busyMs: number, name: number, tasks: number, failures: number];
+export type Bar = [
+  start: number,
+  end: number,
+  busyMs: number,
+  name: number,
+  tasks: number,
+  failures: number,
+  taskName?: string,
+];
 
 export interface WorkerRow {
   id: string;

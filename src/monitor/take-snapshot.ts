@@ -53,7 +53,7 @@ export function takeSnapshot(source: MonitorSource, clock: number): Snapshot {
     isPartial: timeline.isPartial,
     jobs: Array.from(recorder.jobs, ([id, job]) => jobRow(job, jobs.get(id), startedAt)),
     failures: recorder.failures.map((failure) => failureRow(failure, startedAt)).reverse(),
-    advice: pools.flatMap(adviceFor),
+    advice: pools.flatMap((pool) => adviceFor(pool, recorder.hadTooLongTasks)),
   };
 }
 

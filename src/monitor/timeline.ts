@@ -8,6 +8,8 @@ export const BARS_PER_RUNNER = 1200;
 /** More colours could not be told apart. */
 const MAX_NAMES = 8;
 const NAME_LENGTH = 120;
+/** Every bar may have one. */
+const TASK_NAME_LENGTH = 48;
 
 // Positions in a `Bar`.
 const START = 0;
@@ -41,11 +43,13 @@ export class Timeline {
   }
 
   /** A span is dated by the arrival of its report, which may be late. So its bar is cut to start after `previous`. */
-  toBar({ endedAt, busyMs, name, tasks, failures }: Span, previous?: Bar): Bar {
+  toBar({ endedAt, busyMs, name, taskName, tasks, failures }: Span, previous?: Bar): Bar {
     const earliest = previous?.[END] ?? 0;
     const end = Math.max(endedAt - this.#startedAt, earliest);
     const start = Math.max(Math.floor(end - busyMs), earliest);
-    return [start, end, busyMs, this.#indexOf(name), tasks, failures];
+    const bar: Bar = [start, end, busyMs, this.#indexOf(name), tasks, failures];
+    if (taskName !== undefined) bar.push(taskName.slice(0, TASK_NAME_LENGTH));
+    return bar;
   }
 
   /** The bars of the span's runner. A new runner is added, unless there is no room for it. */
@@ -121,7 +125,7 @@ export class Timeline {
   }
 }
 
-/** The merged bar is named after the busier of the two. */
+/** The merged bar is named after the function of the busier of the two. */
 function merge(first: Bar, second: Bar): Bar {
   const [start, , firstMs, firstName, firstTasks, firstFailures] = first;
   const [, end, secondMs, secondName, secondTasks, secondFailures] = second;

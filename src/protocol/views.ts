@@ -1,4 +1,5 @@
 // What the scheduler shows of itself, and is told about the pools. Times are epoch milliseconds.
+import { GiB, MiB } from "../common/units.js";
 import type { Need, WorkerResources } from "./resources.js";
 import type { Failure } from "../values/types.js";
 
@@ -50,6 +51,8 @@ export interface Demand {
   /** The function's name. */
   name: string;
   need: Need;
+  /** Set if they ran out of memory on a worker with this much. `need` then has more than they state. */
+  outgrownBytes?: number;
   /** How many are ready to run. */
   waiting: number;
   /** How many have been handed to a worker. */
@@ -98,12 +101,18 @@ export interface JobView {
   logPath?: string;
 }
 
+/** Why a job that lost a worker has ended, as far as the batch system says. */
+export type JobVerdict = "outOfMemory" | "otherCause" | "unknown";
+
 /** Tasks of one function that one runner ran back to back. */
 export interface Span {
   workerId: string;
   /** Which of the worker's `processes`, from 0. */
   slot: number;
+  /** The function's. */
   name: string;
+  /** Set for a single task that has a name of its own. */
+  taskName?: string;
   cores: number;
   endedAt: number;
   busyMs: number;
@@ -128,4 +137,28 @@ export interface TaskFailure {
   at: number;
   workerId?: string;
   failure: Failure;
+}
+
+/** A sign that jobs have too little memory or too little time. */
+export type Shortage =
+  /** A task was killed for memory. */
+  | { kind: "killed"; workerId: string }
+  /** Memory keeps some of a worker's cores idle. A worker with `wantedBytes` would use them all. */
+  | { kind: "throttled"; workerId: string; wantedBytes: number }
+  /** A task was stopped by its job's walltime. */
+  | { kind: "cutOff"; workerId: string }
+  /** Tasks have failed because every pool's walltime is too short for them. */
+  | { kind: "tooLong" };
+
+/** So many bytes, rounded up to an amount that a user would ask for. */
+export function roundMemoryRequest(bytes: number): number {
+  const step = bytes > 2 * GiB ? GiB : 256 * MiB;
+  return Math.ceil(bytes / step) * step;
+}
+
+/** The option that asks for at least so many bytes, such as `memory: "2GB"`. */
+export function describeMemoryOption(bytes: number): string {
+  const rounded = roundMemoryRequest(bytes);
+  const size = rounded % GiB === 0 ? `${rounded / GiB}GB` : `${rounded / MiB}MB`;
+  return `memory: "${size}"`;
 }

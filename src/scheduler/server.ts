@@ -13,7 +13,17 @@ import type { Network } from "../protocol/reach.js";
 import type { Usage } from "../protocol/usage.js";
 import { encodeFailure } from "../values/failure.js";
 import { DirectoryStore } from "../values/store.js";
-import type { JobView, LeaveReason, Load, PoolCapacity, Span, TaskFailure, WorkerView } from "../protocol/views.js";
+import type {
+  JobVerdict,
+  JobView,
+  LeaveReason,
+  Load,
+  PoolCapacity,
+  Shortage,
+  Span,
+  TaskFailure,
+  WorkerView,
+} from "../protocol/views.js";
 import type { SchedulerInstructions } from "./core/instructions.js";
 import { Scheduler } from "./core/scheduler.js";
 import { ProtocolError } from "./core/state.js";
@@ -39,6 +49,7 @@ export interface SchedulerEvents {
   usage: [workerId: string, usage: Usage];
   spans: [spans: Span[]];
   tasksFailed: [failures: TaskFailure[]];
+  shortages: [shortages: Shortage[]];
   /** The socket or the core has failed, and the server has closed. */
   error: [error: Error];
 }
@@ -132,6 +143,10 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
 
   setJobEnd(jobId: string, endsAt: number): void {
     this.tellCore((core, now) => core.setJobEnd(jobId, endsAt, now));
+  }
+
+  setJobVerdict(jobId: string, verdict: JobVerdict): void {
+    this.tellCore((core) => core.setJobVerdict(jobId, verdict));
   }
 
   publishJobs(jobs: JobView[]): void {
@@ -241,7 +256,8 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   }
 
   private carryOut(instructions: SchedulerInstructions): void {
-    const { toWorkers, toClients, filesToDelete, joined, left, spans, failures, hasNewDemand } = instructions;
+    const { toWorkers, toClients, filesToDelete, joined, left, spans, failures, shortages, hasNewDemand } =
+      instructions;
     toWorkers.forEach((messages, id) => this.peers?.send(id, messages));
     toClients.forEach((messages, id) => {
       const listener = this.localClients.get(id);
@@ -254,6 +270,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     if (left.length > 0) this.waiters.review();
     if (spans.length > 0) this.emit("spans", spans);
     if (failures.length > 0) this.emit("tasksFailed", failures);
+    if (shortages.length > 0) this.emit("shortages", shortages);
     if (hasNewDemand) this.emit("demand");
   }
 }

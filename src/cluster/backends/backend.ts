@@ -33,7 +33,7 @@ export interface PoolBackend {
   /** Looks for signs of the end of a job that the queue does not show. Absent if it shows all. Never rejects. */
   inspect?(job: EndedJob, asksRecords: boolean): Promise<EndSign>;
   /** Never rejects. */
-  explain(job: EndedJob): Promise<JobEnd>;
+  explain(job: EndedJob, awaitsRecord: boolean): Promise<JobEnd>;
   logPath(id: string): string | undefined;
 }
 

@@ -106,6 +106,7 @@ export class JobTable {
     // The worker may have come and gone between two ticks.
     if (job.joinedAt === undefined) this.#onFirstWorkerJoined(job, now, now);
     job.lastLeave = { at: now, reason };
+    if (reason === "lost" || reason === "signal") job.hasUnexplainedLoss = true;
     const wasLastWorker = job.workers.length <= 1;
     if (reason === "walltime" && wasLastWorker) job.isExpiring = true;
   }
@@ -117,6 +118,10 @@ export class JobTable {
     if (status.phase === "running") this.#onRunning(job, status, askedAt, now);
     if (status.phase === "running" || status.phase === "ending") job.wasListedAsStarted = true;
     if (job.workers.length > 0) return;
+    if (status.isHeldForMemory && job.hasUnexplainedLoss) {
+      job.hasUnexplainedLoss = false;
+      this.#instruct({ type: "setJobVerdict", id: job.id, verdict: "outOfMemory" });
+    }
     if (status.phase === "ending") job.enter("ending", now);
     // Unless the queue itself has shown the job as started, "pending" may be all that it has heard so far.
     if (status.phase === "pending" && job.wasListedAsStarted && askedAt > job.phaseSince) this.#onRequeued(job, now);
@@ -178,6 +183,8 @@ export class JobTable {
   #onRequeued(job: PoolJob, now: number): void {
     job.requeue(now);
     this.#instruct({ type: "drop", id: job.id });
+    // A job is requeued after preemption or the loss of its node, and never for its use of memory.
+    this.#instruct({ type: "setJobVerdict", id: job.id, verdict: "otherCause" });
     // The scheduler forgets that a dropped job was draining.
     if (job.retirement) this.#instruct({ type: "drain", id: job.id });
   }

@@ -43,6 +43,8 @@ export class PoolJob {
   endsAt = Infinity;
   /** When a worker last left it, and why. */
   lastLeave?: { at: number; reason: LeaveReason };
+  /** A worker has vanished or had a signal, and the scheduler has yet to be told why. */
+  hasUnexplainedLoss = false;
   isStartupMeasured = false;
 
   /** Its walltime is near, and its place in the pool's target has passed to a successor. */
@@ -137,6 +139,7 @@ export class PoolJob {
     this.joinedAt = undefined;
     this.endsAt = Infinity;
     this.lastLeave = undefined;
+    this.hasUnexplainedLoss = false;
     this.isExpiring = false;
   }
 

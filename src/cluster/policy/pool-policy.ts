@@ -1,9 +1,9 @@
 import type { QueueAnswer } from "../../batch/job-belief.js";
 import { cannotStart } from "../../batch/outcome.js";
-import type { SubmitResult } from "../../batch/system.js";
+import type { JobOutcome, SubmitResult } from "../../batch/system.js";
 import type { BatchpoolError } from "../../common/errors.js";
 import type { WorkerResources } from "../../protocol/resources.js";
-import type { LeaveReason, PoolCapacity } from "../../protocol/views.js";
+import type { JobVerdict, LeaveReason, PoolCapacity } from "../../protocol/views.js";
 import { AdaptiveTarget, type JobTarget } from "./adaptive-target.js";
 import { emptyBacklog, type PoolBacklog } from "./backlog.js";
 import { BadNodes } from "./bad-nodes.js";
@@ -183,7 +183,8 @@ export class PoolPolicy {
   }
 
   onExplained(id: string, end: JobEnd, now: number): void {
-    this.#startFailures.onExplained(id, end, now);
+    if (this.#startFailures.awaitsExplanation(id)) this.#startFailures.onExplained(id, end, now);
+    else this.#instruct({ type: "setJobVerdict", id, verdict: verdictOf(end.outcome) });
   }
 
   onNodesListed(nodes: readonly WorkerResources[]): void {
@@ -208,7 +209,12 @@ export class PoolPolicy {
 
   #onJobEnded(job: PoolJob): void {
     this.#listener.onJobEnded();
-    if (job.hasFailedToStart) this.#startFailures.onEndedEarly(job);
+    if (job.hasFailedToStart) {
+      this.#startFailures.onEndedEarly(job);
+    } else if (job.hasUnexplainedLoss || job.runningTasks > 0) {
+      // The batch system may have ended it for memory. A worker that is still listed is lost with the job.
+      this.#instruct({ type: "explain", pool: job.pool, job: job.toEndedJob(), awaitsRecord: true });
+    }
   }
 
   // Decisions
@@ -370,4 +376,10 @@ export class PoolPolicy {
     this.#startFailures.reset();
     this.#listener.onCapacityChanged();
   }
+}
+
+/** Some sites report a job that they end for memory as merely cancelled or failed. */
+function verdictOf({ result }: JobOutcome): JobVerdict {
+  if (result === "out-of-memory") return "outOfMemory";
+  return result === "lost" || result === "timeout" ? "otherCause" : "unknown";
 }

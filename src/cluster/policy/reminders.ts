@@ -1,8 +1,7 @@
 import { mayNotStart } from "../../batch/outcome.js";
 import { formatDuration } from "../../common/units.js";
-import { describeResources } from "../../protocol/resources.js";
 import type { Load } from "../../protocol/views.js";
-import { describeJobs } from "../describe.js";
+import { describeDemand, describeJobs } from "../describe.js";
 import type { PoolPolicy } from "./pool-policy.js";
 import { Stopwatch } from "./stopwatch.js";
 import { FORGOTTEN_MS, SLOW_START_MS, UNSERVED_MS } from "./tuning.js";
@@ -52,6 +51,13 @@ export class Reminders {
     const subject = `no goal for ${name}`;
     const isUnserved = limit === 0 && backlog.waiting > 0 && backlog.running === 0;
     if (this.#durationOf(subject, isUnserved, now) < UNSERVED_MS) return;
+    if (backlog.outgrown !== undefined) {
+      return this.#tellOnce(
+        `${subject}, which is larger`,
+        `${describeDemand(backlog.outgrown)}. It waits for the pool "${name}", which has been asked for no jobs. ` +
+          "Call that pool's `scale` or `adapt`.",
+      );
+    }
     this.#tellOnce(
       subject,
       `Tasks are waiting, but the pool "${name}" has been asked for no jobs. Call \`scale\` or \`adapt\`.`,
@@ -82,7 +88,7 @@ export class Reminders {
     if (demand === undefined || waitedMs < UNSERVED_MS) return;
     this.#tellOnce(
       "too large",
-      `\`${demand.name}\` asks for ${describeResources(demand.need)}, and no worker so far could run it. ` +
+      `${describeDemand(demand)}, and no worker so far could run it. ` +
         "It waits for the jobs that have yet to start, and fails if they get no larger nodes. " +
         "Set the pool's `cores` and `memory` so that every job has enough.",
     );

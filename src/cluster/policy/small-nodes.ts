@@ -1,5 +1,5 @@
-import { describeResources } from "../../protocol/resources.js";
 import type { Demand } from "../../protocol/views.js";
+import { describeDemand } from "../describe.js";
 import type { PoolJob } from "./job.js";
 import { Stopwatch } from "./stopwatch.js";
 import { SMALL_NODE_PAUSE, UNSERVED_MS } from "./tuning.js";
@@ -44,11 +44,11 @@ export class SmallNodes {
     return idle;
   }
 
-  #tell({ name, need }: Demand): void {
+  #tell(demand: Demand): void {
     if (this.#hasTold) return;
     this.#hasTold = true;
     const message =
-      `\`${name}\` asks for ${describeResources(need)}, which only some nodes of the pool "${this.#pool}" have, and ` +
+      `${describeDemand(demand)}, which only some nodes of the pool "${this.#pool}" have, and ` +
       "its jobs are on others. Idle jobs are replaced now and then, until one gets such a node. " +
       "To spare the wait, set the pool's `cores` and `memory` so that every job has enough, or ask for more jobs.";
     this.#instruct({ type: "notify", message });

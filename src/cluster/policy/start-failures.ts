@@ -44,6 +44,10 @@ export class StartFailures {
     this.#instruct({ type: "explain", pool: job.pool, job: job.toEndedJob() });
   }
 
+  awaitsExplanation(id: string): boolean {
+    return this.#unexplained.has(id);
+  }
+
   onExplained(id: string, end: JobEnd, now: number): void {
     const job = this.#unexplained.get(id)!;
     this.#unexplained.delete(id);

@@ -5,7 +5,7 @@ import type { EndedJob } from "../../batch/outcome.js";
 import type { JobOutcome, SubmitResult } from "../../batch/system.js";
 import type { BatchpoolError } from "../../common/errors.js";
 import type { WorkerResources } from "../../protocol/resources.js";
-import type { JobView, LeaveReason, Load, PoolCapacity } from "../../protocol/views.js";
+import type { JobVerdict, JobView, LeaveReason, Load, PoolCapacity } from "../../protocol/views.js";
 
 /** What a pool's options say. */
 export interface PoolConfig {
@@ -67,14 +67,15 @@ export type PolicyInstruction =
   | { type: "cancel"; ids: string[] }
   /** Look for signs that this job, which the queue does not show, has ended: in its log, and perhaps in the records. */
   | { type: "inspect"; pool: string; job: EndedJob; asksRecords: boolean }
-  /** Find out why this job ended. */
-  | { type: "explain"; pool: string; job: EndedJob }
+  /** Find out why this job ended. With `awaitsRecord`, a record that is late is worth waiting for. */
+  | { type: "explain"; pool: string; job: EndedJob; awaitsRecord?: boolean }
   /** Something is about to change in the queue, so ask it soon. */
   | { type: "pollSoon" }
   // For the scheduler, which has a method of each name.
   | { type: "drain"; id: string }
   | { type: "drop"; id: string }
   | { type: "setJobEnd"; id: string; endsAt: number }
+  | { type: "setJobVerdict"; id: string; verdict: JobVerdict }
   | { type: "setPools"; pools: PoolCapacity[] }
   // For the user.
   | { type: "notify"; message: string }

@@ -128,8 +128,8 @@ function labelsOf(rows: Row[], rowPx: number): Child[] {
   });
 }
 
-function describe([start, end, busyMs, index, tasks, failures]: Bar, { names }: Snapshot): string {
-  const name = names[index] ?? "another function";
+function describe([start, end, busyMs, index, tasks, failures, taskName]: Bar, { names }: Snapshot): string {
+  const name = taskName ?? names[index] ?? "another function";
   if (tasks === 0) return `${name}, unfinished after ${formatDuration(busyMs)}`;
   if (tasks === 1) return `${name}, ${failures > 0 ? "failed after " : ""}${formatDuration(busyMs)}`;
   const share = formatShare(Math.min(1, busyMs / Math.max(end - start, 1)));

@@ -10,6 +10,7 @@ import {
 } from "../../values/types.js";
 import { maxOutcomeBytesFor, startableTasks, tasksWithinOutcomeLimit } from "./back-pressure.js";
 import { lastRangeOf } from "./lanes.js";
+import { expectedBytesOf, reservedBytesFor } from "./packing.js";
 import { markKnown, valuesOfGroup } from "./references.js";
 import type { AssignedBatch, GroupState, Lane, SchedulerState, TaskQueue, TaskRange, WorkerState } from "./state.js";
 import { moveToBatch } from "./task-states.js";
@@ -44,6 +45,7 @@ export function assignBatch(state: SchedulerState, lane: Lane): void {
   };
   const items = fillBatch(state, batch, first);
   lane.batches.push(batch);
+  if (worker.isPackedByUse) lane.expectedBytes = expectedBytesOf(queue);
   worker.batches.set(batch.id, batch);
   if (queue.waiting === 0) queue.reservedWorkers.clear();
   client.lowestPriority = Math.min(client.lowestPriority, lastRangeOf(lane).priority);
@@ -63,12 +65,13 @@ export function assignBatch(state: SchedulerState, lane: Lane): void {
     items,
     indexRuns: group.definition.kind === "map" ? indexRunsOf(batch) : undefined,
     details,
-    settings: first.settings === group.settings ? undefined : ownSettingsOf(first),
+    settings: ownSettingsOf(first, queue),
+    reservedBytes: reservedBytesFor(lane),
     shared,
     files,
     budgetMs: Math.max(BATCH_BUDGET.leastMs, BATCH_BUDGET.factor * expectedMs),
     maxOutcomeBytes: maxOutcomeBytesFor(state, group),
-    needsNewRunner: hasCrashed(first),
+    needsNewRunner: hasEndedRunner(first),
   });
 }
 
@@ -96,8 +99,10 @@ function indexRunsOf({ ranges }: AssignedBatch): number[] {
   return runs;
 }
 
-function ownSettingsOf({ settings: { need, timeoutMs, durationMs } }: TaskRange): OwnSettings {
-  return { need, timeoutMs, durationMs };
+/** The tasks of a queue with `rounding` all hold its rounded need. */
+function ownSettingsOf({ settings, group }: TaskRange, { stated, rounding }: TaskQueue): OwnSettings | undefined {
+  if (settings === group.settings && rounding === undefined) return undefined;
+  return { need: stated.need, timeoutMs: settings.timeoutMs, durationMs: stated.durationMs };
 }
 
 /** Moves tasks from the front of the queue into the batch, beginning with `first`, and returns their items. */
@@ -159,16 +164,18 @@ export function recentTaskMs({ estimate }: TaskQueue): number {
 
 /** Whether several of the queue's tasks may wait for one runner. */
 export function hasQuickTasks(queue: TaskQueue): boolean {
-  return Math.max(recentTaskMs(queue), queue.durationMs ?? 0) <= QUICK_MS;
+  return Math.max(recentTaskMs(queue), queue.stated.durationMs ?? 0) <= QUICK_MS;
 }
 
 /** The task may have ended a runner or a worker. Only with nothing else in its lane can the next time show that. */
 export function mustRunAlone(range: TaskRange): boolean {
-  return hasCrashed(range) || (range.failures?.lostWorkers ?? 0) >= LOST_WORKERS.untilAlone;
+  const { failures } = range;
+  if (failures === undefined) return false;
+  return hasEndedRunner(range) || failures.wasInFullJob || failures.lostWorkers >= LOST_WORKERS.untilAlone;
 }
 
-function hasCrashed({ failures }: TaskRange): boolean {
-  return failures !== undefined && failures.crashes > 0;
+function hasEndedRunner({ failures }: TaskRange): boolean {
+  return failures !== undefined && (failures.crashes > 0 || failures.lastKill !== undefined);
 }
 
 /** Tells the worker of the group, and of its client, unless it knows them. */

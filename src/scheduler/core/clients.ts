@@ -4,10 +4,18 @@ import { isSameValue, type Value } from "../../values/types.js";
 import { newStream, onOutputTaken, onStreamConsumed } from "./back-pressure.js";
 import { onMessagesTaken } from "./conversation.js";
 import { DurationEstimate } from "./estimate.js";
+import { MemoryEstimate } from "./memory-estimate.js";
 import { checkReferences, releaseReferences, retainReferences, tellAllToForget, valuesOfGroup } from "./references.js";
 import { statusOfTask } from "./runs.js";
 import { applySettings } from "./settings.js";
-import { ProtocolError, type AssignedBatch, type ClientState, type GroupState, type SchedulerState } from "./state.js";
+import {
+  ProtocolError,
+  type AssignedBatch,
+  type ClientState,
+  type FunctionEstimates,
+  type GroupState,
+  type SchedulerState,
+} from "./state.js";
 import { QueueHeap } from "./task-order.js";
 import { expandBatch, singleOutTask } from "./task-states.js";
 import { forgetTasks, onSubmit } from "./tasks.js";
@@ -32,6 +40,7 @@ export function onClientJoined(state: SchedulerState, id: number, context: Runne
     untakenOutputBytes: 0,
     untakenMessages: new Map(),
     isPaused: false,
+    knowsOfThrottling: false,
     knownBy: new Set(),
   });
   state.isStatusStale = true;
@@ -93,11 +102,13 @@ function onDefine(state: SchedulerState, client: ClientState, definition: GroupD
   checkReferences(client, valuesOfGroup(definition));
   retainReferences(state, client, valuesOfGroup(definition));
   const earlier = client.latestGroups.get(definition.key);
+  const { duration, memory } = estimatesFor(client, definition.key);
   const group: GroupState = {
     client,
     definition,
     settings: applySettings(definition.settings, earlier?.settings),
-    estimate: estimateFor(client, definition.key),
+    estimate: duration,
+    memory,
     ranges: new Map(),
     nextIndex: 0,
     lastQueue: undefined,
@@ -110,8 +121,8 @@ function onDefine(state: SchedulerState, client: ClientState, definition: GroupD
   client.groups.set(definition.group, group);
 }
 
-function estimateFor({ estimates }: ClientState, key: string): DurationEstimate {
-  const estimate = estimates.get(key) ?? new DurationEstimate();
+function estimatesFor({ estimates }: ClientState, key: string): FunctionEstimates {
+  const estimate = estimates.get(key) ?? { duration: new DurationEstimate(), memory: new MemoryEstimate() };
   // A map keeps the order of insertion, so this leaves the key that has been unused for longest at the front.
   estimates.delete(key);
   estimates.set(key, estimate);

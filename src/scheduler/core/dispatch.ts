@@ -5,6 +5,7 @@ import { startableTasks } from "./back-pressure.js";
 import { assignBatch, hasQuickTasks, mustRunAlone } from "./batches.js";
 import { hasTimeFor } from "./fit.js";
 import { lastRangeOf, openLane } from "./lanes.js";
+import { bytesHeldBy, freeOn } from "./packing.js";
 import { recallLanes } from "./recall.js";
 import { RoomSearch } from "./room-search.js";
 import type { ClientState, Lane, SchedulerState, TaskQueue, TaskRange } from "./state.js";
@@ -84,6 +85,8 @@ function mayRefill(state: SchedulerState, lane: Lane, now: number): boolean {
   const { queue, worker, batches } = lane;
   if (batches.length >= BATCHES_PER_LANE || lane.isStalled || lane.isRecalled || worker.isDraining) return false;
   if (!hasQuickTasks(queue) || !hasTimeFor(state, worker, queue, now)) return false;
+  // Where tasks have turned out larger than expected, lanes that hold memory close until the rest fit.
+  if (worker.isPackedByUse && bytesHeldBy(lane) > 0 && freeOn(worker).memoryBytes < 0) return false;
   const next = queue.line.first();
   if (next === undefined || startableTasks(state, queue) === 0) return false;
   const previous = lastRangeOf(lane);

@@ -93,8 +93,10 @@ export function onCutOff(
 ): void {
   if (isFinished(task)) return;
   const { endsAt } = lane.worker;
+  const isAtWalltime = hasReachedWalltime || now >= endsAt;
+  if (isAtWalltime) state.instructions.shortages.push({ kind: "cutOff", workerId: String(lane.worker.id) });
   if (hasMadeProgress(task)) onCutOffAfterProgress(state, task, lane, now);
-  else if (hasReachedWalltime || now >= endsAt) onWalltimeReached(state, task, lane, hasReachedWalltime, now);
+  else if (isAtWalltime) onWalltimeReached(state, task, lane, hasReachedWalltime, now);
   else if (endsAt === Infinity) onJobInterrupted(state, task, now);
   else runAgain(state, task);
 }
@@ -154,7 +156,7 @@ function onWalltimeReached(
   runAgain(state, task);
 }
 
-function failuresOf(task: SingleTask): FailureCounts {
+export function failuresOf(task: SingleTask): FailureCounts {
   task.failures ??= {
     endedRuns: 0,
     lastRun: undefined,
@@ -163,6 +165,10 @@ function failuresOf(task: SingleTask): FailureCounts {
     lostWorkers: 0,
     interruptions: 0,
     wholeJobs: 0,
+    memoryKills: 0,
+    lastKill: undefined,
+    filledJobs: 0,
+    wasInFullJob: false,
     placement: ANYWHERE,
   };
   return task.failures;

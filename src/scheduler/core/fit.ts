@@ -60,13 +60,13 @@ function memoryPerCore({ shapes }: PoolKnowledge): number {
 // Lifetimes: a worker's time from its start to its end
 
 /** A worker with a shorter lifetime is certain not to finish these tasks. */
-function minimumLifetime({ durationMs = 0, placement }: TaskQueue): number {
+function minimumLifetime({ stated: { durationMs = 0 }, placement }: TaskQueue): number {
   return Math.max(durationMs, placement.outlastedMs * DURATION_MARGIN);
 }
 
 /** The lifetime that a worker must have to be given these tasks. A mere estimate never rules out every pool. */
 export function requiredLifetime(state: SchedulerState, queue: TaskQueue): number {
-  if (queue.durationMs !== undefined) return minimumLifetime(queue);
+  if (queue.stated.durationMs !== undefined) return minimumLifetime(queue);
   let longestOnOfferMs = 0;
   for (const pool of possiblePools(state, queue)) {
     if (pool.failure === undefined) longestOnOfferMs = Math.max(longestOnOfferMs, pool.lifetimeMs);
@@ -107,7 +107,8 @@ export function hasSuitableWorker(state: SchedulerState, queue: TaskQueue, requi
 /** Whether the worker has enough time left to start one of the queue's tasks now. */
 export function hasTimeFor(state: SchedulerState, worker: WorkerState, queue: TaskQueue, now: number): boolean {
   if (worker.endsAt === Infinity) return true;
-  const { durationMs, graceMs, estimate, placement } = queue;
+  const { graceMs, estimate, placement } = queue;
+  const { durationMs } = queue.stated;
   if (durationMs !== undefined && durationMs > lifetimeOf(worker)) {
     // This job was too short from its start. If others of its pool have been long enough, the task waits for one.
     const longestMs = poolOfWorker(state, worker)?.longestRecentLifetimeMs ?? 0;
@@ -120,21 +121,39 @@ export function hasTimeFor(state: SchedulerState, worker: WorkerState, queue: Ta
 
 // Tasks that can never run
 
-/** The error for the queue's tasks, if no worker that is here or could come can run them. */
-export function whyNeverRuns(state: SchedulerState, queue: TaskQueue): Failure | undefined {
-  // A scheduler with no pools gets its workers by hand, and any may yet be started.
-  if (state.pools.length === 0) return undefined;
+/** Why no worker that is here or could come can run a queue's tasks. Outgrown tasks each have an error of their own. */
+export type Hopelessness = { kind: "outgrown" } | { kind: "tooLong" | "other"; error: Failure };
+
+export function whyNeverRuns(state: SchedulerState, queue: TaskQueue): Hopelessness | undefined {
+  const hasOutgrownWorker = queue.placement.outgrownBytes > 0;
+  // A scheduler with no pools gets its workers by hand, and any may yet be started. But nobody knows that a task which
+  // states nothing is waiting for a larger one.
+  if (state.pools.length === 0 && !hasOutgrownWorker) return undefined;
   const possible = possiblePools(state, queue);
   if (possible.some((pool) => pool.failure === undefined)) return undefined;
   const minimumMs = minimumLifetime(queue);
   if (hasSuitableWorker(state, queue, minimumMs)) return undefined;
   const [stoppedPool] = possible;
-  if (stoppedPool !== undefined) return encodeFailure(stoppedPool.failure);
+  if (stoppedPool !== undefined) return { kind: "other", error: encodeFailure(stoppedPool.failure) };
   // The first worker to join may be on the smallest node of all.
   if (state.pools.some((pool) => pool.mayYetFit(queue.need) && pool.lifetimeMs >= minimumMs)) return undefined;
 
   const largeEnough = state.pools.filter((pool) => pool.fitsSomeNode(queue.need));
-  return largeEnough.length === 0 ? tooLargeError(queue, state.pools) : tooLongError(queue, largeEnough);
+  if (largeEnough.length > 0) return { kind: "tooLong", error: tooLongError(queue, largeEnough) };
+  return hasOutgrownWorker ? { kind: "outgrown" } : { kind: "other", error: tooLargeError(queue, state.pools) };
+}
+
+/** Whether a pool or a worker may suit some of the queue's tasks, but not its rounded need or duration. */
+export function isTooCoarse(state: SchedulerState, { stated, rounding }: TaskQueue): boolean {
+  if (rounding === undefined) return false;
+  const spansSize = ({ memoryBytes }: WorkerResources): boolean =>
+    rounding.aboveBytes < memoryBytes && memoryBytes < stated.need.memoryBytes;
+  const spansLifetime = (ms: number): boolean => rounding.aboveMs < ms && ms < (stated.durationMs ?? 0);
+  if (state.pools.some((pool) => pool.shapes.some(spansSize) || spansLifetime(pool.lifetimeMs))) return true;
+  for (const worker of state.workersByHand) {
+    if (spansSize(worker.hello.resources) || spansLifetime(lifetimeOf(worker))) return true;
+  }
+  return false;
 }
 
 function tooLargeError({ name, need }: TaskQueue, pools: PoolKnowledge[]): Failure {
@@ -148,7 +167,7 @@ function tooLargeError({ name, need }: TaskQueue, pools: PoolKnowledge[]): Failu
 }
 
 function tooLongError(
-  { name, durationMs = 0, placement: { outlastedMs } }: TaskQueue,
+  { name, stated: { durationMs = 0 }, placement: { outlastedMs } }: TaskQueue,
   pools: PoolKnowledge[],
 ): Failure {
   const longest = formatDuration(Math.max(...pools.map((pool) => pool.lifetimeMs)));

@@ -6,6 +6,8 @@ import { REMEMBERED_LIFETIMES, WORKERS_TO_JUDGE_POOL } from "./tuning.js";
 
 /** A shape is what one worker has. */
 export class PoolKnowledge {
+  /** The share of its latest worker's memory that runners may really use. */
+  usableShare = 1;
   #capacity: PoolCapacity;
   #workersSeen = 0;
   /** Every shape that has been seen, but for those that another one covers. */
@@ -51,7 +53,8 @@ export class PoolKnowledge {
     this.#shapes = this.#workOutShapes();
   }
 
-  onShapeSeen(shape: WorkerResources): void {
+  onShapeSeen(shape: WorkerResources, usableShare: number): void {
+    this.usableShare = usableShare;
     this.#workersSeen++;
     this.#largestSeen = withoutCovered([...this.#largestSeen, shape]);
     this.#leastSeen = leastOfBoth(this.#leastSeen ?? shape, shape);
@@ -81,9 +84,13 @@ export class PoolKnowledge {
     return expectsWorkers && this.#workersSeen < WORKERS_TO_JUDGE_POOL && nodes.some((node) => fitsOn(need, node));
   }
 
-  /** How many such tasks run at once on the best of its nodes. */
-  tasksPerWorker(need: Need): number {
-    return Math.max(...this.#shapes.map((shape) => countFitting(need, withFewestCores(shape, need))));
+  /** How many tasks run at once on the best of its nodes, if each holds what `needOn` gives for the node. */
+  tasksPerWorker(needOn: (shape: WorkerResources) => Need): number {
+    const counts = this.#shapes.map((shape) => {
+      const need = needOn(shape);
+      return countFitting(need, withFewestCores(shape, need));
+    });
+    return Math.max(...counts);
   }
 
   #workOutShapes(): WorkerResources[] {

@@ -4,41 +4,54 @@ import type { Span } from "../../protocol/views.js";
 import { isFailure, isSelfContained, type Inline, type Outcome } from "../../values/types.js";
 import { onCutOff, onRunnerCrashed, onTaskThrew } from "./failures.js";
 import { closeLane, taskCoresOf } from "./lanes.js";
+import { onKilledForMemory } from "./memory-kills.js";
+import { forgetRunningUse, onPeakMeasured } from "./memory-use.js";
 import { discardOutcome } from "./references.js";
 import { noteEndOfRun } from "./runs.js";
 import { ProtocolError, type AssignedBatch, type SchedulerState, type SingleTask, type WorkerState } from "./state.js";
 import { expandBatch, isAssignedTo, isFinished, moveToWaiting } from "./task-states.js";
 import { settleRange, settleTask } from "./tasks.js";
-import { nameOfSpan } from "./views.js";
+import { ownNameOf } from "./views.js";
 
 export function onReport(state: SchedulerState, worker: WorkerState, report: Report, now: number): void {
-  const { outcomes, busyMs, crash, isCutOff, returnFrom } = report;
+  const { outcomes, busyMs, crash, isCutOff, outOfMemory, returnFrom } = report;
   const batch = worker.batches.get(report.batch);
   if (batch === undefined || report.from < batch.reported) return discardOutcome(state, outcomes);
   checkReport(batch, report);
   noteEndOfRun(batch, report, now);
-  const name = nameOfSpan(batch);
+  const { lane } = batch;
+  const taskName = ownNameOf(batch);
 
   let failures = 0;
   // A batch in which a task was cancelled, or that has had a report, has been expanded already.
   const isUnexpanded = batch.ranges.length < batch.size;
-  if (isUnexpanded && outcomes.length === batch.size && areSmallResults(outcomes)) {
+  if (isUnexpanded && outcomes.length === batch.size && outOfMemory === undefined && areSmallResults(outcomes)) {
     settleWholeBatch(state, batch, outcomes);
   } else {
     expandBatch(batch);
-    for (const outcome of outcomes) {
+    for (const [position, outcome] of outcomes.entries()) {
       if (isFailure(outcome)) failures++;
-      onOutcome(state, takeNextTask(batch), outcome, now);
+      const task = takeNextTask(batch);
+      const wasKilled = outOfMemory !== undefined && crash === undefined && position === outcomes.length - 1;
+      if (wasKilled) onKilledForMemory(state, task, lane, outOfMemory, { outcome }, now);
+      else onOutcome(state, task, outcome, now);
     }
-    if (crash !== undefined) onRunnerCrashed(state, takeNextTask(batch), worker, crash, now);
-    else if (isCutOff) onCutOff(state, takeNextTask(batch), batch.lane, !worker.isEnding, now);
+    if (crash !== undefined) {
+      const task = takeNextTask(batch);
+      if (outOfMemory === undefined) onRunnerCrashed(state, task, worker, crash, now);
+      else onKilledForMemory(state, task, lane, outOfMemory, undefined, now);
+    } else if (isCutOff) {
+      onCutOff(state, takeNextTask(batch), lane, !worker.isEnding, now);
+    }
     if (returnFrom !== undefined && returnFrom < batch.size) onGivenBack(state, batch, returnFrom);
   }
 
-  if (busyMs !== undefined) recordTime(state, batch, report, { name, busyMs, failures }, now);
+  if (busyMs !== undefined) recordTime(state, batch, report, { taskName, busyMs, failures }, now);
+  const hasRunToEnd = busyMs !== undefined && outcomes.length > 0 && outOfMemory === undefined;
+  if (hasRunToEnd) onPeakMeasured(state, lane, outcomes.length, report.peakBytes);
   if (report.isStalled) {
-    batch.lane.isStalled = true;
-    batch.lane.queue.estimate.onStalled();
+    lane.isStalled = true;
+    lane.queue.estimate.onStalled();
   }
   if (batch.reported === batch.size) endBatch(state, batch, now);
 }
@@ -90,7 +103,7 @@ function recordTime(
   state: SchedulerState,
   { group, lane }: AssignedBatch,
   { from, outcomes }: Report,
-  { name, busyMs, failures }: Pick<Span, "name" | "busyMs" | "failures">,
+  { taskName, busyMs, failures }: Pick<Span, "taskName" | "busyMs" | "failures">,
   now: number,
 ): void {
   // After a stall, the quick tasks have been reported already, and the whole time is put down to the slow one.
@@ -98,7 +111,8 @@ function recordTime(
   state.instructions.spans.push({
     workerId: String(lane.worker.id),
     slot: lane.slot,
-    name,
+    name: group.definition.name,
+    taskName,
     cores: taskCoresOf(lane),
     endedAt: now,
     busyMs,
@@ -113,6 +127,7 @@ function endBatch(state: SchedulerState, batch: AssignedBatch, now: number): voi
   if (wasRunning) {
     lane.busySince = now;
     lane.isStalled = false;
+    forgetRunningUse(lane);
   }
   lane.batches.splice(lane.batches.indexOf(batch), 1);
   lane.worker.batches.delete(batch.id);

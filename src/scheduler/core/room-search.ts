@@ -1,5 +1,6 @@
 import { hasTimeFor, requiredLifetime, suits } from "./fit.js";
 import { freeAfterLane, hasRoomForLane } from "./lanes.js";
+import { bytesHeldBy, bytesHeldOn } from "./packing.js";
 import type { SchedulerState, TaskQueue, WorkerState } from "./state.js";
 
 /**
@@ -64,7 +65,7 @@ export class RoomSearch {
     }
     // When a lane with the same need closes, it frees exactly what is wanted. Nothing has to be kept free meanwhile.
     for (const lane of worker.lanes.values()) {
-      if (lane.queue.needKey === needKey) return false;
+      if (lane.queue.needKey === needKey && bytesHeldBy(lane) >= bytesHeldOn(worker, this.queue)) return false;
     }
     return true;
   }

@@ -19,6 +19,8 @@
 //   a client falls behind, or catches up                 back-pressure.ts
 //   a worker joins, is drained, leaves                   workers.ts
 //   a worker reports on a batch                          reports.ts, and failures.ts if a run went wrong
+//   a worker says what its tasks use                     memory-use.ts, and packing.ts for what follows from that
+//   a task is killed for memory                          memory-kills.ts, and lost-jobs.ts if its whole job is
 //   a task sends a message, or saves its state           conversation.ts
 //   the scaling policy describes its pools               pools.ts
 //
@@ -29,17 +31,21 @@
 // A message that breaks the protocol throws `ProtocolError` before it has changed anything, so the caller can drop
 // that peer and go on. Any other exception is a bug in here, and leaves a state that cannot be trusted.
 import type { FromClient, FromWorker, RunnerContext, WorkerHello } from "../../protocol/messages.js";
-import type { JobView, Load, PoolCapacity, Span } from "../../protocol/views.js";
+import type { JobVerdict, JobView, Load, PoolCapacity, Span } from "../../protocol/views.js";
 import { onOutput } from "./back-pressure.js";
 import { onClientJoined, onClientLeft, onClientMessage } from "./clients.js";
 import { onSaved, onSent } from "./conversation.js";
 import { dispatch } from "./dispatch.js";
-import { whyNeverRuns } from "./fit.js";
+import { isTooCoarse, whyNeverRuns } from "./fit.js";
 import { SchedulerInstructions } from "./instructions.js";
+import { onJobVerdict } from "./lost-jobs.js";
+import { endOutgrownTasks } from "./memory-kills.js";
+import { onMemoryUse } from "./memory-use.js";
 import { PoolKnowledge } from "./pools.js";
 import { discardOutcome } from "./references.js";
 import { onReport } from "./reports.js";
 import { allQueues, SchedulerState, type TaskQueue, type WorkerState } from "./state.js";
+import { refineQueue } from "./task-states.js";
 import { failWaitingTasks } from "./tasks.js";
 import { loadOf, runningSpans } from "./views.js";
 import {
@@ -83,6 +89,8 @@ export class Scheduler {
     } else if (worker === undefined) {
       // The worker has been dismissed, and its tasks have gone to others.
       if (message.type === "report") discardOutcome(state, message.outcomes);
+    } else if (message.type === "memoryUse") {
+      onMemoryUse(state, worker, message, now);
     } else if (message.type === "ending") {
       onWorkerEnding(state, worker, now);
     } else if (message.type === "leaving") {
@@ -133,6 +141,11 @@ export class Scheduler {
     for (const worker of this.#workersOf(jobId)) dismissWorker(this.state, worker, "lost", now);
   }
 
+  /** Says why a job that lost a worker has ended. */
+  setJobVerdict(jobId: string, verdict: JobVerdict): void {
+    onJobVerdict(this.state, jobId, verdict);
+  }
+
   /** Says when the batch system will end the job. */
   setJobEnd(jobId: string, endsAt: number, now: number): void {
     this.state.jobEnds.set(jobId, endsAt);
@@ -157,6 +170,7 @@ export class Scheduler {
   decide(now: number): SchedulerInstructions {
     const { state } = this;
     const checkedBefore = state.mustCheckAllQueues ? this.#failHopelessTasks(now) : [];
+    this.#refineUncheckedQueues();
     dispatch(state, now);
     // A new queue needs its check only if tasks are left waiting in it. Also, `dispatch` may have dismissed the only
     // worker that some waiting tasks fit.
@@ -172,18 +186,32 @@ export class Scheduler {
   /** Checks the queues that are due for it, fails the tasks that can never run, and returns the checked queues. */
   #failHopelessTasks(now: number): TaskQueue[] {
     const { state } = this;
-    if (!state.mustCheckAllQueues && state.uncheckedQueues.size === 0) return [];
-    const queues = [...(state.mustCheckAllQueues ? allQueues(state) : state.uncheckedQueues)];
-    state.mustCheckAllQueues = false;
+    if (state.mustCheckAllQueues) {
+      for (const queue of allQueues(state)) state.uncheckedQueues.add(queue);
+      state.mustCheckAllQueues = false;
+    }
+    if (state.uncheckedQueues.size === 0) return [];
+    this.#refineUncheckedQueues();
+    const queues = [...state.uncheckedQueues];
     state.uncheckedQueues.clear();
     for (const queue of queues) {
-      const error = whyNeverRuns(state, queue);
-      if (error === undefined) continue;
-      failWaitingTasks(state, queue, error, now);
-      // Tasks that are still on a worker may be given back, and must then fail too.
-      if (queue.assigned > 0) state.uncheckedQueues.add(queue);
+      const reason = whyNeverRuns(state, queue);
+      if (reason?.kind === "tooLong" && queue.waiting > 0) state.instructions.shortages.push({ kind: "tooLong" });
+      if (reason?.kind === "outgrown") endOutgrownTasks(state, queue, now);
+      else if (reason !== undefined) failWaitingTasks(state, queue, reason.error, now);
+      // Tasks that are still on a worker may be given back, and must then fail or be sorted too.
+      const mustCheckAgain = reason !== undefined || isTooCoarse(state, queue);
+      if (mustCheckAgain && queue.assigned > 0) state.uncheckedQueues.add(queue);
     }
     return queues;
+  }
+
+  /** The finer queues are unchecked too, so the loop comes to them in turn. */
+  #refineUncheckedQueues(): void {
+    const { state } = this;
+    for (const queue of state.uncheckedQueues) {
+      if (queue.rounding !== undefined && isTooCoarse(state, queue)) refineQueue(state, queue, queue.rounding);
+    }
   }
 
   #sendStatus(): void {

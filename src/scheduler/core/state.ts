@@ -1,10 +1,11 @@
 // All that the scheduler knows. The functions in this folder change it, and touch nothing else.
-import type { GroupDefinition, OwnSettings, RunnerContext, WorkerHello } from "../../protocol/messages.js";
+import type { GroupDefinition, MemoryKill, OwnSettings, RunnerContext, WorkerHello } from "../../protocol/messages.js";
 import type { Need, WorkerResources } from "../../protocol/resources.js";
 import type { JobView, TaskRun } from "../../protocol/views.js";
 import type { Argument, Outcome, Value } from "../../values/types.js";
 import type { DurationEstimate } from "./estimate.js";
 import { SchedulerInstructions } from "./instructions.js";
+import type { MemoryEstimate, MemorySample } from "./memory-estimate.js";
 import type { PoolKnowledge } from "./pools.js";
 import type { QueueHeap, QueueHeapEntry, WaitingLine } from "./task-order.js";
 import { WorkersWithRoom } from "./workers-with-room.js";
@@ -13,6 +14,8 @@ export class SchedulerState {
   readonly clients = new Map<number, ClientState>();
   readonly workers = new Map<number, WorkerState>();
   readonly workersByJob = new Map<string, Set<WorkerState>>();
+  /** The workers that belong to no pool. */
+  readonly workersByHand = new Set<WorkerState>();
   readonly workersWithRoom = new WorkersWithRoom<WorkerState, TaskQueue>();
   /** The files of large values, by name. */
   readonly files = new Map<string, StoredFile>();
@@ -22,6 +25,10 @@ export class SchedulerState {
   /** When jobs end, kept for their workers that have yet to join. */
   readonly jobEnds = new Map<string, number>();
   readonly drainingJobs = new Set<string>();
+  /** What ran in the jobs that have lost a worker, until the batch system says why. The oldest job is first. */
+  readonly lostJobs = new Map<string, LostRun[]>();
+  /** A task has been killed for memory, so tasks hold what they use and not only what they state. */
+  isPackingByUse = false;
 
   /** The workers' `processes`, added up. */
   slots = 0;
@@ -68,7 +75,7 @@ export interface ClientState {
   queues: Map<string, TaskQueue>;
   queueHeap: QueueHeap<TaskQueue>;
   /** By the function's key, the least recently defined first. */
-  estimates: Map<string, DurationEstimate>;
+  estimates: Map<string, FunctionEstimates>;
   /** The lowest priority of any task that it has had on a worker. Only a task above it can cause a recall. */
   lowestPriority: number;
   /** Its lanes that may hold enough unstarted tasks to be worth a recall. */
@@ -82,7 +89,15 @@ export interface ClientState {
   /** Likewise the messages of its tasks, by their ids. */
   untakenMessages: Map<number, UntakenMessage>;
   isPaused: boolean;
+  /** It has been told that memory keeps cores idle. */
+  knowsOfThrottling: boolean;
   knownBy: KnownBy;
+}
+
+/** What has been learned of one function's tasks. */
+export interface FunctionEstimates {
+  duration: DurationEstimate;
+  memory: MemoryEstimate;
 }
 
 /** A task's message on its way to `onMessage`, and who waits to hear that it has been taken. */
@@ -105,6 +120,7 @@ export interface GroupState {
   /** For its tasks that have none of their own. */
   settings: AppliedSettings;
   estimate: DurationEstimate;
+  memory: MemoryEstimate;
   /** All of its tasks that are not forgotten, by the `index` of each range. */
   ranges: Map<number, TaskRange>;
   nextIndex: number;
@@ -203,8 +219,46 @@ export interface FailureCounts {
   interruptions: number;
   /** Jobs that it seems to have had from start to end. */
   wholeJobs: number;
+  /** Kills for memory that have raised its `reservedBytes`. */
+  memoryKills: number;
+  lastKill: KilledRun | undefined;
+  /** Jobs that it had to itself, and that ended for no known reason when it had filled them. */
+  filledJobs: number;
+  /** It shared a batch that may have made the batch system end the job for memory. */
+  wasInFullJob: boolean;
   /** What these failures call for in its next worker. */
   placement: Placement;
+}
+
+/** A run that ended for want of memory. */
+export interface KilledRun extends Omit<MemoryKill, "cause"> {
+  /** `job`: the batch system says that it ended the whole job for memory. `suspected`: it only looks that way. */
+  cause: MemoryKill["cause"] | "job" | "suspected";
+  host: string;
+  jobId: string | undefined;
+  /** The task is taken to need more than this. */
+  tooLittleBytes: number;
+  /** Its worker's `memoryBytes`. */
+  workerBytes: number;
+  /** It had a new runner, and no other task was let on the worker. */
+  hadWholeWorker: boolean;
+  /** What the task ends with if it cannot be given more, in place of an error of the scheduler's. */
+  ownOutcome?: { outcome: Outcome };
+}
+
+/** A task that was running when its job lost a worker. It is named by numbers, so that this keeps nothing alive. */
+export interface LostRun {
+  task: { client: number; group: number; index: number };
+  run: KilledRun;
+  workerId: number;
+  /** How many other lanes the worker had. */
+  neighbours: number;
+  /** If the job was ended for memory, the task had a part in that, for all that is known. */
+  isBlamed: boolean;
+  /** The job was seen to be nearly full. */
+  isSuspected: boolean;
+  /** The task was charged with a lost worker. */
+  hasVanished: boolean;
 }
 
 /** What a task asks of a worker because of earlier runs, on top of its group's settings. */
@@ -215,6 +269,19 @@ export interface Placement {
   readonly outlastedMs: number;
   /** The task gets a worker to itself, since it may be what makes workers vanish. */
   readonly isIsolated: boolean;
+  /** The memory to keep free for the task, or all that the worker has, since it was killed with less. */
+  readonly reservedBytes: number;
+  /** The task was killed although it had a worker with this much memory to itself. */
+  readonly outgrownBytes: number;
+}
+
+/** How a queue's `memory` and `duration` were rounded up from those of its tasks. rounding.ts says why. */
+export interface Rounding {
+  /** The higher, the finer. */
+  level: number;
+  /** Its tasks state more than these. */
+  aboveBytes: number;
+  aboveMs: number;
 }
 
 /** One client's tasks of one function that can run on the same workers. It exists while any is waiting or assigned. */
@@ -223,13 +290,16 @@ export interface TaskQueue {
   client: ClientState;
   /** The function's name. */
   name: string;
+  /** The settings of its tasks, which are rounded up if it has `rounding`. */
+  stated: AppliedSettings;
+  rounding: Rounding | undefined;
+  /** The stated need, with more memory if its tasks have outgrown a worker. */
   need: Need;
   /** Equal for queues whose lanes hold the same resources. */
   needKey: string;
   placement: Placement;
   estimate: DurationEstimate;
-  /** The `duration` that the user stated. */
-  durationMs?: number;
+  memory: MemoryEstimate;
   graceMs?: number;
   /** A queue is held back as a whole, so a stream has queues of its own, and so have tasks that forward their output. */
   stream: StreamState | undefined;
@@ -250,8 +320,13 @@ export interface TaskQueue {
 export interface WorkerState {
   id: number;
   hello: WorkerHello;
-  /** The resources that no lane holds. */
+  /** The resources that no lane's `held` includes. */
   free: WorkerResources;
+  /** A copy of the scheduler's `isPackingByUse`. If it is set, only `freeOn` knows how much memory is free. */
+  isPackedByUse: boolean;
+  /** The memory that it last said that its job uses, less that of the batches which have ended since. */
+  usedBytes: number;
+  hasHadKernelKill: boolean;
   /** By slot. */
   lanes: Map<number, Lane>;
   /** Slots that have had a lane and have none now. They are used first, since their runners have started. */
@@ -284,6 +359,13 @@ export interface Lane {
   batches: AssignedBatch[];
   /** When its first batch became the first. Its running task cannot have started earlier. */
   busySince: number;
+  /** What its tasks were expected to use when it was last sent some, or 0 if they were packed without regard to that. */
+  expectedBytes: number;
+  /** The memory that its first batch was last seen to use, and the most. */
+  usedBytes: number;
+  peakBytes: number;
+  /** What its first batch has added to its function's estimate. */
+  sample: MemorySample | undefined;
   /** Its running task is taking far longer than expected. */
   isStalled: boolean;
   /** It is giving back the tasks that it has not started, and gets no more. */

@@ -5,7 +5,7 @@ import { Heap } from "./heap.js";
 interface Ordered {
   readonly priority: number;
   readonly order: number;
-  readonly state: { readonly phase: string };
+  readonly state: { readonly phase: string; readonly queue?: { readonly line: unknown } };
 }
 
 export function precedes(a: Ordered, b: Ordered): boolean {
@@ -28,13 +28,13 @@ export class WaitingLine<Range extends Ordered> {
     else this.#outOfOrder.push(range);
   }
 
-  /** Tasks that finish while they wait are not searched for. They are dropped here, when they reach the front. */
+  /** Tasks that finish or go to another queue are not searched for. They are dropped when they reach the front. */
   first(): Range | undefined {
     for (;;) {
       const listed = this.#inOrder[this.#head];
       const heaped = this.#outOfOrder.peek();
       const first = listed === undefined || (heaped !== undefined && precedes(heaped, listed)) ? heaped : listed;
-      if (first === undefined || first.state.phase === "waiting") return first;
+      if (first === undefined || first.state.queue?.line === this) return first;
       this.removeFirst(first);
     }
   }

@@ -1,11 +1,13 @@
 // Every change of a task's state, with what follows from it: the counts, the start and the end of queues, and the
 // splitting of ranges. A single task is a range of one, so both are counted by the same code.
 import type { Argument, Outcome } from "../../values/types.js";
+import { roundSettings } from "./rounding.js";
 import type {
   AppliedSettings,
   AssignedBatch,
   GroupState,
   Placement,
+  Rounding,
   SchedulerState,
   SingleTask,
   TaskQueue,
@@ -13,9 +15,16 @@ import type {
   TaskState,
 } from "./state.js";
 import { WaitingLine } from "./task-order.js";
+import { LARGER_WORKER, ROUNDING } from "./tuning.js";
 
 /** The placement of a task with which nothing has gone wrong. */
-export const ANYWHERE: Placement = { wantedMs: 0, outlastedMs: 0, isIsolated: false };
+export const ANYWHERE: Placement = {
+  wantedMs: 0,
+  outlastedMs: 0,
+  isIsolated: false,
+  reservedBytes: 0,
+  outgrownBytes: 0,
+};
 
 const FORGOTTEN: TaskState = { phase: "forgotten" };
 const NO_ITEMS: Argument[] = [];
@@ -80,11 +89,22 @@ export function moveToBlocked(state: SchedulerState, task: SingleTask, missingOu
 /** Makes tasks wait for a worker, for the first time or again. */
 export function moveToWaiting(state: SchedulerState, range: TaskRange, wasRecalled = false): void {
   const queue = queueFor(state, range);
+  if (range.state.phase === "waiting" && range.state.queue === queue) return;
   move(state, range, { phase: "waiting", queue });
   addToLine(queue, range);
   // Tasks that were recalled must not recall others in turn.
   if (range.priority > queue.client.lowestPriority && !wasRecalled) {
     state.urgentTasks.set(queue, (state.urgentTasks.get(queue) ?? 0) + range.size);
+  }
+}
+
+/** Sorts the waiting tasks of a queue with `rounding` into queues whose rounding is finer. */
+export function refineQueue(state: SchedulerState, queue: TaskQueue, { level }: Rounding): void {
+  for (let first = queue.line.first(); first !== undefined; first = queue.line.first()) {
+    queue.line.removeFirst(first);
+    const finer = roundedQueueFor(state, first, level + 1);
+    move(state, first, { phase: "waiting", queue: finer });
+    addToLine(finer, first);
   }
 }
 
@@ -141,36 +161,75 @@ function countTasks(state: SchedulerState, taskState: TaskState, change: number)
 
 /** The queue that these tasks are to wait in, which is started if there is none. */
 function queueFor(state: SchedulerState, range: TaskRange): TaskQueue {
-  const { group, settings, failures } = range;
-  const placement = failures?.placement ?? ANYWHERE;
+  const { group, settings } = range;
   const { client, lastQueue, lastSettings } = group;
-  const isLikeLast = lastQueue?.placement === placement && lastSettings === settings;
-  const key = isLikeLast ? lastQueue.key : keyOfQueue(range, placement);
+  const isLikeLast = lastQueue?.placement === placementOf(range) && lastSettings === settings;
+  const key = isLikeLast ? lastQueue.key : keyOfQueue(range, settings, undefined);
+  let queue = client.queues.get(key);
+  if (queue === undefined) {
+    const hasManyQueues = client.queues.size >= ROUNDING.exactQueues;
+    queue = hasManyQueues ? roundedQueueFor(state, range, 0) : queueWith(state, range, settings, undefined);
+  }
   group.lastSettings = settings;
-  group.lastQueue = client.queues.get(key) ?? startQueue(state, key, range, placement);
-  return group.lastQueue;
+  group.lastQueue = queue;
+  return queue;
 }
 
-function keyOfQueue(range: TaskRange, { wantedMs, outlastedMs, isIsolated }: Placement): string {
-  const { needKey, durationMs } = range.settings;
+function roundedQueueFor(state: SchedulerState, range: TaskRange, level: number): TaskQueue {
+  const rounded = roundSettings(range.settings, level);
+  return queueWith(state, range, rounded?.stated ?? range.settings, rounded?.rounding);
+}
+
+function queueWith(
+  state: SchedulerState,
+  range: TaskRange,
+  stated: AppliedSettings,
+  rounding: Rounding | undefined,
+): TaskQueue {
+  const key = keyOfQueue(range, stated, rounding);
+  return range.group.client.queues.get(key) ?? startQueue(state, key, range, stated, rounding);
+}
+
+function placementOf({ failures }: TaskRange): Placement {
+  return failures?.placement ?? ANYWHERE;
+}
+
+function keyOfQueue(
+  range: TaskRange,
+  { needKey, durationMs }: AppliedSettings,
+  rounding: Rounding | undefined,
+): string {
+  const { wantedMs, outlastedMs, isIsolated, reservedBytes, outgrownBytes } = placementOf(range);
   const { key, group, stream, settings } = range.group.definition;
   const pacing = stream === undefined ? settings.forwardOutput : `stream ${group}`;
-  return `${key} ${needKey} ${durationMs} ${settings.graceMs} ${pacing} ${wantedMs} ${outlastedMs} ${isIsolated}`;
+  const stated = `${needKey} ${durationMs} ${rounding?.level} ${settings.graceMs}`;
+  return `${key} ${stated} ${pacing} ${wantedMs} ${outlastedMs} ${isIsolated} ${reservedBytes} ${outgrownBytes}`;
 }
 
-function startQueue(state: SchedulerState, key: string, range: TaskRange, placement: Placement): TaskQueue {
+function startQueue(
+  state: SchedulerState,
+  key: string,
+  range: TaskRange,
+  stated: AppliedSettings,
+  rounding: Rounding | undefined,
+): TaskQueue {
   const { group } = range;
-  const { need, needKey, durationMs } = range.settings;
-  const { client, definition, estimate } = group;
+  const { need, needKey } = stated;
+  const { client, definition, estimate, memory } = group;
+  const placement = placementOf(range);
+  const { isIsolated, reservedBytes, outgrownBytes } = placement;
+  const memoryBytes = Math.max(need.memoryBytes, Math.ceil(LARGER_WORKER * outgrownBytes));
   const queue: TaskQueue = {
     key,
     client,
     name: definition.name,
-    need,
-    needKey: placement.isIsolated ? `all cores ${needKey}` : needKey,
+    stated,
+    rounding,
+    need: outgrownBytes > 0 ? { ...need, memoryBytes } : need,
+    needKey: isIsolated || reservedBytes > 0 ? `${isIsolated} ${reservedBytes} ${needKey}` : needKey,
     placement,
     estimate,
-    durationMs,
+    memory,
     graceMs: definition.settings.graceMs,
     stream: group.stream,
     forwardsOutput: definition.settings.forwardOutput,

@@ -209,7 +209,7 @@ function deliverOutcome(state: SchedulerState, task: SingleTask, outcome: Outcom
     moveToForgotten(state, task);
   }
   releaseReferences(state, client, item);
-  dropSavedState(state, task);
+  dropKeptValues(state, task);
   if (isFailure(outcome)) state.failed++;
   else state.completed++;
   if (stream !== undefined) onStreamOutcomes(stream, [outcome]);
@@ -245,12 +245,19 @@ export function forgetTasks(state: SchedulerState, range: TaskRange): void {
   const held = range.state.phase === "settled" ? range.state.outcome : range.items[range.offset];
   moveToForgotten(state, range);
   releaseReferences(state, range.group.client, held);
-  dropSavedState(state, range);
+  dropKeptValues(state, range);
   passOutcomeOn(state, range, CANCELLED);
 }
 
-function dropSavedState(state: SchedulerState, task: TaskRange): void {
-  if (task.saved === undefined) return;
-  releaseReferences(state, task.group.client, task.saved.value);
-  task.saved = undefined;
+/** Lets go of what was kept for the task's next run. */
+function dropKeptValues(state: SchedulerState, task: TaskRange): void {
+  const { saved, failures, group } = task;
+  if (saved !== undefined) {
+    releaseReferences(state, group.client, saved.value);
+    task.saved = undefined;
+  }
+  if (failures?.lastKill !== undefined) {
+    releaseReferences(state, group.client, failures.lastKill.ownOutcome?.outcome);
+    failures.lastKill = undefined;
+  }
 }

@@ -51,6 +51,51 @@ export const WHOLE_JOB_SHARE = 0.85;
 /** Two ends of a job that differ by less are the same end, as two clocks see it. */
 export const SAME_END_MS = 5000;
 
+// Memory. bench/memory.js shows what changing one of these does.
+
+/** A function's use of memory is judged by this many runs. */
+export const MEMORY_SAMPLES = 64;
+/** A task is expected to use their mean, and this many standard deviations. */
+export const MEMORY_SPREAD_WEIGHT = 0.25;
+/** A task that uses less than this share of a runner's part of the memory is ordinary, and holds none for it. */
+export const ORDINARY_USE_SHARE = 0.25;
+/** A running task that uses more than was expected holds this many times its peak, since it may still be growing. */
+export const RUNNING_USE_MARGIN = 1.1;
+/** V8 needs room beyond what it holds, so a heap is sized for this many times the largest recent peak. */
+export const HEAP_MARGIN = 1.5;
+/** A heap that was too small is made this many times larger. It holds no room, so this can be generous. */
+export const HEAP_GROWTH = 4;
+/**
+ * What is reserved for a killed task grows by each of the `growths` in turn, and after those it is a whole worker. It is
+ * rounded up to `bits` significant bits, so that such tasks share few queues.
+ */
+export const RESERVATION = { growths: [1.5, 2], afterOutgrowing: 2, bits: 3 };
+/**
+ * A kill that no task explains, by being `standsOutBy` times larger than usual, sets a floor of `growth` times what each
+ * task had. The floor lasts for one round of tasks, or `longerBy` times longer than the last one did, if the kills came
+ * back within `relapseRounds`.
+ */
+export const UNSEEN_USE = { standsOutBy: 1.25, growth: 1.5, leastRoundTasks: 8, relapseRounds: 2, longerBy: 8 };
+/**
+ * A job that ends when `fullShare` of its memory is in use may have been ended for that. With no verdict from the batch
+ * system, a task has outgrown a worker once it has filled `filledUntilProof` jobs by itself.
+ */
+export const LOST_JOBS = { fullShare: 0.9, filledUntilProof: 3, remembered: 1000 };
+/** A task that has run for this long has shown what it uses, so the user need not wait for its end to be told. */
+export const SETTLED_USE_MS = 60_000;
+/** The `memory` that the user is advised to ask for leaves this margin. */
+export const ADVISED_MEMORY_MARGIN = 1.1;
+/** A worker counts as larger than another if it has this many times its memory. Like nodes differ a little. */
+export const LARGER_WORKER = 1.05;
+
+// Queues
+
+/**
+ * A client with more than `exactQueues` gets no more queues for single values of `memory` and `duration`. They are
+ * rounded up to so many significant bits, and to `bitsPerLevel` more each time that this proves too coarse.
+ */
+export const ROUNDING = { exactQueues: 32, memoryBits: 4, durationBits: 3, bitsPerLevel: 3 };
+
 // What is learned
 
 /** A pool is judged by the lifetimes of this many workers, so that a slow start or a wrong end does not decide. */
@@ -60,5 +105,5 @@ export const REMEMBERED_LIFETIMES = 16;
  * workers have joined. Otherwise a mistake in its options would keep it waiting for as long as any job is queued.
  */
 export const WORKERS_TO_JUDGE_POOL = 8;
-/** The number of functions whose durations are remembered, for each client. */
+/** The number of functions whose durations and use of memory are remembered, for each client. */
 export const MAX_ESTIMATES = 10_000;

@@ -3,9 +3,9 @@ import type { Demand, Load, Span, WorkerView } from "../../protocol/views.js";
 import { startableTasks } from "./back-pressure.js";
 import { hasSuitableWorker, poolTiersFor, requiredLifetime } from "./fit.js";
 import { taskCoresOf } from "./lanes.js";
+import { bytesToHold, expectedBytesOf } from "./packing.js";
 import type { PoolKnowledge } from "./pools.js";
 import { allQueues, type AssignedBatch, type SchedulerState, type TaskQueue, type WorkerState } from "./state.js";
-import { nameOf } from "./task-states.js";
 
 export function loadOf(state: SchedulerState, now: number): Load {
   return {
@@ -24,15 +24,27 @@ function demandOf(state: SchedulerState, queue: TaskQueue, now: number): Demand 
   return {
     name,
     need,
+    outgrownBytes: queue.placement.outgrownBytes || undefined,
     // More workers would not help tasks that are held back.
     waiting: Math.min(queue.waiting, startableTasks(state, queue)),
     running: queue.assigned,
-    taskMs: queue.durationMs ?? queue.estimate.meanMs ?? longestRunSoFar(queue, now),
+    taskMs: queue.stated.durationMs ?? queue.estimate.meanMs ?? longestRunSoFar(queue, now),
     poolTiers: tiers.map((tier) =>
-      tier.map((pool) => ({ pool: pool.name, tasksPerWorker: pool.tasksPerWorker(need) })),
+      tier.map((pool) => ({ pool: pool.name, tasksPerWorker: tasksPerWorker(state, pool, queue) })),
     ),
     awaitsLargerNode: awaitsLargerNode(state, queue, tiers),
   };
+}
+
+function tasksPerWorker(state: SchedulerState, pool: PoolKnowledge, queue: TaskQueue): number {
+  const { need } = queue;
+  if (!state.isPackingByUse) return pool.tasksPerWorker(() => need);
+  const useBytes = expectedBytesOf(queue);
+  if (useBytes === Infinity) return 1;
+  return pool.tasksPerWorker((shape) => ({
+    ...need,
+    memoryBytes: bytesToHold(useBytes, queue, shape, pool.usableShare),
+  }));
 }
 
 function longestRunSoFar({ lanes }: TaskQueue, now: number): number | undefined {
@@ -70,7 +82,8 @@ export function runningSpans(state: SchedulerState, now: number): Span[] {
   return lanes.map((lane) => ({
     workerId: String(lane.worker.id),
     slot: lane.slot,
-    name: nameOfSpan(lane.batches[0]!),
+    name: lane.batches[0]!.group.definition.name,
+    taskName: ownNameOf(lane.batches[0]!),
     cores: taskCoresOf(lane),
     endedAt: now,
     busyMs: now - lane.busySince,
@@ -79,7 +92,7 @@ export function runningSpans(state: SchedulerState, now: number): Span[] {
   }));
 }
 
-/** Several tasks that share a batch go by the name of their group. */
-export function nameOfSpan({ size, ranges, group }: AssignedBatch): string {
-  return size === 1 ? nameOf(ranges[0]!) : group.definition.name;
+/** The `name` of the batch's task, if it has a single one. */
+export function ownNameOf({ size, ranges: [task] }: AssignedBatch): string | undefined {
+  return size === 1 ? (task?.names?.[task.offset] ?? undefined) : undefined;
 }

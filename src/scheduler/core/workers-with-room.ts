@@ -41,11 +41,15 @@ export class WorkersWithRoom<Worker extends Listable, Queue> {
     this.#workers = this.#workers.filter((worker) => worker.isListed);
   }
 
+  /** The next searches look at every worker again. Tasks that are now expected to use less may fit any of them. */
+  forgetFailedSearches(): void {
+    if (this.#passedOver.size === 0) return;
+    this.#passedOver.clear();
+    this.#gainedRoom.clear();
+  }
+
   onDispatchEnded(failedSearches: readonly { queue: Queue; passedOver: Worker[] }[]): void {
-    if (this.#passedOver.size > 0) {
-      this.#passedOver.clear();
-      this.#gainedRoom.clear();
-    }
+    this.forgetFailedSearches();
     for (const { queue, passedOver } of failedSearches) this.#passedOver.set(queue, passedOver);
   }
 

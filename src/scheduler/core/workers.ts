@@ -4,9 +4,11 @@ import type { LeaveReason } from "../../protocol/views.js";
 import { leaveTime } from "../../protocol/walltime.js";
 import { onCutOff, onWorkerVanished, runAgain } from "./failures.js";
 import { lifetimeOf, poolOfWorker } from "./fit.js";
-import { closeLane, copyResources } from "./lanes.js";
+import { closeLane, copyResources, taskKnownToRun } from "./lanes.js";
+import { onJobMayBeKilled } from "./lost-jobs.js";
+import { usableShareOf } from "./packing.js";
 import { noteEndOfRun } from "./runs.js";
-import type { Lane, SchedulerState, SingleTask, WorkerState } from "./state.js";
+import type { Lane, SchedulerState, WorkerState } from "./state.js";
 import { expandBatch, isAssignedTo } from "./task-states.js";
 import { SAME_END_MS } from "./tuning.js";
 import { viewOfWorker } from "./views.js";
@@ -22,6 +24,9 @@ export function onWorkerJoined(state: SchedulerState, id: number, hello: WorkerH
     id,
     hello,
     free: copyResources(hello.resources),
+    isPackedByUse: state.isPackingByUse,
+    usedBytes: 0,
+    hasHadKernelKill: false,
     lanes: new Map(),
     freeSlots: [],
     startedAt: now - hello.ageMs,
@@ -38,7 +43,9 @@ export function onWorkerJoined(state: SchedulerState, id: number, hello: WorkerH
   state.slots += hello.resources.processes;
   state.workersWithRoom.onRoomGained(worker);
   state.isStatusStale = true;
-  poolOfWorker(state, worker)?.onShapeSeen(hello.resources);
+  const pool = poolOfWorker(state, worker);
+  if (pool === undefined) state.workersByHand.add(worker);
+  else pool.onShapeSeen(hello.resources, usableShareOf(worker));
   learnLifetime(state, worker);
 
   const { jobId } = hello;
@@ -75,6 +82,7 @@ export function drainWorker(state: SchedulerState, worker: WorkerState, now: num
 }
 
 export function onWorkerEnding(state: SchedulerState, worker: WorkerState, now: number): void {
+  if (!worker.isEnding && now < worker.endsAt) onJobMayBeKilled(state, worker, false);
   worker.isEnding = true;
   state.mustCheckAllQueues = true;
   drainWorker(state, worker, now);
@@ -95,12 +103,15 @@ export function onWorkerLeft(state: SchedulerState, worker: WorkerState, departu
   const reason = departure === "vanished" || typeof departure === "object" ? "lost" : departure;
   state.instructions.left.push({ id: worker.id, view: viewOfWorker(worker), reason });
   worker.isDraining = true;
+  const isUnplanned = departure === "vanished" || departure === "lost" || departure === "signal";
+  if (isUnplanned && !worker.isEnding && now < worker.endsAt) onJobMayBeKilled(state, worker, departure === "vanished");
   for (const lane of worker.lanes.values()) {
     takeTasksBack(state, lane, departure, now);
     closeLane(state, lane, now);
   }
 
   state.workers.delete(worker.id);
+  state.workersByHand.delete(worker);
   state.slots -= worker.hello.resources.processes;
   state.workersWithRoom.onWorkerLeft(state.workers.size);
   if (worker.hello.jobId !== undefined) removeFromJob(state, worker, worker.hello.jobId);
@@ -139,9 +150,4 @@ function takeTasksBack(state: SchedulerState, lane: Lane, departure: Departure, 
       runAgain(state, task);
     }
   }
-}
-
-/** Which task a lane is running is known only when its first batch has a single one left. */
-function taskKnownToRun({ batches: [batch] }: Lane): SingleTask | undefined {
-  return batch !== undefined && batch.size - batch.reported === 1 ? batch.ranges.at(-1) : undefined;
 }

@@ -127,6 +127,8 @@ const STATES: Record<number, [string, JobPhase] | undefined> = {
 };
 /** The HoldReasonCodes of a job that the user holds, that was submitted on hold, or whose input is being spooled. */
 const HOLDS_THAT_CLEAR = [1, 15, 16];
+/** HTCondor's own words for a job that it has stopped for its use of memory, and those that sites commonly set. */
+const HELD_FOR_MEMORY = /over (cgroup )?memory limit|out-of-memory event|memory usage exceeded/i;
 
 function readAds(stdout: string, stderr: string): JobStatus[] | undefined {
   const ads = isEmptyAnswer(stdout, stderr) ? [] : jsonIn(stdout);
@@ -143,6 +145,7 @@ function readAds(stdout: string, stderr: string): JobStatus[] | undefined {
       state,
       reason: state === "Held" ? ad.HoldReason : undefined,
       stuck: isStuck ? "HTCondor holds it, and will until the cause is put right." : undefined,
+      ...(isStuck && HELD_FOR_MEMORY.test(ad.HoldReason ?? "") && { isHeldForMemory: true }),
       node: (ad.RemoteHost ?? ad.LastRemoteHost)?.replace(/.*@/, ""),
       submittedAt: ad.QDate ? ad.QDate * 1000 : undefined,
       startedAt: phase !== "pending" && ad.JobCurrentStartDate ? ad.JobCurrentStartDate * 1000 : undefined,

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { BatchSite } from "../../../batch/description.js";
 import type { EndSign, QueueAnswer } from "../../../batch/job-belief.js";
 import { explainEnds, type EndedJob } from "../../../batch/outcome.js";
@@ -102,8 +103,8 @@ export class BatchBackend implements Backend {
         return await this.#submit({ scriptPath, tag, jobTag: settings.jobTag, arraySize });
       },
       inspect: (job, asksRecords) => this.#inspect(job, foundLogPath(job.id), asksRecords),
-      explain: async (job) => {
-        const outcome = await this.#outcome(job);
+      explain: async (job, awaitsRecord) => {
+        const outcome = await (awaitsRecord ? this.#awaitedOutcome(job) : this.#outcome(job));
         const path = foundLogPath(job.id, outcome.node);
         return { outcome, logPath: path, logTail: path && (await jobLogTail(this.#site.description, path, job.id)) };
       },
@@ -214,6 +215,15 @@ export class BatchBackend implements Backend {
     const logPaths = new Set(this.#logFinders.map((findLog) => findLog(id)));
     const signs = await Promise.all([...logPaths].map((path) => this.#inspect(job, path, true)));
     return signs.some((sign) => sign !== "none");
+  }
+
+  /** Asks once more, if the system writes its records late. */
+  async #awaitedOutcome(job: EndedJob): Promise<JobOutcome> {
+    const outcome = await this.#outcome(job);
+    const { recordsLagMs } = this.#site.system;
+    if (outcome.result !== "unknown" || !recordsLagMs) return outcome;
+    await sleep(recordsLagMs, undefined, { ref: false });
+    return this.#isClosing ? outcome : await this.#outcome(job);
   }
 
   /** Jobs that end together are explained by one command. */

@@ -1,0 +1,99 @@
+import { MEMORY_SAMPLES, MEMORY_SPREAD_WEIGHT, UNSEEN_USE } from "./tuning.js";
+
+const MUCH_LESS = 0.85;
+
+/** One run's use of memory. It is corrected while the run lasts. */
+export interface MemorySample {
+  /** Its peak, less the `memory` that its task states. */
+  excessBytes: number;
+  /** The memory for which a runner's heap should be sized, to hold a task like this one. */
+  heapBytes: number;
+}
+
+/**
+ * How much memory one task of a function uses, going by its latest runs. Amounts are in excess of the `memory` that a
+ * task states, so a function whose tasks keep within what they state has nothing added to it.
+ */
+export class MemoryEstimate {
+  /** What the samples say of a typical task. Large ones make up for small ones, so this is not the largest. */
+  measuredBytes = 0;
+  /** The largest `heapBytes` among the samples, once a task has outgrown its heap. */
+  heapBytes = 0;
+  /** Whether a task has run to its end, so that a sample is more than a lower bound. */
+  hasFinishedRun = false;
+  hasBeenKilled = false;
+  #hasOutgrownHeap = false;
+  /** The highest `excessBytes` since it last shrank. */
+  #highestBytes = 0;
+  /** The oldest is first. */
+  readonly #samples: MemorySample[] = [];
+
+  // A kill can show that tasks use more than the samples say, for instance in a spike between two looks. The floor
+  // stands for that use. It is lifted after a while, and lasts longer each time that the kills come back at once.
+  #floorBytes = 0;
+  #floorRounds = 1;
+  /** A round is as many finished tasks as run at a time. */
+  #roundsSinceFloor = Infinity;
+
+  /** What to keep free for a task, on top of what it states. */
+  get excessBytes(): number {
+    return Math.max(this.measuredBytes, this.#floorBytes);
+  }
+
+  /** Whether `excessBytes` has fallen by much since this was last true. */
+  hasShrunk(): boolean {
+    const { excessBytes } = this;
+    const hasShrunk = excessBytes < MUCH_LESS * this.#highestBytes;
+    if (hasShrunk || excessBytes > this.#highestBytes) this.#highestBytes = excessBytes;
+    return hasShrunk;
+  }
+
+  /** Adds a sample, or corrects the `earlier` one of the same run. Returns the one to correct next time. */
+  record(sample: MemorySample, earlier: MemorySample | undefined): MemorySample {
+    const samples = this.#samples;
+    const at = earlier === undefined ? -1 : samples.indexOf(earlier);
+    if (at >= 0) samples.splice(at, 1);
+    samples.push(sample);
+    if (samples.length > MEMORY_SAMPLES) samples.shift();
+    this.#summarise();
+    return sample;
+  }
+
+  /** So many tasks have finished, of a queue that has so many lanes. */
+  onFinished(tasks: number, lanes: number): void {
+    this.hasFinishedRun = true;
+    this.#roundsSinceFloor += tasks / Math.max(lanes, UNSEEN_USE.leastRoundTasks);
+    if (this.#roundsSinceFloor >= this.#floorRounds) this.#floorBytes = 0;
+  }
+
+  onKilled({ hasOutgrownHeap }: { hasOutgrownHeap: boolean }): void {
+    this.hasBeenKilled = true;
+    this.#hasOutgrownHeap ||= hasOutgrownHeap;
+  }
+
+  /** A task was killed, and what was seen of it and of its neighbours does not say why. */
+  raiseFloor(excessBytes: number): void {
+    if (this.#floorBytes === 0) {
+      const isRelapse = this.#roundsSinceFloor < this.#floorRounds + UNSEEN_USE.relapseRounds;
+      this.#floorRounds = isRelapse ? this.#floorRounds * UNSEEN_USE.longerBy : 1;
+    }
+    this.#floorBytes = Math.max(this.#floorBytes, excessBytes);
+    this.#highestBytes = Math.max(this.#highestBytes, excessBytes);
+    this.#roundsSinceFloor = 0;
+  }
+
+  #summarise(): void {
+    let sum = 0;
+    let sumOfSquares = 0;
+    let largestHeapBytes = 0;
+    for (const { excessBytes, heapBytes } of this.#samples) {
+      sum += excessBytes;
+      sumOfSquares += excessBytes ** 2;
+      largestHeapBytes = Math.max(largestHeapBytes, heapBytes);
+    }
+    const mean = sum / this.#samples.length;
+    const deviation = Math.sqrt(Math.max(0, sumOfSquares / this.#samples.length - mean ** 2));
+    this.measuredBytes = mean + MEMORY_SPREAD_WEIGHT * deviation;
+    this.heapBytes = this.#hasOutgrownHeap ? largestHeapBytes : 0;
+  }
+}

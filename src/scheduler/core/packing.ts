@@ -1,0 +1,75 @@
+// How much of a worker's memory a task holds. Until a task has been killed for memory, that is only what it states:
+// many sites enforce no limit, and there fewer tasks at a time would help nobody. From the first kill on, a task also
+// holds what it is expected to use, or is seen to.
+//
+// What is learned decides only how many tasks share a worker. It is never more than the worker has, so it rules out no
+// worker and no pool. Only a task's own kill does that (memory-kills.ts).
+import type { WorkerResources } from "../../protocol/resources.js";
+import type { Lane, TaskQueue, WorkerState } from "./state.js";
+import { ORDINARY_USE_SHARE, RUNNING_USE_MARGIN } from "./tuning.js";
+
+/** What a worker's job may use in all. */
+export function limitBytesOf({ hello }: WorkerState): number {
+  return hello.memory?.limitBytes ?? hello.resources.memoryBytes;
+}
+
+/** What a worker's runners may use together. */
+export function usableBytesOf(worker: WorkerState): number {
+  return Math.max(1, limitBytesOf(worker) - (worker.hello.memory?.ownBytes ?? 0));
+}
+
+/** The share of a worker's `memoryBytes` that its runners may really use. */
+export function usableShareOf(worker: WorkerState): number {
+  return usableBytesOf(worker) / Math.max(1, worker.hello.resources.memoryBytes);
+}
+
+/** What one of the queue's tasks is expected to use. */
+export function expectedBytesOf({ stated, memory, placement }: TaskQueue): number {
+  return placement.reservedBytes > 0 ? placement.reservedBytes : stated.need.memoryBytes + memory.excessBytes;
+}
+
+/** The part of `shape.memoryBytes` that one of the queue's tasks holds if it uses `useBytes`. */
+export function bytesToHold(
+  useBytes: number,
+  { need }: TaskQueue,
+  shape: WorkerResources,
+  usableShare: number,
+): number {
+  const ordinaryBytes = (ORDINARY_USE_SHARE * shape.memoryBytes) / shape.processes;
+  if (useBytes <= need.memoryBytes || useBytes <= ordinaryBytes) return need.memoryBytes;
+  return Math.max(need.memoryBytes, Math.min(shape.memoryBytes, Math.ceil(useBytes / usableShare)));
+}
+
+/** What one of the queue's tasks holds on this worker, if it has been seen to use `seenBytes`. */
+export function bytesHeldOn(worker: WorkerState, queue: TaskQueue, seenBytes = 0): number {
+  if (!worker.isPackedByUse) return queue.need.memoryBytes;
+  // What a task states is taken as a limit that it keeps to, until it is seen above it.
+  const runningBytes = seenBytes > queue.need.memoryBytes ? RUNNING_USE_MARGIN * seenBytes : 0;
+  const useBytes = Math.max(expectedBytesOf(queue), runningBytes);
+  return bytesToHold(useBytes, queue, worker.hello.resources, usableShareOf(worker));
+}
+
+export function bytesHeldBy({ worker, queue, peakBytes }: Lane): number {
+  return bytesHeldOn(worker, queue, peakBytes);
+}
+
+/** What no lane holds. The memory is negative if the lanes have grown beyond what the worker has. */
+export function freeOn(worker: WorkerState): WorkerResources {
+  if (!worker.isPackedByUse) return worker.free;
+  let { memoryBytes } = worker.hello.resources;
+  for (const lane of worker.lanes.values()) memoryBytes -= bytesHeldBy(lane);
+  return { ...worker.free, memoryBytes };
+}
+
+/** Whether the queue's tasks have been killed until they are to have all of this worker's memory. */
+export function needsAllMemory(worker: WorkerState, { placement }: TaskQueue): boolean {
+  return placement.reservedBytes >= usableBytesOf(worker);
+}
+
+/** A batch's `reservedBytes`. It covers the heap that the function's larger tasks need, which holds no room. */
+export function reservedBytesFor({ worker, queue }: Lane): number | undefined {
+  if (!worker.isPackedByUse) return undefined;
+  const wantedBytes = Math.ceil(Math.max(bytesHeldOn(worker, queue), queue.memory.heapBytes));
+  const reservedBytes = Math.min(wantedBytes, worker.hello.resources.memoryBytes);
+  return reservedBytes > queue.stated.need.memoryBytes ? reservedBytes : undefined;
+}
