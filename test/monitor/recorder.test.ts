@@ -61,6 +61,19 @@ test("a long run takes bounded memory, and its totals stay exact", () => {
   expect(barsOf(snapshot).length).toBeLessThanOrEqual(MAX_BARS);
 });
 
+test("tasks with names of their own keep their function's colour, and their names take bounded room", () => {
+  const recorder = new Recorder(0);
+  recorder.onWorkerJoined(worker(1, 0));
+  for (const step of range(50_000)) {
+    const busyMs = step === 49_999 ? HOUR : 10;
+    recorder.onSpans([span(1, 0, 10 * step + busyMs, busyMs, { taskName: `sample ${step} ${"x".repeat(100)}` })]);
+  }
+  const snapshot = snapshotOf(recorder, 2 * HOUR);
+  expect(snapshot.names).toEqual(["f"]);
+  expect(barsOf(snapshot).at(-1)[6]).toMatch(/^sample 49999 x{35}$/);
+  expect(barsOf(snapshot).length).toBeLessThanOrEqual(BARS_PER_RUNNER);
+});
+
 test("merged bars keep every task and failure, and never overlap", () => {
   const steps = fc.array(fc.record({ pause: fc.nat(5000), busyMs: fc.nat(9000), failures: fc.nat(2) }), {
     minLength: 1,
@@ -82,11 +95,12 @@ test("merged bars keep every task and failure, and never overlap", () => {
   fc.assert(property, { seed: 1, numRuns: 30 });
 });
 
-function requestsAfter({ slots = 4, busyMs = HOUR, resources, cores = 1, endsAt, ...usage }) {
+function requestsAfter({ slots = 4, busyMs = HOUR, resources, cores = 1, endsAt, shortages = [], ...usage }) {
   const recorder = new Recorder(0);
   recorder.onWorkerJoined(worker(1, 0, resources, endsAt));
   recorder.onSpans(range(slots).map((slot) => span(1, slot, HOUR, busyMs, { cores })));
   const measured = { cpuMs: slots * busyMs, rssBytes: MiB, peakBytes: 12 * GiB, runnerPeakBytes: 3 * GiB, ...usage };
+  recorder.onShortages(shortages.map((shortage) => ({ workerId: "1", ...shortage })));
   recorder.onUsage("1", measured, HOUR);
   return snapshotOf(recorder, HOUR).advice.flatMap(({ request }) => request ?? []);
 }
@@ -101,6 +115,18 @@ test.each([
   ["idle runners", { slots: 1 }, ["cluster.adapt()", "cores: 1, processes: 1"]],
   ["tasks that use one of their cores", { slots: 1, cores: 4, resources: { processes: 1 } }, ["processes: 4"]],
   ["a long walltime", { endsAt: 24 * HOUR }, ['walltime: "90m"']],
+  [
+    "a kill, with a low peak",
+    { peakBytes: GiB, runnerPeakBytes: GiB, shortages: [{ kind: "killed" }] },
+    ['memory: "32GB"'],
+  ],
+  [
+    "runners that memory kept idle",
+    { slots: 1, shortages: [{ kind: "throttled", wantedBytes: 39.5 * GiB }] },
+    ['memory: "40GB"'],
+  ],
+  ["a task that was cut off", { endsAt: HOUR, shortages: [{ kind: "cutOff" }] }, ['walltime: "120m"']],
+  ["tasks too long to start", { endsAt: 24 * HOUR, shortages: [{ kind: "tooLong" }] }, ['walltime: "2880m"']],
 ])("the advice on %s", (_, run, requests) => {
   expect(requestsAfter(run)).toEqual(requests);
 });

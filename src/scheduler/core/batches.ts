@@ -44,6 +44,7 @@ export function assignBatch(state: SchedulerState, lane: Lane): void {
     endedRun: undefined,
   };
   const items = fillBatch(state, batch, first);
+  if (lane.batches.length === 0) lane.sample = first.failures?.lastKill?.sample;
   lane.batches.push(batch);
   if (worker.isPackedByUse) lane.expectedBytes = expectedBytesOf(queue);
   worker.batches.set(batch.id, batch);

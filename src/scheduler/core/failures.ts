@@ -66,6 +66,8 @@ export function onWorkerVanished(
   bug?: string,
 ): void {
   const failures = failuresOf(task);
+  // A task that gets further each time will end, even if it is what makes workers vanish.
+  if (hasMadeProgress(task)) failures.lostWorkers = 0;
   failures.lostWorkers++;
   if (failures.lostWorkers === LOST_WORKERS.untilIsolated) {
     failures.placement = { ...failures.placement, isIsolated: true };
@@ -109,7 +111,7 @@ function onCutOffAfterProgress(state: SchedulerState, task: SingleTask, { worker
   // A worker that has stopped the task for its `grace` must not be given it again.
   const leftMs = worker.endsAt < Infinity && !worker.isDraining ? worker.endsAt - now : 0;
   const wantedMs = timeToAllowFor(Math.max(task.saved!.longestStepMs, leftMs));
-  failures.placement = { ...failures.placement, wantedMs, outlastedMs: 0 };
+  failures.placement = { ...failures.placement, wantedMs, isResuming: true, outlastedMs: 0 };
   runAgain(state, task);
 }
 

@@ -114,7 +114,8 @@ export function hasTimeFor(state: SchedulerState, worker: WorkerState, queue: Ta
     const longestMs = poolOfWorker(state, worker)?.longestRecentLifetimeMs ?? 0;
     if (durationMs <= longestMs) return false;
   }
-  const workMs = Math.max(durationMs ?? estimate.longestMs * DURATION_MARGIN, placement.wantedMs);
+  const wholeTaskMs = durationMs ?? estimate.longestMs * DURATION_MARGIN;
+  const workMs = placement.isResuming ? placement.wantedMs : Math.max(wholeTaskMs, placement.wantedMs);
   const expectedMs = graceMs === undefined ? workMs : workMs + abortLeadMs(graceMs, 2 * workMs);
   return worker.endsAt - now > Math.min(expectedMs, AS_GOOD_AS_NEW_SHARE * lifetimeOf(worker));
 }

@@ -13,7 +13,7 @@ import { startPackingByUse } from "./memory-use.js";
 import { limitBytesOf, usableBytesOf } from "./packing.js";
 import type { Lane, LostRun, SchedulerState, SingleTask, WorkerState } from "./state.js";
 import { expandBatch, isAssignedTo, isFinished, moveToWaiting } from "./task-states.js";
-import { LOST_JOBS, UNSEEN_USE } from "./tuning.js";
+import { LOST_JOBS, MEMORY_FLOOR } from "./tuning.js";
 
 /** The worker is going before its time, and still has its lanes. `hasVanished` if their tasks are charged for that. */
 export function onJobMayBeKilled(state: SchedulerState, worker: WorkerState, hasVanished: boolean): void {
@@ -107,5 +107,5 @@ function learnFromVerdict(state: SchedulerState, { group, settings }: SingleTask
   state.instructions.shortages.push({ kind: "killed", workerId: String(lost.workerId) });
   group.memory.onKilled({ hasOutgrownHeap: false });
   if (lost.neighbours === 0) return;
-  group.memory.raiseFloor(UNSEEN_USE.growth * lost.run.tooLittleBytes - settings.need.memoryBytes);
+  group.memory.raiseFloor(MEMORY_FLOOR.growth * lost.run.tooLittleBytes - settings.need.memoryBytes);
 }

@@ -1,4 +1,4 @@
-import { MEMORY_SAMPLES, MEMORY_SPREAD_WEIGHT, UNSEEN_USE } from "./tuning.js";
+import { MEMORY_SAMPLES, MEMORY_FLOOR } from "./tuning.js";
 
 const MUCH_LESS = 0.85;
 
@@ -15,12 +15,12 @@ export interface MemorySample {
  * task states, so a function whose tasks keep within what they state has nothing added to it.
  */
 export class MemoryEstimate {
-  /** What the samples say of a typical task. Large ones make up for small ones, so this is not the largest. */
+  /** The mean of the samples. Reserving the largest would leave most of a worker unused, to spare a few kills. */
   measuredBytes = 0;
   /** The largest `heapBytes` among the samples, once a task has outgrown its heap. */
   heapBytes = 0;
-  /** Whether a task has run to its end, so that a sample is more than a lower bound. */
-  hasFinishedRun = false;
+  /** How many tasks have run to their end. The samples of other runs are only lower bounds. */
+  finishedTasks = 0;
   hasBeenKilled = false;
   #hasOutgrownHeap = false;
   /** The highest `excessBytes` since it last shrank. */
@@ -61,8 +61,8 @@ export class MemoryEstimate {
 
   /** So many tasks have finished, of a queue that has so many lanes. */
   onFinished(tasks: number, lanes: number): void {
-    this.hasFinishedRun = true;
-    this.#roundsSinceFloor += tasks / Math.max(lanes, UNSEEN_USE.leastRoundTasks);
+    this.finishedTasks += tasks;
+    this.#roundsSinceFloor += tasks / Math.max(lanes, MEMORY_FLOOR.leastRoundTasks);
     if (this.#roundsSinceFloor >= this.#floorRounds) this.#floorBytes = 0;
   }
 
@@ -74,8 +74,8 @@ export class MemoryEstimate {
   /** A task was killed, and what was seen of it and of its neighbours does not say why. */
   raiseFloor(excessBytes: number): void {
     if (this.#floorBytes === 0) {
-      const isRelapse = this.#roundsSinceFloor < this.#floorRounds + UNSEEN_USE.relapseRounds;
-      this.#floorRounds = isRelapse ? this.#floorRounds * UNSEEN_USE.longerBy : 1;
+      const isRelapse = this.#roundsSinceFloor < this.#floorRounds + MEMORY_FLOOR.relapseRounds;
+      this.#floorRounds = isRelapse ? this.#floorRounds * MEMORY_FLOOR.longerBy : 1;
     }
     this.#floorBytes = Math.max(this.#floorBytes, excessBytes);
     this.#highestBytes = Math.max(this.#highestBytes, excessBytes);
@@ -84,16 +84,12 @@ export class MemoryEstimate {
 
   #summarise(): void {
     let sum = 0;
-    let sumOfSquares = 0;
     let largestHeapBytes = 0;
     for (const { excessBytes, heapBytes } of this.#samples) {
       sum += excessBytes;
-      sumOfSquares += excessBytes ** 2;
       largestHeapBytes = Math.max(largestHeapBytes, heapBytes);
     }
-    const mean = sum / this.#samples.length;
-    const deviation = Math.sqrt(Math.max(0, sumOfSquares / this.#samples.length - mean ** 2));
-    this.measuredBytes = mean + MEMORY_SPREAD_WEIGHT * deviation;
+    this.measuredBytes = sum / this.#samples.length;
     this.heapBytes = this.#hasOutgrownHeap ? largestHeapBytes : 0;
   }
 }

@@ -17,7 +17,7 @@ import { roundUp } from "./rounding.js";
 import type { KilledRun, Lane, SchedulerState, SingleTask, TaskQueue } from "./state.js";
 import { isFinished, nameOf, takeFromLine } from "./task-states.js";
 import { failTask, settleTask } from "./tasks.js";
-import { HEAP_GROWTH, RESERVATION, UNSEEN_USE } from "./tuning.js";
+import { HEAP_GROWTH, RESERVATION, MEMORY_FLOOR } from "./tuning.js";
 
 /** A worker has reported the kill. `ownOutcome` is what the task gave, if it outlived a program that was killed. */
 export function onKilledForMemory(
@@ -28,7 +28,7 @@ export function onKilledForMemory(
   ownOutcome: KilledRun["ownOutcome"],
   now: number,
 ): void {
-  const run = { ...killedRunOn(lane, kill), ownOutcome };
+  const run: KilledRun = { ...killedRunOn(lane, kill), ownOutcome };
   if (kill.cause !== "fixedHeap") learnFromKill(state, lane, run);
   if (isFinished(task)) return discardOutcome(state, ownOutcome?.outcome);
 
@@ -71,10 +71,10 @@ export function learnFromKill(state: SchedulerState, lane: Lane, run: KilledRun)
   worker.hasHadKernelKill ||= run.cause === "kernel";
   queue.memory.onKilled({ hasOutgrownHeap: isOfHeap });
   if (!isOfHeap && isUnaccountedFor(lane, run)) {
-    const tooLittleBytes = Math.max(usableBytesOf(worker) / worker.lanes.size, lane.expectedBytes);
-    queue.memory.raiseFloor(Math.max(0, UNSEEN_USE.growth * tooLittleBytes - queue.stated.need.memoryBytes));
+    queue.memory.raiseFloor(floorAfterKill(lane, run) - queue.stated.need.memoryBytes);
   }
   recordPeak(lane, run.reachedBytes, isOfHeap ? HEAP_GROWTH * run.limitBytes : undefined);
+  run.sample = lane.sample;
 }
 
 /** Whether the function's tasks may all be too large for so many at a time: no single one was seen to stand out. */
@@ -82,14 +82,26 @@ function isUnaccountedFor({ worker, queue }: Lane, { reachedBytes }: KilledRun):
   if (worker.lanes.size === 1 || queue.placement.reservedBytes > 0) return false;
   const equalShareBytes = usableBytesOf(worker) / worker.lanes.size;
   const { memory, stated } = queue;
-  const usualBytes = memory.hasFinishedRun ? stated.need.memoryBytes + memory.measuredBytes : Infinity;
-  const unusualBytes = UNSEEN_USE.standsOutBy * Math.max(usualBytes, equalShareBytes);
+  const usualBytes = memory.finishedTasks > 0 ? stated.need.memoryBytes + memory.measuredBytes : Infinity;
+  const unusualBytes = MEMORY_FLOOR.standsOutBy * Math.max(usualBytes, equalShareBytes);
   if (reachedBytes > unusualBytes) return false;
   for (const other of worker.lanes.values()) {
     const isCulprit = other.queue.memory !== memory && other.peakBytes > Math.max(equalShareBytes, reachedBytes);
     if (isCulprit || other.peakBytes > unusualBytes) return false;
   }
   return true;
+}
+
+/** Where the samples were nearly right, one task fewer at a time will do. Otherwise nobody knows how large they are. */
+function floorAfterKill(lane: Lane, { reachedBytes }: KilledRun): number {
+  const { worker, queue, expectedBytes } = lane;
+  const usableBytes = usableBytesOf(worker);
+  const equalShareBytes = usableBytes / worker.lanes.size;
+  let seenBytes = 0;
+  for (const other of worker.lanes.values()) seenBytes += other === lane ? reachedBytes : other.peakBytes;
+  if (seenBytes < MEMORY_FLOOR.seenShare * usableBytes)
+    return MEMORY_FLOOR.growth * Math.max(equalShareBytes, expectedBytes);
+  return (queue.memory.finishedTasks > 0 ? MEMORY_FLOOR.nudge : MEMORY_FLOOR.growth) * equalShareBytes;
 }
 
 /** Takes the task one step further. That shows when it next waits. */

@@ -16,9 +16,9 @@ export function onMemoryUse(state: SchedulerState, worker: WorkerState, message:
     const { stated, memory } = lane.queue;
     lane.usedBytes = bytes;
     lane.peakBytes = Math.max(lane.peakBytes, peakBytes);
-    // A task that is still below the estimate may have yet to grow, and so says nothing.
-    const isTelling = lane.peakBytes > stated.need.memoryBytes + memory.measuredBytes;
-    if (isTelling || lane.sample !== undefined) recordPeak(lane, lane.peakBytes);
+    // Running tasks may have yet to grow, so they stand in only until some have finished.
+    const isAboveSample = lane.peakBytes - stated.need.memoryBytes > (lane.sample?.excessBytes ?? 0);
+    if (memory.finishedTasks === 0 && isAboveSample) recordPeak(lane, lane.peakBytes);
     if (now - lane.busySince >= SETTLED_USE_MS) reportThrottling(state, lane);
   }
 }

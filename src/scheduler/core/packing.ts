@@ -6,7 +6,7 @@
 // worker and no pool. Only a task's own kill does that (memory-kills.ts).
 import type { WorkerResources } from "../../protocol/resources.js";
 import type { Lane, TaskQueue, WorkerState } from "./state.js";
-import { ORDINARY_USE_SHARE, RUNNING_USE_MARGIN } from "./tuning.js";
+import { ORDINARY_USE_SHARE } from "./tuning.js";
 
 /** What a worker's job may use in all. */
 export function limitBytesOf({ hello }: WorkerState): number {
@@ -43,9 +43,7 @@ export function bytesToHold(
 /** What one of the queue's tasks holds on this worker, if it has been seen to use `seenBytes`. */
 export function bytesHeldOn(worker: WorkerState, queue: TaskQueue, seenBytes = 0): number {
   if (!worker.isPackedByUse) return queue.need.memoryBytes;
-  // What a task states is taken as a limit that it keeps to, until it is seen above it.
-  const runningBytes = seenBytes > queue.need.memoryBytes ? RUNNING_USE_MARGIN * seenBytes : 0;
-  const useBytes = Math.max(expectedBytesOf(queue), runningBytes);
+  const useBytes = Math.max(expectedBytesOf(queue), seenBytes);
   return bytesToHold(useBytes, queue, worker.hello.resources, usableShareOf(worker));
 }
 

@@ -242,6 +242,8 @@ export interface KilledRun extends Omit<MemoryKill, "cause"> {
   workerBytes: number;
   /** It had a new runner, and no other task was let on the worker. */
   hadWholeWorker: boolean;
+  /** What it has added to its function's estimate. The next run corrects that, so that the task counts once. */
+  sample?: MemorySample;
   /** What the task ends with if it cannot be given more, in place of an error of the scheduler's. */
   ownOutcome?: { outcome: Outcome };
 }
@@ -265,6 +267,8 @@ export interface LostRun {
 export interface Placement {
   /** The time that the worker should have left, since a walltime has stopped the task before. */
   readonly wantedMs: number;
+  /** It resumes from a saved state, so `wantedMs` is all that it needs, however long the whole task takes. */
+  readonly isResuming: boolean;
   /** The task has outlasted a whole job whose worker lived this long. */
   readonly outlastedMs: number;
   /** The task gets a worker to itself, since it may be what makes workers vanish. */

@@ -20,6 +20,7 @@ import { LARGER_WORKER, ROUNDING } from "./tuning.js";
 /** The placement of a task with which nothing has gone wrong. */
 export const ANYWHERE: Placement = {
   wantedMs: 0,
+  isResuming: false,
   outlastedMs: 0,
   isIsolated: false,
   reservedBytes: 0,
@@ -199,11 +200,12 @@ function keyOfQueue(
   { needKey, durationMs }: AppliedSettings,
   rounding: Rounding | undefined,
 ): string {
-  const { wantedMs, outlastedMs, isIsolated, reservedBytes, outgrownBytes } = placementOf(range);
+  const { wantedMs, isResuming, outlastedMs, isIsolated, reservedBytes, outgrownBytes } = placementOf(range);
   const { key, group, stream, settings } = range.group.definition;
   const pacing = stream === undefined ? settings.forwardOutput : `stream ${group}`;
   const stated = `${needKey} ${durationMs} ${rounding?.level} ${settings.graceMs}`;
-  return `${key} ${stated} ${pacing} ${wantedMs} ${outlastedMs} ${isIsolated} ${reservedBytes} ${outgrownBytes}`;
+  const placement = `${wantedMs} ${isResuming} ${outlastedMs} ${isIsolated} ${reservedBytes} ${outgrownBytes}`;
+  return `${key} ${stated} ${pacing} ${placement}`;
 }
 
 function startQueue(

@@ -55,12 +55,8 @@ export const SAME_END_MS = 5000;
 
 /** A function's use of memory is judged by this many runs. */
 export const MEMORY_SAMPLES = 64;
-/** A task is expected to use their mean, and this many standard deviations. */
-export const MEMORY_SPREAD_WEIGHT = 0.25;
 /** A task that uses less than this share of a runner's part of the memory is ordinary, and holds none for it. */
 export const ORDINARY_USE_SHARE = 0.25;
-/** A running task that uses more than was expected holds this many times its peak, since it may still be growing. */
-export const RUNNING_USE_MARGIN = 1.1;
 /** V8 needs room beyond what it holds, so a heap is sized for this many times the largest recent peak. */
 export const HEAP_MARGIN = 1.5;
 /** A heap that was too small is made this many times larger. It holds no room, so this can be generous. */
@@ -69,13 +65,22 @@ export const HEAP_GROWTH = 4;
  * What is reserved for a killed task grows by each of the `growths` in turn, and after those it is a whole worker. It is
  * rounded up to `bits` significant bits, so that such tasks share few queues.
  */
-export const RESERVATION = { growths: [1.5, 2], afterOutgrowing: 2, bits: 3 };
+export const RESERVATION = { growths: [1.25, 1.5], afterOutgrowing: 2, bits: 4 };
 /**
- * A kill that no task explains, by being `standsOutBy` times larger than usual, sets a floor of `growth` times what each
- * task had. The floor lasts for one round of tasks, or `longerBy` times longer than the last one did, if the kills came
- * back within `relapseRounds`.
+ * A kill that no task explains, by being `standsOutBy` times larger than usual, sets a floor under its function's
+ * estimate. If the tasks were seen to use `seenShare` of the job's memory, the floor is `nudge` times what each had, and
+ * otherwise `growth` times. It lasts for one round of tasks, or `longerBy` times as long as the last one did, if the
+ * kills came back within `relapseRounds`.
  */
-export const UNSEEN_USE = { standsOutBy: 1.25, growth: 1.5, leastRoundTasks: 8, relapseRounds: 2, longerBy: 8 };
+export const MEMORY_FLOOR = {
+  standsOutBy: 1.25,
+  seenShare: 0.75,
+  nudge: 1.02,
+  growth: 1.5,
+  leastRoundTasks: 8,
+  relapseRounds: 2,
+  longerBy: 8,
+};
 /**
  * A job that ends when `fullShare` of its memory is in use may have been ended for that. With no verdict from the batch
  * system, a task has outgrown a worker once it has filled `filledUntilProof` jobs by itself.

@@ -23,6 +23,10 @@ export class Rig {
   left = [];
   /** A worker for each recall that has been sent. */
   recalled = [];
+  /** All that workers and clients have been sent, each message with its `peer`. */
+  sent = [];
+  deletedFiles = [];
+  shortages = [];
   #names = [];
   #lastWorker = 100;
 
@@ -50,7 +54,7 @@ export class Rig {
   }
 
   /** The items are 0, 1, ... Returns the group. */
-  map(name, count, { client = 1, fn = 0, need, priority = 0, stream, ...settings } = {}) {
+  map(name, count, { client = 1, fn = 0, need, priority = 0, stream, kind = "map", ...settings } = {}) {
     if (!this.core.state.clients.has(client)) this.core.onClientJoined(client, { cwd: "/", nodeFlags: [] });
     const group = this.#names.push(name) - 1;
     settings = { need: { memoryBytes: 0, gpus: 0, resources: {}, ...need }, retries: 0, ...settings };
@@ -59,7 +63,7 @@ export class Rig {
       group,
       name,
       key: name,
-      kind: "map",
+      kind,
       fn,
       args: [],
       stream,
@@ -104,6 +108,16 @@ export class Rig {
     this.decide();
   }
 
+  /** The batch's worker says something other than a report. */
+  say({ worker }, message) {
+    this.core.onWorkerMessage(worker, message, this.now);
+    this.decide();
+  }
+
+  all(type) {
+    return this.sent.filter((message) => message.type === type);
+  }
+
   /** Without a reason, it vanishes. */
   leave(worker, reason) {
     if (reason === undefined) this.core.onDisconnected(worker, this.now);
@@ -112,7 +126,12 @@ export class Rig {
   }
 
   decide() {
-    const { toWorkers, toClients, left } = this.core.decide(this.now);
+    const { toWorkers, toClients, left, filesToDelete, shortages } = this.core.decide(this.now);
+    this.deletedFiles.push(...filesToDelete);
+    this.shortages.push(...shortages);
+    for (const [peer, messages] of [...toWorkers, ...toClients]) {
+      for (const message of messages) this.sent.push({ ...message, peer });
+    }
     for (const { id, reason } of left) {
       this.left.push([id, reason]);
       this.running = this.running.filter(({ worker }) => worker !== id);

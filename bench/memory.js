@@ -1,0 +1,51 @@
+// The throughput of a map whose tasks state no memory, as a share of that of the same scheduler when each states its
+// need. It runs in simulated time. docs/benchmarks.md explains the model.
+import { register } from "tsx/esm/api";
+import { GiB, NEEDS } from "./memory/needs.js";
+import { logNormal, seededRandom } from "./scaling/world.js";
+import { range } from "./support/measure.js";
+
+register();
+const { memoryForHeap, runMap } = await import("./memory/site.js");
+const { roundUp } = await import("../src/scheduler/core/rounding.ts");
+const { ROUNDING } = await import("../src/scheduler/core/tuning.ts");
+
+const TASKS = 2000;
+const SEEDS = [1, 2, 3, 4, 5];
+/** Every task fits a worker, and the largest heap. */
+const LARGEST_BYTES = 12 * GiB;
+
+function drawTasks(drawNeed, seed) {
+  const random = seededRandom(seed);
+  return range(TASKS).map((index) => {
+    // The scheduler rounds up what thousands of items state. Needs that are round already lose nothing by that.
+    const peakBytes = roundUp(Math.min(drawNeed(random, index), LARGEST_BYTES), ROUNDING.memoryBits);
+    const durationMs = logNormal(random, 60_000, 0.4);
+    return { peakBytes, durationMs, growthMs: durationMs * (0.05 + 0.85 * random()) };
+  });
+}
+
+function compare(drawNeed, killer, seed) {
+  const tasks = drawTasks(drawNeed, seed);
+  const statedFor = (peakBytes) => (killer === "heap" ? memoryForHeap(peakBytes) : peakBytes);
+  const told = runMap(
+    tasks.map((task) => ({ ...task, statedBytes: statedFor(task.peakBytes) })),
+    killer,
+  );
+  if (told.kills > 0) throw new Error("A task that stated its need was killed.");
+  const untold = runMap(tasks, killer);
+  return { ratio: told.ms / untold.ms, kills: untold.kills };
+}
+
+const mean = (numbers) => numbers.reduce((a, b) => a + b) / numbers.length;
+const percent = (share) => `${Math.round(100 * share)}%`;
+const rows = [];
+for (const killer of ["kernel", "heap", "job"]) {
+  for (const [needs, drawNeed] of Object.entries(NEEDS)) {
+    const results = SEEDS.map((seed) => compare(drawNeed, killer, seed));
+    const ratios = results.map(({ ratio }) => ratio);
+    const kills = Math.round(mean(results.map(({ kills }) => kills)));
+    rows.push({ killer, needs, throughput: percent(mean(ratios)), worst: percent(Math.min(...ratios)), kills });
+  }
+}
+console.table(rows);

@@ -1,0 +1,39 @@
+import { expect, test } from "vitest";
+import { Scene, SECOND } from "./scene.js";
+
+const verdictsOf = (scene) => scene.all("setJobVerdict").map(({ id, verdict }) => [id, verdict]);
+const sceneWithBusyJob = () => new Scene().scale(1).start("1", 1).pass();
+
+test.each([
+  ["lost", "out-of-memory", "outOfMemory"],
+  ["signal", "out-of-memory", "outOfMemory"],
+  ["signal", "lost", "otherCause"],
+  ["signal", "cancelled", "unknown"],
+])("a job whose worker leaves as %s, and which ends as %s, gets the verdict %s", (reason, result, verdict) => {
+  const scene = sceneWithBusyJob().leave("1", reason).end("1", result);
+  expect(verdictsOf(scene.pass(3 * SECOND))).toEqual([["1", verdict]]);
+});
+
+test("a job that ends while its worker still seems connected gets a verdict after its tasks are taken back", () => {
+  const scene = sceneWithBusyJob().end("1", "out-of-memory").pass();
+  const types = scene.log.map(({ type }) => type);
+  expect(types.filter((type) => type === "drop" || type === "setJobVerdict")).toEqual(["drop", "setJobVerdict"]);
+});
+
+test("the batch system is not asked about a job that ends as planned", () => {
+  const scene = sceneWithBusyJob().leave("1", "walltime").end("1", "completed");
+  expect(scene.pass(3 * SECOND).all("explain")).toEqual([]);
+});
+
+test("a job that is held for its use of memory gets that verdict first", () => {
+  const scene = sceneWithBusyJob().leave("1", "lost");
+  Object.assign(scene.queue.get("1"), { phase: "pending", state: "Held", isHeldForMemory: true });
+  expect(verdictsOf(scene.pass(3 * SECOND))[0]).toEqual(["1", "outOfMemory"]);
+});
+
+test("the user is told that a task waits for a larger pool which has been asked for no jobs", () => {
+  const scene = new Scene();
+  scene.addPool("large");
+  scene.work({ waiting: 1, outgrownBytes: 2 ** 30, tiers: [["large"]] }).pass(10 * SECOND);
+  expect(scene.notices).toEqual([expect.stringMatching(/ran out of memory and needs more than 1 GiB.*"large"/)]);
+});
