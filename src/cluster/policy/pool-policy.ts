@@ -211,7 +211,7 @@ export class PoolPolicy {
     this.#listener.onJobEnded();
     if (job.hasFailedToStart) {
       this.#startFailures.onEndedEarly(job);
-    } else if (job.hasUnexplainedLoss || job.runningTasks > 0) {
+    } else if (job.hasUnexplainedLoss || (job.runningTasks > 0 && job.lastLeave === undefined)) {
       // The batch system may have ended it for memory. A worker that is still listed is lost with the job.
       this.#instruct({ type: "explain", pool: job.pool, job: job.toEndedJob(), awaitsRecord: true });
     }
