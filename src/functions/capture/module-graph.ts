@@ -91,11 +91,18 @@ export function loadingFor(files: string[], parts: Part[]): Loading {
   const mayLoadDriver = (file: string): boolean => driver.includes(file) || importsOf(file).hasUnknownImports;
   const watchImports = unknown.has("import") || projectFiles.some(mayLoadDriver);
   const root = vitestState()?.config.root;
-  const needsVite = root !== undefined && (projectFiles.length > 0 || parts.some(({ kind }) => kind === "importer"));
+  const needsVite = root !== undefined && (projectFiles.length > 0 || parts.some((part) => needsViteRoot(part, root)));
   if (!needsVite) return { driverFiles: driver, watchImports };
   // vite is a dependency of vitest, which is the program that is running.
   const entry = pathToFileURL(createRequire(process.argv[1]!).resolve("vite")).href;
   return { driverFiles: driver, watchImports: true, vite: { root, entry } };
+}
+
+/** vitest names a file by its path from the project's root, also one of an installed package. */
+function needsViteRoot(part: Part, root: string): boolean {
+  if (part.kind !== "import") return part.kind === "importer";
+  const { by, specifier } = part.module;
+  return by === "vite" && viteUrl(specifier, root) !== viteUrl(specifier, "/");
 }
 
 function firstFileOf(reference: ModuleReference): string | undefined {
