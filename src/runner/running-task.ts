@@ -82,7 +82,7 @@ export class RunningTask {
         return surroundings.endsAt;
       },
     };
-    // These are not enumerable, so that a task can return the object, and gets its facts back.
+    // These are not enumerable, so that `{ ...currentTask() }` is plain data.
     return Object.defineProperties(facts, {
       signal: { get: () => abort.signalFor(position) },
       state: { get: () => this.#resumedState() },

@@ -60,7 +60,6 @@ export class RunnerProcess {
   #wasReady = false;
   #wasKilled = false;
   #hasEnded = false;
-  /** Set once it has been asked to end in good order. */
   #tearDownTimer: NodeJS.Timeout | undefined;
 
   /** Throws if no process can be started. */
@@ -91,6 +90,11 @@ export class RunnerProcess {
     return this.#wasKilled ? undefined : this.#child.pid;
   }
 
+  /** Whether it has been asked to end in good order. */
+  get isEnding(): boolean {
+    return this.#tearDownTimer !== undefined;
+  }
+
   /** Whether `cwd` is still the directory that it was when the runner started. */
   wasStartedIn({ cwd }: RunnerContext): boolean {
     return inodeOf(cwd) === this.#cwdInode;
@@ -118,16 +122,14 @@ export class RunnerProcess {
   }
 
   /** Asks the runner to tear down and exit, and kills it if that takes too long. */
-  endInGoodOrder(): void {
-    if (this.#tearDownTimer !== undefined || this.pid === undefined) return;
+  endInGoodOrder(limitMs = TEAR_DOWN_LIMIT_MS): void {
+    if (this.isEnding || this.pid === undefined) return;
     this.meter?.markIdle();
     this.send([{ type: "end" }]);
     this.#tearDownTimer = setTimeout(() => {
-      notify(
-        `Runner ${this.pid} is killed, since it was still cleaning up after ${formatDuration(TEAR_DOWN_LIMIT_MS)}.`,
-      );
+      notify(`Runner ${this.pid} is killed, since it was still cleaning up after ${formatDuration(limitMs)}.`);
       this.kill();
-    }, TEAR_DOWN_LIMIT_MS);
+    }, limitMs);
   }
 
   /** Kills the runner and all that its tasks have started. */
@@ -208,7 +210,7 @@ export class RunnerProcess {
   }
 
   #onExit(code: number | null, signal: NodeJS.Signals | null): void {
-    const wasExpected = this.#wasKilled || this.#tearDownTimer !== undefined;
+    const wasExpected = this.#wasKilled || this.isEnding;
     const meter = this.meter!;
     const kernelKill = signal === "SIGKILL" && !this.#wasKilled ? this.#memory.findKill(meter, "killed") : undefined;
     this.#memory.forget(meter);

@@ -106,7 +106,7 @@ export class WorkerSession {
       case "deadline":
         return this.#onDeadline(message.leftMs);
       case "leave":
-        return this.#end();
+        return this.#onDismissed();
       case "clientJoined": {
         const { type, client, ...context } = message;
         this.#outputWindows.set(client, new OutputWindow());
@@ -120,6 +120,17 @@ export class WorkerSession {
       default:
         return this.#tellCore(message);
     }
+  }
+
+  /** Tasks are still running if the cluster closes. It does not wait for a long `grace`. */
+  #onDismissed(): void {
+    for (const [id, runner] of this.#runners) {
+      const graceMs = this.#core.graceOf(id);
+      if (graceMs === undefined) continue;
+      runner.abort("cancelled");
+      runner.endInGoodOrder(Math.min(graceMs, TEAR_DOWN_LIMIT_MS));
+    }
+    this.#end();
   }
 
   #onRunnerEvent(event: RunnerEvent): void {
@@ -292,10 +303,10 @@ export class WorkerSession {
     this.#reportUsage();
     this.#transfers.end(new BatchpoolError("CLOSED", "The worker has left."));
     // After a bug, the core's state cannot be trusted.
-    const spared = this.#bug === undefined ? this.#core.runnersToEndInGoodOrder() : [];
+    const withTearDown = this.#bug === undefined ? this.#core.runnersWithTearDown : [];
     for (const [id, runner] of this.#runners) {
-      if (spared.includes(id)) runner.endInGoodOrder();
-      else runner.kill();
+      if (withTearDown.includes(id)) runner.endInGoodOrder();
+      else if (!runner.isEnding) runner.kill();
     }
     this.#link.close();
   }

@@ -51,11 +51,6 @@ export class WorkerSlot {
     return state?.phase === "running" || state?.phase === "stalled" ? graceOf(state) : undefined;
   }
 
-  /** Whether its task has been cancelled, and is cleaning up. */
-  get isCleaningUp(): boolean {
-    return this.#state?.phase === "stalled" && this.#state.aborted?.reason === "cancelled";
-  }
-
   // ---- What the scheduler asks ----
 
   add(work: AcceptedBatch, now: number): void {

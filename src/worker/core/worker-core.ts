@@ -71,10 +71,15 @@ export class WorkerCore {
     return this.#runners.get(runner).forwardsOutput;
   }
 
-  /** When the worker leaves, these get a little time: those with something to tear down, or a cancelled task to clean up. */
-  runnersToEndInGoodOrder(): number[] {
-    const cleaningUp = this.#runners.all.filter(({ slot }) => slot !== undefined && this.#slot(slot).isCleaningUp);
-    return [...this.#runners.withTearDown(), ...cleaningUp.map(({ id }) => id)];
+  /** The runners that get a little time to tear down when the worker leaves. */
+  get runnersWithTearDown(): number[] {
+    return this.#runners.withTearDown();
+  }
+
+  /** The `grace` of the runner's task, if it runs one that has any. */
+  graceOf(runner: number): number | undefined {
+    const { slot } = this.#runners.get(runner);
+    return slot === undefined ? undefined : this.#slot(slot).owedGraceMs;
   }
 
   /** `now` is on the clock that the runners read. An exception is always a bug, and leaves the core unusable. */
