@@ -15,7 +15,7 @@ import { namedClasses } from "./class-keeper.js";
 import type { FutureOwner, FutureState } from "./future.js";
 import { ClientGroup, type GroupProgress, type NewGroup, type GroupListener, type TaskTraits } from "./group.js";
 import { LargeResult } from "./large-result.js";
-import type { MessageReceiver } from "./message-inbox.js";
+import type { MessageHandler } from "./options.js";
 import type { ClientSession } from "./session.js";
 
 /**
@@ -85,8 +85,8 @@ export class FutureGroup implements GroupListener, FutureOwner {
     return state.keeper.restore(kept);
   }
 
-  receiverOf(index: number): MessageReceiver | undefined {
-    return this.#unsettled.get(index);
+  handlerOf(index: number): MessageHandler | undefined {
+    return this.#unsettled.get(index)?.onMessage;
   }
 
   onRunEnded(indices: number[], run: TaskRun): void {

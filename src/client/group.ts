@@ -15,7 +15,8 @@ import {
   type Outcome,
   type StoredValue,
 } from "../values/types.js";
-import { MessageInbox, type MessageReceiver } from "./message-inbox.js";
+import { MessageInbox } from "./message-inbox.js";
+import type { MessageHandler } from "./options.js";
 import { onAllTasksSettled, onGroupFinished, onTasksSent } from "./progress/progress.js";
 import type { TaskCounts } from "./progress/totals.js";
 import type { ClientSession, GroupReceiver } from "./session.js";
@@ -51,7 +52,7 @@ export interface GroupListener extends OutcomeListener {
   /** Rebuilds a result that keeps its classes, for `onValue`. Gives undefined if the result is no longer wanted. */
   restore(index: number, kept: KeptValue): Promise<{ value: unknown }> | undefined;
   /** Is asked only in a group that wants messages. Gives undefined once the task has settled or has been cancelled. */
-  receiverOf(index: number): MessageReceiver | undefined;
+  handlerOf(index: number): MessageHandler | undefined;
   /** The outcomes of these tasks have arrived, and will be passed on when they have been read. */
   onRunEnded?(indices: number[], run: TaskRun): void;
   /** The scheduler is about to be told to stop this task, and will then know nothing more of it. */
@@ -232,7 +233,7 @@ export class ClientGroup implements GroupReceiver {
     return new MessageInbox({
       session: this.session,
       isMap: !this.#hasFutures,
-      receiverOf: (index) => (this.#isFinished ? undefined : this.#listener.receiverOf(index)),
+      handlerOf: (index) => (this.#isFinished ? undefined : this.#listener.handlerOf(index)),
       failTask: (index, error) => {
         this.#stop(index);
         this.#failed++;
@@ -240,7 +241,7 @@ export class ClientGroup implements GroupReceiver {
       },
       passOnOutcome: (index, outcome) => {
         if (this.#isFinished) return;
-        if (this.#listener.receiverOf(index)) this.#receive(index, outcome);
+        if (this.#listener.handlerOf(index)) this.#receive(index, outcome);
         // The task was given up, but the scheduler counts its outcome as one that waits for the consumer.
         else if (this.#isStream) this.reportConsumed(1, totalBytes(outcome), this.#streamPosition);
       },

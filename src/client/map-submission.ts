@@ -17,7 +17,6 @@ import {
 } from "./group.js";
 import { withItem } from "./item-errors.js";
 import { ItemOptions } from "./item-options.js";
-import type { MessageReceiver } from "./message-inbox.js";
 import { taskSettingsOf, type MessageHandler, type ParsedMapOptions } from "./options.js";
 import type { ClientSession } from "./session.js";
 import { cancelledError, subscribeToAbort } from "./signal.js";
@@ -137,8 +136,8 @@ export class MapSubmission implements GroupListener {
     return this.#keeper?.restore(kept);
   }
 
-  receiverOf(index: number): MessageReceiver | undefined {
-    return this.#unsettled?.has(index) ? { onMessage: this.#onMessage, keeper: this.#keeper } : undefined;
+  handlerOf(index: number): MessageHandler | undefined {
+    return this.#unsettled?.has(index) ? this.#onMessage : undefined;
   }
 
   onValue(index: number, value: unknown, encoded: Outcome, parts?: Uint8Array[]): void {

@@ -2,20 +2,13 @@ import { messageOf } from "../common/errors.js";
 import { notifyOnce } from "../common/notify.js";
 import { locateFrames } from "../functions/stack.js";
 import type { TaskMessage } from "../protocol/messages.js";
-import { decodeInline, decodeParts, KeptValue } from "../values/codec.js";
+import { decodeInline, decodeParts } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
 import type { Loss } from "../values/losses.js";
 import { isFailure, isStored, type Outcome } from "../values/types.js";
-import type { ClassKeeper } from "./class-keeper.js";
 import type { MessageHandler } from "./options.js";
 import type { ClientSession } from "./session.js";
 import { warnOfLoss } from "./warnings.js";
-
-/** Who takes one task's messages. */
-export interface MessageReceiver {
-  readonly onMessage?: MessageHandler;
-  readonly keeper?: ClassKeeper;
-}
 
 /** The group whose tasks send the messages. */
 export interface InboxOwner {
@@ -23,7 +16,7 @@ export interface InboxOwner {
   /** Whether handlers are told the index of the task. */
   readonly isMap: boolean;
   /** Undefined once the task has settled or has been cancelled. */
-  receiverOf(index: number): MessageReceiver | undefined;
+  handlerOf(index: number): MessageHandler | undefined;
   /** A message could not be read, or its handler failed. */
   failTask(index: number, error: unknown): void;
   /** Every outcome comes back through here, once none of its task's messages is ahead of it. */
@@ -86,23 +79,21 @@ export class MessageInbox {
   async #deliver(message: TaskMessage): Promise<void> {
     const owner = this.#owner;
     const { index, name } = message;
-    const receiver = owner.receiverOf(index);
-    if (receiver === undefined) return;
-    let wasCalled = false;
+    if (owner.handlerOf(index) === undefined) return;
+    let onMessage: MessageHandler | undefined;
     try {
-      const { value } = await this.#read(message, receiver.keeper);
-      if (owner.receiverOf(index) === undefined) return;
-      wasCalled = true;
-      const { onMessage } = receiver;
+      const { value } = await this.#read(message);
+      // The task may have been cancelled while its message was read.
+      onMessage = owner.handlerOf(index);
       await onMessage?.(value, { index: owner.isMap ? index : undefined, name });
     } catch (error) {
-      if (owner.receiverOf(index) !== undefined) owner.failTask(index, error);
-      else if (wasCalled) warnOfLateFailure(error);
+      if (owner.handlerOf(index) !== undefined) owner.failTask(index, error);
+      else if (onMessage !== undefined) warnOfLateFailure(error);
     }
   }
 
   /** The value is wrapped, because it may have a `then` of its own. */
-  async #read({ name, value }: TaskMessage, keeper: ClassKeeper | undefined): Promise<{ value: unknown }> {
+  async #read({ name, value }: TaskMessage): Promise<{ value: unknown }> {
     const { session } = this.#owner;
     const onLoss = (loss: Loss): void => warnOfLoss(loss, `a message of \`${name}\``);
     const encoded = isFailure(value) ? value.error : value;
@@ -110,7 +101,7 @@ export class MessageInbox {
       ? decodeParts(await session.storedValues.read(session.store, encoded), onLoss)
       : decodeInline(encoded, onLoss);
     if (isFailure(value)) throw rebuildThrown(decoded, locateFrames);
-    return keeper && decoded instanceof KeptValue ? keeper.restore(decoded) : { value: decoded };
+    return { value: decoded };
   }
 }
 
