@@ -39,6 +39,9 @@ const known = new Map();
 function compare(before, now, direction) {
   // What depends on a type parameter cannot be compared here. usage.ts covers it.
   if (before === now || before.flags & ts.TypeFlags.Instantiable) return [];
+  // A type parameter takes all that its constraint does.
+  const constraint = direction === "passed" && now.isTypeParameter() && now.symbol.declarations?.[0]?.constraint;
+  if (constraint) return compare(before, checker.getTypeFromTypeNode(constraint), direction);
   const key = `${before.id} ${now.id} ${direction}`;
   if (!known.has(key)) {
     known.set(key, []); // for types that contain themselves
@@ -119,6 +122,8 @@ function compareProperties(before, now, direction) {
       problems.push(...inner.map((problem) => `.${name}${problem}`));
     }
   }
+  // Only a future that batchpool has made is a dependency, so users pass none that lacks a new member.
+  if (now.symbol?.name === "Future") return problems;
   for (const [name, symbol] of current) {
     if (direction === "passed" && !old.has(name) && !isOptional(symbol)) problems.push(`.${name} is new and required`);
   }
