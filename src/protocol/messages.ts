@@ -163,7 +163,7 @@ const fromClient = v.variant("type", [
   v.object({ type: v.literal("received"), group: is.count, indices: is.countList }),
   // Nothing more is wanted from the group: what is left of it is cancelled.
   v.object({ type: v.literal("finish"), group: is.count }),
-  v.object({ type: v.literal("share"), shared: is.count, value: is.value }),
+  v.object({ type: v.literal("share"), shared: is.count, value: v.optional(is.value) }),
   v.object({ type: v.literal("release"), shared: is.count }),
   // A stream's consumer has taken so many more outcomes, whose `totalBytes` add up to `bytes`. See back-pressure.ts.
   // `position` is how many items it has been through in all, with those that needed no task.

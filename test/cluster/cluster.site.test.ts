@@ -54,3 +54,60 @@ test("a failing `module load` is named with its exit code, from a log named afte
   expect(message).toMatch(/code 1\b[^]*node\d-\d+\.out[^]*Lmod[^]*failed with status 1 at: module load nope\/1\.0/);
   expect(stats).toMatchObject({ state: "FAILED", exitCode: 1, cpus: 2, memoryBytes: 300 * MiB, unknown: {} });
 });
+
+// One script, because each job takes long to start here. Its job has two runners and 600 MiB.
+test("tasks and commands that fit a job only alone all finish, and one that never fits says so", async () => {
+  const seen = await runAtSite(
+    "memory",
+    `import { readFileSync } from "node:fs";
+    import { setTimeout as sleep } from "node:timers/promises";
+    import { Client, SLURMCluster } from "batchpool";
+    import { currentTask } from "batchpool/task";
+
+    const notices = [];
+    process.stderr.write = (text) => notices.push(String(text));
+    const cluster = new SLURMCluster({ cores: 2, memory: "600MB" });
+    await cluster.scale({ jobs: 1 });
+    const client = new Client(cluster, { progress: false });
+    const describe = ({ code, outOfMemory, reachedBytes, limitBytes, message }) => ({ code, outOfMemory, reachedBytes, limitBytes, message });
+
+    async function hungry(mebibytes) {
+      const held = Buffer.alloc(mebibytes * 2 ** 20, 1);
+      await sleep(1500);
+      return held.length > 0 && currentTask().attempt;
+    }
+    const attempts = await client.map(hungry, Array(6).fill(320));
+    const tooLarge = await client.submit(hungry, 900).catch(describe);
+
+    // dd fills a buffer of its block size, and keeps it until its reader takes the data.
+    const command = (mebibytes) => client.exec("sh", ["-c", \`dd if=/dev/zero bs=\${mebibytes}M count=1 status=none | (head -c 1 >/dev/null; sleep 1; wc -c)\`]);
+    const counts = (await Promise.all([command(320), command(320)])).map(({ stdout }) => Number(stdout) + 1);
+    const truncated = await command(900).catch(describe);
+
+    const scores = await client.submit(() => [process.ppid, process.pid].map((pid) => Number(readFileSync(\`/proc/\${pid}/oom_score_adj\`, "utf8"))));
+    const jobIds = cluster.workers.map(({ jobId }) => jobId);
+    const firstJob = cluster.jobs[0].id;
+
+    await cluster.addPool("large", { memory: "1500MB" }).adapt({ maximumJobs: 1 });
+    const moved = client.submit(hungry, 700);
+    await moved;
+    const { jobId, peakMemoryBytes } = await moved.info();
+    const { pool } = cluster.jobs.find(({ id }) => id === jobId);
+    await cluster.close();
+    console.log(JSON.stringify({ attempts, tooLarge, counts, truncated, scores, jobIds, firstJob, pool, peakMemoryBytes, notices }));`,
+  );
+  const ranOut = { outOfMemory: true, limitBytes: 600 * MiB, reachedBytes: expect.toSatisfy((bytes) => bytes > 400 * MiB) };
+  const kills = seen.attempts.reduce((sum, attempt) => sum + attempt - 1, 0);
+  expect(seen.attempts).toHaveLength(6);
+  expect(kills).toBeGreaterThanOrEqual(1);
+  expect(kills).toBeLessThanOrEqual(3);
+  expect(seen.notices.filter((notice) => /runs 1 at a time.*memory: "/.test(notice))).toHaveLength(1);
+  expect(seen.tooLarge).toMatchObject({ code: "TASK_CRASHED", ...ranOut });
+  expect(seen.counts).toEqual([320 * MiB, 320 * MiB]);
+  // The pipeline exits with 0, although its first program was killed.
+  expect(seen.truncated).toMatchObject({ code: "COMMAND_FAILED", ...ranOut });
+  expect(seen.scores[1]).toBeGreaterThan(seen.scores[0]);
+  expect(seen.jobIds).toEqual([seen.firstJob]);
+  expect(seen.pool).toBe("large");
+  expect(seen.peakMemoryBytes).toBeGreaterThan(700 * MiB);
+});

@@ -4,7 +4,7 @@ import { execa } from "execa";
 import { expect } from "vitest";
 import { ROOT } from "../support/user-project.js";
 
-/** What each example must print. The first two are deterministic. */
+/** What each example must print. All but the last are deterministic. */
 export const EXAMPLES = {
   "monte-carlo.js": (stdout, place) => {
     const [, estimate, error] = RegExp(`^π ≈ (.+) ± (.+), from 20000000 darts on ${place}$`).exec(stdout);
@@ -17,6 +17,15 @@ export const EXAMPLES = {
     expect(stdout).toMatch(/^5 m\/s: 45° reaches 2\.5 m\n/);
     expect(angles).toHaveLength(4);
     for (const index of [1, 2, 3]) expect(angles[index]).toBeLessThan(angles[index - 1]);
+  },
+  "pruned-search.js": (stdout) => {
+    expect(stdout.split("\n")).toEqual([
+      "rate 0.5: y = 2.8x + 1.1, resumed at epoch 20",
+      "rate 0.0001: pruned",
+      expect.stringMatching(/^rate 0.1: y = .*, resumed at epoch 20$/),
+      "rate 0.001: pruned",
+      "rate 3: pruned",
+    ]);
   },
   "many-files.js": (stdout) => {
     const sizes = [...stdout.matchAll(/: 65536 bytes to (\d+)/g)].map(([, size]) => Number(size));

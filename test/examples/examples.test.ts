@@ -5,7 +5,7 @@ import { scratchDirectory } from "../support/scratch.js";
 import { ROOT, userProject } from "../support/user-project.js";
 import { EXAMPLES, runExample } from "./checks.js";
 
-test.each(["parameter-sweep.js", "many-files.js"])("%s runs on this machine", async (name) => {
+test.each(["parameter-sweep.js", "pruned-search.js", "many-files.js"])("%s runs on this machine", async (name) => {
   EXAMPLES[name](await runExample(name, scratchDirectory(), ["--local"]));
 });
 
