@@ -19,7 +19,7 @@ function drawTasks(drawNeed, seed) {
   const random = seededRandom(seed);
   return range(TASKS).map((index) => {
     // The scheduler rounds up what thousands of items state. Needs that are round already lose nothing by that.
-    const peakBytes = roundUp(Math.min(drawNeed(random, index), LARGEST_BYTES), ROUNDING.memoryBits);
+    const peakBytes = roundUp(Math.min(drawNeed(random, index), LARGEST_BYTES), ROUNDING.fine.memoryBits);
     const durationMs = logNormal(random, 60_000, 0.4);
     return { peakBytes, durationMs, growthMs: durationMs * (0.05 + 0.85 * random()) };
   });

@@ -7,8 +7,16 @@ import { applySettings } from "./settings.js";
 import type { AppliedSettings, Rounding } from "./state.js";
 import { ROUNDING } from "./tuning.js";
 
+const COARSE_LEVEL = -1;
+const FINE_LEVEL = 0;
 /** At this level, whole bytes and milliseconds are left as they are. */
 const EXACT_LEVEL = Math.ceil(50 / ROUNDING.bitsPerLevel);
+
+/** The level of rounding for a client with so many queues. */
+export function levelFor(queues: number): number {
+  if (queues >= ROUNDING.coarse.fromQueues) return COARSE_LEVEL;
+  return queues >= ROUNDING.fine.fromQueues ? FINE_LEVEL : EXACT_LEVEL;
+}
 
 /** Absent if these tasks need an exact queue. */
 export function roundSettings(
@@ -16,8 +24,7 @@ export function roundSettings(
   level: number,
 ): { stated: AppliedSettings; rounding: Rounding } | undefined {
   if (level >= EXACT_LEVEL || (need.memoryBytes === 0 && !durationMs)) return undefined;
-  const memoryBits = ROUNDING.memoryBits + level * ROUNDING.bitsPerLevel;
-  const durationBits = ROUNDING.durationBits + level * ROUNDING.bitsPerLevel;
+  const { memoryBits, durationBits } = bitsAt(level);
   const rounded = {
     need: { ...need, memoryBytes: roundUp(need.memoryBytes, memoryBits) },
     durationMs: durationMs && roundUp(durationMs, durationBits),
@@ -25,6 +32,12 @@ export function roundSettings(
   const aboveBytes = stepBelow(rounded.need.memoryBytes, memoryBits);
   const aboveMs = stepBelow(rounded.durationMs ?? 0, durationBits);
   return { stated: applySettings(rounded, undefined), rounding: { level, aboveBytes, aboveMs } };
+}
+
+function bitsAt(level: number): { memoryBits: number; durationBits: number } {
+  if (level === COARSE_LEVEL) return ROUNDING.coarse;
+  const moreBits = level * ROUNDING.bitsPerLevel;
+  return { memoryBits: ROUNDING.fine.memoryBits + moreBits, durationBits: ROUNDING.fine.durationBits + moreBits };
 }
 
 /** The next number from `amount` on that has no more than so many significant bits. */

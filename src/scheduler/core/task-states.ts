@@ -1,7 +1,7 @@
 // Every change of a task's state, with what follows from it: the counts, the start and the end of queues, and the
 // splitting of ranges. A single task is a range of one, so both are counted by the same code.
 import type { Argument, Outcome } from "../../values/types.js";
-import { roundSettings } from "./rounding.js";
+import { levelFor, roundSettings } from "./rounding.js";
 import type {
   AppliedSettings,
   AssignedBatch,
@@ -15,7 +15,7 @@ import type {
   TaskState,
 } from "./state.js";
 import { WaitingLine } from "./task-order.js";
-import { LARGER_WORKER, ROUNDING } from "./tuning.js";
+import { LARGER_WORKER } from "./tuning.js";
 
 /** The placement of a task with which nothing has gone wrong. */
 export const ANYWHERE: Placement = {
@@ -166,11 +166,7 @@ function queueFor(state: SchedulerState, range: TaskRange): TaskQueue {
   const { client, lastQueue, lastSettings } = group;
   const isLikeLast = lastQueue?.placement === placementOf(range) && lastSettings === settings;
   const key = isLikeLast ? lastQueue.key : keyOfQueue(range, settings, undefined);
-  let queue = client.queues.get(key);
-  if (queue === undefined) {
-    const hasManyQueues = client.queues.size >= ROUNDING.exactQueues;
-    queue = hasManyQueues ? roundedQueueFor(state, range, 0) : queueWith(state, range, settings, undefined);
-  }
+  const queue = client.queues.get(key) ?? roundedQueueFor(state, range, levelFor(client.queues.size));
   group.lastSettings = settings;
   group.lastQueue = queue;
   return queue;
@@ -178,15 +174,8 @@ function queueFor(state: SchedulerState, range: TaskRange): TaskQueue {
 
 function roundedQueueFor(state: SchedulerState, range: TaskRange, level: number): TaskQueue {
   const rounded = roundSettings(range.settings, level);
-  return queueWith(state, range, rounded?.stated ?? range.settings, rounded?.rounding);
-}
-
-function queueWith(
-  state: SchedulerState,
-  range: TaskRange,
-  stated: AppliedSettings,
-  rounding: Rounding | undefined,
-): TaskQueue {
+  const stated = rounded?.stated ?? range.settings;
+  const rounding = rounded?.rounding;
   const key = keyOfQueue(range, stated, rounding);
   return range.group.client.queues.get(key) ?? startQueue(state, key, range, stated, rounding);
 }

@@ -96,10 +96,14 @@ export const LARGER_WORKER = 1.05;
 // Queues
 
 /**
- * A client with more than `exactQueues` gets no more queues for single values of `memory` and `duration`. They are
- * rounded up to so many significant bits, and to `bitsPerLevel` more each time that this proves too coarse.
+ * Once a client has `fromQueues`, the `memory` and `duration` of a new queue are rounded up to so many significant bits.
+ * Beyond `fine`, each level has `bitsPerLevel` more.
  */
-export const ROUNDING = { exactQueues: 32, memoryBits: 4, durationBits: 3, bitsPerLevel: 3 };
+export const ROUNDING = {
+  fine: { fromQueues: 32, memoryBits: 4, durationBits: 3 },
+  coarse: { fromQueues: 128, memoryBits: 3, durationBits: 1 },
+  bitsPerLevel: 3,
+};
 
 // What is learned
 

@@ -38,12 +38,17 @@ test("groups of one function keep their own settings", () => {
 });
 
 test.each([
-  ["duration", (index) => ({ durationMs: 1000 + index })],
-  ["memory", (index) => ({ need: needOf(GiB + 300_000 * index) })],
-])("items that each have their own %s share few queues", (_, settingsOf) => {
+  ["duration", (index) => ({ durationMs: 1000 + index }), 100],
+  ["memory", (index) => ({ need: needOf(GiB + 300_000 * index) }), 100],
+  [
+    "memory and duration",
+    (index) => ({ need: needOf(GiB + 300_000 * index), durationMs: 1000 + ((index * 7919) % 50_000) }),
+    300,
+  ],
+])("items that each have their own %s share few queues", (_, settingsOf, mostQueues) => {
   const rig = new Rig({ worker: shape(4), walltimeMs: MINUTE });
   mapWith(rig, 20_000, settingsOf);
-  expect(rig.core.load(0).demands.length).toBeLessThan(100);
+  expect(rig.core.load(0).demands.length).toBeLessThan(mostQueues);
 });
 
 test.each([
