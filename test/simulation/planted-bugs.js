@@ -148,4 +148,32 @@ export const PLANTED_BUGS = [
     wrong: "devices.includes(device))) continue;",
     breaks: "resources",
   },
+  {
+    name: "A task that was killed beside others is taken to have outgrown the worker",
+    file: "src/scheduler/core/memory-kills.ts",
+    right: "hadWholeWorker: needsAllMemory(worker, queue),",
+    wrong: "hadWholeWorker: true,",
+    breaks: "blame",
+  },
+  {
+    name: "A task that was killed alone is never taken to have outgrown the worker",
+    file: "src/scheduler/core/memory-kills.ts",
+    right: "if (run.hadWholeWorker) return onWorkerOutgrown(task, run);",
+    wrong: "",
+    breaks: "kills",
+  },
+  {
+    name: "A rounded need decides that a task is too large",
+    file: "src/scheduler/core/fit.ts",
+    right: "if (rounding === undefined) return false;",
+    wrong: "return false;",
+    breaks: "blame",
+  },
+  {
+    name: "A task resumes from the first state that it saved",
+    file: "src/scheduler/core/conversation.ts",
+    right: "const { saved } = task;",
+    wrong: "const { saved } = task; if (saved.value !== undefined) return discardOutcome(state, value);",
+    breaks: "conversation",
+  },
 ];

@@ -20,6 +20,8 @@ export type Fault = (typeof FAULTS)[number];
 
 /** A status command that is for another server never lists a job. */
 export const STATUS_FLAWS = ["lagging", "cached", "for another server", "broken"] as const;
+/** What happens when a job uses more than its memory. */
+const ENFORCERS = ["nothing", "kernel", "kernel", "job at once", "job after a poll"] as const;
 export const HOSTS = ["n1", "n2", "n3"];
 
 export interface PoolPlan {
@@ -69,7 +71,12 @@ export function drawScenario(random: Random) {
     siteJobLimit: random.chance(0.25) ? random.integer(1, 3) : Infinity,
     tellsJobEnds: random.chance(0.7),
     listsEndedJobs: random.chance(0.5),
+    memory: { enforcer: random.pick(ENFORCERS), givesVerdicts: random.chance(0.7) },
     odds: {
+      hunger: sometimes(0.5),
+      talk: sometimes(0.5),
+      grace: sometimes(0.5),
+      ownSettings: sometimes(0.4),
       repeatedReport: sometimes(0.2),
       lostSubmitReply: sometimes(0.4),
       failedCommand: sometimes(0.3),

@@ -25,6 +25,10 @@ describe("the simulation", () => {
         ...["unreadableStatus", "older job of the same id", "bad node avoided"],
         ...["larger node awaited", "unseen node awaited"],
         ...["thrown", "TIMEOUT", "TASK_CRASHED", "UNSATISFIABLE", "JOB_FAILED", "SUBMIT_FAILED"],
+        ...["too large", "out of memory", "moved to a larger worker", "job ended for memory", "throttling told"],
+        ...["kernel", "heap", "fixedHeap"].map((cause) => `killed for memory: ${cause}`),
+        ...["cancelled", "jobEnding"].map((reason) => `task aborted: ${reason}`),
+        ...["message delivered", "task resumed", "queue rounded", "queue refined"],
         ...["drained", "walltime", "signal", "lost"].map((reason) => `worker left: ${reason}`),
       ]),
     );

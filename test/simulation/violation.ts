@@ -10,6 +10,8 @@ export type Guarantee =
   | "idleness"
   | "retention"
   | "progress"
+  | "conversation"
+  | "kills"
   | "protocol"
   | "books";
 

@@ -25,6 +25,8 @@ export class World {
   readonly supervisor: Supervisor;
   /** Which of the rarer things have happened. */
   readonly seen = new Set<string>();
+  /** How many messages tasks have sent. */
+  messages = 0;
   /** When a task last settled. */
   progressAt = 0;
   /** Absent unless the run is traced, so that `log?.(...)` costs nothing. */

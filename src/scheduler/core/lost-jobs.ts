@@ -11,42 +11,35 @@ import { taskKnownToRun } from "./lanes.js";
 import { killedRunOn, learnFromKill, rememberKill, reserveMore } from "./memory-kills.js";
 import { startPackingByUse } from "./memory-use.js";
 import { limitBytesOf, usableBytesOf } from "./packing.js";
-import type { Lane, LostRun, SchedulerState, SingleTask, WorkerState } from "./state.js";
+import type { KilledRun, Lane, LostRun, LostWorker, SchedulerState, SingleTask, WorkerState } from "./state.js";
 import { expandBatch, isAssignedTo, isFinished, moveToWaiting } from "./task-states.js";
 import { LOST_JOBS, MEMORY_FLOOR } from "./tuning.js";
 
 /** The worker is going before its time, and still has its lanes. `hasVanished` if their tasks are charged for that. */
 export function onJobMayBeKilled(state: SchedulerState, worker: WorkerState, hasVanished: boolean): void {
-  const limitBytes = limitBytesOf(worker);
-  const isSuspected = worker.usedBytes >= LOST_JOBS.fullShare * limitBytes;
   const lanes = [...worker.lanes.values()];
+  if (lanes.length === 0) return;
+  const limitBytes = limitBytesOf(worker);
+  const wasFull = worker.usedBytes >= LOST_JOBS.fullShare * limitBytes;
   const largestBytes = Math.max(...lanes.map((lane) => lane.usedBytes));
-  const suspectBytes = isSuspected ? Math.min(largestBytes, usableBytesOf(worker) / lanes.length) : 0;
+  const blamedFromBytes = wasFull ? Math.min(largestBytes, usableBytesOf(worker) / lanes.length) : 0;
 
   const runs: LostRun[] = [];
   for (const lane of lanes) {
-    const isBlamed = lane.usedBytes >= suspectBytes;
+    const isBlamed = lane.usedBytes >= blamedFromBytes;
     const run = killedRunOn(lane, { cause: "suspected", reachedBytes: 0, limitBytes });
-    if (isSuspected && isBlamed) learnFromKill(state, lane, run);
     const task = runningTaskOf(lane);
-    if (task === undefined) {
-      if (isSuspected && isBlamed) singleOutTasks(lane);
-      continue;
+    if (wasFull && isBlamed) {
+      learnFromKill(state, lane, run);
+      if (task === undefined) singleOutTasks(lane);
+      else onSuspected(state, task, run);
     }
-    if (isSuspected && isBlamed) onSuspected(state, task, run);
+    if (task === undefined) continue;
     const { client, definition } = task.group;
-    runs.push({
-      task: { client: client.id, group: definition.group, index: task.index },
-      // Slurm gives its verdict for any job in which the kernel has killed a process, whatever ended the job later.
-      run: { ...run, hadWholeWorker: run.hadWholeWorker && !worker.hasHadKernelKill },
-      workerId: worker.id,
-      neighbours: lanes.length - 1,
-      isBlamed,
-      isSuspected,
-      hasVanished,
-    });
+    runs.push({ task: { client: client.id, group: definition.group, index: task.index }, run, isBlamed });
   }
-  awaitVerdict(state, worker, runs);
+  const { id, hasHadKernelKill } = worker;
+  awaitVerdict(state, worker, { id, lanes: lanes.length, wasFull, hasVanished, hasHadKernelKill, runs });
 }
 
 function runningTaskOf(lane: Lane): SingleTask | undefined {
@@ -62,7 +55,7 @@ function singleOutTasks({ batches: [batch] }: Lane): void {
   }
 }
 
-function onSuspected(state: SchedulerState, task: SingleTask, run: LostRun["run"]): void {
+function onSuspected(state: SchedulerState, task: SingleTask, run: KilledRun): void {
   const failures = failuresOf(task);
   if (hasMadeProgress(task)) failures.filledJobs = 0;
   if (run.hadWholeWorker) failures.filledJobs++;
@@ -71,41 +64,62 @@ function onSuspected(state: SchedulerState, task: SingleTask, run: LostRun["run"
   else reserveMore(state, task, run);
 }
 
-function awaitVerdict({ lostJobs }: SchedulerState, { hello: { jobId, pool } }: WorkerState, runs: LostRun[]): void {
-  if (jobId === undefined || pool === undefined || runs.length === 0) return;
+function awaitVerdict({ lostJobs }: SchedulerState, { hello: { jobId, pool } }: WorkerState, lost: LostWorker): void {
+  if (jobId === undefined || pool === undefined) return;
   // A job of several nodes loses each of its workers.
-  const earlier = lostJobs.get(jobId) ?? [];
-  lostJobs.set(jobId, [...earlier, ...runs]);
+  const workers = lostJobs.get(jobId) ?? [];
+  workers.push(lost);
+  lostJobs.set(jobId, workers);
   if (lostJobs.size > LOST_JOBS.remembered) lostJobs.delete(lostJobs.keys().next().value!);
 }
 
 export function onJobVerdict(state: SchedulerState, jobId: string, verdict: JobVerdict): void {
-  const runs = state.lostJobs.get(jobId) ?? [];
+  const workers = state.lostJobs.get(jobId) ?? [];
   state.lostJobs.delete(jobId);
-  for (const lost of runs) {
-    const { client, group, index } = lost.task;
-    const task = state.clients.get(client)?.groups.get(group)?.ranges.get(index);
-    if (task === undefined || isFinished(task)) continue;
-    if (verdict === "outOfMemory") onKillConfirmed(state, task, lost);
-    else if (verdict === "otherCause" && lost.isSuspected) failuresOf(task).filledJobs = 0;
+  const full = workers.filter(({ wasFull }) => wasFull);
+  const culprits = full.length > 0 ? full : workers;
+  for (const worker of workers) {
+    // Slurm gives this verdict for any job in which the kernel has killed a process, whatever ended the job later.
+    const isProof = culprits.length === 1 && !worker.hasHadKernelKill;
+    for (const {
+      task: { client, group, index },
+      run,
+      isBlamed,
+    } of worker.runs) {
+      const task = state.clients.get(client)?.groups.get(group)?.ranges.get(index);
+      if (task === undefined || isFinished(task)) continue;
+      const failures = failuresOf(task);
+      if (verdict === "otherCause") failures.filledJobs = 0;
+      if (verdict !== "outOfMemory") continue;
+      if (worker.hasVanished) failures.lostWorkers = Math.max(0, failures.lostWorkers - 1);
+      if (isBlamed && culprits.includes(worker)) onKillConfirmed(state, task, worker, run, isProof);
+    }
   }
 }
 
-function onKillConfirmed(state: SchedulerState, task: SingleTask, lost: LostRun): void {
-  const failures = failuresOf(task);
-  if (lost.hasVanished) failures.lostWorkers = Math.max(0, failures.lostWorkers - 1);
-  const hasTakenStep = lost.isSuspected && !lost.run.hadWholeWorker;
-  if (!lost.isBlamed || hasTakenStep) return;
-  if (!lost.isSuspected) learnFromVerdict(state, task, lost);
-  reserveMore(state, task, { ...lost.run, cause: "job" });
+/** `isProof` if no other worker can have been the cause. A task of a full worker has been suspected already. */
+function onKillConfirmed(
+  state: SchedulerState,
+  task: SingleTask,
+  worker: LostWorker,
+  run: KilledRun,
+  isProof: boolean,
+): void {
+  if (!worker.wasFull) learnFromVerdict(state, task, worker, run);
+  if (isProof && run.hadWholeWorker) reserveMore(state, task, { ...run, cause: "job" });
+  else if (!worker.wasFull) onSuspected(state, task, run);
   if (task.state.phase === "waiting") moveToWaiting(state, task);
 }
 
 /** The job filled up between two looks, so all that is known is that so many tasks at a time were too many. */
-function learnFromVerdict(state: SchedulerState, { group, settings }: SingleTask, lost: LostRun): void {
+function learnFromVerdict(
+  state: SchedulerState,
+  { group, settings }: SingleTask,
+  worker: LostWorker,
+  run: KilledRun,
+): void {
   startPackingByUse(state);
-  state.instructions.shortages.push({ kind: "killed", workerId: String(lost.workerId) });
+  state.instructions.shortages.push({ kind: "killed", workerId: String(worker.id) });
   group.memory.onKilled({ hasOutgrownHeap: false });
-  if (lost.neighbours === 0) return;
-  group.memory.raiseFloor(MEMORY_FLOOR.growth * lost.run.tooLittleBytes - settings.need.memoryBytes);
+  if (worker.lanes > 1) group.memory.raiseFloor(MEMORY_FLOOR.growth * run.tooLittleBytes - settings.need.memoryBytes);
 }

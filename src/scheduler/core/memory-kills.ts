@@ -169,7 +169,7 @@ function describeLimit({ cause, limitBytes }: KilledRun): string {
     case "job":
       return `: the batch system ended the job, whose ${limit} it had to itself`;
     case "suspected":
-      return `, it seems: one job after another ended when it had filled their ${limit}, and nobody said why`;
+      return `, it seems: one job after another ended while it had their ${limit} to itself`;
   }
 }
 

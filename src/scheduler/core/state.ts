@@ -26,7 +26,7 @@ export class SchedulerState {
   readonly jobEnds = new Map<string, number>();
   readonly drainingJobs = new Set<string>();
   /** What ran in the jobs that have lost a worker, until the batch system says why. The oldest job is first. */
-  readonly lostJobs = new Map<string, LostRun[]>();
+  readonly lostJobs = new Map<string, LostWorker[]>();
   /** A task has been killed for memory, so tasks hold what they use and not only what they state. */
   isPackingByUse = false;
 
@@ -222,7 +222,7 @@ export interface FailureCounts {
   /** Kills for memory that have raised its `reservedBytes`. */
   memoryKills: number;
   lastKill: KilledRun | undefined;
-  /** Jobs that it had to itself, and that ended for no known reason when it had filled them. */
+  /** Jobs that seem to have been ended for its use of memory, while it had a worker to itself. */
   filledJobs: number;
   /** It shared a batch that may have made the batch system end the job for memory. */
   wasInFullJob: boolean;
@@ -248,19 +248,24 @@ export interface KilledRun extends Omit<MemoryKill, "cause"> {
   ownOutcome?: { outcome: Outcome };
 }
 
-/** A task that was running when its job lost a worker. It is named by numbers, so that this keeps nothing alive. */
+/** A worker that went before its time while it had tasks. */
+export interface LostWorker {
+  id: number;
+  lanes: number;
+  /** Its job was seen to be nearly full. */
+  wasFull: boolean;
+  /** Its tasks were charged with a lost worker. */
+  hasVanished: boolean;
+  hasHadKernelKill: boolean;
+  runs: LostRun[];
+}
+
+/** A task that was running on a lost worker. It is named by numbers, so that this keeps nothing alive. */
 export interface LostRun {
   task: { client: number; group: number; index: number };
   run: KilledRun;
-  workerId: number;
-  /** How many other lanes the worker had. */
-  neighbours: number;
-  /** If the job was ended for memory, the task had a part in that, for all that is known. */
+  /** If its worker used too much memory, the task had a part in that, for all that is known. */
   isBlamed: boolean;
-  /** The job was seen to be nearly full. */
-  isSuspected: boolean;
-  /** The task was charged with a lost worker. */
-  hasVanished: boolean;
 }
 
 /** What a task asks of a worker because of earlier runs, on top of its group's settings. */

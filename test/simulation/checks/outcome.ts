@@ -1,18 +1,22 @@
 // A task ends with its right value, or with a failure that it has earned.
+import type { WorkerResources } from "../../../src/protocol/resources.js";
 import { decodeInline } from "../../../src/values/codec.js";
 import { rebuildThrown } from "../../../src/values/failure.js";
 import { isFailure, type Failure, type Inline, type Outcome } from "../../../src/values/types.js";
 import { BUSY_SERVER_MS } from "../model/server.js";
-import { thrownBy, type TaskRecord } from "../model/task.js";
+import { killedProgramOf, thrownBy, type TaskRecord } from "../model/task.js";
 import type { PoolPlan } from "../scenario.js";
 import { violate } from "../violation.js";
 import type { World } from "../world.js";
+import { checkAllMessagesCame } from "./conversation.js";
+import { holdsTask, mayBeEndedWithJob, mayBeTakenForCulprit } from "./memory.js";
 import { isLargeEnough } from "./scheduler.js";
 
 export function checkOutcome(world: World, task: TaskRecord, outcome: Outcome): void {
   if (isFailure(outcome)) return checkFailure(world, task, outcome);
   const value = world.values.decode(outcome);
   if (value !== task.expected) violate("outcome", `task ${task.id} gave ${value}, not ${task.expected}`);
+  checkAllMessagesCame(task);
 }
 
 function checkFailure(world: World, task: TaskRecord, { error }: Failure): void {
@@ -26,15 +30,20 @@ function checkFailure(world: World, task: TaskRecord, { error }: Failure): void 
 
   const { code, message } = describe(task, error as Inline);
   world.seen.add(code);
-  const fitting = world.scenario.pools.filter((pool) => hasKnownNodeFor(world, pool, task));
+  const fitting = world.scenario.pools.filter((pool) =>
+    knownNodesFor(world, pool, task).some((node) => holdsTask(node, task)),
+  );
   const hasStopped = ({ config }: PoolPlan): boolean => world.supervisor.stopped.has(config.name);
   const endsUnannounced = ({ config, walltimeMs }: PoolPlan): boolean =>
     !world.scenario.tellsJobEnds && config.walltimeMs > walltimeMs && task.durationMs > walltimeMs / 4;
+  const takesWorkersDown = task.vice?.kind === "kills its worker" || mayBeEndedWithJob(world, task);
   const isEarned = {
     thrown: () => task.throws > settings.retries,
     TIMEOUT: () => task.hasTimedOut && task.throws > settings.retries,
-    TASK_CRASHED: () => task.crashes >= 3 || (task.vanishings >= 10 && task.vice?.kind === "kills its worker"),
+    TASK_CRASHED: () => task.crashes >= 3 || (task.vanishings >= 10 && takesWorkersDown),
+    "out of memory": () => fitting.length === 0 || (message.includes("it seems") && mayBeTakenForCulprit(world)),
     UNSATISFIABLE: () => fitting.every((pool) => isTooShort(world, pool, task)) || fitting.some(endsUnannounced),
+    "too large": () => world.scenario.pools.every((pool) => knownNodesFor(world, pool, task).length === 0),
     JOB_FAILED: () => world.scenario.pools.some(hasStopped),
     SUBMIT_FAILED: () => world.scenario.pools.some(hasStopped),
   }[code];
@@ -43,20 +52,33 @@ function checkFailure(world: World, task: TaskRecord, { error }: Failure): void 
 
 function describe(task: TaskRecord, error: Inline): { code: string; message: string } {
   if (error === thrownBy(task)) return { code: "thrown", message: error };
+  if (error === killedProgramOf(task)) return { code: "out of memory", message: error };
   const decoded = decodeInline(error);
   if (typeof decoded === "string") return { code: "error of another task", message: decoded };
-  return rebuildThrown(decoded) as { code: string; message: string };
+  const { code, message, outOfMemory } = rebuildThrown(decoded) as {
+    code: string;
+    message: string;
+    outOfMemory?: true;
+  };
+  if (code === "UNSATISFIABLE" && message.includes("asks for")) return { code: "too large", message };
+  return { code: outOfMemory ? "out of memory" : code, message };
 }
 
 /** Where a pool's nodes differ, the scheduler can know only of those that had brought a worker when it gave up. */
-function hasKnownNodeFor({ clock, scenario, server }: World, { nodes }: PoolPlan, { settings }: TaskRecord): boolean {
+function knownNodesFor({ clock, scenario, server }: World, { nodes }: PoolPlan, task: TaskRecord): WorkerResources[] {
   const failedAfter = clock.now - scenario.longestLatencyMs - BUSY_SERVER_MS;
   const known = nodes.filter((node) => nodes.length === 1 || (server.firstJoins.get(node) ?? Infinity) < failedAfter);
-  return known.some((node) => isLargeEnough(node, settings.need));
+  return known.filter((node) => isLargeEnough(node, task.settings.need));
 }
 
 /** The scheduler may give up on a task that needs most of a job, since it cannot know that it would just fit. */
-function isTooShort({ scenario }: World, { walltimeMs }: PoolPlan, { durationMs, settings }: TaskRecord): boolean {
+function isTooShort(
+  { scenario }: World,
+  { walltimeMs }: PoolPlan,
+  { durationMs, settings, talk }: TaskRecord,
+): boolean {
   const lifetimeMs = walltimeMs - scenario.longestStartupMs;
-  return durationMs > 0.7 * lifetimeMs || (settings.durationMs ?? 0) > 0.9 * lifetimeMs;
+  // A task that saves needs only the time for a step.
+  const workMs = talk?.saves ? durationMs / talk.steps : durationMs;
+  return workMs + (settings.graceMs ?? 0) > 0.7 * lifetimeMs || (settings.durationMs ?? 0) > 0.9 * lifetimeMs;
 }

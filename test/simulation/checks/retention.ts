@@ -17,6 +17,7 @@ export function leftOfTasks({ server, workers, values }: World): string | undefi
     "urgent tasks": state.urgentTasks.size > 0,
     batches: [...state.workers.values()].some(({ batches }) => batches.size > 0),
     "things known by a worker": [...state.workers.values()].some(({ knows }) => knows.size > clients.length),
+    messages: clients.some(({ untakenMessages }) => untakenMessages.size > 0),
     "shared values": clients.some(({ shared }) => shared.size > 0),
     files: state.files.size > 0 || [...values.files.keys()].some((file) => values.announced.has(file)),
     "definitions on a worker": remembered.some(({ groups, shared }) => groups.size + shared.size > 0),
@@ -34,7 +35,12 @@ export function leftOfJobs({ server, supervisor, batchSystem, workers }: World):
     submissions: supervisor.policy.pools.some(({ submissions }) => submissions.jobs > 0),
     "worker processes": workers.size > 0,
     "workers in the scheduler":
-      state.workers.size + state.workersByJob.size + state.workersWithRoom.size + state.slots > 0,
+      state.workers.size +
+        state.workersByJob.size +
+        state.workersByHand.size +
+        state.workersWithRoom.size +
+        state.slots >
+      0,
     "jobs in the scheduler": state.jobEnds.size + state.drainingJobs.size > 0,
     clients: state.clients.size > 0,
   });

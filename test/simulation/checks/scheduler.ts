@@ -16,17 +16,21 @@ export function checkScheduler(world: World): void {
     for (const queue of client.queues.values()) {
       assigned -= queue.assigned;
       if (queue.waiting + queue.assigned === 0) violate("retention", `the queue "${queue.key}" is empty`);
+      if (queue.rounding !== undefined) world.seen.add(queue.rounding.level > 0 ? "queue refined" : "queue rounded");
+      if (queue.placement.outgrownBytes > 0 && queue.assigned > 0) world.seen.add("moved to a larger worker");
       if (queue.waiting > 0) checkNobodyIsIdle(world, queue);
     }
   }
   if (assigned !== 0) violate("books", "the queues and the lanes differ on how many tasks are assigned");
 }
 
-function checkCores({ id, lanes, free, hello: { resources } }: WorkerState): void {
+function checkCores({ id, lanes, free, hello: { resources, memory } }: WorkerState): void {
   const share = Math.floor(resources.cores / resources.processes);
   let cores = free.cores;
   for (const { queue } of lanes.values()) {
-    cores += queue.placement.isIsolated ? resources.cores : (queue.need.cores ?? share);
+    const { isIsolated, reservedBytes } = queue.placement;
+    const isAlone = isIsolated || reservedBytes >= resources.memoryBytes - (memory?.ownBytes ?? 0);
+    cores += isAlone ? resources.cores : (queue.need.cores ?? share);
   }
   if (cores !== resources.cores) violate("books", `the cores of worker ${id} do not add up`);
 }
@@ -67,7 +71,7 @@ function checkNobodyIsIdle({ server }: World, queue: TaskQueue): void {
 }
 
 /** The longest that these tasks have been said to take, or have been seen to. */
-function longestTimeKnownOf({ durationMs, estimate, placement }: TaskQueue): number {
+function longestTimeKnownOf({ stated: { durationMs }, estimate, placement }: TaskQueue): number {
   return Math.max(durationMs ?? estimate.longestMs, placement.outlastedMs);
 }
 

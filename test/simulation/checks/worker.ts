@@ -1,5 +1,5 @@
 // What holds on a worker. These checks see only its messages and its runners, and never look into its core.
-import type { Batch, Report, ToWorker } from "../../../src/protocol/messages.js";
+import type { Batch, OwnSettings, Report, ToWorker } from "../../../src/protocol/messages.js";
 import { coresFor } from "../../../src/protocol/resources.js";
 import type { Argument, Value } from "../../../src/values/types.js";
 import { LONGEST_EVENT_LOOP_DELAY_MS, STOP_CHECK_INTERVAL_MS } from "../model/runner.js";
@@ -10,6 +10,8 @@ import { violate, type Guarantee } from "../violation.js";
 
 /** To kill a task may take a late message and two late timers. */
 const KILL_DELAY_MS = 3 * LONGEST_EVENT_LOOP_DELAY_MS + 1;
+/** With no verdicts and no samples, it takes ten lost workers to fail a task. It may climb through three sizes too. */
+const MOST_ENDED_JOBS = 20;
 
 /** What has happened to one batch. Each count is of tasks from its first on. */
 interface BatchHistory {
@@ -36,6 +38,17 @@ export class WorkerChecks {
     const { tasks, values } = this.session.world;
     const [id] = [items[position]].flat(2);
     return tasks[values.decode(id as Value)];
+  }
+
+  settingsOf({ run, group }: BatchInRunner): OwnSettings {
+    return this.byItems.get(run.items)!.batch.settings ?? group.settings;
+  }
+
+  onJobEndedBy({ batch }: Runner): void {
+    const task = batch && this.taskAt(batch.run.items, batch.outcomes.length);
+    if (task === undefined) return;
+    task.endedJobs++;
+    if (task.endedJobs > MOST_ENDED_JOBS) violate("kills", `task ${task.id} has ended ${task.endedJobs} jobs`);
   }
 
   onMessage(message: ToWorker): void {
@@ -88,11 +101,11 @@ export class WorkerChecks {
   }
 
   /** The runner suits the batch, and all that runs fits the worker, whatever the scheduler's books say. */
-  onBatchSent(runner: Runner, { run, group }: BatchInRunner): void {
-    const history = this.byItems.get(run.items)!;
+  onBatchSent(runner: Runner, batch: BatchInRunner): void {
+    const history = this.byItems.get(batch.run.items)!;
     history.wasSentToRunner = true;
     const { client, needsNewRunner } = history.batch;
-    const { need } = group.settings;
+    const { need } = this.settingsOf(batch);
     const { resources } = this.session.worker;
     if (runner.client !== client) this.fail("resources", "gave a batch to another client's runner");
     if (needsNewRunner && runner.batchCount > 1) this.fail("blame", "gave a suspect task to a used runner");
@@ -114,12 +127,15 @@ export class WorkerChecks {
   }
 
   /** A task has ended by itself, so it must not have been due to be killed. Until its deadline, none is. */
-  onTaskEnd({ run, group, outcomes, taskStartedAt }: BatchInRunner): void {
+  onTaskEnd(batch: BatchInRunner): void {
+    const { run, group, outcomes, taskStartedAt } = batch;
+    const { graceMs } = group.settings;
+    const delayMs = graceMs === undefined ? KILL_DELAY_MS : graceMs + 2 * KILL_DELAY_MS;
     const { now } = this.session.world.clock;
     const cancelledAt = this.byItems.get(run.items)!.cancelledAt[outcomes.length] ?? Infinity;
-    const timeoutAt = Math.max(taskStartedAt!, run.deadline) + (group.settings.timeoutMs ?? Infinity);
-    if (now > Math.max(cancelledAt, run.deadline) + KILL_DELAY_MS) this.fail("stopping", "let a cancelled task run on");
-    if (now > timeoutAt + KILL_DELAY_MS) this.fail("stopping", "let a task run past its timeout");
+    const timeoutAt = Math.max(taskStartedAt!, run.deadline) + (this.settingsOf(batch).timeoutMs ?? Infinity);
+    if (now > Math.max(cancelledAt, run.deadline) + delayMs) this.fail("stopping", "let a cancelled task run on");
+    if (now > timeoutAt + delayMs) this.fail("stopping", "let a task run past its timeout");
   }
 
   onJournaled({ run }: BatchInRunner): void {
@@ -127,7 +143,8 @@ export class WorkerChecks {
   }
 
   onClientGone(client: number): void {
-    const isLeft = this.session.liveRunners.some((runner) => runner.client === client);
+    // The worker may have yet to hear that a task with a `grace` has ended.
+    const isLeft = this.session.liveRunners.some((runner) => runner.client === client && !runner.mayHaveGrace);
     if (isLeft) this.fail("retention", `keeps a runner of client ${client}, which has left`);
   }
 
@@ -146,7 +163,7 @@ export class WorkerChecks {
     let licences = resources.resources.licence ?? 0;
     for (const { batch } of this.session.liveRunners) {
       if (batch === undefined) continue;
-      const { need } = batch.group.settings;
+      const { need } = this.settingsOf(batch);
       processes--;
       cores -= coresFor(need, resources);
       memoryBytes -= need.memoryBytes;

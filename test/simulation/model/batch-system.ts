@@ -109,7 +109,8 @@ export class BatchSystem {
     }, reply);
   }
 
-  end(job: Job, result: JobOutcome["result"], isRequeued = false): void {
+  /** `beforeSignal` may end a worker that gets no warning. */
+  end(job: Job, result: JobOutcome["result"], isRequeued = false, beforeSignal?: () => void): void {
     const { clock, random, log } = this.world;
     if (job.phase === "ended" || (job.phase === "ending" && result !== "cancelled")) return;
     log?.(`job ${job.id} ends`, { result, isRequeued });
@@ -117,8 +118,11 @@ export class BatchSystem {
     job.timers.splice(0).forEach(stop);
     job.phase = "ending";
     job.result = result;
+    beforeSignal?.();
     for (const worker of job.workers) worker.leave("signal");
     this.later(job, cleanUpMs, () => {
+      // These have stayed for the `grace` of their tasks.
+      for (const worker of job.workers) worker.exit(false);
       if (isRequeued) return this.queue(job);
       job.phase = "ended";
       job.endedAt = clock.now;

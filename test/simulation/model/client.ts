@@ -1,11 +1,12 @@
 // A script that submits whatever comes into its head, and speaks as src/client does.
-import type { FromClient, TaskSettings, ToClient } from "../../../src/protocol/messages.js";
+import type { FromClient, TaskMessage, TaskSettings, ToClient } from "../../../src/protocol/messages.js";
 import { isFailure, isStored, type Argument, type Outcome, type Value } from "../../../src/values/types.js";
+import { checkMessage } from "../checks/conversation.js";
 import { checkOutcome } from "../checks/outcome.js";
 import { violate } from "../violation.js";
 import type { World } from "../world.js";
 import { Pipe } from "./pipe.js";
-import { drawBehaviour, drawRoutine, drawSettings, type Routine } from "./routines.js";
+import { drawBehaviour, drawItemSettings, drawRoutine, drawSettings, type Routine } from "./routines.js";
 import { digest, type TaskRecord } from "./task.js";
 
 const CANCELLED = { error: '"cancelled"' };
@@ -88,13 +89,25 @@ export class Client {
   }
 
   private submit(group: Group, count: number): void {
-    const firstIndex = group.tasks.length;
-    const items = Array.from({ length: count }, () => this.addTask(group, count < 10));
-    const priority = this.world.random.pick([0, 0, 0, 1, -1]);
-    this.up.send([{ type: "submit", group: group.id, firstIndex, priority, items }]);
+    const { random, scenario } = this.world;
+    if (!random.chance(scenario.odds.ownSettings)) return this.submitAlike(group, count, undefined);
+    if (count < 10) {
+      const { need, timeoutMs, durationMs } = drawSettings(this.world, group.routine);
+      return this.submitAlike(group, count, { ...group.settings, need, timeoutMs, durationMs });
+    }
+    for (let nth = 0; nth < count; nth++) {
+      this.submitAlike(group, 1, drawItemSettings(this.world, group.settings, group.routine));
+    }
   }
 
-  private addTask(group: Group, mayDepend: boolean): Argument {
+  private submitAlike(group: Group, count: number, settings: TaskSettings | undefined): void {
+    const firstIndex = group.tasks.length;
+    const items = Array.from({ length: count }, () => this.addTask(group, settings ?? group.settings, count < 10));
+    const priority = this.world.random.pick([0, 0, 0, 1, -1]);
+    this.up.send([{ type: "submit", group: group.id, firstIndex, priority, items, settings }]);
+  }
+
+  private addTask(group: Group, settings: TaskSettings, mayDepend: boolean): Argument {
     const { random, tasks } = this.world;
     const id = tasks.length;
     const values = [id];
@@ -112,17 +125,24 @@ export class Client {
       id,
       group: group.id,
       index: group.tasks.length,
-      settings: group.settings,
+      settings,
       dependencies,
       expected: digest([...values, ...group.constants]),
       throws: 0,
       crashes: 0,
       vanishings: 0,
+      memoryKills: 0,
+      endedJobs: 0,
       isCancelled: false,
       settled: undefined,
       ...drawBehaviour(this.world, group.routine),
     };
-    this.world.log?.(`task ${id}`, { durationMs: task.durationMs, vice: task.vice });
+    this.world.log?.(`task ${id}`, {
+      durationMs: task.durationMs,
+      vice: task.vice,
+      hunger: task.hunger,
+      talk: task.talk,
+    });
     tasks.push(task);
     group.tasks.push(task);
     if (group.isFutures) this.futures.push(task);
@@ -180,6 +200,8 @@ export class Client {
   }
 
   private onMessage(message: ToClient): void {
+    if (message.type === "message") return this.onTaskMessage(message);
+    if (message.type === "notice") this.world.seen.add("throttling told");
     if (message.type !== "settled") return;
     const group = this.groups.get(message.group);
     if (group === undefined) return;
@@ -187,6 +209,15 @@ export class Client {
     indices.forEach((index, at) => this.onSettled(group.tasks[index]!, outcomes[at]));
     const received = indices.filter((_, at) => group.isFutures || isStored(outcomes[at]));
     if (received.length > 0) this.up.send([{ type: "received", group: group.id, indices: received }]);
+  }
+
+  private onTaskMessage({ id, group, index, value }: TaskMessage): void {
+    const { clock, clients, random, server } = this.world;
+    checkMessage(this.world, server.recordOf(group, index), value as Value);
+    clock.after(
+      random.spread(0.1, 1000),
+      () => clients.has(this) && this.up.send([{ type: "messagesTaken", ids: [id] }]),
+    );
   }
 
   private onSettled(task: TaskRecord, outcome: Outcome): void {

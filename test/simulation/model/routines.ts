@@ -9,10 +9,36 @@ import type { TaskRecord } from "./task.js";
 export interface Routine {
   name: string;
   typicalMs: number;
+  /** What most of its tasks use, if that is much. */
+  hunger?: TaskRecord["hunger"];
+  talk?: TaskRecord["talk"];
 }
 
-export function drawRoutine({ random, scenario }: World, index: number): Routine {
-  return { name: `f${index}`, typicalMs: random.spread(scenario.longestTaskMs / 100, scenario.longestTaskMs) };
+export function drawRoutine(world: World, index: number): Routine {
+  const { random, scenario } = world;
+  const talk = { steps: random.integer(1, 6), sends: random.chance(0.7), saves: random.chance(0.7) };
+  return {
+    name: `f${index}`,
+    typicalMs: random.spread(scenario.longestTaskMs / 100, scenario.longestTaskMs),
+    hunger: random.chance(scenario.odds.hunger) ? drawHunger(world) : undefined,
+    talk: random.chance(scenario.odds.talk) ? talk : undefined,
+  };
+}
+
+/** No amount is within a tenth of a node's memory, where a lost job could not be told from a full one. */
+function drawHunger({ random }: World): TaskRecord["hunger"] {
+  return {
+    bytes: random.pick([0.1, 0.3, 0.3, 0.7, 0.7, 1.2, 1.2, 3, 5, 12]) * GiB,
+    atShare: random.next(),
+    kind: random.chance(0.05) ? "fixedHeap" : random.pick(["buffers", "heap", "program"] as const),
+  };
+}
+
+/** Each of a map's items asks for an amount of its own, so that there are too many for a queue each. */
+export function drawItemSettings({ random }: World, settings: TaskSettings, { typicalMs }: Routine): TaskSettings {
+  const memoryBytes = Math.round(random.pick([0.5, 2]) * GiB * (0.8 + 0.25 * random.next()));
+  const durationMs = random.chance(0.5) ? random.spread(typicalMs, 2 * MINUTE) : undefined;
+  return { ...settings, need: { ...settings.need, memoryBytes }, durationMs };
 }
 
 export function drawSettings({ random, scenario }: World, { typicalMs }: Routine): TaskSettings {
@@ -32,19 +58,27 @@ export function drawSettings({ random, scenario }: World, { typicalMs }: Routine
     timeoutMs: random.chance(0.1) ? random.spread(100, MINUTE) : undefined,
     durationMs: random.chance(0.15) ? typicalMs * random.pick([0.1, 1, 2, 5]) : undefined,
     forwardOutput: false,
+    graceMs: random.chance(scenario.odds.grace) ? random.spread(10, 30 * SECOND) : undefined,
   };
 }
 
 export function drawBehaviour(
-  { random, scenario: { odds } }: World,
-  { typicalMs }: Routine,
-): Pick<TaskRecord, "durationMs" | "hasLargeResult" | "vice"> {
+  world: World,
+  { typicalMs, hunger, talk }: Routine,
+): Pick<TaskRecord, "durationMs" | "hasLargeResult" | "vice" | "hunger" | "talk" | "cleanUpMs"> {
+  const {
+    random,
+    scenario: { odds },
+  } = world;
   const oddity = random.chance(odds.oddTask) ? random.next() : 1;
   const kind = oddity < 0.3 ? "throws" : oddity < 0.6 ? "crashes" : oddity < 0.63 ? "kills its worker" : undefined;
   const isSlow = oddity >= 0.63 && oddity < 1;
   return {
     durationMs: isSlow ? random.spread(SECOND / 20, 5 * MINUTE) : typicalMs * (0.5 + random.next()),
     hasLargeResult: random.chance(odds.largeValue),
+    hunger: random.chance(odds.hunger / 10) ? drawHunger(world) : hunger,
+    talk,
+    cleanUpMs: random.chance(odds.grace) ? random.spread(1, 5 * SECOND) : undefined,
     vice: kind && { kind, times: random.pick([1, 2, Infinity]) },
   };
 }

@@ -1,14 +1,16 @@
 // Stands for a runner process (src/runner/), with its pipes and its journal as src/worker/runner-process.ts sees them.
-import type { GroupDefinition, RunnerEnd } from "../../../src/protocol/messages.js";
-import type { RunTasks, ToRunner } from "../../../src/protocol/pipe/messages.js";
+import { MiB } from "../../../src/common/units.js";
+import type { GroupDefinition, MemoryKill, RunnerEnd } from "../../../src/protocol/messages.js";
+import type { AbortReason, RunTasks, TasksDone, ToRunner } from "../../../src/protocol/pipe/messages.js";
 import { isShared, isStored, type Argument, type Outcome, type Value } from "../../../src/values/types.js";
-import type { RunnerEvent, RunnerProfile } from "../../../src/worker/core/events.js";
-import { LOADING_LIMIT_MS } from "../../../src/worker/core/tuning.js";
+import type { RunnerEvent, RunnerMemory, RunnerProfile } from "../../../src/worker/core/events.js";
+import { HEAP_SHARE, LOADING_LIMIT_MS } from "../../../src/worker/core/tuning.js";
 import { SECOND, stop, type Timer } from "../clock.js";
 import { violate } from "../violation.js";
 import type { World } from "../world.js";
+import { RUNNER_BYTES } from "./job-memory.js";
 import type { Session } from "./session.js";
-import { digest, thrownBy, type TaskRecord } from "./task.js";
+import { digest, killedProgramOf, messageFor, thrownBy, type TaskRecord } from "./task.js";
 
 const START_MS = 40;
 /** As in src/runner/task-loop.ts. */
@@ -32,6 +34,8 @@ export interface BatchInRunner {
   startedAt?: number;
   taskStartedAt?: number;
   stopCheckedAt: number;
+  /** What its task gives will be dropped. */
+  isAborted?: boolean;
 }
 
 export class Runner {
@@ -40,6 +44,10 @@ export class Runner {
   isStopRequested = false;
   batch?: BatchInRunner;
   batchCount = 0;
+  bytes = RUNNER_BYTES;
+  isMarkedIdle = false;
+  /** Whether its latest batch had a `grace`. */
+  mayHaveGrace = false;
   /** The client whose definitions it has been sent. */
   client?: number;
   readonly groups = new Map<number, GroupDefinition>();
@@ -50,6 +58,12 @@ export class Runner {
   private isExitSeen = false;
   /** The end of whatever it is doing: starting, loading or running a task. */
   private work?: Timer;
+  private growth?: Timer;
+  /** The most that it was seen to use in its present batch. */
+  private seenBytes = 0;
+  /** Its task is waiting for the answer to this `save`. */
+  private saving?: { request: number; goOn: () => void };
+  private lastRequest = 0;
   private pipeBusyUntil = 0;
 
   constructor(
@@ -84,8 +98,7 @@ export class Runner {
     if (this.isExitSeen) return;
     const task = batch && this.presentTask(batch);
     if (task !== undefined && this.isPastTimeLimit(batch!)) {
-      task.throws++;
-      task.hasTimedOut = true;
+      countTimeout(task);
       if (batch!.startedAt === undefined) this.world.seen.add("loading timed out");
     } else if (batch?.startedAt !== undefined) {
       this.world.seen.add("running task cancelled");
@@ -103,7 +116,51 @@ export class Runner {
   /** With its worker, so nobody hears of it. */
   vanish(): void {
     this.isAlive = false;
+    this.stopTask();
+  }
+
+  abort(reason: AbortReason): void {
+    const { clock, seen } = this.world;
+    const { batch } = this;
+    if (batch === undefined) return;
+    const task = this.presentTask(batch);
+    if (reason === "timeout" && task !== undefined) countTimeout(task);
+    if (!this.isAlive || batch.isAborted) return;
+    batch.isAborted = reason !== "jobEnding" || task?.cleanUpMs !== undefined;
+    if (task?.cleanUpMs === undefined) return;
+    seen.add(`task aborted: ${reason}`);
+    this.stopTask();
+    this.work = clock.after(task.cleanUpMs, () => this.finishBatch(batch, { wasAborted: true }));
+  }
+
+  onStateKept(request: number): void {
+    if (this.saving?.request === request) this.saving.goOn();
+  }
+
+  measure(): RunnerMemory {
+    this.seenBytes = Math.max(this.seenBytes, this.bytes);
+    return { bytes: this.bytes, peakBytes: this.seenBytes };
+  }
+
+  /** If its task has grown by starting a program, only that program is killed. */
+  runOutOfMemory(cause: MemoryKill["cause"]): void {
+    const { batch, session, profile } = this;
+    const limitBytes = cause === "kernel" ? session.worker.resources.memoryBytes : (profile.heapMiB * MiB) / HEAP_SHARE;
+    const outOfMemory = { cause, reachedBytes: this.seenBytes, limitBytes };
+    const task = batch && this.presentTask(batch);
+    this.world.seen.add(`killed for memory: ${cause}`);
+    const hasProgram = task?.hunger?.kind === "program" && this.bytes === task.hunger.bytes;
+    if (!hasProgram || batch!.isAborted) return this.die(outOfMemory);
+    this.stopTask();
+    this.bytes = RUNNER_BYTES;
+    batch!.outcomes.push({ error: killedProgramOf(task) });
+    this.finishBatch(batch!, { outOfMemory });
+  }
+
+  private stopTask(): void {
     stop(this.work);
+    stop(this.growth);
+    this.saving = undefined;
   }
 
   // ---- Running a batch ----
@@ -115,6 +172,9 @@ export class Runner {
     const batch: BatchInRunner = { run, group, sentAt: clock.now, outcomes: [], stopCheckedAt: run.sentAt };
     this.batch = batch;
     this.batchCount++;
+    this.isMarkedIdle = false;
+    this.mayHaveGrace = group.settings.graceMs !== undefined;
+    this.seenBytes = 0;
     this.session.checks.onBatchSent(this, batch);
     if (!this.isAlive) {
       // The worker has yet to notice, and will take this for the first task's crash.
@@ -123,7 +183,7 @@ export class Runner {
     } else if (this.loadedGroups.has(run.group)) {
       this.work = clock.after(0, () => this.startBatch(batch));
     } else {
-      this.work = clock.after(this.drawLoadingMs(group), () => {
+      this.work = clock.after(this.drawLoadingMs(batch), () => {
         this.loadedGroups.add(run.group);
         this.emit({ type: "loaded", runner: this.id, group: run.group });
         this.startBatch(batch);
@@ -131,7 +191,8 @@ export class Runner {
     }
   }
 
-  private drawLoadingMs({ settings }: GroupDefinition): number {
+  private drawLoadingMs(batch: BatchInRunner): number {
+    const settings = this.session.checks.settingsOf(batch);
     const { random, scenario, isStormy } = this.world;
     if (!random.chance(scenario.odds.oddTask)) return 0.5;
     // Loading that hangs is ended only if the task has a timeout, and is told from a long task only in a long job.
@@ -152,11 +213,54 @@ export class Runner {
     this.session.checks.onTaskStart(batch);
     const values = this.read([run.items[outcomes.length], group.args, group.fn]);
     const task = tasks[values[0]!];
-    this.work = clock.after(task?.durationMs ?? 0, () => this.onTaskEnd(batch, task, digest(values)));
+    const end = (): void => this.onTaskEnd(batch, task, digest(values));
+    const [savedStep = NaN] = this.read(run.details?.[outcomes.length]?.state ?? 0);
+    this.bytes = RUNNER_BYTES;
+    // A state is out of reach only for a run that the scheduler has given up.
+    if (Number.isNaN(savedStep)) return this.onTaskEnd(batch, task, NaN);
+    if (task?.hunger !== undefined)
+      this.growth = clock.after(task.hunger.atShare * task.durationMs, () => this.grow(task.hunger!));
+    if (task?.talk === undefined) this.work = clock.after(task?.durationMs ?? 0, end);
+    else this.runStep(batch, task, savedStep + 1, end);
+  }
+
+  private grow({ bytes, kind }: NonNullable<TaskRecord["hunger"]>): void {
+    if (kind === "fixedHeap") return this.runOutOfMemory(kind);
+    if (kind === "heap" && bytes > this.profile.heapMiB * MiB) return this.runOutOfMemory(kind);
+    this.bytes = bytes;
+    this.session.jobMemory.enforce();
+  }
+
+  private runStep(batch: BatchInRunner, task: TaskRecord, step: number, end: () => void): void {
+    const { world, id: runner } = this;
+    const { steps, sends, saves } = task.talk!;
+    if (step > steps) {
+      // The worker must have read a task's messages before the journal shows its outcome.
+      this.work = world.clock.at(this.pipeBusyUntil, end);
+      return;
+    }
+    const position = batch.outcomes.length;
+    const encode = (value: number): Value => world.values.encode(value, task.hasLargeResult);
+    const next = (): void => this.runStep(batch, task, step + 1, end);
+    this.work = world.clock.after(task.durationMs / steps, () => {
+      if (sends) this.emit({ type: "sent", runner, position, value: encode(messageFor(++world.messages, step)) });
+      if (!saves) return next();
+      const request = ++this.lastRequest;
+      const goOn = (): void => {
+        if (!task.isCancelled) task.keptStep = step;
+        next();
+      };
+      this.saving = { request, goOn };
+      this.emit({ type: "saved", runner, position, request, value: encode(step), digest: `${step}` });
+    });
   }
 
   private onTaskEnd(batch: BatchInRunner, task: TaskRecord | undefined, result: number): void {
     this.session.checks.onTaskEnd(batch);
+    this.stopTask();
+    // Some of what the task has used stays with its runner.
+    this.bytes = task?.hunger?.kind === "program" ? RUNNER_BYTES : Math.max(RUNNER_BYTES, this.bytes / 4);
+    if (batch.isAborted) return this.finishBatch(batch, { wasAborted: true });
     const vice = takeVice(task);
     if (vice === "crashes") return this.crash();
     if (vice === "kills its worker") return this.session.worker.exit(false);
@@ -182,13 +286,15 @@ export class Runner {
     return this.isStopRequested;
   }
 
-  private finishBatch({ outcomes, startedAt }: BatchInRunner): void {
+  private finishBatch({ outcomes, startedAt }: BatchInRunner, how: Partial<TasksDone> = {}): void {
     this.batch = undefined;
-    this.emit({ type: "done", runner: this.id, outcomes, busyMs: this.world.clock.now - startedAt! });
+    const busyMs = this.world.clock.now - startedAt!;
+    this.emit({ type: "done", runner: this.id, outcomes, busyMs, memory: this.measure(), ...how });
   }
 
-  private isPastTimeLimit({ group, sentAt, taskStartedAt }: BatchInRunner): boolean {
-    const { timeoutMs = Infinity } = group.settings;
+  private isPastTimeLimit(batch: BatchInRunner): boolean {
+    const { sentAt, taskStartedAt } = batch;
+    const { timeoutMs = Infinity } = this.session.checks.settingsOf(batch);
     const limitAt = taskStartedAt === undefined ? sentAt + LOADING_LIMIT_MS : taskStartedAt + timeoutMs;
     return timeoutMs < Infinity && this.world.clock.now + ROUNDING_MS >= limitAt;
   }
@@ -230,7 +336,7 @@ export class Runner {
   }
 
   /** The exit may be seen before the messages that are still in the pipe. The end comes after both. */
-  private die(): void {
+  private die(outOfMemory?: MemoryKill): void {
     const { clock, random } = this.world;
     const { id: runner, session } = this;
     this.vanish();
@@ -240,11 +346,18 @@ export class Runner {
       session.tellCore({ type: "runnerExited", runner });
     });
     clock.at(Math.max(exitSeenAt, this.pipeBusyUntil) + random.pick([1, 1, 500]), () => {
-      const end: RunnerEnd = { cause: "signal", signal: "SIGKILL", output: "", wasReady: this.wasReady };
+      const end: RunnerEnd = outOfMemory
+        ? { cause: "outOfMemory" }
+        : { cause: "signal", signal: "SIGKILL", output: "", wasReady: this.wasReady };
       session.runners.delete(runner);
-      session.tellCore({ type: "runnerEnded", runner, end, journal: this.journal });
+      session.tellCore({ type: "runnerEnded", runner, end, journal: this.journal, outOfMemory });
     });
   }
+}
+
+function countTimeout(task: TaskRecord): void {
+  task.throws++;
+  task.hasTimedOut = true;
 }
 
 /** What the task does in place of returning, on this run. */

@@ -3,6 +3,8 @@ import type { FromClient, FromWorker, ToClient, ToWorker, WorkerHello } from "..
 import type { WorkerResources } from "../../../src/protocol/resources.js";
 import { forEachReference, isStored, type Argument } from "../../../src/values/types.js";
 import { Scheduler } from "../../../src/scheduler/core/scheduler.js";
+import { checkResumedStates } from "../checks/conversation.js";
+import { countMemoryKill } from "../checks/memory.js";
 import { checkScheduler } from "../checks/scheduler.js";
 import type { World } from "../world.js";
 import type { Pipe } from "./pipe.js";
@@ -57,6 +59,8 @@ export class Server {
     for (const message of messages) {
       this.world.log?.(`from worker ${id}`, message);
       if (message.type === "report") this.announce(message.outcomes);
+      if (message.type === "report" && message.outOfMemory) countMemoryKill(this.world, id, message);
+      if (message.type === "sent" || message.type === "saved") this.announce(message.value);
       this.core.onWorkerMessage(id, message, this.world.clock.now);
     }
     this.decideSoon();
@@ -86,12 +90,15 @@ export class Server {
   }
 
   private decide(): void {
-    const { clock, values, supervisor, log, seen } = this.world;
+    const { clock, values, supervisor, log, seen, scenario } = this.world;
     this.isDecisionDue = false;
     const { toWorkers, toClients, filesToDelete, joined, left, hasNewDemand } = this.core.decide(clock.now);
     checkScheduler(this.world);
     for (const [id, messages] of toWorkers) {
       log?.(`to worker ${id}`, messages);
+      for (const message of messages) {
+        if (message.type === "run" && scenario.odds.talk > 0) checkResumedStates(this.world, message, id);
+      }
       this.workers.get(id)?.send(messages);
     }
     for (const [id, messages] of toClients) {

@@ -1,10 +1,11 @@
 // Stands for src/worker/session.ts: the shell around the worker's real core.
-import type { FromWorker, Report, ToWorker } from "../../../src/protocol/messages.js";
+import type { FromWorker, Report, ToWorker, WorkerHello } from "../../../src/protocol/messages.js";
 import type { DepartureReason, WorkerEvent, WorkerInstruction } from "../../../src/worker/core/events.js";
 import { WorkerCore } from "../../../src/worker/core/worker-core.js";
 import { WorkerChecks } from "../checks/worker.js";
 import { SECOND, stop, type Timer } from "../clock.js";
 import type { World } from "../world.js";
+import { JobMemory, WORKER_BYTES } from "./job-memory.js";
 import { Pipe } from "./pipe.js";
 import { eventLoopDelayMs, Runner } from "./runner.js";
 import type { Worker } from "./worker.js";
@@ -16,6 +17,9 @@ export class Session {
   readonly down: Pipe<ToWorker>;
   readonly core: WorkerCore;
   readonly checks: WorkerChecks;
+  /** Absent where no task is hungry, since samples are many events. */
+  readonly memory: WorkerHello["memory"];
+  readonly jobMemory = new JobMemory(this);
   readonly runners = new Map<number, Runner>();
   /** The large values that are copied to this node, each with the time at which its copy is complete. */
   readonly copiedFiles = new Map<string, number>();
@@ -29,7 +33,8 @@ export class Session {
     const { resources } = worker;
     const devices = Array.from({ length: resources.gpus }, (_, device) => String(device));
     this.id = world.server.nextPeerId();
-    this.core = new WorkerCore({ resources, devices, nodeFlags: [] });
+    if (world.scenario.odds.hunger > 0) this.memory = { limitBytes: resources.memoryBytes, ownBytes: WORKER_BYTES };
+    this.core = new WorkerCore({ resources, devices, nodeFlags: [], memory: this.memory });
     this.checks = new WorkerChecks(this);
     this.up = new Pipe(world, (messages) => world.server.fromWorker(this.id, messages));
     this.down = new Pipe(world, (messages) => messages.forEach((message) => this.onMessage(message)));
@@ -40,9 +45,8 @@ export class Session {
   }
 
   leave(reason: DepartureReason): void {
-    const journals = new Map([...this.runners].map(([id, runner]) => [id, [...runner.journal]]));
-    this.tellCore({ type: "mustLeave", reason, journals });
-    this.checks.onLeft();
+    if (reason === "signal") this.tellCore({ ...this.takeSample(), isLast: true });
+    this.tellCore(this.mustLeave(reason));
   }
 
   end(): void {
@@ -57,6 +61,7 @@ export class Session {
     const { clock, log } = this.world;
     const events = [event];
     for (const next of events) {
+      if (this.isOver) return;
       const instructions = this.core.handle(next, clock.now);
       log?.(`worker ${this.id} handles ${next.type}`, {
         runner: "runner" in next ? next.runner : undefined,
@@ -64,7 +69,17 @@ export class Session {
       });
       for (const instruction of instructions) this.carryOut(instruction, events);
     }
-    this.setWakeTimer();
+    if (!this.isOver) this.setWakeTimer();
+  }
+
+  private mustLeave(reason: DepartureReason): WorkerEvent {
+    const journals = new Map([...this.runners].map(([id, runner]) => [id, [...runner.journal]]));
+    return { type: "mustLeave", reason, journals };
+  }
+
+  private takeSample(): Extract<WorkerEvent, { type: "memorySampled" }> {
+    const runners = new Map(this.liveRunners.map((runner) => [runner.id, runner.measure()]));
+    return { type: "memorySampled", runners, ownBytes: WORKER_BYTES, tookMs: this.world.random.spread(1, 200) };
   }
 
   private onMessage(message: ToWorker): void {
@@ -76,6 +91,10 @@ export class Session {
       this.worker.leaveIn(message.leftMs);
     } else if (message.type === "outputTaken") {
       throw new Error("Simulated tasks print nothing.");
+    } else if (message.type === "stateKept") {
+      this.runners.get(message.runner)?.onStateKept(message.request);
+    } else if (message.type === "messageTaken") {
+      // Simulated tasks send too little to be held back.
     } else if (message.type === "leave") {
       this.worker.exit(true);
     } else if (message.type === "clientJoined") {
@@ -99,7 +118,11 @@ export class Session {
 
   private carryOut(instruction: WorkerInstruction, events: WorkerEvent[]): void {
     if (instruction.type === "report") return this.report(instruction.report);
-    if (instruction.type === "leave") return this.up.send([{ type: "leaving", reason: instruction.reason }]);
+    if (instruction.type === "leave") return this.sayGoodbye(instruction.reason);
+    if (instruction.type === "passOn" || instruction.type === "tellScheduler")
+      return this.up.send([instruction.message]);
+    if (instruction.type === "askToLeave") return void events.push(this.mustLeave("signal"));
+    if (instruction.type === "sampleMemory") return void events.push(this.takeSample());
     if (instruction.type === "fetchFiles") return this.fetchFiles(instruction);
     if (instruction.type === "forwardOutput" || instruction.type === "freeMemory") return;
 
@@ -112,7 +135,15 @@ export class Session {
     if (instruction.type === "tellRunner") runner.send(instruction.messages);
     else if (instruction.type === "requestStop") runner.isStopRequested = true;
     else if (instruction.type === "killRunner") runner.kill();
+    else if (instruction.type === "abortTask") runner.abort(instruction.reason);
+    else if (instruction.type === "markIdle") runner.isMarkedIdle = true;
     else events.push({ type: "journalRead", runner: id, journal: [...runner.journal] });
+  }
+
+  private sayGoodbye(reason: DepartureReason): void {
+    this.up.send([{ type: "leaving", reason }]);
+    this.checks.onLeft();
+    this.worker.exit(true);
   }
 
   private fetchFiles({ slot, batch, files }: Extract<WorkerInstruction, { type: "fetchFiles" }>): void {

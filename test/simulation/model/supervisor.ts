@@ -124,6 +124,9 @@ export class Supervisor {
       case "setJobEnd":
         server.core.setJobEnd(instruction.id, instruction.endsAt, clock.now);
         return server.decideSoon();
+      case "setJobVerdict":
+        server.core.setJobVerdict(instruction.id, instruction.verdict);
+        return server.decideSoon();
       case "setPools":
         server.core.setPools(instruction.pools);
         return server.decideSoon();

@@ -13,6 +13,12 @@ export interface TaskRecord {
   hasLargeResult: boolean;
   /** What it does in place of returning, and on how many of its runs. */
   vice?: { kind: "throws" | "crashes" | "kills its worker"; times: number };
+  /** After `atShare` of its run it comes to use `bytes`. A `program` is a child process, whose kill the task outlives. */
+  hunger?: { bytes: number; atShare: number; kind: "buffers" | "heap" | "fixedHeap" | "program" };
+  /** Its duration is divided into `steps`. After each it sends a message, saves how far it is, or both. */
+  talk?: { steps: number; sends: boolean; saves: boolean };
+  /** How long it takes to end once its signal is aborted. Absent if it does not listen. */
+  cleanUpMs?: number;
   dependencies: TaskRecord[];
   expected: number;
 
@@ -23,6 +29,14 @@ export interface TaskRecord {
   crashes: number;
   /** Workers that had been sent it when they vanished without a word. */
   vanishings: number;
+  /** Kills for memory that the scheduler has heard of. */
+  memoryKills: number;
+  /** Jobs that were ended for memory while it was their largest task. */
+  endedJobs: number;
+  /** The last step that it was told had been saved. */
+  keptStep?: number;
+  /** The last of its messages that its client has had. */
+  lastMessage?: number;
 
   isCancelled: boolean;
   /** Set once the client has it. */
@@ -35,3 +49,9 @@ export function digest(values: number[]): number {
 }
 
 export const thrownBy = ({ id }: TaskRecord): string => `"thrown by ${id}"`;
+
+export const killedProgramOf = ({ id }: TaskRecord): string => `"program of ${id} killed"`;
+
+/** A message is a number that grows with each one that is sent, and that holds the step after which it was. */
+export const messageFor = (serial: number, step: number): number => 100 * serial + step;
+export const stepOf = (message: number): number => message % 100;

@@ -33,13 +33,14 @@ export class Worker {
 
   leaveIn(leftMs: number): void {
     this.leavesAt = this.world.clock.now + leftMs;
+    this.session?.tellCore({ type: "deadline", leftMs });
     stop(this.walltimeTimer);
     this.walltimeTimer = this.world.clock.after(leftMs, () => this.leave("walltime"));
   }
 
   leave(reason: DepartureReason): void {
-    this.session?.leave(reason);
-    this.exit(true);
+    if (this.session === undefined) this.exit(true);
+    else this.session.leave(reason);
   }
 
   exit(isClean: boolean): void {
@@ -73,6 +74,7 @@ export class Worker {
     const { id: jobId, pool } = this.job;
     const session = new Session(this.world, this);
     this.session = session;
+    session.tellCore({ type: "deadline", leftMs: this.leavesAt - clock.now });
     const hello: WorkerHello = {
       type: "worker",
       version: "",
@@ -81,6 +83,7 @@ export class Worker {
       host: this.job.host!,
       address: "",
       resources: this.resources,
+      memory: session.memory,
       leftMs: this.leavesAt - clock.now,
       ageMs: clock.now - this.firstJoinedAt,
       cachesValues: pool.cachesValues,
