@@ -14,7 +14,7 @@ import { SmallNodes } from "./small-nodes.js";
 import { StartFailures } from "./start-failures.js";
 import { Stopwatch } from "./stopwatch.js";
 import { Submissions } from "./submissions.js";
-import { FORGOTTEN_MS, LAST_CHANCE_MS, SPARE_AFTER_MS, SUCCESSOR_MARGIN_MS } from "./tuning.js";
+import { FORGOTTEN_MS, LAST_CHANCE_MS, SLOW_START_MS, SPARE_AFTER_MS, SUCCESSOR_MARGIN_MS } from "./tuning.js";
 import type { AddInstruction, Goal, JobEnd, PoolConfig } from "./types.js";
 
 interface PoolListener {
@@ -91,7 +91,7 @@ export class PoolPolicy {
     if (this.failure) wantedJobs = 0;
     else if (typeof this.#target !== "number" && !this.#busyTime.isRunning) wantedJobs = this.#target.goal.minimumJobs;
     const unsubmittedJobs = Math.max(0, wantedJobs - this.jobs.serving().length);
-    return unsubmittedJobs * this.config.nodes + this.#workersYetToJoin();
+    return unsubmittedJobs * this.config.nodes + this.#workersYetToJoin(this.jobs.serving());
   }
 
   /** Whether the batch system has replied to all that was asked of it. */
@@ -248,9 +248,10 @@ export class PoolPolicy {
     if (this.failure || (this.#waitsForWork && isIdle)) {
       this.#withdrawPendingJobs(now);
     } else if (maySubmit && !this.#waitsForWork && this.#startFailures.allowsSubmitting(now)) {
-      if (this.#earlyLosses.allowsSubmitting({ hasWork }, now)) this.#submit(growTo - lasting.length, now);
+      if (this.#earlyLosses.allowsSubmitting({ hasWork, limit: this.limit }, now))
+        this.#submit(growTo - lasting.length, now);
     }
-    this.#updateExpectsWorkers();
+    this.#updateExpectsWorkers(now);
   }
 
   #cancelUselessJobs(now: number): void {
@@ -353,15 +354,17 @@ export class PoolPolicy {
     this.#instruct({ type: "cancel", ids: [job.id] });
   }
 
-  #updateExpectsWorkers(): void {
-    const expectsWorkers = !this.failure && this.submissions.jobs + this.#workersYetToJoin() > 0;
+  #updateExpectsWorkers(now: number): void {
+    // A job's workers start together. One that is long overdue may have come and gone before the job's id was known.
+    const recent = this.jobs.serving().filter(({ joinedAt = now }) => now - joinedAt < SLOW_START_MS);
+    const expectsWorkers = !this.failure && this.submissions.jobs + this.#workersYetToJoin(recent) > 0;
     if (expectsWorkers !== this.#expectsWorkers) this.#listener.onCapacityChanged();
     this.#expectsWorkers = expectsWorkers;
   }
 
-  #workersYetToJoin(): number {
+  #workersYetToJoin(jobs: PoolJob[]): number {
     // A job of several nodes does not get back a worker that it has lost.
-    const intact = this.jobs.serving().filter((job) => job.lastLeave === undefined);
+    const intact = jobs.filter((job) => job.lastLeave === undefined);
     return intact.reduce((sum, job) => sum + Math.max(0, this.config.nodes - job.workers.length), 0);
   }
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Scene, SECOND } from "./scene.js";
+import { MINUTE, Scene, SECOND } from "./scene.js";
 
 const verdictsOf = (scene) => scene.all("setJobVerdict").map(({ id, verdict }) => [id, verdict]);
 const sceneWithBusyJob = () => new Scene().scale(1).start("1", 1).pass();
@@ -36,4 +36,21 @@ test("the user is told that a task waits for a larger pool which has been asked 
   scene.addPool("large");
   scene.work({ waiting: 1, outgrownBytes: 2 ** 30, tiers: [["large"]] }).pass(10 * SECOND);
   expect(scene.notices).toEqual([expect.stringMatching(/ran out of memory and needs more than 1 GiB.*"large"/)]);
+});
+
+test("a job is not expected to bring a worker that came and went before its id was known", () => {
+  const scene = new Scene({ nodes: 2 }).scale(1).start("1").pass();
+  expect(scene.policy.capacities()[0].expectsWorkers).toBe(true);
+  expect(scene.pass(3 * MINUTE).policy.capacities()[0].expectsWorkers).toBe(false);
+});
+
+test("tasks that each end a job before they fail cause no storm of submissions", () => {
+  const scene = new Scene().scale(1).work({ waiting: 1000 });
+  for (let second = 0; second < 55; second++) {
+    for (const id of scene.live) scene.start(id, 1).leave(id, "lost").end(id, "out-of-memory");
+    scene.policy.pool("default").onProgress();
+    scene.pass();
+  }
+  expect(scene.all("submit")).toHaveLength(16);
+  expect(scene.pass(MINUTE).all("submit")).toHaveLength(17);
 });
