@@ -67,6 +67,11 @@ describe.each(["in this process", "connected"])("a client %s", (kind) => {
     expect(await client.submit(hang, started).info()).toMatchObject({ state: "cancelled", attempts: 0 });
   });
 
+  test("can scatter `undefined`, which JSON leaves out of a message", async () => {
+    const { client } = await setUp();
+    expect(await client.submit((value) => typeof value, client.scatter(undefined))).toBe("undefined");
+  });
+
   test("lists the cluster's workers, before and after its first task", async () => {
     const { client, cluster } = await setUp();
     expect(await client.workers()).toEqual(cluster.workers);

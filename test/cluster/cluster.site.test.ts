@@ -96,7 +96,11 @@ test("tasks and commands that fit a job only alone all finish, and one that neve
     await cluster.close();
     console.log(JSON.stringify({ attempts, tooLarge, counts, truncated, scores, jobIds, firstJob, pool, peakMemoryBytes, notices }));`,
   );
-  const ranOut = { outOfMemory: true, limitBytes: 600 * MiB, reachedBytes: expect.toSatisfy((bytes) => bytes > 400 * MiB) };
+  const ranOut = {
+    outOfMemory: true,
+    limitBytes: 600 * MiB,
+    reachedBytes: expect.toSatisfy((bytes) => bytes > 400 * MiB),
+  };
   const kills = seen.attempts.reduce((sum, attempt) => sum + attempt - 1, 0);
   expect(seen.attempts).toHaveLength(6);
   expect(kills).toBeGreaterThanOrEqual(1);

@@ -1,21 +1,23 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { cgroupMemoryBytes } from "../../src/host/cgroup.js";
+import { cgroupMemoryBytes, memoryKillCounter } from "../../src/host/cgroup.js";
 import { scratchDirectory } from "../support/scratch.js";
 
 const V2 = "30 24 0:26 / /cg rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate";
 const v1 = (group) => `35 25 0:31 ${group} /cg/memory rw shared:9 - cgroup cgroup rw,memory`;
 const NO_V1_LIMIT = "9223372036854771712";
 
-function limitWith(groups, mounts, files) {
+function rootWith(groups, mounts, files) {
   const root = scratchDirectory();
   for (const [path, text] of Object.entries({ "proc/self/cgroup": groups, "proc/self/mountinfo": mounts, ...files })) {
     mkdirSync(dirname(join(root, path)), { recursive: true });
     writeFileSync(join(root, path), `${text}\n`);
   }
-  return cgroupMemoryBytes(root);
+  return root;
 }
+
+const limitWith = (groups, mounts, files) => cgroupMemoryBytes(rootWith(groups, mounts, files));
 
 test("version 2: the lowest limit above the process counts, and not a neighbour's", () => {
   const files = {
@@ -47,4 +49,16 @@ test("a mount of part of the tree counts only for a process inside that part", (
 
 test("a machine without cgroups has no limit", () => {
   expect(cgroupMemoryBytes(scratchDirectory())).toBe(Infinity);
+});
+
+test("kills are counted in the innermost group that counts them, and else for the machine", () => {
+  const killsWith = (groups, mounts, files) => memoryKillCounter(rootWith(groups, mounts, files))();
+  const machine = { "proc/vmstat": "pgfault 5\noom_kill 9" };
+  const ofJob = { "cg/slurm/memory.events": "oom_kill 7", "cg/slurm/job_7/memory.events": "oom 4\noom_kill 2" };
+  expect(killsWith("0::/slurm/job_7/step", V2, { ...machine, ...ofJob })).toBe(2);
+  expect(killsWith("0::/other", V2, { ...machine, ...ofJob })).toBe(9);
+  const version1 = { "cg/memory/job_7/memory.oom_control": "oom_kill_disable 0\nunder_oom 0\noom_kill 3" };
+  expect(killsWith("4:memory:/job_7", v1("/"), version1)).toBe(3);
+  const oldKernel = { "cg/memory/job_7/memory.oom_control": "oom_kill_disable 0\nunder_oom 0" };
+  expect(killsWith("4:memory:/job_7", v1("/"), oldKernel)).toBeUndefined();
 });

@@ -33,7 +33,9 @@ describe.concurrent("on jobs of one minute", () => {
     expect(await future.info()).toMatchObject({ state: "done", attempts: jobs.length });
   });
 
-  test("a task that saves only when its signal aborts resumes, and what it returned then is ignored", async ({ rig }) => {
+  test("a task that saves only when its signal aborts resumes, and what it returned then is ignored", async ({
+    rig,
+  }) => {
     const { client } = await clientOf(rig);
     const future = client.with({ grace: "10s" }).submit(async () => {
       const { state, signal, save, endsAt } = currentTask();
@@ -48,9 +50,15 @@ describe.concurrent("on jobs of one minute", () => {
   test("a task that saves nothing new in a whole job fails", async ({ rig }) => {
     const { client } = await clientOf(rig);
     const future = client.submit(async () => {
-      for (;;) await currentTask().save("the same").then(() => sleep(1000));
+      for (;;)
+        await currentTask()
+          .save("the same")
+          .then(() => sleep(1000));
     });
-    await expect(future).rejects.toMatchObject({ code: "UNSATISFIABLE", message: expect.stringContaining("whole job") });
+    await expect(future).rejects.toMatchObject({
+      code: "UNSATISFIABLE",
+      message: expect.stringContaining("whole job"),
+    });
     // Its first state was new. Its second job may have started early, as the successor of the first, and not been whole.
     expect((await future.info()).attempts).toBeOneOf([2, 3]);
   });

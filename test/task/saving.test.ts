@@ -1,5 +1,6 @@
-import { readdirSync } from "node:fs";
+import { appendFileSync, readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { currentTask } from "batchpool/task";
 import { expect, test } from "vitest";
 import { localClient, range, until } from "../support/local.js";
@@ -64,4 +65,24 @@ test("quick tasks' messages all come before their results, also when a slow task
     expect(heard.get(item)).toEqual([0, 1, 2]);
   }
   expect(heard.size).toBe(2000);
+});
+
+test("a loop that sends without end gets no further ahead of its handler than the pipes and the window allow", async () => {
+  const { client, directory } = await localClient();
+  const counter = join(directory, "sent");
+  const leads = [];
+  async function onMessage({ number }) {
+    if (number % 500 > 0) return;
+    await sleep(50); // Unchecked, the task would send thousands meanwhile.
+    leads.push(statSync(counter).size - number);
+    if (leads.length === 10) future.cancel();
+  }
+  const future = client.with({ onMessage }).submit(() => {
+    for (let number = 0; ; number++) {
+      appendFileSync(counter, ".");
+      currentTask().send({ number, text: "x".repeat(2000) });
+    }
+  });
+  await expect(future).rejects.toMatchObject({ code: "CANCELLED" });
+  expect(Math.max(...leads)).toBeLessThan(500);
 });

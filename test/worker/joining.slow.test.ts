@@ -1,4 +1,5 @@
 import { connect } from "batchpool";
+import { currentTask } from "batchpool/task";
 import { execa } from "execa";
 import { randomBytes } from "node:crypto";
 import { appendFileSync, copyFileSync, existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
@@ -153,6 +154,22 @@ describe("peers that cannot see the cluster's directory", () => {
       client.submit((x) => x, block),
     );
     expect([echo.a.equals(block.a), echo.b.equals(block.b), echo.text === block.text]).toEqual([true, true, true]);
+    await until(() => copies().length + readdirSync(values).length === 0);
+    await client.close();
+  });
+
+  test("pass on large messages in order, and resume from a large state", async () => {
+    const { client, copies, values } = await apart();
+    const sizes = [];
+    const future = client.with({ retries: 1, onMessage: ({ length }) => void sizes.push(length) }).submit(async () => {
+      const { state, send, save } = currentTask();
+      if (state !== undefined) return state.length;
+      for (const size of [2_000_000, 1, 3_000_000, 2]) send(Buffer.alloc(size));
+      await save(Buffer.alloc(4_000_000));
+      throw new Error("again");
+    });
+    expect(await future).toBe(4_000_000);
+    expect(sizes).toEqual([2_000_000, 1, 3_000_000, 2]);
     await until(() => copies().length + readdirSync(values).length === 0);
     await client.close();
   });

@@ -14,9 +14,9 @@ class Rig {
   now = 0;
   core;
 
-  constructor({ processes = 1, devices = [], nodeFlags = [] } = {}) {
+  constructor({ processes = 1, devices = [], nodeFlags = [], memory } = {}) {
     const resources = { cores: processes, processes, memoryBytes: 2 ** 32, gpus: devices.length, resources: {} };
-    this.core = new WorkerCore({ resources, devices, nodeFlags });
+    this.core = new WorkerCore({ resources, devices, nodeFlags, memory });
     this.join(1);
   }
 
@@ -367,5 +367,98 @@ describe("a runner that holds other code", () => {
     if (isStalled) rig.stall([]);
     expect(rig.tell({ type: "outdated", runner: 1 })).toEqual([KILL]);
     expect(reportsIn(rig.ended())).toEqual([{ type: "report", batch: 1, from: 0, outcomes: [], returnFrom: 0 }]);
+  });
+});
+
+describe("a task with a grace", () => {
+  const abort = (reason) => ({ type: "abortTask", runner: 1, reason });
+  const ABORTED = { type: "done", runner: 1, outcomes: [], busyMs: 1, wasAborted: true };
+  const signal = { type: "mustLeave", reason: "signal", journals: new Map() };
+
+  function stalledRig(settings, options) {
+    const rig = new Rig(options);
+    rig.define({ graceMs: 1000, ...settings });
+    rig.start(1);
+    rig.stall([]);
+    return rig;
+  }
+
+  test("gets it once, however often it is stopped", () => {
+    const rig = stalledRig({ timeoutMs: 500 });
+    expect(rig.wake()).toEqual([abort("timeout")]);
+    rig.now = 1400;
+    expect(rig.cancel(1, 0)).toEqual([abort("cancelled")]);
+    expect(rig.wake()).toEqual([KILL]);
+    expect(rig.now).toBe(1500);
+  });
+
+  test("has timed out, and not crashed, if it exits while it cleans up", () => {
+    const rig = stalledRig({ timeoutMs: 500 });
+    rig.wake();
+    expect(errorIn(rig.ended())).toMatchObject({ code: "TIMEOUT" });
+  });
+
+  test.each([
+    [10_000, 9000],
+    [1000, 500],
+  ])("that has %d ms from its start until the worker leaves is aborted at %d", (leftMs, abortedAt) => {
+    const rig = stalledRig();
+    rig.tell({ type: "deadline", leftMs: leftMs - rig.now });
+    expect(rig.wake()).toEqual([abort("jobEnding")]);
+    expect(rig.now).toBe(abortedAt);
+    expect(reportsIn(rig.tell(ABORTED))).toMatchObject([{ outcomes: [], isCutOff: true, returnFrom: 1 }]);
+  });
+
+  test("keeps its result if it finishes without having heard of the job's end", () => {
+    const rig = stalledRig();
+    rig.tell({ type: "deadline", leftMs: 5000 });
+    rig.wake();
+    expect(reportsIn(rig.done(["a"]))).toMatchObject([{ outcomes: ["a"] }]);
+  });
+
+  test("keeps a signalled worker for that long, which starts nothing else and blames nobody", () => {
+    const rig = stalledRig({}, { processes: 2 });
+    rig.define({ group: 2 });
+    rig.run(2, 1, { slot: 1, group: 2, budgetMs: 5000 });
+    rig.tell({ type: "ready", runner: 2 });
+    expect(rig.tell(signal)).toEqual([{ type: "tellScheduler", message: { type: "ending" } }, abort("jobEnding")]);
+    const ended = rig.tell({ type: "runnerEnded", runner: 2, end: KILLED, journal: [] });
+    expect(reportsIn(ended)).toMatchObject([{ batch: 2, isCutOff: true, crash: undefined }]);
+    expect(reportsIn(rig.run(3, 1, { slot: 1, group: 2 }))).toMatchObject([{ batch: 3, returnFrom: 0 }]);
+    expect(rig.tell(signal)).toEqual([]);
+    expect(rig.wake()).toEqual([{ type: "askToLeave" }]);
+    expect(rig.now).toBe(BUDGET_MS + 1000);
+    expect(rig.tell(signal)).toEqual([{ type: "leave", reason: "signal" }]);
+  });
+});
+
+describe("memory", () => {
+  const memory = { limitBytes: 2 ** 32, ownBytes: 2 ** 26 };
+
+  test("that an idle runner holds is freed for a batch that has it reserved", () => {
+    const rig = new Rig({ processes: 2, memory });
+    rig.start(1);
+    rig.tell({ type: "done", runner: 1, outcomes: [0], busyMs: 1, memory: { bytes: 2 ** 30, peakBytes: 2 ** 30 } });
+    rig.define({ group: 2, need: { cores: 2 } });
+    expect(rig.runThrough(2, { group: 2, reservedBytes: 2 ** 31 })).not.toContainEqual(KILL);
+    expect(rig.run(3, 1, { group: 2, reservedBytes: 3 * 2 ** 30 })).toContainEqual(KILL);
+  });
+
+  test("is sampled only while a task runs long, and the scheduler hears only of large changes", () => {
+    const rig = new Rig({ memory });
+    const sample = (bytes) => {
+      expect(rig.wake()).toEqual([{ type: "sampleMemory" }]);
+      const runners = new Map([[1, { bytes, peakBytes: bytes }]]);
+      return rig.tell({ type: "memorySampled", runners, ownBytes: 5, tookMs: 1 }).map(({ message }) => message);
+    };
+    rig.start(1);
+    rig.stall([]);
+    expect(sample(1e9)).toEqual([
+      { type: "memoryUse", batches: [{ batch: 1, bytes: 1e9, peakBytes: 1e9 }], totalBytes: 1e9 + 5 },
+    ]);
+    expect(sample(1.05e9)).toEqual([]);
+    expect(sample(1.2e9)).toHaveLength(1);
+    rig.done([0]);
+    expect(rig.core.wakeAt).toBe(rig.now + FREE_MEMORY_AFTER_MS);
   });
 });
