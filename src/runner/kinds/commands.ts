@@ -97,7 +97,7 @@ function killSignOf({ signal, exitCode, failed }: Result): KillSign {
 /** A shell's pipeline succeeds although an earlier program in it was killed, and that is not passed off as success. */
 function resultAfterKill(ended: Result, reject: boolean, task: CurrentTask, kill: MemoryKill): CommandResult {
   const result = plainResultOf(ended);
-  if (!reject && ended.failed && !ended.isMaxBuffer) return { ...result, outOfMemory: true };
+  if (!reject && !ended.isMaxBuffer) return { ...result, outOfMemory: true };
   const more = ended.failed ? describeFailure(ended, result) : undefined;
   throw outOfMemoryError("COMMAND_FAILED", task, kill, { more, details: { ...result } });
 }

@@ -1,11 +1,10 @@
 // The states of the batch that a slot is working on, and the time limit of each. worker-core.ts has the overview.
 import { formatDuration } from "../../common/units.js";
-import type { OwnSettings } from "../../protocol/messages.js";
 import type { AbortReason } from "../../protocol/pipe/messages.js";
 import { abortLeadMs } from "../../protocol/walltime.js";
 import { failure } from "../../values/failure.js";
 import type { Failure, Outcome } from "../../values/types.js";
-import type { AcceptedBatch, Runner } from "./runner-pool.js";
+import { settingsOf, type AcceptedBatch, type Runner } from "./runner.js";
 import { LOADING_LIMIT_MS } from "./tuning.js";
 
 export type BatchProgress = Fetching | Starting | Running | Stalled | Killing;
@@ -74,9 +73,8 @@ export interface TaskTiming {
   timeoutAt: number;
 }
 
-export function timeoutOf({ batch, group }: AcceptedBatch): number {
-  const settings: OwnSettings = batch.settings ?? group.settings;
-  return settings.timeoutMs ?? Infinity;
+export function timeoutOf(work: AcceptedBatch): number {
+  return settingsOf(work).timeoutMs ?? Infinity;
 }
 
 export function timingOfLoading(work: AcceptedBatch, now: number): TaskTiming {

@@ -1,10 +1,11 @@
-// Which runner a batch gets, and what each runner has been told.
-import { MiB } from "../../common/units.js";
-import type { Batch, Definition, RunnerContext, WorkerHello } from "../../protocol/messages.js";
-import type { Holdings, ToRunner } from "../../protocol/pipe/messages.js";
-import { coresFor, type Need, type WorkerResources } from "../../protocol/resources.js";
+// Which runner a batch gets, and when runners start and end.
+import type { Definition, RunnerContext, WorkerHello } from "../../protocol/messages.js";
+import type { ToRunner } from "../../protocol/pipe/messages.js";
+import { coresFor, type WorkerResources } from "../../protocol/resources.js";
 import type { InstructShell, RunnerProfile } from "./events.js";
-import { EXTRA_RUNNERS, HEAP_SHARE, SMALLEST_HEAP_MIB } from "./tuning.js";
+import { briefingFor, heapMiBFor, holdsOtherCode, settingsOf } from "./runner.js";
+import type { AcceptedBatch, DefineMessage, Runner } from "./runner.js";
+import { EXTRA_RUNNERS } from "./tuning.js";
 
 export interface WorkerCoreSettings {
   resources: WorkerResources;
@@ -14,54 +15,6 @@ export interface WorkerCoreSettings {
   devices: string[];
   /** The flags that Node gets in every runner, from the `nodeOptions` option and from `NODE_OPTIONS`. */
   nodeFlags: string[];
-}
-
-type DefineMessage = Extract<Definition, { type: "define" }>;
-
-/** What the scheduler has told this worker of one client. */
-export interface KnownClient {
-  context: RunnerContext;
-  groups: Map<number, DefineMessage>;
-  shared: Map<number, Extract<Definition, { type: "share" }>>;
-  /** A task of it may still be cleaning up. */
-  hasLeft: boolean;
-}
-
-/** A batch, with the client and the group that it names. */
-export interface AcceptedBatch {
-  batch: Batch;
-  client: KnownClient;
-  group: DefineMessage;
-}
-
-export interface Runner {
-  readonly id: number;
-  readonly context: RunnerContext;
-  readonly profile: RunnerProfile;
-  /** A runner serves one client for life, because Node keeps the modules that it has loaded. A spare has none yet. */
-  client: number | undefined;
-  /** The slot that uses the runner. An idle runner has none. */
-  slot: number | undefined;
-  /** A runner is `dying` from when it is killed or exits until `runnerEnded`. */
-  phase: "starting" | "ready" | "dying";
-  /** Whether the group of its latest batch asked for `forwardOutput`. */
-  forwardsOutput: boolean;
-  /** The groups that the runner has been sent, and whether it has loaded their functions. */
-  readonly groups: Map<number, "sent" | "loaded">;
-  /** The shared values that the runner has been sent. */
-  readonly shared: Set<number>;
-  /** The `versions` of all groups that it has ever been sent, since Node cannot unload a module. */
-  readonly moduleVersions: Map<string, string>;
-  /** What it was last told. Until its first batch it has been told nothing. */
-  holdings: Holdings | undefined;
-  /** Whether `perRunner` has given it something to tear down. */
-  needsTearDown: boolean;
-  /** The runners that were tearing down when it started. They may hold a GPU or a lock that its task needs. */
-  readonly predecessors: number[];
-  /** What it and its programs used when they were last measured. */
-  bytes: number;
-  /** The memory that is kept free for its present or last batch. */
-  reservedBytes: number;
 }
 
 /** Flags with which Node reads the user's files as it starts. */
@@ -91,6 +44,10 @@ export class RunnerPool {
     return this.#runners;
   }
 
+  idle(): Runner[] {
+    return this.#runners.filter((runner) => runner.phase !== "dying" && runner.slot === undefined);
+  }
+
   get(id: number): Runner {
     const runner = this.#runners.find((candidate) => candidate.id === id);
     if (runner === undefined) throw new Error(`Runner ${id} is unknown.`);
@@ -98,9 +55,10 @@ export class RunnerPool {
   }
 
   /** Gives the batch's slot the runner that suits it and was used last, or else a new one. */
-  acquire({ batch, client, group }: AcceptedBatch): Runner {
+  acquire(work: AcceptedBatch): Runner {
+    const { batch, client, group } = work;
     const { forwardOutput, freshRunner } = group.settings;
-    const { need } = batch.settings ?? group.settings;
+    const { need } = settingsOf(work);
     const reservedBytes = Math.max(need.memoryBytes, batch.reservedBytes ?? 0);
     const cores = coresFor(need, this.#settings.resources);
     const heapMiB = heapMiBFor(cores, reservedBytes, this.#settings.resources);
@@ -179,27 +137,12 @@ export class RunnerPool {
     this.#tearingDown.delete(runner.id);
   }
 
-  /** Sends a batch to its runner, after the definitions that the runner lacks. */
-  sendBatch(runner: Runner, { batch, client, group }: AcceptedBatch, sentAt: number, deadline: number): void {
-    const messages: ToRunner[] = [];
-    const { scriptArgs = [] } = client.context;
-    if (runner.groups.size === 0 && scriptArgs.length > 0) messages.push({ type: "scriptArgs", args: scriptArgs });
-    const { need } = batch.settings ?? group.settings;
-    this.#updateHoldings(runner, need, messages);
-    if (!runner.groups.has(batch.group)) {
-      messages.push(group);
-      runner.groups.set(batch.group, "sent");
-      for (const [key, version] of Object.entries(group.modules?.versions ?? {}))
-        runner.moduleVersions.set(key, version);
-    }
-    for (const id of batch.shared) {
-      const share = client.shared.get(id);
-      if (share === undefined || runner.shared.has(id)) continue;
-      messages.push(share);
-      runner.shared.add(id);
-    }
-    const { items, indexRuns, details, maxOutcomeBytes } = batch;
-    messages.push({ type: "run", group: batch.group, items, indexRuns, details, sentAt, deadline, maxOutcomeBytes });
+  sendBatch(runner: Runner, work: AcceptedBatch, sentAt: number, deadline: number): void {
+    const isFirstBatch = runner.holdings === undefined;
+    const messages = briefingFor(runner, work, this.#settings.resources);
+    if (isFirstBatch && this.#leavesAt < Infinity) messages.push({ type: "leavesAt", at: this.#leavesAt });
+    const { group, items, indexRuns, details, maxOutcomeBytes } = work.batch;
+    messages.push({ type: "run", group, items, indexRuns, details, sentAt, deadline, maxOutcomeBytes });
     this.#tell(runner, messages);
   }
 
@@ -227,7 +170,10 @@ export class RunnerPool {
     if (howItStarts(spare.context) === howItStarts(context)) spare.client = client;
   }
 
-  /** Ends the client's idle runners, and `release` ends its busy ones. If no others are left, starts a spare, because a script is often run again. */
+  /**
+   * Ends the client's idle runners, and `release` ends its busy ones. If no others are left, starts a spare, because a
+   * script is often run again.
+   */
   onClientLeft(client: number): void {
     const lastUsed = this.idle().findLast((runner) => runner.client === client && runner.profile.devices.length === 0);
     for (const runner of this.idle()) {
@@ -238,18 +184,6 @@ export class RunnerPool {
     // A file that Node loads as it starts might be edited before the spare is used.
     const flags = [...lastUsed.context.nodeFlags, ...this.#settings.nodeFlags];
     if (!PRELOADING_FLAG.test(flags.join(" "))) this.#start(lastUsed.context, lastUsed.profile);
-  }
-
-  /** Adds to `messages` what the runner's next tasks hold, unless it knows that. */
-  #updateHoldings(runner: Runner, need: Need, messages: ToRunner[]): void {
-    const { cores } = runner.profile;
-    const usualBytes = need.memoryBytes || Math.floor(shareOfMemory(cores, this.#settings.resources));
-    const memoryBytes = Math.max(usualBytes, runner.reservedBytes);
-    if (runner.holdings?.memoryBytes === memoryBytes) return;
-    if (runner.holdings === undefined && this.#leavesAt < Infinity)
-      messages.push({ type: "leavesAt", at: this.#leavesAt });
-    runner.holdings = { type: "holdings", cores, memoryBytes, gpus: need.gpus };
-    messages.push(runner.holdings);
   }
 
   #makeRoomForReservations(): void {
@@ -325,26 +259,4 @@ export class RunnerPool {
   #living(): Runner[] {
     return this.#runners.filter((runner) => runner.phase !== "dying");
   }
-
-  idle(): Runner[] {
-    return this.#runners.filter((runner) => runner.phase !== "dying" && runner.slot === undefined);
-  }
-}
-
-function holdsOtherCode({ groups, moduleVersions }: Runner, { group, modules }: DefineMessage): boolean {
-  if (modules === undefined || groups.has(group)) return false;
-  return Object.entries(modules.versions).some(([key, version]) => (moduleVersions.get(key) ?? version) !== version);
-}
-
-/** A runner's memory is in proportion to its cores, unless its task needs more. */
-function heapMiBFor(cores: number, neededBytes: number, resources: WorkerResources): number {
-  const shareBytes = shareOfMemory(cores, resources);
-  // The share is doubled rather than matched to the need, so that tasks of many sizes can use the same runner.
-  const doublings = neededBytes > shareBytes ? Math.ceil(Math.log2(neededBytes / shareBytes)) : 0;
-  const memoryBytes = Math.min(resources.memoryBytes, shareBytes * 2 ** doublings);
-  return Math.max(SMALLEST_HEAP_MIB, Math.floor((HEAP_SHARE * memoryBytes) / MiB));
-}
-
-function shareOfMemory(cores: number, resources: WorkerResources): number {
-  return (resources.memoryBytes * cores) / resources.cores;
 }

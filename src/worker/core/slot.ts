@@ -6,7 +6,8 @@ import type { Failure, Outcome } from "../../values/types.js";
 import { dueAt, timeoutAt, timeoutFailure, timeoutOf, timingOfLoading, timingOfTask } from "./batch-state.js";
 import type { BatchProgress, JobEnd, Running, Stalled, Starting } from "./batch-state.js";
 import type { BatchDone, InstructShell, ReportDelay, RunnerEnded } from "./events.js";
-import type { AcceptedBatch, Runner, RunnerPool } from "./runner-pool.js";
+import type { RunnerPool } from "./runner-pool.js";
+import type { AcceptedBatch, Runner } from "./runner.js";
 import { RUNNER_START_LIMIT_MS, SHORT_BATCH_MS } from "./tuning.js";
 
 /** What the last report of a batch says of the tasks that were not reported before. */

@@ -35,7 +35,8 @@ import type { Batch } from "../../protocol/messages.js";
 import type { JobEnd } from "./batch-state.js";
 import type { RunnerEvent, WorkerEvent, WorkerInstruction } from "./events.js";
 import { MemoryUseWatcher } from "./memory-use.js";
-import { RunnerPool, type KnownClient, type Runner, type WorkerCoreSettings } from "./runner-pool.js";
+import { RunnerPool, type WorkerCoreSettings } from "./runner-pool.js";
+import type { KnownClient, Runner } from "./runner.js";
 import { WorkerSlot } from "./slot.js";
 import { FREE_MEMORY_AFTER_MS } from "./tuning.js";
 
