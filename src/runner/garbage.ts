@@ -11,7 +11,7 @@ const GROWTH = { share: 1 / 8, leastBytes: 48 * MiB };
 /** With a large model in the heap a collection is slow, so tasks must have worked this many times as long as the last. */
 const WORK_PER_COLLECTION = 5;
 
-const { rss: residentBytes } = process.memoryUsage;
+const residentBytes = (): number => process.memoryUsage.rss();
 let settledBytes = residentBytes();
 let workUntilNextMs = 0;
 
