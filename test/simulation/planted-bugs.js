@@ -61,7 +61,7 @@ export const PLANTED_BUGS = [
     file: "src/batch/job-clock.ts",
     right: "const offsetMs = this.#offsetMs();",
     wrong: "const offsetMs = 0;",
-    breaks: "blame",
+    breaks: "progress",
   },
   {
     name: "A node that fails every start is not avoided",
@@ -137,14 +137,14 @@ export const PLANTED_BUGS = [
   {
     name: "A timeout counts the loading of modules",
     file: "src/worker/core/slot.ts",
-    right: "isLoaded ? timingOfTask(group, now) : timingOfLoading(group, now)",
-    wrong: "timingOfTask(group, now)",
+    right: "isLoaded ? timingOfTask(work, now) : timingOfLoading(work, now)",
+    wrong: "timingOfTask(work, now)",
     breaks: "blame",
   },
   {
     name: "An idle runner keeps a GPU that a new runner gets",
     file: "src/worker/core/runner-pool.ts",
-    right: "devices.includes(device))) this.kill(runner);",
+    right: "devices.includes(device))) this.retire(runner);",
     wrong: "devices.includes(device))) continue;",
     breaks: "resources",
   },

@@ -42,6 +42,8 @@ export class PoolPolicy {
   readonly #smallNodes: SmallNodes;
   /** A number of jobs under `scale`. */
   #target: number | AdaptiveTarget = 0;
+  /** Why workers have left jobs that are not known yet, while a submission awaits its reply. By job. */
+  readonly #earlyDepartures = new Map<string, LeaveReason>();
   #listedNodes?: readonly WorkerResources[];
   #expectsWorkers = false;
   #hasHadWorker = false;
@@ -146,7 +148,12 @@ export class PoolPolicy {
     if (result.status === "accepted") {
       for (const id of result.ids) this.jobs.add({ id, tag, sentAt, acceptedAt: now }, avoidedNodes);
       this.#badNodes.onAvoided(avoidedNodes);
+      for (const id of result.ids) {
+        const reason = this.#earlyDepartures.get(id);
+        if (reason !== undefined) this.onWorkerLeft(id, reason, now);
+      }
     }
+    if (!this.submissions.awaitsReply) this.#earlyDepartures.clear();
     // The nodes that it was to avoid may be all that it could have run on.
     if (result.status === "refused" && avoidedNodes.length > 0) this.#badNodes.clear();
     if (result.status === "accepted" || result.status === "uncertain") this.#instruct({ type: "pollSoon" });
@@ -174,6 +181,7 @@ export class PoolPolicy {
   /** The job may be another pool's. */
   onWorkerLeft(jobId: string, reason: LeaveReason, now: number): void {
     const job = this.jobs.get(jobId);
+    if (job === undefined && this.submissions.awaitsReply) this.#earlyDepartures.set(jobId, reason);
     // A worker of a job that is back in the queue belongs to its earlier run, and says nothing of the next.
     if (job === undefined || (job.wasRequeued && job.phase === "pending")) return;
     this.jobs.onWorkerLeft(job, reason, now);

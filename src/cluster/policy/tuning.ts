@@ -14,7 +14,7 @@ export const EARLY_LOSS_MS = 10 * SECOND;
 /** So many jobs in a row may lose theirs before submissions slow down. It takes ten to fail a task that kills workers. */
 export const FREE_EARLY_LOSSES = { withWork: 10, withoutWork: 3 };
 /** However well tasks get on, submissions pause while so many, beyond the pool's size, were lost in this time. */
-export const EARLY_LOSS_RATE = { most: 15, withinMs: MINUTE };
+export const EARLY_LOSS_RATE = { most: 10, withinMs: MINUTE };
 
 /** When a site's limit has kept a pool from its first job for this long, another pool retires one of its own. */
 export const STARVED_MS = 5 * SECOND;

@@ -51,6 +51,17 @@ test("tasks that each end a job before they fail cause no storm of submissions",
     scene.policy.pool("default").onProgress();
     scene.pass();
   }
-  expect(scene.all("submit")).toHaveLength(16);
-  expect(scene.pass(MINUTE).all("submit")).toHaveLength(17);
+  expect(scene.all("submit")).toHaveLength(11);
+  expect(scene.pass(MINUTE).all("submit")).toHaveLength(12);
+});
+
+test("a job that loses its worker before its submission is answered has not failed to start", () => {
+  const scene = new Scene();
+  scene.reply = (submission) => {
+    const result = scene.accept(submission);
+    if (result.ids[0] === "1") scene.start("1", 1).leave("1", "lost").end("1", "out-of-memory");
+    return result;
+  };
+  scene.scale(1).pass(3 * SECOND);
+  expect([verdictsOf(scene), scene.notices]).toEqual([[["1", "outOfMemory"]], []]);
 });
