@@ -8,6 +8,8 @@ export interface MemorySample {
   excessBytes: number;
   /** The memory for which a runner's heap should be sized, to hold a task like this one. */
   heapBytes: number;
+  /** Its run came to its end. The sample of any other is only a lower bound. */
+  isFinal: boolean;
 }
 
 /**
@@ -19,7 +21,7 @@ export class MemoryEstimate {
   measuredBytes = 0;
   /** The largest `heapBytes` among the samples, once a task has outgrown its heap. */
   heapBytes = 0;
-  /** How many tasks have run to their end. The samples of other runs are only lower bounds. */
+  /** How many tasks have run to their end. */
   finishedTasks = 0;
   hasBeenKilled = false;
   #hasOutgrownHeap = false;
@@ -38,6 +40,12 @@ export class MemoryEstimate {
   /** What to keep free for a task, on top of what it states. */
   get excessBytes(): number {
     return Math.max(this.measuredBytes, this.#floorBytes);
+  }
+
+  /** The mean of the final samples, if there are any. It leaves out the killed runs, which makes it fit to be shown. */
+  get finalBytes(): number | undefined {
+    const final = this.#samples.filter(({ isFinal }) => isFinal);
+    return final.length === 0 ? undefined : final.reduce((sum, { excessBytes }) => sum + excessBytes, 0) / final.length;
   }
 
   /** Whether `excessBytes` has fallen by much since this was last true. */

@@ -73,7 +73,7 @@ export function learnFromKill(state: SchedulerState, lane: Lane, run: KilledRun)
   if (!isOfHeap && isUnaccountedFor(lane, run)) {
     queue.memory.raiseFloor(floorAfterKill(lane, run) - queue.stated.need.memoryBytes);
   }
-  recordPeak(lane, run.reachedBytes, isOfHeap ? HEAP_GROWTH * run.limitBytes : undefined);
+  recordPeak(lane, run.reachedBytes, isOfHeap ? { heapBytes: HEAP_GROWTH * run.limitBytes } : {});
   run.sample = lane.sample;
 }
 

@@ -26,7 +26,7 @@ export function onMemoryUse(state: SchedulerState, worker: WorkerState, message:
 /** So many tasks of the lane's first batch have run to their end, and used no more than `peakBytes`. */
 export function onPeakMeasured(state: SchedulerState, lane: Lane, tasks: number, peakBytes: number | undefined): void {
   const { memory, lanes } = lane.queue;
-  if (peakBytes !== undefined) recordPeak(lane, peakBytes);
+  if (peakBytes !== undefined) recordPeak(lane, peakBytes, { isFinal: true });
   memory.onFinished(tasks, lanes.size);
   if (!state.isPackingByUse) return;
   if (memory.hasShrunk()) state.workersWithRoom.forgetFailedSearches();
@@ -34,10 +34,14 @@ export function onPeakMeasured(state: SchedulerState, lane: Lane, tasks: number,
 }
 
 /** Adds the lane's run to the samples of its function. */
-export function recordPeak(lane: Lane, peakBytes: number, heapBytes = HEAP_MARGIN * peakBytes): void {
+export function recordPeak(
+  lane: Lane,
+  peakBytes: number,
+  { heapBytes = HEAP_MARGIN * peakBytes, isFinal = false } = {},
+): void {
   const { stated, memory } = lane.queue;
   const excessBytes = Math.max(0, peakBytes - stated.need.memoryBytes);
-  lane.sample = memory.record({ excessBytes, heapBytes }, lane.sample);
+  lane.sample = memory.record({ excessBytes, heapBytes, isFinal }, lane.sample);
 }
 
 /** The lane's first batch has ended. What it used says nothing of the next, nor of why the job may end later. */
@@ -60,12 +64,15 @@ function reportThrottling(state: SchedulerState, { worker, queue }: Lane): void 
   const { client, memory, need, stated } = queue;
   if (!worker.isPackedByUse || (queue.waiting === 0 && !memory.hasBeenKilled)) return;
   const { resources } = worker.hello;
-  const useBytes = stated.need.memoryBytes + memory.measuredBytes;
-  const memoryBytes = bytesToHold(useBytes, queue, resources, usableShareOf(worker));
-  const fitting = countFitting({ ...need, memoryBytes }, resources);
+  const countFittingAt = (useBytes: number): number => {
+    const memoryBytes = bytesToHold(useBytes, queue, resources, usableShareOf(worker));
+    return countFitting({ ...need, memoryBytes }, resources);
+  };
   const unthrottled = countFitting(need, resources);
-  if (fitting >= unthrottled) return;
+  if (countFittingAt(stated.need.memoryBytes + memory.measuredBytes) >= unthrottled) return;
 
+  const useBytes = stated.need.memoryBytes + Math.max(memory.measuredBytes, memory.finalBytes ?? 0);
+  const fitting = countFittingAt(useBytes);
   const ownBytes = limitBytesOf(worker) - usableBytesOf(worker);
   const wantedBytes = ADVISED_MEMORY_MARGIN * unthrottled * useBytes + ownBytes;
   state.instructions.shortages.push({ kind: "throttled", workerId: String(worker.id), wantedBytes });

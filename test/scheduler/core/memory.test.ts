@@ -74,6 +74,16 @@ describe("what one task teaches", () => {
     expect(rig.all("notice")).toMatchObject([{ text: expect.stringMatching(/1 at a time, and not 2.*"768MB"/) }]);
   });
 
+  test("the user is told what finished tasks used, and not what killed ones had reached", () => {
+    const rig = new Rig();
+    rig.join(shape(4));
+    rig.map("f", 20);
+    for (const batch of rig.running.slice(1))
+      kill(rig, batch, { cause: "heap", reachedBytes: 1.6 * GiB, limitBytes: 2 * GiB });
+    finish(rig, rig.running[0], 3.5 * GiB);
+    expect(rig.all("notice")).toMatchObject([{ text: expect.stringMatching(/3.5 GiB.*2 at a time.*"16GB"/) }]);
+  });
+
   test("nothing is held back where nothing has been killed", () => {
     const rig = new Rig({ worker: SMALL });
     rig.join(SMALL);
