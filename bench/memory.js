@@ -34,7 +34,7 @@ function compare(drawNeed, killer, seed) {
   );
   if (told.kills > 0) throw new Error("A task that stated its need was killed.");
   const untold = runMap(tasks, killer);
-  return { ratio: told.ms / untold.ms, kills: untold.kills };
+  return { ratio: told.ms / untold.ms, kills: untold.kills, yields: untold.yields };
 }
 
 const mean = (numbers) => numbers.reduce((a, b) => a + b) / numbers.length;
@@ -45,7 +45,8 @@ for (const killer of ["kernel", "heap", "job"]) {
     const results = SEEDS.map((seed) => compare(drawNeed, killer, seed));
     const ratios = results.map(({ ratio }) => ratio);
     const kills = Math.round(mean(results.map(({ kills }) => kills)));
-    rows.push({ killer, needs, throughput: percent(mean(ratios)), worst: percent(Math.min(...ratios)), kills });
+    const yields = Math.round(mean(results.map(({ yields }) => yields)));
+    rows.push({ killer, needs, throughput: percent(mean(ratios)), worst: percent(Math.min(...ratios)), kills, yields });
   }
 }
 console.table(rows);

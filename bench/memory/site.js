@@ -1,5 +1,6 @@
 // A model of workers whose tasks use memory, around the scheduler's real core. Time passes in steps of one sample.
 import { Scheduler } from "../../src/scheduler/core/scheduler.js";
+import { chooseToYield } from "../../src/worker/core/yielding.js";
 import { GiB, MiB } from "./needs.js";
 
 const STEP_MS = 200;
@@ -28,7 +29,7 @@ export function memoryForHeap(peakBytes) {
 }
 
 /**
- * Runs one map, and returns how long it took and how many runs were killed. A task has `durationMs`, `peakBytes`,
+ * Runs one map, and returns how long it took how many runs the site killed, and how many yielded. A task has `durationMs`, `peakBytes`,
  * `growthMs` (the time that it takes to reach its peak) and `statedBytes`. `killer` is what ends a task that uses too much:
  * - `kernel`: it kills the largest runner of a job that is over its limit.
  * - `heap`: the same, and V8 ends a runner that outgrows its heap.
@@ -47,6 +48,9 @@ class Site {
   #agenda = [];
   #settled = 0;
   #kills = 0;
+  #yields = 0;
+  /** What each worker used at its last sample. */
+  #earlierBytes = new Map();
   /** Whether the core has been told anything since the last decision. */
   #hasNews = true;
   #tasks;
@@ -71,7 +75,7 @@ class Site {
       this.#agenda = this.#agenda.filter(({ at }) => at > this.#now);
       for (const [id, runs] of [...this.#workers]) this.#step(id, runs);
     }
-    return { ms: this.#now, kills: this.#kills };
+    return { ms: this.#now, kills: this.#kills, yields: this.#yields };
   }
 
   #submit() {
@@ -101,11 +105,11 @@ class Site {
     if (failures.length > 0) throw new Error("A task that fits a worker has failed.");
     for (const message of toClients.get(1) ?? []) this.#settled += message.indices?.length ?? 0;
     for (const [id, messages] of toWorkers) {
-      for (const { type, batch, items, settings, reservedBytes = 0 } of messages) {
+      for (const { type, batch, items, settings, reservedBytes = 0, heapBytes = 0, mayYield } of messages) {
         if (type !== "run") continue;
-        const heapFor = heapSizedFor(Math.max(reservedBytes, settings?.need.memoryBytes ?? 0));
+        const heapFor = heapSizedFor(Math.max(reservedBytes, heapBytes, settings?.need.memoryBytes ?? 0));
         const task = this.#tasks[items[0]];
-        this.#workers.get(id).add({ batch, task, heapFor, startedAt: this.#now, seenBytes: 0, toldBytes: 0 });
+        this.#workers.get(id).add({ batch, task, heapFor, mayYield, startedAt: this.#now, seenBytes: 0, toldBytes: 0 });
       }
     }
   }
@@ -126,11 +130,17 @@ class Site {
       this.#kill(id, largest, "kernel", LIMIT_BYTES);
     }
     for (const run of runs) run.seenBytes = run.bytes;
-    if (![...runs].some(({ bytes, toldBytes }) => bytes > (1 + TOLD_CHANGE) * toldBytes)) return;
+    const use = { bytes: totalBytes(), earlierBytes: this.#earlierBytes.get(id), limitBytes: LIMIT_BYTES };
+    const yielding = chooseToYield([...runs], use);
+    this.#earlierBytes.set(id, use.bytes);
+    if (!yielding && ![...runs].some(({ bytes, toldBytes }) => bytes > (1 + TOLD_CHANGE) * toldBytes)) return;
     this.#hasNews = true;
     for (const run of runs) run.toldBytes = run.bytes;
     const batches = [...runs].map(({ batch, bytes }) => ({ batch, bytes, peakBytes: bytes }));
     this.#core.onWorkerMessage(id, { type: "memoryUse", batches, totalBytes: totalBytes() }, this.#now);
+    if (yielding === undefined) return;
+    this.#yields++;
+    this.#report(id, yielding, { outcomes: [], hasYielded: true });
   }
 
   #kill(id, run, cause, limitBytes) {

@@ -1,5 +1,5 @@
 import { notifyOnce } from "../common/notify.js";
-import type { ModuleChanged } from "../protocol/messages.js";
+import type { ModuleChanged } from "../protocol/worker-messages.js";
 
 /** Every runner that meets the change reports it, and the user hears of it once. */
 export function notifyOfChangedModule({ file, runs }: ModuleChanged): void {

@@ -1,13 +1,13 @@
-// Everything that crosses a socket. Each hop sends lists of these messages.
+// What crosses a socket, with worker-messages.ts and chunk-messages.ts. Each hop sends lists of these messages.
 //
 // What peers send to the scheduler is declared as a schema, from which its type is derived, and the scheduler checks it
 // on arrival. Peers trust the scheduler, so what it sends is declared as a type alone.
 import * as v from "valibot";
-import { FRAME_BYTES } from "../values/limits.js";
 import type { Argument, Failure, Outcome, StoredValue, Value } from "../values/types.js";
+import { chunkRequest } from "./chunk-messages.js";
 import * as is from "./schemas.js";
-import type { Usage } from "./usage.js";
 import type { JobView, TaskRun, WorkerView } from "./views.js";
+import type { ModuleChanged, Output } from "./worker-messages.js";
 
 // ---- The first message of a connection, and the scheduler's reply ----
 
@@ -66,24 +66,6 @@ export type Admission =
 export interface Answer {
   type: "answer";
   data?: unknown;
-  problem?: string;
-}
-
-// ---- Large values, for a peer that cannot see the cluster's directory ----
-
-const chunkPlace = { request: is.count, file: is.fileName, offset: is.count };
-
-const chunkRequest = v.variant("type", [
-  v.object({ type: v.literal("read"), ...chunkPlace, size: v.pipe(is.count, v.maxValue(FRAME_BYTES)) }),
-  v.object({ type: v.literal("write"), ...chunkPlace, data: is.bytes }),
-]);
-
-export type ChunkRequest = v.InferOutput<typeof chunkRequest>;
-
-export interface ChunkReply {
-  type: "chunk";
-  request: number;
-  data?: Uint8Array;
   problem?: string;
 }
 
@@ -266,6 +248,10 @@ export interface Batch {
   settings?: OwnSettings;
   /** The memory that the scheduler keeps free for the tasks, going by what it has learned, if that exceeds their need. */
   reservedBytes?: number;
+  /** The memory for which the runner's heap is to be sized, if that is more again. It holds no room. */
+  heapBytes?: number;
+  /** The worker may kill its task when the job is about to run out of memory, so that older tasks can go on. */
+  mayYield?: boolean;
   /** The shared values and the files that the batch needs, its group's included. */
   shared: number[];
   files: StoredValue[];
@@ -300,126 +286,3 @@ export type ToWorker =
   | { type: "stateKept"; runner: number; request: number; failure?: Failure }
   | { type: "deadline"; leftMs: number }
   | { type: "leave" };
-
-// ---- From a worker ----
-
-const lastMoments = {
-  /** The end of what the runner wrote to stderr during its last batch. */
-  output: v.string(),
-  /** Whether the runner had started up. */
-  wasReady: v.boolean(),
-};
-
-const runnerEnd = v.variant("cause", [
-  v.object({ cause: v.literal("exit"), code: v.number(), ...lastMoments }),
-  v.object({ cause: v.literal("signal"), signal: v.string(), ...lastMoments }),
-  // The report's `outOfMemory` says more.
-  v.object({ cause: v.literal("outOfMemory") }),
-  // No process was started, or it never got ready.
-  v.object({ cause: v.literal("notStarted"), problem: v.string() }),
-]);
-
-/** How a runner process ended. */
-export type RunnerEnd = v.InferOutput<typeof runnerEnd>;
-
-const memoryKill = v.object({
-  /**
-   * - `kernel`: the job, or the node, had no memory left. Any of its processes may have used it up.
-   * - `heap`: V8 met the limit that the worker had given it, which grows with the memory that the task holds.
-   * - `fixedHeap`: V8 met a limit that the user has set.
-   */
-  cause: v.picklist(["kernel", "heap", "fixedHeap"]),
-  /** The most that the runner and its programs were seen to use. They may have grown after the last look. */
-  reachedBytes: is.count,
-  /** For `kernel` the job's limit, and otherwise the memory for which the runner's heap was sized. */
-  limitBytes: is.count,
-});
-
-/** How a task ended for want of memory. */
-export type MemoryKill = v.InferOutput<typeof memoryKill>;
-
-/** Which task speaks. The scheduler only gives `runner` back in its answer. */
-const speaker = { runner: is.count, batch: is.count, position: is.count };
-
-const fromWorker = v.variant("type", [
-  // News of a batch. Positions count from its first task.
-  v.object({
-    type: v.literal("report"),
-    batch: is.count,
-    /** The position of the first of `outcomes`. */
-    from: is.count,
-    outcomes: is.outcomeList,
-    /** How long the runner took, once it is through with the batch. */
-    busyMs: v.optional(is.amount),
-    /** How the runner ended while it ran the task that follows `outcomes`. */
-    crash: v.optional(runnerEnd),
-    /** Set in place of `crash` if that task was stopped because the job is ending. */
-    isCutOff: v.optional(v.boolean()),
-    /**
-     * The task that crashed ran out of memory. With no `crash`, the last of `outcomes` did: a program that it had
-     * started was killed. That outcome says so, and is for the task to end with if it cannot be given more.
-     */
-    outOfMemory: v.optional(memoryKill),
-    /** The most that the runner and its programs used. A batch of a few milliseconds may repeat an earlier figure. */
-    peakBytes: v.optional(is.count),
-    /** The tasks from this position on are given back, not run. */
-    returnFrom: v.optional(is.count),
-    /** Those tasks are given back because the slot's present task is taking long. */
-    isStalled: v.optional(v.boolean()),
-  }),
-  // A task has called `send`, or `save`. Either comes before the report on the task. A failure stands for a value that
-  // could not be uploaded. Equal states have equal digests.
-  v.object({ type: v.literal("sent"), ...speaker, value: v.optional(is.outcome) }),
-  v.object({
-    type: v.literal("saved"),
-    ...speaker,
-    value: v.optional(is.outcome),
-    request: is.count,
-    digest: v.string(),
-  }),
-  // What long-running batches use now and have used at most. It is sent when that has changed by much, and before the
-  // worker leaves on a signal. `totalBytes` has the worker's own and its idle runners' too.
-  v.object({
-    type: v.literal("memoryUse"),
-    batches: v.array(v.object({ batch: is.count, bytes: is.count, peakBytes: is.count })),
-    totalBytes: is.count,
-  }),
-  // What a task has printed. The scheduler passes it on to the client.
-  v.object({ type: v.literal("output"), client: is.count, stream: v.picklist(["stdout", "stderr"]), data: is.bytes }),
-  // A module of a group has been edited since it was submitted. This comes before the outcomes that it concerns.
-  v.object({
-    type: v.literal("moduleChanged"),
-    client: is.count,
-    group: is.count,
-    file: v.string(),
-    /** The version that the group's tasks run. */
-    runs: v.picklist(["submitted", "edited"]),
-  }),
-  // The worker has had a signal to leave, and stays only for its tasks' `grace`. It starts no others.
-  v.object({ type: v.literal("ending") }),
-  v.object({ type: v.literal("leaving"), reason: v.picklist(["walltime", "signal"]) }),
-  // The worker ends because of a bug in batchpool. `problem` says so, with the stack.
-  v.object({ type: v.literal("failed"), problem: v.string() }),
-]);
-
-const usageReport = v.object({
-  type: v.literal("usage"),
-  usage: v.object({
-    cpuMs: is.amount,
-    rssBytes: is.amount,
-    peakBytes: is.amount,
-    runnerPeakBytes: is.amount,
-  } satisfies is.EntriesOf<Usage>),
-});
-
-export type FromWorker = v.InferOutput<typeof fromWorker>;
-export type Report = Extract<FromWorker, { type: "report" }>;
-export type Sent = Extract<FromWorker, { type: "sent" }>;
-export type Saved = Extract<FromWorker, { type: "saved" }>;
-export type MemoryUse = Extract<FromWorker, { type: "memoryUse" }>;
-export type Output = Extract<FromWorker, { type: "output" }>;
-export type ModuleChanged = Extract<FromWorker, { type: "moduleChanged" }>;
-export type UsageReport = v.InferOutput<typeof usageReport>;
-
-/** All that a worker may send after its hello. */
-export const workerMessageSchemas = [...fromWorker.options, usageReport, ...chunkRequest.options];

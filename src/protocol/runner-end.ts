@@ -1,4 +1,9 @@
-import type { RunnerEnd } from "./messages.js";
+import type { Report, RunnerEnd } from "./worker-messages.js";
+
+/** Whether a report also accounts for the task after its outcomes, which began and has no outcome. */
+export function isTaskUnfinished({ crash, isCutOff, hasYielded }: Partial<Report>): boolean {
+  return crash !== undefined || isCutOff === true || hasYielded === true;
+}
 
 /** Continues the sentence "The runner ...". */
 export function describeRunnerEnd(end: RunnerEnd): string {

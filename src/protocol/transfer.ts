@@ -1,7 +1,7 @@
 // Large values through the socket, for a peer that cannot see the cluster's directory.
 import { BatchpoolError } from "../common/errors.js";
 import { FRAME_BYTES } from "../values/limits.js";
-import type { ChunkReply, ChunkRequest } from "./messages.js";
+import type { ChunkReply, ChunkRequest } from "./chunk-messages.js";
 
 /** A chunk and the request around it fit in one frame. */
 const CHUNK_BYTES = FRAME_BYTES - 1024;

@@ -1,7 +1,7 @@
 // A task whose runner has survived, but one of whose programs the kernel has killed for memory.
 import { BatchpoolError, type BatchpoolErrorOptions, type ErrorCode } from "../common/errors.js";
 import { formatSize } from "../common/units.js";
-import type { MemoryKill } from "../protocol/messages.js";
+import type { MemoryKill } from "../protocol/worker-messages.js";
 
 /** No program grows large enough to be the kernel's choice in less time, so quicker work spares the worker a question. */
 export const SHORTEST_KILLED_WORK_MS = 20;

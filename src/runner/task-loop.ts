@@ -1,5 +1,6 @@
 // Runs the tasks of a batch, one after another, and keeps the runner's side of the journal's rules.
-import type { GroupDefinition, MemoryKill } from "../protocol/messages.js";
+import type { GroupDefinition } from "../protocol/messages.js";
+import type { MemoryKill } from "../protocol/worker-messages.js";
 import { appendToJournal, isStopRequested } from "../protocol/pipe/journal.js";
 import {
   hostClock,

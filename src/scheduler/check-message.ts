@@ -1,7 +1,8 @@
 // Checks what a peer has sent against its schema, before it can touch the scheduler's state.
 import * as v from "valibot";
 import { messageOf } from "../common/errors.js";
-import { clientMessageSchemas, helloSchema, workerMessageSchemas } from "../protocol/messages.js";
+import { clientMessageSchemas, helloSchema } from "../protocol/messages.js";
+import { workerMessageSchemas } from "../protocol/worker-messages.js";
 import { fromFrames } from "../protocol/wire.js";
 import { ProtocolError } from "./core/state.js";
 

@@ -1,7 +1,7 @@
 // The scheduler's end of large values that travel through the socket. It holds a chunk at a time, never a value.
 import { constants, open } from "node:fs/promises";
 import { MAX_VALUE_BYTES } from "../values/limits.js";
-import type { ChunkReply, ChunkRequest } from "../protocol/messages.js";
+import type { ChunkReply, ChunkRequest } from "../protocol/chunk-messages.js";
 import { readAll, valueStorageFailed, writeAll, type DirectoryStore } from "../values/store.js";
 
 export async function serveChunk(store: DirectoryStore, chunk: ChunkRequest): Promise<ChunkReply> {

@@ -8,7 +8,8 @@
 import { cgroupMemoryBytes, memoryKillCounter } from "../host/cgroup.js";
 import { readMemory } from "../host/process-memory.js";
 import { hasOwnProc } from "../host/processes.js";
-import type { MemoryKill, WorkerHello } from "../protocol/messages.js";
+import type { WorkerHello } from "../protocol/messages.js";
+import type { MemoryKill } from "../protocol/worker-messages.js";
 import { hostClock, type KillSign } from "../protocol/pipe/messages.js";
 import type { Usage } from "../protocol/usage.js";
 import { RunnerMeter } from "./runner-meter.js";

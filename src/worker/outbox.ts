@@ -1,5 +1,5 @@
 import type { Message } from "../protocol/encoding.js";
-import type { Output, Report, Saved, Sent } from "../protocol/messages.js";
+import type { Output, Report, Saved, Sent } from "../protocol/worker-messages.js";
 import type { Outcome } from "../values/types.js";
 import type { ReportDelay } from "./core/events.js";
 import type { LocalValueCache } from "./local-value-cache.js";

@@ -5,7 +5,7 @@ import type { Readable } from "node:stream";
 import { codeOf } from "../common/errors.js";
 import { PacedOutput } from "../common/paced-output.js";
 import { MiB } from "../common/units.js";
-import type { Output } from "../protocol/messages.js";
+import type { Output } from "../protocol/worker-messages.js";
 import type { Pausable } from "./output-window.js";
 
 type StreamName = Output["stream"];

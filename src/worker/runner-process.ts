@@ -8,7 +8,8 @@ import { notify } from "../common/notify.js";
 import { formatDuration, MiB } from "../common/units.js";
 import { killRunner } from "../host/processes.js";
 import { weightOfMessage } from "../protocol/back-pressure.js";
-import type { MemoryKill, Output, RunnerContext, RunnerEnd } from "../protocol/messages.js";
+import type { RunnerContext } from "../protocol/messages.js";
+import type { MemoryKill, Output, RunnerEnd } from "../protocol/worker-messages.js";
 import { frameReader, toFrame } from "../protocol/pipe/frames.js";
 import { RunnerJournal } from "../protocol/pipe/journal.js";
 import {

@@ -121,3 +121,11 @@ test("large outcomes that arrive together are read a few at a time, also after a
   const outcomes = await Promise.allSettled(reads);
   expect([mostReading, outcomes.filter(({ status }) => status === "fulfilled").length]).toEqual([2, 6]);
 });
+
+test("a full ordered stream starts the task that its consumer needs, although later ones have a higher priority", async () => {
+  const { client } = await localClient();
+  const sizes = [];
+  const results = client.stream(() => new Uint8Array(20 << 20), range(16), { priority: (item) => item });
+  for await (const { length } of results) sizes.push(length >> 20);
+  expect(sizes).toEqual(Array(16).fill(20));
+});

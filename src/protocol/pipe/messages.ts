@@ -1,6 +1,7 @@
 // What a worker and its runners say to each other, and the file descriptors that carry it.
 import type { Argument, Failure, Outcome, Value } from "../../values/types.js";
-import type { Definition, MemoryKill, ModuleChanged, TaskDetails } from "../messages.js";
+import type { Definition, TaskDetails } from "../messages.js";
+import type { MemoryKill, ModuleChanged } from "../worker-messages.js";
 
 export const TO_RUNNER_DESCRIPTOR = 3;
 /** Each direction has a pipe of its own, so that the runner can write with a blocking call. */

@@ -1,6 +1,7 @@
 // Holding tasks back while their client cannot take what they give. protocol/back-pressure.ts has the overview.
 import { OUTPUT_BYTES, STREAM_BYTES } from "../../protocol/back-pressure.js";
-import type { FromClient, Output, OutputTaken } from "../../protocol/messages.js";
+import type { FromClient, OutputTaken } from "../../protocol/messages.js";
+import type { Output } from "../../protocol/worker-messages.js";
 import { totalBytes, type Outcome } from "../../values/types.js";
 import { ProtocolError } from "./state.js";
 import type { ClientState, GroupState, SchedulerState, StreamState, TaskQueue } from "./state.js";

@@ -10,7 +10,7 @@ import {
 } from "../../values/types.js";
 import { maxOutcomeBytesFor, startableTasks, tasksWithinOutcomeLimit } from "./back-pressure.js";
 import { lastRangeOf } from "./lanes.js";
-import { expectedBytesOf, reservedBytesFor } from "./packing.js";
+import { expectedBytesOf, heapBytesFor, mayYield, reservedBytesFor } from "./packing.js";
 import { markKnown, valuesOfGroup } from "./references.js";
 import type { AssignedBatch, GroupState, Lane, SchedulerState, TaskQueue, TaskRange, WorkerState } from "./state.js";
 import { moveToBatch } from "./task-states.js";
@@ -68,6 +68,8 @@ export function assignBatch(state: SchedulerState, lane: Lane): void {
     details,
     settings: ownSettingsOf(first, queue),
     reservedBytes: reservedBytesFor(lane),
+    heapBytes: heapBytesFor(lane),
+    mayYield: mayYield(state, first),
     shared,
     files,
     budgetMs: Math.max(BATCH_BUDGET.leastMs, BATCH_BUDGET.factor * expectedMs),

@@ -113,6 +113,7 @@ function onDefine(state: SchedulerState, client: ClientState, definition: GroupD
     nextIndex: 0,
     lastQueue: undefined,
     lastSettings: undefined,
+    lastPriority: undefined,
     knownBy: undefined,
     stream: definition.stream && newStream(definition.stream.isOrdered),
   };

@@ -1,7 +1,7 @@
 // What tasks say while they run: messages for their client, and states to resume from. Every one gets an answer, also
 // if nobody wants it any more, because its runner may be waiting for that.
 import { weightOfMessage } from "../../protocol/back-pressure.js";
-import type { Saved, Sent } from "../../protocol/messages.js";
+import type { Saved, Sent } from "../../protocol/worker-messages.js";
 import { isFailure, type Value } from "../../values/types.js";
 import { discardOutcome, releaseReferences, retainReferences } from "./references.js";
 import type { ClientState, SchedulerState, SingleTask, UntakenMessage } from "./state.js";

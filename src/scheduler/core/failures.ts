@@ -1,5 +1,5 @@
 // What a task is charged with when a run of it goes wrong. Each handler ends with the task waiting again or failed.
-import type { RunnerEnd } from "../../protocol/messages.js";
+import type { RunnerEnd } from "../../protocol/worker-messages.js";
 import { describeRunnerEnd } from "../../protocol/runner-end.js";
 import { failure } from "../../values/failure.js";
 import type { Failure } from "../../values/types.js";
@@ -169,6 +169,7 @@ export function failuresOf(task: SingleTask): FailureCounts {
     wholeJobs: 0,
     memoryKills: 0,
     lastKill: undefined,
+    yields: 0,
     filledJobs: 0,
     wasInFullJob: false,
     placement: ANYWHERE,

@@ -119,6 +119,7 @@ function learnFromVerdict(
   run: KilledRun,
 ): void {
   startPackingByUse(state);
+  state.isLimitEnforced = true;
   state.instructions.shortages.push({ kind: "killed", workerId: String(worker.id) });
   group.memory.onKilled({ hasOutgrownHeap: false });
   if (worker.lanes > 1) group.memory.raiseFloor(MEMORY_FLOOR.growth * run.tooLittleBytes - settings.need.memoryBytes);

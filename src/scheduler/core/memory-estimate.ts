@@ -1,4 +1,4 @@
-import { MEMORY_SAMPLES, MEMORY_FLOOR } from "./tuning.js";
+import { MEDIAN_WEIGHT, MEMORY_SAMPLES, MEMORY_FLOOR } from "./tuning.js";
 
 const MUCH_LESS = 0.85;
 
@@ -17,13 +17,15 @@ export interface MemorySample {
  * task states, so a function whose tasks keep within what they state has nothing added to it.
  */
 export class MemoryEstimate {
-  /** The mean of the samples. Reserving the largest would leave most of a worker unused, to spare a few kills. */
+  /** The mean of the samples. */
   measuredBytes = 0;
   /** The largest `heapBytes` among the samples, once a task has outgrown its heap. */
   heapBytes = 0;
   /** How many tasks have run to their end. */
   finishedTasks = 0;
   hasBeenKilled = false;
+  /** What to count on for the next task. The largest sample would leave most of a worker unused, to spare a few kills. */
+  #typicalBytes = 0;
   #hasOutgrownHeap = false;
   /** The highest `excessBytes` since it last shrank. */
   #highestBytes = 0;
@@ -39,7 +41,7 @@ export class MemoryEstimate {
 
   /** What to keep free for a task, on top of what it states. */
   get excessBytes(): number {
-    return Math.max(this.measuredBytes, this.#floorBytes);
+    return Math.max(this.#typicalBytes, this.#floorBytes);
   }
 
   /** The mean of the final samples, if there are any. It leaves out the killed runs, which makes it fit to be shown. */
@@ -99,5 +101,14 @@ export class MemoryEstimate {
     }
     this.measuredBytes = sum / this.#samples.length;
     this.heapBytes = this.#hasOutgrownHeap ? largestHeapBytes : 0;
+    this.#typicalBytes = this.measuredBytes;
+    if (this.hasBeenKilled && this.finishedTasks > 0) this.#leanTowardsMedian();
+  }
+
+  /** Where a few large tasks raise the mean, most tasks need less. When a large one comes, a young neighbour yields. */
+  #leanTowardsMedian(): void {
+    const sizes = this.#samples.map(({ excessBytes }) => excessBytes).sort((a, b) => a - b);
+    const medianBytes = sizes[Math.floor(sizes.length / 2)]!;
+    this.#typicalBytes -= MEDIAN_WEIGHT * Math.max(0, this.measuredBytes - medianBytes);
   }
 }

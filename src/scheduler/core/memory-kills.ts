@@ -5,7 +5,7 @@
 // It leaves the second step only if it is killed there too, since until then its neighbours may have been the cause.
 // The last step is taken when fit.ts finds no larger worker, here or on offer.
 import { formatSize } from "../../common/units.js";
-import type { MemoryKill } from "../../protocol/messages.js";
+import type { MemoryKill } from "../../protocol/worker-messages.js";
 import { describeMemoryOption } from "../../protocol/views.js";
 import { failure } from "../../values/failure.js";
 import { isFailure, type Failure, type Outcome } from "../../values/types.js";
@@ -41,6 +41,15 @@ export function onKilledForMemory(
   else runAgain(state, task);
 }
 
+/** The worker has killed the task, so that older ones could go on. That says nothing of the task's own size. */
+export function onYielded(state: SchedulerState, task: SingleTask, lane: Lane): void {
+  state.instructions.shortages.push({ kind: "killed", workerId: String(lane.worker.id) });
+  lane.queue.memory.onKilled({ hasOutgrownHeap: false });
+  if (isFinished(task)) return;
+  failuresOf(task).yields++;
+  runAgain(state, task);
+}
+
 /** All that the steps need to know of a run, taken while its lane is open. */
 export function killedRunOn(
   lane: Lane,
@@ -67,6 +76,7 @@ export function learnFromKill(state: SchedulerState, lane: Lane, run: KilledRun)
   const { worker, queue } = lane;
   const isOfHeap = run.cause === "heap";
   startPackingByUse(state);
+  state.isLimitEnforced ||= !isOfHeap;
   state.instructions.shortages.push({ kind: "killed", workerId: String(worker.id) });
   worker.hasHadKernelKill ||= run.cause === "kernel";
   queue.memory.onKilled({ hasOutgrownHeap: isOfHeap });

@@ -1,6 +1,6 @@
 // Learning what a function's tasks use from their runs, and telling the user when that leaves cores idle.
 import { formatSize } from "../../common/units.js";
-import type { MemoryUse } from "../../protocol/messages.js";
+import type { MemoryUse } from "../../protocol/worker-messages.js";
 import { countFitting } from "../../protocol/resources.js";
 import { describeMemoryOption } from "../../protocol/views.js";
 import { bytesToHold, limitBytesOf, usableBytesOf, usableShareOf } from "./packing.js";

@@ -5,8 +5,8 @@
 // What is learned decides only how many tasks share a worker. It is never more than the worker has, so it rules out no
 // worker and no pool. Only a task's own kill does that (memory-kills.ts).
 import type { WorkerResources } from "../../protocol/resources.js";
-import type { Lane, TaskQueue, WorkerState } from "./state.js";
-import { ORDINARY_USE_SHARE } from "./tuning.js";
+import type { Lane, SchedulerState, TaskQueue, TaskRange, WorkerState } from "./state.js";
+import { MAX_YIELDS, ORDINARY_USE_SHARE } from "./tuning.js";
 
 /** What a worker's job may use in all. */
 export function limitBytesOf({ hello }: WorkerState): number {
@@ -64,10 +64,22 @@ export function needsAllMemory(worker: WorkerState, { placement }: TaskQueue): b
   return placement.reservedBytes >= usableBytesOf(worker);
 }
 
-/** A batch's `reservedBytes`. It covers the heap that the function's larger tasks need, which holds no room. */
+/** A batch's `reservedBytes`. */
 export function reservedBytesFor({ worker, queue }: Lane): number | undefined {
   if (!worker.isPackedByUse) return undefined;
-  const wantedBytes = Math.ceil(Math.max(bytesHeldOn(worker, queue), queue.memory.heapBytes));
-  const reservedBytes = Math.min(wantedBytes, worker.hello.resources.memoryBytes);
+  const reservedBytes = bytesHeldOn(worker, queue);
   return reservedBytes > queue.stated.need.memoryBytes ? reservedBytes : undefined;
+}
+
+/** A batch's `heapBytes`: what the function's larger tasks need, once one has outgrown its heap. */
+export function heapBytesFor({ worker, queue: { memory } }: Lane): number | undefined {
+  if (memory.heapBytes === 0) return undefined;
+  return Math.min(Math.ceil(memory.heapBytes), worker.hello.resources.memoryBytes);
+}
+
+/** A batch's `mayYield`. A task keeps its place if it states its memory, has been killed, or has yielded enough. */
+export function mayYield({ isLimitEnforced }: SchedulerState, { settings, failures }: TaskRange): true | undefined {
+  if (!isLimitEnforced || settings.need.memoryBytes > 0) return undefined;
+  const isProtected = failures !== undefined && (failures.lastKill !== undefined || failures.yields >= MAX_YIELDS);
+  return isProtected ? undefined : true;
 }

@@ -1,10 +1,11 @@
 // What workers say of their batches. A repeated report, or one on a batch that has ended, changes nothing.
-import type { Report } from "../../protocol/messages.js";
+import type { Report } from "../../protocol/worker-messages.js";
+import { isTaskUnfinished } from "../../protocol/runner-end.js";
 import type { Span } from "../../protocol/views.js";
 import { isFailure, isSelfContained, type Inline, type Outcome } from "../../values/types.js";
 import { onCutOff, onRunnerCrashed, onTaskThrew } from "./failures.js";
 import { closeLane, taskCoresOf } from "./lanes.js";
-import { onKilledForMemory } from "./memory-kills.js";
+import { onKilledForMemory, onYielded } from "./memory-kills.js";
 import { forgetRunningUse, onPeakMeasured } from "./memory-use.js";
 import { discardOutcome } from "./references.js";
 import { noteEndOfRun } from "./runs.js";
@@ -42,6 +43,8 @@ export function onReport(state: SchedulerState, worker: WorkerState, report: Rep
       else onKilledForMemory(state, task, lane, outOfMemory, undefined, now);
     } else if (isCutOff) {
       onCutOff(state, takeNextTask(batch), lane, !worker.isEnding, now);
+    } else if (report.hasYielded) {
+      onYielded(state, takeNextTask(batch), lane);
     }
     if (returnFrom !== undefined && returnFrom < batch.size) onGivenBack(state, batch, returnFrom);
   }
@@ -56,8 +59,9 @@ export function onReport(state: SchedulerState, worker: WorkerState, report: Rep
   if (batch.reported === batch.size) endBatch(state, batch, now);
 }
 
-function checkReport(batch: AssignedBatch, { from, outcomes, crash, isCutOff, returnFrom = Infinity }: Report): void {
-  const end = from + outcomes.length + (crash !== undefined || isCutOff ? 1 : 0);
+function checkReport(batch: AssignedBatch, report: Report): void {
+  const { from, outcomes, returnFrom = Infinity } = report;
+  const end = from + outcomes.length + (isTaskUnfinished(report) ? 1 : 0);
   if (from > batch.reported || end > batch.size || end > returnFrom) {
     throw new ProtocolError("a report that does not match its batch");
   }

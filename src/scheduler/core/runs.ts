@@ -1,5 +1,6 @@
 // Where and when a future's task ran, for `future.info()`. A map's tasks have no such record.
-import type { Report, TaskStatus } from "../../protocol/messages.js";
+import type { TaskStatus } from "../../protocol/messages.js";
+import type { Report } from "../../protocol/worker-messages.js";
 import type { TaskRun } from "../../protocol/views.js";
 import type { AssignedBatch, Lane, SingleTask } from "./state.js";
 

@@ -30,7 +30,8 @@
 //
 // A message that breaks the protocol throws `ProtocolError` before it has changed anything, so the caller can drop
 // that peer and go on. Any other exception is a bug in here, and leaves a state that cannot be trusted.
-import type { FromClient, FromWorker, RunnerContext, WorkerHello } from "../../protocol/messages.js";
+import type { FromClient, RunnerContext, WorkerHello } from "../../protocol/messages.js";
+import type { FromWorker } from "../../protocol/worker-messages.js";
 import type { JobVerdict, JobView, Load, PoolCapacity, Span } from "../../protocol/views.js";
 import { onOutput } from "./back-pressure.js";
 import { onClientJoined, onClientLeft, onClientMessage } from "./clients.js";

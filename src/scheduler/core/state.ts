@@ -1,5 +1,6 @@
 // All that the scheduler knows. The functions in this folder change it, and touch nothing else.
-import type { GroupDefinition, MemoryKill, OwnSettings, RunnerContext, WorkerHello } from "../../protocol/messages.js";
+import type { GroupDefinition, OwnSettings, RunnerContext, WorkerHello } from "../../protocol/messages.js";
+import type { MemoryKill } from "../../protocol/worker-messages.js";
 import type { Need, WorkerResources } from "../../protocol/resources.js";
 import type { JobView, TaskRun } from "../../protocol/views.js";
 import type { Argument, Outcome, Value } from "../../values/types.js";
@@ -29,6 +30,8 @@ export class SchedulerState {
   readonly lostJobs = new Map<string, LostWorker[]>();
   /** A task has been killed for memory, so tasks hold what they use and not only what they state. */
   isPackingByUse = false;
+  /** One such kill was the site's, and not V8's. */
+  isLimitEnforced = false;
 
   /** The workers' `processes`, added up. */
   slots = 0;
@@ -126,8 +129,9 @@ export interface GroupState {
   nextIndex: number;
   /** The queue that its tasks last waited in, whose key is nearly always the one for the next. It may have ended. */
   lastQueue?: TaskQueue;
-  /** The settings of the task that went into `lastQueue`. */
+  /** The settings and the priority of the task that went into `lastQueue`. */
   lastSettings?: AppliedSettings;
+  lastPriority?: number;
   knownBy?: KnownBy;
   stream: StreamState | undefined;
 }
@@ -222,6 +226,8 @@ export interface FailureCounts {
   /** Kills for memory that have raised its `reservedBytes`. */
   memoryKills: number;
   lastKill: KilledRun | undefined;
+  /** Runs that its worker has killed to make room for older tasks. */
+  yields: number;
   /** Jobs that seem to have been ended for its use of memory, while it had a worker to itself. */
   filledJobs: number;
   /** It shared a batch that may have made the batch system end the job for memory. */

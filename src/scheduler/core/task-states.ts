@@ -162,12 +162,16 @@ function countTasks(state: SchedulerState, taskState: TaskState, change: number)
 
 /** The queue that these tasks are to wait in, which is started if there is none. */
 function queueFor(state: SchedulerState, range: TaskRange): TaskQueue {
-  const { group, settings } = range;
-  const { client, lastQueue, lastSettings } = group;
-  const isLikeLast = lastQueue?.placement === placementOf(range) && lastSettings === settings;
+  const { group, settings, priority } = range;
+  const { client, lastQueue, lastSettings, lastPriority } = group;
+  const isLikeLast =
+    lastQueue?.placement === placementOf(range) &&
+    lastSettings === settings &&
+    (lastPriority === priority || group.stream === undefined);
   const key = isLikeLast ? lastQueue.key : keyOfQueue(range, settings, undefined);
   const queue = client.queues.get(key) ?? roundedQueueFor(state, range, levelFor(client.queues.size));
   group.lastSettings = settings;
+  group.lastPriority = priority;
   group.lastQueue = queue;
   return queue;
 }
@@ -191,7 +195,9 @@ function keyOfQueue(
 ): string {
   const { wantedMs, isResuming, outlastedMs, isIsolated, reservedBytes, outgrownBytes } = placementOf(range);
   const { key, group, stream, settings } = range.group.definition;
-  const pacing = stream === undefined ? settings.forwardOutput : `stream ${group}`;
+  // A full ordered stream starts only the tasks that its consumer needs next, so none may wait behind a later one.
+  const pacing =
+    stream === undefined ? settings.forwardOutput : `stream ${group} ${stream.isOrdered && range.priority}`;
   const stated = `${needKey} ${durationMs} ${rounding?.level} ${settings.graceMs}`;
   const placement = `${wantedMs} ${isResuming} ${outlastedMs} ${isIsolated} ${reservedBytes} ${outgrownBytes}`;
   return `${key} ${stated} ${pacing} ${placement}`;

@@ -55,6 +55,8 @@ export const SAME_END_MS = 5000;
 
 /** A function's use of memory is judged by this many runs. */
 export const MEMORY_SAMPLES = 64;
+/** How far the memory held for a task lies from the mean towards a lower median. More gives more speed, and more yields. */
+export const MEDIAN_WEIGHT = 1 / 3;
 /** A task that uses less than this share of a runner's part of the memory is ordinary, and holds none for it. */
 export const ORDINARY_USE_SHARE = 0.25;
 /** V8 needs room beyond what it holds, so a heap is sized for this many times the largest recent peak. */
@@ -86,6 +88,8 @@ export const MEMORY_FLOOR = {
  * system, a task has outgrown a worker once it has filled `filledUntilProof` jobs by itself.
  */
 export const LOST_JOBS = { fullShare: 0.9, filledUntilProof: 3, remembered: 1000 };
+/** How often one task may be killed to make room for older ones. */
+export const MAX_YIELDS = 3;
 /** A task that has run for this long has shown what it uses, so the user need not wait for its end to be told. */
 export const SETTLED_USE_MS = 60_000;
 /** The `memory` that the user is advised to ask for leaves this margin. */

@@ -64,6 +64,8 @@ export interface Killing {
   /** What to report from `position` on, unless the runner turns out to have finished that task. */
   outcomes: Outcome[];
   busyMs: number | undefined;
+  /** The task is being killed to make room for others, and has not finished first. */
+  isYielding: boolean;
 }
 
 export interface TaskTiming {

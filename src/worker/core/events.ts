@@ -1,4 +1,5 @@
 // What goes into the worker's core, and what comes out. The core numbers the runners, and never uses a number twice.
+import type { RunnerContext, ToWorker } from "../../protocol/messages.js";
 import type {
   FromWorker,
   MemoryKill,
@@ -6,12 +7,10 @@ import type {
   ModuleChanged,
   Output,
   Report,
-  RunnerContext,
   RunnerEnd,
   Saved,
   Sent,
-  ToWorker,
-} from "../../protocol/messages.js";
+} from "../../protocol/worker-messages.js";
 import type { AbortReason, FromRunner, TasksDone, ToRunner } from "../../protocol/pipe/messages.js";
 import type { Failure, Outcome, StoredValue } from "../../values/types.js";
 

@@ -1,9 +1,10 @@
-// Watches memory while tasks run long: frees that of idle runners in time, and tells the scheduler what the tasks use.
-import type { MemoryUse } from "../../protocol/messages.js";
+// Watches memory while tasks run long: frees that of idle runners and of young tasks in time, and tells the scheduler what the tasks use.
+import type { MemoryUse } from "../../protocol/worker-messages.js";
 import type { InstructShell, WorkerEvent } from "./events.js";
 import type { RunnerPool } from "./runner-pool.js";
 import type { WorkerSlot } from "./slot.js";
 import { CROWDED_SHARE, MEMORY_NEWS, SAMPLING } from "./tuning.js";
+import { chooseToYield } from "./yielding.js";
 
 type Sample = Extract<WorkerEvent, { type: "memorySampled" }>;
 type BatchUse = MemoryUse["batches"][number];
@@ -14,6 +15,7 @@ export class MemoryUseWatcher {
   readonly #slots: readonly WorkerSlot[];
   readonly #instruct: InstructShell;
   #nextSampleAt = 0;
+  #earlierBytes = Infinity;
   /** What the scheduler was last told, by batch. */
   #told = new Map<number, BatchUse>();
 
@@ -53,9 +55,26 @@ export class MemoryUseWatcher {
     this.#runners.freeIdleMemory(CROWDED_SHARE * this.#limitBytes - ownBytes, ({ bytes }) => bytes);
     this.markIdleRunners();
 
-    if (batches.length === 0 || !(isLast || batches.some((use) => this.#isNews(use)))) return;
-    this.#told = new Map(batches.map((use) => [use.batch, use]));
-    this.#instruct({ type: "tellScheduler", message: { type: "memoryUse", batches, totalBytes } });
+    const yielding = isLast ? undefined : this.#chooseToYield(ownBytes);
+    const mustTell = isLast || yielding !== undefined || batches.some((use) => this.#isNews(use));
+    if (mustTell && batches.length > 0) {
+      this.#told = new Map(batches.map((use) => [use.batch, use]));
+      this.#instruct({ type: "tellScheduler", message: { type: "memoryUse", batches, totalBytes } });
+    }
+    yielding?.yieldMemory(now);
+  }
+
+  #chooseToYield(ownBytes: number): WorkerSlot | undefined {
+    // The memory of a runner that is ending is as good as free.
+    const living = this.#runners.all.filter(({ phase }) => phase !== "dying");
+    const bytes = living.reduce((sum, runner) => sum + runner.bytes, ownBytes);
+    const use = { bytes, earlierBytes: this.#earlierBytes, limitBytes: this.#limitBytes };
+    this.#earlierBytes = bytes;
+    const tasks = this.#slots.flatMap((slot) => {
+      const startedAt = slot.longTaskStartedAt;
+      return startedAt === undefined ? [] : [{ slot, startedAt, mayYield: slot.batch!.mayYield === true }];
+    });
+    return chooseToYield(tasks, use)?.slot;
   }
 
   #isNews({ batch, bytes, peakBytes }: BatchUse): boolean {

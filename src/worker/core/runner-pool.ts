@@ -61,7 +61,7 @@ export class RunnerPool {
     const { need } = settingsOf(work);
     const reservedBytes = Math.max(need.memoryBytes, batch.reservedBytes ?? 0);
     const cores = coresFor(need, this.#settings.resources);
-    const heapMiB = heapMiBFor(cores, reservedBytes, this.#settings.resources);
+    const heapMiB = heapMiBFor(cores, Math.max(reservedBytes, batch.heapBytes ?? 0), this.#settings.resources);
     const suits = (runner: Runner): boolean =>
       runner.client === batch.client &&
       runner.profile.cores === cores &&

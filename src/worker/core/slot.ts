@@ -1,7 +1,9 @@
 // How a batch moves through its states, and what the scheduler is told of it.
 import { formatDuration } from "../../common/units.js";
-import type { Batch, Report } from "../../protocol/messages.js";
+import type { Batch } from "../../protocol/messages.js";
+import type { Report } from "../../protocol/worker-messages.js";
 import type { AbortReason } from "../../protocol/pipe/messages.js";
+import { isTaskUnfinished } from "../../protocol/runner-end.js";
 import type { Failure, Outcome } from "../../values/types.js";
 import { dueAt, timeoutAt, timeoutFailure, timeoutOf, timingOfLoading, timingOfTask } from "./batch-state.js";
 import type { BatchProgress, JobEnd, Running, Stalled, Starting } from "./batch-state.js";
@@ -11,7 +13,10 @@ import type { AcceptedBatch, Runner } from "./runner.js";
 import { RUNNER_START_LIMIT_MS, SHORT_BATCH_MS } from "./tuning.js";
 
 /** What the last report of a batch says of the tasks that were not reported before. */
-type BatchEnding = Pick<Report, "outcomes" | "busyMs" | "crash" | "isCutOff" | "outOfMemory" | "peakBytes">;
+type BatchEnding = Pick<
+  Report,
+  "outcomes" | "busyMs" | "crash" | "isCutOff" | "hasYielded" | "outOfMemory" | "peakBytes"
+>;
 /** Whether tasks are given back because the slot's present task is taking long. */
 type GiveBackReason = Pick<Report, "isStalled">;
 
@@ -44,6 +49,13 @@ export class WorkerSlot {
 
   get isStalled(): boolean {
     return this.#state?.phase === "stalled";
+  }
+
+  /** When its task started, if that has stalled and is not being stopped. */
+  get longTaskStartedAt(): number | undefined {
+    const state = this.#state;
+    if (state?.phase !== "stalled" || state.runner.phase === "dying") return undefined;
+    return state.aborted === undefined ? state.timing.startedAt : undefined;
   }
 
   /** The `grace` of the task that it runs, if that has one. */
@@ -126,6 +138,7 @@ export class WorkerSlot {
     if (state.phase === "killing") {
       // A runner may finish just before it is killed. Its outcomes are true, and may name files that nobody else knows.
       if (!wasAborted) state.outcomes = outcomes;
+      state.isYielding = false;
       return;
     }
     const peakBytes = memory?.peakBytes;
@@ -142,7 +155,8 @@ export class WorkerSlot {
     const finished = journal.slice(firstUnreported(state));
     if (state.phase === "killing") {
       const outcomes = finished.length > 0 ? finished : state.outcomes;
-      return this.#finish(state, { outcomes, busyMs: state.busyMs }, now);
+      const hasYielded = state.isYielding && outcomes.length === 0;
+      return this.#finish(state, { outcomes, busyMs: state.busyMs, hasYielded }, now);
     }
     // The task after the finished ones is blamed. In a stalled batch, that task may have been given back and never run.
     if (state.phase === "stalled" && finished.length > 0) return this.#finish(state, { outcomes: finished }, now);
@@ -192,6 +206,11 @@ export class WorkerSlot {
     if (now >= timeoutAt(state)) this.#stop(state, "timeout", now);
     else if (state.aborted === undefined) this.#abort(state, "jobEnding", Infinity);
     else this.#kill(state, endingAfterAbort(state).outcomes, now);
+  }
+
+  /** Kills its task to make room for others. There is no time for a `grace`. */
+  yieldMemory(now: number): void {
+    if (this.#state?.phase === "stalled") this.#kill(this.#state, [], now, { isYielding: true });
   }
 
   /** Reports what the runner has finished, because the worker is about to leave. */
@@ -257,22 +276,23 @@ export class WorkerSlot {
     this.#instruct({ type: "abortTask", runner: state.runner.id, reason });
   }
 
-  #kill(state: Running | Stalled, outcomes: Outcome[], now: number): void {
+  #kill(state: Running | Stalled, outcomes: Outcome[], now: number, { isYielding = false } = {}): void {
     const { work, runner, timing } = state;
     const busyMs = timing.startedAt === undefined ? undefined : now - timing.startedAt;
-    this.#state = { phase: "killing", work, runner, position: firstUnreported(state), outcomes, busyMs };
+    this.#state = { phase: "killing", work, runner, position: firstUnreported(state), outcomes, busyMs, isYielding };
     this.#runners.kill(runner);
   }
 
   /** Sends the batch's last report, which gives back every task that it does not account for, and begins the next. */
   #finish(state: BatchProgress, ending: BatchEnding, now: number): void {
-    const { outcomes, busyMs, crash, isCutOff, outOfMemory, peakBytes } = ending;
+    const { outcomes, busyMs, crash, isCutOff, hasYielded, outOfMemory, peakBytes } = ending;
     const { batch } = state.work.batch;
     const from = firstUnreported(state);
-    const returnFrom = from + outcomes.length + (crash !== undefined || isCutOff ? 1 : 0);
+    const returnFrom = from + outcomes.length + (isTaskUnfinished(ending) ? 1 : 0);
     if (state.phase !== "fetching") this.#runners.release(state.runner, state.work);
     const report: Report = { type: "report", batch, from, outcomes, busyMs, crash, returnFrom, peakBytes };
     if (isCutOff) report.isCutOff = true;
+    if (hasYielded) report.hasYielded = true;
     if (outOfMemory !== undefined) report.outOfMemory = outOfMemory;
     this.#report(state.work, report);
 

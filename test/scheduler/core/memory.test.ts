@@ -206,7 +206,7 @@ describe("a killed task", () => {
     kill(rig, rig.running[0], { cause: "heap", reachedBytes: 800 * MiB, limitBytes: GiB });
     finish(rig, rig.running[0], 100 * MiB);
     finish(rig, rig.running[0], 100 * MiB);
-    expect(rig.running.slice(-2)).toMatchObject([{ reservedBytes: 4 * GiB }, { reservedBytes: 4 * GiB }]);
+    expect(rig.running.slice(-2)).toMatchObject([{ heapBytes: 4 * GiB }, { heapBytes: 4 * GiB }]);
   });
 
   test("at a heap limit of the user's own gets a new runner and nothing more", () => {
@@ -288,5 +288,36 @@ describe("a job that is ended as a whole", () => {
       rig.join(SMALL);
     }
     expect({ outcomes: rig.settled.f }).toMatchObject({ outcomes });
+  });
+});
+
+describe("yielding to older tasks", () => {
+  test.each([
+    ["kernel", true],
+    ["heap", undefined],
+  ])("after a kill by the %s, a new task's `mayYield` is %s, and the killed one's is not set", (cause, mayYield) => {
+    const rig = new Rig({ worker: shape(2) });
+    rig.join(shape(2));
+    rig.map("f", 3);
+    expect(rig.running).toMatchObject([{ mayYield: undefined }, { mayYield: undefined }]);
+    kill(rig, rig.running[0], { cause, reachedBytes: 100 * MiB });
+    while (!rig.running.some(({ items }) => items[0] === 2)) {
+      expect(rig.running.map((batch) => batch.mayYield)).not.toContain(true);
+      finish(rig, rig.running[0], 100 * MiB);
+    }
+    expect(rig.running.at(-1)).toMatchObject({ items: [2], mayYield });
+  });
+
+  test("a task yields only a few times, and is charged with nothing", () => {
+    const rig = new Rig({ worker: shape(2) });
+    rig.join(shape(2));
+    rig.map("f", 1);
+    kill(rig, rig.running[0]);
+    finish(rig, rig.running[0], 100 * MiB);
+    rig.map("g", 1);
+    let yields = 0;
+    for (; rig.running[0].mayYield; yields++) rig.report(rig.running[0], { hasYielded: true });
+    expect(yields).toBe(3);
+    expect(rig.running).toMatchObject([{ details: [{ attempt: 4 }], needsNewRunner: false }]);
   });
 });

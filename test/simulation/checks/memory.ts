@@ -1,5 +1,5 @@
 // Work that can fit finishes, a task fails for memory only if nothing holds it, and it is killed only a few times.
-import type { Report } from "../../../src/protocol/messages.js";
+import type { Report } from "../../../src/protocol/worker-messages.js";
 import type { WorkerResources } from "../../../src/protocol/resources.js";
 import { WORKER_BYTES } from "../model/job-memory.js";
 import type { TaskRecord } from "../model/task.js";

@@ -1,5 +1,6 @@
 // What holds on a worker. These checks see only its messages and its runners, and never look into its core.
-import type { Batch, OwnSettings, Report, ToWorker } from "../../../src/protocol/messages.js";
+import type { Batch, OwnSettings, ToWorker } from "../../../src/protocol/messages.js";
+import type { Report } from "../../../src/protocol/worker-messages.js";
 import { coresFor } from "../../../src/protocol/resources.js";
 import type { Argument, Value } from "../../../src/values/types.js";
 import { LONGEST_EVENT_LOOP_DELAY_MS, STOP_CHECK_INTERVAL_MS } from "../model/runner.js";

@@ -1,6 +1,7 @@
 // Stands for a runner process (src/runner/), with its pipes and its journal as src/worker/runner-process.ts sees them.
 import { MiB } from "../../../src/common/units.js";
-import type { GroupDefinition, MemoryKill, RunnerEnd } from "../../../src/protocol/messages.js";
+import type { GroupDefinition } from "../../../src/protocol/messages.js";
+import type { MemoryKill, RunnerEnd } from "../../../src/protocol/worker-messages.js";
 import type { AbortReason, RunTasks, TasksDone, ToRunner } from "../../../src/protocol/pipe/messages.js";
 import { isShared, isStored, type Argument, type Outcome, type Value } from "../../../src/values/types.js";
 import type { RunnerEvent, RunnerMemory, RunnerProfile } from "../../../src/worker/core/events.js";

@@ -1,5 +1,6 @@
 // Takes the place of src/scheduler/server.ts, which is all sockets and timers. Every decision is the real core's.
-import type { FromClient, FromWorker, ToClient, ToWorker, WorkerHello } from "../../../src/protocol/messages.js";
+import type { FromClient, ToClient, ToWorker, WorkerHello } from "../../../src/protocol/messages.js";
+import type { FromWorker } from "../../../src/protocol/worker-messages.js";
 import type { WorkerResources } from "../../../src/protocol/resources.js";
 import { forEachReference, isStored, type Argument } from "../../../src/values/types.js";
 import { Scheduler } from "../../../src/scheduler/core/scheduler.js";
@@ -59,6 +60,7 @@ export class Server {
     for (const message of messages) {
       this.world.log?.(`from worker ${id}`, message);
       if (message.type === "report") this.announce(message.outcomes);
+      if (message.type === "report" && message.hasYielded) this.world.seen.add("task yielded");
       if (message.type === "report" && message.outOfMemory) countMemoryKill(this.world, id, message);
       if (message.type === "sent" || message.type === "saved") this.announce(message.value);
       this.core.onWorkerMessage(id, message, this.world.clock.now);

@@ -1,5 +1,6 @@
 // Stands for src/worker/session.ts: the shell around the worker's real core.
-import type { FromWorker, Report, ToWorker, WorkerHello } from "../../../src/protocol/messages.js";
+import type { ToWorker, WorkerHello } from "../../../src/protocol/messages.js";
+import type { FromWorker, Report } from "../../../src/protocol/worker-messages.js";
 import type { DepartureReason, WorkerEvent, WorkerInstruction } from "../../../src/worker/core/events.js";
 import { WorkerCore } from "../../../src/worker/core/worker-core.js";
 import { WorkerChecks } from "../checks/worker.js";

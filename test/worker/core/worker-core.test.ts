@@ -444,6 +444,26 @@ describe("memory", () => {
     expect(rig.run(3, 1, { group: 2, reservedBytes: 3 * 2 ** 30 })).toContainEqual(KILL);
   });
 
+  test("that is running out is taken from the youngest task that may yield, and never from the oldest", () => {
+    const rig = new Rig({ processes: 3, memory });
+    for (const [slot, mayYield] of [true, true, false].entries()) {
+      const runner = slot + 1;
+      rig.now += 1000;
+      rig.run(runner, 1, { slot, mayYield });
+      for (const type of ["ready", "loaded", "journalRead"]) rig.tell({ type, runner, group: 1, journal: [] });
+    }
+    function killsAt(share, ids = [1, 2, 3]) {
+      const bytes = (share * memory.limitBytes) / ids.length;
+      const runners = new Map(ids.map((id) => [id, { bytes, peakBytes: bytes }]));
+      return ofType(rig.tell({ type: "memorySampled", runners, ownBytes: 0, tookMs: 1 }), "killRunner");
+    }
+    expect(killsAt(0.9)).toEqual([]);
+    expect(killsAt(0.99)).toEqual([{ type: "killRunner", runner: 2 }]);
+    const ended = rig.tell({ type: "runnerEnded", runner: 2, end: KILLED, journal: [] });
+    expect(reportsIn(ended)).toMatchObject([{ batch: 2, hasYielded: true, crash: undefined, returnFrom: 1 }]);
+    expect(killsAt(0.999, [1, 3])).toEqual([]);
+  });
+
   test("is sampled only while a task runs long, and the scheduler hears only of large changes", () => {
     const rig = new Rig({ memory });
     const sample = (bytes) => {

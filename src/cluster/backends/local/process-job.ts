@@ -4,8 +4,10 @@ import { constants } from "node:os";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JobOutcome } from "../../../batch/system.js";
+import { TEAR_DOWN_LIMIT_MS } from "../../../protocol/tear-down.js";
 
-const KILL_AFTER_MS = 3000;
+/** A worker that is leaving waits for its runners to tear down. */
+const KILL_AFTER_MS = TEAR_DOWN_LIMIT_MS + 1000;
 
 export interface ProcessLaunch {
   command: readonly string[];
