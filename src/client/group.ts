@@ -1,5 +1,5 @@
 import { locateFrames } from "../functions/stack.js";
-import type { GroupDefinition, OwnSettings, Settled, Submission, TaskMessage } from "../protocol/messages.js";
+import type { GroupDefinition, OwnSettings, Settled, SubmitMessage, TaskMessage } from "../protocol/messages.js";
 import type { TaskRun } from "../protocol/views.js";
 import { decodeInline, decodeParts, KeptValue } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
@@ -256,7 +256,7 @@ export class ClientGroup implements GroupReceiver {
   }
 
   /** The latest message, if it has yet to be sent and this task can be added to it. */
-  #messageToJoin(index: number, { priority = 0, settings }: TaskTraits): Submission | undefined {
+  #messageToJoin(index: number, { priority = 0, settings }: TaskTraits): SubmitMessage | undefined {
     const last = this.session.lastUnsentMessage;
     if (last?.type !== "submit" || last.group !== this.id || index !== this.nextIndex) return undefined;
     const isAlike = last.priority === priority && last.settings === settings;

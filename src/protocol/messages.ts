@@ -162,7 +162,7 @@ const fromClient = v.variant("type", [
 ]);
 
 export type FromClient = v.InferOutput<typeof fromClient>;
-export type Submission = Extract<FromClient, { type: "submit" }>;
+export type SubmitMessage = Extract<FromClient, { type: "submit" }>;
 export type OutputTaken = Extract<FromClient, { type: "outputTaken" }>;
 
 /** All that a client may send after its hello. */

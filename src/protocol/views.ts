@@ -102,7 +102,7 @@ export interface JobView {
 }
 
 /** Why a job that lost a worker has ended, as far as the batch system says. */
-export type JobVerdict = "outOfMemory" | "otherCause" | "unknown";
+export type JobEndCause = "outOfMemory" | "otherCause" | "unknown";
 
 /** Tasks of one function that one runner ran back to back. */
 export interface Span {

@@ -39,7 +39,6 @@ export class BatchAbort {
     if (position !== this.#presentPosition()) return new AbortController().signal;
     if (this.#taken?.position !== position) {
       this.#taken = { position, controller: this.#newController() };
-      this.#checkNowAndThen();
       this.#abortSignal();
     }
     return this.#taken.controller.signal;

@@ -110,6 +110,8 @@ export class TaskLoop {
   /** Must be called straight from the event loop: inside a microtask, `runQueuedWork` could run no other microtask. */
   start(): void {
     TaskLoop.present = this;
+    // An `abort` that came through the pipe before now has found no loop.
+    if (this.group.settings.graceMs !== undefined) this.abort.checkJournal();
     // The batch may have been cancelled on its way here, or while its modules loaded.
     if (this.#isAskedToStop(this.#startedAt)) this.#finish();
     else this.#resume();

@@ -14,7 +14,7 @@ import type { Usage } from "../protocol/usage.js";
 import { encodeFailure } from "../values/failure.js";
 import { DirectoryStore } from "../values/store.js";
 import type {
-  JobVerdict,
+  JobEndCause,
   JobView,
   LeaveReason,
   Load,
@@ -145,7 +145,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     this.tellCore((core, now) => core.setJobEnd(jobId, endsAt, now));
   }
 
-  setJobVerdict(jobId: string, verdict: JobVerdict): void {
+  setJobVerdict(jobId: string, verdict: JobEndCause): void {
     this.tellCore((core) => core.setJobVerdict(jobId, verdict));
   }
 

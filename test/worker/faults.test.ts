@@ -69,7 +69,7 @@ describe("an endless loop and its children are stopped by", () => {
   });
 });
 
-describe("a task that kills its runner fails alone, after three crashes", () => {
+describe("a task that kills its runner fails alone, after a few runs", () => {
   const task = (item, culprit, how, path) => {
     appendFileSync(path, `${item}\n`);
     if (item !== culprit) return item;
@@ -81,11 +81,12 @@ describe("a task that kills its runner fails alone, after three crashes", () => 
   };
 
   test.each([
-    ["exit", /exited with code 7/],
-    ["segfault", /killed by SIGSEGV/],
-    ["rejection", /Error: stray/],
-    ["memory", /ran out of memory/],
-  ])("%s", async (how, cause) => {
+    ["exit", /exited with code 7/, 3],
+    ["segfault", /killed by SIGSEGV/, 3],
+    ["rejection", /Error: stray/, 3],
+    // The second time it has the whole worker, and there is no larger one.
+    ["memory", /ran out of memory/, 2],
+  ])("%s", async (how, cause, runs) => {
     const { client, directory } = await localClient({ memory: "100MB" });
     const path = join(directory, "runs");
     const results = await client.mapSettled(task, range(500), { args: [300, how, path] });
@@ -96,7 +97,7 @@ describe("a task that kills its runner fails alone, after three crashes", () => 
       linesOf(path)
         .map(Number)
         .sort((a, b) => a - b),
-    ).toEqual([...range(500), 300, 300].sort((a, b) => a - b));
+    ).toEqual([...range(500), ...Array(runs - 1).fill(300)].sort((a, b) => a - b));
   });
 });
 

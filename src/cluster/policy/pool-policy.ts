@@ -3,7 +3,7 @@ import { cannotStart } from "../../batch/outcome.js";
 import type { JobOutcome, SubmitResult } from "../../batch/system.js";
 import type { BatchpoolError } from "../../common/errors.js";
 import type { WorkerResources } from "../../protocol/resources.js";
-import type { JobVerdict, LeaveReason, PoolCapacity } from "../../protocol/views.js";
+import type { JobEndCause, LeaveReason, PoolCapacity } from "../../protocol/views.js";
 import { AdaptiveTarget, type JobTarget } from "./adaptive-target.js";
 import { emptyBacklog, type PoolBacklog } from "./backlog.js";
 import { BadNodes } from "./bad-nodes.js";
@@ -390,7 +390,7 @@ export class PoolPolicy {
 }
 
 /** Some sites report a job that they end for memory as merely cancelled or failed. */
-function verdictOf({ result }: JobOutcome): JobVerdict {
+function verdictOf({ result }: JobOutcome): JobEndCause {
   if (result === "out-of-memory") return "outOfMemory";
   return result === "lost" || result === "timeout" ? "otherCause" : "unknown";
 }

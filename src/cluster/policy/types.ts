@@ -5,7 +5,7 @@ import type { EndedJob } from "../../batch/outcome.js";
 import type { JobOutcome, SubmitResult } from "../../batch/system.js";
 import type { BatchpoolError } from "../../common/errors.js";
 import type { WorkerResources } from "../../protocol/resources.js";
-import type { JobVerdict, JobView, LeaveReason, Load, PoolCapacity } from "../../protocol/views.js";
+import type { JobEndCause, JobView, LeaveReason, Load, PoolCapacity } from "../../protocol/views.js";
 
 /** What a pool's options say. */
 export interface PoolConfig {
@@ -75,7 +75,7 @@ export type PolicyInstruction =
   | { type: "drain"; id: string }
   | { type: "drop"; id: string }
   | { type: "setJobEnd"; id: string; endsAt: number }
-  | { type: "setJobVerdict"; id: string; verdict: JobVerdict }
+  | { type: "setJobVerdict"; id: string; verdict: JobEndCause }
   | { type: "setPools"; pools: PoolCapacity[] }
   // For the user.
   | { type: "notify"; message: string }

@@ -4,7 +4,7 @@
 // - The worker's last `memoryUse` is there at once. If the job was nearly full, its largest tasks are suspected, and
 //   take the steps of memory-kills.ts. But one suspicion does not show that a task has outgrown a worker.
 // - The batch system's verdict comes seconds later, if at all, when the tasks are waiting or running again.
-import type { JobVerdict } from "../../protocol/views.js";
+import type { JobEndCause } from "../../protocol/views.js";
 import { hasMadeProgress } from "./conversation.js";
 import { failuresOf } from "./failures.js";
 import { taskKnownToRun } from "./lanes.js";
@@ -73,7 +73,7 @@ function awaitVerdict({ lostJobs }: SchedulerState, { hello: { jobId, pool } }: 
   if (lostJobs.size > LOST_JOBS.remembered) lostJobs.delete(lostJobs.keys().next().value!);
 }
 
-export function onJobVerdict(state: SchedulerState, jobId: string, verdict: JobVerdict): void {
+export function onJobVerdict(state: SchedulerState, jobId: string, verdict: JobEndCause): void {
   const workers = state.lostJobs.get(jobId) ?? [];
   state.lostJobs.delete(jobId);
   const full = workers.filter(({ wasFull }) => wasFull);

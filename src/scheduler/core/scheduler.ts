@@ -32,7 +32,7 @@
 // that peer and go on. Any other exception is a bug in here, and leaves a state that cannot be trusted.
 import type { FromClient, RunnerContext, WorkerHello } from "../../protocol/messages.js";
 import type { FromWorker } from "../../protocol/worker-messages.js";
-import type { JobVerdict, JobView, Load, PoolCapacity, Span } from "../../protocol/views.js";
+import type { JobEndCause, JobView, Load, PoolCapacity, Span } from "../../protocol/views.js";
 import { onOutput } from "./back-pressure.js";
 import { onClientJoined, onClientLeft, onClientMessage } from "./clients.js";
 import { onSaved, onSent } from "./conversation.js";
@@ -143,7 +143,7 @@ export class Scheduler {
   }
 
   /** Says why a job that lost a worker has ended. */
-  setJobVerdict(jobId: string, verdict: JobVerdict): void {
+  setJobVerdict(jobId: string, verdict: JobEndCause): void {
     onJobVerdict(this.state, jobId, verdict);
   }
 

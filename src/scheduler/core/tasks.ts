@@ -1,6 +1,6 @@
 // A task's way from its submission, past its dependencies, to its one outcome.
 import { formatSize } from "../../common/units.js";
-import type { Submission } from "../../protocol/messages.js";
+import type { SubmitMessage } from "../../protocol/messages.js";
 import { failure } from "../../values/failure.js";
 import { MAX_ARGUMENTS_BYTES } from "../../values/limits.js";
 import {
@@ -50,7 +50,7 @@ const CANCELLED = failure("CANCELLED", "A task that this one depends on was canc
 
 // Submission
 
-export function onSubmit(state: SchedulerState, group: GroupState, message: Submission): void {
+export function onSubmit(state: SchedulerState, group: GroupState, message: SubmitMessage): void {
   checkSubmission(group, message);
   const { firstIndex, priority, items, names } = message;
   const settings = message.settings ? applySettings(message.settings, group.lastSettings) : group.settings;
@@ -66,7 +66,7 @@ export function onSubmit(state: SchedulerState, group: GroupState, message: Subm
   }
 }
 
-function checkSubmission(group: GroupState, { firstIndex, items, names }: Submission): void {
+function checkSubmission(group: GroupState, { firstIndex, items, names }: SubmitMessage): void {
   if (firstIndex < group.nextIndex) throw new ProtocolError("a task index that was used before");
   if (names !== undefined && names.length !== items.length) throw new ProtocolError("more or fewer names than tasks");
   if (items.every(refersToNothing)) return;

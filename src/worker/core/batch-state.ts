@@ -47,7 +47,7 @@ export interface Stalled {
 }
 
 /** When the worker's job ends. All slots share this object. */
-export interface JobEnd {
+export interface EndOfJob {
   /** When the worker leaves because of its walltime. */
   leavesAt: number;
   /** A signal has told the worker to leave, and it stays only for the tasks that have a `grace`. */
@@ -92,7 +92,7 @@ function loadingLimitMs(timeoutMs: number): number {
 }
 
 /** When the batch must move on, if no other event comes first. */
-export function dueAt(state: BatchProgress, jobEnd: JobEnd): number {
+export function dueAt(state: BatchProgress, jobEnd: EndOfJob): number {
   switch (state.phase) {
     case "starting":
       return state.giveUpAt;
@@ -113,7 +113,7 @@ export function timeoutAt({ timing, aborted }: Stalled): number {
   return aborted === undefined || aborted.reason === "jobEnding" ? timing.timeoutAt : Infinity;
 }
 
-function abortForJobEndAt({ work, timing: { startedAt } }: Stalled, { leavesAt, isSignalled }: JobEnd): number {
+function abortForJobEndAt({ work, timing: { startedAt } }: Stalled, { leavesAt, isSignalled }: EndOfJob): number {
   if (startedAt === undefined) return Infinity;
   if (isSignalled) return startedAt;
   return leavesAt === Infinity ? Infinity : leavesAt - abortLeadMs(work.group.settings.graceMs, leavesAt - startedAt);

@@ -6,7 +6,7 @@ import type { AbortReason } from "../../protocol/pipe/messages.js";
 import { isTaskUnfinished } from "../../protocol/runner-end.js";
 import type { Failure, Outcome } from "../../values/types.js";
 import { dueAt, timeoutAt, timeoutFailure, timeoutOf, timingOfLoading, timingOfTask } from "./batch-state.js";
-import type { BatchProgress, JobEnd, Running, Stalled, Starting } from "./batch-state.js";
+import type { BatchProgress, EndOfJob, Running, Stalled, Starting } from "./batch-state.js";
 import type { BatchDone, InstructShell, ReportDelay, RunnerEnded } from "./events.js";
 import type { RunnerPool } from "./runner-pool.js";
 import type { AcceptedBatch, Runner } from "./runner.js";
@@ -24,11 +24,11 @@ type GiveBackReason = Pick<Report, "isStalled">;
 export class WorkerSlot {
   readonly #runners: RunnerPool;
   readonly #instruct: InstructShell;
-  readonly #jobEnd: JobEnd;
+  readonly #jobEnd: EndOfJob;
   #state: BatchProgress | undefined;
   readonly #waiting: AcceptedBatch[] = [];
 
-  constructor(runners: RunnerPool, jobEnd: JobEnd, instruct: InstructShell) {
+  constructor(runners: RunnerPool, jobEnd: EndOfJob, instruct: InstructShell) {
     this.#runners = runners;
     this.#jobEnd = jobEnd;
     this.#instruct = instruct;

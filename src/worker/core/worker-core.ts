@@ -32,7 +32,7 @@
 // further task after the deadline: so a journal that is read after the deadline shows the last task that can run.
 // And a task is given back only when it cannot start here any more: so no task runs in two places.
 import type { Batch } from "../../protocol/messages.js";
-import type { JobEnd } from "./batch-state.js";
+import type { EndOfJob } from "./batch-state.js";
 import type { RunnerEvent, WorkerEvent, WorkerInstruction } from "./events.js";
 import { MemoryUseWatcher } from "./memory-use.js";
 import { RunnerPool, type WorkerCoreSettings } from "./runner-pool.js";
@@ -45,7 +45,7 @@ export class WorkerCore {
   readonly #slots: WorkerSlot[] = [];
   readonly #runners: RunnerPool;
   readonly #memory: MemoryUseWatcher | undefined;
-  readonly #jobEnd: JobEnd = { leavesAt: Infinity, isSignalled: false };
+  readonly #jobEnd: EndOfJob = { leavesAt: Infinity, isSignalled: false };
   /** After a signal: when the longest `grace` is over. */
   #staysUntil = Infinity;
   #instructions: WorkerInstruction[] = [];
