@@ -33,7 +33,7 @@ async function train(rate) {
     epoch++;
     await save({ epoch, model });
     send({ epoch, loss: model.loss });
-    // This stands for a preemption or a walltime, which need no `retries` either.
+    // This crash stands for any interruption, such as a preemption or the walltime. None needs `retries`.
     if (attempt === 1 && epoch === 20) process.exit(1);
   }
   return { ...model, firstEpoch };

@@ -28,8 +28,10 @@ export function perRunner<Value>(setUp: () => Value, tearDown?: (value: Awaited<
   if (tearDown !== undefined && typeof tearDown !== "function") {
     throw invalidOption("tearDown", tearDown, "Pass a function that takes the value, or nothing.");
   }
-  // The driver's keys meet a runner's own in that runner. A random key would change the fingerprint of a checkpoint.
-  const key = `${host.isRunner ? "runner" : "driver"} ${host.values.nextNumber()}`;
+  // The driver's keys meet a runner's own in that runner. A key is part of a checkpoint's fingerprint, so it is not
+  // random, and does not depend on the calls for other set-ups.
+  const source = Function.prototype.toString.call(setUp);
+  const key = `${host.isRunner ? "runner" : "driver"} ${host.values.countCall(source)} ${source}`;
   // This function travels to runners as source, so it uses nothing of this module. Its text is part of fingerprints too.
   return () => (Reflect.get(globalThis, Symbol.for("batchpool.task")) as TaskHost).values.get(key, setUp, tearDown);
 }

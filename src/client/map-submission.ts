@@ -212,7 +212,7 @@ export class MapSubmission implements GroupListener {
   }
 
   #errorOfItem(error: unknown, index: number, name: string | undefined): unknown {
-    return this.#endsAtFailure ? withItem(error, index, name) : error;
+    return this.#endsAtFailure || name !== undefined ? withItem(error, index, name) : error;
   }
 
   #forgetTask(index: number): void {

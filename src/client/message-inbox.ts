@@ -1,5 +1,6 @@
 import { messageOf } from "../common/errors.js";
 import { notifyOnce } from "../common/notify.js";
+import { formatDuration } from "../common/units.js";
 import { locateFrames } from "../functions/stack.js";
 import type { TaskMessage } from "../protocol/messages.js";
 import { decodeInline, decodeParts } from "../values/codec.js";
@@ -9,6 +10,9 @@ import { isFailure, isStored, type Outcome } from "../values/types.js";
 import type { MessageHandler } from "./options.js";
 import type { ClientSession } from "./session.js";
 import { warnOfLoss } from "./warnings.js";
+
+/** A handler that takes this long, while more messages wait, may be waiting for a task that cannot start. */
+const SLOW_HANDLER_MS = 30_000;
 
 /** The group whose tasks send the messages. */
 export interface InboxOwner {
@@ -26,6 +30,8 @@ export interface InboxOwner {
 /** What waits behind the message of a task that is being read or handled. */
 interface Backlog {
   messages: TaskMessage[];
+  /** Set while they wait behind the present message. */
+  reminder?: NodeJS.Timeout;
   /** Wrapped, because `undefined` is an outcome too. */
   ending?: { outcome: Outcome };
 }
@@ -42,8 +48,9 @@ export class MessageInbox {
 
   onMessage(message: TaskMessage): void {
     const backlog = this.#backlogs.get(message.index);
-    if (backlog) backlog.messages.push(message);
-    else void this.#deliverInOrder(message);
+    if (backlog === undefined) return void this.#deliverInOrder(message);
+    backlog.messages.push(message);
+    remindOf(backlog, message.name);
   }
 
   onOutcome(index: number, outcome: Outcome): void {
@@ -56,6 +63,7 @@ export class MessageInbox {
   drop(index: number): void {
     const backlog = this.#backlogs.get(index);
     if (backlog === undefined) return;
+    clearTimeout(backlog.reminder);
     for (const { id } of backlog.messages.splice(0)) this.#owner.session.takeMessage(id);
   }
 
@@ -70,6 +78,9 @@ export class MessageInbox {
     for (let message: TaskMessage | undefined = first; message; message = backlog.messages.shift()) {
       await this.#deliver(message);
       this.#owner.session.takeMessage(message.id);
+      clearTimeout(backlog.reminder);
+      backlog.reminder = undefined;
+      if (backlog.messages.length > 0) remindOf(backlog, message.name);
     }
     this.#backlogs.delete(index);
     if (backlog.ending) this.#owner.passOnOutcome(index, backlog.ending.outcome);
@@ -95,7 +106,8 @@ export class MessageInbox {
   /** The value is wrapped, because it may have a `then` of its own. */
   async #read({ name, value }: TaskMessage): Promise<{ value: unknown }> {
     const { session } = this.#owner;
-    const onLoss = (loss: Loss): void => warnOfLoss(loss, `a message of \`${name}\``);
+    const onLoss = ({ key }: Loss): void =>
+      warnOfLoss({ key: `message ${key}`, text: describeLoss(key) }, `a message of \`${name}\``);
     const encoded = isFailure(value) ? value.error : value;
     const decoded = isStored(encoded)
       ? decodeParts(await session.storedValues.read(session.store, encoded), onLoss)
@@ -108,4 +120,20 @@ export class MessageInbox {
 /** There is no task left to fail with this error. */
 function warnOfLateFailure(error: unknown): void {
   notifyOnce("late onMessage", `\`onMessage\` failed after its task had been cancelled: ${messageOf(error)}`);
+}
+
+function remindOf(backlog: Backlog, name: string): void {
+  backlog.reminder ??= setTimeout(warnOfSlowHandler, SLOW_HANDLER_MS, name).unref();
+}
+
+function warnOfSlowHandler(name: string): void {
+  const text =
+    `An \`onMessage\` for \`${name}\` has taken over ${formatDuration(SLOW_HANDLER_MS)}, and the task may be waiting for ` +
+    "it in `send`. A handler that awaits another task waits for ever if such senders hold all runners: do not await it there.";
+  notifyOnce("slow onMessage", text);
+}
+
+/** The usual words advise `keepClasses`, which does not apply to messages. */
+function describeLoss(key: string): string {
+  return `only plain data arrives, and something is left out (${key}).`;
 }

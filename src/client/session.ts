@@ -1,5 +1,5 @@
 import { BatchpoolError } from "../common/errors.js";
-import { notify } from "../common/notify.js";
+import { notifyOnce } from "../common/notify.js";
 import { workingDirectory } from "../common/paths.js";
 import { loaderFlags } from "../functions/loader.js";
 import type { Channel, ChannelListener } from "../protocol/channel.js";
@@ -142,7 +142,7 @@ export class ClientSession implements ChannelListener, ValueSharer {
         if (message.runs === "edited") this.groups.get(message.group)?.onEditedModule(message.file);
         break;
       case "notice":
-        notify(message.text);
+        notifyOnce(message.text, message.text);
         break;
       case "status":
         this.status = message;

@@ -79,21 +79,22 @@ export function killRunner(pid: number): void {
   }
 }
 
-/** Signals a process, and then all that descend from it. */
-export function signalDescendants(pid: number, signal: NodeJS.Signals): void {
-  const table = processTable();
-  // The loop also visits the processes that it adds on the way.
-  const family = new Set([pid]);
-  for (const member of family) {
-    for (const [child, { parent }] of table) {
-      if (parent === member) family.add(child);
-    }
-    signalIfPossible(member, signal);
+/**
+ * The living processes that this one has started since `startTicks`, directly or not, the oldest first. It must lead a
+ * session, in which those stay whose parents have ended.
+ */
+export function descendantsSince(startTicks: number): number[] {
+  const recent = [...processTable()].filter(([, stat]) => stat.startTicks >= startTicks && !stat.isZombie);
+  recent.sort(([, a], [, b]) => a.startTicks - b.startTicks);
+  const family = new Set<number>();
+  for (const [pid, { session, parent }] of recent) {
+    if (pid !== process.pid && (session === process.pid || family.has(parent))) family.add(pid);
   }
+  return [...family];
 }
 
 /** The process may have ended, or have become another user's. */
-function signalIfPossible(target: number, signal: NodeJS.Signals): void {
+export function signalIfPossible(target: number, signal: NodeJS.Signals): void {
   try {
     process.kill(target, signal);
   } catch (error) {

@@ -7,7 +7,7 @@
 //   the worker. A worker with too much unanswered stops reading the runners' pipes, which blocks the tasks that print.
 //   Tasks that print less than a pipe holds would never block, so the scheduler also holds back new ones.
 // - Messages of tasks. The client answers with `messagesTaken` when `onMessage` is through, and the scheduler passes that
-//   on. A worker stops reading from a runner that has too much unanswered, which blocks its task in `send`.
+//   on. A worker stops reading from a runner whose task has too much unanswered, which blocks that task in `send`.
 import { KiB, MiB } from "../common/units.js";
 import { totalBytes, type Outcome } from "../values/types.js";
 
@@ -29,8 +29,8 @@ export const OUTPUT_BYTES = {
   perClient: 8 * MiB,
 };
 
-/** The weight of one runner's messages that `onMessage` has not taken, before that blocks the runner. */
-export const MESSAGE_BYTES_PER_RUNNER = 256 * KiB;
+/** The weight of one task's messages that `onMessage` has not taken, before that blocks the task. */
+export const MESSAGE_BYTES_PER_TASK = 256 * KiB;
 /** About what the driver needs to keep any message waiting. */
 const MESSAGE_OVERHEAD_BYTES = 256;
 

@@ -7,7 +7,7 @@ import type { Argument, Failure, Outcome, StoredValue, Value } from "../values/t
 import { chunkRequest } from "./chunk-messages.js";
 import * as is from "./schemas.js";
 import type { JobView, TaskRun, WorkerView } from "./views.js";
-import type { ModuleChanged, Output } from "./worker-messages.js";
+import type { ModuleChanged, Output, Speaker } from "./worker-messages.js";
 
 // ---- The first message of a connection, and the scheduler's reply ----
 
@@ -217,7 +217,7 @@ export type ToClient =
   | ModuleChanged
   | ({ type: "status" } & ClusterStatus)
   | { type: "workers"; request: number; workers: WorkerView[] }
-  /** Something to tell the user. */
+  /** Something to tell the user, once: each runner may say the same. */
   | { type: "notice"; text: string }
   | { type: "closed"; error: Value };
 
@@ -281,8 +281,8 @@ export type ToWorker =
   | { type: "recall"; slot: number }
   | { type: "discard"; file: string }
   | { type: "outputTaken"; client: number; bytes: number }
-  /** The answers to a runner's `sent` and `saved`. `bytes` is the `weightOfMessage`. */
-  | { type: "messageTaken"; runner: number; bytes: number }
-  | { type: "stateKept"; runner: number; request: number; failure?: Failure }
+  /** The answers to a task's `sent` and `saved`. `bytes` is the `weightOfMessage`. */
+  | ({ type: "messageTaken"; bytes: number } & Speaker)
+  | ({ type: "stateKept"; bytes: number; request: number; failure?: Failure } & Speaker)
   | { type: "deadline"; leftMs: number }
   | { type: "leave" };

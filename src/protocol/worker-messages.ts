@@ -39,8 +39,10 @@ const memoryKill = v.object({
 /** How a task ended for want of memory. */
 export type MemoryKill = v.InferOutput<typeof memoryKill>;
 
-/** Which task speaks. The scheduler only gives `runner` back in its answer. */
-const speaker = { runner: is.count, batch: is.count, position: is.count };
+const speaker = v.object({ runner: is.count, batch: is.count, position: is.count });
+
+/** The task that has sent or saved something. The scheduler gives this back in its answer. */
+export type Speaker = v.InferOutput<typeof speaker>;
 
 const fromWorker = v.variant("type", [
   // News of a batch. Positions count from its first task.
@@ -72,10 +74,10 @@ const fromWorker = v.variant("type", [
   }),
   // A task has called `send`, or `save`. Either comes before the report on the task. A failure stands for a value that
   // could not be uploaded. Equal states have equal digests.
-  v.object({ type: v.literal("sent"), ...speaker, value: v.optional(is.outcome) }),
+  v.object({ type: v.literal("sent"), ...speaker.entries, value: v.optional(is.outcome) }),
   v.object({
     type: v.literal("saved"),
-    ...speaker,
+    ...speaker.entries,
     value: v.optional(is.outcome),
     request: is.count,
     digest: v.string(),
@@ -98,6 +100,8 @@ const fromWorker = v.variant("type", [
     /** The version that the group's tasks run. */
     runs: v.picklist(["submitted", "edited"]),
   }),
+  // Something that a runner has to tell the user.
+  v.object({ type: v.literal("notice"), client: is.count, text: v.string() }),
   // The worker has had a signal to leave, and stays only for its tasks' `grace`. It starts no others.
   v.object({ type: v.literal("ending") }),
   v.object({ type: v.literal("leaving"), reason: v.picklist(["walltime", "signal"]) }),
@@ -119,6 +123,7 @@ export type FromWorker = v.InferOutput<typeof fromWorker>;
 export type Report = Extract<FromWorker, { type: "report" }>;
 export type Sent = Extract<FromWorker, { type: "sent" }>;
 export type Saved = Extract<FromWorker, { type: "saved" }>;
+export type RunnerNotice = Extract<FromWorker, { type: "notice" }>;
 export type MemoryUse = Extract<FromWorker, { type: "memoryUse" }>;
 export type Output = Extract<FromWorker, { type: "output" }>;
 export type ModuleChanged = Extract<FromWorker, { type: "moduleChanged" }>;

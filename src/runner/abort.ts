@@ -1,7 +1,9 @@
-// A task's `signal`. The worker asks for an abort only once a batch can start no other task, so a batch has one at most.
+// A task's `signal`. The worker asks for an abort only once a batch can start no other task, so only one of its tasks
+// is ever aborted. A later request may give it another reason, as when it is cancelled while its job ends.
 import { BatchpoolError } from "../common/errors.js";
 import { requestedAbort } from "../protocol/pipe/journal.js";
 import { hostClock, JOURNAL_DESCRIPTOR, type AbortReason } from "../protocol/pipe/messages.js";
+import { hasSigtermCome } from "./sigterm.js";
 
 /** Looking at the journal takes a system call, so a loop that reads `signal.aborted` causes one only this often. */
 const CHECK_INTERVAL_MS = 2;
@@ -9,7 +11,7 @@ const CHECK_INTERVAL_MS = 2;
 const ERRORS: Record<AbortReason, () => BatchpoolError> = {
   cancelled: () => new BatchpoolError("CANCELLED", "The task was cancelled."),
   timeout: () => new BatchpoolError("TIMEOUT", "The task has reached its `timeout`."),
-  jobEnding: () => new BatchpoolError("CLOSED", "The task's job is ending. The task will run again in another."),
+  jobEnding: () => new BatchpoolError("CLOSED", "The task's job is ending."),
 };
 
 export class BatchAbort {
@@ -28,10 +30,10 @@ export class BatchAbort {
     return this.#reason !== undefined;
   }
 
-  /** Whether the running task's outcome must be dropped. One that is deaf to the end of its job may still finish in it. */
+  /** Whether the running task's outcome must be dropped. Before the walltime, one that has no signal may still finish. */
   get spoilsOutcome(): boolean {
     if (this.#reason === undefined) return false;
-    return this.#reason !== "jobEnding" || this.#taken?.position === this.#presentPosition();
+    return this.#reason !== "jobEnding" || hasSigtermCome() || this.#taken?.position === this.#presentPosition();
   }
 
   signalFor(position: number): AbortSignal {

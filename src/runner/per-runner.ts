@@ -18,15 +18,17 @@ export class PerRunnerValues {
   readonly #hooks: PerRunnerHooks | undefined;
   /** By key, the oldest first. */
   readonly #entries = new Map<string, Entry>();
-  #lastNumber = 0;
+  readonly #callsBySource = new Map<string, number>();
 
   constructor(hooks?: PerRunnerHooks) {
     this.#hooks = hooks;
   }
 
-  /** Counts the calls of `perRunner`. */
-  nextNumber(): number {
-    return ++this.#lastNumber;
+  /** Numbers the calls of `perRunner` whose `setUp` has this source. */
+  countCall(source: string): number {
+    const calls = (this.#callsBySource.get(source) ?? 0) + 1;
+    this.#callsBySource.set(source, calls);
+    return calls;
   }
 
   /** A `setUp` that throws or rejects is called again the next time. */

@@ -7,12 +7,13 @@ import { DirectoryStore, newFileName } from "../values/store.js";
 import { ArgumentDecoder, type TaskCall } from "./arguments.js";
 import { followAsyncWork, ownerOfThisCode, runAsPartOf } from "./async-context.js";
 import { makeOutputBlocking } from "./blocking-output.js";
+import type { CurrentTask } from "./current-task.js";
 import { collectGarbageAfter } from "./garbage.js";
 import { RunnerGroups } from "./groups.js";
 import { PerRunnerValues } from "./per-runner.js";
 import { expectNoMoreAnswers, listenToWorker, onAnswer, tellWorker } from "./pipe.js";
 import { dateOfHostTime, type TaskSurroundings } from "./running-task.js";
-import { catchSigterm, onSigtermExplained, type SigtermResponse } from "./sigterm.js";
+import { dieOfSigterm, listenForSigterm, onSigtermDuringGrace, onSigtermExplained } from "./sigterm.js";
 import { installTaskHost } from "./task-host.js";
 import { nextTurn, TaskLoop, type LoadedBatch } from "./task-loop.js";
 import { keepWorkingDirectory, watchWorkingDirectory } from "./working-directory.js";
@@ -23,6 +24,7 @@ const [valuesDirectory, peer] = process.argv.splice(2);
 const store = new DirectoryStore(valuesDirectory!, Number(peer));
 const decoder = new ArgumentDecoder(store);
 const groups = new RunnerGroups(decoder);
+let needsTearDown = false;
 let isEnding = false;
 
 /** The worker hears of each file first, so that it can delete the file if this process dies before reporting it. */
@@ -45,7 +47,7 @@ const surroundings: TaskSurroundings = {
 const perRunnerValues = new PerRunnerValues({
   runSetUp: (setUp) => runAsPartOf(undefined, setUp),
   onTearDownAdded() {
-    catchSigterm(onSigterm);
+    needsTearDown = true;
     tellWorker({ type: "needsTearDown" });
   },
 });
@@ -53,7 +55,7 @@ const perRunnerValues = new PerRunnerValues({
 installTaskHost({
   isRunner: true,
   values: perRunnerValues,
-  currentTask: () => (ownerOfThisCode() ?? TaskLoop.present?.task)?.view,
+  currentTask,
   followAsyncWork,
 });
 keepDebuggerClosed();
@@ -61,6 +63,12 @@ makeOutputBlocking();
 watchWorkingDirectory();
 listenToWorker(onMessage);
 tellWorker({ type: "ready" });
+
+/** Code that an ended task has set going may be its leftover, or may now serve a later task. Nobody can tell which. */
+function currentTask(): CurrentTask | undefined {
+  const task = ownerOfThisCode() ?? TaskLoop.present?.task;
+  return task?.isTooLateFor("currentTask") ? undefined : task?.view;
+}
 
 function onMessage(message: ToRunner): void {
   switch (message.type) {
@@ -97,7 +105,6 @@ function onMessage(message: ToRunner): void {
 }
 
 function onBatch(batch: RunTasks): void {
-  if (isEnding) return;
   const group = groups.definitionOf(batch.group);
   const call = groups.loaded(batch.group);
   if (call !== undefined) runTasks({ batch, group, call });
@@ -117,30 +124,26 @@ async function loadAndRun({ batch, group }: Omit<LoadedBatch, "call">): Promise<
       throw error;
     };
   }
-  if (group.settings.graceMs !== undefined) catchSigterm(onSigterm);
   nextTurn(() => runTasks({ batch, group, call }));
 }
 
 function runTasks(loaded: LoadedBatch): void {
+  if (isEnding) return;
+  listenForSigterm(loaded.group.settings.graceMs === undefined ? undefined : onSigtermInTask);
   keepWorkingDirectory();
   new TaskLoop(loaded, surroundings, onDone).start();
 }
 
 function onDone(done: TasksDone): void {
   if (isEnding) return void tearDownAndExit();
+  listenForSigterm(needsTearDown ? end : undefined);
   const collecting = collectGarbageAfter(done.busyMs, surroundings.holdings.memoryBytes);
   if (collecting === undefined) tellWorker(done);
   else void collecting.then(() => tellWorker(done));
 }
 
-function onSigterm(): SigtermResponse {
-  const loop = TaskLoop.present;
-  if (loop === undefined) {
-    end();
-    return "carryOn";
-  }
-  if (loop.group.settings.graceMs === undefined) return "die";
-  return loop.abort.isRequested ? "carryOn" : "waitForWorker";
+function onSigtermInTask(): void {
+  onSigtermDuringGrace({ isAborted: TaskLoop.present?.abort.isRequested ?? false });
 }
 
 function end(): void {
@@ -153,6 +156,5 @@ function end(): void {
 /** The runner ends by the signal that a job's end would bring, so that the worker does not blame a task too soon. */
 async function tearDownAndExit(): Promise<void> {
   await perRunnerValues.tearDown();
-  process.removeAllListeners("SIGTERM");
-  process.kill(process.pid, "SIGTERM");
+  dieOfSigterm();
 }

@@ -1,7 +1,6 @@
 // A task that uses `batchpool/task`, or runs a command. Most tasks do neither, and never get such an object.
 import { hostname } from "node:os";
 import { BatchpoolError } from "../common/errors.js";
-import { notifyOnce } from "../common/notify.js";
 import type { GroupDefinition, TaskDetails } from "../protocol/messages.js";
 import { hostClock, type Holdings, type RunTasks } from "../protocol/pipe/messages.js";
 import { decodeInline, encodeValue, type ValueWriter } from "../values/codec.js";
@@ -33,6 +32,8 @@ export interface TaskPlace {
 const jobId = process.env.BATCHPOOL_JOB_ID || undefined;
 const { now: dateNow } = Date;
 let host: string | undefined;
+/** Those that the user has been told of. */
+const lateCalls = new Set<string>();
 
 export function dateOfHostTime(time: number): number {
   return Math.round(dateNow() + time - hostClock());
@@ -58,6 +59,18 @@ export class RunningTask {
   get view(): CurrentTask {
     this.#view ??= this.#makeView();
     return this.#view;
+  }
+
+  /** Tells the user if so. To throw would crash the runner under a later task, since nothing awaits such a call. */
+  isTooLateFor(call: "currentTask" | "send" | "save"): boolean {
+    if (!this.hasEnded || lateCalls.has(call)) return this.hasEnded;
+    lateCalls.add(call);
+    const effect = call === "currentTask" ? "gives `undefined`" : "has no effect";
+    const text =
+      `\`${call}\` ${effect} in a timer or a callback that \`${this.#place.group.name}\` has left behind, since that task ` +
+      "has ended. Await a task's work before it returns, and create what later tasks use too with `perRunner`.";
+    tellWorker({ type: "notice", text });
+    return true;
   }
 
   get #name(): string {
@@ -97,14 +110,14 @@ export class RunningTask {
   }
 
   #send(message: unknown): void {
-    if (this.#isTooLate("send") || !this.#place.group.settings.wantsMessages) return;
+    if (this.isTooLateFor("send") || !this.#place.group.settings.wantsMessages) return;
     const value = encodeValue(message, "the message", this.#surroundings.store);
     this.hasSpoken = true;
     tellWorker({ type: "sent", position: this.#place.position, value });
   }
 
   async #save(state: unknown): Promise<void> {
-    if (this.#isTooLate("save")) return;
+    if (this.isTooLateFor("save")) return;
     // The file of the resumed state is deleted once a newer state is kept.
     this.#resumedState();
     const { value, digest } = encodeState(state, this.#surroundings.store);
@@ -113,16 +126,6 @@ export class RunningTask {
     if (answer === undefined)
       throw new BatchpoolError("CLOSED", "The state was not saved, because the worker has left.");
     if (answer.failure !== undefined) throw rebuildThrown(decodeInline(answer.failure.error as Inline));
-  }
-
-  /** To throw would crash the runner under a later task, since nothing awaits what an ended task has left behind. */
-  #isTooLate(method: string): boolean {
-    if (!this.hasEnded) return false;
-    const message =
-      `\`${method}\` was called for \`${this.#name}\` after that task had ended, and has no effect. Await a task's work ` +
-      "before it returns. Create what later tasks use too with `perRunner`.";
-    notifyOnce(`late ${method}`, message);
-    return true;
   }
 }
 

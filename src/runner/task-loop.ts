@@ -19,7 +19,7 @@ import { isFollowingAsyncWork, runAsPartOf } from "./async-context.js";
 import { outOfMemoryError, SHORTEST_KILLED_WORK_MS } from "./out-of-memory.js";
 import { askWorker } from "./pipe.js";
 import { RunningTask, type TaskSurroundings } from "./running-task.js";
-import { whenSigtermIsExplained } from "./sigterm.js";
+import { whenSigtermIsSettled } from "./sigterm.js";
 import { restoreWorkingDirectory } from "./working-directory.js";
 
 /** Looking for a stop request takes a system call, so it is done only this often. A task may start that much after one. */
@@ -181,8 +181,7 @@ export class TaskLoop {
     if ("thrown" in ending && !isCommand && this.#isKillCheckDue()) ending = await this.#explain(ending.thrown);
     if (this.group.settings.graceMs !== undefined) {
       this.abort.checkJournal();
-      const sigterm = whenSigtermIsExplained();
-      if (sigterm !== undefined) await sigterm;
+      await whenSigtermIsSettled();
     }
     const task = this.#task;
     if (task !== undefined) task.hasEnded = true;

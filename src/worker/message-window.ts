@@ -1,9 +1,14 @@
 // The worker's part in the back-pressure on what tasks send and save. See protocol/back-pressure.ts.
-import { MESSAGE_BYTES_PER_RUNNER } from "../protocol/back-pressure.js";
+import { MESSAGE_BYTES_PER_TASK, weightOfMessage } from "../protocol/back-pressure.js";
+import type { Saved, Sent, Speaker } from "../protocol/worker-messages.js";
 
-/** Counts what one runner has sent or saved that has had no answer yet. */
+/**
+ * Counts what a runner's latest task has sent or saved that has had no answer yet. A handler may be waiting for another
+ * task, which needs this runner. So no task is held for an earlier one's messages, or for a single large one.
+ */
 export class MessageWindow {
   readonly #setHeld: (isHeld: boolean) => void;
+  #speaker: Speaker | undefined;
   #count = 0;
   #bytes = 0;
 
@@ -12,16 +17,30 @@ export class MessageWindow {
     this.#setHeld = setHeld;
   }
 
-  onSent(bytes: number): void {
+  onSent({ runner, batch, position, value }: Sent | Saved): void {
+    if (!this.#isLatest({ runner, batch, position })) {
+      this.#speaker = { runner, batch, position };
+      this.#count = 0;
+      this.#bytes = 0;
+    }
     this.#count++;
-    this.#bytes += bytes;
-    if (this.#bytes >= MESSAGE_BYTES_PER_RUNNER) this.#setHeld(true);
+    this.#bytes += weightOfMessage(value);
+    this.#update();
   }
 
-  onAnswered(bytes: number): void {
+  onAnswered(answer: Speaker & { bytes: number }): void {
+    if (!this.#isLatest(answer)) return;
     this.#count--;
     // A value that could not be uploaded is answered with the weight of its failure.
-    this.#bytes = this.#count === 0 ? 0 : this.#bytes - bytes;
-    if (this.#bytes < MESSAGE_BYTES_PER_RUNNER) this.#setHeld(false);
+    this.#bytes = this.#count === 0 ? 0 : this.#bytes - answer.bytes;
+    this.#update();
+  }
+
+  #isLatest({ batch, position }: Speaker): boolean {
+    return batch === this.#speaker?.batch && position === this.#speaker.position;
+  }
+
+  #update(): void {
+    this.#setHeld(this.#count > 1 && this.#bytes >= MESSAGE_BYTES_PER_TASK);
   }
 }

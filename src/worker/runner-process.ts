@@ -7,8 +7,7 @@ import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { formatDuration, MiB } from "../common/units.js";
 import { killRunner } from "../host/processes.js";
-import { weightOfMessage } from "../protocol/back-pressure.js";
-import type { RunnerContext } from "../protocol/messages.js";
+import type { RunnerContext, ToWorker } from "../protocol/messages.js";
 import type { MemoryKill, Output, RunnerEnd } from "../protocol/worker-messages.js";
 import { frameReader, toFrame } from "../protocol/pipe/frames.js";
 import { RunnerJournal } from "../protocol/pipe/journal.js";
@@ -21,7 +20,7 @@ import {
 } from "../protocol/pipe/messages.js";
 import { describeRunnerEnd } from "../protocol/runner-end.js";
 import { TEAR_DOWN_LIMIT_MS } from "../protocol/tear-down.js";
-import { fileOfOutcome, type Failure, type Outcome } from "../values/types.js";
+import { fileOfOutcome, type Outcome } from "../values/types.js";
 import type { RunnerEvent, RunnerProfile, WorkerInstruction } from "./core/events.js";
 import { HEAP_SHARE } from "./core/tuning.js";
 import type { MemoryWatch } from "./memory-watch.js";
@@ -55,8 +54,6 @@ export class RunnerProcess {
   #batchSize = 0;
   /** The last file that the runner began to write in its present batch. */
   #storing: string | undefined;
-  /** The weight of each state that the scheduler has yet to keep, by its `request`. */
-  readonly #savesUnderWay = new Map<number, number>();
   #stderr = "";
   #wasReady = false;
   #wasKilled = false;
@@ -116,10 +113,9 @@ export class RunnerProcess {
     this.send([{ type: "abort", reason }]);
   }
 
-  onStateKept(request: number, failure: Failure | undefined): void {
-    this.messageWindow.onAnswered(this.#savesUnderWay.get(request) ?? 0);
-    this.#savesUnderWay.delete(request);
-    this.send([{ type: "answer", request, failure }]);
+  onStateKept(answer: Extract<ToWorker, { type: "stateKept" }>): void {
+    this.messageWindow.onAnswered(answer);
+    this.send([{ type: "answer", request: answer.request, failure: answer.failure }]);
   }
 
   /** Asks the runner to tear down and exit, and kills it if that takes too long. */
@@ -190,13 +186,9 @@ export class RunnerProcess {
           hasLeftPrograms: message.wasAborted && meter.hasPrograms,
         });
       case "sent":
-      case "saved": {
-        const weight = weightOfMessage(message.value);
+      case "saved":
         this.#storing = undefined;
-        if (message.type === "saved") this.#savesUnderWay.set(message.request, weight);
-        this.messageWindow.onSent(weight);
         break;
-      }
       case "ready":
         this.#wasReady = true;
         break;

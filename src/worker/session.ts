@@ -65,7 +65,10 @@ export class WorkerSession {
       }
     } catch (error) {
       // Closing the link makes a pending `receive` throw.
-      if (!this.#isOver) throw error;
+      if (!this.#isOver) {
+        this.#cancelTasksWithGrace();
+        throw error;
+      }
     } finally {
       clearInterval(sampling);
       this.#end();
@@ -102,13 +105,14 @@ export class WorkerSession {
         return this.#outputWindows.get(message.client)?.onTaken(message.bytes);
       // A runner may have ended since it spoke.
       case "messageTaken":
-        return this.#runners.get(message.runner)?.messageWindow.onAnswered(message.bytes);
+        return this.#runners.get(message.runner)?.messageWindow.onAnswered(message);
       case "stateKept":
-        return this.#runners.get(message.runner)?.onStateKept(message.request, message.failure);
+        return this.#runners.get(message.runner)?.onStateKept(message);
       case "deadline":
         return this.#onDeadline(message.leftMs);
       case "leave":
-        return this.#onDismissed();
+        this.#cancelTasksWithGrace();
+        return this.#end();
       case "clientJoined": {
         const { type, client, ...context } = message;
         this.#outputWindows.set(client, new OutputWindow());
@@ -124,15 +128,14 @@ export class WorkerSession {
     }
   }
 
-  /** Tasks are still running if the cluster closes. It does not wait for a long `grace`. */
-  #onDismissed(): void {
+  /** The cluster has closed, or cannot be reached. Nobody waits for a long `grace` then. */
+  #cancelTasksWithGrace(): void {
     for (const [id, runner] of this.#runners) {
       const graceMs = this.#core.graceOf(id);
       if (graceMs === undefined) continue;
       runner.abort("cancelled");
       runner.endInGoodOrder(Math.min(graceMs, TEAR_DOWN_LIMIT_MS));
     }
-    this.#end();
   }
 
   #onRunnerEvent(event: RunnerEvent): void {
@@ -210,6 +213,7 @@ export class WorkerSession {
       case "report":
         return this.#outbox.addNews(instruction.slot, instruction.report, instruction.delay);
       case "passOn":
+        this.#runner(instruction.message.runner).messageWindow.onSent(instruction.message);
         return this.#outbox.addNews(instruction.slot, instruction.message, "turn");
       case "forwardOutput":
         return this.#forwardOutput(instruction);

@@ -48,21 +48,25 @@ test("a command gets the same in variables, and none that the worker has inherit
   ]);
 });
 
-test("what a task leaves behind cannot speak in the name of the next", async () => {
+test("what a task leaves behind is part of no task, and the user is told", async () => {
   const { client } = await localClient();
   const messages = [];
+  const stderr = vi.spyOn(process.stderr, "write").mockReturnValue(true);
+  onTestFinished(() => stderr.mockRestore());
   const task = async (item) => {
     if (item === "first") {
       const started = new Promise((resolve) => (globalThis.onSecondStarted = resolve));
-      globalThis.leftBehind = started.then(() => currentTask().send("late"));
+      const { send } = currentTask();
+      globalThis.leftBehind = started.then(() => send("late") ?? currentTask());
       return;
     }
     globalThis.onSecondStarted();
-    await globalThis.leftBehind;
-    currentTask().send("own");
+    const seen = await globalThis.leftBehind;
+    currentTask().send(seen === undefined ? "own" : "mixed up");
   };
   await client.map(task, ["first", "second"], { onMessage: (message) => void messages.push(message) });
   expect(messages).toEqual(["own"]);
+  expect(stderr.mock.calls.join()).toMatch(/`send` has no effect.*`currentTask` gives `undefined`/s);
 });
 
 test.each([
@@ -81,4 +85,11 @@ test.each([
   });
   const { stdout, stderr } = await node(["main.js"]);
   expect([stdout, stderr]).toEqual(["[[0,true],[1,true]]", ""]);
+});
+
+test("batchpool's errors, and the reasons of a settled map, have the task's name", async () => {
+  const { client } = await localClient();
+  const [tooLarge] = await client.mapSettled((item) => item, ["a"], { name: (item) => `item ${item}`, cores: 99 });
+  expect(tooLarge.reason).toMatchObject({ itemName: "item a", message: expect.stringMatching(/^`item a` asks for/) });
+  await expect(client.exec("false", [], { name: "align" })).rejects.toThrow(/^`align`: Command failed/);
 });

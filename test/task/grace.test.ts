@@ -1,11 +1,13 @@
-import { spawn } from "node:child_process";
+import { execFile, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { currentTask } from "batchpool/task";
+import { promisify } from "node:util";
+import { currentTask, perRunner } from "batchpool/task";
 import { expect, test } from "vitest";
 import { isRunning, linesOf, localClient, until } from "../support/local.js";
+import { userProject } from "../support/user-project.js";
 
 const HOUR_MS = 3_600_000;
 
@@ -124,4 +126,58 @@ test("a SIGTERM for the runner alone is a crash, as it is without a grace", asyn
     return "first";
   });
   expect(await future).toBe("again");
+});
+
+const getConnection = perRunner(
+  () => ({}),
+  () => {},
+);
+const runBlocking = (words) => spawnSync("sh", words, { encoding: "utf8" }).stdout;
+
+test.each([
+  ["a grace, and never waits", { grace: "1h" }, runBlocking],
+  ["a grace, and waits", { grace: "1h" }, async (words) => (await promisify(execFile)("sh", words)).stdout],
+  ["something to tear down", {}, (words) => getConnection() && runBlocking(words)],
+  ["a runner that has had a task with a grace", {}, runBlocking],
+])("when the job's SIGTERM cuts a program short, its task runs again if it has %s", async (_, options, run) => {
+  const { client, log, logged } = await setUp();
+  const worker = await client.with({ grace: "1h" }).submit(() => process.ppid);
+  const script = 'echo half; [ -e "$0" ] && exec echo whole; echo $PPID $$ >"$0"; exec sleep 3600';
+  const future = client.with(options).submit(run, ["-c", script, log]);
+  const [pids] = await logged(1);
+  const [runner, program] = pids.split(" ").map(Number);
+  process.kill(runner, "SIGTERM");
+  // The runner may have died of that, and taken the program with it.
+  spawnSync("sh", ["-c", `kill ${program} ${worker}`]);
+  expect(await future).toBe("half\nwhole\n");
+});
+
+test("a command's child gets its grace, although the command has ended and no pipe is left open", async () => {
+  const { client, log, logged } = await setUp();
+  const inner = 'trap "sleep 0.3; echo cleaned up >> \\"$0\\"; exit" TERM; echo started >> "$0"; sleep 3600 & wait';
+  const future = client.exec("sh", ["-c", 'sh -c "$1" "$0" >/dev/null 2>&1; true', log, inner], { grace: "1h" });
+  await logged(1);
+  future.cancel();
+  await client.submit(() => {});
+  expect(linesOf(log)).toEqual(["started", "cleaned up"]);
+});
+
+test("a task cleans up when its driver exits without closing anything", async () => {
+  const { directory, node } = userProject({
+    "main.js": `import { once } from "node:events";
+      import { appendFileSync } from "node:fs";
+      import { setTimeout as sleep } from "node:timers/promises";
+      import { Client, LocalCluster } from "batchpool";
+      import { currentTask } from "batchpool/task";
+      const client = new Client(new LocalCluster({ cores: 1 }), { grace: "1h", onMessage: () => process.exit() });
+      await client.submit(async () => {
+        const { signal, send } = currentTask();
+        send("started");
+        await once(signal, "abort");
+        await sleep(300);
+        appendFileSync("log", "cleaned up\\n");
+      });`,
+  });
+  await node(["main.js"]);
+  await until(() => linesOf(join(directory, "log")).length > 0);
 });

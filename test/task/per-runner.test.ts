@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { currentTask, perRunner } from "batchpool/task";
 import { expect, test } from "vitest";
 import { linesOf, localClient, range, until } from "../support/local.js";
+import { userProject } from "../support/user-project.js";
 
 const note = (log, line) => appendFileSync(log, `${line}\n`);
 
@@ -72,4 +73,18 @@ test("it works in the driver too, and refuses what is not a function", () => {
   expect(get()).toBe(get());
   expect(() => perRunner(get())).toThrow("Invalid `setUp`");
   expect(() => perRunner(get, "close")).toThrow("Invalid `tearDown`");
+});
+
+test("a call for another set-up does not invalidate a checkpoint", async () => {
+  const { node } = userProject({
+    "main.js": `import { Client, LocalCluster } from "batchpool";
+      import { perRunner } from "batchpool/task";
+      if (process.argv[2]) perRunner(() => "other");
+      const getPid = perRunner(() => process.pid);
+      const cluster = new LocalCluster({ cores: 1 });
+      console.log(await new Client(cluster).map(() => getPid(), [0], { checkpoint: "results" }));
+      await cluster.close();`,
+  });
+  const first = await node(["main.js"]);
+  expect((await node(["main.js", "with another"])).stdout).toBe(first.stdout);
 });

@@ -86,3 +86,11 @@ test("a loop that sends without end gets no further ahead of its handler than th
   await expect(future).rejects.toMatchObject({ code: "CANCELLED" });
   expect(Math.max(...leads)).toBeLessThan(500);
 });
+
+test("a handler may await another task on a full cluster, after a message of any size", async () => {
+  const { client } = await localClient();
+  const sizes = [];
+  const onMessage = async ({ length }) => sizes.push(await client.submit((size) => size, length));
+  await client.map((size) => currentTask().send(new Uint8Array(size)), [MiB, 2 * MiB, 3 * MiB], { onMessage });
+  expect(sizes.toSorted()).toEqual([MiB, 2 * MiB, 3 * MiB]);
+});

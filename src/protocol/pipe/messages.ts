@@ -94,6 +94,8 @@ export type FromRunner =
   | { type: "storing"; file: string }
   | { type: "sent"; position: number; value: Value }
   | (RunnerQuestion & { request: number })
+  /** For the user. */
+  | { type: "notice"; text: string }
   /** From now on the runner has something to tear down. */
   | { type: "needsTearDown" }
   | TasksDone;

@@ -4,7 +4,6 @@ import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa, type Options, type Result } from "execa";
 import { BatchpoolError, invalidOption } from "../../common/errors.js";
-import { signalDescendants } from "../../host/processes.js";
 import type { CommandFailure, CommandOptions, CommandOutput, CommandResult } from "../../protocol/command.js";
 import type { GroupDefinition } from "../../protocol/messages.js";
 import type { MemoryKill } from "../../protocol/worker-messages.js";
@@ -14,6 +13,7 @@ import { plainCaller } from "../caller.js";
 import type { CurrentTask } from "../current-task.js";
 import { outOfMemoryError } from "../out-of-memory.js";
 import { TaskLoop } from "../task-loop.js";
+import { endWithGrace } from "./command-grace.js";
 
 /** How long a command that was killed waits to see whether its whole job is ending. */
 const END_OF_JOB_MS = 1000;
@@ -58,19 +58,15 @@ async function runProgram([file, args, options]: CommandItem, hasGrace: boolean)
 
     if (hasGrace) task.signal.throwIfAborted();
     const program = execa(file, words, settings as Options);
-    const terminate = (): void => {
-      if (program.pid !== undefined) signalDescendants(program.pid, "SIGTERM");
-    };
-    if (hasGrace) task.signal.addEventListener("abort", terminate);
+    if (hasGrace) await endWithGrace(program, task.signal);
     const ended = await program;
-    if (hasGrace) task.signal.removeEventListener("abort", terminate);
 
     const kill = await loop.findMemoryKill(killSignOf(ended));
     if (kill !== undefined) return resultAfterKill(ended, reject, task, kill);
     // At the end of a job all its processes get a signal. The runner's must come before this counts as a failure.
     const wasSignalled = ended.signal === "SIGTERM" || ended.signal === "SIGKILL";
     if (wasSignalled && !loop.abort.spoilsOutcome) await sleep(END_OF_JOB_MS);
-    return resultOf(ended, reject);
+    return resultOf(ended, reject, task.name === loop.group.name ? undefined : task.name);
   } finally {
     for (const handle of outputFiles.values()) await handle.close();
   }
@@ -118,7 +114,8 @@ function describeFailure(ended: Result, { stderr }: CommandResult): string {
   return `${summaryOf(ended)}\n${stderr.slice(-STDERR_CHARACTERS_IN_MESSAGE)}`.trimEnd();
 }
 
-function resultOf(ended: Result, reject: boolean): CommandResult {
+/** `name` is the task's, if it was given one. */
+function resultOf(ended: Result, reject: boolean, name: string | undefined): CommandResult {
   const result = plainResultOf(ended);
   if (!ended.failed) return result;
 
@@ -128,7 +125,8 @@ function resultOf(ended: Result, reject: boolean): CommandResult {
     const failure: CommandFailure = { ...result };
     if (ended.isMaxBuffer) failure.isMaxBuffer = true;
     if (neverStarted && ended.code !== undefined) failure.startErrorCode = ended.code;
-    throw new BatchpoolError("COMMAND_FAILED", describeFailure(ended, result), { details: { ...failure } });
+    const subject = name === undefined ? "" : `\`${name}\`: `;
+    throw new BatchpoolError("COMMAND_FAILED", subject + describeFailure(ended, result), { details: { ...failure } });
   }
   return neverStarted ? { ...result, stderr: summaryOf(ended) } : result;
 }

@@ -123,7 +123,7 @@ export function hasTimeFor(state: SchedulerState, worker: WorkerState, queue: Ta
 // Tasks that can never run
 
 /** Why no worker that is here or could come can run a queue's tasks. Outgrown tasks each have an error of their own. */
-export type Hopelessness = { kind: "outgrown" } | { kind: "tooLong" | "other"; error: Failure };
+export type Hopelessness = { kind: "outgrown" } | { kind: "tooLong" | "other"; errorFor: (name: string) => Failure };
 
 export function whyNeverRuns(state: SchedulerState, queue: TaskQueue): Hopelessness | undefined {
   const hasOutgrownWorker = queue.placement.outgrownBytes > 0;
@@ -135,13 +135,15 @@ export function whyNeverRuns(state: SchedulerState, queue: TaskQueue): Hopelessn
   const minimumMs = minimumLifetime(queue);
   if (hasSuitableWorker(state, queue, minimumMs)) return undefined;
   const [stoppedPool] = possible;
-  if (stoppedPool !== undefined) return { kind: "other", error: encodeFailure(stoppedPool.failure) };
+  if (stoppedPool !== undefined) return { kind: "other", errorFor: () => encodeFailure(stoppedPool.failure) };
   // The first worker to join may be on the smallest node of all.
   if (state.pools.some((pool) => pool.mayYetFit(queue.need) && pool.lifetimeMs >= minimumMs)) return undefined;
 
   const largeEnough = state.pools.filter((pool) => pool.fitsSomeNode(queue.need));
-  if (largeEnough.length > 0) return { kind: "tooLong", error: tooLongError(queue, largeEnough) };
-  return hasOutgrownWorker ? { kind: "outgrown" } : { kind: "other", error: tooLargeError(queue, state.pools) };
+  if (largeEnough.length > 0) return { kind: "tooLong", errorFor: (name) => tooLongError(name, queue, largeEnough) };
+  return hasOutgrownWorker
+    ? { kind: "outgrown" }
+    : { kind: "other", errorFor: (name) => tooLargeError(name, queue, state.pools) };
 }
 
 /** Whether a pool or a worker may suit some of the queue's tasks, but not its rounded need or duration. */
@@ -157,7 +159,7 @@ export function isTooCoarse(state: SchedulerState, { stated, rounding }: TaskQue
   return false;
 }
 
-function tooLargeError({ name, need }: TaskQueue, pools: PoolKnowledge[]): Failure {
+function tooLargeError(name: string, { need }: TaskQueue, pools: PoolKnowledge[]): Failure {
   const describeShapes = (shapes: readonly WorkerResources[]): string => shapes.map(describeResources).join(", or ");
   const whatPoolsHave = pools.map((pool) => `"${pool.name}" has ${describeShapes(pool.shapes)}`).join("; ");
   return failure(
@@ -168,7 +170,8 @@ function tooLargeError({ name, need }: TaskQueue, pools: PoolKnowledge[]): Failu
 }
 
 function tooLongError(
-  { name, stated: { durationMs = 0 }, placement: { outlastedMs } }: TaskQueue,
+  name: string,
+  { stated: { durationMs = 0 }, placement: { outlastedMs } }: TaskQueue,
   pools: PoolKnowledge[],
 ): Failure {
   const longest = formatDuration(Math.max(...pools.map((pool) => pool.lifetimeMs)));

@@ -3,6 +3,7 @@ import type { TaskStatus } from "../../protocol/messages.js";
 import type { Report } from "../../protocol/worker-messages.js";
 import type { TaskRun } from "../../protocol/views.js";
 import type { AssignedBatch, Lane, SingleTask } from "./state.js";
+import { expandBatch } from "./task-states.js";
 
 /** Some of the batch's tasks have ended, as the `report` says, or else with their worker. */
 export function noteEndOfRun(batch: AssignedBatch, report: Report | undefined, now: number): void {
@@ -22,10 +23,13 @@ export function lastRunOf({ state, failures }: SingleTask): TaskRun | undefined 
   return { ...endedRun, attempt: failures.endedRuns + 1 };
 }
 
-/** The tasks of a lane's first batch all count as running: they are quick, or the batch has only one left. */
+/** A batch's first unreported task counts as the running one. If quick tasks have got further, a report is about to say so. */
 export function statusOfTask(task: SingleTask | undefined): Pick<TaskStatus, "isRunning" | "run"> {
-  const batch = task?.state.phase === "assigned" ? task.state.batch : undefined;
-  if (batch === undefined || batch !== batch.lane.batches[0]) return { isRunning: false, run: task?.failures?.lastRun };
+  const lane = task?.state.phase === "assigned" ? task.state.batch.lane : undefined;
+  const [batch] = lane?.batches ?? [];
+  if (batch !== undefined) expandBatch(batch);
+  if (batch === undefined || batch.ranges[batch.reported] !== task)
+    return { isRunning: false, run: task?.failures?.lastRun };
   return { isRunning: true, run: { ...firstRunOn(batch.lane), attempt: (task?.failures?.endedRuns ?? 0) + 1 } };
 }
 

@@ -81,7 +81,7 @@ export class Scheduler {
     const worker = state.workers.get(id);
     if (message.type === "output") {
       onOutput(state, id, message);
-    } else if (message.type === "moduleChanged") {
+    } else if (message.type === "moduleChanged" || message.type === "notice") {
       if (state.clients.has(message.client)) state.instructions.tellClient(message.client, message);
     } else if (message.type === "sent") {
       onSent(state, id, message);
@@ -199,7 +199,7 @@ export class Scheduler {
       const reason = whyNeverRuns(state, queue);
       if (reason?.kind === "tooLong" && queue.waiting > 0) state.instructions.shortages.push({ kind: "tooLong" });
       if (reason?.kind === "outgrown") endOutgrownTasks(state, queue, now);
-      else if (reason !== undefined) failWaitingTasks(state, queue, reason.error, now);
+      else if (reason !== undefined) failWaitingTasks(state, queue, reason.errorFor, now);
       // Tasks that are still on a worker may be given back, and must then fail or be sorted too.
       const mustCheckAgain = reason !== undefined || isTooCoarse(state, queue);
       if (mustCheckAgain && queue.assigned > 0) state.uncheckedQueues.add(queue);

@@ -1,6 +1,6 @@
 // All that the scheduler knows. The functions in this folder change it, and touch nothing else.
 import type { GroupDefinition, OwnSettings, RunnerContext, WorkerHello } from "../../protocol/messages.js";
-import type { MemoryKill } from "../../protocol/worker-messages.js";
+import type { MemoryKill, Sent } from "../../protocol/worker-messages.js";
 import type { Need, WorkerResources } from "../../protocol/resources.js";
 import type { JobView, TaskRun } from "../../protocol/views.js";
 import type { Argument, Outcome, Value } from "../../values/types.js";
@@ -106,8 +106,7 @@ export interface FunctionEstimates {
 /** A task's message on its way to `onMessage`, and who waits to hear that it has been taken. */
 export interface UntakenMessage {
   worker: number;
-  runner: number;
-  value: Outcome;
+  sent: Sent;
 }
 
 /** The settings that apply to a task: its group's, or its own. Tasks with equal ones mostly share this object. */

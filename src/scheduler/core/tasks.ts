@@ -233,9 +233,19 @@ export function failTask(state: SchedulerState, task: SingleTask, error: Failure
   settleTask(state, task, error);
 }
 
-export function failWaitingTasks(state: SchedulerState, queue: TaskQueue, error: Failure, now: number): void {
+export function failWaitingTasks(
+  state: SchedulerState,
+  queue: TaskQueue,
+  errorFor: (name: string) => Failure,
+  now: number,
+): void {
+  // Most tasks have their neighbours' name, and an error takes long to encode.
+  let last: { name: string; error: Failure } | undefined;
   for (let first = queue.line.first(); first !== undefined; first = queue.line.first()) {
-    failTask(state, takeFromLine(queue, first, 1), error, now);
+    const task = takeFromLine(queue, first, 1);
+    const name = nameOf(task);
+    if (name !== last?.name) last = { name, error: errorFor(name) };
+    failTask(state, task, last.error, now);
   }
 }
 

@@ -8,6 +8,7 @@ import type {
   Output,
   Report,
   RunnerEnd,
+  RunnerNotice,
   Saved,
   Sent,
 } from "../../protocol/worker-messages.js";
@@ -95,7 +96,7 @@ export type WorkerInstruction =
   | { type: "tellScheduler"; message: MemoryUse | { type: "ending" } }
   | { type: "forwardOutput"; runner: number; output: Output }
   /** Send this before any later report. */
-  | { type: "tellClient"; message: ModuleChanged }
+  | { type: "tellClient"; message: ModuleChanged | RunnerNotice }
   /** Copy these large values to this node. */
   | { type: "fetchFiles"; slot: number; batch: number; files: StoredValue[] }
   | { type: "startRunner"; runner: number; context: RunnerContext; profile: RunnerProfile }

@@ -180,6 +180,12 @@ export class WorkerCore {
         if (client !== undefined) this.#instruct({ type: "tellClient", message: { type, client, group, file, runs } });
         return;
       }
+      case "notice": {
+        const { client } = runner;
+        if (client !== undefined)
+          this.#instruct({ type: "tellClient", message: { type: "notice", client, text: event.text } });
+        return;
+      }
       case "done":
         this.#freeMemoryAt = now + FREE_MEMORY_AFTER_MS;
         runner.bytes = event.memory?.bytes ?? 0;
