@@ -15,18 +15,33 @@ const SEEDS = [1, 2, 3, 4, 5];
 /** Every task fits a worker, and the largest heap. */
 const LARGEST_BYTES = 12 * GiB;
 
-function drawTasks(drawNeed, seed) {
+/** How long a task takes to reach its peak. */
+const GROWTHS = {
+  gradual: (durationMs, random) => durationMs * (0.05 + 0.85 * random()),
+  "in 3 s": () => 3000,
+  "at once": () => 100,
+};
+
+const CASES = [
+  ["kernel", "gradual"],
+  ["kernel", "in 3 s"],
+  ["kernel", "at once"],
+  ["heap", "gradual"],
+  ["job", "gradual"],
+];
+
+function drawTasks(drawNeed, drawGrowth, seed) {
   const random = seededRandom(seed);
   return range(TASKS).map((index) => {
     // The scheduler rounds up what thousands of items state. Needs that are round already lose nothing by that.
     const peakBytes = roundUp(Math.min(drawNeed(random, index), LARGEST_BYTES), ROUNDING.fine.memoryBits);
     const durationMs = logNormal(random, 60_000, 0.4);
-    return { peakBytes, durationMs, growthMs: durationMs * (0.05 + 0.85 * random()) };
+    return { peakBytes, durationMs, growthMs: drawGrowth(durationMs, random) };
   });
 }
 
-function compare(drawNeed, killer, seed) {
-  const tasks = drawTasks(drawNeed, seed);
+function compare(drawNeed, drawGrowth, killer, seed) {
+  const tasks = drawTasks(drawNeed, drawGrowth, seed);
   const statedFor = (peakBytes) => (killer === "heap" ? memoryForHeap(peakBytes) : peakBytes);
   const told = runMap(
     tasks.map((task) => ({ ...task, statedBytes: statedFor(task.peakBytes) })),
@@ -40,13 +55,21 @@ function compare(drawNeed, killer, seed) {
 const mean = (numbers) => numbers.reduce((a, b) => a + b) / numbers.length;
 const percent = (share) => `${Math.round(100 * share)}%`;
 const rows = [];
-for (const killer of ["kernel", "heap", "job"]) {
+for (const [killer, growth] of CASES) {
   for (const [needs, drawNeed] of Object.entries(NEEDS)) {
-    const results = SEEDS.map((seed) => compare(drawNeed, killer, seed));
+    const results = SEEDS.map((seed) => compare(drawNeed, GROWTHS[growth], killer, seed));
     const ratios = results.map(({ ratio }) => ratio);
     const kills = Math.round(mean(results.map(({ kills }) => kills)));
     const yields = Math.round(mean(results.map(({ yields }) => yields)));
-    rows.push({ killer, needs, throughput: percent(mean(ratios)), worst: percent(Math.min(...ratios)), kills, yields });
+    rows.push({
+      killer,
+      growth,
+      needs,
+      throughput: percent(mean(ratios)),
+      worst: percent(Math.min(...ratios)),
+      kills,
+      yields,
+    });
   }
 }
 console.table(rows);

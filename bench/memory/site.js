@@ -1,6 +1,6 @@
 // A model of workers whose tasks use memory, around the scheduler's real core. Time passes in steps of one sample.
 import { Scheduler } from "../../src/scheduler/core/scheduler.js";
-import { chooseToYield } from "../../src/worker/core/yielding.js";
+import { chooseSettled, chooseToYield, KILL_SCORES } from "../../src/worker/core/yielding.js";
 import { GiB, MiB } from "./needs.js";
 
 const STEP_MS = 200;
@@ -31,7 +31,7 @@ export function memoryForHeap(peakBytes) {
 /**
  * Runs one map, and returns how long it took how many runs the site killed, and how many yielded. A task has `durationMs`, `peakBytes`,
  * `growthMs` (the time that it takes to reach its peak) and `statedBytes`. `killer` is what ends a task that uses too much:
- * - `kernel`: it kills the largest runner of a job that is over its limit.
+ * - `kernel`: it kills the runner with the highest score in a job that is over its limit.
  * - `heap`: the same, and V8 ends a runner that outgrows its heap.
  * - `job`: the batch system ends the whole job, says why a little later, and a new job starts after a wait.
  */
@@ -109,7 +109,16 @@ class Site {
         if (type !== "run") continue;
         const heapFor = heapSizedFor(Math.max(reservedBytes, heapBytes, settings?.need.memoryBytes ?? 0));
         const task = this.#tasks[items[0]];
-        this.#workers.get(id).add({ batch, task, heapFor, mayYield, startedAt: this.#now, seenBytes: 0, toldBytes: 0 });
+        this.#workers.get(id).add({
+          batch,
+          task,
+          heapFor,
+          mayYield,
+          killScore: KILL_SCORES.young,
+          startedAt: this.#now,
+          seenBytes: 0,
+          toldBytes: 0,
+        });
       }
     }
   }
@@ -126,10 +135,12 @@ class Site {
     const totalBytes = () => [...runs].reduce((sum, { bytes }) => sum + bytes, OWN_BYTES);
     while (totalBytes() > LIMIT_BYTES) {
       if (this.#killer === "job") return this.#endJob(id, runs);
-      const largest = [...runs].reduce((a, b) => (a.bytes >= b.bytes ? a : b));
-      this.#kill(id, largest, "kernel", LIMIT_BYTES);
+      const scoreOf = (run) => run.bytes + (run.killScore / 1000) * LIMIT_BYTES;
+      const victim = [...runs].reduce((a, b) => (scoreOf(a) >= scoreOf(b) ? a : b));
+      this.#kill(id, victim, "kernel", LIMIT_BYTES);
     }
     for (const run of runs) run.seenBytes = run.bytes;
+    for (const run of chooseSettled([...runs])) run.killScore = KILL_SCORES.settled;
     const use = { bytes: totalBytes(), earlierBytes: this.#earlierBytes.get(id), limitBytes: LIMIT_BYTES };
     const yielding = chooseToYield([...runs], use);
     this.#earlierBytes.set(id, use.bytes);

@@ -11,6 +11,8 @@ interface Hierarchy {
   limitFile: string;
   /** It has a line "oom_kill N", since Linux 4.13. */
   killsFile: string;
+  /** What memory.stat calls the two amounts of `HeldMemory`. */
+  statNames: { own: string; shared: string };
 }
 
 /** Versions 1 and 2. A machine may mount both, and then only one of them has the file. */
@@ -20,14 +22,41 @@ const HIERARCHIES: Hierarchy[] = [
     fileSystem: / - cgroup \S+ \S*\bmemory\b/,
     limitFile: "memory.limit_in_bytes",
     killsFile: "memory.oom_control",
+    statNames: { own: "total_rss", shared: "total_shmem" },
   },
-  { membership: /^0::(.*)$/m, fileSystem: / - cgroup2 /, limitFile: "memory.max", killsFile: "memory.events" },
+  {
+    membership: /^0::(.*)$/m,
+    fileSystem: / - cgroup2 /,
+    limitFile: "memory.max",
+    killsFile: "memory.events",
+    statNames: { own: "anon", shared: "shmem" },
+  },
 ];
 
 /** The lowest limit of this process's group and those above it, or `Infinity`. Tests give another `root`. */
 export function cgroupMemoryBytes(root = "/"): number {
   const limits = ownGroups(root).map(({ directory, limitFile }) => readLimit(join(directory, limitFile)));
   return Math.min(...limits);
+}
+
+/** What a group holds that the kernel cannot drop. */
+export interface HeldMemory {
+  bytes: number;
+  /** The part that is in files, as in /dev/shm, and so outlives its processes. */
+  sharedBytes: number;
+}
+
+/** Of the group that has the lowest limit. */
+export function cgroupHeldMemory(root = "/"): HeldMemory | undefined {
+  const limitBytes = cgroupMemoryBytes(root);
+  const group = ownGroups(root).find(
+    ({ directory, limitFile }) => readLimit(join(directory, limitFile)) === limitBytes,
+  );
+  if (group === undefined) return undefined;
+  const path = join(group.directory, "memory.stat");
+  const ownBytes = readFigure(path, group.statNames.own);
+  const sharedBytes = readFigure(path, group.statNames.shared) ?? 0;
+  return ownBytes === undefined ? undefined : { bytes: ownBytes + sharedBytes, sharedBytes };
 }
 
 /**
@@ -41,8 +70,13 @@ export function memoryKillCounter(root = "/"): () => number | undefined {
 }
 
 function readKills(path: string): number | undefined {
-  const count = /^oom_kill (\d+)$/m.exec(readIfPossible(path))?.[1];
-  return count === undefined ? undefined : Number(count);
+  return readFigure(path, "oom_kill");
+}
+
+/** From a file of lines such as "anon 4096". */
+function readFigure(path: string, name: string): number | undefined {
+  const figure = new RegExp(`^${name} (\\d+)$`, "m").exec(readIfPossible(path))?.[1];
+  return figure === undefined ? undefined : Number(figure);
 }
 
 /** This process's groups and those above them. In each hierarchy the outermost is first. */

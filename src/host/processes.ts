@@ -16,6 +16,8 @@ export interface ProcessStat {
   foregroundGroup: number | undefined;
   /** Includes the children that have ended. */
   cpuMs: number;
+  /** Whether it has waited for a child that has ended. */
+  hasHadChildren: boolean;
   /** When it started, counted from the boot. */
   startTicks: number;
 }
@@ -44,6 +46,8 @@ export function readStat(pid: number | "self"): ProcessStat | undefined {
     session: field(6),
     foregroundGroup: field(8) === -1 ? undefined : field(8),
     cpuMs: MS_PER_TICK * (field(14) + field(15) + field(16) + field(17)),
+    // The minor page faults of those children, of which every program has some.
+    hasHadChildren: field(11) > 0,
     startTicks: field(22),
   };
 }

@@ -33,7 +33,9 @@ export function adviceFor(pool: PoolRecord, hadTooLongTasks: boolean): Advice[] 
   );
 }
 
-function adviseOnMemory({ peakBytes, runnerPeakBytes, usedCoreMs, busyMs, resources }: PoolRecord): Finding {
+function adviseOnMemory(pool: PoolRecord): Finding {
+  const { peakBytes, runnerPeakBytes, usedCoreMs, busyMs, resources } = pool;
+  if (pool.hasMetHeapLimit) return { finding: "A task ran out of memory at the limit that --max-old-space-size sets." };
   if (runnerPeakBytes === 0) return { finding: "No runner's memory has been measured." };
   const { memoryBytes, cores } = resources;
   // A runner's heap is limited to its share of the memory, so every share must hold the largest runner.

@@ -53,6 +53,7 @@ export class PoolRecord {
   walltimeMs = Infinity;
   /** Tasks that were killed for memory. */
   memoryKills = 0;
+  hasMetHeapLimit = false;
   /** The memory with which a worker would have used all its cores, or 0 if memory has kept none idle. */
   unthrottledBytes = 0;
   /** Tasks that were stopped by the walltime. */
@@ -77,6 +78,7 @@ export class PoolRecord {
 
   addShortage(shortage: Shortage): void {
     if (shortage.kind === "killed") this.memoryKills++;
+    if (shortage.kind === "heapLimit") this.hasMetHeapLimit = true;
     if (shortage.kind === "cutOff") this.cutOffs++;
     if (shortage.kind === "throttled") this.unthrottledBytes = shortage.wantedBytes;
   }

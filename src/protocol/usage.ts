@@ -10,3 +10,6 @@ export type Usage = {
   /** The largest part of `peakBytes` that belongs to one runner. */
   runnerPeakBytes: number;
 };
+
+/** Above this share of the job's limit, and while that grows, a worker kills its youngest task. See worker/core/yielding.ts. */
+export const YIELDING_SHARE = 0.98;

@@ -14,6 +14,8 @@ export interface PoolCapacity {
   walltimeMs: number;
   /** Jobs have been submitted whose workers have yet to join. */
   expectsWorkers: boolean;
+  /** Its goal is no jobs at all. */
+  isUnused?: boolean;
   /** Set while the pool has stopped. Tasks that only stopped pools could run fail with this error. */
   failure?: Error;
 }
@@ -143,6 +145,8 @@ export interface TaskFailure {
 export type Shortage =
   /** A task was killed for memory. */
   | { kind: "killed"; workerId: string }
+  /** A task has met the limit that the user has put on V8's heap. */
+  | { kind: "heapLimit"; workerId: string }
   /** Memory keeps some of a worker's cores idle. A worker with `wantedBytes` would use them all. */
   | { kind: "throttled"; workerId: string; wantedBytes: number }
   /** A task was stopped by its job's walltime. */

@@ -102,7 +102,7 @@ const fromWorker = v.variant("type", [
   }),
   // Something that a runner has to tell the user.
   v.object({ type: v.literal("notice"), client: is.count, text: v.string() }),
-  // The worker has had a signal to leave, and stays only for its tasks' `grace`. It starts no others.
+  // The worker is to get no more tasks: it stays after a signal only for their `grace`, or its memory is clogged.
   v.object({ type: v.literal("ending") }),
   v.object({ type: v.literal("leaving"), reason: v.picklist(["walltime", "signal"]) }),
   // The worker ends because of a bug in batchpool. `problem` says so, with the stack.

@@ -2,7 +2,6 @@
 import { keepDebuggerClosed } from "../common/debugger.js";
 import { giveMemoryBack } from "../host/heap.js";
 import type { RunTasks, TasksDone, ToRunner } from "../protocol/pipe/messages.js";
-import type { ValueWriter } from "../values/codec.js";
 import { DirectoryStore, newFileName } from "../values/store.js";
 import { ArgumentDecoder, type TaskCall } from "./arguments.js";
 import { followAsyncWork, ownerOfThisCode, runAsPartOf } from "./async-context.js";
@@ -28,7 +27,8 @@ let needsTearDown = false;
 let isEnding = false;
 
 /** The worker hears of each file first, so that it can delete the file if this process dies before reporting it. */
-const announcingStore: ValueWriter = {
+const announcingStore: TaskSurroundings["store"] = {
+  remove: (file) => store.remove(file),
   write(parts) {
     const file = newFileName(store.writer);
     tellWorker({ type: "storing", file });

@@ -14,7 +14,7 @@ import { encodeState } from "./saved-state.js";
 
 /** What a runner has for all its tasks. */
 export interface TaskSurroundings {
-  readonly store: ValueWriter;
+  readonly store: ValueWriter & { remove(file: string): void };
   readonly decoder: ArgumentDecoder;
   holdings: Omit<Holdings, "type">;
   /** In epoch milliseconds. */

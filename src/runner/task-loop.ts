@@ -12,7 +12,7 @@ import {
 import { encodeValue } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
 import { LIST_BYTES } from "../values/limits.js";
-import { totalBytes, type Argument, type Outcome } from "../values/types.js";
+import { fileOfOutcome, totalBytes, type Argument, type Outcome } from "../values/types.js";
 import { BatchAbort } from "./abort.js";
 import type { TaskCall } from "./arguments.js";
 import { isFollowingAsyncWork, runAsPartOf } from "./async-context.js";
@@ -27,6 +27,8 @@ const STOP_CHECK_INTERVAL_MS = 2;
 
 /** Read at start-up, because a task may install fake timers. */
 export const nextTurn: (callback: () => void) => void = setImmediate;
+/** Likewise. It is read for every task, and is quicker than `hostClock`. */
+const { now: dateNow } = Date;
 
 /**
  * Does what Node does between two callbacks: runs microtasks and ticks, and reports unhandled rejections.
@@ -67,7 +69,9 @@ export class TaskLoop {
   readonly #startedAt = hostClock();
   readonly #outcomes: Outcome[] = [];
   #stopCheckedAt: number;
-  #killCheckedAt = this.#startedAt;
+  /** One reading of the clock serves as a task's end and the next one's start. */
+  #taskStartedAt = 0;
+  #taskEndedAt = dateNow();
   #journalBytes = 0;
   /** Counted only if the batch has a limit on it. */
   #outcomeBytes = 0;
@@ -100,9 +104,8 @@ export class TaskLoop {
 
   /** Asks whether a program of the present task was killed for memory. If so, the task's outcome must say that. */
   async findMemoryKill(sign: KillSign): Promise<MemoryKill | undefined> {
-    if (sign !== "killed" && !this.#isKillCheckDue()) return undefined;
+    if (sign !== "killed" && !this.#wasSlow()) return undefined;
     const answer = await askWorker({ type: "askAboutKill", sign });
-    this.#killCheckedAt = hostClock();
     this.#memoryKill = answer?.kill;
     return this.#memoryKill;
   }
@@ -148,6 +151,7 @@ export class TaskLoop {
     this.#phase = "running";
     this.#isInTask = true;
     this.#task = undefined;
+    this.#taskStartedAt = this.#taskEndedAt;
     try {
       const item = this.#batch.items[this.#outcomes.length];
       const result = isFollowingAsyncWork() ? this.#callAsTask(item) : this.#call(item);
@@ -165,7 +169,8 @@ export class TaskLoop {
   }
 
   #succeed(result: unknown): void {
-    if (this.#task !== undefined || this.group.settings.graceMs !== undefined) return void this.#conclude({ result });
+    const isPlain = !this.#wasSlow() && this.#task === undefined && this.group.settings.graceMs === undefined;
+    if (!isPlain) return void this.#conclude({ result });
     this.#addOutcome(encodeValue(result, "the result", this.#surroundings.store));
     this.#endTask();
   }
@@ -176,9 +181,10 @@ export class TaskLoop {
 
   /** Ends a task that may have been aborted, have lost a program, or have spoken. It waits only where it has to. */
   async #conclude(ending: Ending): Promise<void> {
-    const isCommand = this.group.kind === "commands";
+    // Before any wait, during which a timer could change the value.
+    let outcome = this.#encode(ending);
     // A command has asked for itself.
-    if ("thrown" in ending && !isCommand && this.#isKillCheckDue()) ending = await this.#explain(ending.thrown);
+    if (this.group.kind !== "commands" && this.#wasSlow()) outcome = await this.#unlessKilled(outcome, ending);
     if (this.group.settings.graceMs !== undefined) {
       this.abort.checkJournal();
       await whenSigtermIsSettled();
@@ -187,20 +193,32 @@ export class TaskLoop {
     if (task !== undefined) task.hasEnded = true;
     this.#wasAborted = this.abort.spoilsOutcome;
     this.#isInTask = false;
-    if (!this.#wasAborted) this.#addOutcome(this.#encode(ending));
+    if (this.#wasAborted) this.#discard(outcome);
+    else this.#addOutcome(outcome);
     // The worker may read the journal before the pipe, and must have a task's messages before its outcome.
     const isLast = this.#outcomes.length === this.#batch.items.length;
     if (task?.hasSpoken && !isLast) await askWorker({ type: "catchUp" });
     this.#endTask();
   }
 
-  #isKillCheckDue(): boolean {
-    return hostClock() - this.#killCheckedAt >= SHORTEST_KILLED_WORK_MS;
+  /** Whether the present task has run for long enough to have lost a program. */
+  #wasSlow(): boolean {
+    this.#taskEndedAt = dateNow();
+    return this.#taskEndedAt - this.#taskStartedAt >= SHORTEST_KILLED_WORK_MS;
   }
 
-  async #explain(thrown: unknown): Promise<Ending> {
-    const kill = await this.findMemoryKill("failed");
-    return { thrown: kill ? outOfMemoryError("TASK_CRASHED", this.task!.view, kill, { cause: thrown }) : thrown };
+  /** A result may be cut short although the task has noticed nothing, as after `execSync("a | b")`. */
+  async #unlessKilled(outcome: Outcome, ending: Ending): Promise<Outcome> {
+    const cause = "thrown" in ending ? ending.thrown : undefined;
+    const kill = await this.findMemoryKill("thrown" in ending ? "failed" : "none");
+    if (kill === undefined) return outcome;
+    this.#discard(outcome);
+    return this.#encode({ thrown: outOfMemoryError("TASK_CRASHED", this.task!.view, kill, { cause }) });
+  }
+
+  #discard(outcome: Outcome): void {
+    const stored = fileOfOutcome(outcome);
+    if (stored !== undefined) this.#surroundings.store.remove(stored.file);
   }
 
   #encode(ending: Ending): Outcome {

@@ -1,16 +1,13 @@
 import { MiB } from "../common/units.js";
 import { raiseKillScore, readMemory, resetPeak } from "../host/process-memory.js";
+import { readStat } from "../host/processes.js";
 import { hostClock } from "../protocol/pipe/messages.js";
 import type { RunnerMemory } from "./core/events.js";
+import { KILL_SCORES } from "./core/yielding.js";
 import { sumOf, type ProcessUse } from "./usage.js";
 
 /** Measuring takes a tenth of a quick task's round trip, so batches that end within this time share one measurement. */
 const MEASURE_EVERY_MS = 20;
-/**
- * When the job runs out of memory, the kernel is to kill an idle runner first, then the largest task, and the worker
- * last. These are in thousandths of the job's limit.
- */
-const KILL_SCORE = { busy: 300, idle: 1000 };
 /** More than a watchdog takes. */
 const SMALLEST_PROGRAM_BYTES = 4 * MiB;
 
@@ -23,8 +20,6 @@ export class RunnerMeter implements RunnerMemory {
   /** Over its whole life, mapped files included. */
   highestRssBytes = 0;
   batchStartedAt = hostClock();
-  /** Whether a sample has seen a program of its own during this batch. */
-  hasHadPrograms = false;
   /** Its processes in the last sample. */
   processes: readonly ProcessUse[] = [];
   #programBytes = 0;
@@ -32,11 +27,11 @@ export class RunnerMeter implements RunnerMemory {
   #mustResetPeak = false;
   /** False where the kernel's record cannot be reset, and so may be an earlier task's. */
   #isPeakTrue = true;
-  #isMarkedIdle = false;
+  #killScore = 0;
 
   constructor(pid: number) {
     this.pid = pid;
-    raiseKillScore(pid, KILL_SCORE.busy);
+    this.setKillScore(KILL_SCORES.young);
   }
 
   /** Going by the last sample, in which the runner and its watchdog are two. */
@@ -44,11 +39,14 @@ export class RunnerMeter implements RunnerMemory {
     return this.processes.length > 2;
   }
 
+  /** Whether it has a program, or has ever waited for one. */
+  get hasHadPrograms(): boolean {
+    return this.hasPrograms || readStat(this.pid)?.hasHadChildren === true;
+  }
+
   onBatchSent(sentAt: number): void {
     this.batchStartedAt = sentAt;
-    this.hasHadPrograms = false;
-    if (this.#isMarkedIdle) raiseKillScore(this.pid, KILL_SCORE.busy);
-    this.#isMarkedIdle = false;
+    this.setKillScore(KILL_SCORES.young);
     if (!this.#mustResetPeak) return;
     this.#mustResetPeak = false;
     this.#isPeakTrue = resetPeak(this.pid);
@@ -73,14 +71,19 @@ export class RunnerMeter implements RunnerMemory {
     this.processes = processes;
     this.bytes = sumOf(processes, "bytes");
     this.highestRssBytes = Math.max(this.highestRssBytes, sumOf(processes, "peakRssBytes"));
-    this.hasHadPrograms ||= this.hasPrograms;
     // A program that was there before the batch has a peak from an earlier one.
     const isPeakOfBatch = this.#isPeakTrue && this.#programBytes < SMALLEST_PROGRAM_BYTES;
     this.peakBytes = Math.max(this.peakBytes, isPeakOfBatch ? sumOf(processes, "peakBytes") : this.bytes);
   }
 
-  markIdle(): void {
-    if (!this.#isMarkedIdle) raiseKillScore(this.pid, KILL_SCORE.idle);
-    this.#isMarkedIdle = true;
+  /** For the runner and the programs of the last sample. Later ones inherit it. */
+  setKillScore(score: number): void {
+    if (score === this.#killScore) return;
+    this.#killScore = score;
+    raiseKillScore(this.pid, score);
+    for (const { pid } of this.processes) {
+      // A program may have ended since the sample, and its pid may be another process's.
+      if (pid !== this.pid && readStat(pid)?.session === this.pid) raiseKillScore(pid, score);
+    }
   }
 }

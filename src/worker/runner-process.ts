@@ -23,6 +23,7 @@ import { TEAR_DOWN_LIMIT_MS } from "../protocol/tear-down.js";
 import { fileOfOutcome, type Outcome } from "../values/types.js";
 import type { RunnerEvent, RunnerProfile, WorkerInstruction } from "./core/events.js";
 import { HEAP_SHARE } from "./core/tuning.js";
+import { KILL_SCORES } from "./core/yielding.js";
 import type { MemoryWatch } from "./memory-watch.js";
 import { MessageWindow } from "./message-window.js";
 import type { RunnerMeter } from "./runner-meter.js";
@@ -121,7 +122,7 @@ export class RunnerProcess {
   /** Asks the runner to tear down and exit, and kills it if that takes too long. */
   endInGoodOrder(limitMs = TEAR_DOWN_LIMIT_MS): void {
     if (this.isEnding || this.pid === undefined) return;
-    this.meter?.markIdle();
+    this.meter?.setKillScore(KILL_SCORES.idle);
     this.send([{ type: "end" }]);
     this.#tearDownTimer = setTimeout(() => {
       notify(`Runner ${this.pid} is killed, since it was still cleaning up after ${formatDuration(limitMs)}.`);
@@ -170,7 +171,7 @@ export class RunnerProcess {
         return this.send([{ type: "answer", request: message.request }]);
       case "askAboutKill":
         return this.send([
-          { type: "answer", request: message.request, kill: this.#memory.findKill(meter, message.sign) },
+          { type: "answer", request: message.request, kill: this.#memory.claimKill(meter, message.sign) },
         ]);
       case "done":
         this.#storing = undefined;
@@ -205,7 +206,7 @@ export class RunnerProcess {
   #onExit(code: number | null, signal: NodeJS.Signals | null): void {
     const wasExpected = this.#wasKilled || this.isEnding;
     const meter = this.meter!;
-    const kernelKill = signal === "SIGKILL" && !this.#wasKilled ? this.#memory.findKill(meter, "killed") : undefined;
+    const kernelKill = signal === "SIGKILL" && !this.#wasKilled ? this.#memory.claimKill(meter, "killed") : undefined;
     this.#memory.forget(meter);
     // Programs that its tasks started may still be running.
     this.kill();
@@ -215,7 +216,7 @@ export class RunnerProcess {
     const finish = (): void => {
       clearTimeout(timer);
       this.#child.off("close", finish);
-      const kill = kernelKill ?? this.#findHeapKill(meter);
+      const kill = kernelKill ?? this.#findHeapKill(meter, signal);
       const end: RunnerEnd = kill ? { cause: "outOfMemory" } : this.#describeExit(code, signal);
       if (!wasExpected) notify(`Runner ${this.#child.pid} ${describeRunnerEnd(end).split("\n")[0]}`);
       this.#end(end, kill);
@@ -227,8 +228,9 @@ export class RunnerProcess {
     if (!mayBeEndOfJob) this.#child.on("close", finish);
   }
 
-  #findHeapKill({ peakBytes }: RunnerMeter): MemoryKill | undefined {
-    if (!this.#stderr.includes("JavaScript heap out of memory")) return undefined;
+  #findHeapKill({ peakBytes }: RunnerMeter, signal: NodeJS.Signals | null): MemoryKill | undefined {
+    // A Node that a task has started prints the same words, but only the runner's own V8 aborts it.
+    if (signal === null || !this.#stderr.includes("JavaScript heap out of memory")) return undefined;
     const fixedMiB = usersHeapLimitMiB(this.#settings);
     const heapBytes = (fixedMiB ?? this.#profile.heapMiB) * MiB;
     if (fixedMiB !== undefined) return { cause: "fixedHeap", reachedBytes: peakBytes, limitBytes: heapBytes };

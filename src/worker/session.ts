@@ -1,6 +1,8 @@
 // The shell around the worker's core. It turns what happens into events, and carries out the core's instructions.
 import { BatchpoolError, internalError, messageOf } from "../common/errors.js";
+import { notify } from "../common/notify.js";
 import { after } from "../common/timer.js";
+import { formatSize } from "../common/units.js";
 import { Waiters } from "../common/waiters.js";
 import { giveMemoryBack } from "../host/heap.js";
 import type { Link } from "../protocol/link.js";
@@ -16,6 +18,7 @@ import { Transfers } from "../protocol/transfer.js";
 import type { Failure, Outcome } from "../values/types.js";
 import type { DepartureReason, RunnerEvent, RunnerMemory, WorkerEvent, WorkerInstruction } from "./core/events.js";
 import { WorkerCore } from "./core/worker-core.js";
+import { KILL_SCORES } from "./core/yielding.js";
 import { LocalValueCache } from "./local-value-cache.js";
 import { MemoryWatch } from "./memory-watch.js";
 import { Outbox } from "./outbox.js";
@@ -51,7 +54,7 @@ export class WorkerSession {
     this.#onDeadline = onDeadline;
     const nodeFlags = [...nodeOptions, env.NODE_OPTIONS ?? ""];
     this.#core = new WorkerCore({ resources, devices, nodeFlags, memory: settings.memory });
-    this.#memory = new MemoryWatch(resources.memoryBytes);
+    this.#memory = new MemoryWatch(resources.memoryBytes, (bytes) => this.#onClogged(bytes));
     if (cachesValues) this.#cache = new LocalValueCache(new DirectoryStore(valuesDirectory), this.#transfers);
     this.#outbox = new Outbox((messages) => link.send(messages), this.#cache);
   }
@@ -149,6 +152,14 @@ export class WorkerSession {
     this.#tellCore(event);
   }
 
+  /** Every task here would be killed for memory that is not its own. The scheduler sends the worker away when it is idle. */
+  #onClogged(bytes: number): void {
+    notify(
+      `${formatSize(bytes)} of the job's memory belongs to no process, as files in /dev/shm do: taking no more tasks.`,
+    );
+    this.#send({ type: "ending" });
+  }
+
   #mustLeave(reason: DepartureReason): WorkerEvent {
     const journals = new Map([...this.#runners.keys()].map((id) => [id, this.#readJournal(id)]));
     return { type: "mustLeave", reason, journals };
@@ -242,7 +253,9 @@ export class WorkerSession {
       case "endRunner":
         return this.#runner(instruction.runner).endInGoodOrder();
       case "markIdle":
-        return this.#runners.get(instruction.runner)?.meter?.markIdle();
+        return this.#runners.get(instruction.runner)?.meter?.setKillScore(KILL_SCORES.idle);
+      case "markSettled":
+        return this.#runners.get(instruction.runner)?.meter?.setKillScore(KILL_SCORES.settled);
       case "sampleMemory":
         events.push(this.#takeSample());
         return;

@@ -115,3 +115,35 @@ test("tasks and commands that fit a job only alone all finish, and one that neve
   expect(seen.pool).toBe("large");
   expect(seen.peakMemoryBytes).toBeGreaterThan(700 * MiB);
 });
+
+test("a pipeline that loses a program between two samples is no success, and a job that files have filled is left", async () => {
+  const { outcomes, innocent, jobIds } = await runAtSite(
+    "unseen-kills",
+    `import { execSync } from "node:child_process";
+    import { Client, SLURMCluster } from "batchpool";
+
+    const cluster = new SLURMCluster({ cores: 2, memory: "300MB" });
+    await cluster.adapt({ maximumJobs: 1 });
+    const client = new Client(cluster, { progress: false });
+    const pipeline = "dd if=/dev/zero bs=400M count=1 status=none | wc -c";
+    const outcomes = [];
+    for (const start of [() => client.exec("sh", ["-c", pipeline]), () => client.submit(() => String(execSync(pipeline)))]) {
+      outcomes.push(await start().catch(({ code, outOfMemory }) => ({ code, outOfMemory })));
+    }
+
+    const jobIds = [cluster.jobs[0].id];
+    const fill = 'if [ "$BATCHPOOL_TASK_ATTEMPT" = 1 ]; then exec dd if=/dev/zero of=/dev/shm/left bs=1M count=400; fi';
+    const filler = client.exec("sh", ["-c", fill]);
+    await filler;
+    jobIds.push((await filler.info()).jobId);
+    const innocent = await client.map((x) => x + 1, [1, 2, 3]);
+    await cluster.close();
+    console.log(JSON.stringify({ outcomes, innocent, jobIds }));`,
+  );
+  expect(outcomes).toEqual([
+    { code: "COMMAND_FAILED", outOfMemory: true },
+    { code: "TASK_CRASHED", outOfMemory: true },
+  ]);
+  expect(jobIds[1]).not.toBe(jobIds[0]);
+  expect(innocent).toEqual([2, 3, 4]);
+});

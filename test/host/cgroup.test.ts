@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { cgroupMemoryBytes, memoryKillCounter } from "../../src/host/cgroup.js";
+import { cgroupHeldMemory, cgroupMemoryBytes, memoryKillCounter } from "../../src/host/cgroup.js";
 import { scratchDirectory } from "../support/scratch.js";
 
 const V2 = "30 24 0:26 / /cg rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate";
@@ -61,4 +61,14 @@ test("kills are counted in the innermost group that counts them, and else for th
   expect(killsWith("4:memory:/job_7", v1("/"), version1)).toBe(3);
   const oldKernel = { "cg/memory/job_7/memory.oom_control": "oom_kill_disable 0\nunder_oom 0" };
   expect(killsWith("4:memory:/job_7", v1("/"), oldKernel)).toBeUndefined();
+});
+
+test("what a job holds is read from the group that has its limit", () => {
+  const files = {
+    "cg/job_7/memory.max": 600,
+    "cg/job_7/memory.stat": "anon 100\nfile 400\nshmem 30\nanon_thp 50",
+    "cg/job_7/step/memory.max": "max",
+    "cg/job_7/step/memory.stat": "anon 1\nshmem 1",
+  };
+  expect(cgroupHeldMemory(rootWith("0::/job_7/step", V2, files))).toEqual({ bytes: 130, sharedBytes: 30 });
 });

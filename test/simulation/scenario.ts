@@ -96,7 +96,7 @@ function drawPool(random: Random, index: number): PoolPlan {
   const worker: WorkerResources = {
     cores,
     processes: random.chance(0.7) ? cores : random.integer(1, cores),
-    memoryBytes: random.pick([2, 8]) * GiB,
+    memoryBytes: Math.round(random.pick([1.97, 8]) * GiB),
     gpus: random.chance(index === 0 ? 0.1 : 0.5) ? random.integer(1, 2) : 0,
     resources: random.chance(0.2) ? { licence: random.integer(1, 2) } : {},
   };
@@ -126,7 +126,7 @@ function drawPool(random: Random, index: number): PoolPlan {
 /** It differs from `node` in what a pool's options can leave to the site. */
 function drawOtherNode(random: Random, node: WorkerResources): WorkerResources {
   const cores = random.pick([1, 2, 4, 8]);
-  return { ...node, cores, processes: cores, memoryBytes: random.pick([0.5, 2, 8]) * GiB };
+  return { ...node, cores, processes: cores, memoryBytes: Math.round(random.pick([0.5, 1.97, 8]) * GiB) };
 }
 
 export function drawGoal(random: Random, fewestJobs: number): Goal {

@@ -47,3 +47,20 @@ test("an idle runner is ended when a running task needs its memory", async () =>
   void client.submit(() => sleep(3_600_000, Buffer.alloc(200 * MiB, 1)));
   await until(() => !isRunning(idlePid));
 });
+
+test("a task does not wait for a larger pool that has been asked for no jobs, but does move to one that has", async () => {
+  const { client, cluster } = await localClient({ memory: "100MB" });
+  const large = cluster.addPool("large", { memory: "400MB" });
+  await expect(client.submit(fillHeap, 150)).rejects.toMatchObject({ outOfMemory: true });
+  await large.adapt({ maximumJobs: 1 });
+  expect(await client.submit(fillHeap, 150)).toBeGreaterThan(1);
+});
+
+test("a child's full heap is not taken for the runner's", async () => {
+  const { client } = await localClient();
+  const crash = client.submit(() => {
+    console.error("FATAL ERROR: JavaScript heap out of memory");
+    process.exit(3);
+  });
+  await expect(crash).rejects.toMatchObject({ crashes: 3, message: expect.stringContaining("exited with code 3") });
+});

@@ -109,7 +109,7 @@ async function runOneCommand(client: Client, [program = "", ...args]: string[]):
 }
 
 function reasonFor(error: unknown): string {
-  if (codeOf(error) === "COMMAND_FAILED") {
+  if (codeOf(error) === "COMMAND_FAILED" && !(error as CommandFailure).outOfMemory) {
     const { isMaxBuffer, exitCode, signal, startErrorCode } = error as CommandFailure;
     if (isMaxBuffer) return "it printed more than can be kept; send its output to a file";
     if (exitCode) return `exit code ${exitCode}`;

@@ -14,8 +14,6 @@ export interface PoolBacklog {
   longestTaskMs: number;
   /** One of its demands that none of its present workers is large enough for. */
   awaitingLargerNode?: Demand;
-  /** One of its demands that has run out of memory on a smaller worker. */
-  outgrown?: Demand;
 }
 
 /** What this file needs to know of a `PoolPolicy`. */
@@ -97,7 +95,6 @@ function moveTasks(demand: Demand, left: TaskCounts, { backlog, tasksPerJob }: C
   backlog.running += running;
   backlog.waiting += waiting;
   if (demand.awaitsLargerNode) backlog.awaitingLargerNode ??= demand;
-  if (demand.outgrownBytes !== undefined) backlog.outgrown ??= demand;
   const { taskMs } = demand;
   if (taskMs === undefined) {
     backlog.unmeasured += running + waiting;

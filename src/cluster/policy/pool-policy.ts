@@ -115,7 +115,16 @@ export class PoolPolicy {
   capacity(): PoolCapacity {
     const { name, worker, walltimeMs } = this.config;
     const { failure } = this;
-    return { name, worker, nodes: this.#listedNodes, walltimeMs, expectsWorkers: this.#expectsWorkers, failure };
+    const isUnused = this.limit === 0;
+    return {
+      name,
+      worker,
+      nodes: this.#listedNodes,
+      walltimeMs,
+      expectsWorkers: this.#expectsWorkers,
+      isUnused,
+      failure,
+    };
   }
 
   /** How many jobs it could do without, and still get its work done. */
@@ -132,9 +141,11 @@ export class PoolPolicy {
   // Events
 
   onGoal(goal: Goal, now: number): void {
+    const wasUnused = this.limit === 0;
     if (goal.mode === "scale") this.#target = goal.jobs;
     else this.#target = new AdaptiveTarget(goal, this.jobs.startTimes, this.jobs.serving().length, now);
     this.#markUsed(now);
+    if (wasUnused !== (this.limit === 0)) this.#listener.onCapacityChanged();
     if (!this.failure) return;
     for (const job of this.jobs.all()) {
       if (this.#isStuck(job)) this.#cancel(job, now);

@@ -51,13 +51,6 @@ export class Reminders {
     const subject = `no goal for ${name}`;
     const isUnserved = limit === 0 && backlog.waiting > 0 && backlog.running === 0;
     if (this.#durationOf(subject, isUnserved, now) < UNSERVED_MS) return;
-    if (backlog.outgrown !== undefined) {
-      return this.#tellOnce(
-        `${subject}, which is larger`,
-        `${describeDemand(backlog.outgrown)}. It waits for the pool "${name}", which has been asked for no jobs. ` +
-          "Call that pool's `scale` or `adapt`.",
-      );
-    }
     this.#tellOnce(
       subject,
       `Tasks are waiting, but the pool "${name}" has been asked for no jobs. Call \`scale\` or \`adapt\`.`,

@@ -29,9 +29,14 @@ export function poolTiersFor(state: SchedulerState, queue: TaskQueue): PoolKnowl
 
 /** The pools that are large enough and not certain to be too short. Those with GPUs count only if no other does. */
 function possiblePools({ pools }: SchedulerState, queue: TaskQueue): PoolKnowledge[] {
-  const possible = pools.filter((pool) => pool.fitsSomeNode(queue.need) && pool.lifetimeMs >= minimumLifetime(queue));
+  const possible = pools.filter((pool) => isOnOffer(pool, queue) && pool.lifetimeMs >= minimumLifetime(queue));
   const withoutGpus = possible.filter(({ shapes }) => shapes.every(({ gpus }) => gpus === 0));
   return withoutGpus.length > 0 ? withoutGpus : possible;
+}
+
+/** A user who states a need will also ask for the pool that meets it. But nobody expects a task to outgrow its worker. */
+function isOnOffer(pool: PoolKnowledge, { need, placement }: TaskQueue): boolean {
+  return pool.fitsSomeNode(need) && !(pool.isUnused && placement.outgrownBytes > 0);
 }
 
 /** A pool in which every job will do comes first, and then the one that wastes least. */
@@ -139,7 +144,7 @@ export function whyNeverRuns(state: SchedulerState, queue: TaskQueue): Hopelessn
   // The first worker to join may be on the smallest node of all.
   if (state.pools.some((pool) => pool.mayYetFit(queue.need) && pool.lifetimeMs >= minimumMs)) return undefined;
 
-  const largeEnough = state.pools.filter((pool) => pool.fitsSomeNode(queue.need));
+  const largeEnough = state.pools.filter((pool) => isOnOffer(pool, queue));
   if (largeEnough.length > 0) return { kind: "tooLong", errorFor: (name) => tooLongError(name, queue, largeEnough) };
   return hasOutgrownWorker
     ? { kind: "outgrown" }

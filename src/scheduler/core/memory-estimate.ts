@@ -50,8 +50,13 @@ export class MemoryEstimate {
     return final.length === 0 ? undefined : final.reduce((sum, { excessBytes }) => sum + excessBytes, 0) / final.length;
   }
 
-  /** Whether `excessBytes` has fallen by much since this was last true. */
-  hasShrunk(): boolean {
+  /** The largest of the final samples. */
+  get largestFinalBytes(): number {
+    return Math.max(0, ...this.#samples.filter(({ isFinal }) => isFinal).map(({ excessBytes }) => excessBytes));
+  }
+
+  /** Whether `excessBytes` has fallen by much since this last gave true. */
+  takeShrinkage(): boolean {
     const { excessBytes } = this;
     const hasShrunk = excessBytes < MUCH_LESS * this.#highestBytes;
     if (hasShrunk || excessBytes > this.#highestBytes) this.#highestBytes = excessBytes;

@@ -30,6 +30,7 @@ export function onKilledForMemory(
 ): void {
   const run: KilledRun = { ...killedRunOn(lane, kill), ownOutcome };
   if (kill.cause !== "fixedHeap") learnFromKill(state, lane, run);
+  else state.instructions.shortages.push({ kind: "heapLimit", workerId: String(lane.worker.id) });
   if (isFinished(task)) return discardOutcome(state, ownOutcome?.outcome);
 
   const failures = failuresOf(task);
@@ -92,6 +93,8 @@ function isUnaccountedFor({ worker, queue }: Lane, { reachedBytes }: KilledRun):
   if (worker.lanes.size === 1 || queue.placement.reservedBytes > 0) return false;
   const equalShareBytes = usableBytesOf(worker) / worker.lanes.size;
   const { memory, stated } = queue;
+  // Finished tasks show that some are this large, so the samples already account for the kill.
+  if (stated.need.memoryBytes + memory.largestFinalBytes >= equalShareBytes && memory.finishedTasks > 0) return false;
   const usualBytes = memory.finishedTasks > 0 ? stated.need.memoryBytes + memory.measuredBytes : Infinity;
   const unusualBytes = MEMORY_FLOOR.standsOutBy * Math.max(usualBytes, equalShareBytes);
   if (reachedBytes > unusualBytes) return false;
@@ -186,5 +189,5 @@ function describeLimit({ cause, limitBytes }: KilledRun): string {
 function describeWayOut({ cause, workerBytes }: KilledRun): string {
   if (cause === "fixedHeap") return "Raise that limit, or remove it so that the heap follows the task's needs.";
   const option = describeMemoryOption(2 * workerBytes);
-  return `No worker has more. Give the cluster more, such as \`${option}\`, add a pool that has it, or split the task.`;
+  return `No worker has more. Give the cluster more, such as \`${option}\`, add a pool that has it and call its \`adapt\`, or split the task.`;
 }

@@ -29,7 +29,7 @@ export function onPeakMeasured(state: SchedulerState, lane: Lane, tasks: number,
   if (peakBytes !== undefined) recordPeak(lane, peakBytes, { isFinal: true });
   memory.onFinished(tasks, lanes.size);
   if (!state.isPackingByUse) return;
-  if (memory.hasShrunk()) state.workersWithRoom.forgetFailedSearches();
+  if (memory.takeShrinkage()) state.workersWithRoom.forgetFailedSearches();
   reportThrottling(state, lane);
 }
 

@@ -5,6 +5,7 @@
 // What is learned decides only how many tasks share a worker. It is never more than the worker has, so it rules out no
 // worker and no pool. Only a task's own kill does that (memory-kills.ts).
 import type { WorkerResources } from "../../protocol/resources.js";
+import { YIELDING_SHARE } from "../../protocol/usage.js";
 import type { Lane, SchedulerState, TaskQueue, TaskRange, WorkerState } from "./state.js";
 import { MAX_YIELDS, ORDINARY_USE_SHARE } from "./tuning.js";
 
@@ -18,9 +19,9 @@ export function usableBytesOf(worker: WorkerState): number {
   return Math.max(1, limitBytesOf(worker) - (worker.hello.memory?.ownBytes ?? 0));
 }
 
-/** The share of a worker's `memoryBytes` that its runners may really use. */
+/** The share of a worker's `memoryBytes` that its runners may really use, and none has to yield. */
 export function usableShareOf(worker: WorkerState): number {
-  return usableBytesOf(worker) / Math.max(1, worker.hello.resources.memoryBytes);
+  return (YIELDING_SHARE * usableBytesOf(worker)) / Math.max(1, worker.hello.resources.memoryBytes);
 }
 
 /** What one of the queue's tasks is expected to use. */

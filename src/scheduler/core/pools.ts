@@ -33,6 +33,11 @@ export class PoolKnowledge {
     return this.#capacity.failure;
   }
 
+  /** Whether it has been asked for no jobs. */
+  get isUnused(): boolean {
+    return this.#capacity.isUnused === true;
+  }
+
   /** The largest shapes that its jobs are known to get. Until a worker has joined, an unknown amount is `Infinity`. */
   get shapes(): readonly WorkerResources[] {
     return this.#shapes;

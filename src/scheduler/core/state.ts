@@ -353,7 +353,7 @@ export interface WorkerState {
   idleSince?: number;
   /** It gets no more tasks. This is also set once it has left. */
   isDraining: boolean;
-  /** It has had a signal to leave, and stays only for its tasks' `grace`. It is draining too. */
+  /** It has said that it is `ending`, and so is draining too. */
   isEnding: boolean;
   /** It is in the list of `WorkersWithRoom`. */
   isListed: boolean;

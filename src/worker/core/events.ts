@@ -109,8 +109,8 @@ export type WorkerInstruction =
   | { type: "killRunner"; runner: number }
   /** Let it tear down first, for a limited time. */
   | { type: "endRunner"; runner: number }
-  /** Make it the kernel's first choice for a kill, until its next batch. */
-  | { type: "markIdle"; runner: number }
+  /** Until its next batch, make it the kernel's first choice for a kill, or a late one. yielding.ts has the scores. */
+  | { type: "markIdle" | "markSettled"; runner: number }
   | { type: "sampleMemory" }
   /** Shrink the worker's own heap. */
   | { type: "freeMemory" }

@@ -4,10 +4,18 @@ import type { InstructShell, WorkerEvent } from "./events.js";
 import type { RunnerPool } from "./runner-pool.js";
 import type { WorkerSlot } from "./slot.js";
 import { CROWDED_SHARE, MEMORY_NEWS, SAMPLING } from "./tuning.js";
-import { chooseToYield } from "./yielding.js";
+import { chooseSettled, chooseToYield } from "./yielding.js";
 
 type Sample = Extract<WorkerEvent, { type: "memorySampled" }>;
 type BatchUse = MemoryUse["batches"][number];
+
+interface LongTask {
+  slot: WorkerSlot;
+  runner: number;
+  startedAt: number;
+  mayYield: boolean;
+  keepsToStated: boolean;
+}
 
 export class MemoryUseWatcher {
   readonly #limitBytes: number;
@@ -55,7 +63,9 @@ export class MemoryUseWatcher {
     this.#runners.freeIdleMemory(CROWDED_SHARE * this.#limitBytes - ownBytes, ({ bytes }) => bytes);
     this.markIdleRunners();
 
-    const yielding = isLast ? undefined : this.#chooseToYield(ownBytes);
+    const tasks = this.#longTasks();
+    for (const { runner } of chooseSettled(tasks)) this.#instruct({ type: "markSettled", runner });
+    const yielding = isLast ? undefined : this.#chooseToYield(tasks, ownBytes);
     const mustTell = isLast || yielding !== undefined || batches.some((use) => this.#isNews(use));
     if (mustTell && batches.length > 0) {
       this.#told = new Map(batches.map((use) => [use.batch, use]));
@@ -64,17 +74,23 @@ export class MemoryUseWatcher {
     yielding?.yieldMemory(now);
   }
 
-  #chooseToYield(ownBytes: number): WorkerSlot | undefined {
+  #chooseToYield(tasks: LongTask[], ownBytes: number): WorkerSlot | undefined {
     // The memory of a runner that is ending is as good as free.
     const living = this.#runners.all.filter(({ phase }) => phase !== "dying");
     const bytes = living.reduce((sum, runner) => sum + runner.bytes, ownBytes);
     const use = { bytes, earlierBytes: this.#earlierBytes, limitBytes: this.#limitBytes };
     this.#earlierBytes = bytes;
-    const tasks = this.#slots.flatMap((slot) => {
-      const startedAt = slot.longTaskStartedAt;
-      return startedAt === undefined ? [] : [{ slot, startedAt, mayYield: slot.batch!.mayYield === true }];
-    });
     return chooseToYield(tasks, use)?.slot;
+  }
+
+  #longTasks(): LongTask[] {
+    return this.#runners.all.flatMap((runner) => {
+      const slot = runner.slot === undefined ? undefined : this.#slots[runner.slot];
+      const startedAt = slot?.longTaskStartedAt;
+      if (slot === undefined || startedAt === undefined) return [];
+      const mayYield = slot.batch!.mayYield === true;
+      return [{ slot, runner: runner.id, startedAt, mayYield, keepsToStated: runner.bytes <= runner.statedBytes }];
+    });
   }
 
   #isNews({ batch, bytes, peakBytes }: BatchUse): boolean {

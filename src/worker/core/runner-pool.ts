@@ -76,6 +76,7 @@ export class RunnerPool {
     runner.client = batch.client;
     runner.slot = batch.slot;
     runner.forwardsOutput = forwardOutput;
+    runner.statedBytes = need.memoryBytes;
     runner.reservedBytes = reservedBytes;
     if (reservedBytes > 0) this.#makeRoomForReservations();
     return runner;
@@ -211,6 +212,7 @@ export class RunnerPool {
       needsTearDown: false,
       predecessors: [...this.#tearingDown],
       bytes: 0,
+      statedBytes: 0,
       reservedBytes: 0,
     };
     this.#runners.push(runner);

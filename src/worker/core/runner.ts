@@ -50,7 +50,8 @@ export interface Runner {
   readonly predecessors: number[];
   /** What it and its programs used when they were last measured. */
   bytes: number;
-  /** The memory that is kept free for its present or last batch. */
+  /** The `memory` of its present or last batch, and what is kept free for that. */
+  statedBytes: number;
   reservedBytes: number;
 }
 

@@ -34,5 +34,3 @@ export const SAMPLING = { everyMs: 200, pauseFactor: 50 };
 export const MEMORY_NEWS = { share: 0.1, leastBytes: 16 * MiB };
 /** Idle runners are ended while the job uses more than this share of its limit. */
 export const CROWDED_SHARE = 0.9;
-/** Above this share, and while that grows, the youngest task is killed. bench/memory.js shows what that gains. */
-export const YIELDING_SHARE = 0.98;

@@ -31,11 +31,13 @@ test("a job that is held for its use of memory gets that verdict first", () => {
   expect(verdictsOf(scene.pass(3 * SECOND))[0]).toEqual(["1", "outOfMemory"]);
 });
 
-test("the user is told that a task waits for a larger pool which has been asked for no jobs", () => {
+test("the scheduler is told whether a pool has been asked for jobs", () => {
   const scene = new Scene();
-  scene.addPool("large");
-  scene.work({ waiting: 1, outgrownBytes: 2 ** 30, tiers: [["large"]] }).pass(10 * SECOND);
-  expect(scene.notices).toEqual([expect.stringMatching(/ran out of memory and needs more than 1 GiB.*"large"/)]);
+  const isUnused = () => scene.all("setPools").at(-1).pools[0].isUnused;
+  scene.scale(1);
+  expect(isUnused()).toBe(false);
+  scene.scale(0);
+  expect(isUnused()).toBe(true);
 });
 
 test("a job is not expected to bring a worker that came and went before its id was known", () => {

@@ -51,7 +51,12 @@ test("tasks that fit no node so far are mentioned, and cost no job", () => {
 
 test("the scheduler is told whether workers are on their way, and which nodes are listed", () => {
   const scene = new Scene({ nodes: 2 });
-  const told = () => scene.all("setPools").map(({ pools }) => pools[0]);
+  // The first says only that the pool has a goal.
+  const told = () =>
+    scene
+      .all("setPools")
+      .map(({ pools }) => pools[0])
+      .slice(1);
   scene.scale(1).start("1").pass();
   expect(told()).toMatchObject([{ expectsWorkers: true }]);
   scene.start("1").pass();

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { YIELDING_SHARE } from "../../../src/protocol/usage.js";
 import { GiB, Rig, shape } from "./rig.js";
 
 const MiB = 2 ** 20;
@@ -146,7 +147,11 @@ describe("a killed task", () => {
     rig.map("f", 1);
     rig.map("other", 1);
     kill(rig, rig.running[0]);
-    expect(rig.running[1]).toMatchObject({ name: "f", needsNewRunner: true, reservedBytes: 384 * MiB });
+    expect(rig.running[1]).toMatchObject({
+      name: "f",
+      needsNewRunner: true,
+      reservedBytes: Math.ceil((384 * MiB) / YIELDING_SHARE),
+    });
     kill(rig, rig.running[1], { reachedBytes: 500 * MiB });
     expect(rig.names).toEqual(["other"]);
     rig.finish();
@@ -320,4 +325,22 @@ describe("yielding to older tasks", () => {
     expect(yields).toBe(3);
     expect(rig.running).toMatchObject([{ details: [{ attempt: 4 }], needsNewRunner: false }]);
   });
+});
+
+test("tasks of mixed sizes that reach their peaks unseen are not throttled to one at a time", () => {
+  const rig = new Rig({ worker: shape(8) });
+  rig.join(shape(8));
+  rig.map("f", 600);
+  const bytesOf = ({ items }) => (items[0] % 7 === 0 ? 4 * GiB : GiB);
+  const atOnce = [];
+  while (rig.running.length > 0) {
+    if (rig.running.reduce((sum, batch) => sum + bytesOf(batch), 0) > 8 * GiB) {
+      kill(rig, rig.running.at(-1), { limitBytes: 8 * GiB, reachedBytes: 0 });
+    } else {
+      atOnce.push(rig.running.length);
+      finish(rig, rig.running[0], bytesOf(rig.running[0]));
+    }
+  }
+  const later = atOnce.slice(300, 550);
+  expect(later.reduce((a, b) => a + b) / later.length).toBeGreaterThan(3.5);
 });

@@ -34,6 +34,8 @@ function checkFailure(world: World, task: TaskRecord, { error }: Failure): void 
     knownNodesFor(world, pool, task).some((node) => holdsTask(node, task)),
   );
   const hasStopped = ({ config }: PoolPlan): boolean => world.supervisor.stopped.has(config.name);
+  const wasUnused = ({ config }: PoolPlan): boolean =>
+    world.supervisor.wasUnusedSince(config.name, world.clock.now - world.scenario.longestLatencyMs - BUSY_SERVER_MS);
   const endsUnannounced = ({ config, walltimeMs }: PoolPlan): boolean =>
     !world.scenario.tellsJobEnds && config.walltimeMs > walltimeMs && task.durationMs > walltimeMs / 4;
   const takesWorkersDown = task.vice?.kind === "kills its worker" || mayBeEndedWithJob(world, task);
@@ -41,7 +43,7 @@ function checkFailure(world: World, task: TaskRecord, { error }: Failure): void 
     thrown: () => task.throws > settings.retries,
     TIMEOUT: () => task.hasTimedOut && task.throws > settings.retries,
     TASK_CRASHED: () => task.crashes >= 3 || (task.vanishings >= 10 && takesWorkersDown),
-    "out of memory": () => fitting.length === 0 || (message.includes("it seems") && mayBeTakenForCulprit(world)),
+    "out of memory": () => fitting.every(wasUnused) || (message.includes("it seems") && mayBeTakenForCulprit(world)),
     UNSATISFIABLE: () => fitting.every((pool) => isTooShort(world, pool, task)) || fitting.some(endsUnannounced),
     "too large": () => world.scenario.pools.every((pool) => knownNodesFor(world, pool, task).length === 0),
     JOB_FAILED: () => world.scenario.pools.some(hasStopped),

@@ -25,10 +25,13 @@ export function drawRoutine(world: World, index: number): Routine {
   };
 }
 
-/** No amount is within a tenth of a node's memory, where a lost job could not be told from a full one. */
+/**
+ * No amount is within a tenth of a node's memory, where a lost job could not be told from a full one. Two tasks of
+ * 0.96 GiB nearly fill a node, so that one yields.
+ */
 function drawHunger({ random }: World): TaskRecord["hunger"] {
   return {
-    bytes: random.pick([0.1, 0.3, 0.3, 0.7, 0.7, 1.2, 1.2, 3, 5, 12]) * GiB,
+    bytes: random.pick([0.1, 0.3, 0.3, 0.7, 0.96, 0.96, 0.96, 1.2, 1.2, 3, 5, 12]) * GiB,
     atShare: random.next(),
     kind: random.chance(0.05) ? "fixedHeap" : random.pick(["buffers", "heap", "program"] as const),
   };

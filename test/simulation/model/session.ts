@@ -137,6 +137,7 @@ export class Session {
     else if (instruction.type === "requestStop") runner.isStopRequested = true;
     else if (instruction.type === "killRunner") runner.kill();
     else if (instruction.type === "abortTask") runner.abort(instruction.reason);
+    else if (instruction.type === "markSettled") return;
     else if (instruction.type === "markIdle") runner.isMarkedIdle = true;
     else events.push({ type: "journalRead", runner: id, journal: [...runner.journal] });
   }

@@ -4,6 +4,7 @@ import { ScalingPolicy } from "../../../src/cluster/policy/scaling-policy.js";
 import type { Goal, PolicyEvent, PolicyInstruction } from "../../../src/cluster/policy/types.js";
 import { checkCancellation, checkEnd, checkNoJobForgotten, checkStop, checkSubmission } from "../checks/jobs.js";
 import { SECOND, stop, type Timer } from "../clock.js";
+import { limitOf } from "../scenario.js";
 import type { World } from "../world.js";
 
 const TICK_MS = 500;
@@ -12,6 +13,7 @@ const SHORTEST_POLL_MS = 2 * SECOND;
 export class Supervisor {
   readonly policy = new ScalingPolicy("bpsim-");
   readonly goals = new Map<string, Goal>();
+  private readonly usedFrom = new Map<string, number>();
   /** The pools that have ever given up. */
   readonly stopped = new Set<string>();
   /** When each submit command was run, by pool. */
@@ -28,7 +30,14 @@ export class Supervisor {
     this.tickSoon();
   }
 
+  /** Whether the pool has been asked for no jobs at any moment since then. */
+  wasUnusedSince(pool: string, time: number): boolean {
+    const goal = this.goals.get(pool);
+    return goal === undefined || limitOf(goal) === 0 || this.usedFrom.get(pool)! >= time;
+  }
+
   setGoal(pool: string, goal: Goal): void {
+    if (this.wasUnusedSince(pool, Infinity)) this.usedFrom.set(pool, this.world.clock.now);
     this.goals.set(pool, goal);
     this.handle({ type: "goal", pool, goal });
   }
