@@ -16,13 +16,13 @@ const ERRORS: Record<AbortReason, () => BatchpoolError> = {
 
 export class BatchAbort {
   /** The position of the task that is running. */
-  readonly #presentPosition: () => number;
+  readonly #presentPosition: () => number | undefined;
   #reason: AbortReason | undefined;
   /** Of the latest task that has asked for its signal. */
   #taken: { position: number; controller: AbortController } | undefined;
   #checkedAt = -Infinity;
 
-  constructor(presentPosition: () => number) {
+  constructor(presentPosition: () => number | undefined) {
     this.#presentPosition = presentPosition;
   }
 
@@ -33,7 +33,7 @@ export class BatchAbort {
   /** Whether the running task's outcome must be dropped. Before the walltime, one that has no signal may still finish. */
   get spoilsOutcome(): boolean {
     if (this.#reason === undefined) return false;
-    return this.#reason !== "jobEnding" || hasSigtermCome() || this.#taken?.position === this.#presentPosition();
+    return this.#reason !== "jobEnding" || hasSigtermCome() || this.#isTakenByPresentTask;
   }
 
   signalFor(position: number): AbortSignal {
@@ -56,9 +56,13 @@ export class BatchAbort {
     if (reason !== undefined) this.onRequest(reason);
   }
 
+  get #isTakenByPresentTask(): boolean {
+    return this.#taken !== undefined && this.#taken.position === this.#presentPosition();
+  }
+
   #abortSignal(): void {
-    if (this.#reason === undefined || this.#taken?.position !== this.#presentPosition()) return;
-    this.#taken.controller.abort(ERRORS[this.#reason]());
+    if (this.#reason === undefined || !this.#isTakenByPresentTask) return;
+    this.#taken?.controller.abort(ERRORS[this.#reason]());
   }
 
   /** Its signal looks for a request whenever it is read, so that a loop which never waits can be stopped too. */
@@ -80,6 +84,6 @@ export class BatchAbort {
     const now = hostClock();
     if (this.#reason !== undefined || now - this.#checkedAt < CHECK_INTERVAL_MS) return;
     this.#checkedAt = now;
-    if (this.#taken?.position === this.#presentPosition()) this.checkJournal();
+    if (this.#isTakenByPresentTask) this.checkJournal();
   }
 }

@@ -23,3 +23,12 @@ export function outOfMemoryError(
     details: { ...details, outOfMemory: true, reachedBytes, limitBytes, host, jobId },
   });
 }
+
+let hasLoadedChildProcess = false;
+
+/** Whether any code of this runner has loaded node:child_process. Node's list is not documented, and may go. */
+export function mayStartPrograms(): boolean {
+  const { moduleLoadList } = process as { moduleLoadList?: string[] };
+  hasLoadedChildProcess ||= moduleLoadList?.includes("NativeModule child_process") ?? true;
+  return hasLoadedChildProcess;
+}

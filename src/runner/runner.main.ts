@@ -66,7 +66,7 @@ tellWorker({ type: "ready" });
 
 /** Code that an ended task has set going may be its leftover, or may now serve a later task. Nobody can tell which. */
 function currentTask(): CurrentTask | undefined {
-  const task = ownerOfThisCode() ?? TaskLoop.present?.task;
+  const task = ownerOfThisCode() ?? TaskLoop.present?.watch()?.task;
   return task?.isTooLateFor("currentTask") ? undefined : task?.view;
 }
 

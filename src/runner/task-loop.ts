@@ -1,25 +1,17 @@
 // Runs the tasks of a batch, one after another, and keeps the runner's side of the journal's rules.
 import type { GroupDefinition } from "../protocol/messages.js";
-import type { MemoryKill } from "../protocol/worker-messages.js";
 import { appendToJournal, isStopRequested } from "../protocol/pipe/journal.js";
-import {
-  hostClock,
-  JOURNAL_DESCRIPTOR,
-  type KillSign,
-  type RunTasks,
-  type TasksDone,
-} from "../protocol/pipe/messages.js";
+import { hostClock, JOURNAL_DESCRIPTOR, type RunTasks, type TasksDone } from "../protocol/pipe/messages.js";
 import { encodeValue } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
 import { LIST_BYTES } from "../values/limits.js";
-import { fileOfOutcome, totalBytes, type Argument, type Outcome } from "../values/types.js";
+import { totalBytes, type Outcome } from "../values/types.js";
 import { BatchAbort } from "./abort.js";
 import type { TaskCall } from "./arguments.js";
 import { isFollowingAsyncWork, runAsPartOf } from "./async-context.js";
-import { outOfMemoryError, SHORTEST_KILLED_WORK_MS } from "./out-of-memory.js";
-import { askWorker } from "./pipe.js";
-import { RunningTask, type TaskSurroundings } from "./running-task.js";
-import { whenSigtermIsSettled } from "./sigterm.js";
+import { mayStartPrograms } from "./out-of-memory.js";
+import type { TaskSurroundings } from "./running-task.js";
+import { WatchedCall, type Conclusion, type Ending } from "./watched-call.js";
 import { restoreWorkingDirectory } from "./working-directory.js";
 
 /** Looking for a stop request takes a system call, so it is done only this often. A task may start that much after one. */
@@ -27,8 +19,6 @@ const STOP_CHECK_INTERVAL_MS = 2;
 
 /** Read at start-up, because a task may install fake timers. */
 export const nextTurn: (callback: () => void) => void = setImmediate;
-/** Likewise. It is read for every task, and is quicker than `hostClock`. */
-const { now: dateNow } = Date;
 
 /**
  * Does what Node does between two callbacks: runs microtasks and ticks, and reports unhandled rejections.
@@ -47,9 +37,6 @@ function withoutWarning(callback: () => void): () => void {
   return original === Function.prototype ? callback : original;
 }
 
-/** How a task's function has ended. */
-type Ending = { result: unknown } | { thrown: unknown };
-
 export interface LoadedBatch {
   batch: RunTasks;
   group: GroupDefinition;
@@ -60,8 +47,8 @@ export interface LoadedBatch {
 export class TaskLoop {
   /** The loop of the batch that is running. */
   static present: TaskLoop | undefined;
-  readonly group: GroupDefinition;
-  readonly abort = new BatchAbort(() => (this.#isInTask ? this.#outcomes.length : -1));
+  readonly abort = new BatchAbort(() => this.#presentPosition);
+  readonly #group: GroupDefinition;
   readonly #batch: RunTasks;
   readonly #call: TaskCall;
   readonly #surroundings: TaskSurroundings;
@@ -69,52 +56,52 @@ export class TaskLoop {
   readonly #startedAt = hostClock();
   readonly #outcomes: Outcome[] = [];
   #stopCheckedAt: number;
-  /** One reading of the clock serves as a task's end and the next one's start. */
-  #taskStartedAt = 0;
-  #taskEndedAt = dateNow();
   #journalBytes = 0;
   /** Counted only if the batch has a limit on it. */
   #outcomeBytes = 0;
   /** Of the present task. An `awaited` one is running while the loop has returned, so its end must resume the loop. */
   #phase: "notStarted" | "running" | "awaited" | "ended" = "notStarted";
-  /** Whether the present task's function has yet to end. The task itself ends later, if the worker must be asked first. */
-  #isInTask = false;
-  /** Made only for a task that asks for it. */
-  #task: RunningTask | undefined;
-  /** Either of these ends the batch. */
-  #wasAborted = false;
-  #memoryKill: MemoryKill | undefined;
+  /** Whether every task is watched from its start. Otherwise one is only once it has asked for `currentTask()`. */
+  #watchesAll: boolean;
+  #watched: WatchedCall | undefined;
+  /** Set if the last task has ended the batch early. */
+  #lastWords: Pick<TasksDone, "wasAborted" | "outOfMemory"> | undefined;
 
   constructor({ batch, group, call }: LoadedBatch, surroundings: TaskSurroundings, onDone: (done: TasksDone) => void) {
-    this.group = group;
+    this.#group = group;
     this.#batch = batch;
     this.#call = call;
     this.#surroundings = surroundings;
     this.#onDone = onDone;
     this.#stopCheckedAt = batch.sentAt;
+    // A task that has its batch to itself may be the first to load what the others are watched for.
+    const isAlone = batch.items.length === 1;
+    this.#watchesAll = isAlone || group.settings.graceMs !== undefined || isFollowingAsyncWork() || mayStartPrograms();
   }
 
-  /** Absent between tasks. */
-  get task(): RunningTask | undefined {
-    if (!this.#isInTask) return undefined;
-    const place = { group: this.group, batch: this.#batch, position: this.#outcomes.length, abort: this.abort };
-    this.#task ??= new RunningTask(place, this.#surroundings);
-    return this.#task;
+  /** The task that is running, which is watched from now on. Absent between tasks. */
+  watch(): WatchedCall | undefined {
+    const position = this.#presentPosition;
+    if (position === undefined) return undefined;
+    if (this.#watched?.place.position !== position) {
+      const place = { group: this.#group, batch: this.#batch, position, abort: this.abort };
+      this.#watched = new WatchedCall(place, this.#surroundings);
+      this.#watchesAll = true;
+    }
+    return this.#watched;
   }
 
-  /** Asks whether a program of the present task was killed for memory. If so, the task's outcome must say that. */
-  async findMemoryKill(sign: KillSign): Promise<MemoryKill | undefined> {
-    if (sign !== "killed" && !this.#wasSlow()) return undefined;
-    const answer = await askWorker({ type: "askAboutKill", sign });
-    this.#memoryKill = answer?.kill;
-    return this.#memoryKill;
+  get #presentPosition(): number | undefined {
+    const position = this.#outcomes.length;
+    const hasEnded = this.#watched?.place.position === position && this.#watched.task.hasEnded;
+    return hasEnded || this.#phase === "notStarted" || this.#phase === "ended" ? undefined : position;
   }
 
   /** Must be called straight from the event loop: inside a microtask, `runQueuedWork` could run no other microtask. */
   start(): void {
     TaskLoop.present = this;
     // An `abort` that came through the pipe before now has found no loop.
-    if (this.group.settings.graceMs !== undefined) this.abort.checkJournal();
+    if (this.#group.settings.graceMs !== undefined) this.abort.checkJournal();
     // The batch may have been cancelled on its way here, or while its modules loaded.
     if (this.#isAskedToStop(this.#startedAt)) this.#finish();
     else this.#resume();
@@ -136,8 +123,7 @@ export class TaskLoop {
         return;
       }
       restoreWorkingDirectory();
-      if (this.#outcomes.length === this.#batch.items.length) break;
-      if (this.#wasAborted || this.#memoryKill !== undefined) break;
+      if (this.#outcomes.length === this.#batch.items.length || this.#lastWords !== undefined) break;
 
       // The journal comes before the clock: a worker that reads it after the deadline then sees the last task to start.
       const isJournaled = this.#journalLastOutcome();
@@ -149,12 +135,8 @@ export class TaskLoop {
 
   #startTask(): void {
     this.#phase = "running";
-    this.#isInTask = true;
-    this.#task = undefined;
-    this.#taskStartedAt = this.#taskEndedAt;
     try {
-      const item = this.#batch.items[this.#outcomes.length];
-      const result = isFollowingAsyncWork() ? this.#callAsTask(item) : this.#call(item);
+      const result = this.#watchesAll ? this.#callWatched() : this.#call(this.#batch.items[this.#outcomes.length]);
       if (!isThenable(result)) return this.#succeed(result);
       Promise.resolve(result)
         .then((value) => this.#succeed(value))
@@ -164,79 +146,42 @@ export class TaskLoop {
     }
   }
 
-  #callAsTask(item: Argument): unknown {
-    return runAsPartOf(this.task, () => this.#call(item));
+  #callWatched(): unknown {
+    return runAsPartOf(this.watch()?.task, () => this.#call(this.#batch.items[this.#outcomes.length]));
   }
 
   #succeed(result: unknown): void {
-    const isPlain = !this.#wasSlow() && this.#task === undefined && this.group.settings.graceMs === undefined;
-    if (!isPlain) return void this.#conclude({ result });
-    this.#addOutcome(encodeValue(result, "the result", this.#surroundings.store));
-    this.#endTask();
+    if (this.#watchesAll) this.#conclude({ result });
+    else this.#endTask(encodeValue(result, "the result", this.#surroundings.store));
   }
 
   #fail(thrown: unknown): void {
-    void this.#conclude({ thrown });
+    if (this.#watchesAll) this.#conclude({ thrown });
+    else this.#endTask(encodeFailure(thrown, this.#surroundings.store));
   }
 
-  /** Ends a task that may have been aborted, have lost a program, or have spoken. It waits only where it has to. */
-  async #conclude(ending: Ending): Promise<void> {
-    // Before any wait, during which a timer could change the value.
-    let outcome = this.#encode(ending);
-    // A command has asked for itself.
-    if (this.group.kind !== "commands" && this.#wasSlow()) outcome = await this.#unlessKilled(outcome, ending);
-    if (this.group.settings.graceMs !== undefined) {
-      this.abort.checkJournal();
-      await whenSigtermIsSettled();
+  #conclude(ending: Ending): void {
+    // The task is still running, since only this ends it.
+    void this.watch()!.conclude(ending, (conclusion) => this.#onConcluded(conclusion));
+  }
+
+  #onConcluded(conclusion: Conclusion): void {
+    if (conclusion.wasAborted) {
+      this.#lastWords = { wasAborted: true };
+      return this.#goOn();
     }
-    const task = this.#task;
-    if (task !== undefined) task.hasEnded = true;
-    this.#wasAborted = this.abort.spoilsOutcome;
-    this.#isInTask = false;
-    if (this.#wasAborted) this.#discard(outcome);
-    else this.#addOutcome(outcome);
-    // The worker may read the journal before the pipe, and must have a task's messages before its outcome.
-    const isLast = this.#outcomes.length === this.#batch.items.length;
-    if (task?.hasSpoken && !isLast) await askWorker({ type: "catchUp" });
-    this.#endTask();
+    const { outcome, outOfMemory } = conclusion;
+    if (outOfMemory !== undefined) this.#lastWords = { outOfMemory };
+    this.#endTask(outcome);
   }
 
-  /** Whether the present task has run for long enough to have lost a program. */
-  #wasSlow(): boolean {
-    this.#taskEndedAt = dateNow();
-    return this.#taskEndedAt - this.#taskStartedAt >= SHORTEST_KILLED_WORK_MS;
-  }
-
-  /** A result may be cut short although the task has noticed nothing, as after `execSync("a | b")`. */
-  async #unlessKilled(outcome: Outcome, ending: Ending): Promise<Outcome> {
-    const cause = "thrown" in ending ? ending.thrown : undefined;
-    const kill = await this.findMemoryKill("thrown" in ending ? "failed" : "none");
-    if (kill === undefined) return outcome;
-    this.#discard(outcome);
-    return this.#encode({ thrown: outOfMemoryError("TASK_CRASHED", this.task!.view, kill, { cause }) });
-  }
-
-  #discard(outcome: Outcome): void {
-    const stored = fileOfOutcome(outcome);
-    if (stored !== undefined) this.#surroundings.store.remove(stored.file);
-  }
-
-  #encode(ending: Ending): Outcome {
-    const { store } = this.#surroundings;
-    try {
-      return "thrown" in ending ? encodeFailure(ending.thrown, store) : encodeValue(ending.result, "the result", store);
-    } catch (error) {
-      return encodeFailure(error, store);
-    }
-  }
-
-  #addOutcome(outcome: Outcome): void {
+  #endTask(outcome: Outcome): void {
     this.#outcomes.push(outcome);
     if (this.#batch.maxOutcomeBytes !== undefined) this.#outcomeBytes += totalBytes(outcome);
+    this.#goOn();
   }
 
-  #endTask(): void {
-    this.#isInTask = false;
+  #goOn(): void {
     if (this.#phase === "awaited") nextTurn(() => this.#resume());
     this.#phase = "ended";
   }
@@ -263,10 +208,7 @@ export class TaskLoop {
 
   #finish(): void {
     TaskLoop.present = undefined;
-    const done: TasksDone = { type: "done", outcomes: this.#outcomes, busyMs: hostClock() - this.#startedAt };
-    if (this.#wasAborted) done.wasAborted = true;
-    else if (this.#memoryKill !== undefined) done.outOfMemory = this.#memoryKill;
-    this.#onDone(done);
+    this.#onDone({ type: "done", outcomes: this.#outcomes, busyMs: hostClock() - this.#startedAt, ...this.#lastWords });
   }
 }
 

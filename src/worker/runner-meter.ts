@@ -6,8 +6,8 @@ import type { RunnerMemory } from "./core/events.js";
 import { KILL_SCORES } from "./core/yielding.js";
 import { sumOf, type ProcessUse } from "./usage.js";
 
-/** Measuring takes a tenth of a quick task's round trip, so batches that end within this time share one measurement. */
-const MEASURE_EVERY_MS = 20;
+/** Measuring takes a tenth of a quick task's round trip. So after a batch below `longBatchMs` it is done only now and then. */
+const MEASURING = { longBatchMs: 20, everyMs: 200 };
 /** More than a watchdog takes. */
 const SMALLEST_PROGRAM_BYTES = 4 * MiB;
 
@@ -55,7 +55,8 @@ export class RunnerMeter implements RunnerMemory {
 
   onBatchDone(): void {
     const now = hostClock();
-    if (now - this.#measuredAt < MEASURE_EVERY_MS) return;
+    const wasLong = now - this.batchStartedAt >= MEASURING.longBatchMs;
+    if (!wasLong && now - this.#measuredAt < MEASURING.everyMs) return;
     this.#measuredAt = now;
     this.#mustResetPeak = true;
     const own = readMemory(this.pid);

@@ -32,8 +32,9 @@ export function loadCommands({ settings }: GroupDefinition, decoder: ArgumentDec
 
 async function runProgram([file, args, options]: CommandItem, hasGrace: boolean): Promise<CommandResult> {
   // This is called only from within a task.
-  const loop = TaskLoop.present!;
-  const task = loop.task!.view;
+  const watched = TaskLoop.present!.watch()!;
+  const { group, abort } = watched.place;
+  const task = watched.task.view;
   const words = args.map(asWord);
   const { reject = true, stdout, stderr, inputFile, ...passedOn } = options;
   const inCwd = (path: string): string => resolve(options.cwd ?? "", path);
@@ -61,12 +62,12 @@ async function runProgram([file, args, options]: CommandItem, hasGrace: boolean)
     if (hasGrace) await endWithGrace(program, task.signal);
     const ended = await program;
 
-    const kill = await loop.findMemoryKill(killSignOf(ended));
+    const kill = await watched.findMemoryKill(killSignOf(ended));
     if (kill !== undefined) return resultAfterKill(ended, reject, task, kill);
     // At the end of a job all its processes get a signal. The runner's must come before this counts as a failure.
     const wasSignalled = ended.signal === "SIGTERM" || ended.signal === "SIGKILL";
-    if (wasSignalled && !loop.abort.spoilsOutcome) await sleep(END_OF_JOB_MS);
-    return resultOf(ended, reject, task.name === loop.group.name ? undefined : task.name);
+    if (wasSignalled && !abort.spoilsOutcome) await sleep(END_OF_JOB_MS);
+    return resultOf(ended, reject, task.name === group.name ? undefined : task.name);
   } finally {
     for (const handle of outputFiles.values()) await handle.close();
   }

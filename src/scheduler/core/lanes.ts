@@ -18,6 +18,7 @@ export function openLane(state: SchedulerState, worker: WorkerState, queue: Task
     usedBytes: 0,
     peakBytes: 0,
     sample: undefined,
+    lastPeakBytes: undefined,
     isStalled: false,
     isRecalled: false,
   };

@@ -26,7 +26,10 @@ export function onMemoryUse(state: SchedulerState, worker: WorkerState, message:
 /** So many tasks of the lane's first batch have run to their end, and used no more than `peakBytes`. */
 export function onPeakMeasured(state: SchedulerState, lane: Lane, tasks: number, peakBytes: number | undefined): void {
   const { memory, lanes } = lane.queue;
-  if (peakBytes !== undefined) recordPeak(lane, peakBytes, { isFinal: true });
+  // Quick batches repeat a figure many times, which teaches nothing.
+  const isRepeat = tasks > 1 && peakBytes === lane.lastPeakBytes;
+  lane.lastPeakBytes = peakBytes;
+  if (peakBytes !== undefined && !isRepeat) recordPeak(lane, peakBytes, { isFinal: true });
   memory.onFinished(tasks, lanes.size);
   if (!state.isPackingByUse) return;
   if (memory.takeShrinkage()) state.workersWithRoom.forgetFailedSearches();

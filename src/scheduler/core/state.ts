@@ -384,6 +384,8 @@ export interface Lane {
   isStalled: boolean;
   /** It is giving back the tasks that it has not started, and gets no more. */
   isRecalled: boolean;
+  /** The `peakBytes` of its latest report. */
+  lastPeakBytes: number | undefined;
 }
 
 export interface AssignedBatch {
