@@ -61,7 +61,7 @@ export const PLANTED_BUGS = [
     file: "src/batch/job-clock.ts",
     right: "const offsetMs = this.#offsetMs();",
     wrong: "const offsetMs = 0;",
-    breaks: "progress",
+    breaks: "blame",
   },
   {
     name: "A node that fails every start is not avoided",
