@@ -1,5 +1,8 @@
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
+/** `setImmediate` as it was at start-up, because a task may install fake timers. */
+export const nextTurn: (callback: () => void) => void = setImmediate;
+
 /**
  * Calls `callback` after `ms`, and returns a function that cancels the call. It exists because `setTimeout` fires at
  * once when it is asked to wait more than 24 days.

@@ -15,6 +15,10 @@ interface Hierarchy {
   statNames: { own: string; shared: string };
 }
 
+interface Group extends Hierarchy {
+  directory: string;
+}
+
 /** Versions 1 and 2. A machine may mount both, and then only one of them has the file. */
 const HIERARCHIES: Hierarchy[] = [
   {
@@ -35,8 +39,17 @@ const HIERARCHIES: Hierarchy[] = [
 
 /** The lowest limit of this process's group and those above it, or `Infinity`. Tests give another `root`. */
 export function cgroupMemoryBytes(root = "/"): number {
-  const limits = ownGroups(root).map(({ directory, limitFile }) => readLimit(join(directory, limitFile)));
-  return Math.min(...limits);
+  return tightestGroup(root)?.limitBytes ?? Infinity;
+}
+
+/** The first of the groups that have the lowest limit. */
+function tightestGroup(root: string): (Group & { limitBytes: number }) | undefined {
+  const groups = ownGroups(root).map((group) => ({
+    ...group,
+    limitBytes: readLimit(join(group.directory, group.limitFile)),
+  }));
+  const lowestBytes = Math.min(...groups.map(({ limitBytes }) => limitBytes));
+  return groups.find(({ limitBytes }) => limitBytes === lowestBytes);
 }
 
 /** What a group holds that the kernel cannot drop. */
@@ -48,10 +61,7 @@ export interface HeldMemory {
 
 /** Of the group that has the lowest limit. */
 export function cgroupHeldMemory(root = "/"): HeldMemory | undefined {
-  const limitBytes = cgroupMemoryBytes(root);
-  const group = ownGroups(root).find(
-    ({ directory, limitFile }) => readLimit(join(directory, limitFile)) === limitBytes,
-  );
+  const group = tightestGroup(root);
   if (group === undefined) return undefined;
   const path = join(group.directory, "memory.stat");
   const ownBytes = readFigure(path, group.statNames.own);
@@ -80,7 +90,7 @@ function readFigure(path: string, name: string): number | undefined {
 }
 
 /** This process's groups and those above them. In each hierarchy the outermost is first. */
-function ownGroups(root: string): (Hierarchy & { directory: string })[] {
+function ownGroups(root: string): Group[] {
   const memberships = readIfPossible(join(root, "proc/self/cgroup"));
   const mounts = readIfPossible(join(root, "proc/self/mountinfo")).split("\n");
   return HIERARCHIES.flatMap((hierarchy) => {

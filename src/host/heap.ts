@@ -1,5 +1,6 @@
 import type * as Inspector from "node:inspector";
 import { createRequire } from "node:module";
+import { nextTurn } from "../common/timer.js";
 import { MiB } from "../common/units.js";
 
 /** A smaller heap is not worth a garbage collection. */
@@ -13,9 +14,6 @@ export function giveMemoryBack(): void {
   if (heapTotal >= SMALLEST_HEAP_BYTES && heapTotal <= LARGEST_HEAP_BYTES) void collectGarbage();
 }
 
-// Read at start-up, because a task may install fake timers.
-const nextTurn = setImmediate;
-
 /** The inspector is the one public way to do this. */
 export async function collectGarbage(): Promise<void> {
   if (!process.features.inspector) return;
@@ -24,6 +22,6 @@ export async function collectGarbage(): Promise<void> {
   // A session within the process opens no port.
   const session = new inspector.Session();
   session.connect();
-  await new Promise((resolve) => session.post("HeapProfiler.collectGarbage", () => nextTurn(resolve)));
+  await new Promise<void>((resolve) => session.post("HeapProfiler.collectGarbage", () => nextTurn(resolve)));
   session.disconnect();
 }

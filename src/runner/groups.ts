@@ -65,7 +65,7 @@ export class RunnerGroups {
       case "commands": {
         // Imported late, because it needs execa, and most runners never run a command.
         const { loadCommands } = await import("./kinds/commands.js");
-        return loadCommands(definition, this.#decoder);
+        return loadCommands(this.#decoder);
       }
     }
   }

@@ -1,5 +1,6 @@
 // A runner: the only process that runs users' code. The first result waits for all that this file imports.
 import { keepDebuggerClosed } from "../common/debugger.js";
+import { nextTurn } from "../common/timer.js";
 import { giveMemoryBack } from "../host/heap.js";
 import type { RunTasks, TasksDone, ToRunner } from "../protocol/pipe/messages.js";
 import { DirectoryStore, newFileName } from "../values/store.js";
@@ -14,7 +15,7 @@ import { expectNoMoreAnswers, listenToWorker, onAnswer, tellWorker } from "./pip
 import { dateOfHostTime, type TaskSurroundings } from "./running-task.js";
 import { dieOfSigterm, listenForSigterm, onSigtermDuringGrace, onSigtermExplained } from "./sigterm.js";
 import { installTaskHost } from "./task-host.js";
-import { nextTurn, TaskLoop, type LoadedBatch } from "./task-loop.js";
+import { TaskLoop, type LoadedBatch } from "./task-loop.js";
 import { keepWorkingDirectory, watchWorkingDirectory } from "./working-directory.js";
 
 // These arguments make way for the driver's. `argv[1]` stays this program, so that a module which asks whether it is

@@ -5,12 +5,13 @@
 //   running a task with a `grace`      The task's outcome is held back until the worker aborts the task, and is then
 //                                      dropped. If the worker says nothing, the signal was for the runner alone: it dies.
 //   idle, with something to tear down  It does that, and ends.
+import { nextTurn } from "../common/timer.js";
 
 /** How long a task with a `grace` waits to hear from the worker that the whole job is ending. */
 const EXPLANATION_MS = 1000;
 
 // Read at start-up, because a task may install fake timers.
-const [startTimer, stopTimer, nextTurn] = [setTimeout, clearTimeout, setImmediate];
+const [startTimer, stopTimer] = [setTimeout, clearTimeout];
 
 let listener: (() => void) | undefined;
 let hasCome = false;
@@ -48,7 +49,7 @@ export function hasSigtermCome(): boolean {
 /** Resolves once any signal that has come so far has been heard, and the worker has explained it. */
 export async function whenSigtermIsSettled(): Promise<void> {
   // The event loop looks for signals once in each turn, and may have done so already in this one.
-  await new Promise((resolve) => nextTurn(() => nextTurn(resolve)));
+  await new Promise<void>((resolve) => nextTurn(() => nextTurn(resolve)));
   await unexplained?.explained;
 }
 

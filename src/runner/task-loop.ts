@@ -1,4 +1,5 @@
 // Runs the tasks of a batch, one after another, and keeps the runner's side of the journal's rules.
+import { nextTurn } from "../common/timer.js";
 import type { GroupDefinition } from "../protocol/messages.js";
 import { appendToJournal, isStopRequested } from "../protocol/pipe/journal.js";
 import { hostClock, JOURNAL_DESCRIPTOR, type RunTasks, type TasksDone } from "../protocol/pipe/messages.js";
@@ -16,9 +17,6 @@ import { restoreWorkingDirectory } from "./working-directory.js";
 
 /** Looking for a stop request takes a system call, so it is done only this often. A task may start that much after one. */
 const STOP_CHECK_INTERVAL_MS = 2;
-
-/** Read at start-up, because a task may install fake timers. */
-export const nextTurn: (callback: () => void) => void = setImmediate;
 
 /**
  * Does what Node does between two callbacks: runs microtasks and ticks, and reports unhandled rejections.

@@ -5,7 +5,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { execa, type Options, type Result } from "execa";
 import { BatchpoolError, invalidOption } from "../../common/errors.js";
 import type { CommandFailure, CommandOptions, CommandOutput, CommandResult } from "../../protocol/command.js";
-import type { GroupDefinition } from "../../protocol/messages.js";
 import type { MemoryKill } from "../../protocol/worker-messages.js";
 import type { KillSign } from "../../protocol/pipe/messages.js";
 import type { ArgumentDecoder, TaskCall } from "../arguments.js";
@@ -23,17 +22,17 @@ const KILLED_EXIT_CODE = 137;
 
 type CommandItem = [file: string, args: unknown[], options: CommandOptions];
 
-export function loadCommands({ settings }: GroupDefinition, decoder: ArgumentDecoder): TaskCall {
-  const hasGrace = settings.graceMs !== undefined;
+export function loadCommands(decoder: ArgumentDecoder): TaskCall {
   const callWith = plainCaller(decoder);
-  const call = (decoded: unknown): unknown => runProgram(decoded as CommandItem, hasGrace);
+  const call = (decoded: unknown): unknown => runProgram(decoded as CommandItem);
   return (item) => callWith(item, call, () => new Map());
 }
 
-async function runProgram([file, args, options]: CommandItem, hasGrace: boolean): Promise<CommandResult> {
+async function runProgram([file, args, options]: CommandItem): Promise<CommandResult> {
   // This is called only from within a task.
   const watched = TaskLoop.present!.watch()!;
   const { group, abort } = watched.place;
+  const hasGrace = group.settings.graceMs !== undefined;
   const task = watched.task.view;
   const words = args.map(asWord);
   const { reject = true, stdout, stderr, inputFile, ...passedOn } = options;

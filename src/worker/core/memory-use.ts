@@ -1,4 +1,5 @@
-// Watches memory while tasks run long: frees that of idle runners and of young tasks in time, and tells the scheduler what the tasks use.
+// Watches memory while tasks run long: frees that of idle runners and of young tasks in time, and tells the scheduler
+// what the tasks use.
 import type { MemoryUse } from "../../protocol/worker-messages.js";
 import type { InstructShell, WorkerEvent } from "./events.js";
 import type { RunnerPool } from "./runner-pool.js";
