@@ -1,12 +1,14 @@
-// Reads what a runner prints, no faster than the worker's log and the task's client take it. A runner writes with
-// blocking calls, so a pipe that is not read stops its task.
+// Reads what a runner prints, no faster than the worker's log, the task's `log` and its client take it. A runner writes
+// with blocking calls, so a pipe that is not read stops its task.
 import { readSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { codeOf } from "../common/errors.js";
 import { PacedOutput } from "../common/paced-output.js";
 import { MiB } from "../common/units.js";
+import type { RunnerQuestion } from "../protocol/pipe/messages.js";
 import type { Output } from "../protocol/worker-messages.js";
 import type { Pausable } from "./output-window.js";
+import { TaskLogFile } from "./task-log-file.js";
 
 type StreamName = Output["stream"];
 
@@ -29,6 +31,7 @@ export class RunnerOutput implements Pausable {
   #areMessagesHeld = false;
   readonly #backedUpLogs = new Set<StreamName>();
   #hasExited = false;
+  #taskLog: { file: TaskLogFile; takesRunnerOutput: boolean } | undefined;
 
   constructor(pipes: RunnerPipes, onData: (stream: StreamName, data: Buffer) => void) {
     this.#pipes = pipes;
@@ -65,6 +68,37 @@ export class RunnerOutput implements Pausable {
     }
   }
 
+  /** The path of the running task's `log`, if it has one. */
+  get taskLogPath(): string | undefined {
+    return this.#taskLog?.file.path;
+  }
+
+  /** Gives the reason if the file cannot be opened. */
+  async openTaskLog(request: Extract<RunnerQuestion, { type: "openLog" }>): Promise<string | undefined> {
+    const { path, append, takesRunnerOutput } = request;
+    // What the pipes hold now is from earlier tasks.
+    if (takesRunnerOutput) this.flush();
+    const file = new TaskLogFile(path, { append }, () => this.#updatePipes());
+    this.#taskLog = { file, takesRunnerOutput };
+    const problem = await file.findProblem();
+    if (problem !== undefined) this.#taskLog = undefined;
+    return problem;
+  }
+
+  writeTaskLog(data: Uint8Array): void {
+    const file = this.#taskLog?.file;
+    file?.write(data);
+    if (file?.isBackedUp) this.#updatePipes();
+  }
+
+  /** Gives the reason if the log is incomplete. */
+  async closeTaskLog(): Promise<string | undefined> {
+    if (this.#taskLog?.takesRunnerOutput) this.flush();
+    const file = this.#taskLog?.file;
+    this.#taskLog = undefined;
+    return file?.close();
+  }
+
   /** What is left in the pipes is read without a pause, since the runner's end is reported only after it. */
   onExit(): void {
     this.#hasExited = true;
@@ -76,6 +110,7 @@ export class RunnerOutput implements Pausable {
     const log = logs[stream];
     log.write(data);
     if (log.isBackedUp && !this.#backedUpLogs.has(stream)) void this.#waitForLog(stream, log);
+    if (this.#taskLog?.takesRunnerOutput) this.writeTaskLog(data);
     this.#onData(stream, data);
   }
 
@@ -88,7 +123,7 @@ export class RunnerOutput implements Pausable {
   }
 
   #updatePipes(): void {
-    const waitsForLog = this.#backedUpLogs.size > 0;
+    const waitsForLog = this.#backedUpLogs.size > 0 || this.#taskLog?.file.isBackedUp === true;
     for (const stream of STREAMS) this.#setPaused(this.#pipes[stream], waitsForLog || this.#waitsForClient);
     // The end of each batch may `flush` a pipeful into the log, so no batch must end while the log is behind.
     this.#setPaused(this.#pipes.messages, waitsForLog || this.#areMessagesHeld);

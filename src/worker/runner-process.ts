@@ -173,6 +173,12 @@ export class RunnerProcess {
         return this.send([
           { type: "answer", request: message.request, kill: this.#memory.claimKill(meter, message.sign) },
         ]);
+      case "openLog":
+        return void this.#answerAboutLog(message.request, this.output!.openTaskLog(message));
+      case "writeLog":
+        return this.output!.writeTaskLog(message.data);
+      case "closeLog":
+        return void this.#answerAboutLog(message.request, this.output!.closeTaskLog());
       case "done":
         this.#storing = undefined;
         // The last outcome of a batch never goes into the journal.
@@ -195,6 +201,10 @@ export class RunnerProcess {
         break;
     }
     this.#emit({ ...message, runner });
+  }
+
+  async #answerAboutLog(request: number, problem: Promise<string | undefined>): Promise<void> {
+    this.send([{ type: "answer", request, logProblem: await problem }]);
   }
 
   #onOutput(stream: Output["stream"], data: Buffer): void {
@@ -246,6 +256,14 @@ export class RunnerProcess {
   }
 
   #end(end: RunnerEnd, outOfMemory?: MemoryKill): void {
+    const logPath = this.output?.taskLogPath;
+    // The task's log must be complete before its failure is reported.
+    if (logPath !== undefined) {
+      return void this.output!.closeTaskLog().then((problem) => {
+        if (problem !== undefined) notify(`Cannot write the log ${logPath}: ${problem}.`);
+        this.#end(end, outOfMemory);
+      });
+    }
     this.#hasEnded = true;
     const journal = this.journal.read();
     this.journal.close();

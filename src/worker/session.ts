@@ -75,7 +75,8 @@ export class WorkerSession {
     } finally {
       clearInterval(sampling);
       this.#end();
-      const haveAllEnded = (): boolean => [...this.#runners.values()].every(({ pid }) => pid === undefined);
+      const haveAllEnded = (): boolean =>
+        [...this.#runners.values()].every(({ pid, output }) => pid === undefined && output?.taskLogPath === undefined);
       await this.#runnerEnds.atMost(TEAR_DOWN_LIMIT_MS, haveAllEnded);
     }
     if (this.#bug !== undefined) throw this.#bug;
@@ -143,7 +144,7 @@ export class WorkerSession {
 
   #onRunnerEvent(event: RunnerEvent): void {
     if (event.type === "runnerEnded") this.#runners.delete(event.runner);
-    if (event.type === "runnerExited") this.#runnerEnds.review();
+    if (event.type === "runnerExited" || event.type === "runnerEnded") this.#runnerEnds.review();
     if (event.type === "done" && !this.#isOver) {
       this.#flushForwardedOutput(event.runner);
       // The runner's next batch may forward nothing. If it does, its first output pauses the runner again.

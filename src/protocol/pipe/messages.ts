@@ -22,6 +22,8 @@ export interface RunTasks {
   /** After this time no task but the first may start, so the worker can give the others back. */
   deadline: number;
   maxOutcomeBytes?: number;
+  /** The `timeout` of each task. The worker enforces it. */
+  timeoutMs?: number;
 }
 
 /** What a runner's tasks hold from now on. It is sent only when it changes. */
@@ -42,6 +44,8 @@ export interface WorkerAnswer {
   failure?: Failure;
   /** To `askAboutKill`. */
   kill?: MemoryKill;
+  /** To `openLog` and `closeLog`: why the file could not be opened or written. */
+  logProblem?: string;
 }
 
 export type ToRunner =
@@ -78,7 +82,10 @@ export type RunnerQuestion =
   /** The answer shows that the worker has read all earlier messages. */
   | { type: "catchUp" }
   /** Whether the kernel has killed one of the task's programs for memory. `sign` is how the task's work ended. */
-  | { type: "askAboutKill"; sign: KillSign };
+  | { type: "askAboutKill"; sign: KillSign }
+  /** The running task has a `log`. With `takesRunnerOutput`, it gets all that the runner prints until `closeLog`. */
+  | { type: "openLog"; path: string; append: boolean; takesRunnerOutput: boolean }
+  | { type: "closeLog" };
 
 export type KillSign = "killed" | "failed" | "none";
 
@@ -94,6 +101,11 @@ export type FromRunner =
   | { type: "storing"; file: string }
   | { type: "sent"; position: number; value: Value }
   | (RunnerQuestion & { request: number })
+  /** Output of a command, for the log that is open. */
+  | { type: "writeLog"; data: Uint8Array }
+  /** The running task's `timeout` stops, and starts again in full. */
+  | { type: "timeoutPaused" }
+  | { type: "timeoutRestarted" }
   /** For the user. */
   | { type: "notice"; text: string }
   /** From now on the runner has something to tear down. */

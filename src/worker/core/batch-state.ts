@@ -73,6 +73,8 @@ export interface TaskTiming {
   startedAt: number | undefined;
   /** When the task that is running, or else the loading, will have taken too long. */
   timeoutAt: number;
+  /** The runner is doing work of its own for the task, during which `timeoutAt` does not apply. */
+  isPaused?: boolean;
 }
 
 export function timeoutOf(work: AcceptedBatch): number {
@@ -110,6 +112,7 @@ export function dueAt(state: BatchProgress, jobEnd: EndOfJob): number {
 
 /** A task that has been aborted for the end of its job may be taking no notice, so its `timeout` still applies. */
 export function timeoutAt({ timing, aborted }: Stalled): number {
+  if (timing.isPaused) return Infinity;
   return aborted === undefined || aborted.reason === "jobEnding" ? timing.timeoutAt : Infinity;
 }
 

@@ -50,7 +50,7 @@ export interface RunnerEnded {
 }
 
 export type RunnerEvent = { runner: number } & (
-  | Exclude<FromRunner, { type: "storing" | "catchUp" | "askAboutKill" | "done" }>
+  | Exclude<FromRunner, { type: "storing" | "catchUp" | "askAboutKill" | "openLog" | "writeLog" | "closeLog" | "done" }>
   | BatchDone
   | { type: "runnerOutput"; stream: Output["stream"]; data: Uint8Array }
   /** The answer to `readJournal`. */

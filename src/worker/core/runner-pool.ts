@@ -143,7 +143,8 @@ export class RunnerPool {
     const messages = briefingFor(runner, work, this.#settings.resources);
     if (isFirstBatch && this.#leavesAt < Infinity) messages.push({ type: "leavesAt", at: this.#leavesAt });
     const { group, items, indexRuns, details, maxOutcomeBytes } = work.batch;
-    messages.push({ type: "run", group, items, indexRuns, details, sentAt, deadline, maxOutcomeBytes });
+    const { timeoutMs } = settingsOf(work);
+    messages.push({ type: "run", group, items, indexRuns, details, sentAt, deadline, maxOutcomeBytes, timeoutMs });
     this.#tell(runner, messages);
   }
 

@@ -126,6 +126,18 @@ export class WorkerSlot {
     if (state?.phase === "running" || state?.phase === "stalled") state.timing = timingOfTask(state.work, now);
   }
 
+  onTimeoutPaused(): void {
+    const state = this.#state;
+    if (state?.phase === "running" || state?.phase === "stalled") state.timing.isPaused = true;
+  }
+
+  onTimeoutRestarted(now: number): void {
+    const state = this.#state;
+    if (state?.phase !== "running" && state?.phase !== "stalled") return;
+    state.timing.isPaused = false;
+    state.timing.timeoutAt = now + timeoutOf(state.work);
+  }
+
   onRunnerOutdated(now: number): void {
     const state = this.#state;
     if (state?.phase === "running" || state?.phase === "stalled") this.#kill(state, [], now);

@@ -19,7 +19,8 @@
 //
 // - Cancelling or recalling a batch gives back what has not started. A runner is asked to stop through its journal,
 //   and is killed only if a cancelled task is still running when the batch has stalled.
-// - A task's `timeout` counts from when the runner has `loaded` its modules. Loading has a limit of its own.
+// - A task's `timeout` counts from when the runner has `loaded` its modules. Loading has a limit of its own. The
+//   runner may pause the `timeout`, which then starts again in full.
 // - A batch gets no runner that has been sent another version of one of its modules. A runner that finds itself
 //   `outdated` all the same is killed, and its batch is given back with no blame.
 // - When a runner ends unasked, the tasks in its journal are reported as finished, and the next one gets the blame.
@@ -172,6 +173,10 @@ export class WorkerCore {
         if (runner.groups.has(event.group)) runner.groups.set(event.group, "loaded");
         slot?.onLoaded(now);
         return;
+      case "timeoutPaused":
+        return slot?.onTimeoutPaused();
+      case "timeoutRestarted":
+        return slot?.onTimeoutRestarted(now);
       case "outdated":
         return slot?.onRunnerOutdated(now);
       case "moduleChanged": {

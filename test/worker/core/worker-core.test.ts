@@ -85,6 +85,20 @@ const errorIn = (instructions) => rebuildThrown(decodeInline(reportsIn(instructi
 const KILL = { type: "killRunner", runner: 1 };
 const STOP = { type: "requestStop", runner: 1 };
 
+test("a timeout that is paused does not run, and then starts again in full", () => {
+  const rig = new Rig();
+  rig.define({ timeoutMs: 1000 });
+  rig.start(2);
+  rig.tell({ type: "timeoutPaused", runner: 1 });
+  rig.stall(["a"]);
+  expect(rig.core.wakeAt).toBe(Infinity);
+
+  rig.now = 5000;
+  rig.tell({ type: "timeoutRestarted", runner: 1 });
+  expect(rig.core.wakeAt).toBe(6000);
+  expect(rig.wake()).toMatchObject([KILL]);
+});
+
 describe("a batch that outlasts its budget", () => {
   test("keeps only its running task, and so does its slot until that ends", () => {
     const rig = new Rig();
