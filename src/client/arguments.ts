@@ -5,7 +5,15 @@ import type { TakenSnapshot } from "../functions/capture/take-snapshot.js";
 import type { GroupModules } from "../protocol/messages.js";
 import { encodeValue, needsKeeping, type ValueWriter } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
-import { totalBytes, type Argument, type KeptArgument, type StoredValue, type Value } from "../values/types.js";
+import { MAX_INLINE_BYTES } from "../values/limits.js";
+import {
+  totalBytes,
+  type Argument,
+  type Inline,
+  type KeptArgument,
+  type StoredValue,
+  type Value,
+} from "../values/types.js";
 import { encodeClass, encodeWithClasses, type ClassKeeper } from "./class-keeper.js";
 import { FutureState, stateOfFuture, type Fulfilment } from "./future.js";
 import { LargeResult } from "./large-result.js";
@@ -169,12 +177,12 @@ export class ArgumentEncoder implements ValueWriter {
   }
 
   /** The scheduler can wait only for a task that this client has already sent to it. */
-  #mustAwait({ isSettled, phase, keeper, onMessage }: FutureState): boolean {
+  #mustAwait({ isSettled, phase, keeper, onMessage, step }: FutureState): boolean {
     if (isSettled) return false;
     // Only the driver can add the classes that such a task's result names.
     if (keeper) return true;
     // Such a task may yet fail in the driver, after it has succeeded at the scheduler.
-    if (onMessage) return true;
+    if (onMessage || step) return true;
     return this.#isForGroup || phase.name !== "sent" || phase.owner.group.session !== this.#session;
   }
 
@@ -203,10 +211,19 @@ export class ArgumentEncoder implements ValueWriter {
       const path = "a future's value";
       return resultClasses ? encodeWithClasses(value as object, path, store).encoded : encodeValue(value, path, store);
     };
-    const encoded = original instanceof LargeResult ? original.asArgument(this.#session, encodeDriversCopy) : original;
+    const encoded =
+      original instanceof LargeResult
+        ? original.asArgument(this.#session, encodeDriversCopy)
+        : this.#storeIfLarge(original);
     if (!keeper || !resultClasses) return encoded;
     this.#keeper?.add(keeper.classes);
     return { kept: [...resultClasses.map((type) => encodeClass(type, this)), encoded] };
+  }
+
+  /** A step's result is inline whatever its size. */
+  #storeIfLarge(result: Inline): Value {
+    if (!(result instanceof Uint8Array) || result.length <= MAX_INLINE_BYTES) return result;
+    return this.#session.resultUploads.upload(result, () => this.#session.store.write([result]));
   }
 }
 

@@ -116,9 +116,8 @@ export class Client {
     items: Iterable<Given>,
     ...options: OptionsFor<Args, PerItemMapOptions<NoInfer<Given>, Inputs<Args>>>
   ): Promise<Awaited<Result>[]>;
-  async map(fn: TaskFunction, items: Iterable<unknown>, options: object = {}): Promise<unknown[]> {
-    const parsed = mergeMapOptions(this.#options, parseOptions(MAP_OPTIONS, options));
-    return runMap("map", this.#session, captureFunction(fn), items, parsed);
+  map(fn: TaskFunction, items: Iterable<unknown>, options: object = {}): Promise<unknown[]> {
+    return this.#runMap("map", fn, items, options);
   }
 
   /** Like `map`, but runs every item, and gives what `Promise.allSettled` would. */
@@ -132,9 +131,20 @@ export class Client {
     items: Iterable<Given>,
     ...options: OptionsFor<Args, PerItemMapOptions<NoInfer<Given>, Inputs<Args>>>
   ): Promise<PromiseSettledResult<Awaited<Result>>[]>;
-  async mapSettled(fn: TaskFunction, items: Iterable<unknown>, options: object = {}): Promise<unknown[]> {
-    const parsed = mergeMapOptions(this.#options, parseOptions(MAP_OPTIONS, options));
-    return runMap("mapSettled", this.#session, captureFunction(fn), items, parsed);
+  mapSettled(fn: TaskFunction, items: Iterable<unknown>, options: object = {}): Promise<unknown[]> {
+    return this.#runMap("mapSettled", fn, items, options);
+  }
+
+  #runMap(
+    method: "map" | "mapSettled",
+    fn: TaskFunction,
+    items: Iterable<unknown>,
+    options: object,
+  ): Promise<unknown[]> {
+    return runMap(method, this.#session, items, () => ({
+      options: mergeMapOptions(this.#options, parseOptions(MAP_OPTIONS, options)),
+      fn: captureFunction(fn),
+    }));
   }
 
   /** Like `map`, but takes items only as fast as results are consumed. Leaving the loop cancels the rest. */

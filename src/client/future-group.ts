@@ -46,7 +46,7 @@ export class FutureGroup implements GroupListener, FutureOwner {
 
   add(state: FutureState, args: Argument[], traits: TaskTraits): void {
     const index = this.group.nextIndex;
-    this.group.add(index, args, traits);
+    this.group.add(index, args, traits, state.step);
     state.markSent(this, index);
     this.#unsettled.set(index, state);
   }

@@ -1,10 +1,12 @@
 import { BatchpoolError } from "../common/errors.js";
 import type { TaskStatus } from "../protocol/messages.js";
 import type { TaskRun } from "../protocol/views.js";
+import { decodeInline, decodeParts } from "../values/codec.js";
 import type { Inline } from "../values/types.js";
 import type { ClassKeeper } from "./class-keeper.js";
 import type { ClientGroup } from "./group.js";
-import type { LargeResult } from "./large-result.js";
+import type { HeldStep } from "./held-task.js";
+import { LargeResult } from "./large-result.js";
 import type { MessageHandler } from "./options.js";
 import { cancelledError, subscribeToAbort } from "./signal.js";
 import type { Future, TaskInfo } from "./types.js";
@@ -46,6 +48,8 @@ export class FutureState {
   keeper?: ClassKeeper;
   /** Present if its result has kept its classes: those that the result only names, which a dependent task needs too. */
   resultClasses?: object[];
+  /** Present if the task is a step of a pipeline. */
+  step?: HeldStep;
   #phase: FuturePhase = { name: "unsent" };
   /** The latest run that the client has heard of. */
   #run?: TaskRun;
@@ -81,6 +85,15 @@ export class FutureState {
     return this.#hasLastRun;
   }
 
+  /** The result as its task returned it, and as `decodeInline` gives it. Undefined while there is none. */
+  readBack(): unknown {
+    const phase = this.#phase;
+    if (phase.name !== "fulfilled") return decodeInline(this.step?.storedResult?.value);
+    if (!(phase.original instanceof LargeResult)) return decodeInline(phase.original);
+    const parts = phase.original.readParts();
+    return parts ? decodeParts(parts) : phase.value;
+  }
+
   cancelOnAbort(signal: AbortSignal): void {
     this.#unsubscribeFromSignal = subscribeToAbort(signal, (reason) => this.cancel(reason));
   }
@@ -104,8 +117,9 @@ export class FutureState {
 
   reject(error: unknown): void {
     if (this.isSettled) return;
+    this.step?.stop(error);
     this.#settle({ name: "rejected", error });
-    // A user who cancels a task or closes the client has asked for this rejection, and need not await it.
+    // A user who cancels a task, closes the client or wants a dry run has asked for this rejection, and need not await it.
     if (this.#isHandled || isCancellation(error)) this.markHandled();
     this.#rejectPromise(error);
   }
@@ -147,7 +161,7 @@ export class FutureState {
     return {
       name: this.name,
       // An outcome that has come may wait for its file or for `onMessage`. Until then the task has not ended for the user.
-      state: stateOf(this.#phase, isRunning || this.#hasLastRun),
+      state: stateOf(this.#phase, { isRunning: isRunning || this.#hasLastRun, isFromCache: this.step?.isFromCache }),
       attempts: run?.attempt ?? 0,
       host: run?.host,
       jobId: run?.jobId,
@@ -179,12 +193,12 @@ export class FutureState {
   }
 }
 
-function stateOf(phase: FuturePhase, isRunning: boolean): TaskInfo["state"] {
-  if (phase.name === "fulfilled") return "done";
+function stateOf(phase: FuturePhase, { isRunning = false, isFromCache = false }): TaskInfo["state"] {
+  if (phase.name === "fulfilled") return isFromCache ? "cached" : "done";
   if (phase.name === "rejected") return isCancellation(phase.error) ? "cancelled" : "failed";
   return isRunning ? "running" : "waiting";
 }
 
 function isCancellation(error: unknown): boolean {
-  return error instanceof BatchpoolError && (error.code === "CANCELLED" || error.code === "CLOSED");
+  return error instanceof BatchpoolError && ["CANCELLED", "CLOSED", "DRY_RUN"].includes(error.code);
 }

@@ -1,6 +1,7 @@
 import { locateFrames } from "../functions/stack.js";
 import type { GroupDefinition, OwnSettings, Settled, SubmitMessage, TaskMessage } from "../protocol/messages.js";
 import type { TaskRun } from "../protocol/views.js";
+import type { StepResult } from "../protocol/step.js";
 import { decodeInline, decodeParts, KeptValue } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
 import { LIST_BYTES } from "../values/limits.js";
@@ -15,11 +16,14 @@ import {
   type Outcome,
   type StoredValue,
 } from "../values/types.js";
+import type { HeldStep } from "./held-task.js";
+import { HeldTasks } from "./held-tasks.js";
 import { MessageInbox } from "./message-inbox.js";
 import type { MessageHandler } from "./options.js";
 import { onAllTasksSettled, onGroupFinished, onTasksSent } from "./progress/progress.js";
 import type { TaskCounts } from "./progress/totals.js";
 import type { ClientSession, GroupReceiver } from "./session.js";
+import { cancelledError } from "./signal.js";
 import { warnOfLoss } from "./warnings.js";
 
 /** A large result that is still in its file. */
@@ -36,8 +40,11 @@ export interface UnreadResult {
 
 /** Is told the decoded outcomes of tasks. */
 export interface OutcomeListener {
-  /** For a large result, `parts` is what its file holds. */
-  onValue(index: number, value: unknown, encoded: Outcome, parts?: Uint8Array[]): void;
+  /**
+   * For a large result, `parts` is what its file holds. A step's result came within a larger `outcome`, which is what
+   * the scheduler has counted.
+   */
+  onValue(index: number, value: unknown, encoded: Outcome, parts?: Uint8Array[], outcome?: Outcome): void;
   /** A stream is given this in place of `onValue` for a large result, and reads it when it has the room. */
   onUnread?(index: number, result: UnreadResult): void;
   /** `outcomeBytes` is the `totalBytes` of the task's outcome. A task that failed in `onMessage` has none. */
@@ -101,6 +108,8 @@ export class ClientGroup implements GroupReceiver {
   readonly #isStream: boolean;
   /** Present if the tasks have an `onMessage`. */
   readonly #inbox?: MessageInbox;
+  /** Present if the tasks are steps. */
+  readonly #held?: HeldTasks;
   readonly #unacknowledged: number[] = [];
   /** The size of the items in this group's latest `submit` message. */
   #lastMessageBytes = 0;
@@ -121,6 +130,7 @@ export class ClientGroup implements GroupReceiver {
     this.#hasFutures = definition.kind !== "map";
     this.#isStream = definition.stream !== undefined;
     if (definition.settings.wantsMessages) this.#inbox = this.#openInbox();
+    if (definition.settings.isHeld) this.#held = new HeldTasks(session, this.id, { isMap: !this.#hasFutures });
     session.groups.set(this.id, this);
     session.send({ type: "define", group: this.id, ...definition });
   }
@@ -138,7 +148,8 @@ export class ClientGroup implements GroupReceiver {
    * Submits one task. Tasks that are added in a row share a message, which makes a loop of `submit` calls about 1.15
    * times as fast.
    */
-  add(index: number, item: Argument, traits: TaskTraits): void {
+  add(index: number, given: Argument, traits: TaskTraits, step?: HeldStep): void {
+    const item = step ? this.#held!.add(index, given, step) : given;
     const { name } = traits;
     const bytes = inlineBytes(item) + (name?.length ?? 0);
     const open = this.#messageToJoin(index, traits);
@@ -196,6 +207,7 @@ export class ClientGroup implements GroupReceiver {
 
   cancel(index: number): void {
     this.#cancelled++;
+    this.#held?.take(index)?.stop(cancelledError());
     this.#stop(index);
   }
 
@@ -208,6 +220,7 @@ export class ClientGroup implements GroupReceiver {
   /** Cancels the tasks that are left, and frees the group at the scheduler and on the workers. */
   finish(): void {
     if (this.#isFinished) return;
+    this.#held?.stopAll(this.session.closedBy ?? cancelledError());
     this.#isFinished = true;
     this.session.unsettled -= this.#unsettled;
     this.session.groups.delete(this.id);
@@ -221,6 +234,7 @@ export class ClientGroup implements GroupReceiver {
   }
 
   onEditedModule(file: string): void {
+    if (this.#held) this.#held.hasEditedCode = true;
     this.#listener.onEditedModule?.(file);
   }
 
@@ -235,6 +249,7 @@ export class ClientGroup implements GroupReceiver {
       isMap: !this.#hasFutures,
       handlerOf: (index) => (this.#isFinished ? undefined : this.#listener.handlerOf(index)),
       failTask: (index, error) => {
+        this.#held?.take(index)?.stop(error);
         this.#stop(index);
         this.#failed++;
         this.#listener.onError(index, error, undefined);
@@ -284,7 +299,8 @@ export class ClientGroup implements GroupReceiver {
 
   #receive(index: number, outcome: Outcome): void {
     const encoded = isFailure(outcome) ? outcome.error : outcome;
-    if (this.#isStream && isStored(outcome)) {
+    // A step must be concluded at once, so its result cannot wait in its file for the stream's consumer.
+    if (this.#isStream && isStored(outcome) && !this.#held) {
       this.#listener.onUnread?.(index, this.#asUnread(index, outcome));
     } else if (isStored(encoded)) {
       void this.#receiveStored(index, encoded, outcome);
@@ -330,8 +346,10 @@ export class ClientGroup implements GroupReceiver {
     return this.session.storedValues.read(this.session.store, stored);
   }
 
-  /** Gives a promise only for a result that keeps its classes, whose modules may have to be loaded. */
+  /** Gives a promise only for a step, and for a result that keeps its classes, whose modules may have to be loaded. */
   #deliver(index: number, decoded: unknown, outcome: Outcome, parts?: Uint8Array[]): Promise<void> | undefined {
+    if (this.#held && !isFailure(outcome))
+      return this.#deliverOfStep(index, decoded as StepResult, outcome, this.#held);
     if (decoded instanceof KeptValue) return this.#deliverKept(index, decoded, outcome, parts);
     if (isFailure(outcome)) this.#fail(index, rebuildThrown(decoded, locateFrames), outcome);
     else this.#listener.onValue(index, decoded, outcome, parts);
@@ -347,7 +365,23 @@ export class ClientGroup implements GroupReceiver {
     }
   }
 
-  #fail(index: number, error: unknown, outcome: Outcome): void {
+  async #deliverOfStep(index: number, result: StepResult, outcome: Outcome, held: HeldTasks): Promise<void> {
+    const step = held.take(index);
+    if (step === undefined) return;
+    try {
+      const encoded = await step.takeResult(result, held);
+      const decoded = decodeInline(encoded, this.#onLoss);
+      const own = decoded instanceof KeptValue ? await this.#listener.restore(index, decoded) : { value: decoded };
+      if (own && !this.#isFinished) this.#listener.onValue(index, own.value, encoded, undefined, outcome);
+    } catch (error) {
+      step.onFailed(error);
+      if (!this.#isFinished) this.#fail(index, error, outcome);
+    }
+  }
+
+  #fail(index: number, thrown: unknown, outcome: Outcome): void {
+    const step = this.#held?.take(index);
+    const error = step ? step.onFailed(thrown) : thrown;
     this.#failed++;
     this.#listener.onError(index, error, totalBytes(outcome));
   }

@@ -21,12 +21,18 @@ export class ItemOptions {
     this.#latest = { ...options };
   }
 
+  /** The options of the item that `traitsOf` was last given. They change with the next call. */
+  get latest(): ParsedTaskOptions {
+    return this.#latest;
+  }
+
   /** Neighbours with equal settings get the same `settings` object. Throws if a function does, or gives a bad value. */
   traitsOf(item: unknown, index: number): TaskTraits {
     let hasNewSettings = false;
     for (const [name, compute] of this.#defaults.perItem) {
       const given = callForItem(compute, item, index);
-      if (given === this.#latestGiven[name]) continue;
+      // A function may give the same array again, with other paths in it.
+      if (given === this.#latestGiven[name] && typeof given !== "object") continue;
       const value = given === undefined ? this.#defaults[name] : parseForItem(name, given, item, index);
       this.#latestGiven[name] = given;
       (this.#latest as Record<string, unknown>)[name] = value;

@@ -41,7 +41,7 @@ export class LargeResult {
   asArgument(session: ClientSession, encodeDriversCopy: () => Value): Value {
     if (this.#copy === undefined && session === this.#session) return this.#stored;
     return session.resultUploads.upload(this, () => {
-      const parts = this.#copy ?? this.#readFile();
+      const parts = this.readParts();
       if (parts) return session.store.write(parts);
       notifyOnce(
         "future of a closed client",
@@ -52,7 +52,9 @@ export class LargeResult {
     });
   }
 
-  #readFile(): Uint8Array[] | undefined {
+  /** Undefined if its file was deleted when its client closed. */
+  readParts(): Uint8Array[] | undefined {
+    if (this.#copy) return this.#copy;
     return this.#session.closedBy ? undefined : this.#session.store.readSync?.(this.#stored);
   }
 }

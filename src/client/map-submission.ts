@@ -16,8 +16,12 @@ import {
   type UnreadResult,
 } from "./group.js";
 import { withItem } from "./item-errors.js";
+import type { HeldStep } from "./held-task.js";
 import { ItemOptions } from "./item-options.js";
-import { taskSettingsOf, type MessageHandler, type ParsedMapOptions } from "./options.js";
+import { isStep, taskSettingsOf, type MessageHandler, type ParsedMapOptions } from "./options.js";
+import { pipelineOf } from "./pipeline/of-session.js";
+import { ItemSteps } from "./pipeline/item-steps.js";
+import type { StepPlan } from "./pipeline/step-plan.js";
 import type { ClientSession } from "./session.js";
 import { cancelledError, subscribeToAbort } from "./signal.js";
 import { warnOfLoss } from "./warnings.js";
@@ -56,6 +60,8 @@ export class MapSubmission implements GroupListener {
   readonly #unsettled?: Map<number, string | undefined>;
   readonly #keeper?: ClassKeeper;
   readonly #checkpoint?: MapCheckpoint;
+  /** Present if the tasks are steps of a pipeline. */
+  readonly #steps?: ItemSteps;
   readonly #unsubscribeFromSignal?: () => void;
   /** Absent while the `args` wait for a future. */
   #group?: ClientGroup;
@@ -75,10 +81,9 @@ export class MapSubmission implements GroupListener {
     if (onMessage || perItem.some(([option]) => option === "name")) this.#unsettled = new Map();
     if (options.keepClasses) this.#keeper = new ClassKeeper(session, fn.payload);
     const taken = takeModuleSnapshot(fn.payload, options);
-    if (checkpoint) {
-      const call = { payload: fn.payload, snapshot: taken?.ofFunction, args, keeper: this.#keeper };
-      this.#checkpoint = new MapCheckpoint(checkpoint, call, (error) => this.#fail(error));
-    }
+    const call = { name: fn.name, payload: fn.payload, snapshot: taken?.ofFunction, args, keeper: this.#keeper };
+    if (isStep(options)) this.#steps = new ItemSteps(pipelineOf(session), call, options);
+    if (checkpoint) this.#checkpoint = new MapCheckpoint(checkpoint, call, (error) => this.#fail(error));
     try {
       session.open();
       if (signal?.aborted) throw cancelledError(signal.reason);
@@ -128,6 +133,7 @@ export class MapSubmission implements GroupListener {
     this.#isFinished = true;
     this.#unsubscribeFromSignal?.();
     this.#group?.finish();
+    this.#steps?.stopUnsent(this.#session.closedBy ?? cancelledError());
     this.#keeper?.release();
     this.#checkpoint?.close();
   }
@@ -140,11 +146,11 @@ export class MapSubmission implements GroupListener {
     return this.#unsettled?.has(index) ? this.#onMessage : undefined;
   }
 
-  onValue(index: number, value: unknown, encoded: Outcome, parts?: Uint8Array[]): void {
+  onValue(index: number, value: unknown, encoded: Outcome, parts?: Uint8Array[], outcome = encoded): void {
     // A checkpoint stores a result that keeps its classes as it came, and not as it was rebuilt.
     this.#checkpoint?.record(index, this.#keeper && parts ? decodeParts(parts) : value, encoded);
     this.#forgetTask(index);
-    this.#listener.onValue(index, value, encoded);
+    this.#listener.onValue(index, value, outcome);
   }
 
   onUnread(index: number, result: UnreadResult): void {
@@ -251,9 +257,16 @@ export class MapSubmission implements GroupListener {
 
   #submitTasks(items: readonly unknown[], indexAt: IndexAt, onSize?: (bytes: number) => void): void {
     const itemOptions = this.#itemOptions;
-    const ownTraits = itemOptions && Array.from(items, (item, at) => itemOptions.traitsOf(item, indexAt(at)));
+    const plans: StepPlan[] = [];
+    const traitsOf = (item: unknown, at: number): TaskTraits => {
+      const traits = itemOptions?.traitsOf(item, indexAt(at)) ?? this.#traits;
+      if (this.#steps) plans.push(this.#steps.plan(item, indexAt(at), itemOptions?.latest));
+      return traits;
+    };
+    const ownTraits = itemOptions || this.#steps ? Array.from(items, traitsOf) : undefined;
     const encoder = new ArgumentEncoder(this.#session, this.#keeper);
     const pendingItems = encoder.encodeItems(items, indexAt);
+    const steps = this.#startSteps(plans, encoder);
     const count = pendingItems.length;
     onSize?.(pendingBytes(pendingItems));
     if (this.#unsettled) {
@@ -265,8 +278,20 @@ export class MapSubmission implements GroupListener {
       const resolved = encoder.resolve(pendingItems);
       const hasGaps = indexAt(count - 1) - indexAt(0) >= count;
       if (!ownTraits && !hasGaps) return group.addAll(indexAt(0), resolved, this.#traits);
-      for (let at = 0; at < count; at++) group.add(indexAt(at), resolved[at], ownTraits?.[at] ?? this.#traits);
+      for (let at = 0; at < count; at++) {
+        group.add(indexAt(at), resolved[at], ownTraits?.[at] ?? this.#traits, steps[at]);
+      }
+      this.#steps?.onSent(steps);
     });
+  }
+
+  #startSteps(plans: StepPlan[], encoder: ArgumentEncoder): HeldStep[] {
+    try {
+      return this.#steps?.start(plans) ?? [];
+    } catch (error) {
+      encoder.discard();
+      throw error;
+    }
   }
 
   /** Calls `send` at once, unless it has to wait for a future among the encoder's values or for an earlier message. */

@@ -7,7 +7,7 @@
 // 4. Each outcome comes back through `MapSubmission.onValue` or `onError` to `runMap`, which puts it in its place.
 //
 // `client.stream` uses a `MapSubmission` too, and adds its items one at a time.
-import { BatchpoolError, invalidOption } from "../common/errors.js";
+import { BatchpoolError, codeOf, invalidOption } from "../common/errors.js";
 import type { CapturedFunction } from "../functions/capture/capture.js";
 import type { OutcomeListener } from "./group.js";
 import { MapSubmission } from "./map-submission.js";
@@ -21,11 +21,11 @@ const MAX_ITEMS = 10_000_000;
 export function runMap(
   method: "map" | "mapSettled",
   session: ClientSession,
-  fn: CapturedFunction,
   iterable: Iterable<unknown>,
-  options: ParsedMapOptions,
+  describeCall: () => { fn: CapturedFunction; options: ParsedMapOptions },
 ): Promise<unknown[]> {
-  return new Promise((resolve, reject: (error: Error) => void) => {
+  const promise = new Promise<unknown[]>((resolve, reject: (error: Error) => void) => {
+    const { options, fn } = describeCall();
     const items = toArray(iterable);
     const results = new Array<unknown>(items.length);
     let missing = items.length;
@@ -41,18 +41,25 @@ export function runMap(
 
     function fail(error: unknown): void {
       submission.finish();
-      reject(error as Error);
+      abort(error as Error);
+    }
+
+    function abort(error: Error): void {
+      // A dry run need not be awaited, also if its client closes first.
+      const isExpected = options.dryRun && ["DRY_RUN", "CLOSED"].includes(codeOf(error) ?? "");
+      if (isExpected) queueMicrotask(() => void promise.catch(() => {}));
+      reject(error);
     }
 
     const failOnFirstError: OutcomeListener = {
       onValue: setResult,
       onError: (_index, error) => fail(error),
-      onAbort: reject,
+      onAbort: abort,
     };
     const keepEveryOutcome: OutcomeListener = {
       onValue: (index, value) => setResult(index, { status: "fulfilled", value }),
       onError: (index, reason) => setResult(index, { status: "rejected", reason }),
-      onAbort: reject,
+      onAbort: abort,
     };
     const endsAtFailure = method === "map";
     const listener = endsAtFailure ? failOnFirstError : keepEveryOutcome;
@@ -64,6 +71,7 @@ export function runMap(
       fail(error);
     }
   });
+  return promise;
 }
 
 function toArray(iterable: Iterable<unknown>): readonly unknown[] {

@@ -52,6 +52,18 @@ export interface TaskOptions {
   onMessage?(this: void, message: unknown, sender: MessageSender): unknown;
   /** With `false`, long work shows no progress on stderr. */
   progress?: boolean;
+  /** Futures, or other promises, that must succeed first. Their values are not passed. */
+  after?: PromiseLike<unknown> | readonly PromiseLike<unknown>[];
+  /** The files and directories that the task reads. It waits for the earlier tasks that make them. */
+  inputs?: string | URL | readonly (string | URL)[];
+  /** The files and directories that the task writes. It is skipped while they are up to date. */
+  outputs?: string | URL | readonly (string | URL)[];
+  /** A file that gets the task's stdout and stderr as they are written. */
+  log?: string | URL;
+  /** Remembers the result, so that an equal task is not run again. `outputs` implies it, and `false` forces a run. */
+  cache?: boolean;
+  /** Starts no task, and prints each that would run, and why. Their futures reject with `DRY_RUN`. */
+  dryRun?: boolean;
 }
 
 export interface MapOptions<Args extends readonly unknown[] = readonly unknown[]> extends TaskOptions {
@@ -71,7 +83,18 @@ export interface StreamOptions<Args extends readonly unknown[] = readonly unknow
   lookahead?: number;
 }
 
-export const PER_ITEM_NAMES = ["name", "cores", "memory", "gpus", "duration", "timeout", "priority"] as const;
+export const PER_ITEM_NAMES = [
+  "name",
+  "cores",
+  "memory",
+  "gpus",
+  "duration",
+  "timeout",
+  "priority",
+  "inputs",
+  "outputs",
+  "log",
+] as const;
 export type PerItemName = (typeof PER_ITEM_NAMES)[number];
 
 /** A function is called in the driver. Where it gives `undefined`, the client's own option applies. */
@@ -124,6 +147,27 @@ function isFunction(value: unknown): boolean {
   return typeof value === "function";
 }
 
+const path = v.pipe(
+  v.union([userPath, v.instance(URL)], "Use a path."),
+  v.transform((value) => (value instanceof URL ? fileURLToPath(value) : value)),
+);
+
+/** One element may be given by itself. The list is a copy, so later changes to the user's do not count. */
+function listOf<Given, Parsed>(
+  element: v.GenericSchema<Given, Parsed>,
+): v.GenericSchema<Given | readonly Given[], Parsed[]> {
+  return v.pipe(
+    v.custom<Given | readonly Given[]>(() => true),
+    v.transform((given) => (Array.isArray(given) ? (given as Given[]) : [given as Given])),
+    v.array(element),
+  );
+}
+
+const promise = v.custom<PromiseLike<unknown>>(
+  (value) => isFunction((value as Partial<PromiseLike<unknown>> | null | undefined)?.then),
+  "Use futures or other promises, without awaiting them.",
+);
+
 export const TASK_OPTION_TABLE = {
   name: option(taskName),
   cores: option(wholeNumber(1), (cores) => ({ need: { cores } })),
@@ -141,6 +185,12 @@ export const TASK_OPTION_TABLE = {
   freshRunner: option(flag, (freshRunner) => ({ freshRunner })),
   onMessage: option(messageHandler, () => ({ wantsMessages: true })),
   progress: option(flag),
+  after: option(listOf(promise)),
+  inputs: option(listOf(path)),
+  outputs: option(listOf(path)),
+  log: option(path),
+  cache: option(flag),
+  dryRun: option(flag),
 } satisfies { [Name in keyof TaskOptions]-?: TaskOption<Required<TaskOptions>[Name], unknown> };
 
 type Table = typeof TASK_OPTION_TABLE;
@@ -155,7 +205,14 @@ export function taskSettingsOf(options: ParsedTaskOptions): TaskSettings {
     const part = declaration.toSettings(value);
     settings = { ...settings, ...part, need: { ...settings.need, ...part.need } };
   }
-  return settings;
+  return isStep(options) ? { ...settings, isHeld: true } : settings;
+}
+
+/** Whether the tasks are steps of the client's pipeline. */
+export function isStep(options: ParsedTaskOptions & { perItem?: ItemOptionFunctions }): boolean {
+  const { after, inputs, outputs, log, cache, dryRun, perItem } = options;
+  if (after ?? inputs ?? outputs ?? log ?? (cache || dryRun)) return true;
+  return perItem?.some(([name]) => name === "inputs" || name === "outputs" || name === "log") ?? false;
 }
 
 /** A schema for each member of `Options`, and for nothing else. */
@@ -188,11 +245,6 @@ export const TASK_OPTIONS = {
   ...Object.fromEntries(DECLARATIONS.map(([name, { schema }]) => [name, schema])),
   ...perItemSchemas(v.never(FUNCTION_FIX)),
 } as TaskSchemas;
-
-const path = v.pipe(
-  v.union([userPath, v.instance(URL)], "Use a path."),
-  v.transform((value) => (value instanceof URL ? fileURLToPath(value) : value)),
-);
 
 const checkpoint = v.pipe(
   v.unknown(),
@@ -262,7 +314,7 @@ export function mergeMapOptions<Options extends Parsed<typeof MAP_OPTIONS>>(
   return { ...mergeTaskOptions(base, constants), perItem } as WithFunctionsApart<Options>;
 }
 
-/** Each option that `overrides` sets replaces that of `base`, except that both signals apply. */
+/** Each option that `overrides` sets replaces that of `base`, except that both signals apply, and both `after`. */
 export function mergeTaskOptions<Options extends ParsedTaskOptions>(
   base: ParsedTaskOptions,
   overrides: Options,
@@ -272,6 +324,7 @@ export function mergeTaskOptions<Options extends ParsedTaskOptions>(
     if (value !== undefined) merged[name] = value;
   }
   if (base.signal && overrides.signal) merged.signal = combineSignals(base.signal, overrides.signal);
+  if (base.after && overrides.after) merged.after = [...base.after, ...overrides.after];
   return merged as Options;
 }
 

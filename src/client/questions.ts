@@ -25,6 +25,11 @@ export class Questions {
     this.#send({ type: "askAboutTask", request: this.#register(listener), group, index });
   }
 
+  /** For a held task, before it is cancelled. */
+  askWhenStopped(group: number, index: number, listener: AnswerListener<object>): void {
+    this.#send({ type: "askWhenStopped", request: this.#register(listener), group, index });
+  }
+
   askForWorkers(listener: AnswerListener<{ workers: WorkerView[] }>): void {
     this.#send({ type: "askForWorkers", request: this.#register(listener) });
   }

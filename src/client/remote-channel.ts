@@ -1,5 +1,7 @@
+import { dirname } from "node:path";
 import { VERSION } from "../common/package.js";
-import type { Channel, ChannelListener } from "../protocol/channel.js";
+import { absolutePath, DEFAULT_DIRECTORY } from "../common/paths.js";
+import type { Channel, ChannelListener, ChannelOrigin } from "../protocol/channel.js";
 import { readConnectionFile, visibleValuesDirectory } from "../protocol/connection-file.js";
 import { Link } from "../protocol/link.js";
 import type { ChunkReply } from "../protocol/chunk-messages.js";
@@ -11,6 +13,7 @@ import type { StoredValue } from "../values/types.js";
 /** A client's link to a scheduler in another process. It keeps this process alive only while an outcome is awaited. */
 export class RemoteChannel implements Channel {
   readonly store: ValueStore;
+  readonly origin: ChannelOrigin;
   readonly #link: Link<ToClient | ChunkReply>;
   readonly #transfers = new Transfers((request) => this.#sendNow([request]));
   #listener!: ChannelListener;
@@ -31,6 +34,10 @@ export class RemoteChannel implements Channel {
   /** `valuesDirectory` is absent if this process cannot see the cluster's directory. */
   constructor(link: Link<ToClient | ChunkReply>, valuesDirectory: string | undefined) {
     this.#link = link;
+    // The values are in the cluster's own subdirectory of its `directory`.
+    const directory =
+      valuesDirectory === undefined ? DEFAULT_DIRECTORY : dirname(dirname(absolutePath(valuesDirectory)));
+    this.origin = { directory: absolutePath(directory) };
     this.store =
       valuesDirectory === undefined
         ? new SocketStore(this.#transfers, link.peer)

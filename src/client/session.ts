@@ -40,6 +40,8 @@ export class ClientSession implements ChannelListener, ValueSharer {
   readonly questions = new Questions((message) => this.send(message));
   /** For each open stream, gives how many of its tasks wait for a consumer that may never come back. */
   readonly parkedTaskCounts = new Set<() => number>();
+  /** They are called after the groups have been aborted. */
+  readonly closeListeners = new Set<(cause: Error) => void>();
   status: ClusterStatus = { workers: 0, slots: 0, jobs: [] };
   /** Tasks submitted and not yet settled, in all groups. */
   unsettled = 0;
@@ -135,6 +137,7 @@ export class ClientSession implements ChannelListener, ValueSharer {
       }
       case "taskStatus":
       case "workers":
+      case "stopped":
         this.questions.onAnswer(message);
         break;
       case "moduleChanged":
@@ -163,6 +166,7 @@ export class ClientSession implements ChannelListener, ValueSharer {
     this.#channel?.close();
     for (const group of this.groups.values()) group.abort(cause);
     this.questions.close();
+    for (const listener of this.closeListeners) listener(cause);
   }
 
   close(): void {

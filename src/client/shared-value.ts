@@ -42,7 +42,7 @@ export class SharedValue {
     if (!isStored(this.#encoded)) return decodeInline(this.#encoded);
     const { store } = this.session;
     if (store.readSync && !this.isReleased) return decodeParts(store.readSync(this.#encoded));
-    throw invalidOption(path, "Shared", "A checkpoint cannot read this scattered value back. Pass the value itself.");
+    throw invalidOption(path, "Shared", "This scattered value cannot be read back for its key. Pass the value itself.");
   }
 
   release(): void {

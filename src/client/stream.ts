@@ -1,4 +1,4 @@
-import { invalidOption } from "../common/errors.js";
+import { codeOf, invalidOption } from "../common/errors.js";
 import type { CapturedFunction } from "../functions/capture/capture.js";
 import { totalBytes, type Outcome } from "../values/types.js";
 import type { UnreadResult } from "./group.js";
@@ -40,6 +40,8 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
   /** Set when the source has ended. Its error, if it threw, is thrown after the results of the items before it. */
   #sourceEnd?: { error?: unknown };
   #abortedBy?: Error;
+  /** Of the first item that would run. It is thrown at the end, so that all items are listed. */
+  #dryRunError?: unknown;
   #isClosed = false;
   /** The calls of `next` that wait for something to happen. */
   #waiters: (() => void)[] = [];
@@ -81,10 +83,13 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
         this.#lookahead.onConsumed();
         if (this.#results.isReportDue) this.#reportConsumed();
         if (this.#keptItems) return { done: false, value: this.#takeSettledItem(arrival, this.#keptItems) };
+        if (arrival.state === "failed" && codeOf(arrival.error) === "DRY_RUN") this.#dryRunError ??= arrival.error;
+        if (this.#dryRunError && (arrival.state === "ready" || codeOf(arrival.error) === "DRY_RUN")) continue;
         return arrival.state === "ready" ? { done: false, value: arrival.value } : this.#fail(arrival.error);
       }
       if (this.#sourceEnd && this.#inFlight === 0) {
-        return "error" in this.#sourceEnd ? this.#fail(this.#sourceEnd.error) : this.return();
+        if ("error" in this.#sourceEnd) return this.#fail(this.#sourceEnd.error);
+        return this.#dryRunError ? this.#fail(this.#dryRunError) : this.return();
       }
       // The scheduler may be holding back the very task that this call waits for.
       if (!this.#isConsumerWaiting) this.#reportConsumed();
@@ -112,9 +117,9 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
     return { done: true, value: undefined };
   }
 
-  onValue(index: number, value: unknown, encoded: Outcome): void {
+  onValue(index: number, value: unknown, outcome: Outcome): void {
     this.#onTaskSettled(index);
-    this.#results.addValue(index, value, totalBytes(encoded), { isFromTask: true });
+    this.#results.addValue(index, value, totalBytes(outcome), { isFromTask: true });
   }
 
   onSaved(index: number, value: unknown, encoded: Outcome): void {

@@ -1,6 +1,6 @@
 // `client.submit` and `client.exec`: single tasks, each with a future.
 import type { CapturedFunction } from "../functions/capture/capture.js";
-import { takeModuleSnapshot } from "../functions/capture/take-snapshot.js";
+import { takeModuleSnapshot, type TakenSnapshot } from "../functions/capture/take-snapshot.js";
 import { separate } from "../functions/template.js";
 import type { GroupModules } from "../protocol/messages.js";
 import { isSameValue, isStored, type Argument, type Value } from "../values/types.js";
@@ -8,7 +8,9 @@ import { ArgumentEncoder } from "./arguments.js";
 import { ClassKeeper } from "./class-keeper.js";
 import { FutureGroup } from "./future-group.js";
 import { FutureState } from "./future.js";
-import { taskSettingsOf, type ParsedTaskOptions } from "./options.js";
+import { isStep, taskSettingsOf, type ParsedTaskOptions } from "./options.js";
+import { pipelineOf } from "./pipeline/of-session.js";
+import { planCall, planCommand, type CommandCall } from "./pipeline/planning.js";
 import type { ClientSession } from "./session.js";
 import { cancelledError } from "./signal.js";
 import type { Future } from "./types.js";
@@ -21,6 +23,9 @@ interface Call {
   options: ParsedTaskOptions;
   args: unknown[];
 }
+
+/** The `args` of a command. */
+type CommandArgs = [file: string, args: unknown[], options: CommandCall["options"]];
 
 /** For a closure, `fn` is the template that it shares with others, and `bindings` holds its own variables. */
 type EncodedCallee = { kind: "calls" | "commands"; fn: Value } | { kind: "closures"; fn: Value; bindings: Value };
@@ -81,13 +86,31 @@ export class TaskSubmitter {
     const encoder = new ArgumentEncoder(this.#session, state.keeper);
     const encoded = call.callee === this.#last?.callee ? this.#last.encoded : encodeCallee(call.callee, encoder);
     const pendingArgs = encoder.encodeArguments(call.args);
-    const modules = modulesOf(call, encoder);
+    const taken = payload === null ? undefined : takeModuleSnapshot(payload, call.options);
+    const modules = modulesOf(taken, encoder);
+    if (isStep(call.options)) this.#startStep(state, call, taken, encoder);
     if (signal) state.cancelOnAbort(signal);
     void encoder.whenReady(undefined, () => {
       if (this.#session.closedBy) state.reject(this.#session.closedBy);
       if (state.isSettled) encoder.discard();
       else this.#addToGroup(state, call, encoded, modules, encoder.resolve(pendingArgs));
     });
+  }
+
+  #startStep(state: FutureState, call: Call, taken: TakenSnapshot | undefined, encoder: ArgumentEncoder): void {
+    try {
+      const pipeline = pipelineOf(this.#session);
+      const { callee, args, options } = call;
+      const { name, payload } = callee;
+      const plan = payload
+        ? planCall(pipeline, { name, payload, snapshot: taken?.ofFunction, args, keeper: state.keeper }, options)
+        : planCommand(pipeline, commandOf(args as CommandArgs), options);
+      plan.onDependedOn = () => state.markHandled();
+      state.step = pipeline.add(plan);
+    } catch (error) {
+      encoder.discard();
+      throw error;
+    }
   }
 
   #addToGroup(
@@ -143,8 +166,11 @@ export class TaskSubmitter {
   }
 }
 
-function modulesOf({ callee: { payload }, options }: Call, encoder: ArgumentEncoder): CallModules {
-  const taken = payload === null ? undefined : takeModuleSnapshot(payload, options);
+function commandOf([file, args, options]: CommandArgs): CommandCall {
+  return { line: [file, ...args], options };
+}
+
+function modulesOf(taken: TakenSnapshot | undefined, encoder: ArgumentEncoder): CallModules {
   if (taken === undefined) return NO_MODULES;
   return { definition: encoder.encodeModules(taken), hasGaps: taken.snapshot.gaps.length > 0 };
 }

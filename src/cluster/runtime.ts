@@ -170,7 +170,7 @@ export class ClusterRuntime implements ChannelSource {
     // The client's tasks reject with whatever goes wrong, now or later.
     this.startWithDefaultJobs().catch(() => undefined);
     if (this.#closedBy) throw this.#closedBy;
-    return this.#server.openChannel();
+    return this.#server.openChannel(this.definition.settings.jobScriptPrologue?.join("\n"));
   }
 
   /** Not at once, so that a listener can neither re-enter a half-made change nor break it by throwing. */

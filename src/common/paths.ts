@@ -10,6 +10,9 @@ import * as v from "valibot";
 import { invalidOption } from "./errors.js";
 import { text } from "./options.js";
 
+/** Where a project's clusters keep their files, unless their option `directory` says otherwise. */
+export const DEFAULT_DIRECTORY = ".batchpool";
+
 const TILDE_PREFIX = /^~([\w.@-]*)(?=\/|$)/;
 
 /** The schema of every option that is a path. It expands `~`, and leaves a relative path relative. */

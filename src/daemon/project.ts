@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { invalidOption } from "../common/errors.js";
-import { absolutePath, workingDirectory } from "../common/paths.js";
+import { absolutePath, DEFAULT_DIRECTORY, workingDirectory } from "../common/paths.js";
 import { listDirectory, storageFailed } from "../host/files.js";
 import { joinShell } from "../common/shell.js";
 
@@ -44,7 +44,7 @@ export function withNamedProjects(project: Project): Project[] {
 
 /** Where the project's clusters have their subdirectories, unless they are told otherwise. */
 export function clustersDirectory({ root }: Pick<Project, "root">): string {
-  return join(root, ".batchpool");
+  return join(root, DEFAULT_DIRECTORY);
 }
 
 export function daemonLogPath({ stateDirectory }: Project): string {

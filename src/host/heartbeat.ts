@@ -70,7 +70,7 @@ export async function isAlive(owner: ProcessIdentity, path: string): Promise<boo
   return isRunning(owner) ?? (await isBeating(path));
 }
 
-async function isBeating(path: string): Promise<boolean> {
+export async function isBeating(path: string): Promise<boolean> {
   const watch = new HeartbeatWatch(path);
   if (watch.isLongStill) return false;
   for (;;) {

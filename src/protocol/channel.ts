@@ -4,10 +4,19 @@ import type { ValueStore } from "../values/store.js";
 /** A client's way to its scheduler, in this process or over a socket. */
 export interface Channel {
   readonly store: ValueStore;
+  readonly origin: ChannelOrigin;
   /** Called once, before anything is sent. */
   start(listener: ChannelListener): void;
   send(messages: FromClient[]): void;
   close(): void;
+}
+
+/** What a client's task cache needs to know of the cluster. */
+export interface ChannelOrigin {
+  /** The cluster's option `directory`, as an absolute path. */
+  directory: string;
+  /** What its jobs run before they start a worker, if that is known. */
+  prologue?: string;
 }
 
 export interface ChannelListener {

@@ -89,11 +89,12 @@ const groupDefinition = v.object({
    * - `calls`: each is a whole list of arguments for that function.
    * - `closures`: the same, for closures that share their code and differ in their variables.
    * - `commands`: each is a program, its arguments and its options.
+   * - `digests`: each names a large file whose digest the driver needs.
    *
    * The tasks of all kinds but `map` are futures: other tasks may depend on their outcomes.
    */
-  kind: v.picklist(["map", "calls", "closures", "commands"]),
-  /** The shipped function, or the template of the closures. Commands have `null`. */
+  kind: v.picklist(["map", "calls", "closures", "commands", "digests"]),
+  /** The shipped function, or the template of the closures. The other kinds have `null`. */
   fn: is.value,
   /** In a map, what follows the item in each call. For closures, their bindings, unless each item starts with its own. */
   args: is.argumentList,
@@ -118,6 +119,11 @@ const groupDefinition = v.object({
     freshRunner: v.optional(v.boolean()),
     /** The client has an `onMessage`. Without one, what tasks send goes nowhere. */
     wantsMessages: v.optional(v.boolean()),
+    /**
+     * The tasks are steps (step.ts), and are held until a `runHeld` or a `settleHeld`. Each item is a list whose first
+     * element is left for the step's order. In a map, the item itself is the second.
+     */
+    isHeld: v.optional(v.boolean()),
   }),
 });
 
@@ -139,6 +145,9 @@ const fromClient = v.variant("type", [
     /** One for each item. */
     names: v.optional(v.array(v.nullable(v.string()))),
   }),
+  // `value` becomes the first element of a held task's item, and the task may run.
+  v.object({ type: v.literal("runHeld"), group: is.count, index: is.count, value: is.value }),
+  v.object({ type: v.literal("settleHeld"), group: is.count, index: is.count, outcome: is.outcome }),
   // No outcome is sent for a task that was cancelled.
   v.object({ type: v.literal("cancel"), group: is.count, index: is.count }),
   // The client has these outcomes, and will not name them as dependencies again.
@@ -155,6 +164,8 @@ const fromClient = v.variant("type", [
   // These two are answered by `taskStatus` and by `workers`.
   v.object({ type: v.literal("askAboutTask"), request: is.count, group: is.count, index: is.count }),
   v.object({ type: v.literal("askForWorkers"), request: is.count }),
+  // For a held task that is about to be cancelled. It is answered by `stopped`.
+  v.object({ type: v.literal("askWhenStopped"), request: is.count, group: is.count, index: is.count }),
   // The client's reader has taken so much more of the output from this worker.
   v.object({ type: v.literal("outputTaken"), worker: is.count, bytes: is.count }),
   // While a client is paused, none of its tasks is sent to a worker.
@@ -217,6 +228,7 @@ export type ToClient =
   | ModuleChanged
   | ({ type: "status" } & ClusterStatus)
   | { type: "workers"; request: number; workers: WorkerView[] }
+  | { type: "stopped"; request: number }
   /** Something to tell the user, once: each runner may say the same. */
   | { type: "notice"; text: string }
   | { type: "closed"; error: Value };

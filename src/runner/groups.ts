@@ -44,8 +44,11 @@ export class RunnerGroups {
     const group = this.#entry(id);
     const { definition } = group;
     const call = await loadAsSubmitted(definition, this.#decoder, () => this.#loadKind(definition));
-    if (call !== "outdated") group.call = call;
-    return call;
+    if (call === "outdated") return call;
+    group.call = definition.settings.isHeld
+      ? (await import("./step.js")).asStep(call, definition, this.#decoder)
+      : call;
+    return group.call;
   }
 
   #entry(id: number): GroupEntry {
@@ -62,6 +65,8 @@ export class RunnerGroups {
         return loadCalls(definition, this.#decoder);
       case "closures":
         return loadClosures(definition, this.#decoder, this.#closures);
+      case "digests":
+        return (await import("./kinds/digests.js")).loadDigests(this.#decoder);
       case "commands": {
         // Imported late, because it needs execa, and most runners never run a command.
         const { loadCommands } = await import("./kinds/commands.js");

@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { EventEmitter } from "eventemitter3";
 import { BatchpoolError, internalError } from "../common/errors.js";
 import { Waiters } from "../common/waiters.js";
@@ -89,11 +90,12 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   }
 
   /** The link of a client in this process. */
-  openChannel(): Channel {
+  openChannel(prologue?: string): Channel {
     this.prepare();
     const id = ++this.lastPeerId;
     return {
       store: this.store,
+      origin: { directory: dirname(this.options.directory), prologue },
       start: (listener) => {
         this.localClients.set(id, listener);
         this.tellCore((core) => core.onClientJoined(id, listener.context));

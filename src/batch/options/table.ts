@@ -17,7 +17,7 @@ import {
   wholeNumber,
   words,
 } from "../../common/options.js";
-import { isCommandLine, expandHomeInProgram, userPath } from "../../common/paths.js";
+import { DEFAULT_DIRECTORY, isCommandLine, expandHomeInProgram, userPath } from "../../common/paths.js";
 import * as dask from "./dask.js";
 import type { OptionRow, OptionTable } from "./row.js";
 
@@ -245,7 +245,7 @@ export const COMMON_OPTIONS = {
 
   // The scheduler.
   directory: {
-    schema: v.optional(userPath, ".batchpool"),
+    schema: v.optional(userPath, DEFAULT_DIRECTORY),
     appliesTo: EVERY_CLUSTER,
     masterInherits: true,
     flag: { kind: "text", value: "path", help: "a directory that the nodes share (default: .batchpool)" },

@@ -49,6 +49,14 @@ export function fingerprintOf(payload: Payload, snapshot: ModuleSnapshot | undef
   };
 }
 
+/** The imports that a fingerprint cannot follow, in words. Undefined if there are none. */
+export function gapsOf(snapshot: ModuleSnapshot | undefined): string | undefined {
+  const gaps = snapshot?.gaps ?? [];
+  if (gaps.length === 0) return undefined;
+  const more = gaps.length > MAX_PATHS_NAMED ? `; and ${gaps.length - MAX_PATHS_NAMED} more` : "";
+  return gaps.slice(0, MAX_PATHS_NAMED).join("; ") + more;
+}
+
 /** The module and the export that an import names. */
 function nameOfImport({ module, path }: ImportPart, fileByRequest: Map<string, string>): string[] {
   const request = requestFor(module);

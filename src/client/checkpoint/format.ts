@@ -5,11 +5,10 @@ import { GiB, KiB, MiB } from "../../common/units.js";
 import { newerFormat } from "../../host/stored-json.js";
 import type { Inline } from "../../values/types.js";
 
-// docs/stored-formats.md describes these bytes.
+// docs/stored-formats.md describes these bytes. The files of the task cache have the same records.
 
 const VERSION = 1;
-const MAGIC = "batchpool checkpoint ";
-export const FIRST_LINE = Buffer.from(`${MAGIC}${VERSION}\n`);
+export const FIRST_LINE = firstLineOf("checkpoint");
 
 /** A record with this key holds a fingerprint. No item has this key. */
 export const FINGERPRINT_KEY = "";
@@ -33,6 +32,11 @@ const SCAN_BYTES = MiB;
 const PAGE_BYTES = 4 * KiB;
 const MAX_BYTES_PER_READ = GiB;
 const MAX_FIRST_LINE_BYTES = 64;
+
+/** `format` says what kind of file it is. */
+export function firstLineOf(format: string): Buffer {
+  return Buffer.from(`batchpool ${format} ${VERSION}\n`);
+}
 
 export function encodeRecord(key: string, value: Inline): Buffer {
   const { kind, data } = kindAndDataOf(value);
@@ -70,21 +74,26 @@ function isIntact(bytes: Buffer, start: number, length: number): boolean {
 export class RecordReader {
   readonly #path: string;
   readonly #descriptor: number;
+  readonly #format: string;
   /** After `scan`, the length of the whole records. What follows them may be cut off, and must not be read. */
   #size: number;
   #window = Buffer.alloc(0);
   #windowStart = 0;
 
-  constructor(path: string, descriptor: number, size: number) {
+  constructor(path: string, descriptor: number, size: number, format = "checkpoint") {
     this.#path = path;
+    this.#format = format;
     this.#descriptor = descriptor;
     this.#size = size;
   }
 
-  /** Checks and visits every record. Gives the length of the file without a last record that was cut off. */
-  scan(visit: (key: string, position: number) => void): number {
-    if (!this.#checkFirstLine()) return 0;
-    let position = FIRST_LINE.length;
+  /**
+   * Checks and visits every record, or those that follow what an earlier scan has given as `from`. Gives the length of
+   * the file without a last record that was cut off.
+   */
+  scan(visit: (key: string, position: number, end: number) => void, from = 0): number {
+    if (from === 0 && !this.#checkFirstLine()) return 0;
+    let position = from || firstLineOf(this.#format).length;
     for (let count = 0; position + HEAD_BYTES <= this.#size; count++) {
       const head = this.#load(position, HEAD_BYTES, SCAN_BYTES);
       if (!isIntact(this.#window, head, LENGTH_BYTES)) {
@@ -99,7 +108,7 @@ export class RecordReader {
         if (this.#isBlankFrom(position + recordLength - 1)) break;
         throw this.#damage(position, count);
       }
-      visit(this.#keyAt(body), position);
+      visit(this.#keyAt(body), position, position + recordLength);
       position += recordLength;
     }
     this.#size = position;
@@ -135,13 +144,14 @@ export class RecordReader {
   #checkFirstLine(): boolean {
     this.#load(0, Math.min(this.#size, MAX_FIRST_LINE_BYTES), MAX_FIRST_LINE_BYTES);
     const start = this.#window.toString("latin1");
-    if (start.startsWith(FIRST_LINE.toString())) return true;
-    if (FIRST_LINE.toString().startsWith(start)) return false;
-    const version = Number(RegExp(`^${MAGIC}(\\d+)\n`).exec(start)?.[1]);
+    const firstLine = firstLineOf(this.#format).toString();
+    if (start.startsWith(firstLine)) return true;
+    if (firstLine.startsWith(start)) return false;
+    const version = Number(RegExp(`^batchpool ${this.#format} (\\d+)\n`).exec(start)?.[1]);
     if (version > VERSION) throw newerFormat(this.#path, version, VERSION);
-    const what = start.includes(`${MAGIC}${VERSION}`)
+    const what = start.includes(firstLine.trimEnd())
       ? "was changed by a tool that took it for text"
-      : "is not a checkpoint";
+      : `is not a ${this.#format}`;
     throw new BatchpoolError("CHECKPOINT_DAMAGED", `${this.#path} ${what}, and was left as it is. Name another file.`);
   }
 

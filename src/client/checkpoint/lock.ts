@@ -1,4 +1,4 @@
-// Keeps a checkpoint to one writer. Node has no flock, and shared file systems often do not honour it. So each would-be
+// Keeps a checkpoint, or a file of the task cache, to one writer. Node has no flock, and shared file systems often do not honour it. So each would-be
 // writer leaves a claim in a directory beside the checkpoint, and goes ahead only if it then sees no other claim. A
 // claim's name says whose it is and is never used again, so a dead writer's claim can be removed without a race.
 import { randomUUID } from "node:crypto";
@@ -6,8 +6,8 @@ import { existsSync, mkdirSync, rmdirSync, rmSync, writeFileSync } from "node:fs
 import { dirname, join } from "node:path";
 import { BatchpoolError, codeOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
-import { listDirectory } from "../../host/files.js";
-import { HEARTBEAT_LOOK_MS, HeartbeatWatch, startHeartbeat, touchedAt } from "../../host/heartbeat.js";
+import { listDirectory, refreshDirectoryOf } from "../../host/files.js";
+import { HEARTBEAT_LOOK_MS, HeartbeatWatch, isBeating, startHeartbeat, touchedAt } from "../../host/heartbeat.js";
 import { isRunning, thisProcess, type ProcessIdentity } from "../../host/process-identity.js";
 
 /** A live claim may be that of a writer that is about to step back, so it counts only on this attempt. */
@@ -57,6 +57,16 @@ export function lock(checkpoint: string, silenceMs?: number): Lock {
   };
 }
 
+/** Does not block. It removes the claims of dead writers, so that `lock` need not watch them again. */
+export async function hasLiveWriter(file: string): Promise<boolean> {
+  refreshDirectoryOf(file);
+  for (const claim of listClaims(`${file}.lock`)) {
+    if (isSeenRunning(claim) ?? (await isBeating(claim.path))) return true;
+    rmSync(claim.path, { force: true });
+  }
+  return false;
+}
+
 /** A claim is named `HOST,BOOT,PID,STARTED,UUID`, with only those characters that are safe in a file's name. */
 function spellForName(identity: ProcessIdentity): ProcessIdentity {
   return { ...identity, host: encodeURIComponent(identity.host), boot: identity.boot.replaceAll(/\W/g, "") };
@@ -90,11 +100,14 @@ function withdrawClaim(path: string): void {
 }
 
 function isWriterAlive(claim: WriterClaim, silenceMs: number | undefined): boolean {
-  const { host, boot, pid, started } = claim.writer;
+  return isSeenRunning(claim) ?? waitForBeat(claim, silenceMs);
+}
+
+/** Undefined if this host cannot tell. */
+function isSeenRunning({ writer: { host, boot, pid, started } }: WriterClaim): boolean | undefined {
   const self = thisProcess();
   const here = spellForName(self);
-  const isSeenRunning = host === here.host && boot === here.boot ? isRunning({ ...self, pid, started }) : undefined;
-  return isSeenRunning ?? waitForBeat(claim, silenceMs);
+  return host === here.host && boot === here.boot ? isRunning({ ...self, pid, started }) : undefined;
 }
 
 function waitForBeat({ path, writer }: WriterClaim, silenceMs: number | undefined): boolean {

@@ -1,17 +1,15 @@
-import { invalidOption, type BatchpoolError } from "../../common/errors.js";
+import type { BatchpoolError } from "../../common/errors.js";
 import { notify, notifyOnce } from "../../common/notify.js";
 import type { ModuleSnapshot } from "../../functions/module-snapshot.js";
-import type { KeptContents, Payload } from "../../functions/payload.js";
-import { checkValue, decodeIfKept, encodeValue, KeptValue, needsKeeping } from "../../values/codec.js";
+import type { Payload } from "../../functions/payload.js";
+import { decodeIfKept, encodeValue, type KeptValue } from "../../values/codec.js";
 import { isStored, type Inline, type Outcome } from "../../values/types.js";
-import { isReference } from "../arguments.js";
 import type { ClassKeeper } from "../class-keeper.js";
-import { stateOfFuture } from "../future.js";
-import { SharedValue } from "../shared-value.js";
+import { keyOfArgument, standInOfVersion1, withStandIns } from "./argument-key.js";
 import { Checkpoint, type CheckpointRequest, type RunFingerprint } from "./checkpoint.js";
-import { fingerprintOf } from "./fingerprint.js";
+import { fingerprintOf, gapsOf } from "./fingerprint.js";
 import { itemKey } from "./item-key.js";
-import { keyOfKept, keyOfPayload, renumbered } from "./kept-values.js";
+import { renumbered } from "./kept-values.js";
 import { fingerprintInVersion1 } from "./version-1/fingerprint.js";
 import { keyInVersion1 } from "./version-1/keys.js";
 import { trustedKeysInVersion1 } from "./version-1/trusted-keys.js";
@@ -39,8 +37,6 @@ interface LookUp {
   saved: ({ index: number } & SavedResult)[];
 }
 
-const MAX_GAPS_NAMED = 5;
-
 /** The checkpoint of one `map` or `stream`: it finds the items' earlier results, and records the new ones. */
 export class MapCheckpoint {
   readonly #request: CheckpointRequest;
@@ -58,13 +54,12 @@ export class MapCheckpoint {
     this.#request = request;
     this.#keeper = call.keeper;
     this.#file = Checkpoint.open(request, fingerprintOfCall(call), onFailure);
-    const gaps = call.snapshot?.gaps ?? [];
-    if (gaps.length === 0) return;
-    const more = gaps.length > MAX_GAPS_NAMED ? `; and ${gaps.length - MAX_GAPS_NAMED} more` : "";
+    const gaps = gapsOf(call.snapshot);
+    if (gaps === undefined) return;
     const message =
-      `The checkpoint ${request.path} will not notice changes to: ${gaps.slice(0, MAX_GAPS_NAMED).join("; ")}${more}. ` +
+      `The checkpoint ${request.path} will not notice changes to: ${gaps}. ` +
       "Name each module with a plain string, or start afresh yourself after you edit one.";
-    notifyOnce(gaps.join(), message);
+    notifyOnce(gaps, message);
   }
 
   /** `firstIndex` is the index of `items[0]` among all the items of the map. */
@@ -166,51 +161,5 @@ function fingerprintOfCall({ payload, snapshot, args, keeper }: MapCall): RunFin
       args: keyInVersion1(args.map(oldKeyOf)).key,
       keepClasses: keeper && true,
     }),
-  };
-}
-
-function keyOfArgument(argument: unknown, path: string, keeper: ClassKeeper | undefined): string {
-  if (keeper) return itemKey(withKeptStandIns(argument, path, keeper));
-  checkValue(
-    withStandIns(argument, path, () => undefined),
-    path,
-  );
-  return itemKey(withStandIns(argument, path, standIn));
-}
-
-/** Also replaces what keeps its classes, which `itemKey` cannot read. */
-function withKeptStandIns(argument: unknown, path: string, keeper: ClassKeeper): unknown {
-  const replace = (value: unknown): unknown => {
-    if (value instanceof SharedValue && value.classes) keeper.add(value.classes);
-    if (isReference(value)) return withStandIns(value, path, standIn);
-    return needsKeeping(value) ? [Symbol.for("kept"), keyOfKept(value, path, keeper)] : value;
-  };
-  return Array.isArray(argument) && argument.some(isReference) ? argument.map(replace) : replace(argument);
-}
-
-type StandInMaker = (shared: SharedValue, path: string) => unknown;
-
-/** In a key, a scattered value is replaced by the key of what it holds. A future has no value yet, and is refused. */
-function withStandIns(argument: unknown, path: string, standInFor: StandInMaker): unknown {
-  const replace = (value: unknown): unknown => {
-    if (stateOfFuture(value)) throw invalidOption(path, "Future", "A checkpoint needs its value, so await it first.");
-    return value instanceof SharedValue ? standInFor(value, path) : value;
-  };
-  const hasReferences = Array.isArray(argument) && argument.some((element) => replace(element) !== element);
-  return hasReferences ? argument.map(replace) : replace(argument);
-}
-
-/** A symbol cannot be part of an item, so no other item is written like this. */
-const standIn = remembering((value) => {
-  const key = value instanceof KeptValue ? keyOfPayload((value.contents as KeptContents).payload) : itemKey(value);
-  return [Symbol.for("scattered"), key];
-});
-const standInOfVersion1 = remembering((value) => ({ scattered: keyInVersion1(value).key }));
-
-function remembering(make: (value: unknown) => object): StandInMaker {
-  const standIns = new WeakMap<SharedValue, object>();
-  return (shared, path) => {
-    if (!standIns.has(shared)) standIns.set(shared, make(shared.readBack(path)));
-    return standIns.get(shared);
   };
 }

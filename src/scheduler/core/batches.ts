@@ -42,6 +42,7 @@ export function assignBatch(state: SchedulerState, lane: Lane): void {
     size: 0,
     reported: 0,
     endedRun: undefined,
+    stopRequests: undefined,
   };
   const items = fillBatch(state, batch, first);
   if (lane.batches.length === 0) lane.sample = first.failures?.lastKill?.sample;

@@ -4,6 +4,7 @@ import { isSameValue, type Value } from "../../values/types.js";
 import { newStream, onOutputTaken, onStreamConsumed } from "./back-pressure.js";
 import { onMessagesTaken } from "./conversation.js";
 import { DurationEstimate } from "./estimate.js";
+import { onAskWhenStopped, onRunHeld, onSettleHeld } from "./held-tasks.js";
 import { MemoryEstimate } from "./memory-estimate.js";
 import { checkReferences, releaseReferences, retainReferences, tellAllToForget, valuesOfGroup } from "./references.js";
 import { statusOfTask } from "./runs.js";
@@ -61,6 +62,12 @@ export function onClientMessage(state: SchedulerState, client: ClientState, mess
       return onDefine(state, client, message);
     case "submit":
       return onSubmit(state, groupOf(client, message.group), message);
+    case "runHeld":
+      return onRunHeld(state, groupOf(client, message.group), message);
+    case "settleHeld":
+      return onSettleHeld(state, groupOf(client, message.group), message);
+    case "askWhenStopped":
+      return onAskWhenStopped(state, groupOf(client, message.group), message);
     case "cancel":
       return onCancel(state, groupOf(client, message.group), message.index);
     case "received":

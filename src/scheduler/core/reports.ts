@@ -4,6 +4,7 @@ import { isTaskUnfinished } from "../../protocol/runner-end.js";
 import type { Span } from "../../protocol/views.js";
 import { isFailure, isSelfContained, type Inline, type Outcome } from "../../values/types.js";
 import { onCutOff, onRunnerCrashed, onTaskThrew } from "./failures.js";
+import { answerStopRequests } from "./held-tasks.js";
 import { closeLane, taskCoresOf } from "./lanes.js";
 import { onKilledForMemory, onYielded } from "./memory-kills.js";
 import { forgetRunningUse, onPeakMeasured } from "./memory-use.js";
@@ -135,6 +136,7 @@ function endBatch(state: SchedulerState, batch: AssignedBatch, now: number): voi
   }
   lane.batches.splice(lane.batches.indexOf(batch), 1);
   lane.worker.batches.delete(batch.id);
+  answerStopRequests(state, batch);
   if (lane.batches.length === 0) closeLane(state, lane, now);
   else state.lanesToRefill.add(lane);
 }

@@ -195,7 +195,7 @@ export type SingleTask = TaskRange;
 
 /** scheduler.ts explains the states. */
 export type TaskState =
-  | { readonly phase: "blocked"; missingOutcomes: number }
+  | { readonly phase: "blocked"; missingOutcomes: number; isHeld?: boolean }
   | { readonly phase: "waiting"; readonly queue: TaskQueue }
   | { readonly phase: "assigned"; readonly batch: AssignedBatch }
   | { readonly phase: "settled"; readonly outcome: Outcome }
@@ -400,6 +400,8 @@ export interface AssignedBatch {
   reported: number;
   /** For futures: the run of the tasks whose end is being dealt with, as if it was their first. */
   endedRun: TaskRun | undefined;
+  /** The numbers of its client's `askWhenStopped` questions about its tasks. */
+  stopRequests: number[] | undefined;
 }
 
 // Values that tasks refer to

@@ -84,7 +84,7 @@ export function addTasks(
 }
 
 export function moveToBlocked(state: SchedulerState, task: SingleTask, missingOutcomes: number): void {
-  move(state, task, { phase: "blocked", missingOutcomes });
+  move(state, task, { phase: "blocked", missingOutcomes, isHeld: task.group.definition.settings.isHeld });
 }
 
 /** Makes tasks wait for a worker, for the first time or again. */

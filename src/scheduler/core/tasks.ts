@@ -60,7 +60,8 @@ export function onSubmit(state: SchedulerState, group: GroupState, message: Subm
   while (offset < items.length) {
     const size = group.definition.kind === "map" ? sizeOfRangeAt(items, offset) : 1;
     const range = addTasks(state, group, tasks, offset, size);
-    const error = refersToNothing(items[offset]) ? unblock(state, range) : resolveReferences(state, range);
+    const isReady = refersToNothing(items[offset]) && !group.definition.settings.isHeld;
+    const error = isReady ? unblock(state, range) : resolveReferences(state, range);
     if (error !== undefined) settleTask(state, range, error);
     offset += size;
   }
@@ -69,6 +70,9 @@ export function onSubmit(state: SchedulerState, group: GroupState, message: Subm
 function checkSubmission(group: GroupState, { firstIndex, items, names }: SubmitMessage): void {
   if (firstIndex < group.nextIndex) throw new ProtocolError("a task index that was used before");
   if (names !== undefined && names.length !== items.length) throw new ProtocolError("more or fewer names than tasks");
+  if (group.definition.settings.isHeld && !items.every((item) => Array.isArray(item) && item[0] === null)) {
+    throw new ProtocolError("a held task with no room for its order");
+  }
   if (items.every(refersToNothing)) return;
   checkReferences(group.client, items);
   items.forEach((item, position) => {
@@ -108,8 +112,9 @@ function forEachDependency(
  * Returns the reason if the task can never run.
  */
 function resolveReferences(state: SchedulerState, task: SingleTask): Failure | undefined {
-  const { client } = task.group;
-  let missingOutcomes = 0;
+  const { client, definition } = task.group;
+  // A held task waits for its order as it would for one more outcome.
+  let missingOutcomes = definition.settings.isHeld ? 1 : 0;
   forEachDependency(task.items, (dependency, list, position) => {
     const target = taskNamedBy(client, dependency);
     if (target.state.phase === "settled") {
@@ -181,11 +186,16 @@ function updateDependents(state: SchedulerState, finished: SingleTask, outcome: 
       doomed.push({ task, error: outcome });
       continue;
     }
-    task.state.missingOutcomes--;
-    if (task.state.missingOutcomes > 0) continue;
-    const error = unblock(state, task);
+    const error = onOutcomeArrived(state, task);
     if (error !== undefined) doomed.push({ task, error });
   }
+}
+
+/** A blocked task has one less to wait for. Returns the reason if it turns out that it cannot run. */
+export function onOutcomeArrived(state: SchedulerState, task: SingleTask): Failure | undefined {
+  if (task.state.phase !== "blocked") return undefined;
+  task.state.missingOutcomes--;
+  return task.state.missingOutcomes === 0 ? unblock(state, task) : undefined;
 }
 
 // Outcomes

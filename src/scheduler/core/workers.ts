@@ -4,6 +4,7 @@ import type { LeaveReason } from "../../protocol/views.js";
 import { leaveTime } from "../../protocol/walltime.js";
 import { onCutOff, onWorkerVanished, runAgain } from "./failures.js";
 import { lifetimeOf, poolOfWorker } from "./fit.js";
+import { answerStopRequests } from "./held-tasks.js";
 import { closeLane, copyResources, taskKnownToRun } from "./lanes.js";
 import { onJobMayBeKilled } from "./lost-jobs.js";
 import { usableShareOf } from "./packing.js";
@@ -135,6 +136,7 @@ function takeTasksBack(state: SchedulerState, lane: Lane, departure: Departure, 
   for (const batch of batches) {
     expandBatch(batch);
     noteEndOfRun(batch, undefined, now);
+    answerStopRequests(state, batch);
   }
   const tasks = batches.flatMap((batch) => batch.ranges.filter((task) => isAssignedTo(task, batch)));
   const running = taskKnownToRun(lane);

@@ -1,0 +1,100 @@
+// Which earlier steps a new one must wait for because of its files.
+import { invalidOption } from "../../common/errors.js";
+import { FileViewer, isUntouched, sightingOf, type Sighting } from "../../host/file-viewer.js";
+import type { ProjectPaths } from "../cache/project-paths.js";
+import type { StepEnd } from "../held-task.js";
+import { wordsOfCommand } from "./command-words.js";
+import { whenMade, type Prerequisite } from "./prerequisites.js";
+import { Producers, type Production } from "./producers.js";
+import { pathsOf } from "./programs.js";
+import type { StepPlan } from "./step-plan.js";
+import type { Step } from "./step.js";
+
+export interface FileWaits {
+  prerequisites: Prerequisite[];
+  /** The inputs that no earlier step is going to make. */
+  givenInputs: string[];
+}
+
+export class StepGraph {
+  readonly #paths: ProjectPaths;
+  /** Steps that have succeeded are removed. Others stay until a later step declares their outputs. */
+  readonly #producers = new Producers<Step>();
+  readonly #removers = new WeakMap<Step, () => void>();
+  /** What was at each output of a step when that failed. */
+  readonly #leftBehind = new WeakMap<Step, Map<string, Sighting | undefined>>();
+
+  constructor(paths: ProjectPaths) {
+    this.#paths = paths;
+  }
+
+  /** Throws, and adds nothing, if an unfinished step writes to the same place. */
+  add(step: Step): FileWaits {
+    const { plan } = step;
+    const prerequisites = plan.outputs.flatMap((path) => this.#waitsToWrite(path));
+    const givenInputs: string[] = [];
+    for (const path of plan.inputs) {
+      const waits = this.#waitsToRead(path, plan);
+      if (waits.length === 0) givenInputs.push(path);
+      for (const wait of waits) prerequisites.push(wait);
+    }
+    for (const path of scriptsOf(plan)) prerequisites.push(...this.#waitsToRead(path, plan));
+    if (plan.outputs.length > 0) this.#removers.set(step, this.#producers.add(step, plan.outputs));
+    return { prerequisites, givenInputs };
+  }
+
+  onEnded(step: Step, end: StepEnd): void {
+    if (end.kind === "ran" || end.kind === "upToDate") this.#removers.get(step)?.();
+    if (end.kind !== "failed") return;
+    const viewer = new FileViewer();
+    this.#leftBehind.set(step, new Map(step.plan.outputs.map((path) => [path, sightingAt(path, viewer)])));
+  }
+
+  #waitsToWrite(path: string): Prerequisite[] {
+    const { around, within } = this.#producers.overlapping(path, "output");
+    return [...around, ...within].flatMap(({ path: theirs, maker }) => {
+      if (maker.end !== undefined) return maker.stopping?.then(() => undefined) ?? [];
+      const what = theirs === path ? "it" : this.#paths.shown(theirs);
+      const fix = `${maker.label} has not finished, and has ${what} as an output too. Give each task outputs of its own.`;
+      throw invalidOption("outputs", this.#paths.shown(path), fix);
+    });
+  }
+
+  #waitsToRead(path: string, reader: StepPlan): Prerequisite[] {
+    const { around, within } = this.#producers.overlapping(path, "input");
+    const needed = [
+      ...around.filter((output) => isPending(output, reader) || this.#hasFailedToMake(output)),
+      ...within.filter((output) => isPending(output, reader)),
+    ];
+    return needed.map(({ path: output, maker }) => {
+      maker.plan.onDependedOn?.();
+      return whenMade(this.#paths.shown(output), maker);
+    });
+  }
+
+  /** An older version of the output may still be there. If the script has put another in its place, that is used. */
+  #hasFailedToMake({ path, maker }: Production<Step>): boolean {
+    const left = this.#leftBehind.get(maker);
+    return left !== undefined && isUntouched(left.get(path), sightingAt(path, new FileViewer()));
+  }
+}
+
+/** Within a dry run, a step that would run stays in the way of those that need it. */
+function isPending({ maker }: Production<Step>, reader: StepPlan): boolean {
+  return maker.end === undefined || (maker.end.kind === "wouldRun" && reader.isDry);
+}
+
+/** A program may be the output of an earlier step. */
+function scriptsOf({ command, cwd }: StepPlan): string[] {
+  const words = command?.line.filter((word) => typeof word === "string") ?? [];
+  return pathsOf(wordsOfCommand(words).scripts, cwd);
+}
+
+function sightingAt(path: string, viewer: FileViewer): Sighting | undefined {
+  try {
+    return sightingOf(viewer.look(path));
+  } catch {
+    // A step that needs the file reports why it cannot be read.
+    return undefined;
+  }
+}
