@@ -106,7 +106,9 @@ export class StepDecider {
 
   #reasonOf(check: Exclude<CheckResult, { kind: "upToDate" }>): string {
     if (check.kind === "changed") return check.reason;
-    return `may have changed, which only a worker will read it to tell: ${this.#services.paths.shown(check.files[0]!.path)}`;
+    const { path } = check.files[0]!;
+    const role = this.#plan.inputs.includes(path) ? "input" : "output";
+    return `${role} may have changed: ${this.#services.paths.shown(path)} (a worker would read it to tell)`;
   }
 
   #orderFor(inputs: FileLook[], { scripts, search }: CommandPrograms, survey: FileSurvey): StepOrder {

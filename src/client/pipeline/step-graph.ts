@@ -21,6 +21,8 @@ export class StepGraph {
   /** Steps that have succeeded are removed. Others stay until a later step declares their outputs. */
   readonly #producers = new Producers<Step>();
   readonly #removers = new WeakMap<Step, () => void>();
+  /** The unfinished steps that have a `log`, by its path. */
+  readonly #logs = new Map<string, Step>();
   /** What was at each output of a step when that failed. */
   readonly #leftBehind = new WeakMap<Step, Map<string, Sighting | undefined>>();
 
@@ -32,6 +34,7 @@ export class StepGraph {
   add(step: Step): FileWaits {
     const { plan } = step;
     const prerequisites = plan.outputs.flatMap((path) => this.#waitsToWrite(path));
+    if (plan.log !== undefined) this.#addLog(plan.log, step);
     const givenInputs: string[] = [];
     for (const path of plan.inputs) {
       const waits = this.#waitsToRead(path, plan);
@@ -44,10 +47,21 @@ export class StepGraph {
   }
 
   onEnded(step: Step, end: StepEnd): void {
+    if (step.plan.log !== undefined) this.#logs.delete(step.plan.log);
     if (end.kind === "ran" || end.kind === "upToDate") this.#removers.get(step)?.();
     if (end.kind !== "failed") return;
     const viewer = new FileViewer();
     this.#leftBehind.set(step, new Map(step.plan.outputs.map((path) => [path, sightingAt(path, viewer)])));
+  }
+
+  /** A task empties its log when it starts, so one that shared it would lose its output. */
+  #addLog(path: string, step: Step): void {
+    const other = this.#logs.get(path);
+    if (other !== undefined) {
+      const fix = `${other.label} has not finished, and has it as its log too. Give each task its own, in a map with a function.`;
+      throw invalidOption("log", this.#paths.shown(path), fix);
+    }
+    this.#logs.set(path, step);
   }
 
   #waitsToWrite(path: string): Prerequisite[] {
