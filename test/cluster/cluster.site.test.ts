@@ -147,3 +147,54 @@ test("a pipeline that loses a program between two samples is no success, and a j
   expect(jobIds[1]).not.toBe(jobIds[0]);
   expect(innocent).toEqual([2, 3, 4]);
 });
+
+test("over NFS, the driver sees each output at once, each node sees the present inputs, and a rerun submits no job", async () => {
+  const seen = await runAtSite(
+    "pipeline",
+    `import * as fs from "node:fs";
+    import { Client, SLURMCluster } from "batchpool";
+
+    const cluster = new SLURMCluster({ cores: 1 });
+    for (const node of ["node1", "node2"]) {
+      await cluster.addPool(node, { resources: { [node]: 1 }, jobExtraDirectives: ["--nodelist=" + node] }).scale({ jobs: 1 });
+    }
+    await cluster.waitForWorkers(2);
+    const on = (client, node, code, files) => client.exec("sh", ["-c", code], { resources: { [node]: 1 }, ...files });
+    const steps = (client, out) => [
+      on(client, "node1", "cat in >new; mv new mid", { inputs: ["in"], outputs: ["mid"] }),
+      on(client, "node2", "cat mid >" + out, { inputs: ["mid"], outputs: [out] }),
+    ];
+
+    const client = new Client(cluster, { progress: false });
+    const read = [];
+    for (let round = 0; round < 4; round++) {
+      const out = "round" + round + "/deep/out";
+      // Each host remembers from here on that the name was absent, and what the old files held.
+      await on(client, "node2", "cat mid " + out + "; true");
+      if (fs.existsSync(out)) throw new Error("The output is there already.");
+      fs.writeFileSync("draft", "text " + round);
+      fs.renameSync("draft", "in");
+      await Promise.all(steps(client, out));
+      read.push(fs.readFileSync(out, "utf8"));
+    }
+    await on(client, "node1", "echo half >broken; exit 1", { outputs: ["broken"] }).catch(() => {});
+    const incomplete = fs.readFileSync("broken.incomplete", "utf8");
+    await cluster.close();
+
+    const second = new SLURMCluster({ resources: { node1: 1, node2: 1 } });
+    let submitted = 0;
+    second.on("jobSubmitted", () => submitted++);
+    await second.adapt({ maximumJobs: 1 });
+    const again = steps(new Client(second), "round3/deep/out");
+    await Promise.all(again);
+    const states = await Promise.all(again.map(async (step) => (await step.info()).state));
+    await second.close();
+    console.log(JSON.stringify({ read, incomplete, states, submitted }));`,
+  );
+  expect(seen).toEqual({
+    read: ["text 0", "text 1", "text 2", "text 3"],
+    incomplete: "half\n",
+    states: ["cached", "cached"],
+    submitted: 0,
+  });
+});

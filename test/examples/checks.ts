@@ -27,6 +27,13 @@ export const EXAMPLES = {
       "rate 3: pruned",
     ]);
   },
+  "pipeline.js": (stdout) => {
+    expect(stdout.split("\n")).toEqual([
+      expect.stringMatching(/^First run: {"ACGT":3,"TTGA":2} after filter liver, .*count heart, merge$/),
+      'New reads: {"ACGT":2,"TTGA":2} after filter brain, count brain, merge',
+      'A bad read: {"ACGT":2,"TTGA":2} after filter heart',
+    ]);
+  },
   "many-files.js": (stdout) => {
     const sizes = [...stdout.matchAll(/: 65536 bytes to (\d+)/g)].map(([, size]) => Number(size));
     expect(sizes).toHaveLength(13);

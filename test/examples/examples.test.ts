@@ -5,9 +5,12 @@ import { scratchDirectory } from "../support/scratch.js";
 import { ROOT, userProject } from "../support/user-project.js";
 import { EXAMPLES, runExample } from "./checks.js";
 
-test.each(["parameter-sweep.js", "pruned-search.js", "many-files.js"])("%s runs on this machine", async (name) => {
-  EXAMPLES[name](await runExample(name, scratchDirectory(), ["--local"]));
-});
+test.each(["parameter-sweep.js", "pruned-search.js", "pipeline.js", "many-files.js"])(
+  "%s runs on this machine",
+  async (name) => {
+    EXAMPLES[name](await runExample(name, scratchDirectory(), ["--local"]));
+  },
+);
 
 test("where Slurm is installed but does not answer, monte-carlo.js says so and runs here", async () => {
   const { directory, node } = userProject({ "bin/sinfo": "#!/bin/sh\nexit 1\n" });

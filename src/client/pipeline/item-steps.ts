@@ -6,7 +6,7 @@ import type { Pipeline } from "./pipeline.js";
 import { basicPlan, isRecorded, recipeOfCall, type FunctionCall } from "./planning.js";
 import { futuresAmong, keysOfArguments, type PendingRecipe } from "./recipe.js";
 import type { StepPlan } from "./step-plan.js";
-import type { Step } from "./step.js";
+import type { PipelineStep } from "./step.js";
 
 /** The steps of one map or stream. */
 export class ItemSteps {
@@ -52,7 +52,7 @@ export class ItemSteps {
 
   /** Starts all or, if the outputs of one are refused, none. */
   start(plans: StepPlan[]): HeldStep[] {
-    const steps: Step[] = [];
+    const steps: PipelineStep[] = [];
     try {
       for (const plan of plans) steps.push(this.#pipeline.add(plan));
     } catch (error) {

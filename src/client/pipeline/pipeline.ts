@@ -22,7 +22,7 @@ import { firstReasonOf, whenAllSucceeded, type Prerequisite } from "./prerequisi
 import type { PipelineServices } from "./services.js";
 import { StepGraph } from "./step-graph.js";
 import type { StepPlan } from "./step-plan.js";
-import { Step } from "./step.js";
+import { PipelineStep } from "./step.js";
 import { SurveyQueue } from "./survey-queue.js";
 import { StepTally } from "./tally.js";
 import { WorkerDigests, type DigestSubmitter } from "./worker-digests.js";
@@ -47,7 +47,7 @@ export class Pipeline {
   readonly #graph: StepGraph;
   readonly #tally = new StepTally();
   /** Those that have not ended, or whose tasks are still being stopped. */
-  readonly #busy = new Set<Step>();
+  readonly #busy = new Set<PipelineStep>();
   readonly #idleTimer = setTimeout(() => this.#restIfIdle(), IDLE_MS).unref();
   #isClosed = false;
 
@@ -69,8 +69,8 @@ export class Pipeline {
   }
 
   /** Throws if the step's outputs are another's. */
-  add(plan: StepPlan): Step {
-    const step = new Step(plan, this.#services, this.#onEnded);
+  add(plan: StepPlan): PipelineStep {
+    const step = new PipelineStep(plan, this.#services, this.#onEnded);
     const { prerequisites, givenInputs } = this.#graph.add(step);
     const futures = plan.argumentFutures.filter((list) => list.length > 0);
     // A task that is waited for in another way may make files that it does not declare.
@@ -102,7 +102,7 @@ export class Pipeline {
     });
   }
 
-  readonly #onEnded = (step: Step, end: StepEnd): void => {
+  readonly #onEnded = (step: PipelineStep, end: StepEnd): void => {
     if (!this.#isClosed || step.isDry) this.#graph.onEnded(step, end);
     if (step.plan.recipe !== undefined || step.isDry) this.#tally.add(end);
     const release = (): void => {

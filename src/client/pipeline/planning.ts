@@ -32,9 +32,7 @@ export interface CommandCall {
 export function planCommand(pipeline: Pipeline, command: CommandCall, options: ParsedTaskOptions): StepPlan {
   const { line } = command;
   const cwd = absolutePath(command.options.cwd ?? ".", pipeline.cwd);
-  const words = line
-    .slice(0, MAX_LABEL_WORDS)
-    .map((word) => (typeof word === "object" ? "..." : String(word as string)));
+  const words = line.slice(0, MAX_LABEL_WORDS).map((word) => (typeof word === "object" ? "..." : `${word as string}`));
   const { inputFile } = command.options;
   const inputs = inputFile === undefined ? options.inputs : [...(options.inputs ?? []), inputFile];
   const plan = basicPlan(pipeline, options.name ?? joinShell(words), { ...options, inputs }, cwd);
@@ -69,8 +67,12 @@ export function recipeOfCall(
 
 export function basicPlan(pipeline: Pipeline, name: string, options: ParsedTaskOptions, cwd: string): StepPlan {
   const shortName = name.length > MAX_LABEL_CHARACTERS ? `${name.slice(0, MAX_LABEL_CHARACTERS)}...` : name;
+  const { inputs, outputs, log } = filesOf(options, cwd, [pipeline.cwd, pipeline.directory]);
   return {
-    ...filesOf(options, cwd, [pipeline.cwd, pipeline.directory]),
+    cwd,
+    inputs,
+    outputs,
+    log,
     label: `\`${shortName.replaceAll(/\p{Cc}/gu, " ")}\``,
     after: options.after ?? [],
     argumentFutures: [],

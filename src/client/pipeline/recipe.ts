@@ -7,7 +7,7 @@ import type { CommandOptions } from "../../protocol/command.js";
 import type { TaskRecipe } from "../cache/records.js";
 import { keyOfArgument, keyOfDecoded } from "../checkpoint/argument-key.js";
 import { fingerprintOf, gapsOf } from "../checkpoint/fingerprint.js";
-import { itemKey } from "../checkpoint/item-key.js";
+import { digest, itemKey } from "../checkpoint/item-key.js";
 import { keyOfPayload } from "../checkpoint/kept-values.js";
 import { captureClass, type ClassKeeper } from "../class-keeper.js";
 import { FutureState, stateOfFuture } from "../future.js";
@@ -50,7 +50,8 @@ export function recipeOfCommand(options: CommandOptions, spell: (path: string) =
   return {
     code: "",
     captured: "",
-    env: itemKey(Object.entries(env).sort()),
+    // A short value is its own key, and `env` is where secrets go.
+    env: digest(itemKey(Object.entries(env).sort())),
     options: itemKey([spell("."), stdin, encoding, stripFinalNewline, outputs]),
   };
 }

@@ -8,7 +8,7 @@ import { whenMade, type Prerequisite } from "./prerequisites.js";
 import { Producers, type Production } from "./producers.js";
 import { pathsOf } from "./programs.js";
 import type { StepPlan } from "./step-plan.js";
-import type { Step } from "./step.js";
+import type { PipelineStep } from "./step.js";
 
 export interface FileWaits {
   prerequisites: Prerequisite[];
@@ -19,19 +19,19 @@ export interface FileWaits {
 export class StepGraph {
   readonly #paths: ProjectPaths;
   /** Steps that have succeeded are removed. Others stay until a later step declares their outputs. */
-  readonly #producers = new Producers<Step>();
-  readonly #removers = new WeakMap<Step, () => void>();
+  readonly #producers = new Producers<PipelineStep>();
+  readonly #removers = new WeakMap<PipelineStep, () => void>();
   /** The unfinished steps that have a `log`, by its path. */
-  readonly #logs = new Map<string, Step>();
+  readonly #logs = new Map<string, PipelineStep>();
   /** What was at each output of a step when that failed. */
-  readonly #leftBehind = new WeakMap<Step, Map<string, Sighting | undefined>>();
+  readonly #leftBehind = new WeakMap<PipelineStep, Map<string, Sighting | undefined>>();
 
   constructor(paths: ProjectPaths) {
     this.#paths = paths;
   }
 
   /** Throws, and adds nothing, if an unfinished step writes to the same place. */
-  add(step: Step): FileWaits {
+  add(step: PipelineStep): FileWaits {
     const { plan } = step;
     const prerequisites = plan.outputs.flatMap((path) => this.#waitsToWrite(path));
     if (plan.log !== undefined) this.#addLog(plan.log, step);
@@ -46,7 +46,7 @@ export class StepGraph {
     return { prerequisites, givenInputs };
   }
 
-  onEnded(step: Step, end: StepEnd): void {
+  onEnded(step: PipelineStep, end: StepEnd): void {
     if (step.plan.log !== undefined) this.#logs.delete(step.plan.log);
     if (end.kind === "ran" || end.kind === "upToDate") this.#removers.get(step)?.();
     if (end.kind !== "failed") return;
@@ -55,7 +55,7 @@ export class StepGraph {
   }
 
   /** A task empties its log when it starts, so one that shared it would lose its output. */
-  #addLog(path: string, step: Step): void {
+  #addLog(path: string, step: PipelineStep): void {
     const other = this.#logs.get(path);
     if (other !== undefined) {
       const fix = `${other.label} has not finished, and has it as its log too. Give each task its own, in a map with a function.`;
@@ -87,14 +87,14 @@ export class StepGraph {
   }
 
   /** An older version of the output may still be there. If the script has put another in its place, that is used. */
-  #hasFailedToMake({ path, maker }: Production<Step>): boolean {
+  #hasFailedToMake({ path, maker }: Production<PipelineStep>): boolean {
     const left = this.#leftBehind.get(maker);
     return left !== undefined && isUntouched(left.get(path), sightingAt(path, new FileViewer()));
   }
 }
 
 /** Within a dry run, a step that would run stays in the way of those that need it. */
-function isPending({ maker }: Production<Step>, reader: StepPlan): boolean {
+function isPending({ maker }: Production<PipelineStep>, reader: StepPlan): boolean {
   return maker.end === undefined || (maker.end.kind === "wouldRun" && reader.isDry);
 }
 

@@ -14,7 +14,7 @@ import { EarlierFailure, errorAfter, type Prerequisite } from "./prerequisites.j
 import type { PipelineServices } from "./services.js";
 import type { StepPlan } from "./step-plan.js";
 
-export class Step implements HeldStep {
+export class PipelineStep implements HeldStep {
   readonly plan: StepPlan;
   readonly ended: Promise<StepEnd>;
   end?: StepEnd;
@@ -22,7 +22,7 @@ export class Step implements HeldStep {
   /** Present from when its task is cancelled until no worker can be running that. */
   stopping?: Promise<void>;
   readonly #services: PipelineServices;
-  readonly #onEnd: (step: Step, end: StepEnd) => void;
+  readonly #onEnd: (step: PipelineStep, end: StepEnd) => void;
   #resolveEnded!: (end: StepEnd) => void;
   #task?: HeldTask;
   #onAttached?: (task: HeldTask) => void;
@@ -32,7 +32,7 @@ export class Step implements HeldStep {
   /** What the task is to fail with, if the step has decided that. The scheduler is sent only its code and message. */
   #ownError?: { error: unknown };
 
-  constructor(plan: StepPlan, services: PipelineServices, onEnd: (step: Step, end: StepEnd) => void) {
+  constructor(plan: StepPlan, services: PipelineServices, onEnd: (step: PipelineStep, end: StepEnd) => void) {
     this.plan = plan;
     this.#services = services;
     this.#onEnd = onEnd;

@@ -5,7 +5,7 @@
 //
 //   blocked ──▶ waiting ◀──▶ assigned ──▶ settled ──▶ forgotten
 //
-//   blocked    It lacks the outcome of a task that it depends on.
+//   blocked    It lacks the outcome of a task that it depends on, or its client holds it.
 //   waiting    It is in a queue: one client's tasks that can run on the same workers.
 //   assigned   It is in a batch, sent to a lane: resources on a worker that are held for one queue. It waits again
 //              if it is given back, is retried, or loses its worker.
@@ -16,6 +16,7 @@
 //
 //   a client joins, defines a group, cancels, leaves     clients.ts
 //   a client submits tasks                               tasks.ts
+//   a client lets a held task run, or settles it         held-tasks.ts
 //   a client falls behind, or catches up                 back-pressure.ts
 //   a worker joins, is drained, leaves                   workers.ts
 //   a worker reports on a batch                          reports.ts, and failures.ts if a run went wrong
