@@ -4,6 +4,7 @@
 // JavaScript and stays slow until V8 has optimised it, thousands of tasks in. With MessagePack alone, a round trip, a
 // short map and a tree of futures each take a fifth longer.
 import { pack, unpack } from "./pack.js";
+import { joinTextList, splitTextList } from "./text-lists.js";
 
 export interface Message {
   type: string;
@@ -19,11 +20,15 @@ const START_OF_JSON = 0x5b;
 export type Encoded = string | Buffer;
 
 export function encodeMessages(messages: readonly Message[]): Encoded {
-  return suitsJson(messages) ? JSON.stringify(messages) : pack(messages);
+  const joined = messages.map(joinTextList);
+  return suitsJson(joined) ? JSON.stringify(joined) : pack(joined);
 }
 
 export function decodeMessages(bytes: Buffer): unknown {
-  return bytes[0] === START_OF_JSON ? JSON.parse(bytes.toString()) : unpack(bytes);
+  if (bytes[0] === START_OF_JSON) return JSON.parse(bytes.toString());
+  const messages = unpack(bytes);
+  if (Array.isArray(messages)) messages.forEach(splitTextList);
+  return messages;
 }
 
 /** Whether JSON carries `value` unchanged, and quickly. */

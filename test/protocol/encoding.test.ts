@@ -2,6 +2,7 @@ import { deepStrictEqual } from "node:assert";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { encodeMessages, decodeMessages } from "../../src/protocol/encoding.js";
+import { pack } from "../../src/protocol/pack.js";
 import { encodeValue } from "../../src/values/codec.js";
 import { frameReader, toFrame } from "../../src/protocol/pipe/frames.js";
 
@@ -56,6 +57,35 @@ test.for([Infinity, NaN, Buffer.of(1), new Date(0), [undefined], { nested: [-Inf
     const sent = [{ type: "report", field }];
     deepStrictEqual(decodeMessages(Buffer.from(encodeMessages(sent))), sent);
   },
+);
+
+const text = fc.oneof(fc.string({ unit: "binary" }), fc.constantFrom("", "\n", "\ud800", "\ufeff"));
+const records = fc.array(
+  fc.record({ id: fc.nat(), text }).map((record) => encodeValue({ ...record }, "record")),
+  { minLength: 30, maxLength: 100, size: "max" },
+);
+
+test.for(["items", "outcomes"])("a long list of records arrives the same as `%s`, whatever else it holds", (field) => {
+  const others = fc.array(fc.oneof(value, fc.constantFrom("", "a\nb", { error: "1" })), { maxLength: 1 });
+  fc.assert(
+    fc.property(others, records, others, (before, middle, after) => {
+      const list = [...before, ...middle, ...after];
+      const sent = [{ type: "rest" }, { type: "run", [field]: list, bytes: Buffer.from("a\nb") }];
+      deepStrictEqual(decodeMessages(Buffer.from(encodeMessages(sent))), sent);
+      expect(sent[1][field]).toBe(list);
+    }),
+    { seed: 1, numRuns: 300 },
+  );
+});
+
+test("a long list of records travels as one block of lines", () => {
+  const items = Array.from({ length: 100 }, (_, id) => encodeValue({ id }, "record"));
+  expect(Buffer.from(encodeMessages([{ type: "run", items }])).includes(items.join("\n"))).toBe(true);
+});
+
+test.for([[null], [[null, 1, "text"]], [{ items: Buffer.of(1) }]])(
+  "what is no list of messages is left for the receiver to refuse: %o",
+  ([sent]) => deepStrictEqual(decodeMessages(pack(sent)), sent),
 );
 
 test.for([
