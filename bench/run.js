@@ -4,7 +4,7 @@ import { readdirSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { fileURLToPath } from "node:url";
 
-const USUAL = ["workloads", "durations", "scaling"];
+const USUAL = ["workloads", "durations", "scaling", "records", "commands", "pipeline"];
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const subjects = readdirSync(here(".")).flatMap((name) =>

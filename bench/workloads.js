@@ -2,7 +2,7 @@
 // With --peers (or --peers=ray,clustermq), other systems take turns with us. That needs root and micromamba.
 import { fileURLToPath } from "node:url";
 import { execa } from "execa";
-import { median, range, round } from "./support/measure.js";
+import { countFlag, median, range, round } from "./support/measure.js";
 
 const FIGURES = {
   firstResultS: "first result, s",
@@ -20,7 +20,7 @@ const row = (figure) =>
   );
 
 const flag = (name) => process.argv.find((argument) => argument.startsWith(`--${name}`))?.split("=");
-const rounds = Number(flag("rounds")?.[1] ?? 5);
+const rounds = countFlag("rounds", 5);
 const names = flag("peers") ? (flag("peers")[1]?.split(",") ?? PEERS) : [];
 
 // A shared machine's speed drifts, so each run of a peer is compared with ours just before and just after it.

@@ -6,6 +6,15 @@ export const range = (length) => Array.from({ length }, (_, index) => index);
 export const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 export const round = (number) => Number(number.toPrecision(3));
 
+/** The N of the flag `--NAME=N`, or `usual` if there is none. */
+export function countFlag(name, usual) {
+  const flag = process.argv.find((word) => word.split("=")[0] === `--${name}`);
+  if (flag === undefined) return usual;
+  const count = Number(flag.split("=")[1]);
+  if (Number.isSafeInteger(count) && count > 0) return count;
+  throw new Error(`\`${flag}\` gives no whole number above 0. Write it like --${name}=${usual}.`);
+}
+
 export async function seconds(work) {
   const start = performance.now();
   await work();
