@@ -9,15 +9,18 @@ const LIST_FIELDS = ["items", "outcomes"];
 /** A shorter list gains nothing, and may still go as JSON. */
 const FEWEST_TEXTS = 32;
 
+/** Joining copies each text twice more, which for a longer one costs more than it saves. */
+const LONGEST_TEXT = 128;
+
 const NEWLINE = 0x0a;
 
 type Fields = Record<string, unknown>;
 
-/** Gives a copy of `message` with its list as bytes, or `message` itself if it has no long list of texts. */
+/** Gives a copy of `message` with its list as bytes, or `message` itself if it has no long list of short texts. */
 export function joinTextList(message: object): object {
   for (const field of LIST_FIELDS) {
     const list = (message as Fields)[field];
-    if (!Array.isArray(list) || list.length < FEWEST_TEXTS || !list.every(isOneLine)) continue;
+    if (!Array.isArray(list) || list.length < FEWEST_TEXTS || !list.every(isShortLine)) continue;
     return { ...message, [field]: Buffer.from(list.join("\n")) };
   }
   return message;
@@ -32,8 +35,8 @@ export function splitTextList(message: unknown): void {
   }
 }
 
-function isOneLine(value: unknown): boolean {
-  return typeof value === "string" && !value.includes("\n");
+function isShortLine(value: unknown): boolean {
+  return typeof value === "string" && value.length <= LONGEST_TEXT && !value.includes("\n");
 }
 
 /** Each line is decoded by itself. Slices of one string would keep all of it in memory while any of them is in use. */

@@ -59,7 +59,7 @@ test.for([Infinity, NaN, Buffer.of(1), new Date(0), [undefined], { nested: [-Inf
   },
 );
 
-const text = fc.oneof(fc.string({ unit: "binary" }), fc.constantFrom("", "\n", "\ud800", "\ufeff"));
+const text = fc.oneof(fc.string({ unit: "binary", maxLength: 10 }), fc.constantFrom("", "\n", "\ud800", "\ufeff"));
 const records = fc.array(
   fc.record({ id: fc.nat(), text }).map((record) => encodeValue({ ...record }, "record")),
   { minLength: 30, maxLength: 100, size: "max" },
@@ -81,6 +81,11 @@ test.for(["items", "outcomes"])("a long list of records arrives the same as `%s`
 test("a long list of records travels as one block of lines", () => {
   const items = Array.from({ length: 100 }, (_, id) => encodeValue({ id }, "record"));
   expect(Buffer.from(encodeMessages([{ type: "run", items }])).includes(items.join("\n"))).toBe(true);
+});
+
+test("a list of long texts is not joined", () => {
+  const items = Array.from({ length: 100 }, () => encodeValue("x".repeat(1000), "text"));
+  expect(Buffer.from(encodeMessages([{ type: "run", items }])).includes(items.join("\n"))).toBe(false);
 });
 
 test.for([[null], [[null, 1, "text"]], [{ items: Buffer.of(1) }]])(
