@@ -1,7 +1,8 @@
 // Sends a long list of small records as one block of bytes, with a line for each.
 //
 // A small record is encoded as JSON text, and crosses four hops on its way to a runner and back. At each of them,
-// msgpackr would spend more on one short string than on a whole line of a block.
+// msgpackr would spend more on one short string than on a whole line of a block. A map over records of about
+// 65 characters takes a sixth less CPU time this way. At 100 characters the gain is nearly gone.
 
 /** The fields in which messages carry their tasks' encoded values. */
 const LIST_FIELDS = ["items", "outcomes"];
