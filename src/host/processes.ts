@@ -83,6 +83,21 @@ export function killRunner(pid: number): void {
   }
 }
 
+/** Kills a process and its descendants. Those whose parents have ended earlier are nobody's descendants any more. */
+export function killTree(pid: number): void {
+  // A process that is stopped starts no child that the table would lack.
+  signalIfPossible(pid, "SIGSTOP");
+  const table = processTable();
+  // The loop also visits the processes that it adds on the way.
+  const family = new Set([pid]);
+  for (const member of family) {
+    for (const [other, { parent }] of table) {
+      if (parent === member) family.add(other);
+    }
+  }
+  for (const member of family) signalIfPossible(member, "SIGKILL");
+}
+
 /**
  * The living processes that this one has started since `startTicks`, directly or not, the oldest first. It must lead a
  * session, in which those stay whose parents have ended.

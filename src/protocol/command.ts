@@ -1,4 +1,4 @@
-/** How `client.exec` runs a program. These have the meaning that they have in execa. */
+/** How `client.exec` runs a program. */
 export interface CommandOptions {
   cwd?: string;
   /** Added to the runner's environment. */
@@ -7,7 +7,7 @@ export interface CommandOptions {
   inputFile?: string;
   /** With `false`, a command that fails gives its result instead of a `COMMAND_FAILED`. */
   reject?: boolean;
-  /** The most characters kept of each output. A command that prints more fails. */
+  /** The most characters kept of each output. A command that prints more is stopped, and fails. Default: 100 million. */
   maxBuffer?: number;
   stripFinalNewline?: boolean;
   /** How output becomes text. With `"latin1"` or `"base64"`, any bytes can be had back. Default: `"utf8"`. */
@@ -30,7 +30,7 @@ export interface CommandResult {
   outOfMemory?: true;
 }
 
-/** The properties of a command's `COMMAND_FAILED` error. */
+/** The properties of a command's `COMMAND_FAILED` error. Its `TIMEOUT` has `stdout` and `stderr` too. */
 export interface CommandFailure extends CommandResult {
   /** Set if the command was stopped for printing more than `maxBuffer`. */
   isMaxBuffer?: true;

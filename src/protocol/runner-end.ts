@@ -1,8 +1,13 @@
+import { formatDuration } from "../common/units.js";
 import type { Report, RunnerEnd } from "./worker-messages.js";
 
 /** Whether a report also accounts for the task after its outcomes, which began and has no outcome. */
 export function isTaskUnfinished({ crash, isCutOff, hasYielded }: Partial<Report>): boolean {
   return crash !== undefined || isCutOff === true || hasYielded === true;
+}
+
+export function describeTimeout(name: string, timeoutMs: number): string {
+  return `\`${name}\` was stopped after its \`timeout\` of ${formatDuration(timeoutMs)}.`;
 }
 
 /** Continues the sentence "The runner ...". */

@@ -30,6 +30,10 @@ export class BatchAbort {
     return this.#reason !== undefined;
   }
 
+  get isForTimeout(): boolean {
+    return this.#reason === "timeout";
+  }
+
   /** Whether the running task's outcome must be dropped. Before the walltime, one that has no signal may still finish. */
   get spoilsOutcome(): boolean {
     if (this.#reason === undefined) return false;

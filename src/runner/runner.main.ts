@@ -98,11 +98,20 @@ function onMessage(message: ToRunner): void {
     case "abort":
       TaskLoop.present?.abort.onRequest(message.reason);
       return onSigtermExplained();
+    case "killCommand":
+      return killCommand();
     case "freeMemory":
       return giveMemoryBack();
     case "end":
       return end();
   }
+}
+
+function killCommand(): void {
+  const watched = TaskLoop.present?.watch();
+  watched?.place.abort.onRequest("timeout");
+  if (watched?.killCommand === undefined) tellWorker({ type: "noCommand" });
+  else watched.killCommand();
 }
 
 function onBatch(batch: RunTasks): void {

@@ -63,7 +63,7 @@ export class TaskLoop {
   #watchesAll: boolean;
   #watched: WatchedCall | undefined;
   /** Set if the last task has ended the batch early. */
-  #lastWords: Pick<TasksDone, "wasAborted" | "outOfMemory"> | undefined;
+  #lastWords: Pick<TasksDone, "wasAborted" | "timeoutFailure" | "outOfMemory"> | undefined;
 
   constructor({ batch, group, call }: LoadedBatch, surroundings: TaskSurroundings, onDone: (done: TasksDone) => void) {
     this.#group = group;
@@ -165,7 +165,7 @@ export class TaskLoop {
 
   #onConcluded(conclusion: Conclusion): void {
     if (conclusion.wasAborted) {
-      this.#lastWords = { wasAborted: true };
+      this.#lastWords = conclusion;
       return this.#goOn();
     }
     const { outcome, outOfMemory } = conclusion;

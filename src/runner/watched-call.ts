@@ -13,12 +13,16 @@ import { whenSigtermIsSettled } from "./sigterm.js";
 /** How a task's function has ended. */
 export type Ending = { result: unknown } | { thrown: unknown };
 
-/** An aborted task has no outcome. */
-export type Conclusion = { wasAborted: true } | { wasAborted: false; outcome: Outcome; outOfMemory?: MemoryKill };
+/** An aborted task has no outcome, but a command that has timed out has its own error for that. */
+export type Conclusion =
+  { wasAborted: true; timeoutFailure?: Outcome } | { wasAborted: false; outcome: Outcome; outOfMemory?: MemoryKill };
 
 export class WatchedCall {
   readonly task: RunningTask;
   readonly place: TaskPlace;
+  /** A command sets these two: once its program has started, and if it has timed out. */
+  killCommand: (() => void) | undefined;
+  timeoutError: Error | undefined;
   readonly #store: TaskSurroundings["store"];
   readonly #startedAt = hostClock();
   #memoryKill: MemoryKill | undefined;
@@ -50,11 +54,13 @@ export class WatchedCall {
     }
     const wasAborted = abort.spoilsOutcome;
     this.task.hasEnded = true;
-    if (wasAborted) this.#discard(outcome);
+    const isTimeoutFailure = this.timeoutError !== undefined && "thrown" in ending;
+    const timeoutFailure = isTimeoutFailure ? outcome : undefined;
+    if (wasAborted && !isTimeoutFailure) this.#discard(outcome);
     // The worker may read the journal before the pipe, and must have a task's messages before its outcome.
     const isLast = position === batch.items.length - 1;
     if (this.task.hasSpoken && !isLast) await askWorker({ type: "catchUp" });
-    onConcluded(wasAborted ? { wasAborted } : { wasAborted, outcome, outOfMemory: this.#memoryKill });
+    onConcluded(wasAborted ? { wasAborted, timeoutFailure } : { wasAborted, outcome, outOfMemory: this.#memoryKill });
   }
 
   get #isSlow(): boolean {

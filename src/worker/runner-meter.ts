@@ -28,20 +28,27 @@ export class RunnerMeter implements RunnerMemory {
   /** False where the kernel's record cannot be reset, and so may be an earlier task's. */
   #isPeakTrue = true;
   #killScore = 0;
+  #launcherPid: number | undefined;
 
   constructor(pid: number) {
     this.pid = pid;
     this.setKillScore(KILL_SCORES.young);
   }
 
-  /** Going by the last sample, in which the runner and its watchdog are two. */
+  /** Going by the last sample, in which the runner and its watchdog are two. Its launcher does not count. */
   get hasPrograms(): boolean {
-    return this.processes.length > 2;
+    return this.processes.filter(({ pid }) => pid !== this.#launcherPid).length > 2;
   }
 
-  /** Whether it has a program, or has ever waited for one. */
+  /** Whether it has a program, or it or its launcher has ever waited for one. */
   get hasHadPrograms(): boolean {
-    return this.hasPrograms || readStat(this.pid)?.hasHadChildren === true;
+    return this.hasPrograms || this.#launcherPid !== undefined || readStat(this.pid)?.hasHadChildren === true;
+  }
+
+  onLauncherStarted(pid: number): void {
+    this.#launcherPid = pid;
+    // The score may have changed since the launcher inherited it.
+    this.#passOnKillScore(pid);
   }
 
   onBatchSent(sentAt: number): void {
@@ -77,14 +84,19 @@ export class RunnerMeter implements RunnerMemory {
     this.peakBytes = Math.max(this.peakBytes, isPeakOfBatch ? sumOf(processes, "peakBytes") : this.bytes);
   }
 
-  /** For the runner and the programs of the last sample. Later ones inherit it. */
+  /** For the runner, its launcher and the programs of the last sample. Later ones inherit it. */
   setKillScore(score: number): void {
     if (score === this.#killScore) return;
     this.#killScore = score;
     raiseKillScore(this.pid, score);
+    if (this.#launcherPid !== undefined) this.#passOnKillScore(this.#launcherPid);
     for (const { pid } of this.processes) {
-      // A program may have ended since the sample, and its pid may be another process's.
-      if (pid !== this.pid && readStat(pid)?.session === this.pid) raiseKillScore(pid, score);
+      if (pid !== this.pid) this.#passOnKillScore(pid);
     }
+  }
+
+  #passOnKillScore(pid: number): void {
+    // The process may have ended, and its pid may be another's.
+    if (readStat(pid)?.session === this.pid) raiseKillScore(pid, this.#killScore);
   }
 }

@@ -1,10 +1,8 @@
 // Reads what a runner prints, no faster than the worker's log, the task's `log` and its client take it. A runner writes
 // with blocking calls, so a pipe that is not read stops its task.
-import { readSync } from "node:fs";
 import type { Readable } from "node:stream";
-import { codeOf } from "../common/errors.js";
 import { PacedOutput } from "../common/paced-output.js";
-import { MiB } from "../common/units.js";
+import { readWaitingBytes } from "../host/waiting-bytes.js";
 import type { RunnerQuestion } from "../protocol/pipe/messages.js";
 import type { Output } from "../protocol/worker-messages.js";
 import type { Pausable } from "./output-window.js";
@@ -13,12 +11,9 @@ import { TaskLogFile } from "./task-log-file.js";
 type StreamName = Output["stream"];
 
 const STREAMS = ["stdout", "stderr"] as const;
-/** Far more than a pipe holds, which is about 200 KiB unless a site has raised it. */
-const MAX_PIPE_BYTES = 16 * MiB;
 
-/** These two are shared by all runners, and made on first use. */
+/** Shared by all runners, and made on first use. */
 let logs: Record<StreamName, PacedOutput> | undefined;
-let pipeBuffer: Buffer | undefined;
 
 export interface RunnerPipes extends Record<StreamName, Readable> {
   messages: Readable;
@@ -132,18 +127,5 @@ export class RunnerOutput implements Pausable {
   #setPaused(pipe: Readable, isPaused: boolean): void {
     if (isPaused && !this.#hasExited) pipe.pause();
     else pipe.resume();
-  }
-}
-
-/** Node has no public way to read a pipe now, and not at the event loop's next turn. */
-function readWaitingBytes(pipe: Readable): Buffer {
-  const descriptor = (pipe as { _handle?: { fd: number } | null })._handle?.fd;
-  if (descriptor === undefined) return Buffer.alloc(0);
-  pipeBuffer ??= Buffer.allocUnsafeSlow(MAX_PIPE_BYTES);
-  try {
-    return Buffer.copyBytesFrom(pipeBuffer, 0, readSync(descriptor, pipeBuffer));
-  } catch (error) {
-    if (codeOf(error) === "EAGAIN") return Buffer.alloc(0);
-    throw error;
   }
 }

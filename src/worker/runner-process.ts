@@ -32,6 +32,8 @@ import { spawnRunner, usersHeapLimitMiB, type RunnerSettings } from "./spawn-run
 
 /** How long the pipes of a runner that has exited are still read, since a program that it started may hold them open. */
 const LAST_OUTPUT_MS = 500;
+/** How long a runner gets to hand over the output of a command that has timed out. It may have to store 200 MB. */
+const HAND_OVER_MS = 10_000;
 /** The signals with which batch systems end all processes of a job. */
 const END_OF_JOB_SIGNALS = ["SIGTERM", "SIGKILL", "SIGUSR2"];
 /** How much of a runner's stderr is kept, and how much of that is shown, to explain a crash. */
@@ -56,6 +58,9 @@ export class RunnerProcess {
   /** The last file that the runner began to write in its present batch. */
   #storing: string | undefined;
   #stderr = "";
+  /** The end of the stderr of the latest command in the present batch that had any. */
+  #commandStderr: { position: number; text: string } | undefined;
+  #handOverTimer: NodeJS.Timeout | undefined;
   #wasReady = false;
   #wasKilled = false;
   #hasEnded = false;
@@ -130,11 +135,21 @@ export class RunnerProcess {
     }, limitMs);
   }
 
+  /** Kills the runner once it has ended its command, and has said what that had printed. */
+  killAfterCommand(): void {
+    this.send([{ type: "killCommand" }]);
+    this.#handOverTimer = setTimeout(() => {
+      notify(`Runner ${this.pid} has not handed over the output of a command that timed out, so that output is lost.`);
+      this.kill();
+    }, HAND_OVER_MS);
+  }
+
   /** Kills the runner and all that its tasks have started. */
   kill(): void {
     const { pid } = this;
     this.#wasKilled = true;
     clearTimeout(this.#tearDownTimer);
+    clearTimeout(this.#handOverTimer);
     if (pid !== undefined) killRunner(pid);
   }
 
@@ -179,7 +194,19 @@ export class RunnerProcess {
         return this.output!.writeTaskLog(message.data);
       case "closeLog":
         return void this.#answerAboutLog(message.request, this.output!.closeTaskLog());
+      case "launcherStarted":
+        return meter.onLauncherStarted(message.pid);
+      case "commandStderr": {
+        const { position, text } = message;
+        const earlier = this.#commandStderr?.position === position ? this.#commandStderr.text : "";
+        this.#commandStderr = { position, text: (earlier + text).slice(-STDERR_KEPT_CHARACTERS) };
+        return;
+      }
+      case "noCommand":
+        return this.kill();
       case "done":
+        if (this.#handOverTimer !== undefined) this.kill();
+        this.#commandStderr = undefined;
         this.#storing = undefined;
         // The last outcome of a batch never goes into the journal.
         this.journal.reset(this.#batchSize > 1);
@@ -248,7 +275,10 @@ export class RunnerProcess {
   }
 
   #describeExit(code: number | null, signal: NodeJS.Signals | null): RunnerEnd {
-    const output = this.#stderr.trim().split("\n").slice(-STDERR_SHOWN_LINES).join("\n");
+    const command = this.#commandStderr;
+    // The journal has an outcome for each command before the one that was running.
+    const ofCommand = command !== undefined && command.position === this.journal.read().length ? command.text : "";
+    const output = (ofCommand + this.#stderr).trim().split("\n").slice(-STDERR_SHOWN_LINES).join("\n");
     const wasReady = this.#wasReady;
     // Node gives either a signal or a code.
     if (signal !== null) return { cause: "signal", signal, output, wasReady };

@@ -247,6 +247,7 @@ export class WorkerSession {
         return;
       }
       case "killRunner":
+        if (instruction.hasTimedOutCommand) return this.#runner(instruction.runner).killAfterCommand();
         // There is no process if the runner has just failed to start.
         return this.#runners.get(instruction.runner)?.kill();
       case "abortTask":

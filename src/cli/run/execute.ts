@@ -15,8 +15,9 @@ import { commandFor, readItems } from "./items.js";
 import { placeFor, type RunPlace } from "./place.js";
 import { OutputPrinter } from "./printer.js";
 
+const MAX_OUTPUT_MB = 100;
 /** Latin-1 keeps every byte, whatever a command prints. */
-const EXEC_OPTIONS = { stripFinalNewline: false, encoding: "latin1" } as const;
+const EXEC_OPTIONS = { stripFinalNewline: false, encoding: "latin1", maxBuffer: MAX_OUTPUT_MB * 1e6 } as const;
 /** Errors that are one command's own. Any other ends the run. */
 const COMMAND_ERRORS = ["COMMAND_FAILED", "TIMEOUT", "TASK_CRASHED", "TOO_LARGE"];
 
@@ -111,7 +112,7 @@ async function runOneCommand(client: Client, [program = "", ...args]: string[]):
 function reasonFor(error: unknown): string {
   if (codeOf(error) === "COMMAND_FAILED" && !(error as CommandFailure).outOfMemory) {
     const { isMaxBuffer, exitCode, signal, startErrorCode } = error as CommandFailure;
-    if (isMaxBuffer) return "it printed more than can be kept; send its output to a file";
+    if (isMaxBuffer) return `its output exceeded ${MAX_OUTPUT_MB} MB; send it to a file`;
     if (exitCode) return `exit code ${exitCode}`;
     if (signal) return `ended by ${signal}`;
     if (startErrorCode === "ENOENT") return "no such program";

@@ -57,6 +57,11 @@ export type ToRunner =
   | { type: "leavesAt"; at: number }
   /** For the running task. The journal says so too, for a task that does not let this be read. */
   | { type: "abort"; reason: AbortReason }
+  /**
+   * The running command has had its `timeout` and any `grace`, and the runner is about to be killed. It answers with a
+   * `done` that has what the command has printed, or with `noCommand`.
+   */
+  | { type: "killCommand" }
   /** The runner is to tear down what `perRunner` has set up, after any task that is running, and exit. */
   | { type: "end" }
   /** The driver's arguments. They are not on the runner's command line, which all users of the node can read. */
@@ -72,6 +77,8 @@ export interface TasksDone {
   busyMs: number;
   /** The task after `outcomes` has ended after an `abort`. What it gave may be half done, and is dropped. */
   wasAborted?: boolean;
+  /** If the aborted task is a command that has timed out: its error, with what it has printed. */
+  timeoutFailure?: Outcome;
   /** The last of `outcomes` is that of a task which lost a program for want of memory. */
   outOfMemory?: MemoryKill;
 }
@@ -101,6 +108,11 @@ export type FromRunner =
   | { type: "storing"; file: string }
   | { type: "sent"; position: number; value: Value }
   | (RunnerQuestion & { request: number })
+  /** The runner has a launcher, which is no program of any task. It takes the place of any earlier one. */
+  | { type: "launcherStarted"; pid: number }
+  /** The end of what a command has just written to stderr, to be shown if the runner dies. */
+  | { type: "commandStderr"; position: number; text: string }
+  | { type: "noCommand" }
   /** Output of a command, for the log that is open. */
   | { type: "writeLog"; data: Uint8Array }
   /** The running task's `timeout` stops, and starts again in full. */

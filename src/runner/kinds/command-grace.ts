@@ -2,11 +2,30 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { descendantsSince, readStat, signalIfPossible } from "../../host/processes.js";
 import { hasSigtermCome, whenSigtermIsSettled } from "../sigterm.js";
+import { spawnProgram, type Program, type ProgramRequest } from "./command-program.js";
 
 const POLL_MS = 50;
 
+/** A launcher would not do: it tells no pid, and the SIGTERM at the end of a job would end it before its program. */
+export function spawnWithGrace(request: ProgramRequest, signal: AbortSignal): Program {
+  signal.throwIfAborted();
+  const program = spawnProgram(request);
+  let wasKilled = false;
+  return {
+    ended: endWithGrace(program, signal, () => wasKilled).then(() => program.ended),
+    kill() {
+      wasKilled = true;
+      program.kill();
+    },
+  };
+}
+
 /** Resolves when the program has ended and, if `signal` has aborted, all that it started. The worker limits that wait. */
-export async function endWithGrace(program: Promise<unknown> & { pid?: number }, signal: AbortSignal): Promise<void> {
+async function endWithGrace(
+  program: Program & { pid?: number },
+  signal: AbortSignal,
+  wasKilled: () => boolean,
+): Promise<void> {
   const { pid } = program;
   if (pid === undefined) return;
   // Absent on a system without /proc.
@@ -18,9 +37,9 @@ export async function endWithGrace(program: Promise<unknown> & { pid?: number },
       signalIfPossible(member, "SIGTERM");
   };
   signal.addEventListener("abort", terminate);
-  await program;
+  await program.ended;
   await whenSigtermIsSettled();
   signal.removeEventListener("abort", terminate);
   if (startTicks === undefined || !signal.aborted) return;
-  while (descendantsSince(startTicks).length > 0) await sleep(POLL_MS);
+  while (!wasKilled() && descendantsSince(startTicks).length > 0) await sleep(POLL_MS);
 }

@@ -1,75 +1,112 @@
 // The tasks of `exec`: each item is a program, its arguments and its options.
-import { open, type FileHandle } from "node:fs/promises";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { execa, type Options, type Result } from "execa";
-import { BatchpoolError, invalidOption } from "../../common/errors.js";
-import type { CommandFailure, CommandOptions, CommandOutput, CommandResult } from "../../protocol/command.js";
-import type { MemoryKill } from "../../protocol/worker-messages.js";
-import type { KillSign } from "../../protocol/pipe/messages.js";
+import { invalidOption } from "../../common/errors.js";
+import type { CommandOptions, CommandResult } from "../../protocol/command.js";
 import type { ArgumentDecoder, TaskCall } from "../arguments.js";
 import { plainCaller } from "../caller.js";
 import type { CurrentTask } from "../current-task.js";
-import { outOfMemoryError } from "../out-of-memory.js";
 import { TaskLoop } from "../task-loop.js";
-import { endWithGrace } from "./command-grace.js";
+import type { WatchedCall } from "../watched-call.js";
+import { CommandFiles } from "./command-files.js";
+import { spawnWithGrace } from "./command-grace.js";
+import { CommandOutputs, type StreamName } from "./command-output.js";
+import {
+  failedStart,
+  type Destination,
+  type Program,
+  type ProgramEnd,
+  type ProgramRequest,
+} from "./command-program.js";
+import { killSignOf, resultAfterKill, resultOf, timeoutErrorOf, type EndedCommand } from "./command-result.js";
+import { prepareLauncher, startProgram } from "./command-start.js";
 
 /** How long a command that was killed waits to see whether its whole job is ending. */
 const END_OF_JOB_MS = 1000;
-const STDERR_CHARACTERS_IN_MESSAGE = 2000;
-/** How a shell exits when SIGKILL has ended its command. */
-const KILLED_EXIT_CODE = 137;
 
 type CommandItem = [file: string, args: unknown[], options: CommandOptions];
 
 export function loadCommands(decoder: ArgumentDecoder): TaskCall {
   const callWith = plainCaller(decoder);
-  const call = (decoded: unknown): unknown => runProgram(decoded as CommandItem);
+  const call = (decoded: unknown): unknown => runCommand(decoded as CommandItem);
   return (item) => callWith(item, call, () => new Map());
 }
 
-async function runProgram([file, args, options]: CommandItem): Promise<CommandResult> {
+async function runCommand([file, args, options]: CommandItem): Promise<CommandResult> {
   // This is called only from within a task.
   const watched = TaskLoop.present!.watch()!;
-  const { group, abort } = watched.place;
-  const hasGrace = group.settings.graceMs !== undefined;
+  const { group, batch, position, abort } = watched.place;
   const task = watched.task.view;
-  const words = args.map(asWord);
-  const { reject = true, stdout, stderr, inputFile, ...passedOn } = options;
-  const inCwd = (path: string): string => resolve(options.cwd ?? "", path);
-  const outputFiles = new Map<string, FileHandle>();
+  const { reject = true } = options;
+  const words = [file, ...args.map(asWord)];
 
-  // The program gets the file's descriptor, so that its output neither passes through memory nor counts for `maxBuffer`.
-  async function openOutput(output: CommandOutput = "pipe"): Promise<string | number> {
-    if (typeof output === "string") return output;
-    const path = inCwd(output.file);
-    const handle = outputFiles.get(path) ?? (await open(path, output.append ? "a" : "w"));
-    outputFiles.set(path, handle);
-    return handle.fd;
-  }
-
+  const outputs = new CommandOutputs(options, position);
+  const files = new CommandFiles(options);
+  let end: ProgramEnd;
   try {
-    const settings: Record<string, unknown> = { ...passedOn, reject: false };
-    settings.env = { ...variablesOf(task), ...options.env };
-    settings.stdout = await openOutput(stdout);
-    settings.stderr = await openOutput(stderr);
-    if (inputFile !== undefined) settings.inputFile = inCwd(inputFile);
-    else if (options.input === undefined) settings.stdin = "ignore";
-
-    if (hasGrace) task.signal.throwIfAborted();
-    const program = execa(file, words, settings as Options);
-    if (hasGrace) await endWithGrace(program, task.signal);
-    const ended = await program;
-
-    const kill = await watched.findMemoryKill(killSignOf(ended));
-    if (kill !== undefined) return resultAfterKill(ended, reject, task, kill);
-    // At the end of a job all its processes get a signal. The runner's must come before this counts as a failure.
-    const wasSignalled = ended.signal === "SIGTERM" || ended.signal === "SIGKILL";
-    if (wasSignalled && !abort.spoilsOutcome) await sleep(END_OF_JOB_MS);
-    return resultOf(ended, reject, task.name === group.name ? undefined : task.name);
+    end = await runProgram(words, options, { watched, outputs, files });
   } finally {
-    for (const handle of outputFiles.values()) await handle.close();
+    await files.close();
   }
+  const printed = outputs.finish();
+  const overflow = outputs.overflowed && { stream: outputs.overflowed, limit: outputs.limit };
+  const ended: EndedCommand = { words, overflow, ...end, ...printed };
+
+  const kill = abort.isForTimeout ? undefined : await watched.findMemoryKill(killSignOf(ended));
+  // At the end of a job all its processes get a signal. The runner's must come before this counts as a failure.
+  const wasSignalled = overflow === undefined && (ended.signal === "SIGTERM" || ended.signal === "SIGKILL");
+  if (wasSignalled && kill === undefined && !abort.spoilsOutcome) await sleep(END_OF_JOB_MS);
+  if (abort.isForTimeout) {
+    watched.timeoutError = timeoutErrorOf(ended, task.name, batch.timeoutMs!);
+    throw watched.timeoutError;
+  }
+  if (kill !== undefined) return resultAfterKill(ended, reject, task, kill);
+  return resultOf(ended, reject, task.name === group.name ? undefined : task.name);
+}
+
+async function runProgram(
+  [file, ...args]: string[],
+  options: CommandOptions,
+  { watched, outputs, files }: { watched: WatchedCall; outputs: CommandOutputs; files: CommandFiles },
+): Promise<ProgramEnd> {
+  const destinationOf = (stream: StreamName): Destination | Promise<Destination> => {
+    const wanted = options[stream] ?? "pipe";
+    if (typeof wanted === "object") return files.openOutput(wanted);
+    return outputs.needsPipe(stream) ? "pipe" : wanted;
+  };
+  const stdout = await destinationOf("stdout");
+  const stderr = await destinationOf("stderr");
+  let stdin: ProgramRequest["stdin"];
+  try {
+    stdin = await files.openInput();
+  } catch (error) {
+    return failedStart(error);
+  }
+
+  const task = watched.task.view;
+  const request: ProgramRequest = {
+    file: file!,
+    args,
+    cwd: options.cwd === undefined ? undefined : resolve(options.cwd),
+    env: { ...variablesOf(task), ...options.env },
+    stdin,
+    stdout,
+    stderr,
+    appendsStdout: typeof options.stdout === "object" && options.stdout.append,
+    onOutput(stream, data) {
+      const hadOverflowed = outputs.overflowed !== undefined;
+      outputs.receive(stream, data);
+      if (!hadOverflowed && outputs.overflowed !== undefined) program.kill();
+    },
+  };
+  const { group, batch, abort } = watched.place;
+  const hasGrace = group.settings.graceMs !== undefined;
+  if (!hasGrace) await prepareLauncher(batch);
+  // The timeout has come while the files were opened, and the worker is about to kill this runner.
+  if (abort.isForTimeout) return {};
+  const program: Program = hasGrace ? spawnWithGrace(request, task.signal) : startProgram(request);
+  watched.killCommand = () => program.kill();
+  return program.ended;
 }
 
 /** What is unknown is unset, also if the worker has inherited it. */
@@ -84,51 +121,6 @@ function variablesOf(task: CurrentTask): Record<string, string | undefined> {
     BATCHPOOL_TASK_GPUS: String(task.gpus),
     BATCHPOOL_TASK_ENDS_AT: task.endsAt < Infinity ? String(task.endsAt) : undefined,
   };
-}
-
-function killSignOf({ signal, exitCode, failed }: Result): KillSign {
-  if (signal === "SIGKILL" || exitCode === KILLED_EXIT_CODE) return "killed";
-  return failed ? "failed" : "none";
-}
-
-/** A shell's pipeline succeeds although an earlier program in it was killed, and that is not passed off as success. */
-function resultAfterKill(ended: Result, reject: boolean, task: CurrentTask, kill: MemoryKill): CommandResult {
-  const result = plainResultOf(ended);
-  if (!reject && !ended.isMaxBuffer) return { ...result, outOfMemory: true };
-  const more = ended.failed ? describeFailure(ended, result) : undefined;
-  throw outOfMemoryError("COMMAND_FAILED", task, kill, { more, details: { ...result } });
-}
-
-function plainResultOf(ended: Result): CommandResult {
-  const text = (output: unknown): string => (typeof output === "string" ? output : "");
-  const result: CommandResult = { exitCode: ended.exitCode, stdout: text(ended.stdout), stderr: text(ended.stderr) };
-  if (ended.signal !== undefined) result.signal = ended.signal;
-  return result;
-}
-
-function summaryOf(ended: Result): string {
-  return ended.shortMessage ?? "Command failed";
-}
-
-function describeFailure(ended: Result, { stderr }: CommandResult): string {
-  return `${summaryOf(ended)}\n${stderr.slice(-STDERR_CHARACTERS_IN_MESSAGE)}`.trimEnd();
-}
-
-/** `name` is the task's, if it was given one. */
-function resultOf(ended: Result, reject: boolean, name: string | undefined): CommandResult {
-  const result = plainResultOf(ended);
-  if (!ended.failed) return result;
-
-  const neverStarted = result.exitCode === undefined && result.signal === undefined;
-  // Output that was cut short is never passed off as a result, even with `reject: false`.
-  if (reject || ended.isMaxBuffer) {
-    const failure: CommandFailure = { ...result };
-    if (ended.isMaxBuffer) failure.isMaxBuffer = true;
-    if (neverStarted && ended.code !== undefined) failure.startErrorCode = ended.code;
-    const subject = name === undefined ? "" : `\`${name}\`: `;
-    throw new BatchpoolError("COMMAND_FAILED", subject + describeFailure(ended, result), { details: { ...failure } });
-  }
-  return neverStarted ? { ...result, stderr: summaryOf(ended) } : result;
 }
 
 /** The arguments are checked here and not in the driver, because some may be the values of futures. */

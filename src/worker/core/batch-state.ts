@@ -1,6 +1,7 @@
 // The states of the batch that a slot is working on, and the time limit of each. worker-core.ts has the overview.
 import { formatDuration } from "../../common/units.js";
 import type { AbortReason } from "../../protocol/pipe/messages.js";
+import { describeTimeout } from "../../protocol/runner-end.js";
 import { abortLeadMs } from "../../protocol/walltime.js";
 import { failure } from "../../values/failure.js";
 import type { Failure, Outcome } from "../../values/types.js";
@@ -129,6 +130,6 @@ export function timeoutFailure({ work, timing, position }: Stalled): Failure {
     timing.startedAt === undefined
       ? `\`${name}\` never started: its modules were still loading after ${formatDuration(loadingLimitMs(timeoutMs))}. ` +
         "Look for a module that waits or loops at its top level. If loading does take longer, set `timeout` above that."
-      : `\`${name}\` was stopped after its \`timeout\` of ${formatDuration(timeoutMs)}.`;
+      : describeTimeout(name, timeoutMs);
   return failure("TIMEOUT", message, { timeoutMs });
 }

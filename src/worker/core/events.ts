@@ -49,8 +49,20 @@ export interface RunnerEnded {
   memory?: RunnerMemory;
 }
 
+/** The runner's messages that concern only the shell. */
+type ShellMessageType =
+  | "storing"
+  | "catchUp"
+  | "askAboutKill"
+  | "openLog"
+  | "writeLog"
+  | "closeLog"
+  | "launcherStarted"
+  | "commandStderr"
+  | "noCommand";
+
 export type RunnerEvent = { runner: number } & (
-  | Exclude<FromRunner, { type: "storing" | "catchUp" | "askAboutKill" | "openLog" | "writeLog" | "closeLog" | "done" }>
+  | Exclude<FromRunner, { type: ShellMessageType | "done" }>
   | BatchDone
   | { type: "runnerOutput"; stream: Output["stream"]; data: Uint8Array }
   /** The answer to `readJournal`. */
@@ -106,7 +118,8 @@ export type WorkerInstruction =
   /** Answer with `journalRead`, before any other news of that runner. A runner's `done` empties its journal. */
   | { type: "readJournal"; runner: number }
   | { type: "abortTask"; runner: number; reason: AbortReason }
-  | { type: "killRunner"; runner: number }
+  /** With `hasTimedOutCommand`, the runner first gets a moment to hand over what that has printed, in a `done`. */
+  | { type: "killRunner"; runner: number; hasTimedOutCommand?: boolean }
   /** Let it tear down first, for a limited time. */
   | { type: "endRunner"; runner: number }
   /** Until its next batch, make it the kernel's first choice for a kill, or a late one. yielding.ts has the scores. */

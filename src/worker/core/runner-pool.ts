@@ -127,10 +127,10 @@ export class RunnerPool {
     }
   }
 
-  kill(runner: Runner): void {
+  kill(runner: Runner, { hasTimedOutCommand }: { hasTimedOutCommand?: boolean } = {}): void {
     if (runner.phase === "dying") return;
     runner.phase = "dying";
-    this.#instruct({ type: "killRunner", runner: runner.id });
+    this.#instruct({ type: "killRunner", runner: runner.id, hasTimedOutCommand });
   }
 
   remove(runner: Runner): void {

@@ -19,6 +19,7 @@ type BatchEnding = Pick<
 >;
 /** Whether tasks are given back because the slot's present task is taking long. */
 type GiveBackReason = Pick<Report, "isStalled">;
+type KillCause = { isYielding?: boolean; hasTimedOutCommand?: boolean };
 
 /** One of a worker's `processes`. It runs its batches in order, and keeps none waiting behind a long task. */
 export class WorkerSlot {
@@ -150,13 +151,15 @@ export class WorkerSlot {
     if (state.phase === "killing") {
       // A runner may finish just before it is killed. Its outcomes are true, and may name files that nobody else knows.
       if (!wasAborted) state.outcomes = outcomes;
+      else if (done.timeoutFailure !== undefined) state.outcomes = [done.timeoutFailure];
       state.isYielding = false;
       return;
     }
     const peakBytes = memory?.peakBytes;
     if (wasAborted && state.phase === "stalled") {
       if (done.hasLeftPrograms) this.#runners.retire(state.runner);
-      return this.#finish(state, { ...endingAfterAbort(state), busyMs, peakBytes }, now);
+      const ending = done.timeoutFailure === undefined ? endingAfterAbort(state) : { outcomes: [done.timeoutFailure] };
+      return this.#finish(state, { ...ending, busyMs, peakBytes }, now);
     }
     const outOfMemory = outcomes.length > 0 ? done.outOfMemory : undefined;
     this.#finish(state, { outcomes, busyMs, peakBytes, outOfMemory }, now);
@@ -217,7 +220,7 @@ export class WorkerSlot {
   #onStalledTaskDue(state: Stalled, now: number): void {
     if (now >= timeoutAt(state)) this.#stop(state, "timeout", now);
     else if (state.aborted === undefined) this.#abort(state, "jobEnding", Infinity);
-    else this.#kill(state, endingAfterAbort(state).outcomes, now);
+    else this.#killFor(state, state.aborted.reason, now);
   }
 
   /** Kills its task to make room for others. There is no time for a `grace`. */
@@ -279,7 +282,7 @@ export class WorkerSlot {
   /** Kills the task's runner, at once or after the task's `grace`. */
   #stop(state: Stalled, reason: "cancelled" | "timeout", now: number): void {
     const graceMs = graceOf(state);
-    if (graceMs === undefined) this.#kill(state, reason === "timeout" ? [timeoutFailure(state)] : [], now);
+    if (graceMs === undefined) this.#killFor(state, reason, now);
     else this.#abort(state, reason, Math.min(now + graceMs, state.aborted?.killAt ?? Infinity));
   }
 
@@ -288,11 +291,22 @@ export class WorkerSlot {
     this.#instruct({ type: "abortTask", runner: state.runner.id, reason });
   }
 
-  #kill(state: Running | Stalled, outcomes: Outcome[], now: number, { isYielding = false } = {}): void {
+  #killFor(state: Stalled, reason: AbortReason, now: number): void {
+    if (reason !== "timeout") return this.#kill(state, [], now);
+    const isCommand = state.work.group.kind === "commands" && state.timing.startedAt !== undefined;
+    this.#kill(state, [timeoutFailure(state)], now, isCommand ? { hasTimedOutCommand: true } : {});
+  }
+
+  #kill(
+    state: Running | Stalled,
+    outcomes: Outcome[],
+    now: number,
+    { isYielding = false, hasTimedOutCommand }: KillCause = {},
+  ): void {
     const { work, runner, timing } = state;
     const busyMs = timing.startedAt === undefined ? undefined : now - timing.startedAt;
     this.#state = { phase: "killing", work, runner, position: firstUnreported(state), outcomes, busyMs, isYielding };
-    this.#runners.kill(runner);
+    this.#runners.kill(runner, { hasTimedOutCommand });
   }
 
   /** Sends the batch's last report, which gives back every task that it does not account for, and begins the next. */

@@ -1,0 +1,97 @@
+// All that a command prints into a pipe flows through here, as it is written.
+import { constants } from "node:buffer";
+import { StringDecoder } from "node:string_decoder";
+import type { CommandOptions } from "../../protocol/command.js";
+import { tellWorker } from "../pipe.js";
+import { hasLog, writeToLog } from "../task-log.js";
+
+export type StreamName = "stdout" | "stderr";
+
+const DEFAULT_MAX_BUFFER = 100_000_000;
+/** How much of the end of stderr an error's message shows. */
+export const STDERR_TAIL_LENGTH = 2000;
+
+export class CommandOutputs {
+  /** In characters, for each stream. */
+  readonly limit: number;
+  /** The stream that has gone beyond the limit, if one has. */
+  overflowed: StreamName | undefined;
+  readonly #options: CommandOptions;
+  readonly #position: number;
+  readonly #kept: Partial<Record<StreamName, KeptBytes>> = {};
+
+  /** `position` is that of the command in its batch. */
+  constructor(options: CommandOptions, position: number) {
+    this.#options = options;
+    this.#position = position;
+    // The margin is for the last group of base64, and for a character that is cut in two.
+    this.limit = Math.min(options.maxBuffer ?? DEFAULT_MAX_BUFFER, constants.MAX_STRING_LENGTH - 2 ** 20);
+  }
+
+  /** Whether the stream must come through `receive`. Otherwise the program writes straight to its destination. */
+  needsPipe(stream: StreamName): boolean {
+    const destination = this.#options[stream] ?? "pipe";
+    return destination === "pipe" || (typeof destination === "string" && hasLog());
+  }
+
+  receive(stream: StreamName, data: Buffer): void {
+    if (stream === this.overflowed) return;
+    if (hasLog()) writeToLog(data);
+    const destination = this.#options[stream] ?? "pipe";
+    if (destination === "inherit") process[stream].write(data);
+    if (destination !== "pipe") return;
+
+    if (stream === "stderr") {
+      tellWorker({
+        type: "commandStderr",
+        position: this.#position,
+        text: data.subarray(-STDERR_TAIL_LENGTH).toString(),
+      });
+    }
+    const kept = (this.#kept[stream] ??= new KeptBytes(this.#options.encoding ?? "utf8"));
+    if (kept.characters <= this.limit) kept.add(data);
+    if (kept.characters > this.limit) this.overflowed ??= stream;
+  }
+
+  /** Call this once, when the command has ended. */
+  finish(): Record<StreamName, string> {
+    return { stdout: this.#textOf("stdout"), stderr: this.#textOf("stderr") };
+  }
+
+  #textOf(stream: StreamName): string {
+    const text = this.#kept[stream]?.take() ?? "";
+    if (text.length > this.limit) {
+      this.overflowed ??= stream;
+      return text.slice(0, this.limit);
+    }
+    if (this.#options.stripFinalNewline === false || !text.endsWith("\n")) return text;
+    return text.slice(0, text.endsWith("\r\n") ? -2 : -1);
+  }
+}
+
+/** Output stays bytes until the end, because those do not count towards the limit of the runner's heap. */
+class KeptBytes {
+  characters = 0;
+  readonly #encoding: BufferEncoding;
+  readonly #decoder: StringDecoder;
+  readonly #chunks: Buffer[] = [];
+
+  constructor(encoding: BufferEncoding) {
+    this.#encoding = encoding;
+    this.#decoder = new StringDecoder(encoding);
+  }
+
+  add(data: Buffer): void {
+    this.#chunks.push(data);
+    this.characters += this.#decoder.write(data).length;
+  }
+
+  take(): string {
+    const chunks = this.#chunks.splice(0);
+    const bytes = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+    if (bytes <= constants.MAX_STRING_LENGTH) return Buffer.concat(chunks).toString(this.#encoding);
+    // Node refuses to decode this many bytes at once, even if they make fewer characters.
+    const decoder = new StringDecoder(this.#encoding);
+    return chunks.map((chunk) => decoder.write(chunk)).join("") + decoder.end();
+  }
+}
