@@ -35,7 +35,17 @@ trap '' USR1
 `;
 
 /** bash changes these, or is changed by them. So it does not inherit them, and each request sets them for its program. */
-const WITHHELD_NAMES = ["PWD", "OLDPWD", "SHLVL", "_", "LC_ALL", "TMOUT"];
+const WITHHELD_NAMES = [
+  "PWD",
+  "OLDPWD",
+  "SHLVL",
+  "_",
+  "LC_ALL",
+  "TMOUT",
+  "EXECIGNORE",
+  "POSIXLY_CORRECT",
+  "POSIX_PEDANTIC",
+];
 /** The variables that bash computes, refuses to set, or heeds as it starts a program. */
 const BASH_NAMES =
   /^(BASH.*|COMP_.*|EPOCH.*|HIST.*|OPT(ARG|ERR|IND)|PS\d|E?UID|PPID|GROUPS|S?RANDOM|SECONDS|LINENO|FUNC(NAME|NEST)|DIRSTACK|PIPESTATUS|SHELLOPTS|IFS|MAILCHECK|EXECIGNORE|POSIX.*)$/;

@@ -86,7 +86,7 @@ async function tryOut(launcher: Launcher, file: string, args: string[]): Promise
     stderr: "pipe",
     onOutput,
   });
-  if (program === undefined) throw new Error("PATH is empty, or has a tilde in it");
+  if (program === undefined) throw new Error("it would take PATH, or another variable, for a setting of its own");
   const end = await program.ended;
   return { ...end, stdout: Buffer.concat(chunks).toString() };
 }
