@@ -1,6 +1,7 @@
 // All that a command prints into a pipe flows through here, as it is written.
 import { constants } from "node:buffer";
 import { StringDecoder } from "node:string_decoder";
+import { getHeapStatistics } from "node:v8";
 import type { CommandOptions } from "../../protocol/command.js";
 import { tellWorker } from "../pipe.js";
 import { hasLog, writeToLog } from "../task-log.js";
@@ -8,6 +9,8 @@ import { hasLog, writeToLog } from "../task-log.js";
 export type StreamName = "stdout" | "stderr";
 
 const DEFAULT_MAX_BUFFER = 100_000_000;
+/** A character may take two bytes, and is copied a few times on its way to the driver. */
+const HEAP_BYTES_PER_CHARACTER = 8;
 /** How much of the end of stderr an error's message shows. */
 export const STDERR_TAIL_LENGTH = 2000;
 
@@ -59,7 +62,15 @@ export class CommandOutputs {
   }
 
   #textOf(stream: StreamName): string {
-    const text = this.#kept[stream]?.take() ?? "";
+    const kept = this.#kept[stream];
+    if (kept === undefined) return "";
+    if (kept.characters > this.limit) {
+      // A runner with little memory keeps less, so that the overflow is not reported as a lack of memory.
+      const room = Math.floor(getHeapStatistics().total_available_size / HEAP_BYTES_PER_CHARACTER);
+      return kept.takeFirst(Math.min(this.limit, room));
+    }
+    const text = kept.take();
+    // The decoder has held back the last few bytes until now.
     if (text.length > this.limit) {
       this.overflowed ??= stream;
       return text.slice(0, this.limit);
@@ -87,11 +98,19 @@ class KeptBytes {
   }
 
   take(): string {
-    const chunks = this.#chunks.splice(0);
-    const bytes = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
-    if (bytes <= constants.MAX_STRING_LENGTH) return Buffer.concat(chunks).toString(this.#encoding);
+    const bytes = this.#chunks.reduce((sum, chunk) => sum + chunk.length, 0);
     // Node refuses to decode this many bytes at once, even if they make fewer characters.
+    if (bytes > constants.MAX_STRING_LENGTH) return this.takeFirst(Infinity);
+    return Buffer.concat(this.#chunks.splice(0)).toString(this.#encoding);
+  }
+
+  takeFirst(characters: number): string {
     const decoder = new StringDecoder(this.#encoding);
-    return chunks.map((chunk) => decoder.write(chunk)).join("") + decoder.end();
+    let text = "";
+    for (const chunk of this.#chunks.splice(0)) {
+      if (text.length >= characters) break;
+      text += decoder.write(chunk);
+    }
+    return (text + decoder.end()).slice(0, characters);
   }
 }
