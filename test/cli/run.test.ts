@@ -94,6 +94,15 @@ test.each([
   expect(await project().run(args, { input })).toMatchObject({ exitCode: 1, stderr: expect.stringMatching(line) });
 });
 
+test("what a command has printed before its timeout is shown", async () => {
+  const args = ["--timeout", "1s", "sh", "-c", "echo step; echo why >&2; sleep 60", "sh", ":::", "a"];
+  expect(await project().run(args)).toMatchObject({
+    exitCode: 1,
+    stdout: "step",
+    stderr: expect.stringMatching(/^why$/m),
+  });
+});
+
 test.each([
   [["--", ":::", "a"], "", "Name a program"],
   [["echo"], Buffer.from("a\nb", "utf16le"), "Item 1 on stdin is not UTF-8"],

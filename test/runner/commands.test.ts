@@ -86,7 +86,10 @@ describe("the launcher", () => {
 
   test("is done without where it would change the environment", async () => {
     const { client } = await localClient();
-    const runner = await client.submit(() => (process.env.OPTIND = "5") && process.pid);
+    const runner = await client.submit(() => {
+      process.env.OPTIND = "5";
+      return process.pid;
+    });
     expect((await client.exec("printenv", ["OPTIND"])).stdout).toBe("5");
     expect(await parentOf(client)).toBe(runner);
   });
