@@ -255,3 +255,16 @@ describe("a command that times out keeps what it has printed", () => {
     await expect(client.exec("cat", [], options)).rejects.toMatchObject({ code: "TIMEOUT" });
   });
 });
+
+test.each(["it is cancelled", "its worker is killed"])("a command's children and launcher end when %s", async (how) => {
+  const { client, directory } = await localClient();
+  const worker = await client.submit(() => process.ppid);
+  const script = "setsid sleep 3600 & a=$!; sleep 3600 & echo $PPID $$ $a $! >pids; wait";
+  const future = client.exec("sh", ["-c", script], { cwd: directory });
+  const line = await until(() => linesOf(join(directory, "pids"))[0]);
+  if (how === "its worker is killed") process.kill(worker, "SIGKILL");
+  else future.cancel();
+  await until(() => !line.split(" ").some(isRunning));
+  future.cancel();
+  await expect(future).rejects.toMatchObject({ code: "CANCELLED" });
+});
