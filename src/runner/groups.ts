@@ -68,7 +68,7 @@ export class RunnerGroups {
       case "digests":
         return (await import("./kinds/digests.js")).loadDigests(this.#decoder);
       case "commands": {
-        // Imported late, because it needs execa, and most runners never run a command.
+        // Imported late, because most runners never run a command.
         const { loadCommands } = await import("./kinds/commands.js");
         return loadCommands(this.#decoder);
       }
