@@ -150,6 +150,22 @@ describe.each(WAYS)("a command that starts by %s", (_, way) => {
     expect(await exec(bare, ["x"], { reject: false })).toEqual({ exitCode: 3, stdout: "x", stderr: "" });
   });
 
+  test("is run once, and by /bin/sh, if it is a script with no `#!` line", async () => {
+    const { client, exec, directory } = await setUp();
+    const runs = join(directory, "runs");
+    const bare = writeProgram(join(directory, "bare"), `echo run >>"$1"; cat /proc/$$/cmdline; true`);
+    // bash would warn of this locale under the launcher's name, as it does when it cannot start a program.
+    const env = { PATH: `${directory}:${process.env.PATH}`, LC_ALL: "nowhere" };
+    for (const file of [bare, "bare"]) {
+      expect((await exec(file, [runs], { env })).stdout).toBe(`/bin/sh\0${bare}\0${runs}\0`);
+    }
+    expect(linesOf(runs)).toEqual(["run", "run"]);
+    const startUp = writeProgram(join(directory, "start-up"), "echo start-up");
+    const plain = writeProgram(join(directory, "plain"), "echo plain");
+    await client.submit((path) => void (process.env.BASH_ENV = path), startUp);
+    expect((await exec(plain)).stdout).toBe("plain");
+  });
+
   test("has its exit code told apart from a signal", async () => {
     const { sh } = await setUp();
     const quiet = { stdout: "", stderr: "" };

@@ -1,6 +1,7 @@
 // The bash that a launcher runs, and the text that asks it for one program.
 import { fstatSync } from "../../common/original-fs.js";
 import { KiB } from "../../common/units.js";
+import { isStartedByKernel } from "./command-executable.js";
 import type { ProgramRequest } from "./command-program.js";
 
 type Environment = Record<string, string | undefined>;
@@ -80,6 +81,7 @@ export function requestText(request: ProgramRequest, setting: LauncherSetting): 
   if (!path || path.includes("~")) return undefined;
   const redirections = redirectionsFor(request, setting);
   if (redirections === undefined) return undefined;
+  if (!isStartedByKernel(file, path, cwd)) return undefined;
 
   let steps = cwd === undefined ? "" : `cd -P ${quote(cwd)} 2>${pathOf(setting.pipes.stderr)} && `;
   let assignments = "";
