@@ -1,4 +1,5 @@
 // How commands start, and what becomes of their output. A `grace` makes a command start by `spawn`, not by the launcher.
+import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -82,6 +83,13 @@ describe("the launcher", () => {
     expect((await client.exec("printenv", ["LATER"])).stdout).toBe("set");
     await client.submit(() => process.umask(0o027));
     expect((await client.exec("sh", ["-c", "umask"])).stdout).toBe("0027");
+  });
+
+  test("follows a limit that a function sets on its runner", async () => {
+    const { client } = await localClient();
+    await client.exec("true");
+    await client.submit(() => void execFileSync("prlimit", [`--pid=${process.pid}`, "--nofile=500:"]));
+    expect((await client.exec("sh", ["-c", "ulimit -n"])).stdout).toBe("500");
   });
 
   test("is done without where it would change the environment", async () => {

@@ -35,8 +35,9 @@ export function startProgram(request: ProgramRequest): Program {
 /** What a task can change in its runner, and a launcher that has started earlier would not pass on. */
 function describeInheritance(): string {
   const settings = readProcFile("self/status")?.match(/^(Umask|Uid|Gid|Groups|Cpus_allowed):.*/gm);
+  const limits = readProcFile("self/limits");
   const directory = statSync(".", { throwIfNoEntry: false });
-  return JSON.stringify([process.env, settings, directory?.dev, directory?.ino, getPriority()]);
+  return JSON.stringify([process.env, settings, limits, directory?.dev, directory?.ino, getPriority()]);
 }
 
 async function startLauncher(): Promise<Launcher | undefined> {
