@@ -109,6 +109,12 @@ describe("the launcher", () => {
     );
   });
 
+  test("survives a SIGPIPE that a command sends to its process group, as the runner does", async () => {
+    const { client } = await localClient();
+    const { stdout } = await client.exec("sh", ["-c", "trap '' PIPE; kill -s PIPE 0; echo $PPID"]);
+    expect(stdout).toBe(`${await parentOf(client)}`);
+  });
+
   test("takes the command with it when it dies, and the crash shows the command's stderr", async () => {
     const { client, directory } = await localClient();
     const pids = join(directory, "pids");

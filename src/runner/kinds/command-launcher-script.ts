@@ -14,20 +14,20 @@ const LONGEST_REQUEST = 64 * KiB;
 // - `$?` is 141 both for `exit 141` and for SIGPIPE. Only `jobs` tells them apart, and only for a background job that
 //   `wait` has not yet forgotten. So the trap prints the job's line, and the loop prints `$?` after it.
 // - A background job ignores SIGINT and SIGQUIT until `trap -` restores them. dash cannot do that, which is why this is bash.
-// - Batch systems warn a whole job with SIGUSR1, which a runner survives.
+// - Batch systems warn a whole job with SIGUSR1, which a runner survives. It survives SIGPIPE too.
 // - bash reads a script from a pipe one byte at a time, and `read -N` takes a request in one go.
 export const LAUNCHER_SCRIPT = `
 set +h
 export -n PWD OLDPWD SHLVL LC_ALL
 exec ${PIPE_DESCRIPTORS.stdout}< <(:) ${PIPE_DESCRIPTORS.stderr}< <(:)
-trap '' USR1
+trap '' USR1 PIPE
 {
   echo '=0'
   read -r
   exec ${PIPE_DESCRIPTORS.stdout}<&- ${PIPE_DESCRIPTORS.stderr}<&-
   trap jobs CHLD
   while read -r -N ${LENGTH_DIGITS} batchpool_length && read -r -N "$batchpool_length" batchpool_request; do
-    (trap - INT QUIT USR1; eval "$batchpool_request") &
+    (trap - INT QUIT USR1 PIPE; eval "$batchpool_request") &
     wait $!
     echo "=$?"
   done
