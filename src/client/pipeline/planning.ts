@@ -1,4 +1,5 @@
 // Makes the plans of steps from the calls of `exec` and `submit`.
+import { invalidOption } from "../../common/errors.js";
 import { absolutePath } from "../../common/paths.js";
 import { joinShell } from "../../common/shell.js";
 import type { ModuleSnapshot } from "../../functions/module-snapshot.js";
@@ -36,6 +37,7 @@ export function planCommand(pipeline: Pipeline, command: CommandCall, options: P
   const { inputFile } = command.options;
   const inputs = inputFile === undefined ? options.inputs : [...(options.inputs ?? []), inputFile];
   const plan = basicPlan(pipeline, options.name ?? joinShell(words), { ...options, inputs }, cwd);
+  refuseLogAsOutputFile(plan, command.options);
   plan.command = command;
   plan.argumentFutures.push(futuresAmong(line));
   if (isRecorded(options)) {
@@ -43,6 +45,12 @@ export function planCommand(pipeline: Pipeline, command: CommandCall, options: P
     plan.recipe = { ...recipe, args: keysOfArguments(line, (at) => `args[${at - 1}]`, undefined) };
   }
   return plan;
+}
+
+/** The two would be written from different places, over each other. */
+function refuseLogAsOutputFile({ log, cwd }: StepPlan, { stdout, stderr }: CommandOptions): void {
+  if (![stdout, stderr].some((output) => typeof output === "object" && absolutePath(output.file, cwd) === log)) return;
+  throw invalidOption("log", log, "`stdout` or `stderr` names that file too. Leave that out: the log gets both.");
 }
 
 export function planCall(pipeline: Pipeline, call: FunctionCall, options: ParsedTaskOptions): StepPlan {

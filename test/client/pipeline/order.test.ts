@@ -73,6 +73,7 @@ test.each([
   [{ inputs: ["x"], outputs: ["x"] }, /overlaps the task's input/],
   [{ inputs: ["x"], outputs: ["x/y"] }, /overlaps the task's input/],
   [{ inputs: ["x"], log: "x" }, /would be overwritten/],
+  [{ log: "x", stdout: { file: "x" } }, /the log gets both/],
   [{ outputs: ["."] }, /The run itself is in there/],
   [{ outputs: [""] }, /Invalid `outputs/],
   [{ inputs: [3] }, /Invalid `inputs/],
