@@ -120,7 +120,7 @@ export class FutureState {
     this.step?.stop(error);
     this.#settle({ name: "rejected", error });
     // A user who cancels a task, closes the client or wants a dry run has asked for this rejection, and need not await it.
-    if (this.#isHandled || isCancellation(error)) this.markHandled();
+    if (this.#isHandled || wasAskedFor(error)) this.markHandled();
     this.#rejectPromise(error);
   }
 
@@ -195,10 +195,10 @@ export class FutureState {
 
 function stateOf(phase: FuturePhase, { isRunning = false, isFromCache = false }): TaskInfo["state"] {
   if (phase.name === "fulfilled") return isFromCache ? "cached" : "done";
-  if (phase.name === "rejected") return isCancellation(phase.error) ? "cancelled" : "failed";
+  if (phase.name === "rejected") return wasAskedFor(phase.error) ? "cancelled" : "failed";
   return isRunning ? "running" : "waiting";
 }
 
-function isCancellation(error: unknown): boolean {
+function wasAskedFor(error: unknown): boolean {
   return error instanceof BatchpoolError && ["CANCELLED", "CLOSED", "DRY_RUN"].includes(error.code);
 }

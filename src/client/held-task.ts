@@ -8,8 +8,8 @@ export interface HeldTask {
   run(encodeOrder: (store: ValueWriter) => Value): void;
   /** The outcome comes back from the scheduler like any other. */
   settle(encodeOutcome: (store: ValueWriter) => Outcome): void;
-  /** Must be called before the task is cancelled. `hasStopped` is false if the client has closed, and so cannot tell. */
-  askWhenStopped(listener: (hasStopped: boolean) => void): void;
+  /** Must be called before the task is cancelled. There is no answer if the client has closed, and so cannot tell. */
+  askWhenStopped(listener: (answer: { mayHaveRun: boolean } | undefined) => void): void;
 }
 
 export type StepEnd = { kind: "ran" | "upToDate" | "wouldRun" } | { kind: "failed"; error: unknown };

@@ -47,8 +47,8 @@ export class HeldTasks {
       },
       askWhenStopped: (listener) => {
         // Once the outcome has come, the task has stopped, and the scheduler may have been told to forget the group.
-        if (session.groups.has(group)) session.questions.askWhenStopped(group, index, (answer) => listener(!!answer));
-        else queueMicrotask(() => listener(true));
+        if (session.groups.has(group)) session.questions.askWhenStopped(group, index, listener);
+        else queueMicrotask(() => listener({ mayHaveRun: true }));
       },
     };
   }

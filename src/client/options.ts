@@ -168,6 +168,25 @@ const promise = v.custom<PromiseLike<unknown>>(
   "Use futures or other promises, without awaiting them.",
 );
 
+const copiesOfLists = new WeakMap<object, PromiseLike<unknown>[]>();
+
+/** Tasks that are given the same array get the same copy while it is unchanged, and so share one wait for it. */
+const promises: v.GenericSchema<Required<TaskOptions>["after"], PromiseLike<unknown>[]> = v.lazy((given) => {
+  if (!Array.isArray(given)) return listOf(promise);
+  const known = copiesOfLists.get(given);
+  const isUnchanged = known?.length === given.length && known.every((element, at) => element === given[at]);
+  if (isUnchanged)
+    return v.pipe(
+      v.custom<PromiseLike<unknown>[]>(() => true),
+      v.transform(() => known),
+    );
+  const remember = (copy: PromiseLike<unknown>[]): PromiseLike<unknown>[] => {
+    copiesOfLists.set(given, copy);
+    return copy;
+  };
+  return v.pipe(listOf(promise), v.transform(remember));
+});
+
 export const TASK_OPTION_TABLE = {
   name: option(taskName),
   cores: option(wholeNumber(1), (cores) => ({ need: { cores } })),
@@ -185,7 +204,7 @@ export const TASK_OPTION_TABLE = {
   freshRunner: option(flag, (freshRunner) => ({ freshRunner })),
   onMessage: option(messageHandler, () => ({ wantsMessages: true })),
   progress: option(flag),
-  after: option(listOf(promise)),
+  after: option(promises),
   inputs: option(listOf(path)),
   outputs: option(listOf(path)),
   log: option(path),
@@ -211,7 +230,7 @@ export function taskSettingsOf(options: ParsedTaskOptions): TaskSettings {
 /** Whether the tasks are steps of the client's pipeline. */
 export function isStep(options: ParsedTaskOptions & { perItem?: ItemOptionFunctions }): boolean {
   const { after, inputs, outputs, log, cache, dryRun, perItem } = options;
-  if (after ?? inputs ?? outputs ?? log ?? (cache || dryRun)) return true;
+  if (after ?? inputs ?? outputs ?? log ?? (cache !== undefined || dryRun)) return true;
   return perItem?.some(([name]) => name === "inputs" || name === "outputs" || name === "log") ?? false;
 }
 

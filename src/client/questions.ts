@@ -26,7 +26,7 @@ export class Questions {
   }
 
   /** For a held task, before it is cancelled. */
-  askWhenStopped(group: number, index: number, listener: AnswerListener<object>): void {
+  askWhenStopped(group: number, index: number, listener: AnswerListener<{ mayHaveRun: boolean }>): void {
     this.#send({ type: "askWhenStopped", request: this.#register(listener), group, index });
   }
 

@@ -74,6 +74,20 @@ export function asUserSpells(realPath: string): string {
   return realPath;
 }
 
+/** The directories that hold an absolute path, the nearest first. */
+export function ancestorsOf(path: string): string[] {
+  const ancestors: string[] = [];
+  for (let end = path.lastIndexOf("/"); end > 0; end = path.lastIndexOf("/", end - 1))
+    ancestors.push(path.slice(0, end));
+  if (path !== "/") ancestors.push("/");
+  return ancestors;
+}
+
+/** The one of `paths` that `path` is, or lies within. */
+export function coveringPath(path: string, paths: { has(path: string): boolean }): string | undefined {
+  return paths.has(path) ? path : ancestorsOf(path).find((directory) => paths.has(directory));
+}
+
 /** The directories that the user has a name for, each with the place that it leads to. The best come first. */
 function* knownDirectories(): Generator<{ spelling: string; target: string }> {
   const { PWD = "", HOME = "" } = process.env;

@@ -15,14 +15,14 @@ export interface Sighting {
   size: number;
   /** The latest change of any kind, in milliseconds by the clock of the file's server. */
   changedAt: number;
+  /** The latest write to the contents, as programs may set it. */
+  modifiedAt: number;
 }
 
 export interface FileLook extends Sighting {
   path: string;
   /** Differs whenever the contents may have changed. For a directory it is long, since it lists all entries. */
   stamp: string;
-  /** The latest write to the contents, as programs may set it. */
-  modifiedAt: number;
   /** Present for a directory: all that is in it at any depth, in the order of the names. */
   entries?: DirectoryEntry[];
 }
@@ -34,7 +34,7 @@ export interface DirectoryEntry extends Omit<FileLook, "path" | "entries"> {
 }
 
 /** More links in a row than any system follows. */
-const MAX_LINKS = 40;
+export const MAX_LINKS = 40;
 const NOTHING_THERE = ["ENOENT", "ENOTDIR", "ELOOP", "ENAMETOOLONG"];
 
 /** A viewer opens each directory once, and so shows what was written before it was made. Make a new one to see more. */
@@ -86,7 +86,7 @@ export function isUntouched(before: Sighting | undefined, now: Sighting | undefi
 }
 
 export function sightingOf(look: Sighting | undefined): Sighting | undefined {
-  return look && { size: look.size, changedAt: look.changedAt };
+  return look && { size: look.size, changedAt: look.changedAt, modifiedAt: look.modifiedAt };
 }
 
 /** The path of an entry, for `fs`. */

@@ -1,15 +1,18 @@
 import { lstatSync, renameSync } from "node:fs";
 import { codeOf, messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
-import { isUntouched, type FileLook, type FileViewer, type Sighting } from "./file-viewer.js";
+import { type FileLook, type FileViewer, type Sighting } from "./file-viewer.js";
 import { storageFailed } from "./files.js";
+
+export const INCOMPLETE_NAME = /\.incomplete(\.\d+)?$/;
 
 /**
  * Renames an output to `NAME.incomplete` if an unfinished attempt has written to it, and tells whether it did.
  * `before` is the output from before the task's first attempt. What had that name gets a number, so nothing is deleted.
  */
 export function setAsideIfWritten(look: FileLook | undefined, before: Sighting | undefined): boolean {
-  if (look === undefined || isUntouched(before, look)) return false;
+  // The change time would not do: `chmod` alters it, and so does copying the project.
+  if (look === undefined || (look.size === before?.size && look.modifiedAt === before.modifiedAt)) return false;
   const name = `${look.path}.incomplete`;
   try {
     if (exists(name)) renameSync(name, firstFreeName(name));

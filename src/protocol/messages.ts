@@ -228,7 +228,7 @@ export type ToClient =
   | ModuleChanged
   | ({ type: "status" } & ClusterStatus)
   | { type: "workers"; request: number; workers: WorkerView[] }
-  | { type: "stopped"; request: number }
+  | { type: "stopped"; request: number; mayHaveRun: boolean }
   /** Something to tell the user, once: each runner may say the same. */
   | { type: "notice"; text: string }
   | { type: "closed"; error: Value };

@@ -71,8 +71,12 @@ export class CacheFile {
     return result?.end === this.records.get(PREFIXES.task + taskKey)?.start ? result : undefined;
   }
 
+  claimOf(key: string): ClaimRecord | undefined {
+    return this.jsonOf<ClaimRecord>(PREFIXES.claim + key, this.claims.get(key));
+  }
+
   openClaims(): ClaimRecord[] {
-    return [...this.claims].flatMap(([key, span]) => this.jsonOf<ClaimRecord>(PREFIXES.claim + key, span) ?? []);
+    return [...this.claims.keys()].flatMap((key) => this.claimOf(key) ?? []);
   }
 
   /** Forgets all that it has read. `refresh` opens the file again. */

@@ -6,8 +6,10 @@ import { notify } from "../../common/notify.js";
 import { FileViewer, isUntouched } from "../../host/file-viewer.js";
 import { setAsideOrWarn } from "../../host/incomplete.js";
 import { encodeRecord } from "../checkpoint/format.js";
+import type { CacheFile } from "./cache-file.js";
 import type { CacheStore } from "./cache-store.js";
 import type { CacheWriter } from "./cache-writer.js";
+import { ClaimedPaths } from "./claimed-paths.js";
 import type { ProjectPaths } from "./project-paths.js";
 import { PREFIXES, type ClaimRecord } from "./records.js";
 
@@ -17,7 +19,6 @@ const MAX_PATHS_NAMED = 3;
 
 interface Waiter {
   paths: string[];
-  keys: string[];
   isWanted: () => boolean;
   resolve: () => void;
   reject: (error: unknown) => void;
@@ -26,6 +27,7 @@ interface Waiter {
 export class OutputClaims {
   readonly #store: CacheStore;
   readonly #paths: ProjectPaths;
+  readonly #claimedPaths = new Map<CacheFile, ClaimedPaths>();
   #waiters: Waiter[] = [];
   /** The latest write of claims, and the look at the other drivers' files that follows it. */
   #latest?: { written: Promise<void>; refreshed: Promise<void> };
@@ -38,14 +40,13 @@ export class OutputClaims {
 
   /** As of the store's last `refresh`. That driver may be dead. */
   isAnyClaimedByAnother(paths: string[]): boolean {
-    const hasClaims = this.#store.othersFiles.some(({ claims }) => claims.size > 0);
-    return hasClaims && this.#isAnyKeyClaimed(paths.map((path) => this.#paths.keyOf(path)));
+    return this.#firstClaimed(paths) !== undefined;
   }
 
   /** Also resolves once the wait is no longer wanted. */
   whenUnclaimed(paths: string[], isWanted: () => boolean): Promise<void> {
     return new Promise((resolve, reject) => {
-      this.#waiters.push({ paths, keys: paths.map((path) => this.#paths.keyOf(path)), isWanted, resolve, reject });
+      this.#waiters.push({ paths, isWanted, resolve, reject });
       if (this.#waiters.length === 1) void this.#poll();
     });
   }
@@ -95,8 +96,14 @@ export class OutputClaims {
     return encodeRecord(PREFIXES.claimEnded + this.#paths.keyOf(path), null);
   }
 
-  #isAnyKeyClaimed(keys: string[]): boolean {
-    return this.#store.othersFiles.some(({ claims }) => keys.some((key) => claims.has(key)));
+  #firstClaimed(paths: string[]): string | undefined {
+    for (const file of this.#store.othersFiles) {
+      const claimed = this.#claimedPaths.get(file) ?? new ClaimedPaths(file, this.#paths);
+      this.#claimedPaths.set(file, claimed);
+      const path = paths.find((candidate) => claimed.overlaps(candidate));
+      if (path !== undefined) return path;
+    }
+    return undefined;
   }
 
   async #poll(): Promise<void> {
@@ -114,16 +121,16 @@ export class OutputClaims {
     }
   }
 
-  #goesOnWaiting({ keys, isWanted, resolve }: Waiter): boolean {
-    const mustWait = isWanted() && this.#isAnyKeyClaimed(keys);
+  #goesOnWaiting({ paths, isWanted, resolve }: Waiter): boolean {
+    const mustWait = isWanted() && this.isAnyClaimedByAnother(paths);
     if (!mustWait) resolve();
     return mustWait;
   }
 
-  #tellOfWait({ paths, keys }: Waiter): void {
+  #tellOfWait({ paths }: Waiter): void {
     if (this.#hasToldOfWait) return;
     this.#hasToldOfWait = true;
-    const path = paths[keys.findIndex((key) => this.#isAnyKeyClaimed([key]))]!;
+    const path = this.#firstClaimed(paths)!;
     notify(`Another run is making ${this.#paths.shown(path)}. The tasks that read or write its files wait for it.`);
   }
 }

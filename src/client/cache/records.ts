@@ -34,6 +34,8 @@ export type StoredFiles = Record<string, { size: number; digest: string }>;
 
 /** That a recipe has made these outputs from these inputs. It stays true, whatever happens to the files later. */
 export interface TaskRecord extends TaskRecipe {
+  /** When it was recorded. */
+  at: number;
   inputs: StoredFiles;
   outputs: StoredFiles;
   /** The digests of a command's programs and scripts as the driver sees them, by the words that name them. */

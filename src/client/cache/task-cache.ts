@@ -27,14 +27,15 @@ export class TaskCache {
     this.claims = new OutputClaims(this.store, paths);
   }
 
-  /** At most one from each file. */
+  /** At most one from each file, the newest first. */
   tasksOf(key: string): CachedTask[] {
     this.store.used.add(key);
-    return this.store.files.flatMap((file) => {
+    const tasks = this.store.files.flatMap((file) => {
       const span = file.spanOfResult(key);
       const record = span && file.jsonOf<TaskRecord>(PREFIXES.task + key);
       return record ? [{ record, readResult: () => file.valueOf(PREFIXES.result + key, span) }] : [];
     });
+    return tasks.sort((a, b) => b.record.at - a.record.at);
   }
 
   addTask(key: string, record: TaskRecord, result: Inline): Promise<void> {

@@ -24,10 +24,12 @@ export interface CommandWords {
   scripts: string[];
   /** The other words. Each names code only if it is a file for which `looksLikeProgram` holds. */
   others: string[];
+  /** Those of `others` that are paths after a wrapper, any of which may be its program. */
+  wrapped: string[];
 }
 
 export function wordsOfCommand(line: string[]): CommandWords {
-  const found: CommandWords = { searched: [], scripts: [], others: [] };
+  const found: CommandWords = { searched: [], scripts: [], others: [], wrapped: [] };
   addCommand(line, "", found);
   return found;
 }
@@ -48,6 +50,7 @@ function addCommand(line: string[], directory: string, found: CommandWords): voi
     const isScript = expectsScript || SCRIPT_NAME.test(path) || (at === 0 && path.includes("/"));
     if (isScript) found.scripts.push(fromHere);
     else if (at > 0) found.others.push(fromHere);
+    if (!isScript && isWrapped && path.includes("/")) found.wrapped.push(fromHere);
     expectsScript = mayBeProgram && INTERPRETER.test(basename(word));
     isInShell ||= SHELL.test(basename(word));
   }

@@ -31,7 +31,8 @@ export async function recordStep(
   const { present, order } = release;
   const { cache, paths } = services;
   if (present === undefined) return;
-  const { label } = present.plan;
+  const { label, isForced } = present.plan;
+  if (isForced && order.outputs.length === 0 && cache.tasksOf(present.key).length === 0) return;
   if (report.leftovers) {
     const { path, count } = report.leftovers;
     notify(`${label} has left ${countOf(count, "file")} from before in its output ${paths.shown(path)}.`);
@@ -51,6 +52,7 @@ export async function recordStep(
     Object.fromEntries(files.map(([path, { size, digest }]) => [paths.stored(path), { size, digest }]));
   const record: TaskRecord = {
     ...present.recipe,
+    at: Date.now(),
     inputs: asStored(inputs),
     outputs: asStored(outputs),
     programs: present.programs,

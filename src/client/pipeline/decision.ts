@@ -1,7 +1,9 @@
 // Decides what becomes of a step whose prerequisites have ended, and prepares it if it is to run.
 import { hostname } from "node:os";
 import { BatchpoolError } from "../../common/errors.js";
-import { sightingOf, type FileLook } from "../../host/file-viewer.js";
+import { notifyOnce } from "../../common/notify.js";
+import { pathOfEntry, sightingOf, type FileLook } from "../../host/file-viewer.js";
+import { INCOMPLETE_NAME } from "../../host/incomplete.js";
 import type { StepOrder } from "../../protocol/step.js";
 import type { Inline } from "../../values/types.js";
 import { itemKey } from "../checkpoint/item-key.js";
@@ -71,6 +73,7 @@ export class StepDecider {
         wait: () => Promise.all(check.files.map((look) => digests.read(look, survey.known(look)))),
       };
     }
+    for (const look of inputs) this.#warnOfIncomplete(look);
     const order = this.#orderFor(inputs, programs, survey);
     const isClaimed = order.outputs.length === 0 || (await cache.claims.claim(order.outputs));
     if (!isClaimed) return { kind: "later", wait: () => Promise.resolve() };
@@ -109,6 +112,15 @@ export class StepDecider {
     const { path } = check.files[0]!;
     const role = this.#plan.inputs.includes(path) ? "input" : "output";
     return `${role} may have changed: ${this.#services.paths.shown(path)} (a worker would read it to tell)`;
+  }
+
+  /** A task that reads all of a directory would take such a file for data. */
+  #warnOfIncomplete({ path, entries }: FileLook): void {
+    const entry = entries?.find(({ name }) => INCOMPLETE_NAME.test(name));
+    if (entry === undefined) return;
+    const file = this.#services.paths.shown(pathOfEntry(path, entry.name).toString());
+    const message = `The input of ${this.#plan.label} holds ${file}, which a failed task has left. If the task reads all files there, its result is wrong: delete that one, and run again.`;
+    notifyOnce(`incomplete ${file}`, message);
   }
 
   #orderFor(inputs: FileLook[], { scripts, search }: CommandPrograms, survey: FileSurvey): StepOrder {

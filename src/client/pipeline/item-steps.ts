@@ -32,7 +32,7 @@ export class ItemSteps {
     this.#call = call;
     this.#options = options;
     this.#sharedFutures = futuresAmong(call.args);
-    if (mayBeRecorded) this.#recipe = recipeOfCall(pipeline, call);
+    if (mayBeRecorded || options.cache === false) this.#recipe = recipeOfCall(pipeline, call);
   }
 
   /** `options` are the item's own, if it has any. */

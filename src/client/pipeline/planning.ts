@@ -1,6 +1,6 @@
 // Makes the plans of steps from the calls of `exec` and `submit`.
 import { invalidOption } from "../../common/errors.js";
-import { absolutePath } from "../../common/paths.js";
+import { absolutePath, coveringPath } from "../../common/paths.js";
 import { joinShell } from "../../common/shell.js";
 import type { ModuleSnapshot } from "../../functions/module-snapshot.js";
 import type { Payload } from "../../functions/payload.js";
@@ -36,7 +36,12 @@ export function planCommand(pipeline: Pipeline, command: CommandCall, options: P
   const words = line.slice(0, MAX_LABEL_WORDS).map((word) => (typeof word === "object" ? "..." : `${word as string}`));
   const { inputFile } = command.options;
   const inputs = inputFile === undefined ? options.inputs : [...(options.inputs ?? []), inputFile];
-  const plan = basicPlan(pipeline, options.name ?? joinShell(words), { ...options, inputs }, cwd);
+  const plan = basicPlan(
+    pipeline,
+    options.name ?? joinShell(words),
+    { ...options, inputs, outputs: outputsOf(command, options, cwd) },
+    cwd,
+  );
   refuseLogAsOutputFile(plan, command.options);
   plan.command = command;
   plan.argumentFutures.push(futuresAmong(line));
@@ -45,6 +50,18 @@ export function planCommand(pipeline: Pipeline, command: CommandCall, options: P
     plan.recipe = { ...recipe, args: keysOfArguments(line, (at) => `args[${at - 1}]`, undefined) };
   }
   return plan;
+}
+
+/** A command that may be skipped must have left its stdout's file too. A device, such as /dev/null, holds nothing. */
+function outputsOf(
+  { options: { stdout } }: CommandCall,
+  { outputs = [], cache }: ParsedTaskOptions,
+  cwd: string,
+): string[] {
+  if (typeof stdout !== "object" || stdout.append || !(cache || outputs.length > 0)) return outputs;
+  const file = absolutePath(stdout.file, cwd);
+  const declared = new Set(outputs.map((path) => absolutePath(path, cwd)));
+  return file.startsWith("/dev/") || coveringPath(file, declared) ? outputs : [...outputs, file];
 }
 
 /** The two would be written from different places, over each other. */
@@ -61,8 +78,9 @@ export function planCall(pipeline: Pipeline, call: FunctionCall, options: Parsed
   return plan;
 }
 
+/** With `cache: false` and no outputs, a step only replaces a record that it has already. */
 export function isRecorded({ cache, outputs = [] }: ParsedTaskOptions): boolean {
-  return cache === true || outputs.length > 0;
+  return cache !== undefined || outputs.length > 0;
 }
 
 export function recipeOfCall(

@@ -1,5 +1,5 @@
+import { ancestorsOf } from "../../common/paths.js";
 import { RealPaths } from "./real-paths.js";
-import { ancestorsOf } from "./step-files.js";
 
 /** A declared output, and the step that declared it last. */
 export interface Production<Maker> {
@@ -13,7 +13,7 @@ export class Producers<Maker> {
   /** By real path. */
   readonly #outputs = new Map<string, Production<Maker>>();
   /** For each real directory, the outputs at any depth within it. */
-  readonly #within = new Map<string, Set<Production<Maker>>>();
+  readonly #within = new Map<string, { outputs: Set<Production<Maker>>; additions: number }>();
 
   /** Gives a function that removes them again. Each replaces an earlier output of the same path. */
   add(maker: Maker, paths: string[]): () => void {
@@ -22,7 +22,10 @@ export class Producers<Maker> {
       this.#remove(real, this.#outputs.get(real));
       this.#outputs.set(real, production);
       for (const directory of ancestorsOf(real)) {
-        this.#within.set(directory, (this.#within.get(directory) ?? new Set()).add(production));
+        const within = this.#within.get(directory) ?? { outputs: new Set(), additions: 0 };
+        within.outputs.add(production);
+        within.additions++;
+        this.#within.set(directory, within);
       }
     }
     return () => added.forEach(({ real, production }) => this.#remove(real, production));
@@ -35,8 +38,13 @@ export class Producers<Maker> {
     const outer = reals.flatMap((real) => [real, ...ancestorsOf(real)]);
     return {
       around: outer.flatMap((real) => this.#outputs.get(real) ?? []),
-      within: reals.flatMap((real) => [...(this.#within.get(real) ?? [])]),
+      within: reals.flatMap((real) => [...(this.#within.get(real)?.outputs ?? [])]),
     };
+  }
+
+  /** Changes whenever an output is added inside the directory that an input names. */
+  additionsWithin(path: string): number {
+    return this.#within.get(this.#realPaths.ofInput(path).at(-1)!)?.additions ?? 0;
   }
 
   #remove(real: string, production: Production<Maker> | undefined): void {
@@ -44,8 +52,8 @@ export class Producers<Maker> {
     this.#outputs.delete(real);
     for (const directory of ancestorsOf(real)) {
       const within = this.#within.get(directory)!;
-      within.delete(production);
-      if (within.size === 0) this.#within.delete(directory);
+      within.outputs.delete(production);
+      if (within.outputs.size === 0) this.#within.delete(directory);
     }
   }
 }

@@ -1,6 +1,6 @@
 // The programs and scripts that a command runs, as the driver sees them. Only the driver's view can decide whether a
 // command is up to date, since no worker may be asked.
-import { absolutePath } from "../../common/paths.js";
+import { absolutePath, coveringPath } from "../../common/paths.js";
 import { MiB } from "../../common/units.js";
 import type { FileLook } from "../../host/file-viewer.js";
 import type { StepOrder } from "../../protocol/step.js";
@@ -33,7 +33,7 @@ export function programsOf(plan: StepPlan, survey: FileSurvey, paths: ProjectPat
   }
 
   const declared = new Set([...inputs, ...outputs, log]);
-  const undeclared = (named: string[]): string[] => pathsOf(named, cwd).filter((path) => !declared.has(path));
+  const undeclared = (named: string[]): string[] => pathsOf(named, cwd).filter((path) => !coveringPath(path, declared));
   const scripts: string[] = [];
   for (const path of new Set([...undeclared(words.scripts), ...undeclared(words.others).filter(looksLikeProgram)])) {
     const look = survey.lookAtProgram(path);

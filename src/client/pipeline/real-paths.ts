@@ -1,8 +1,6 @@
 import { lstatSync, readlinkSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-
-/** More links in a row than any system follows. */
-const MAX_LINKS = 40;
+import { MAX_LINKS } from "../../host/file-viewer.js";
 
 /** Resolves the symbolic links in paths that may not exist yet, so that two names for one file are known as that. */
 export class RealPaths {

@@ -1,6 +1,7 @@
 // The paths that a step declares.
+import { existsSync, realpathSync } from "node:fs";
 import { invalidOption } from "../../common/errors.js";
-import { absolutePath } from "../../common/paths.js";
+import { absolutePath, ancestorsOf, asUserSpells, coveringPath } from "../../common/paths.js";
 import type { ParsedTaskOptions } from "../options.js";
 
 /** All are absolute, and none occurs twice. */
@@ -14,10 +15,10 @@ export interface StepFiles {
 
 /** `projectDirectories` are those that must never be renamed, as an unfinished output is. */
 export function filesOf(options: ParsedTaskOptions, cwd: string, projectDirectories: string[]): StepFiles {
-  const resolveAll = (paths: string[] = []): string[] => [...new Set(paths.map((path) => absolutePath(path, cwd)))];
+  const resolveAll = (paths: string[] = []): string[] => [...new Set(paths.map((path) => resolveDeclared(path, cwd)))];
   const inputs = resolveAll(options.inputs);
   const outputs = resolveAll(options.outputs);
-  const log = options.log === undefined ? undefined : absolutePath(options.log, cwd);
+  const log = options.log === undefined ? undefined : resolveDeclared(options.log, cwd);
 
   const inputSet = new Set(inputs);
   const outputSet = new Set(outputs);
@@ -28,17 +29,25 @@ export function filesOf(options: ParsedTaskOptions, cwd: string, projectDirector
     }
     const outer = ancestorsOf(output).find((directory) => outputSet.has(directory));
     if (outer !== undefined) throw invalidOption("outputs", output, `It is within the output ${outer}. Leave it out.`);
-    const input = [output, ...ancestorsOf(output)].find((path) => inputSet.has(path));
+    const input = coveringPath(output, inputSet);
     if (input !== undefined) throw overlap(input, output);
   }
   for (const input of inputs) {
     const output = ancestorsOf(input).find((directory) => outputSet.has(directory));
     if (output !== undefined) throw overlap(input, output);
   }
-  if (log !== undefined && inputSet.has(log)) {
-    throw invalidOption("log", log, "It is one of the task's `inputs`, and would be overwritten. Name another file.");
+  if (log !== undefined && coveringPath(log, inputSet) !== undefined) {
+    throw invalidOption("log", log, "It is among the task's `inputs`, and would be overwritten. Name another file.");
   }
   return { cwd, inputs, outputs, log };
+}
+
+/** To the system, a `..` after a link is the parent of the link's target. */
+function resolveDeclared(path: string, cwd: string): string {
+  const [, way, rest] = /^(.*\/\.\.)\/(.*)$/s.exec(path) ?? [];
+  const start = way?.startsWith("/") ? way : `${cwd}/${way}`;
+  if (rest === undefined || !existsSync(start)) return absolutePath(path, cwd);
+  return absolutePath(`./${rest}`, asUserSpells(realpathSync.native(start)));
 }
 
 function overlap(input: string, output: string): Error {
@@ -46,13 +55,4 @@ function overlap(input: string, output: string): Error {
     `It overlaps the task's input ${input}, which would then change in every run. ` +
     "Write to another place, or name only the files that the task reads.";
   return invalidOption("outputs", output, fix);
-}
-
-/** The directories that hold an absolute path, the nearest first. */
-export function ancestorsOf(path: string): string[] {
-  const ancestors: string[] = [];
-  for (let end = path.lastIndexOf("/"); end > 0; end = path.lastIndexOf("/", end - 1))
-    ancestors.push(path.slice(0, end));
-  if (path !== "/") ancestors.push("/");
-  return ancestors;
 }

@@ -3,8 +3,9 @@ import { BatchpoolError, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { FileViewer } from "../../host/file-viewer.js";
 import { setAsideOrWarn } from "../../host/incomplete.js";
+import type { CommandResult } from "../../protocol/command.js";
 import type { StepResult } from "../../protocol/step.js";
-import { encodeValue } from "../../values/codec.js";
+import { decodeInline, encodeValue } from "../../values/codec.js";
 import { failure } from "../../values/failure.js";
 import type { Inline, Outcome } from "../../values/types.js";
 import type { HeldStep, HeldTask, StepEnd } from "../held-task.js";
@@ -76,7 +77,9 @@ export class PipelineStep implements HeldStep {
     const release = this.#release;
     if (report === null || release === undefined || this.end !== undefined) return result;
     if (report.hasFailed) {
-      this.onFailed(new BatchpoolError("COMMAND_FAILED", "It did not end with exit code 0."));
+      const { exitCode, signal = "no exit code" } = decodeInline(result) as CommandResult;
+      const end = exitCode === undefined ? signal : `exit code ${exitCode}`;
+      this.onFailed(new BatchpoolError("COMMAND_FAILED", `It ended with ${end}.`));
       return result;
     }
     this.#isConcluding = true;
@@ -104,12 +107,11 @@ export class PipelineStep implements HeldStep {
     // A dry step is still listed, since the script need not wait for that. A task that has succeeded is still recorded.
     if (this.end !== undefined || this.isDry || this.#isConcluding) return;
     if (this.#release !== undefined && this.plan.outputs.length > 0) {
-      this.#setOutputsAside();
       this.stopping = new Promise((resolve) => {
-        this.#task!.askWhenStopped((hasStopped) => {
-          this.#setOutputsAside();
+        this.#task!.askWhenStopped((answer) => {
+          if (answer?.mayHaveRun ?? true) this.#setOutputsAside();
           // Otherwise the task may write yet, and the claims are left for the next run to deal with.
-          if (hasStopped) void this.#endClaims();
+          if (answer) void this.#endClaims();
           this.stopping = undefined;
           resolve();
         });

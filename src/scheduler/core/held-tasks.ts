@@ -4,6 +4,7 @@ import type { Argument } from "../../values/types.js";
 import { discardOutcome, retainReferences } from "./references.js";
 import { ProtocolError } from "./state.js";
 import type { AssignedBatch, ClientState, GroupState, SchedulerState, SingleTask } from "./state.js";
+import { isFinished } from "./task-states.js";
 import { onOutcomeArrived, settleTask } from "./tasks.js";
 
 type Message<Type> = Extract<FromClient, { type: Type }>;
@@ -34,8 +35,12 @@ function takeHeldTask(group: GroupState, index: number): SingleTask | undefined 
 
 /** The answer comes once no worker can be running the task, whatever the client does with it until then. */
 export function onAskWhenStopped(state: SchedulerState, group: GroupState, message: Message<"askWhenStopped">): void {
-  const taskState = group.ranges.get(message.index)?.state;
-  if (taskState?.phase !== "assigned") return tellStopped(state, group.client, message.request);
+  const task = group.ranges.get(message.index);
+  const taskState = task?.state;
+  if (taskState?.phase !== "assigned") {
+    const isUnstarted = task !== undefined && !isFinished(task) && task.failures === undefined;
+    return tellStopped(state, group.client, message.request, !isUnstarted);
+  }
   taskState.batch.stopRequests ??= [];
   taskState.batch.stopRequests.push(message.request);
 }
@@ -43,9 +48,9 @@ export function onAskWhenStopped(state: SchedulerState, group: GroupState, messa
 /** The batch's worker has reported its last task, or has left. */
 export function answerStopRequests(state: SchedulerState, { group, stopRequests }: AssignedBatch): void {
   if (stopRequests === undefined || !state.clients.has(group.client.id)) return;
-  for (const request of stopRequests) tellStopped(state, group.client, request);
+  for (const request of stopRequests) tellStopped(state, group.client, request, true);
 }
 
-function tellStopped(state: SchedulerState, client: ClientState, request: number): void {
-  state.instructions.tellClient(client.id, { type: "stopped", request });
+function tellStopped(state: SchedulerState, client: ClientState, request: number, mayHaveRun: boolean): void {
+  state.instructions.tellClient(client.id, { type: "stopped", request, mayHaveRun });
 }

@@ -129,3 +129,27 @@ test("drivers that start together make each output once", async () => {
   expect(states.flat().sort()).toEqual([...Array(20).fill("cached"), ...Array(10).fill("done")]);
   expect(linesOf(path("runs"))).toHaveLength(10);
 });
+
+test.each([
+  ["d", "d/a"],
+  ["d/a", "d"],
+])("while one driver makes %s, another that reads %s waits", async (output, input) => {
+  const { run, write, exists, takeNotices } = await pipelineRig();
+  const writing = run((sh) => sh(`mkdir -p d; echo half >d/a; ${WAIT}; echo whole >d/a`, { outputs: [output] }));
+  await until(() => exists("d/a"));
+  let reader;
+  const reading = run((sh) => (reader = sh("cat d/a", { inputs: [input] })));
+  await until(() => takeNotices().includes("Another run is making"));
+  write("gate", "");
+  await Promise.all([writing, reading]);
+  expect((await reader).stdout).toBe("whole");
+});
+
+test("after a run has ended early, an old output whose task never wrote to it stays, though its mode has changed", async () => {
+  const { sh, client, run, path, exists } = await pipelineRig({ a: "old" });
+  sh("touch started; sleep 60", { outputs: ["a"] });
+  await until(() => exists("started"));
+  await client.close();
+  fs.chmodSync(path("a"), 0o600);
+  expect(await run((sh) => sh("cat a", { inputs: ["a"] }))).toEqual(["done"]);
+});

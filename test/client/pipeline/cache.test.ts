@@ -263,11 +263,53 @@ test("a task with the output of a cancelled one starts only when that has stoppe
   const cancelled = sh(code, { outputs: ["a"], grace: "50s" });
   await until(() => exists("a") && read("a") !== "");
   cancelled.cancel();
-  expect(read("a.incomplete")).toBe("half\n");
   const next = sh("echo whole >>a", { outputs: ["a"] });
   await until(() => exists("stopping"));
   await sh("true", { inputs: ["stopping"] });
   write("gate", "");
   await next;
-  expect([read("a"), read("a.incomplete")]).toEqual(["whole\n", "late\n"]);
+  expect([read("a"), read("a.incomplete")]).toEqual(["whole\n", "half\nlate\n"]);
+});
+
+test("a file that the user puts in place of a queued task's output stays when that is cancelled", async () => {
+  const { sh, write, read, client, cacheDirectory } = await pipelineRig({}, { jobs: 0 });
+  const queued = sh("true", { outputs: ["a"] });
+  await until(
+    () => fs.existsSync(`${cacheDirectory}/1.cache`) && fs.readFileSync(`${cacheDirectory}/1.cache`).includes("path"),
+  );
+  write("a", "mine");
+  queued.cancel();
+  await queued.info();
+  await client.close();
+  expect(read("a")).toBe("mine");
+});
+
+test("`cache: false` replaces a stored result", async () => {
+  const { sh, write } = await pipelineRig({ undeclared: "old" });
+  const read = async (cache) => (await sh("cat undeclared", { cache })).stdout;
+  await read(true);
+  write("undeclared", "new");
+  expect([await read(true), await read(false), await read(true)]).toEqual(["old", "new", "new"]);
+});
+
+test.each([
+  ["a program built into an output directory", "mkdir -p d; cp /bin/true d/prog", { outputs: ["d"] }, "d/prog"],
+  ["the file of `stdout`", "echo hi", { cache: true, stdout: { file: "said" } }, "said"],
+  ["an input behind a link's `..`", "true; true", { cache: true, inputs: ["link/../x", "deep"] }, "deep/y"],
+])("%s is kept track of", async (_, code, options, removed) => {
+  const { run, path } = await pipelineRig({ "deep/er/z": "", "deep/x": "", "deep/y": "" });
+  fs.symlinkSync("deep/er", path("link"));
+  const step = (sh) => sh(code, options);
+  await run(step);
+  fs.rmSync(path(removed));
+  expect([await run(step), await run(step)]).toEqual([["done"], ["cached"]]);
+});
+
+test("a task that reads a directory fails with a task that writes in it, and is later told of what that left", async () => {
+  const { sh, takeNotices } = await pipelineRig();
+  await errorOf(sh("echo half >out/b; exit 1", { outputs: ["out/b"] }));
+  await expect(sh("cat out/*", { inputs: ["out"] })).rejects.toMatchObject({ code: "DEPENDENCY_FAILED" });
+  sh("echo whole >out/b", { outputs: ["out/b"] });
+  await sh("cat out/*", { inputs: ["out"] });
+  expect(takeNotices()).toContain("holds out/b.incomplete, which a failed task has left");
 });

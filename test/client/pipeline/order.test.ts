@@ -20,6 +20,7 @@ test("a task waits for `after`, and for whatever makes its inputs, however it sp
     sh("cat d/b", { inputs: ["d/b"] }),
     sh("cat c", { after: [maker], inputs: ["c"] }),
     sh("sh made.sh", { cache: true }),
+    sh("timeout 50 cat ./d/b", { cache: true }),
   ];
   const items = client.map((name) => readFileSync(name, "utf8"), [path("d/b")], { inputs: (name) => [name] });
   const afterMap = client.with({ after: items }).submit((...args) => args.length);
@@ -27,7 +28,7 @@ test("a task waits for `after`, and for whatever makes its inputs, however it sp
   expect((await sh("echo free", { inputs: ["started"] })).stdout).toBe("free");
   expect(await readers[0].info()).toMatchObject({ state: "waiting", attempts: 0 });
   write("gate", "");
-  expect((await Promise.all(readers)).map(({ stdout }) => stdout)).toEqual([..."aaaabcd"]);
+  expect((await Promise.all(readers)).map(({ stdout }) => stdout)).toEqual([..."aaaabcdb"]);
   expect([await items, await afterMap]).toEqual([["b\n"], 0]);
 });
 
@@ -73,6 +74,7 @@ test.each([
   [{ inputs: ["x"], outputs: ["x"] }, /overlaps the task's input/],
   [{ inputs: ["x"], outputs: ["x/y"] }, /overlaps the task's input/],
   [{ inputs: ["x"], log: "x" }, /would be overwritten/],
+  [{ inputs: ["x"], log: "x/y" }, /would be overwritten/],
   [{ log: "x", stdout: { file: "x" } }, /the log gets both/],
   [{ outputs: ["."] }, /The run itself is in there/],
   [{ outputs: [""] }, /Invalid `outputs/],
@@ -120,6 +122,19 @@ test.each(["in this process", "connected"])("items of a stream %s wait for their
   }
   expect(order.at(-1)).toBe(0);
   await client.close();
+});
+
+test("readers of a directory each wait for all that was submitted into it before them", async () => {
+  const { sh, write } = await pipelineRig();
+  const make = (name, code = "true") => sh(`${code}; touch d/${name}`, { outputs: [`d/${name}`] });
+  const list = () => sh("ls d", { inputs: ["d"] });
+  const made = [make(1), make(2)];
+  const early = [list(), list()];
+  made.push(make(3, WAIT));
+  const late = list();
+  expect((await Promise.all(early)).map(({ stdout }) => stdout)).toEqual(["1\n2", "1\n2"]);
+  write("gate", "");
+  expect((await late).stdout).toBe("1\n2\n3");
 });
 
 test("a failure runs down a chain of any length", async () => {
