@@ -1,4 +1,3 @@
-import { locateFrames } from "../functions/stack.js";
 import type { GroupDefinition, OwnSettings, Settled, SubmitMessage, TaskMessage } from "../protocol/messages.js";
 import type { TaskRun } from "../protocol/views.js";
 import type { StepResult } from "../protocol/step.js";
@@ -16,6 +15,7 @@ import {
   type Outcome,
   type StoredValue,
 } from "../values/types.js";
+import { labelOf } from "./function-label.js";
 import type { HeldStep } from "./held-task.js";
 import { HeldTasks } from "./held-tasks.js";
 import { MessageInbox } from "./message-inbox.js";
@@ -132,7 +132,7 @@ export class ClientGroup implements GroupReceiver {
     if (definition.settings.wantsMessages) this.#inbox = this.#openInbox();
     if (definition.settings.isHeld) this.#held = new HeldTasks(session, this.id, { isMap: !this.#hasFutures });
     session.groups.set(this.id, this);
-    session.send({ type: "define", group: this.id, ...definition });
+    session.send({ type: "define", group: this.id, label: labelOf(definition), ...definition });
   }
 
   get counts(): TaskCounts {
@@ -215,6 +215,13 @@ export class ClientGroup implements GroupReceiver {
   reportConsumed(tasks: number, bytes: number, position: number): void {
     this.#streamPosition = position;
     if (!this.#isFinished) this.session.send({ type: "consumed", group: this.id, tasks, bytes, position });
+  }
+
+  /** For the run's record. `saved` more items have needed no task. */
+  countItems(saved: number): void {
+    if (this.#isFinished) return;
+    const upcoming = this.#progress.upcoming?.() ?? 0;
+    this.session.send({ type: "countItems", group: this.id, upcoming: upcoming < Infinity ? upcoming : null, saved });
   }
 
   /** Cancels the tasks that are left, and frees the group at the scheduler and on the workers. */
@@ -351,7 +358,7 @@ export class ClientGroup implements GroupReceiver {
     if (this.#held && !isFailure(outcome))
       return this.#deliverOfStep(index, decoded as StepResult, outcome, this.#held);
     if (decoded instanceof KeptValue) return this.#deliverKept(index, decoded, outcome, parts);
-    if (isFailure(outcome)) this.#fail(index, rebuildThrown(decoded, locateFrames), outcome);
+    if (isFailure(outcome)) this.#fail(index, rebuildThrown(decoded, this.session.locateStack), outcome);
     else this.#listener.onValue(index, decoded, outcome, parts);
     return undefined;
   }

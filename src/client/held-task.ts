@@ -1,4 +1,5 @@
 // Where a group of tasks meets the steps of a pipeline (pipeline/pipeline.ts).
+import type { HeldFate } from "../protocol/messages.js";
 import type { StepResult } from "../protocol/step.js";
 import type { ValueWriter } from "../values/codec.js";
 import type { Inline, Outcome, Value } from "../values/types.js";
@@ -7,7 +8,7 @@ import type { Inline, Outcome, Value } from "../values/types.js";
 export interface HeldTask {
   run(encodeOrder: (store: ValueWriter) => Value): void;
   /** The outcome comes back from the scheduler like any other. */
-  settle(encodeOutcome: (store: ValueWriter) => Outcome): void;
+  settle(fate: HeldFate, encodeOutcome: (store: ValueWriter) => Outcome): void;
   /** Must be called before the task is cancelled. There is no answer if the client has closed, and so cannot tell. */
   askWhenStopped(listener: (answer: { mayHaveRun: boolean } | undefined) => void): void;
 }

@@ -42,8 +42,9 @@ export class HeldTasks {
       run: (encode) => {
         if (this.#steps.has(index)) session.send({ type: "runHeld", group, index, value: encode(session.store) });
       },
-      settle: (encode) => {
-        if (this.#steps.has(index)) session.send({ type: "settleHeld", group, index, outcome: encode(session.store) });
+      settle: (fate, encode) => {
+        if (this.#steps.has(index))
+          session.send({ type: "settleHeld", group, index, fate, outcome: encode(session.store) });
       },
       askWhenStopped: (listener) => {
         // Once the outcome has come, the task has stopped, and the scheduler may have been told to forget the group.

@@ -67,6 +67,8 @@ export class MapSubmission implements GroupListener {
   #group?: ClientGroup;
   /** The last message that waits for a future. Later messages queue behind it, because indices must rise. */
   #delayedSend?: Promise<void>;
+  /** The items from the checkpoint that the scheduler has not been told of. */
+  #uncountedSaved = 0;
   #isFinished = false;
 
   constructor(session: ClientSession, fn: CapturedFunction, options: SubmissionOptions, listener: MapListener) {
@@ -112,6 +114,7 @@ export class MapSubmission implements GroupListener {
     const { missing, missingIndices, saved } = this.#checkpoint.lookUp(items, firstIndex);
     if (missing.length > 0) this.#submitTasks(missing, (at) => missingIndices[at]!, onSize);
     this.itemCount += items.length;
+    this.#uncountedSaved += saved.length;
     for (const { index, encoded, kept } of saved) {
       if (kept) void this.#passOnSavedKept(index, kept, encoded);
       else this.#passOnSaved(index, decodeInline(encoded, warnOfSavedLoss), encoded);
@@ -123,6 +126,13 @@ export class MapSubmission implements GroupListener {
     return this.#group;
   }
 
+  /** Tells the run's record of the items that have no task: those still to come, and those from the checkpoint. */
+  countItems(): void {
+    if (this.#group === undefined) return;
+    this.#group.countItems(this.#uncountedSaved);
+    this.#uncountedSaved = 0;
+  }
+
   /** Otherwise `finish` does this, since more items may be added until then. */
   announceSavedResults(): void {
     this.#checkpoint?.announce();
@@ -132,6 +142,7 @@ export class MapSubmission implements GroupListener {
   finish(): void {
     this.#isFinished = true;
     this.#unsubscribeFromSignal?.();
+    if (this.#uncountedSaved > 0) this.countItems();
     this.#group?.finish();
     this.#steps?.stopUnsent(this.#session.closedBy ?? cancelledError());
     this.#keeper?.release();

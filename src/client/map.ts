@@ -66,6 +66,7 @@ export function runMap(
     const submission = new MapSubmission(session, fn, { ...options, endsAtFailure }, listener);
     try {
       submission.add(items);
+      if (options.checkpoint) submission.countItems();
       submission.announceSavedResults();
     } catch (error) {
       fail(error);

@@ -2,6 +2,7 @@ import { BatchpoolError } from "../common/errors.js";
 import { notifyOnce } from "../common/notify.js";
 import { workingDirectory } from "../common/paths.js";
 import { loaderFlags } from "../functions/loader.js";
+import { locateFrames } from "../functions/stack.js";
 import type { Channel, ChannelListener } from "../protocol/channel.js";
 import type { ClusterStatus, FromClient, RunnerContext, Settled, TaskMessage, ToClient } from "../protocol/messages.js";
 import { decodeInline } from "../values/codec.js";
@@ -52,6 +53,7 @@ export class ClientSession implements ChannelListener, ValueSharer {
   #outbox: FromClient[] = [];
   /** The messages of tasks that have been taken since the scheduler was last told. */
   readonly #takenMessages: number[] = [];
+  readonly #locatedFrames = new Set<string>();
   #lastId = 0;
 
   constructor(openChannel: () => Channel) {
@@ -108,6 +110,14 @@ export class ClientSession implements ChannelListener, ValueSharer {
   release(shared: number): void {
     this.send({ type: "release", shared });
   }
+
+  /** Points a task's stack at the user's files. Only this process can, so it tells the scheduler, for the run's record. */
+  readonly locateStack = (stack: string): string =>
+    locateFrames(stack, (frame, position) => {
+      if (this.#locatedFrames.has(frame)) return;
+      this.#locatedFrames.add(frame);
+      this.send({ type: "frames", positions: { [frame]: position } });
+    });
 
   /** The client is through with this message of a task. Those of one turn of the event loop are reported together. */
   takeMessage(id: number): void {

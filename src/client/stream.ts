@@ -199,6 +199,7 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
     this.#isReadingSource = true;
     const source = this.#source;
     const { slots } = this.#session.status;
+    const countBefore = this.#submission.itemCount;
     try {
       const room = this.#lookahead.room(this.#inFlight, slots);
       for (let taken = 0; taken < room; taken++) {
@@ -219,6 +220,7 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
     } finally {
       this.#isReadingSource = false;
     }
+    if (this.#sourceEnd || this.#submission.itemCount > countBefore) this.#submission.countItems();
     if (this.#sourceEnd) this.#wake();
   }
 

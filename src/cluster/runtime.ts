@@ -4,16 +4,19 @@
 //   Backend          starts and cancels jobs
 //   Supervisor       runs the scaling policy between those two
 //   Guardian         cancels the jobs if this process dies
-//   Monitor          records all of it, for the dashboard and the report
+//   RunWriter        records all of it
+//   Monitor          serves the dashboard and saves reports
 //
 // The public cluster classes, the daemon and the doctor each use one.
 import { EventEmitter } from "eventemitter3";
 import * as v from "valibot";
 import { logTail } from "../host/log-tail.js";
-import { BatchpoolError, invalidOption } from "../common/errors.js";
+import { BatchpoolError, codeOf, invalidOption } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { duration, parseOptions, wholeNumber } from "../common/options.js";
 import { Monitor, type DashboardOptions } from "../monitor/monitor.js";
+import type { RunEnd } from "../monitor/record/format.js";
+import type { RunWriter } from "../monitor/record/run-writer.js";
 import { Recorder } from "../monitor/recorder.js";
 import { OPEN_CHANNEL, type Channel, type ChannelSource } from "../protocol/channel.js";
 import type { JobView, Load, WorkerView } from "../protocol/views.js";
@@ -24,6 +27,7 @@ import type { ClusterDefinition } from "./definition.js";
 import type { ClusterEvents } from "./events.js";
 import type { Goal } from "./policy/types.js";
 import { adaptGoal, checkNodeCount, scaleGoal, type Pool } from "./pool.js";
+import { recordRun } from "./recording.js";
 import { Supervisor } from "./supervisor.js";
 import { DEFAULT_POOL } from "./worker-command.js";
 
@@ -50,6 +54,7 @@ export class ClusterRuntime implements ChannelSource {
   readonly #backend: Backend;
   readonly #supervisor: Supervisor;
   readonly #guardian: Guardian;
+  readonly #writer: RunWriter;
   readonly #monitor: Monitor;
   #hasDefaultPoolGoal = false;
   #starting?: Promise<void>;
@@ -91,6 +96,11 @@ export class ClusterRuntime implements ChannelSource {
       .on("job", (event, job) => this.#emitSoon(event, { ...job }))
       .on("poolStopped", (pool, error) => this.#emitSoon("poolStopped", pool, error))
       .on("notice", (message) => this.#notify(message));
+    this.#writer = recordRun(this.#server, this.#supervisor, {
+      name: settings.runName,
+      title,
+      onCancelRequest: () => this.#cancel(),
+    });
     this.#monitor = createMonitor(title, this.#server, this.#supervisor);
     this.defaultPool = this.#definePool(DEFAULT_POOL, {});
   }
@@ -215,6 +225,7 @@ export class ClusterRuntime implements ChannelSource {
       this.#checkCanRun();
       const network = this.definition.chooseNetwork();
       this.#server.prepare();
+      this.#writer.open(this.definition.directory);
       this.#guardian.start();
       this.#supervisor.start();
       // Lets the `scale` that called this submit its jobs first: they take far longer to start than the socket.
@@ -229,6 +240,13 @@ export class ClusterRuntime implements ChannelSource {
   /** Closes the cluster because it cannot go on. Unfinished tasks and waiting calls reject with `cause`. */
   #fail(cause: Error): void {
     this.#closing ??= this.#close(cause);
+  }
+
+  #cancel(): void {
+    if (this.#closedBy) return;
+    const message = "The run was cancelled with `batchpool cancel`.";
+    this.#notify(message);
+    this.#fail(new BatchpoolError("CANCELLED", message));
   }
 
   async #close(cause: Error): Promise<void> {
@@ -249,9 +267,15 @@ export class ClusterRuntime implements ChannelSource {
       areJobsGone = await cancelling;
     } finally {
       this.#guardian.dismiss(areJobsGone);
+      this.#writer.close(endFor(cause));
       this.#emitSoon("close");
     }
   }
+}
+
+function endFor(cause: Error): Omit<RunEnd, "at"> {
+  if (codeOf(cause) === "CLOSED") return { reason: "closed" };
+  return codeOf(cause) === "CANCELLED" ? { reason: "cancelled" } : { reason: "failed", message: cause.message };
 }
 
 /** A monitor that records, from now on, what the scheduler and the supervisor see. */

@@ -1,5 +1,6 @@
+import { listOwnDirectories } from "../host/files.js";
 import { setTimeout as sleep } from "node:timers/promises";
-import { cleanUpAfterDriver, findDriver, listOwnDirectories } from "../cluster/cleanup/dead-drivers.js";
+import { cleanUpAfterDriver, findDriver } from "../cluster/cleanup/dead-drivers.js";
 import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { formatDuration } from "../common/units.js";

@@ -28,7 +28,7 @@ const origins = new Map<string, Origin | undefined>();
  * Points the frames of shipped code at the file and line where it was written. It is done in the driver and only
  * after a task has failed, so it costs other tasks nothing. Of two functions with the same text, the first is named.
  */
-export function locateFrames(stack: string): string {
+export function locateFrames(stack: string, onLocated?: (frame: string, position: string) => void): string {
   return stack.replaceAll(FRAME, (frame, id: string, lineText: string, columnText: string) => {
     if (!origins.has(id)) origins.set(id, findOrigin(id));
     const origin = origins.get(id);
@@ -36,7 +36,9 @@ export function locateFrames(stack: string): string {
     const lineInSource = Number(lineText) - 2;
     if (!origin || lineInSource < 0) return frame;
     const indent = lineInSource === 0 ? origin.column : 0;
-    return formatPosition(origin, origin.line + lineInSource, indent + Number(columnText) - 1);
+    const position = formatPosition(origin, origin.line + lineInSource, indent + Number(columnText) - 1);
+    onLocated?.(frame, position);
+    return position;
   });
 }
 

@@ -1,6 +1,16 @@
 // Reading and writing files that other hosts use at the same time, over NFS too.
 // Every worker and runner loads this file, so it reaches `crypto` and `fs.promises` in ways that load them on first use.
-import { chmodSync, linkSync, opendirSync, promises, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  linkSync,
+  lstatSync,
+  opendirSync,
+  promises,
+  readdirSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
@@ -102,4 +112,15 @@ export function listDirectory(directory: string): string[] {
     if (codeOf(cause) === "ENOENT") return [];
     throw storageFailed("read", directory, cause);
   }
+}
+
+/** The subdirectories that belong to this user. */
+export function listOwnDirectories(parent: string): string[] {
+  const isOwnDirectory = (path: string): boolean => {
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    return stats !== undefined && stats.isDirectory() && stats.uid === process.getuid?.();
+  };
+  return listDirectory(parent)
+    .map((name) => join(parent, name))
+    .filter(isOwnDirectory);
 }

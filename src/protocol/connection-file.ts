@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 import { VERSION } from "../common/package.js";
 import { refreshDirectoryOf, replaceFile, storageFailed } from "../host/files.js";
+import { probeHosts } from "./reach.js";
 
 /** Rises with every change to the messages. */
 const PROTOCOL_VERSION = 2;
@@ -27,6 +28,19 @@ const SET_GROUP_ID = 0o2000;
 
 export const connectionFilePath = (directory: string): string => join(directory, "connection.json");
 export const valuesDirectory = (directory: string): string => join(directory, "values");
+export const recordDirectory = (directory: string): string => join(directory, "record");
+
+/** Whether anything listens at the address of the scheduler whose own directory this is. */
+export async function isSchedulerListening(directory: string): Promise<boolean> {
+  try {
+    const { hosts, port } = readAnyConnectionFile(connectionFilePath(directory));
+    const probes = await probeHosts(hosts, port);
+    return probes.some(({ problem }) => problem === undefined);
+  } catch (error) {
+    if (codeOf(error) === "CONNECTION_FAILED") return false;
+    throw error;
+  }
+}
 
 /** Makes a cluster's own subdirectory, closed to other users and to git. */
 export function prepareDirectory(directory: string): void {

@@ -81,6 +81,8 @@ const groupDefinition = v.object({
   group: is.count,
   /** For the tasks that have no name of their own. */
   name: v.string(),
+  /** Tells a function that has no name from the others, for people: the start of its source. */
+  label: v.optional(v.string()),
   /** The same for all closures of one function. The scheduler learns durations for each key. */
   key: v.string(),
   /**
@@ -147,7 +149,19 @@ const fromClient = v.variant("type", [
   }),
   // `value` becomes the first element of a held task's item, and the task may run.
   v.object({ type: v.literal("runHeld"), group: is.count, index: is.count, value: is.value }),
-  v.object({ type: v.literal("settleHeld"), group: is.count, index: is.count, outcome: is.outcome }),
+  v.object({
+    type: v.literal("settleHeld"),
+    group: is.count,
+    index: is.count,
+    outcome: is.outcome,
+    /** How the run's record counts it. */
+    fate: v.picklist(["cached", "failed", "dependent", "cancelled"]),
+  }),
+  // For the run's record. A stream has so many items yet to take, or with `null` cannot tell. `saved` more items have
+  // needed no task, because their results were in a checkpoint.
+  v.object({ type: v.literal("countItems"), group: is.count, upcoming: v.nullable(is.count), saved: is.count }),
+  // For the run's record too: where in the user's files these stack frames of shipped functions are.
+  v.object({ type: v.literal("frames"), positions: v.record(v.string(), v.string()) }),
   // No outcome is sent for a task that was cancelled.
   v.object({ type: v.literal("cancel"), group: is.count, index: is.count }),
   // The client has these outcomes, and will not name them as dependencies again.
@@ -174,6 +188,7 @@ const fromClient = v.variant("type", [
 
 export type FromClient = v.InferOutput<typeof fromClient>;
 export type SubmitMessage = Extract<FromClient, { type: "submit" }>;
+export type HeldFate = Extract<FromClient, { type: "settleHeld" }>["fate"];
 export type OutputTaken = Extract<FromClient, { type: "outputTaken" }>;
 
 /** All that a client may send after its hello. */

@@ -111,7 +111,7 @@ export interface Span {
   workerId: string;
   /** Which of the worker's `processes`, from 0. */
   slot: number;
-  /** The function's. */
+  /** The function's, or for one that has none, the start of its source. */
   name: string;
   /** Set for a single task that has a name of its own. */
   taskName?: string;
@@ -120,6 +120,10 @@ export interface Span {
   busyMs: number;
   tasks: number;
   failures: number;
+  /** The most that the runner and its programs used. */
+  peakBytes?: number;
+  /** It ends with a task that did not finish, because its runner or its worker went. That is not among `tasks`. */
+  isCutOff?: boolean;
 }
 
 /** One attempt at a task. Quick tasks that shared a batch have the batch's times and memory. */

@@ -54,6 +54,8 @@ const fromWorker = v.variant("type", [
     outcomes: is.outcomeList,
     /** How long the runner took, once it is through with the batch. */
     busyMs: v.optional(is.amount),
+    /** The part of that which the last of `outcomes` took, if the runner has said so. */
+    lastMs: v.optional(is.amount),
     /** How the runner ended while it ran the task that follows `outcomes`. */
     crash: v.optional(runnerEnd),
     /** Set in place of `crash` if that task was stopped because the job is ending. */

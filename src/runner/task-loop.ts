@@ -3,6 +3,7 @@ import { nextTurn } from "../common/timer.js";
 import type { GroupDefinition } from "../protocol/messages.js";
 import { appendToJournal, isStopRequested } from "../protocol/pipe/journal.js";
 import { hostClock, JOURNAL_DESCRIPTOR, type RunTasks, type TasksDone } from "../protocol/pipe/messages.js";
+import { NOTABLE_TASK_MS } from "../protocol/task-history.js";
 import { encodeValue } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
 import { LIST_BYTES } from "../values/limits.js";
@@ -53,6 +54,7 @@ export class TaskLoop {
   readonly #onDone: (done: TasksDone) => void;
   readonly #startedAt = hostClock();
   readonly #outcomes: Outcome[] = [];
+  #taskStartedAt = this.#startedAt;
   #stopCheckedAt: number;
   #journalBytes = 0;
   /** Counted only if the batch has a limit on it. */
@@ -122,6 +124,8 @@ export class TaskLoop {
       }
       restoreWorkingDirectory();
       if (this.#outcomes.length === this.#batch.items.length || this.#lastWords !== undefined) break;
+      // The run's record has each slow task by itself, and only a batch's last task is timed.
+      if (hostClock() - this.#taskStartedAt >= NOTABLE_TASK_MS) break;
 
       // The journal comes before the clock: a worker that reads it after the deadline then sees the last task to start.
       const isJournaled = this.#journalLastOutcome();
@@ -195,7 +199,9 @@ export class TaskLoop {
   #mayStartAnother(): boolean {
     const { deadline, maxOutcomeBytes = Infinity } = this.#batch;
     const now = hostClock();
-    return now < deadline && this.#outcomeBytes < maxOutcomeBytes && !this.#isAskedToStop(now);
+    if (now >= deadline || this.#outcomeBytes >= maxOutcomeBytes || this.#isAskedToStop(now)) return false;
+    this.#taskStartedAt = now;
+    return true;
   }
 
   #isAskedToStop(now: number): boolean {
@@ -206,7 +212,9 @@ export class TaskLoop {
 
   #finish(): void {
     TaskLoop.present = undefined;
-    this.#onDone({ type: "done", outcomes: this.#outcomes, busyMs: hostClock() - this.#startedAt, ...this.#lastWords });
+    const now = hostClock();
+    const times = { busyMs: now - this.#startedAt, lastMs: now - this.#taskStartedAt };
+    this.#onDone({ type: "done", outcomes: this.#outcomes, ...times, ...this.#lastWords });
   }
 }
 

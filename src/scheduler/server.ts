@@ -11,9 +11,11 @@ import {
   writeConnectionFile,
 } from "../protocol/connection-file.js";
 import type { Network } from "../protocol/reach.js";
+import type { TaskNews, TaskTotals } from "../protocol/task-history.js";
 import type { Usage } from "../protocol/usage.js";
 import { encodeFailure } from "../values/failure.js";
 import { DirectoryStore } from "../values/store.js";
+import type { StoredValue } from "../values/types.js";
 import type {
   JobEndCause,
   JobView,
@@ -50,6 +52,9 @@ export interface SchedulerEvents {
   usage: [workerId: string, usage: Usage];
   spans: [spans: Span[]];
   tasksFailed: [failures: TaskFailure[]];
+  /** This comes before any client hears of their outcomes, and before the files of their errors are deleted. */
+  tasks: [tasks: TaskNews[]];
+  frames: [positions: Record<string, string>];
   shortages: [shortages: Shortage[]];
   /** The socket or the core has failed, and the server has closed. */
   error: [error: Error];
@@ -126,6 +131,21 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
 
   running(): Span[] {
     return this.core.running(Date.now());
+  }
+
+  progress(): { tasks: TaskTotals; workers: number; runners: number; isOpenEnded: boolean } {
+    const { workers, slots, openEndedStreams } = this.core.state;
+    return { tasks: this.core.totals(), workers: workers.size, runners: slots, isOpenEnded: openEndedStreams > 0 };
+  }
+
+  /** Emits `tasks` with those that have been running for a while, and with all that is yet to be told. Also after `close`. */
+  tellOfRunningTasks(): void {
+    this.core.noteRunningTasks(Date.now());
+    this.tellHistory();
+  }
+
+  readValue(stored: StoredValue): Uint8Array[] {
+    return this.store.readSync(stored);
   }
 
   /** The job's workers take nothing new, finish what they run, and leave. */
@@ -261,19 +281,26 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     const { toWorkers, toClients, filesToDelete, joined, left, spans, failures, shortages, hasNewDemand } =
       instructions;
     toWorkers.forEach((messages, id) => this.peers?.send(id, messages));
+    joined.forEach((worker) => this.emit("workerJoined", worker));
+    if (spans.length > 0) this.emit("spans", spans);
+    this.tellHistory();
     toClients.forEach((messages, id) => {
       const listener = this.localClients.get(id);
       if (listener === undefined) this.peers?.send(id, messages);
       else messages.forEach((message) => listener.onMessage(message));
     });
     filesToDelete.forEach((file) => this.cleaner.delete(file));
-    joined.forEach((worker) => this.emit("workerJoined", worker));
     left.forEach(({ view, reason }) => this.emit("workerLeft", view, reason));
     if (left.length > 0) this.waiters.review();
-    if (spans.length > 0) this.emit("spans", spans);
     if (failures.length > 0) this.emit("tasksFailed", failures);
     if (shortages.length > 0) this.emit("shortages", shortages);
     if (hasNewDemand) this.emit("demand");
+  }
+
+  private tellHistory(): void {
+    const { tasks, frames } = this.core.takeHistory();
+    if (tasks.length > 0) this.emit("tasks", tasks);
+    frames.forEach((positions) => this.emit("frames", positions));
   }
 }
 

@@ -88,6 +88,8 @@ export interface WorkerOptions {
 export interface ClusterWideOptions {
   /** For keys, scripts, logs and large values. Workers must see it. By default `.batchpool`. */
   directory?: string;
+  /** A name for the run, by which `batchpool tasks`, `logs` and the like find its record. */
+  runName?: string;
   /** How long a silent worker is taken to be alive. By default `"30s"`. */
   heartbeatTimeout?: string;
   /** The scheduler's port, or a range such as `[9000, 9100]` or `"9000-9100"`. */

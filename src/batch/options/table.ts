@@ -251,6 +251,11 @@ export const COMMON_OPTIONS = {
     flag: { kind: "text", value: "path", help: "a directory that the nodes share (default: .batchpool)" },
     dask: { "shared-temp-directory": dask.asPath },
   },
+  runName: {
+    schema: v.optional(v.pipe(text, v.regex(/^[^\p{Cc}/]{1,200}$/u, "Use up to 200 characters, with no slash."))),
+    appliesTo: EVERY_CLUSTER,
+    flag: { kind: "text", name: "name", value: "name", help: "a name for the run, by which other commands find it" },
+  },
   heartbeatTimeout: {
     schema: v.optional(positiveDuration("heartbeatTimeout"), "30s"),
     appliesTo: EVERY_CLUSTER,

@@ -1,9 +1,10 @@
 // One step's life in the driver. pipeline.ts has an overview.
-import { BatchpoolError, messageOf } from "../../common/errors.js";
+import { BatchpoolError, messageOf, type ErrorCode } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { FileViewer } from "../../host/file-viewer.js";
 import { setAsideOrWarn } from "../../host/incomplete.js";
 import type { CommandResult } from "../../protocol/command.js";
+import type { HeldFate } from "../../protocol/messages.js";
 import type { StepResult } from "../../protocol/step.js";
 import { decodeInline, encodeValue } from "../../values/codec.js";
 import { failure } from "../../values/failure.js";
@@ -128,7 +129,7 @@ export class PipelineStep implements HeldStep {
     this.#finish({ kind: "upToDate" });
     const result: StepResult = [null, decision.result];
     const task = await this.#whenAttached();
-    task.settle((store) => encodeValue(result, "the result", store));
+    task.settle("cached", (store) => encodeValue(result, "the result", store));
   }
 
   #run(release: StepRelease): void {
@@ -159,7 +160,7 @@ export class PipelineStep implements HeldStep {
     this.#ownError = { error };
     const task = await this.#whenAttached();
     const code = error instanceof BatchpoolError ? error.code : "DEPENDENCY_FAILED";
-    task.settle((): Outcome => failure(code, messageOf(error)));
+    task.settle(fateAfter(code), (): Outcome => failure(code, messageOf(error)));
   }
 
   #whenAttached(): HeldTask | Promise<HeldTask> {
@@ -188,4 +189,9 @@ export class PipelineStep implements HeldStep {
     this.#onEnd(this, end);
     this.#resolveEnded(end);
   }
+}
+
+function fateAfter(code: ErrorCode): HeldFate {
+  if (code === "DEPENDENCY_FAILED") return "dependent";
+  return code === "CANCELLED" || code === "CLOSED" || code === "DRY_RUN" ? "cancelled" : "failed";
 }

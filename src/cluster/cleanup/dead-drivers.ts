@@ -1,16 +1,12 @@
 // Cleans up after drivers that died together with their guardians, as they do when a host fails.
-import { lstatSync } from "node:fs";
-import { join } from "node:path";
 import { cancelOwnJobs, describeMissingAdapter, describeRemains } from "../../batch/cancellation.js";
 import { loadSystem } from "../../batch/registry.js";
 import type { BatchSystem } from "../../batch/system.js";
-import { codeOf, messageOf } from "../../common/errors.js";
+import { messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
-import { listDirectory } from "../../host/files.js";
 import { isAlive } from "../../host/heartbeat.js";
 import { isRunning, type ProcessIdentity } from "../../host/process-identity.js";
-import { connectionFilePath, readAnyConnectionFile, removeSecrets } from "../../protocol/connection-file.js";
-import { probeHosts } from "../../protocol/reach.js";
+import { isSchedulerListening, removeSecrets } from "../../protocol/connection-file.js";
 import { driverRecordPath, readDriverRecord, removeDriverRecords, type DriverRecord } from "./driver-record.js";
 
 export interface FoundDriver {
@@ -19,17 +15,6 @@ export interface FoundDriver {
   host: string;
   pid: number;
   isAlive: boolean;
-}
-
-/** The subdirectories that belong to this user. Each may be a cluster's. */
-export function listOwnDirectories(parent: string): string[] {
-  const isOwnDirectory = (path: string): boolean => {
-    const stats = lstatSync(path, { throwIfNoEntry: false });
-    return stats !== undefined && stats.isDirectory() && stats.uid === process.getuid?.();
-  };
-  return listDirectory(parent)
-    .map((name) => join(parent, name))
-    .filter(isOwnDirectory);
 }
 
 /** The driver of the cluster in this directory, if that cluster may have jobs. Rejects if its record is damaged. */
@@ -75,16 +60,5 @@ async function isDriverAlive(directory: string, driver: ProcessIdentity): Promis
   const isRunningHere = isRunning(driver);
   if (isRunningHere !== undefined) return isRunningHere;
   // A driver whose event loop is blocked stops touching its record, but its port stays open.
-  return (await isListening(directory)) || (await isAlive(driver, driverRecordPath(directory)));
-}
-
-async function isListening(directory: string): Promise<boolean> {
-  try {
-    const { hosts, port } = readAnyConnectionFile(connectionFilePath(directory));
-    const probes = await probeHosts(hosts, port);
-    return probes.some(({ problem }) => problem === undefined);
-  } catch (error) {
-    if (codeOf(error) === "CONNECTION_FAILED") return false;
-    throw error;
-  }
+  return (await isSchedulerListening(directory)) || (await isAlive(driver, driverRecordPath(directory)));
 }

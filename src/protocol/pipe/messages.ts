@@ -75,6 +75,8 @@ export interface TasksDone {
   outcomes: Outcome[];
   /** The time that the tasks took, without the loading of their modules. */
   busyMs: number;
+  /** The time that the last of `outcomes` took. A task that takes `NOTABLE_TASK_MS` is always the last. */
+  lastMs?: number;
   /** The task after `outcomes` has ended after an `abort`. What it gave may be half done, and is dropped. */
   wasAborted?: boolean;
   /** If the aborted task is a command that has timed out: its error, with what it has printed. */

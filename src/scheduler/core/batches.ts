@@ -43,6 +43,7 @@ export function assignBatch(state: SchedulerState, lane: Lane): void {
     reported: 0,
     endedRun: undefined,
     stopRequests: undefined,
+    isAnnounced: false,
   };
   const items = fillBatch(state, batch, first);
   if (lane.batches.length === 0) lane.sample = first.failures?.lastKill?.sample;

@@ -5,6 +5,7 @@ import { newStream, onOutputTaken, onStreamConsumed } from "./back-pressure.js";
 import { onMessagesTaken } from "./conversation.js";
 import { DurationEstimate } from "./estimate.js";
 import { onAskWhenStopped, onRunHeld, onSettleHeld } from "./held-tasks.js";
+import { setUpcoming } from "./history.js";
 import { MemoryEstimate } from "./memory-estimate.js";
 import { checkReferences, releaseReferences, retainReferences, tellAllToForget, valuesOfGroup } from "./references.js";
 import { statusOfTask } from "./runs.js";
@@ -68,6 +69,11 @@ export function onClientMessage(state: SchedulerState, client: ClientState, mess
       return onSettleHeld(state, groupOf(client, message.group), message);
     case "askWhenStopped":
       return onAskWhenStopped(state, groupOf(client, message.group), message);
+    case "countItems":
+      state.ended.cached += message.saved;
+      return setUpcoming(state, groupOf(client, message.group), message.upcoming ?? Infinity);
+    case "frames":
+      return void state.frames.push(message.positions);
     case "cancel":
       return onCancel(state, groupOf(client, message.group), message.index);
     case "received":
@@ -118,6 +124,7 @@ function onDefine(state: SchedulerState, client: ClientState, definition: GroupD
     memory,
     ranges: new Map(),
     nextIndex: 0,
+    upcoming: 0,
     lastQueue: undefined,
     lastSettings: undefined,
     lastPriority: undefined,
@@ -183,6 +190,8 @@ function onFinish(state: SchedulerState, group: GroupState): void {
     state.instructions.tellWorker(batch.lane.worker.id, { type: "cancel", slot: batch.lane.slot, batch: batch.id });
   }
   for (const range of group.ranges.values()) forgetTasks(state, range);
+  if (group.upcoming < Infinity) state.ended.cancelled += group.upcoming;
+  setUpcoming(state, group, 0);
 
   client.groups.delete(definition.group);
   if (client.latestGroups.get(definition.key) === group) client.latestGroups.delete(definition.key);

@@ -5,6 +5,7 @@ import { failure } from "../../values/failure.js";
 import type { Failure } from "../../values/types.js";
 import { hasMadeProgress } from "./conversation.js";
 import { lifetimeOf, lifetimeOfSuccessor } from "./fit.js";
+import { noteWaitingAgain } from "./history.js";
 import { discardOutcome } from "./references.js";
 import { lastRunOf } from "./runs.js";
 import type { FailureCounts, Lane, SchedulerState, SingleTask, WorkerState } from "./state.js";
@@ -21,6 +22,7 @@ export function runAgain(state: SchedulerState, task: SingleTask): void {
     failures.endedRuns++;
     if (task.saved !== undefined) task.saved.resumedDigest = task.saved.digest;
   }
+  noteWaitingAgain(state, task);
   moveToWaiting(state, task);
 }
 

@@ -21,7 +21,7 @@ export function onRunHeld(state: SchedulerState, group: GroupState, { index, val
 export function onSettleHeld(state: SchedulerState, group: GroupState, message: Message<"settleHeld">): void {
   const task = takeHeldTask(group, message.index);
   if (task === undefined) discardOutcome(state, message.outcome);
-  else settleTask(state, task, message.outcome);
+  else settleTask(state, task, message.outcome, message.fate);
 }
 
 /** Undefined if the task has failed with one of its dependencies, which its client may not have heard yet. */

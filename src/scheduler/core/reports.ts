@@ -5,6 +5,7 @@ import type { Span } from "../../protocol/views.js";
 import { isFailure, isSelfContained, type Inline, type Outcome } from "../../values/types.js";
 import { onCutOff, onRunnerCrashed, onTaskThrew } from "./failures.js";
 import { answerStopRequests } from "./held-tasks.js";
+import { hasNotableTask, noteReportedAttempt } from "./history.js";
 import { closeLane, taskCoresOf } from "./lanes.js";
 import { onKilledForMemory, onYielded } from "./memory-kills.js";
 import { forgetRunningUse, onPeakMeasured } from "./memory-use.js";
@@ -27,17 +28,21 @@ export function onReport(state: SchedulerState, worker: WorkerState, report: Rep
   let failures = 0;
   // A batch in which a task was cancelled, or that has had a report, has been expanded already.
   const isUnexpanded = batch.ranges.length < batch.size;
-  if (isUnexpanded && outcomes.length === batch.size && outOfMemory === undefined && areSmallResults(outcomes)) {
+  const isWhole = isUnexpanded && outcomes.length === batch.size && outOfMemory === undefined;
+  if (isWhole && areSmallResults(outcomes) && !hasNotableTask(batch, report)) {
     settleWholeBatch(state, batch, outcomes);
   } else {
     expandBatch(batch);
     for (const [position, outcome] of outcomes.entries()) {
       if (isFailure(outcome)) failures++;
       const task = takeNextTask(batch);
+      noteReportedAttempt(task, batch, report, position, now);
       const wasKilled = outOfMemory !== undefined && crash === undefined && position === outcomes.length - 1;
       if (wasKilled) onKilledForMemory(state, task, lane, outOfMemory, { outcome }, now);
       else onOutcome(state, task, outcome, now);
     }
+    if (isTaskUnfinished(report))
+      noteReportedAttempt(batch.ranges[batch.reported]!, batch, report, outcomes.length, now);
     if (crash !== undefined) {
       const task = takeNextTask(batch);
       if (outOfMemory === undefined) onRunnerCrashed(state, task, worker, crash, now);
@@ -50,7 +55,7 @@ export function onReport(state: SchedulerState, worker: WorkerState, report: Rep
     if (returnFrom !== undefined && returnFrom < batch.size) onGivenBack(state, batch, returnFrom);
   }
 
-  if (busyMs !== undefined) recordTime(state, batch, report, { taskName, busyMs, failures }, now);
+  if (busyMs !== undefined || isTaskUnfinished(report)) recordTime(state, batch, report, { taskName, failures }, now);
   const hasRunToEnd = busyMs !== undefined && outcomes.length > 0 && outOfMemory === undefined;
   if (hasRunToEnd) onPeakMeasured(state, lane, outcomes.length, report.peakBytes);
   if (report.isStalled) {
@@ -107,22 +112,26 @@ function onGivenBack(state: SchedulerState, batch: AssignedBatch, position: numb
 function recordTime(
   state: SchedulerState,
   { group, lane }: AssignedBatch,
-  { from, outcomes }: Report,
-  { taskName, busyMs, failures }: Pick<Span, "taskName" | "busyMs" | "failures">,
+  report: Report,
+  { taskName, failures }: Pick<Span, "taskName" | "failures">,
   now: number,
 ): void {
+  const { from, outcomes, busyMs, peakBytes } = report;
+  const { name, label = name } = group.definition;
   // After a stall, the quick tasks have been reported already, and the whole time is put down to the slow one.
-  if (outcomes.length > 0) group.estimate.onMeasured(outcomes.length, busyMs);
+  if (outcomes.length > 0 && busyMs !== undefined) group.estimate.onMeasured(outcomes.length, busyMs);
   state.instructions.spans.push({
     workerId: String(lane.worker.id),
     slot: lane.slot,
-    name: group.definition.name,
+    name: label,
     taskName,
     cores: taskCoresOf(lane),
     endedAt: now,
-    busyMs,
+    busyMs: busyMs ?? now - lane.busySince,
     tasks: from + outcomes.length,
     failures,
+    peakBytes,
+    isCutOff: isTaskUnfinished(report) || undefined,
   });
 }
 

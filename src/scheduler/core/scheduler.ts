@@ -27,11 +27,12 @@
 //
 // An event only updates the state. `decide` then fails the tasks that can never run (fit.ts), finds room for waiting
 // tasks (dispatch.ts), sends them in batches (batches.ts), and recalls batches that are in the way (recall.ts). The
-// scaling policy reads the result through `load` (views.ts).
+// scaling policy reads the result through `load` (views.ts), and the run's record through `takeHistory` (history.ts).
 //
 // A message that breaks the protocol throws `ProtocolError` before it has changed anything, so the caller can drop
 // that peer and go on. Any other exception is a bug in here, and leaves a state that cannot be trusted.
 import type { FromClient, RunnerContext, WorkerHello } from "../../protocol/messages.js";
+import type { TaskNews, TaskTotals } from "../../protocol/task-history.js";
 import type { FromWorker } from "../../protocol/worker-messages.js";
 import type { JobEndCause, JobView, Load, PoolCapacity, Span } from "../../protocol/views.js";
 import { onOutput } from "./back-pressure.js";
@@ -39,6 +40,7 @@ import { onClientJoined, onClientLeft, onClientMessage } from "./clients.js";
 import { onSaved, onSent } from "./conversation.js";
 import { dispatch } from "./dispatch.js";
 import { isTooCoarse, whyNeverRuns } from "./fit.js";
+import { noteRunningTasks, totalsOf } from "./history.js";
 import { SchedulerInstructions } from "./instructions.js";
 import { onJobVerdict } from "./lost-jobs.js";
 import { endOutgrownTasks } from "./memory-kills.js";
@@ -166,6 +168,20 @@ export class Scheduler {
 
   running(now: number): Span[] {
     return runningSpans(this.state, now);
+  }
+
+  totals(): TaskTotals {
+    return totalsOf(this.state);
+  }
+
+  /** Adds the tasks that have been running for a while to the history, unless they are in it. */
+  noteRunningTasks(now: number): void {
+    noteRunningTasks(this.state, now);
+  }
+
+  /** What the run's record is to be told, since the last call. */
+  takeHistory(): { tasks: TaskNews[]; frames: Record<string, string>[] } {
+    return { tasks: this.state.history.splice(0), frames: this.state.frames.splice(0) };
   }
 
   /** Hands out the tasks that can run now, and returns all that is to be done since the last call. */

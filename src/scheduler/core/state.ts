@@ -1,4 +1,5 @@
 // All that the scheduler knows. The functions in this folder change it, and touch nothing else.
+import type { SchedulerAttempt, TaskNews } from "../../protocol/task-history.js";
 import type { GroupDefinition, OwnSettings, RunnerContext, WorkerHello } from "../../protocol/messages.js";
 import type { MemoryKill, Sent } from "../../protocol/worker-messages.js";
 import type { Need, WorkerResources } from "../../protocol/resources.js";
@@ -39,8 +40,14 @@ export class SchedulerState {
   lanes = 0;
   /** How many tasks are blocked, waiting or assigned. */
   unfinished = 0;
-  completed = 0;
-  failed = 0;
+  /** How many tasks have ended in each way. */
+  readonly ended = { done: 0, cached: 0, failed: 0, cancelled: 0 };
+  /** The groups' `upcoming`, added up, and how many of them are `Infinity`, which that sum leaves out. */
+  upcoming = 0;
+  openEndedStreams = 0;
+  /** What the run's record has yet to be told. It is apart from `instructions`, since it is also wanted after the end. */
+  history: TaskNews[] = [];
+  frames: Record<string, string>[] = [];
   /** The last number given out. Tasks, batches and clients' turns take theirs from this one sequence. */
   sequence = 0;
 
@@ -126,6 +133,8 @@ export interface GroupState {
   /** All of its tasks that are not forgotten, by the `index` of each range. */
   ranges: Map<number, TaskRange>;
   nextIndex: number;
+  /** For a stream: the items that it has yet to take, or `Infinity` if it cannot tell. */
+  upcoming: number;
   /** The queue that its tasks last waited in, whose key is nearly always the one for the next. It may have ended. */
   lastQueue?: TaskQueue;
   /** The settings and the priority of the task that went into `lastQueue`. */
@@ -176,6 +185,8 @@ export interface TaskRange {
   failures: FailureCounts | undefined;
   /** Only a single task has this, from its first `save` until it finishes. */
   saved: SavedState | undefined;
+  /** Only a single task has these, and only if the run's record has it by itself. */
+  attempts: SchedulerAttempt[] | undefined;
 }
 
 /** What a task has saved last. */
@@ -402,6 +413,8 @@ export interface AssignedBatch {
   endedRun: TaskRun | undefined;
   /** The numbers of its client's `askWhenStopped` questions about its tasks. */
   stopRequests: number[] | undefined;
+  /** The run's record has been told that its last task is running. */
+  isAnnounced: boolean;
 }
 
 // Values that tasks refer to

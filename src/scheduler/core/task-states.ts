@@ -75,6 +75,7 @@ export function addTasks(
     dependents: undefined,
     failures: undefined,
     saved: undefined,
+    attempts: undefined,
   };
   group.ranges.set(range.index, range);
   group.nextIndex += size;
@@ -319,6 +320,7 @@ function splitOffFront(range: TaskRange, count: number): TaskRange {
     dependents: undefined,
     failures: undefined,
     saved: undefined,
+    attempts: undefined,
   };
   range.index += count;
   range.size -= count;

@@ -17,6 +17,7 @@ import {
   type Outcome,
 } from "../../values/types.js";
 import { onStreamOutcomes } from "./back-pressure.js";
+import { noteCancelled, noteSettled, type TaskFate } from "./history.js";
 import { checkReferences, releaseReferences, retainReferences } from "./references.js";
 import { lastRunOf } from "./runs.js";
 import { applySettings } from "./settings.js";
@@ -62,7 +63,7 @@ export function onSubmit(state: SchedulerState, group: GroupState, message: Subm
     const range = addTasks(state, group, tasks, offset, size);
     const isReady = refersToNothing(items[offset]) && !group.definition.settings.isHeld;
     const error = isReady ? unblock(state, range) : resolveReferences(state, range);
-    if (error !== undefined) settleTask(state, range, error);
+    if (error !== undefined) settleTask(state, range, error, fateOfUnrun(range, error));
     offset += size;
   }
 }
@@ -169,7 +170,7 @@ function passOutcomeOn(state: SchedulerState, task: SingleTask, outcome: Outcome
   updateDependents(state, task, outcome, doomed);
   for (let next = doomed.pop(); next !== undefined; next = doomed.pop()) {
     if (isFinished(next.task)) continue;
-    deliverOutcome(state, next.task, next.error);
+    deliverOutcome(state, next.task, next.error, fateOfUnrun(next.task, next.error));
     updateDependents(state, next.task, next.error, doomed);
   }
 }
@@ -201,12 +202,19 @@ export function onOutcomeArrived(state: SchedulerState, task: SingleTask): Failu
 // Outcomes
 
 /** Gives a task its outcome, which goes to its client and to the tasks that depend on it. */
-export function settleTask(state: SchedulerState, task: SingleTask, outcome: Outcome): void {
-  deliverOutcome(state, task, outcome);
+export function settleTask(state: SchedulerState, task: SingleTask, outcome: Outcome, fate?: TaskFate): void {
+  deliverOutcome(state, task, outcome, fate ?? (isFailure(outcome) ? "failed" : "done"));
   passOutcomeOn(state, task, outcome);
 }
 
-function deliverOutcome(state: SchedulerState, task: SingleTask, outcome: Outcome): void {
+/** For a task that is settled with this error before it could be queued. */
+function fateOfUnrun({ items, offset }: SingleTask, error: Failure): TaskFate {
+  if (error === CANCELLED) return "cancelled";
+  return firstFailureIn([items[offset]]) === undefined ? "failed" : "dependent";
+}
+
+function deliverOutcome(state: SchedulerState, task: SingleTask, outcome: Outcome, fate: TaskFate): void {
+  noteSettled(state, task, outcome, fate);
   const { client, definition, stream } = task.group;
   const item = task.items[task.offset];
   const run = lastRunOf(task);
@@ -220,8 +228,6 @@ function deliverOutcome(state: SchedulerState, task: SingleTask, outcome: Outcom
   }
   releaseReferences(state, client, item);
   dropKeptValues(state, task);
-  if (isFailure(outcome)) state.failed++;
-  else state.completed++;
   if (stream !== undefined) onStreamOutcomes(stream, [outcome]);
   state.instructions.deliverOutcome(client.id, definition.group, task.index, outcome, run);
 }
@@ -230,7 +236,7 @@ function deliverOutcome(state: SchedulerState, task: SingleTask, outcome: Outcom
 export function settleRange(state: SchedulerState, range: TaskRange, results: Inline[]): void {
   const { client, definition, stream } = range.group;
   moveToForgotten(state, range);
-  state.completed += range.size;
+  state.ended.done += range.size;
   if (stream !== undefined) onStreamOutcomes(stream, results);
   const indices = results.map((_, position) => range.index + position);
   state.instructions.tellClient(client.id, { type: "settled", group: definition.group, indices, outcomes: results });
@@ -263,6 +269,7 @@ export function failWaitingTasks(
 export function forgetTasks(state: SchedulerState, range: TaskRange): void {
   // The items of a longer range refer to nothing, so its first can stand for all.
   const held = range.state.phase === "settled" ? range.state.outcome : range.items[range.offset];
+  noteCancelled(state, range);
   moveToForgotten(state, range);
   releaseReferences(state, range.group.client, held);
   dropKeptValues(state, range);

@@ -5,15 +5,22 @@ import { hasSuitableWorker, poolTiersFor, requiredLifetime } from "./fit.js";
 import { taskCoresOf } from "./lanes.js";
 import { bytesToHold, expectedBytesOf } from "./packing.js";
 import type { PoolKnowledge } from "./pools.js";
-import { allQueues, type AssignedBatch, type SchedulerState, type TaskQueue, type WorkerState } from "./state.js";
+import {
+  allQueues,
+  type AssignedBatch,
+  type Lane,
+  type SchedulerState,
+  type TaskQueue,
+  type WorkerState,
+} from "./state.js";
 
 export function loadOf(state: SchedulerState, now: number): Load {
   return {
     demands: Array.from(allQueues(state), (queue) => demandOf(state, queue, now)),
     workers: Array.from(state.workers.values(), viewOfWorker),
     unfinished: state.unfinished,
-    completed: state.completed,
-    failed: state.failed,
+    completed: state.ended.done + state.ended.cached,
+    failed: state.ended.failed,
     clients: state.clients.size,
   };
 }
@@ -79,17 +86,24 @@ export function viewOfWorker({ id, hello, joinedAt, endsAt, lanes, idleSince, is
 /** What each busy runner is working on, as a span with no finished task. */
 export function runningSpans(state: SchedulerState, now: number): Span[] {
   const lanes = [...state.workers.values()].flatMap((worker) => [...worker.lanes.values()]);
-  return lanes.map((lane) => ({
+  return lanes.map((lane) => spanOfLane(lane, now));
+}
+
+/** The time that the lane has spent on its present batch. */
+export function spanOfLane(lane: Lane, now: number): Span {
+  const batch = lane.batches[0]!;
+  const { name, label = name } = batch.group.definition;
+  return {
     workerId: String(lane.worker.id),
     slot: lane.slot,
-    name: lane.batches[0]!.group.definition.name,
-    taskName: ownNameOf(lane.batches[0]!),
+    name: label,
+    taskName: ownNameOf(batch),
     cores: taskCoresOf(lane),
     endedAt: now,
     busyMs: now - lane.busySince,
     tasks: 0,
     failures: 0,
-  }));
+  };
 }
 
 /** The `name` of the batch's task, if it has a single one. */

@@ -1,10 +1,12 @@
 // Workers coming and going.
 import type { WorkerHello } from "../../protocol/messages.js";
+import type { AttemptEnd } from "../../protocol/task-history.js";
 import type { LeaveReason } from "../../protocol/views.js";
 import { leaveTime } from "../../protocol/walltime.js";
 import { onCutOff, onWorkerVanished, runAgain } from "./failures.js";
 import { lifetimeOf, poolOfWorker } from "./fit.js";
 import { answerStopRequests } from "./held-tasks.js";
+import { noteLostAttempt } from "./history.js";
 import { closeLane, copyResources, taskKnownToRun } from "./lanes.js";
 import { onJobMayBeKilled } from "./lost-jobs.js";
 import { usableShareOf } from "./packing.js";
@@ -12,7 +14,7 @@ import { noteEndOfRun } from "./runs.js";
 import type { Lane, SchedulerState, WorkerState } from "./state.js";
 import { expandBatch, isAssignedTo } from "./task-states.js";
 import { SAME_END_MS } from "./tuning.js";
-import { viewOfWorker } from "./views.js";
+import { spanOfLane, viewOfWorker } from "./views.js";
 
 /**
  * `vanished`: its connection closed, and neither it nor the batch system had said why. `bug`: it met a bug in
@@ -141,6 +143,8 @@ function takeTasksBack(state: SchedulerState, lane: Lane, departure: Departure, 
   const tasks = batches.flatMap((batch) => batch.ranges.filter((task) => isAssignedTo(task, batch)));
   const running = taskKnownToRun(lane);
   const isAtWalltime = departure === "walltime" || now >= worker.endsAt;
+  noteLostAttempt(lane, isAtWalltime ? "walltime" : endOfAttemptAt(departure), now);
+  state.instructions.spans.push({ ...spanOfLane(lane, now), isCutOff: true });
   for (const task of tasks) {
     if (typeof departure === "object") {
       onWorkerVanished(state, task, worker, now, departure.bug);
@@ -152,4 +156,8 @@ function takeTasksBack(state: SchedulerState, lane: Lane, departure: Departure, 
       runAgain(state, task);
     }
   }
+}
+
+function endOfAttemptAt(departure: Departure): AttemptEnd {
+  return departure === "vanished" || typeof departure === "object" ? "workerLost" : "jobEnded";
 }

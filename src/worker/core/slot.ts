@@ -15,7 +15,7 @@ import { RUNNER_START_LIMIT_MS, SHORT_BATCH_MS } from "./tuning.js";
 /** What the last report of a batch says of the tasks that were not reported before. */
 type BatchEnding = Pick<
   Report,
-  "outcomes" | "busyMs" | "crash" | "isCutOff" | "hasYielded" | "outOfMemory" | "peakBytes"
+  "outcomes" | "busyMs" | "lastMs" | "crash" | "isCutOff" | "hasYielded" | "outOfMemory" | "peakBytes"
 >;
 /** Whether tasks are given back because the slot's present task is taking long. */
 type GiveBackReason = Pick<Report, "isStalled">;
@@ -162,7 +162,7 @@ export class WorkerSlot {
       return this.#finish(state, { ...ending, busyMs, peakBytes }, now);
     }
     const outOfMemory = outcomes.length > 0 ? done.outOfMemory : undefined;
-    this.#finish(state, { outcomes, busyMs, peakBytes, outOfMemory }, now);
+    this.#finish(state, { outcomes, busyMs, lastMs: done.lastMs, peakBytes, outOfMemory }, now);
   }
 
   onRunnerEnded({ end, journal, outOfMemory, memory }: RunnerEnded, now: number): void {
@@ -311,12 +311,13 @@ export class WorkerSlot {
 
   /** Sends the batch's last report, which gives back every task that it does not account for, and begins the next. */
   #finish(state: BatchProgress, ending: BatchEnding, now: number): void {
-    const { outcomes, busyMs, crash, isCutOff, hasYielded, outOfMemory, peakBytes } = ending;
+    const { outcomes, busyMs, lastMs, crash, isCutOff, hasYielded, outOfMemory, peakBytes } = ending;
     const { batch } = state.work.batch;
     const from = firstUnreported(state);
     const returnFrom = from + outcomes.length + (isTaskUnfinished(ending) ? 1 : 0);
     if (state.phase !== "fetching") this.#runners.release(state.runner, state.work);
     const report: Report = { type: "report", batch, from, outcomes, busyMs, crash, returnFrom, peakBytes };
+    if (lastMs !== undefined) report.lastMs = lastMs;
     if (isCutOff) report.isCutOff = true;
     if (hasYielded) report.hasYielded = true;
     if (outOfMemory !== undefined) report.outOfMemory = outOfMemory;

@@ -24,7 +24,7 @@ test("a held task asks for no job, and keeps its place in line", () => {
 
 test("its client can settle it, and an order for one that is gone leaves no file", () => {
   const { rig, group } = rigWithHeldMap();
-  rig.tell({ type: "settleHeld", group, index: 1, outcome: 7 });
+  rig.tell({ type: "settleHeld", group, index: 1, outcome: 7, fate: "cached" });
   expect(rig.settled.f).toEqual([7]);
   rig.tell({ type: "runHeld", group, index: 1, value: FILE });
   expect(rig.deletedFiles).toEqual(["order"]);

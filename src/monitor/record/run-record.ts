@@ -1,0 +1,186 @@
+// Reads one run's record, on any host, during the run or after it.
+import { appendFile } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import * as v from "valibot";
+import { readIfPresent, storageFailed } from "../../host/files.js";
+import { isBeating } from "../../host/heartbeat.js";
+import { isRunning } from "../../host/process-identity.js";
+import { parseStoredJson } from "../../host/stored-json.js";
+import { isSchedulerListening, recordDirectory } from "../../protocol/connection-file.js";
+import type { TaskTotals } from "../../protocol/task-history.js";
+import { RECORD_FILES, RECORD_VERSION } from "./format.js";
+import type { RecordedError, RecordedTask, RunEvent, RunHeader, RunProgress } from "./format.js";
+import { LineReader } from "./line-reader.js";
+
+/** `lost`: its driver has died without ending the record. */
+export type RunState = "running" | "ended" | "lost";
+
+export interface RunStatus {
+  state: RunState;
+  header: RunHeader;
+  /** For a lost run, the tasks that were running count as `cutOff`. */
+  progress: RunProgress;
+}
+
+const HEADER_FORMAT = {
+  version: { field: "version", current: RECORD_VERSION },
+  schema: v.looseObject({ title: v.string(), startedAt: v.number(), driver: v.looseObject({ pid: v.number() }) }),
+  ifDamaged: "Delete that run's directory if you no longer need it.",
+};
+
+const NO_TASKS: TaskTotals = { done: 0, cached: 0, failed: 0, cancelled: 0, cutOff: 0, running: 0, waiting: 0 };
+const STACK_FRAME = /batchpool:function:\w+:\d+:\d+/g;
+
+export class RunRecord {
+  /** The record's own. */
+  readonly directory: string;
+  /** As it was when it was last read. */
+  header: RunHeader;
+  readonly #frames = new Map<string, string>();
+  readonly #frameReader: LineReader<Record<string, string>>;
+
+  /** Undefined if there is no record in `directory`. */
+  static async open(directory: string): Promise<RunRecord | undefined> {
+    const header = await readHeader(directory);
+    return header && new RunRecord(directory, header);
+  }
+
+  constructor(directory: string, header: RunHeader) {
+    this.directory = directory;
+    this.header = header;
+    this.#frameReader = new LineReader(join(directory, RECORD_FILES.frames));
+  }
+
+  /** The cluster's own subdirectory, with its job scripts and logs. */
+  get clusterDirectory(): string {
+    return dirname(this.directory);
+  }
+
+  /** The name of `clusterDirectory`. A record that a later one has replaced there has its number at the end. */
+  get id(): string {
+    return basename(this.clusterDirectory) + this.directory.slice(recordDirectory(this.clusterDirectory).length);
+  }
+
+  /**
+   * For a driver on another host that has just died, this takes ten seconds. A run with a `queuedJob` counts as running:
+   * only the batch system knows whether that job is still there.
+   */
+  async status(): Promise<RunStatus> {
+    const isAlive = !this.header.end && (this.header.queuedJob !== undefined || (await this.#isDriverAlive()));
+    // The driver may have ended the record, or a master job may have started, since the header was read.
+    const { driver } = this.header;
+    if (!this.header.end) this.header = (await readHeader(this.directory)) ?? this.header;
+    const { header } = this;
+    if (header.driver.started !== driver.started || header.driver.pid !== driver.pid) return this.status();
+    const progress = await this.progress();
+    if (header.end) return { state: "ended", header, progress };
+    if (isAlive) return { state: "running", header, progress };
+    const tasks = { ...progress.tasks, cutOff: progress.tasks.running, running: 0 };
+    return { state: "lost", header, progress: { ...progress, tasks } };
+  }
+
+  /** The file is written over in place, so it is read until two readings agree. */
+  async progress(): Promise<RunProgress> {
+    const path = join(this.directory, RECORD_FILES.progress);
+    let text = await readIfPresent(path);
+    for (let again = await readIfPresent(path); again !== text; again = await readIfPresent(path)) text = again;
+    if (!text) return { at: this.header.startedAt, tasks: NO_TASKS, workers: 0, runners: 0 };
+    const schema = v.looseObject({ at: v.number(), tasks: v.record(v.string(), v.number()) });
+    return parseStoredJson(path, text, { schema, ifDamaged: HEADER_FORMAT.ifDamaged }) as unknown as RunProgress;
+  }
+
+  /** Each call of its `read` gives the events since the call before. Pass a task's error to `locate` before showing it. */
+  eventReader(): LineReader<RunEvent> {
+    return new LineReader(join(this.directory, RECORD_FILES.events));
+  }
+
+  /** The record that has this run's tasks, and their output: its own, or else its shared scheduler's. */
+  async recordOfTasks(): Promise<RunRecord | undefined> {
+    const { tasksIn, startedAt } = this.header;
+    if (tasksIn === undefined) return this;
+    const lives = await recordsIn(tasksIn.directory);
+    return lives.findLast(({ header }) => header.startedAt <= startedAt) ?? lives[0];
+  }
+
+  /**
+   * Each task that is recorded by itself, once, in the order in which they ended, and then the unfinished ones.
+   * `state` is the run's.
+   */
+  async *tasks(state: RunState, { onlyFailed = false } = {}): AsyncGenerator<RecordedTask[]> {
+    const source = await this.recordOfTasks();
+    if (source === undefined) return;
+    await source.readFrames();
+    const client = this.header.tasksIn?.client;
+    const unfinished = new Map<number, RecordedTask>();
+    const reader = new LineReader<RunEvent>(join(source.directory, RECORD_FILES[onlyFailed ? "failed" : "events"]));
+    for await (const events of reader.read()) {
+      const ended: RecordedTask[] = [];
+      for (const event of events) {
+        if (event.type !== "task" || (client !== undefined && event.client !== client)) continue;
+        unfinished.delete(event.id);
+        if (event.state === "running" || event.state === "waiting") unfinished.set(event.id, event);
+        else ended.push(event.error ? { ...event, error: source.locate(event.error) } : event);
+      }
+      yield ended;
+    }
+    yield [...unfinished.values()].map((task) => ({ ...task, state: stateInRun(task, state) }));
+  }
+
+  /** Reads what `locate` needs, as far as it has been written. */
+  async readFrames(): Promise<void> {
+    for await (const lines of this.#frameReader.read()) {
+      for (const [frame, position] of lines.flatMap((line) => Object.entries(line))) this.#frames.set(frame, position);
+    }
+  }
+
+  /** Points the stack frames of shipped functions at the user's files. */
+  locate(error: RecordedError): RecordedError {
+    return {
+      ...error,
+      stack: error.stack?.replaceAll(STACK_FRAME, (frame) => this.#frames.get(frame) ?? frame),
+      cause: error.cause && this.locate(error.cause),
+      errors: error.errors?.map((inner) => this.locate(inner)),
+    };
+  }
+
+  /** The driver looks for this every second. */
+  async requestCancel(): Promise<void> {
+    const path = join(this.directory, RECORD_FILES.cancel);
+    try {
+      await appendFile(path, `${new Date().toISOString()}\n`, { mode: 0o600 });
+    } catch (cause) {
+      throw storageFailed("write", path, cause);
+    }
+  }
+
+  async #isDriverAlive(): Promise<boolean> {
+    if (this.directory !== recordDirectory(this.clusterDirectory)) return false;
+    const isRunningHere = isRunning(this.header.driver);
+    if (isRunningHere !== undefined) return isRunningHere;
+    // A driver whose event loop is blocked stops touching its record, but its port stays open.
+    return (
+      (await isBeating(join(this.directory, RECORD_FILES.progress))) || isSchedulerListening(this.clusterDirectory)
+    );
+  }
+}
+
+/** The state of a task whose last line says `running` or `waiting`, in a run that may be over. */
+export function stateInRun({ state }: Pick<RecordedTask, "state">, runState: RunState): RecordedTask["state"] {
+  if (runState === "ended") return "cancelled";
+  return runState === "lost" && state === "running" ? "cutOff" : state;
+}
+
+/** The records in one cluster's own directory, oldest first. There is more than one only if it was started again. */
+export async function recordsIn(clusterDirectory: string): Promise<RunRecord[]> {
+  const latest = recordDirectory(clusterDirectory);
+  const records: RunRecord[] = [];
+  for (let earlier; (earlier = await RunRecord.open(`${latest}.${records.length + 1}`));) records.push(earlier);
+  const last = await RunRecord.open(latest);
+  return last ? [...records, last] : records;
+}
+
+async function readHeader(directory: string): Promise<RunHeader | undefined> {
+  const path = join(directory, RECORD_FILES.header);
+  const text = await readIfPresent(path);
+  return text ? (parseStoredJson(path, text, HEADER_FORMAT) as unknown as RunHeader) : undefined;
+}

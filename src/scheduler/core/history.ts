@@ -1,0 +1,159 @@
+// What the run's record is told of tasks. A task is told of by itself if it is a command, has an attempt that was slow
+// or went wrong, or has failed. The others are only counted, so that a map of trivial tasks costs nothing here.
+import { describeRunnerEnd, isTaskUnfinished } from "../../protocol/runner-end.js";
+import { holdsCommands, NOTABLE_TASK_MS } from "../../protocol/task-history.js";
+import type { AttemptEnd, SchedulerAttempt, TaskNews, TaskTotals } from "../../protocol/task-history.js";
+import type { Report } from "../../protocol/worker-messages.js";
+import { isFailure, type Failure, type Outcome } from "../../values/types.js";
+import { taskKnownToRun } from "./lanes.js";
+import type { AssignedBatch, GroupState, Lane, SchedulerState, SingleTask, TaskRange } from "./state.js";
+import { expandBatch, isFinished, nameOf } from "./task-states.js";
+
+const KEPT_ATTEMPTS = 20;
+
+/** What becomes of a task that is settled. `dependent` is a failure that comes from a task that it needs. */
+export type TaskFate = "done" | "cached" | "failed" | "dependent" | "cancelled";
+
+type AttemptTimes = Pick<SchedulerAttempt, "startedAt" | "endedAt" | "isEstimated">;
+
+export function totalsOf({ ended, unfinished, upcoming, lanes }: SchedulerState): TaskTotals {
+  // A lane may still be stopping a task that was cancelled.
+  const running = Math.min(lanes, unfinished);
+  return { ...ended, cutOff: 0, running, waiting: unfinished - running + upcoming };
+}
+
+export function setUpcoming(state: SchedulerState, group: GroupState, upcoming: number): void {
+  if (group.upcoming === Infinity) state.openEndedStreams--;
+  else state.upcoming -= group.upcoming;
+  group.upcoming = upcoming;
+  if (upcoming === Infinity) state.openEndedStreams++;
+  else state.upcoming += upcoming;
+}
+
+/** Whether any of the report's successes is to be told of by itself. */
+export function hasNotableTask({ group, ranges }: AssignedBatch, { lastMs = 0 }: Report): boolean {
+  return lastMs >= NOTABLE_TASK_MS || holdsCommands(group.definition) || ranges.some(({ attempts }) => attempts);
+}
+
+/** Call this for each task of a report before it is settled or waits again. `at` is its place among the report's. */
+export function noteReportedAttempt(
+  task: SingleTask,
+  batch: AssignedBatch,
+  report: Report,
+  at: number,
+  now: number,
+): void {
+  if (isFinished(task)) return;
+  const outcome = report.outcomes[at];
+  const { end, cause } =
+    at < report.outcomes.length ? endOfOutcome(outcome, report, at) : endWithoutOutcome(batch, report);
+  const times = timesOf(batch.lane, report, at, now);
+  const isQuick = times.isEstimated || now - times.startedAt < NOTABLE_TASK_MS;
+  if (end === "done" && isQuick && !task.attempts && !holdsCommands(batch.group.definition)) return;
+  const peakBytes = (report.outOfMemory?.reachedBytes ?? report.peakBytes) || undefined;
+  const failure = isFailure(outcome) ? outcome : undefined;
+  addAttempt(task, { ...attemptOf(task, batch, report.from + at), ...times, peakBytes, end, cause, failure });
+}
+
+/** The lane's worker has left. */
+export function noteLostAttempt(lane: Lane, end: AttemptEnd, now: number): void {
+  const task = taskKnownToRun(lane);
+  if (task !== undefined && !isFinished(task)) addAttempt(task, { ...presentAttemptOf(task, lane), endedAt: now, end });
+}
+
+/** Call this before the task is moved. */
+export function noteWaitingAgain(state: SchedulerState, task: SingleTask): void {
+  if (task.attempts) state.history.push(newsOf(task, "waiting"));
+}
+
+/** Call this before the task is moved. */
+export function noteSettled(state: SchedulerState, task: SingleTask, outcome: Outcome, fate: TaskFate): void {
+  const recorded = fate === "dependent" ? "failed" : fate;
+  state.ended[recorded]++;
+  if (recorded !== "failed" && !task.attempts && !holdsCommands(task.group.definition)) return;
+  const failure: Failure | undefined = isFailure(outcome) ? outcome : undefined;
+  state.history.push({ ...newsOf(task, recorded), failure, isDependent: fate === "dependent" });
+}
+
+/** Call this before the tasks are moved. The record gives a running attempt the time at which it hears of this. */
+export function noteCancelled(state: SchedulerState, range: TaskRange): void {
+  if (isFinished(range)) return;
+  state.ended.cancelled += range.size;
+  const lane = range.state.phase === "assigned" ? range.state.batch.lane : undefined;
+  if (lane && taskKnownToRun(lane) === range) addAttempt(range, { ...presentAttemptOf(range, lane), end: "cancelled" });
+  if (range.attempts || (range.size === 1 && holdsCommands(range.group.definition))) {
+    state.history.push(newsOf(range, "cancelled"));
+  }
+}
+
+/** Tells of each attempt that has been running for a while, once. */
+export function noteRunningTasks(state: SchedulerState, now: number): void {
+  for (const worker of state.workers.values()) {
+    for (const lane of worker.lanes.values()) {
+      const task = taskKnownToRun(lane);
+      const [batch] = lane.batches;
+      if (task === undefined || isFinished(task) || batch!.isAnnounced || now - lane.busySince < NOTABLE_TASK_MS)
+        continue;
+      batch!.isAnnounced = true;
+      task.attempts ??= [];
+      state.history.push({ ...newsOf(task, "running"), attempts: [...task.attempts, presentAttemptOf(task, lane)] });
+    }
+  }
+}
+
+function newsOf(task: SingleTask, state: TaskNews["state"]): TaskNews {
+  const { group, order, index, items, offset, attempts = [] } = task;
+  const { client, definition } = group;
+  return {
+    id: order,
+    client: client.id,
+    group: definition,
+    index,
+    name: nameOf(task),
+    item: items[offset],
+    state,
+    attempts,
+  };
+}
+
+/** The list is replaced, since news that the record has yet to take may hold the old one. */
+function addAttempt(task: SingleTask, attempt: SchedulerAttempt): void {
+  task.attempts = [...(task.attempts?.slice(1 - KEPT_ATTEMPTS) ?? []), attempt];
+}
+
+function attemptOf(task: SingleTask, { id, lane }: AssignedBatch, position: number): SchedulerAttempt {
+  const { worker, slot, busySince } = lane;
+  const { host, jobId } = worker.hello;
+  const number = (task.failures?.endedRuns ?? 0) + 1;
+  return { number, workerId: String(worker.id), slot, host, jobId, batch: id, position, startedAt: busySince };
+}
+
+function presentAttemptOf(task: SingleTask, lane: Lane): SchedulerAttempt {
+  const batch = lane.batches[0]!;
+  expandBatch(batch);
+  return attemptOf(task, batch, batch.reported);
+}
+
+function endOfOutcome(outcome: Outcome, report: Report, at: number): Pick<SchedulerAttempt, "end" | "cause"> {
+  const wasKilled = report.outOfMemory !== undefined && report.crash === undefined && at === report.outcomes.length - 1;
+  if (wasKilled) return { end: "outOfMemory" };
+  return { end: isFailure(outcome) ? "failed" : "done" };
+}
+
+function endWithoutOutcome({ lane }: AssignedBatch, report: Report): Pick<SchedulerAttempt, "end" | "cause"> {
+  const { crash, outOfMemory, hasYielded } = report;
+  if (hasYielded) return { end: "outOfMemory", cause: "It was stopped to leave memory for older tasks." };
+  if (crash === undefined) return { end: lane.worker.isEnding ? "jobEnded" : "walltime" };
+  return outOfMemory ? { end: "outOfMemory" } : { end: "crashed", cause: `Its runner ${describeRunnerEnd(crash)}` };
+}
+
+/** A runner times the last task of a batch, and ends a batch after a slow one. So the others were all quick. */
+function timesOf({ busySince }: Lane, report: Report, at: number, now: number): AttemptTimes {
+  const { outcomes, lastMs, busyMs = now - busySince, isStalled } = report;
+  const count = outcomes.length + (isTaskUnfinished(report) ? 1 : 0);
+  const endsWithSlowTask = isStalled ? false : at === count - 1 && (lastMs !== undefined || count === 1);
+  if (endsWithSlowTask) return { startedAt: Math.round(now - (lastMs ?? busyMs)), endedAt: now };
+  const shareMs = Math.min(NOTABLE_TASK_MS - 1, (busyMs - (lastMs ?? 0)) / (lastMs === undefined ? count : count - 1));
+  const startedAt = Math.round(now - busyMs + at * shareMs);
+  return { startedAt, endedAt: Math.round(startedAt + shareMs), isEstimated: true };
+}
