@@ -52,6 +52,8 @@ export interface TaskAttempt {
   /** It was quick, and its times are a share of those of its batch. */
   isEstimated?: true;
   peakBytes?: number;
+  /** The cores that it holds, while it runs. Afterwards its span has them. */
+  cores?: number;
   /** Absent while it runs. */
   end?: AttemptEnd;
   /** More about its end, in a line. */

@@ -111,6 +111,8 @@ export interface Span {
   workerId: string;
   /** Which of the worker's `processes`, from 0. */
   slot: number;
+  /** The number of the client that submitted them. */
+  client: number;
   /** The function's, or for one that has none, the start of its source. */
   name: string;
   /** Set for a single task that has a name of its own. */

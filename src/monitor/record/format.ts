@@ -110,6 +110,8 @@ export type RunEvent =
   | { type: "workerLeft"; at: number; workerId: string; reason: LeaveReason }
   | { type: "usage"; at: number; workerId: string; usage: Usage }
   | { type: "shortage"; at: number; shortage: Shortage }
+  /** The cluster has begun to close. That is what ends the jobs and the workers after this, however they go. */
+  | { type: "closing"; at: number }
   | ({ type: "span" } & RecordedSpan)
   | ({ type: "task" } & RecordedTask)
   /** Written when it has changed, and less often as the run gets longer. */

@@ -18,7 +18,9 @@ export class LineReader<Line> {
 
   /** Gives the whole lines that have been added since the last call, some thousands at a time. */
   async *read(): AsyncGenerator<Line[]> {
-    for (;;) {
+    // It stops where the file ended at first. A busy writer would otherwise keep it reading for ever.
+    const size = (await withFileIfPresent(this.#path, (file) => file.stat()))?.size ?? 0;
+    while (this.#position < size) {
       const text = await withFileIfPresent(this.#path, (file) => this.#readLines(file));
       if (!text) return;
       yield text.split("\n").flatMap((line) => (line === "" ? [] : [this.#parse(line)]));

@@ -63,6 +63,11 @@ export class RunWriter {
     this.#header = { version: RECORD_VERSION, ...about, command, driver: thisProcess(), startedAt: Date.now() };
   }
 
+  /** Has the run's end after `close`, even if that could not be written. */
+  get header(): RunHeader {
+    return this.#header;
+  }
+
   get isOpen(): boolean {
     return this.#files !== undefined;
   }
@@ -84,6 +89,7 @@ export class RunWriter {
 
   /** Unfinished tasks count as cancelled from here on. Jobs and workers end with the run, without an event for each. */
   close(end: Omit<RunEnd, "at">): void {
+    this.#header.end ??= { at: Date.now(), ...end };
     if (this.#files === undefined) return;
     this.flush();
     const { tasks, ...rest } = this.#source.progress();
@@ -96,11 +102,16 @@ export class RunWriter {
     };
     this.#files.append("events", `${JSON.stringify({ type: "progress", ...last })}\n`);
     this.#files.writeProgress(last);
-    this.#files.close({ ...this.#header, end: { at: last.at, ...end } });
+    this.#header.end.at = last.at;
+    this.#files.close(this.#header);
     this.#files = undefined;
     clearInterval(this.#timer);
     openWriters.delete(this);
     if (openWriters.size === 0) process.off("exit", endAllAtExit);
+  }
+
+  onClosing(): void {
+    this.#add({ type: "closing", at: Date.now() });
   }
 
   onTasks(tasks: readonly TaskNews[]): void {

@@ -16,7 +16,8 @@ export class SpanSums {
     const runner = `${span.workerId} ${span.slot}`;
     const sum = this.#open.get(runner);
     const isQuick = span.busyMs < NOTABLE_TASK_MS * span.tasks;
-    if (isQuick && sum?.name === span.name && sum.cores === span.cores) return addTo(sum, span);
+    const isAlike = sum?.name === span.name && sum.cores === span.cores && sum.client === span.client;
+    if (isQuick && isAlike) return addTo(sum, span);
     if (sum) this.#complete(runner, sum);
     const recorded = { ...span, startedAt: Math.floor(span.endedAt - span.busyMs) };
     if (isQuick) this.#open.set(runner, recorded);

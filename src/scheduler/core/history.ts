@@ -5,7 +5,7 @@ import { holdsCommands, NOTABLE_TASK_MS } from "../../protocol/task-history.js";
 import type { AttemptEnd, SchedulerAttempt, TaskNews, TaskTotals } from "../../protocol/task-history.js";
 import type { Report } from "../../protocol/worker-messages.js";
 import { isFailure, type Failure, type Outcome } from "../../values/types.js";
-import { taskKnownToRun } from "./lanes.js";
+import { taskCoresOf, taskKnownToRun } from "./lanes.js";
 import type { AssignedBatch, GroupState, Lane, SchedulerState, SingleTask, TaskRange } from "./state.js";
 import { expandBatch, isFinished, nameOf } from "./task-states.js";
 
@@ -96,7 +96,8 @@ export function noteRunningTasks(state: SchedulerState, now: number): void {
         continue;
       batch!.isAnnounced = true;
       task.attempts ??= [];
-      state.history.push({ ...newsOf(task, "running"), attempts: [...task.attempts, presentAttemptOf(task, lane)] });
+      const attempt = { ...presentAttemptOf(task, lane), cores: taskCoresOf(lane) };
+      state.history.push({ ...newsOf(task, "running"), attempts: [...task.attempts, attempt] });
     }
   }
 }

@@ -123,6 +123,7 @@ function recordTime(
   state.instructions.spans.push({
     workerId: String(lane.worker.id),
     slot: lane.slot,
+    client: group.client.id,
     name: label,
     taskName,
     cores: taskCoresOf(lane),

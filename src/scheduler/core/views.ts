@@ -96,6 +96,7 @@ export function spanOfLane(lane: Lane, now: number): Span {
   return {
     workerId: String(lane.worker.id),
     slot: lane.slot,
+    client: batch.group.client.id,
     name: label,
     taskName: ownNameOf(batch),
     cores: taskCoresOf(lane),
