@@ -28,7 +28,11 @@ export function addRunCommand(program: Command): void {
     .option("--retries <count>", "how many more times to run a command that fails", readCount)
     .option("--timeout <time>", "stop a command that has run this long, such as 10m")
     .option("--task-gpus <count>", "the GPUs that each command gets", readCount);
-  addClusterFlags(command)
-    .addHelpText("after", HELP)
-    .action(async (words: string[], flags: RunFlags) => (await import("./run/execute.js")).execute(words, flags));
+  addClusterFlags(command).addHelpText("after", HELP).action(run);
+}
+
+async function run(words: string[], flags: RunFlags): Promise<void> {
+  const { readItems } = await import("./run/items.js");
+  const { executeRun } = await import("./run/execute.js");
+  await executeRun(await readItems(words, flags.null ?? false), flags);
 }

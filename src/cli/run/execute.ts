@@ -11,7 +11,7 @@ import { OPEN_CHANNEL, type Channel } from "../../protocol/channel.js";
 import type { CommandFailure } from "../../protocol/command.js";
 import { fingerprintOfCommand } from "./fingerprint.js";
 import type { RunFlags } from "./flags.js";
-import { commandFor, readItems } from "./items.js";
+import { commandFor, type CommandItems } from "./items.js";
 import { placeFor, type RunPlace } from "./place.js";
 import { OutputPrinter } from "./printer.js";
 
@@ -29,7 +29,8 @@ interface CommandEnd {
   failure?: string;
 }
 
-export async function execute(words: string[], flags: RunFlags): Promise<void> {
+/** Runs the line's items in this process. */
+export async function executeRun({ template, items }: CommandItems, flags: RunFlags): Promise<void> {
   if (flags.reuse && !flags.checkpoint) throw invalidOption("reuse", true, "It goes with --checkpoint.");
   const place = await placeFor(flags);
   // The cluster starts with the first command that the checkpoint lacks, and there may be none.
@@ -43,7 +44,6 @@ export async function execute(words: string[], flags: RunFlags): Promise<void> {
   };
   const taskOptions = { timeout: flags.timeout, retries: flags.retries, gpus: flags.taskGpus };
   const client = new Client({ [OPEN_CHANNEL]: openChannel }, taskOptions);
-  const { template, items } = await readItems(words, flags.null ?? false);
 
   // A failure of the output, the checkpoint or the pool ends the whole run.
   let abort!: (error: unknown) => void;
