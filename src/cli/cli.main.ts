@@ -2,9 +2,11 @@
 import { Command, CommanderError } from "commander";
 import { exitStatusFor, WRONG_USAGE } from "../common/exit-status.js";
 import { VERSION } from "../common/package.js";
+import { addCancelCommand } from "./cancel.js";
 import { addDoctorCommand } from "./doctor.js";
 import { addMasterCommand } from "./master.js";
 import { addRunCommand } from "./run.js";
+import { addRunsCommand } from "./runs.js";
 import { addSchedulerCommand } from "./scheduler.js";
 import { addScriptCommand } from "./script.js";
 import { addCheckCommand } from "./check.js";
@@ -13,6 +15,8 @@ import { addPartitionsCommand } from "./partitions.js";
 import { addStatsCommand } from "./stats.js";
 import { addStatusCommand } from "./status.js";
 import { addStopCommand } from "./stop.js";
+import { addTasksCommand } from "./tasks.js";
+import { addWaitCommand } from "./wait.js";
 import { addWorkerCommand } from "./worker.js";
 
 const program = new Command("batchpool")
@@ -24,6 +28,10 @@ const program = new Command("batchpool")
 addScriptCommand(program);
 addMasterCommand(program);
 addRunCommand(program);
+addRunsCommand(program);
+addTasksCommand(program);
+addWaitCommand(program);
+addCancelCommand(program);
 addWorkerCommand(program);
 addNodesCommand(program);
 addPartitionsCommand(program);

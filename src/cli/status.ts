@@ -1,36 +1,75 @@
 import type { Command } from "commander";
 import type { ProjectStatus } from "../daemon/find.js";
 import { BatchpoolError } from "../common/errors.js";
+import { formatSeconds } from "../common/figures.js";
 import { notify } from "../common/notify.js";
 import { formatDuration, formatSize } from "../common/units.js";
 import { giveDirections } from "../monitor/directions.js";
+import type { JobView } from "../protocol/views.js";
+import { describeDriverCommand, describeTotals, summariseRuns, titleOfRun, type RunSummary } from "./record/summary.js";
+import { addDirectoryFlag, directoryOfRuns, type RunLocationFlags } from "./run-argument.js";
 import { PROJECT_ARGUMENT } from "./scheduler.js";
-import { formatTable, report } from "./table.js";
+import { formatTable, oneLine, report } from "./table.js";
 
 const NO_SCHEDULER =
   "No scheduler is running for this project. Start one with ensureScheduler() or `batchpool scheduler`.";
 
+const MAX_COMMAND_CHARACTERS = 200;
+
+interface StatusFlags extends RunLocationFlags {
+  json?: boolean;
+  dashboard?: boolean;
+}
+
+interface LiveRun extends RunSummary {
+  jobs: JobView[];
+}
+
 export function addStatusCommand(program: Command): void {
-  program
-    .command("status")
-    .description("Show the jobs, workers and tasks of the project's shared scheduler, or of BATCHPOOL_SCHEDULER.")
+  addDirectoryFlag(program.command("status"))
+    .description("Show the project's live runs, and its shared scheduler or that of BATCHPOOL_SCHEDULER.")
     .argument(...PROJECT_ARGUMENT)
-    .option("--dashboard", "print the address of its dashboard, and how to reach it")
+    .option("--dashboard", "print the address of the shared scheduler's dashboard, and how to reach it")
     .option("--json", "print JSON")
     .action(showStatus);
 }
 
-async function showStatus(place: string | undefined, flags: { json?: boolean; dashboard?: boolean }): Promise<void> {
+async function showStatus(place: string | undefined, flags: StatusFlags): Promise<void> {
   const { readSchedulerStatuses } = await import("../daemon/find.js");
   const [status, ...others] = await readSchedulerStatuses(place, flags.dashboard ? "dashboard" : "status");
+  if (!status && flags.dashboard) throw new BatchpoolError("CONNECTION_FAILED", NO_SCHEDULER);
+  const runs = await liveRuns(place, flags);
   if (!status) {
-    if (flags.dashboard) throw new BatchpoolError("CONNECTION_FAILED", NO_SCHEDULER);
-    report({ running: false, jobs: [], workers: [] }, flags.json, () => NO_SCHEDULER);
+    const text = runs.length > 0 ? runs.map(describeRun).join("\n\n") : `No run is live. ${NO_SCHEDULER}`;
+    report({ running: false, jobs: [], workers: [], runs }, flags.json, () => text);
     return;
   }
-  report({ running: true, ...status }, flags.json, () => status.dashboardUrl ?? describe(status));
+  const otherRuns = runs.filter(({ host, pid }) => host !== status.host || pid !== status.pid);
+  const text = [describe(status), ...otherRuns.map(describeRun)].join("\n\n");
+  report({ running: true, ...status, runs }, flags.json, () => status.dashboardUrl ?? text);
   if (status.dashboardUrl) giveDirections(status.dashboardUrl, status.host);
   for (const { name } of others) notify(`Another scheduler runs in this directory: \`batchpool status ${name}\`.`);
+}
+
+async function liveRuns(place: string | undefined, flags: StatusFlags): Promise<LiveRun[]> {
+  const { clustersDirectory, locateProject } = await import("../daemon/project.js");
+  const { listRuns } = await import("../monitor/record/find-runs.js");
+  const directory = flags.directory === undefined ? clustersDirectory(locateProject(place)) : directoryOfRuns(flags);
+  const unended = (await listRuns(directory)).filter(({ header }) => !header.end);
+  const live = (await summariseRuns(unended)).filter(({ summary }) => summary.state === "running");
+  return Promise.all(live.map(async ({ run, summary }) => ({ ...summary, jobs: await run.unendedJobs() })));
+}
+
+function describeRun(run: LiveRun): string {
+  const { host, pid, startedAt, command, workers, jobs } = run;
+  const summary = formatTable([
+    ["Run", titleOfRun(run)],
+    ["Command", oneLine(describeDriverCommand(command), MAX_COMMAND_CHARACTERS)],
+    ["Driver", `process ${pid} on ${host}, up for ${formatSeconds(Date.now() - startedAt)}`],
+    ["Workers", workers],
+    ["Tasks", describeTotals(run)],
+  ]);
+  return jobs.length > 0 ? `${summary}\n\n${jobTable(jobs)}` : summary;
 }
 
 function describe(status: ProjectStatus): string {

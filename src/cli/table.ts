@@ -16,3 +16,9 @@ export function report<Result>(result: Result, json: boolean | undefined, descri
 
 /** Reads the value of a flag such as `--states idle,mixed`. */
 export const commaList = (text: string): string[] => text.split(",").filter(Boolean);
+
+/** A user's text as one cell of a table. */
+export function oneLine(text: string, maxCharacters: number): string {
+  const line = text.replaceAll(/\p{Control}+/gu, " ");
+  return line.length > maxCharacters ? `${line.slice(0, maxCharacters - 3)}...` : line;
+}

@@ -44,6 +44,11 @@ export class RemoteChannel implements Channel {
         : new DirectoryStore(valuesDirectory, link.peer);
   }
 
+  /** Its number at the scheduler. */
+  get clientNumber(): number {
+    return this.#link.peer;
+  }
+
   start(listener: ChannelListener): void {
     this.#listener = listener;
   }

@@ -11,12 +11,11 @@
 import { EventEmitter } from "eventemitter3";
 import * as v from "valibot";
 import { logTail } from "../host/log-tail.js";
-import { BatchpoolError, codeOf, invalidOption } from "../common/errors.js";
+import { BatchpoolError, invalidOption } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { duration, parseOptions, wholeNumber } from "../common/options.js";
 import { Monitor, type DashboardOptions } from "../monitor/monitor.js";
-import type { RunEnd } from "../monitor/record/format.js";
-import type { RunWriter } from "../monitor/record/run-writer.js";
+import { runCancelledError, runEndFor, type RunWriter } from "../monitor/record/run-writer.js";
 import { Recorder } from "../monitor/recorder.js";
 import { OPEN_CHANNEL, type Channel, type ChannelSource } from "../protocol/channel.js";
 import type { JobView, Load, WorkerView } from "../protocol/views.js";
@@ -244,9 +243,9 @@ export class ClusterRuntime implements ChannelSource {
 
   #cancel(): void {
     if (this.#closedBy) return;
-    const message = "The run was cancelled with `batchpool cancel`.";
-    this.#notify(message);
-    this.#fail(new BatchpoolError("CANCELLED", message));
+    const cause = runCancelledError();
+    this.#notify(cause.message);
+    this.#fail(cause);
   }
 
   async #close(cause: Error): Promise<void> {
@@ -268,15 +267,10 @@ export class ClusterRuntime implements ChannelSource {
       areJobsGone = await cancelling;
     } finally {
       this.#guardian.dismiss(areJobsGone);
-      this.#writer.close(endFor(cause));
+      this.#writer.close(runEndFor(cause));
       this.#emitSoon("close");
     }
   }
-}
-
-function endFor(cause: Error): Omit<RunEnd, "at"> {
-  if (codeOf(cause) === "CLOSED") return { reason: "closed" };
-  return codeOf(cause) === "CANCELLED" ? { reason: "cancelled" } : { reason: "failed", message: cause.message };
 }
 
 /** A monitor that records, from now on, what the scheduler and the supervisor see. */

@@ -6,6 +6,7 @@ import * as v from "valibot";
 import type { Argument, Failure, Outcome, StoredValue, Value } from "../values/types.js";
 import { chunkRequest } from "./chunk-messages.js";
 import * as is from "./schemas.js";
+import type { TaskProgress } from "./task-history.js";
 import type { JobView, TaskRun, WorkerView } from "./views.js";
 import type { ModuleChanged, Output, Speaker } from "./worker-messages.js";
 
@@ -178,6 +179,8 @@ const fromClient = v.variant("type", [
   // These two are answered by `taskStatus` and by `workers`.
   v.object({ type: v.literal("askAboutTask"), request: is.count, group: is.count, index: is.count }),
   v.object({ type: v.literal("askForWorkers"), request: is.count }),
+  // Of this client's own tasks, for a client that keeps a record of its own.
+  v.object({ type: v.literal("askForProgress") }),
   // For a held task that is about to be cancelled. It is answered by `stopped`.
   v.object({ type: v.literal("askWhenStopped"), request: is.count, group: is.count, index: is.count }),
   // The client's reader has taken so much more of the output from this worker.
@@ -243,6 +246,7 @@ export type ToClient =
   | ModuleChanged
   | ({ type: "status" } & ClusterStatus)
   | { type: "workers"; request: number; workers: WorkerView[] }
+  | { type: "progress"; progress: TaskProgress }
   | { type: "stopped"; request: number; mayHaveRun: boolean }
   /** Something to tell the user, once: each runner may say the same. */
   | { type: "notice"; text: string }

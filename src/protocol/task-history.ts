@@ -18,6 +18,17 @@ export interface TaskTotals {
   waiting: number;
 }
 
+export const NO_TASKS: TaskTotals = { done: 0, cached: 0, failed: 0, cancelled: 0, cutOff: 0, running: 0, waiting: 0 };
+
+export interface TaskProgress {
+  tasks: TaskTotals;
+  workers: number;
+  /** The workers' `processes`, added up. */
+  runners: number;
+  /** A stream has more items to take, and cannot tell how many. */
+  isOpenEnded?: boolean;
+}
+
 export type RecordedState = keyof TaskTotals;
 
 export type AttemptEnd =

@@ -11,7 +11,7 @@ import {
   writeConnectionFile,
 } from "../protocol/connection-file.js";
 import type { Network } from "../protocol/reach.js";
-import type { TaskNews, TaskTotals } from "../protocol/task-history.js";
+import type { TaskNews, TaskProgress } from "../protocol/task-history.js";
 import type { Usage } from "../protocol/usage.js";
 import { encodeFailure } from "../values/failure.js";
 import { DirectoryStore } from "../values/store.js";
@@ -133,9 +133,8 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     return this.core.running(Date.now());
   }
 
-  progress(): { tasks: TaskTotals; workers: number; runners: number; isOpenEnded: boolean } {
-    const { workers, slots, openEndedStreams } = this.core.state;
-    return { tasks: this.core.totals(), workers: workers.size, runners: slots, isOpenEnded: openEndedStreams > 0 };
+  progress(): TaskProgress {
+    return this.core.progress();
   }
 
   /** Emits `tasks` with those that have been running for a while, and with all that is yet to be told. Also after `close`. */

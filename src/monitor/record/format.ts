@@ -1,6 +1,6 @@
 // The files of a run's record. docs/stored-formats.md describes them. Times are epoch milliseconds.
 import type { ProcessIdentity } from "../../host/process-identity.js";
-import type { RecordedState, TaskAttempt, TaskTotals } from "../../protocol/task-history.js";
+import type { RecordedState, TaskAttempt, TaskProgress } from "../../protocol/task-history.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { JobView, LeaveReason, Shortage, Span, WorkerView } from "../../protocol/views.js";
 
@@ -47,14 +47,8 @@ export interface RunEnd {
   message?: string;
 }
 
-export interface RunProgress {
+export interface RunProgress extends TaskProgress {
   at: number;
-  tasks: TaskTotals;
-  workers: number;
-  /** The workers' `processes`, added up. */
-  runners: number;
-  /** A stream has more items to take, and cannot tell how many. */
-  isOpenEnded?: boolean;
 }
 
 export interface RecordedError {

@@ -9,11 +9,14 @@ const LINE_FEED = 0x0a;
 /** Reads a file of JSON lines that another process, on any host, may be adding to. */
 export class LineReader<Line> {
   readonly #path: string;
+  readonly #prefix: string;
   /** Where the first line starts that has not been read. */
   #position = 0;
 
-  constructor(path: string) {
+  /** Only the lines that start with `prefix` are parsed, which is most of the work. */
+  constructor(path: string, prefix = "") {
     this.#path = path;
+    this.#prefix = prefix;
   }
 
   /** Gives the whole lines that have been added since the last call, some thousands at a time. */
@@ -23,7 +26,8 @@ export class LineReader<Line> {
     while (this.#position < size) {
       const text = await withFileIfPresent(this.#path, (file) => this.#readLines(file));
       if (!text) return;
-      yield text.split("\n").flatMap((line) => (line === "" ? [] : [this.#parse(line)]));
+      const lines = text.split("\n").filter((line) => line !== "" && line.startsWith(this.#prefix));
+      yield lines.map((line) => this.#parse(line));
     }
   }
 

@@ -7,7 +7,8 @@ import { isBeating } from "../../host/heartbeat.js";
 import { isRunning } from "../../host/process-identity.js";
 import { parseStoredJson } from "../../host/stored-json.js";
 import { isSchedulerListening, recordDirectory } from "../../protocol/connection-file.js";
-import type { TaskTotals } from "../../protocol/task-history.js";
+import { NO_TASKS } from "../../protocol/task-history.js";
+import type { JobView } from "../../protocol/views.js";
 import { RECORD_FILES, RECORD_VERSION } from "./format.js";
 import type { RecordedError, RecordedTask, RunEvent, RunHeader, RunProgress } from "./format.js";
 import { LineReader } from "./line-reader.js";
@@ -28,7 +29,7 @@ const HEADER_FORMAT = {
   ifDamaged: "Delete that run's directory if you no longer need it.",
 };
 
-const NO_TASKS: TaskTotals = { done: 0, cached: 0, failed: 0, cancelled: 0, cutOff: 0, running: 0, waiting: 0 };
+const JOB_LINE = '{"type":"job",';
 const STACK_FRAME = /batchpool:function:\w+:\d+:\d+/g;
 
 export class RunRecord {
@@ -92,6 +93,19 @@ export class RunRecord {
   /** Each call of its `read` gives the events since the call before. Pass a task's error to `locate` before showing it. */
   eventReader(): LineReader<RunEvent> {
     return new LineReader(join(this.directory, RECORD_FILES.events));
+  }
+
+  /** The jobs that had not ended when the record was last written. */
+  async unendedJobs(): Promise<JobView[]> {
+    const jobs = new Map<string, JobView>();
+    const reader = new LineReader<RunEvent & { type: "job" }>(join(this.directory, RECORD_FILES.events), JOB_LINE);
+    for await (const events of reader.read()) {
+      for (const { event, job } of events) {
+        if (event === "ended") jobs.delete(job.id);
+        else jobs.set(job.id, job);
+      }
+    }
+    return [...jobs.values()];
   }
 
   /** The record that has this run's tasks, and their output: its own, or else its shared scheduler's. */

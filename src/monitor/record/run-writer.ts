@@ -1,12 +1,13 @@
 // Writes a cluster's record as the run goes. A task that is recorded by itself is written before its client hears of it.
 // All else is written twice a second.
+import { BatchpoolError, codeOf } from "../../common/errors.js";
 import { thisProcess } from "../../host/process-identity.js";
-import type { TaskNews } from "../../protocol/task-history.js";
+import type { TaskNews, TaskProgress } from "../../protocol/task-history.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { JobView, LeaveReason, Shortage, Span, WorkerView } from "../../protocol/views.js";
 import type { StoredValue } from "../../values/types.js";
 import { TaskDescriber } from "./describe-task.js";
-import { RECORD_VERSION, type RunEnd, type RunEvent, type RunHeader, type RunProgress } from "./format.js";
+import { RECORD_VERSION, type RunEnd, type RunEvent, type RunHeader } from "./format.js";
 import { RecordFiles } from "./record-files.js";
 import { SpanSums } from "./span-sums.js";
 
@@ -21,7 +22,7 @@ const MAX_UNWRITTEN_CHARACTERS = 1_000_000;
 
 /** What the writer asks its cluster. */
 export interface RecordSource {
-  progress(): Omit<RunProgress, "at">;
+  progress(): TaskProgress;
   /** Leads to a call of `onTasks` with all that the scheduler has yet to tell, and with the tasks that are running. */
   tellOfTasks(): void;
   readValue(stored: StoredValue): Uint8Array[];
@@ -36,6 +37,17 @@ const openWriters = new Set<RunWriter>();
 function endAllAtExit(code: number): void {
   const message = code === 0 ? undefined : `The script exited with code ${code}.`;
   for (const writer of openWriters) writer.close({ reason: "exited", message });
+}
+
+/** What unfinished tasks reject with, once somebody has asked for the run to be cancelled. */
+export function runCancelledError(): BatchpoolError {
+  return new BatchpoolError("CANCELLED", "The run was cancelled with `batchpool cancel`.");
+}
+
+/** How a run has ended, from what closed it. */
+export function runEndFor(cause: Error): Omit<RunEnd, "at"> {
+  if (codeOf(cause) === "CLOSED") return { reason: "closed" };
+  return codeOf(cause) === "CANCELLED" ? { reason: "cancelled" } : { reason: "failed", message: cause.message };
 }
 
 export class RunWriter {

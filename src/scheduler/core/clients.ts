@@ -5,7 +5,7 @@ import { newStream, onOutputTaken, onStreamConsumed } from "./back-pressure.js";
 import { onMessagesTaken } from "./conversation.js";
 import { DurationEstimate } from "./estimate.js";
 import { onAskWhenStopped, onRunHeld, onSettleHeld } from "./held-tasks.js";
-import { setUpcoming } from "./history.js";
+import { countEnded, progressOfClient, setUpcoming } from "./history.js";
 import { MemoryEstimate } from "./memory-estimate.js";
 import { checkReferences, releaseReferences, retainReferences, tellAllToForget, valuesOfGroup } from "./references.js";
 import { statusOfTask } from "./runs.js";
@@ -38,6 +38,8 @@ export function onClientJoined(state: SchedulerState, id: number, context: Runne
     lowestPriority: Infinity,
     recallableLanes: new Set(),
     cores: 0,
+    unfinished: 0,
+    ended: { done: 0, cached: 0, failed: 0, cancelled: 0 },
     lastTurn: 0,
     untakenOutputBytes: 0,
     untakenMessages: new Map(),
@@ -70,7 +72,7 @@ export function onClientMessage(state: SchedulerState, client: ClientState, mess
     case "askWhenStopped":
       return onAskWhenStopped(state, groupOf(client, message.group), message);
     case "countItems":
-      state.ended.cached += message.saved;
+      countEnded(state, client, "cached", message.saved);
       return setUpcoming(state, groupOf(client, message.group), message.upcoming ?? Infinity);
     case "frames":
       return void state.frames.push(message.positions);
@@ -98,6 +100,8 @@ export function onClientMessage(state: SchedulerState, client: ClientState, mess
       const workers = Array.from(state.workers.values(), viewOfWorker);
       return state.instructions.tellClient(client.id, { type: "workers", request: message.request, workers });
     }
+    case "askForProgress":
+      return state.instructions.tellClient(client.id, { type: "progress", progress: progressOfClient(state, client) });
     case "setPaused":
       client.isPaused = message.isPaused;
       return;
@@ -190,7 +194,7 @@ function onFinish(state: SchedulerState, group: GroupState): void {
     state.instructions.tellWorker(batch.lane.worker.id, { type: "cancel", slot: batch.lane.slot, batch: batch.id });
   }
   for (const range of group.ranges.values()) forgetTasks(state, range);
-  if (group.upcoming < Infinity) state.ended.cancelled += group.upcoming;
+  if (group.upcoming < Infinity) countEnded(state, client, "cancelled", group.upcoming);
   setUpcoming(state, group, 0);
 
   client.groups.delete(definition.group);

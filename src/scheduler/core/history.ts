@@ -2,11 +2,20 @@
 // or went wrong, or has failed. The others are only counted, so that a map of trivial tasks costs nothing here.
 import { describeRunnerEnd, isTaskUnfinished } from "../../protocol/runner-end.js";
 import { holdsCommands, NOTABLE_TASK_MS } from "../../protocol/task-history.js";
-import type { AttemptEnd, SchedulerAttempt, TaskNews, TaskTotals } from "../../protocol/task-history.js";
+import type { AttemptEnd, SchedulerAttempt, TaskNews, TaskProgress, TaskTotals } from "../../protocol/task-history.js";
 import type { Report } from "../../protocol/worker-messages.js";
 import { isFailure, type Failure, type Outcome } from "../../values/types.js";
 import { taskCoresOf, taskKnownToRun } from "./lanes.js";
-import type { AssignedBatch, GroupState, Lane, SchedulerState, SingleTask, TaskRange } from "./state.js";
+import type {
+  AssignedBatch,
+  ClientState,
+  EndedCounts,
+  GroupState,
+  Lane,
+  SchedulerState,
+  SingleTask,
+  TaskRange,
+} from "./state.js";
 import { expandBatch, isFinished, nameOf } from "./task-states.js";
 
 const KEPT_ATTEMPTS = 20;
@@ -16,10 +25,35 @@ export type TaskFate = "done" | "cached" | "failed" | "dependent" | "cancelled";
 
 type AttemptTimes = Pick<SchedulerAttempt, "startedAt" | "endedAt" | "isEstimated">;
 
-export function totalsOf({ ended, unfinished, upcoming, lanes }: SchedulerState): TaskTotals {
+type Counts = Pick<SchedulerState, "ended" | "unfinished" | "upcoming" | "lanes">;
+
+export function progressOf(state: SchedulerState): TaskProgress {
+  const { workers, slots, openEndedStreams } = state;
+  return { tasks: totalsOf(state), workers: workers.size, runners: slots, isOpenEnded: openEndedStreams > 0 };
+}
+
+export function progressOfClient(state: SchedulerState, client: ClientState): TaskProgress {
+  const counts = { ended: client.ended, unfinished: client.unfinished, upcoming: 0, lanes: 0 };
+  let isOpenEnded = false;
+  for (const { upcoming } of client.groups.values()) {
+    if (upcoming === Infinity) isOpenEnded = true;
+    else counts.upcoming += upcoming;
+  }
+  for (const worker of state.workers.values()) {
+    for (const { batches } of worker.lanes.values()) if (batches[0]?.group.client === client) counts.lanes++;
+  }
+  return { ...progressOf(state), tasks: totalsOf(counts), isOpenEnded };
+}
+
+function totalsOf({ ended, unfinished, upcoming, lanes }: Counts): TaskTotals {
   // A lane may still be stopping a task that was cancelled.
   const running = Math.min(lanes, unfinished);
   return { ...ended, cutOff: 0, running, waiting: unfinished - running + upcoming };
+}
+
+export function countEnded(state: SchedulerState, client: ClientState, how: keyof EndedCounts, tasks: number): void {
+  state.ended[how] += tasks;
+  client.ended[how] += tasks;
 }
 
 export function setUpcoming(state: SchedulerState, group: GroupState, upcoming: number): void {
@@ -69,7 +103,7 @@ export function noteWaitingAgain(state: SchedulerState, task: SingleTask): void 
 /** Call this before the task is moved. */
 export function noteSettled(state: SchedulerState, task: SingleTask, outcome: Outcome, fate: TaskFate): void {
   const recorded = fate === "dependent" ? "failed" : fate;
-  state.ended[recorded]++;
+  countEnded(state, task.group.client, recorded, 1);
   if (recorded !== "failed" && !task.attempts && !holdsCommands(task.group.definition)) return;
   const failure: Failure | undefined = isFailure(outcome) ? outcome : undefined;
   state.history.push({ ...newsOf(task, recorded), failure, isDependent: fate === "dependent" });
@@ -78,7 +112,7 @@ export function noteSettled(state: SchedulerState, task: SingleTask, outcome: Ou
 /** Call this before the tasks are moved. The record gives a running attempt the time at which it hears of this. */
 export function noteCancelled(state: SchedulerState, range: TaskRange): void {
   if (isFinished(range)) return;
-  state.ended.cancelled += range.size;
+  countEnded(state, range.group.client, "cancelled", range.size);
   const lane = range.state.phase === "assigned" ? range.state.batch.lane : undefined;
   if (lane && taskKnownToRun(lane) === range) addAttempt(range, { ...presentAttemptOf(range, lane), end: "cancelled" });
   if (range.attempts || (range.size === 1 && holdsCommands(range.group.definition))) {

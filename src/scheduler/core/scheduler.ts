@@ -32,7 +32,7 @@
 // A message that breaks the protocol throws `ProtocolError` before it has changed anything, so the caller can drop
 // that peer and go on. Any other exception is a bug in here, and leaves a state that cannot be trusted.
 import type { FromClient, RunnerContext, WorkerHello } from "../../protocol/messages.js";
-import type { TaskNews, TaskTotals } from "../../protocol/task-history.js";
+import type { TaskNews, TaskProgress } from "../../protocol/task-history.js";
 import type { FromWorker } from "../../protocol/worker-messages.js";
 import type { JobEndCause, JobView, Load, PoolCapacity, Span } from "../../protocol/views.js";
 import { onOutput } from "./back-pressure.js";
@@ -40,7 +40,7 @@ import { onClientJoined, onClientLeft, onClientMessage } from "./clients.js";
 import { onSaved, onSent } from "./conversation.js";
 import { dispatch } from "./dispatch.js";
 import { isTooCoarse, whyNeverRuns } from "./fit.js";
-import { noteRunningTasks, totalsOf } from "./history.js";
+import { noteRunningTasks, progressOf } from "./history.js";
 import { SchedulerInstructions } from "./instructions.js";
 import { onJobVerdict } from "./lost-jobs.js";
 import { endOutgrownTasks } from "./memory-kills.js";
@@ -170,8 +170,8 @@ export class Scheduler {
     return runningSpans(this.state, now);
   }
 
-  totals(): TaskTotals {
-    return totalsOf(this.state);
+  progress(): TaskProgress {
+    return progressOf(this.state);
   }
 
   /** Adds the tasks that have been running for a while to the history, unless they are in it. */

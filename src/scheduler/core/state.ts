@@ -41,7 +41,7 @@ export class SchedulerState {
   /** How many tasks are blocked, waiting or assigned. */
   unfinished = 0;
   /** How many tasks have ended in each way. */
-  readonly ended = { done: 0, cached: 0, failed: 0, cancelled: 0 };
+  readonly ended: EndedCounts = { done: 0, cached: 0, failed: 0, cancelled: 0 };
   /** The groups' `upcoming`, added up, and how many of them are `Infinity`, which that sum leaves out. */
   upcoming = 0;
   openEndedStreams = 0;
@@ -75,6 +75,8 @@ export class ProtocolError extends Error {}
 
 // Clients and their tasks
 
+export type EndedCounts = Record<"done" | "cached" | "failed" | "cancelled", number>;
+
 export interface ClientState {
   id: number;
   context: RunnerContext;
@@ -92,6 +94,9 @@ export interface ClientState {
   recallableLanes: Set<Lane>;
   /** The cores that its lanes hold. */
   cores: number;
+  /** Its share of the scheduler's counts of these names. */
+  unfinished: number;
+  ended: EndedCounts;
   /** The `sequence` number of its latest lane. It breaks ties between clients that hold as many cores. */
   lastTurn: number;
   /** The forwarded output that it has been sent and has not answered. */

@@ -80,7 +80,7 @@ export function addTasks(
   group.ranges.set(range.index, range);
   group.nextIndex += size;
   state.sequence += size;
-  countTasks(state, range.state, size);
+  countTasks(state, range, range.state, size);
   return range;
 }
 
@@ -133,11 +133,11 @@ function move(state: SchedulerState, range: TaskRange, next: TaskState): void {
   const previous = range.state;
   range.state = next;
   // The new state is counted first, so that a queue does not end when its only task goes from one count to the other.
-  countTasks(state, next, range.size);
-  countTasks(state, previous, -range.size);
+  countTasks(state, range, next, range.size);
+  countTasks(state, range, previous, -range.size);
 }
 
-function countTasks(state: SchedulerState, taskState: TaskState, change: number): void {
+function countTasks(state: SchedulerState, range: TaskRange, taskState: TaskState, change: number): void {
   let queue: TaskQueue | undefined;
   switch (taskState.phase) {
     case "blocked":
@@ -156,6 +156,7 @@ function countTasks(state: SchedulerState, taskState: TaskState, change: number)
       return;
   }
   state.unfinished += change;
+  range.group.client.unfinished += change;
   if (queue !== undefined && queue.waiting + queue.assigned === 0) endQueue(state, queue);
 }
 

@@ -17,7 +17,7 @@ import {
   type Outcome,
 } from "../../values/types.js";
 import { onStreamOutcomes } from "./back-pressure.js";
-import { noteCancelled, noteSettled, type TaskFate } from "./history.js";
+import { countEnded, noteCancelled, noteSettled, type TaskFate } from "./history.js";
 import { checkReferences, releaseReferences, retainReferences } from "./references.js";
 import { lastRunOf } from "./runs.js";
 import { applySettings } from "./settings.js";
@@ -236,7 +236,7 @@ function deliverOutcome(state: SchedulerState, task: SingleTask, outcome: Outcom
 export function settleRange(state: SchedulerState, range: TaskRange, results: Inline[]): void {
   const { client, definition, stream } = range.group;
   moveToForgotten(state, range);
-  state.ended.done += range.size;
+  countEnded(state, client, "done", range.size);
   if (stream !== undefined) onStreamOutcomes(stream, results);
   const indices = results.map((_, position) => range.index + position);
   state.instructions.tellClient(client.id, { type: "settled", group: definition.group, indices, outcomes: results });

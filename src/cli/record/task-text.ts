@@ -1,0 +1,98 @@
+// How `batchpool tasks` shows a task.
+import { formatDuration, formatSize } from "../../common/units.js";
+import type { RecordedError, RecordedTask } from "../../monitor/record/format.js";
+import type { AttemptEnd, TaskAttempt } from "../../protocol/task-history.js";
+import { formatTable, oneLine } from "../table.js";
+import { STATE_WORDS } from "./summary.js";
+
+const MAX_CHARACTERS = { name: 40, item: 60, error: 100, heading: 300 };
+
+const END_WORDS: Record<AttemptEnd, string> = {
+  done: "done",
+  failed: "failed",
+  timeout: "timed out",
+  crashed: "crashed",
+  outOfMemory: "ran out of memory",
+  walltime: "reached its job's walltime",
+  jobEnded: "its job was cancelled or preempted",
+  workerLost: "its worker was lost",
+  cancelled: "cancelled",
+};
+
+/** One line. The fields without `history` are of the last attempt, as in `future.info()`. */
+export function taskAsJson({ id, name, index, item, state, attempts, error, isDependent }: RecordedTask): string {
+  const last = attempts.at(-1);
+  return JSON.stringify({
+    id,
+    name,
+    index: index ?? null,
+    item,
+    state,
+    attempts: last?.number ?? 0,
+    host: last?.host ?? null,
+    jobId: last?.jobId ?? null,
+    startedAt: last?.startedAt,
+    endedAt: last?.endedAt,
+    peakMemoryBytes: last?.peakBytes,
+    error: error ?? null,
+    isDependent,
+    history: attempts.map(({ number, host, jobId, startedAt, endedAt, peakBytes, end, cause }) => {
+      return { attempt: number, host, jobId, startedAt, endedAt, peakMemoryBytes: peakBytes, end, cause };
+    }),
+  });
+}
+
+export function taskTable(tasks: RecordedTask[]): string {
+  const rows = tasks.map(({ id, name, index = "-", item, state, attempts, error }) => {
+    const last = attempts.at(-1);
+    return [
+      id,
+      oneLine(name, MAX_CHARACTERS.name),
+      index,
+      oneLine(item, MAX_CHARACTERS.item),
+      STATE_WORDS[state],
+      last?.number ?? 0,
+      last?.host ?? "-",
+      last?.jobId ?? "-",
+      last && state === "running" ? timeOf({ ...last, endedAt: Date.now() }) : timeOf(last),
+      last?.peakBytes ? formatSize(last.peakBytes) : "-",
+      oneLine(error?.message.split("\n", 1)[0] ?? "", MAX_CHARACTERS.error),
+    ];
+  });
+  const header = ["ID", "NAME", "INDEX", "ITEM", "STATE", "ATTEMPTS", "HOST", "JOB", "TIME", "MEMORY", "ERROR"];
+  return formatTable([header, ...rows]);
+}
+
+export function describeFailedTask({ id, name, index, item, attempts, error, isDependent }: RecordedTask): string {
+  const heading = `${name}${index === undefined ? "" : `, item ${index}`}${item && `: ${item}`}`;
+  const lines = attempts.map(describeAttempt);
+  if (isDependent) lines.push("It never ran, because a task that it needs has failed.");
+  if (error) lines.push(describeError(error));
+  return `${oneLine(heading, MAX_CHARACTERS.heading)}  (ID ${id})\n${indent(lines.join("\n"))}`;
+}
+
+function describeAttempt(attempt: TaskAttempt, at: number, all: TaskAttempt[]): string {
+  const { number, host, jobId, peakBytes, end, cause } = attempt;
+  const facts = [host, jobId && `job ${jobId}`, timeOf(attempt), peakBytes && formatSize(peakBytes)].filter(Boolean);
+  // The last attempt's cause follows in full.
+  const why = cause && at < all.length - 1 ? `. ${cause}` : "";
+  return `Attempt ${number} (${facts.join(", ")}): ${end ? END_WORDS[end] : "running"}${why}`;
+}
+
+function describeError({ name, message, code, stack, cause, errors = [] }: RecordedError): string {
+  const title = [name === "BatchpoolError" ? code : name, message].filter(Boolean).join(": ");
+  // A stack has the message as it was when the error was made.
+  const lines = stack?.includes(message) ? [stack] : [title, stack].filter(Boolean);
+  for (const inner of errors) lines.push(indent(describeError(inner)));
+  if (cause) lines.push(`Caused by ${describeError(cause)}`);
+  return lines.join("\n");
+}
+
+function timeOf(attempt: TaskAttempt | undefined): string {
+  if (attempt?.endedAt === undefined) return "-";
+  return `${attempt.isEstimated ? "~" : ""}${formatDuration(attempt.endedAt - attempt.startedAt)}`;
+}
+
+function indent(text: string): string {
+  return text.replaceAll(/^/gm, "  ");
+}

@@ -1,0 +1,40 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Command } from "commander";
+import { notify } from "../common/notify.js";
+import type { RunRecord } from "../monitor/record/run-record.js";
+import { describeEnding, describeTotals, summariseRun, titleOfRun, type RunSummary } from "./record/summary.js";
+import { addRunArgument, openNamedRun, type RunLocationFlags } from "./run-argument.js";
+import { report } from "./table.js";
+
+const LOOK_EVERY_MS = 250;
+const TELL_EVERY_MS = 5 * 60_000;
+
+export function addWaitCommand(program: Command): void {
+  addRunArgument(program.command("wait"))
+    .description("Wait for a run to end. The exit status is 1 if a task failed, or if the run did not get to its end.")
+    .option("--json", "print JSON")
+    .action(async (wanted: string | undefined, flags: RunLocationFlags & { json?: boolean }) => {
+      const run = await waitForEnd(await openNamedRun(wanted, flags));
+      report(run, flags.json, describeEnding);
+      if (run.tasks.failed > 0) notify(`To see why: batchpool tasks ${run.id} --failed`);
+      if (!hasSucceeded(run)) process.exitCode = 1;
+    });
+}
+
+async function waitForEnd(run: RunRecord): Promise<RunSummary> {
+  let toldAt = -Infinity;
+  for (;;) {
+    const summary = summariseRun(run, await run.status());
+    if (summary.state !== "running") return summary;
+    if (performance.now() - toldAt >= TELL_EVERY_MS) {
+      toldAt = performance.now();
+      notify(`Waiting for the run ${titleOfRun(summary)}, which has ${describeTotals(summary)}.`);
+    }
+    await sleep(LOOK_EVERY_MS);
+  }
+}
+
+/** An end has a message only if something went wrong. Tasks that the script itself has cancelled are no failure. */
+function hasSucceeded({ tasks, end }: RunSummary): boolean {
+  return end !== undefined && end.reason !== "cancelled" && end.message === undefined && tasks.failed === 0;
+}
