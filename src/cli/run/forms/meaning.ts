@@ -1,0 +1,122 @@
+// Decides which braces in a command line are placeholders. Regular expressions, format strings and awk use braces too.
+import { show } from "../../../common/errors.js";
+import { badInput } from "./limits.js";
+import { isPlaceholder, piecesOf, unknownNameIn, type Placeholder } from "./placeholders.js";
+import { shellCodeIndex } from "./shell-code.js";
+import type { TemplateSpec } from "./template.js";
+
+/** What the items are like. */
+export interface ItemShape {
+  /** How many values the first item has. */
+  width: number;
+  /** Whether lines are split into columns. */
+  hasColumns: boolean;
+  names: string[];
+  /** Where the names come from, such as "line 1 of samples.csv". */
+  namesPlace: string;
+}
+
+export interface Meaning {
+  spec: TemplateSpec;
+  warnings: string[];
+}
+
+type Use = Placeholder & {
+  word: string;
+  /** It starts a word or the value of `--option=`, where it cannot be the count of a regular expression. */
+  isLeading: boolean;
+};
+
+const LEADING_TEXT = /^(-{0,2}[\w-]+=)?$/;
+const BARE_NUMBER = /^\{-?\d+\s*\}$/;
+const PLUS_FORM = /(?<!\$)\{(?:\d*(?:\/?\.{2,3}|\+\/|\+\.{1,3})|##)\}/;
+
+export function decideMeaning(words: string[], shape: ItemShape): Meaning {
+  refuseUnknownNames(words, shape);
+  const uses = words.flatMap((word) => usesIn(word, shape.names));
+  const beyond = uses.filter((use) => use.kind === "column" && Math.abs(use.position) > shape.width);
+  const inRange = uses.filter((use) => !beyond.includes(use));
+  const literals = beyond.map(({ written }) => written);
+  const warnings: string[] = [];
+
+  // Release 0.1 passed all of these on as text, so the line may come from a script that counts on that.
+  const newer = inRange.filter((use) => !isInFirstRelease(use, shape));
+  const isPlainlyNewer = shape.hasColumns || newer.some((use) => use.isLeading || !BARE_NUMBER.test(use.written));
+  const [doubtful] = isPlainlyNewer ? [] : newer;
+  if (doubtful && newer.length < inRange.length) {
+    literals.push(...newer.map(({ written }) => written));
+    warnings.push(`${describe(doubtful)} stays text, as in a regular expression. If you mean the item, write {}.`);
+  } else if (doubtful) {
+    warnings.push(`${describe(doubtful)} stands for the item. If you mean it as text, add {} where the item goes.`);
+  }
+
+  const misplaced = beyond.find((use) => use.isLeading);
+  if (misplaced && isPlainlyNewer) {
+    throw badInput(`There is no value for ${describe(misplaced)}: ${widthOf(shape)}. ${howToWiden(shape)}`);
+  }
+  const picksColumns = shape.hasColumns || inRange.some((use) => use.kind === "column");
+  const suspect = misplaced ?? (picksColumns ? beyond[0] : undefined);
+  if (suspect) warnings.push(`${describe(suspect)} stays text, because ${widthOf(shape)}.`);
+
+  warnings.push(...plusFormWarnings(words), ...shellParameterWarnings(words, shape));
+  return { spec: { words, names: shape.names, literals: [...new Set(literals)] }, warnings };
+}
+
+function usesIn(word: string, names: string[]): Use[] {
+  const uses: Use[] = [];
+  let before = "";
+  for (const piece of piecesOf(word, names)) {
+    if (isPlaceholder(piece)) uses.push({ ...piece, word, isLeading: LEADING_TEXT.test(before) });
+    before += isPlaceholder(piece) ? piece.written : piece;
+  }
+  return uses;
+}
+
+/** Release 0.1 had `{}`, and `{1}`, `{2}` and so on only with several lists. */
+function isInFirstRelease({ written }: Use, { width }: ItemShape): boolean {
+  return written === "{}" || (width > 1 && /^\{\d+\}$/.test(written));
+}
+
+function refuseUnknownNames(words: string[], { names, namesPlace }: ItemShape): void {
+  if (names.length === 0) return;
+  const unknown = words.map((word) => unknownNameIn(word, names)).find(Boolean);
+  if (unknown === undefined) return;
+  const nextStep =
+    names.length === 1
+      ? "Check --colsep, and that the names are on the first line."
+      : "Use one of these. If the braces are meant as text, put a space inside them, or move them into a script.";
+  throw badInput(
+    `${unknown} names no column. In ${namesPlace}, the names are ${names.map(show).join(", ")}. ${nextStep}`,
+  );
+}
+
+function plusFormWarnings(words: string[]): string[] {
+  const form = PLUS_FORM.exec(words.join(" "))?.[0];
+  return form ? [`${form} stays text: \`batchpool run\` lacks the forms of GNU parallel's --plus.`] : [];
+}
+
+/** With several lists, release 0.1 replaced the `{1}` of `${1}`. That matters unless the shell gets arguments. */
+function shellParameterWarnings(words: string[], { width, hasColumns }: ItemShape): string[] {
+  if (width === 1 || hasColumns) return [];
+  const codeAt = shellCodeIndex(words);
+  const shellName = codeAt === undefined ? undefined : words[codeAt + 1];
+  if (shellName !== undefined && usesIn(shellName, []).length === 0) return [];
+  const positions = [...words.join(" ").matchAll(/\$\{([1-9]\d*)\}/g)].map(([, digits]) => Number(digits));
+  const position = positions.find((each) => each <= width);
+  if (position === undefined) return [];
+  return [`\${${position}} is left to the shell. Pass the values as its arguments: sh -c 'program "\${1}"' sh {1} {2}`];
+}
+
+function describe({ written, word }: Use): string {
+  return written === word ? written : `${written} in ${show(word)}`;
+}
+
+function widthOf({ width }: ItemShape): string {
+  return `the first item has ${width === 1 ? "only one value" : `only ${width} values`}`;
+}
+
+function howToWiden({ hasColumns }: ItemShape): string {
+  return hasColumns
+    ? "Check the number, and that --colsep is what separates the columns."
+    : "Add a list with :::, or split the lines into columns with --colsep.";
+}
