@@ -251,7 +251,7 @@ export class ClusterRuntime implements ChannelSource {
   async #close(cause: Error): Promise<void> {
     this.#closedBy = cause;
     this.#monitor.close();
-    this.#writer.onClosing();
+    this.#writer.onClosing(cause);
     this.#supervisor.stop(cause);
     let areJobsGone = false;
     try {

@@ -176,4 +176,11 @@ export const PLANTED_BUGS = [
     wrong: "const { saved } = task; if (saved.value !== undefined) return discardOutcome(state, value);",
     breaks: "conversation",
   },
+  {
+    name: "Of a range of tasks that is cancelled, the record counts one",
+    file: "src/scheduler/core/history.ts",
+    right: '"cancelled", range.size);',
+    wrong: '"cancelled", 1);',
+    breaks: "record",
+  },
 ];

@@ -13,6 +13,7 @@ export type Guarantee =
   | "conversation"
   | "kills"
   | "protocol"
+  | "record"
   | "books";
 
 export class Violation extends Error {

@@ -35,6 +35,8 @@ export async function listTasks(run: RunRecord, { failed = false, json = false }
     if (codeOf(error) === "EPIPE") return;
     throw error;
   }
+  if (summary.isIncomplete)
+    notify("The record is incomplete, since not all of it could be written. Tasks may be missing.");
   if (json) return;
   const state = summary.state === "lost" ? ", which was lost," : "";
   notify(`The run ${titleOfRun(summary)}${state} has ${describeTotals(summary)}. Listed: ${formatCount(listed)}.`);

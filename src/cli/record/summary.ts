@@ -16,6 +16,8 @@ export interface RunSummary {
   tasks: TaskTotals;
   /** A stream has more items to take, so `tasks.waiting` is only the least that is left. */
   isOpenEnded: boolean;
+  /** Not all of the record could be written. `tasks` is right, but the list of them stops early. */
+  isIncomplete: boolean;
   workers: number;
   startedAt: number;
   /** When it ended or, if it was lost, when its counts last changed. */
@@ -45,6 +47,7 @@ export function summariseRun(run: RunRecord, { state, header, progress }: RunSta
     state,
     tasks: progress.tasks,
     isOpenEnded: progress.isOpenEnded ?? false,
+    isIncomplete: progress.isIncomplete ?? false,
     workers: state === "running" ? progress.workers : 0,
     startedAt,
     endedAt: state === "lost" ? progress.at : end?.at,

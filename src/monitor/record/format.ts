@@ -49,6 +49,10 @@ export interface RunEnd {
 
 export interface RunProgress extends TaskProgress {
   at: number;
+  /** Writing has failed, so the lines of the record stop early. The counts here go on. */
+  isIncomplete?: true;
+  /** Only if the header could not be replaced to say this, as on a full disk. */
+  end?: RunEnd;
 }
 
 export interface RecordedError {

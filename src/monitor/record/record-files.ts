@@ -6,7 +6,7 @@ import { codeOf, messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { replaceFile } from "../../host/files.js";
 import { recordDirectory } from "../../protocol/connection-file.js";
-import { RECORD_FILES, type RunHeader, type RunProgress } from "./format.js";
+import { RECORD_FILES, type RunEnd, type RunHeader, type RunProgress } from "./format.js";
 
 const OWNER_ONLY = { file: 0o600, directory: 0o700 };
 /** The progress is padded to this, so that each write replaces all of the one before, also on a full disk. */
@@ -36,11 +36,6 @@ export class RecordFiles {
       this.#descriptors.progress = this.#open("progress", "w");
       this.#descriptors.events = this.#open("events", "a");
     });
-    this.writeHeader(header);
-  }
-
-  /** This is tried even after a failure, since it may be what tells an ended run from a lost one. */
-  writeHeader(header: RunHeader): void {
     this.#attempt(() => writeRunHeader(this.#directory, header));
   }
 
@@ -57,19 +52,32 @@ export class RecordFiles {
   writeProgress(progress: RunProgress): void {
     const descriptor = this.#descriptors.progress;
     if (descriptor === undefined) return;
-    this.#attempt(() => fs.writeSync(descriptor, `${JSON.stringify(progress).padEnd(PROGRESS_BYTES - 1)}\n`, 0));
+    this.#attempt(() => fs.writeSync(descriptor, this.#textOf(progress), 0));
     this.#unsynced.add(descriptor);
   }
 
   /** `header` comes last, since a reader that sees the end takes all else to be complete. */
-  close(header: RunHeader): void {
+  close(header: RunHeader, progress: RunProgress): void {
     clearInterval(this.#timer);
+    this.writeProgress(progress);
     const descriptors = Object.values(this.#descriptors);
     this.#descriptors = {};
     // Closing is when NFS sends what was written. A beat that is under way fails on a closed file, and says nothing.
     for (const descriptor of descriptors) this.#attempt(() => fs.closeSync(descriptor));
-    this.writeHeader(header);
+    const hasWrittenEnd = this.#attempt(() => writeRunHeader(this.#directory, header));
+    if (!hasWrittenEnd) this.#putEndInProgress(header.end!, progress);
     this.#hasFailed = true;
+  }
+
+  /** That file has its space already. Without an end, the run would show as lost. */
+  #putEndInProgress(end: RunEnd, progress: RunProgress): void {
+    const shortEnd = { ...end, message: end.message && "There was no room to record what went wrong." };
+    const text = this.#textOf({ ...progress, end: shortEnd });
+    this.#attempt(() => fs.writeFileSync(join(this.#directory, RECORD_FILES.progress), text, { flag: "r+" }));
+  }
+
+  #textOf(progress: RunProgress): string {
+    return `${JSON.stringify({ ...progress, isIncomplete: this.#hasFailed || undefined }).padEnd(PROGRESS_BYTES - 1)}\n`;
   }
 
   #open(file: keyof typeof RECORD_FILES, flags: string): number {
@@ -95,11 +103,14 @@ export class RecordFiles {
     if (request.length > 0) this.#onCancelRequest();
   }
 
-  #attempt(action: () => void): void {
+  /** Gives false if it has failed. */
+  #attempt(action: () => void): boolean {
     try {
       action();
+      return true;
     } catch (error) {
       this.#fail(error);
+      return false;
     }
   }
 

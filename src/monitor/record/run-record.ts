@@ -1,5 +1,5 @@
 // Reads one run's record, on any host, during the run or after it.
-import { appendFile } from "node:fs/promises";
+import { appendFile, truncate } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import * as v from "valibot";
 import { readIfPresent, storageFailed } from "../../host/files.js";
@@ -71,9 +71,10 @@ export class RunRecord {
     // The driver may have ended the record, or a master job may have started, since the header was read.
     const { driver } = this.header;
     if (!this.header.end) this.header = (await readHeader(this.directory)) ?? this.header;
-    const { header } = this;
-    if (header.driver.started !== driver.started || header.driver.pid !== driver.pid) return this.status();
+    if (this.header.driver.started !== driver.started || this.header.driver.pid !== driver.pid) return this.status();
     const progress = await this.progress();
+    if (progress.end) this.header = { ...this.header, end: progress.end };
+    const { header } = this;
     if (header.end) return { state: "ended", header, progress };
     if (isAlive) return { state: "running", header, progress };
     const tasks = { ...progress.tasks, cutOff: progress.tasks.running, running: 0 };
@@ -161,7 +162,9 @@ export class RunRecord {
   async requestCancel(): Promise<void> {
     const path = join(this.directory, RECORD_FILES.cancel);
     try {
-      await appendFile(path, `${new Date().toISOString()}\n`, { mode: 0o600 });
+      await appendFile(path, "", { mode: 0o600 });
+      // A hole needs no room on the disk.
+      await truncate(path, 1);
     } catch (cause) {
       throw storageFailed("write", path, cause);
     }

@@ -58,6 +58,7 @@ export class RunWriter {
   /** Absent before `open` and after `close`. */
   #files?: RecordFiles;
   #timer?: NodeJS.Timeout;
+  #earlyEnd?: Omit<RunEnd, "at">;
   #unwritten = { events: "", failed: "" };
   /** What was last written of each job and worker that has not ended, to tell what has changed. */
   readonly #jobs = new Map<string, string>();
@@ -101,7 +102,7 @@ export class RunWriter {
 
   /** Unfinished tasks count as cancelled from here on. Jobs and workers end with the run, without an event for each. */
   close(end: Omit<RunEnd, "at">): void {
-    this.#header.end ??= { at: Date.now(), ...end };
+    this.#header.end ??= { at: Date.now(), ...(this.#earlyEnd ?? end) };
     if (this.#files === undefined) return;
     this.flush();
     const { tasks, ...rest } = this.#source.progress();
@@ -113,16 +114,18 @@ export class RunWriter {
       isOpenEnded: false,
     };
     this.#files.append("events", `${JSON.stringify({ type: "progress", ...last })}\n`);
-    this.#files.writeProgress(last);
     this.#header.end.at = last.at;
-    this.#files.close(this.#header);
+    this.#files.close(this.#header, last);
     this.#files = undefined;
     clearInterval(this.#timer);
     openWriters.delete(this);
     if (openWriters.size === 0) process.off("exit", endAllAtExit);
   }
 
-  onClosing(): void {
+  /** A script often dies of `cause` before its cluster has closed. That is then still why the run has ended. */
+  onClosing(cause: Error): void {
+    const end = runEndFor(cause);
+    if (end.reason !== "closed") this.#earlyEnd = end;
     this.#add({ type: "closing", at: Date.now() });
   }
 

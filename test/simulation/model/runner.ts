@@ -1,4 +1,5 @@
 // Stands for a runner process (src/runner/), with its pipes and its journal as src/worker/runner-process.ts sees them.
+import { NOTABLE_TASK_MS } from "../../../src/protocol/task-history.js";
 import { MiB } from "../../../src/common/units.js";
 import type { GroupDefinition } from "../../../src/protocol/messages.js";
 import type { MemoryKill, RunnerEnd } from "../../../src/protocol/worker-messages.js";
@@ -270,6 +271,7 @@ export class Runner {
 
     batch.outcomes.push(outcome);
     if (batch.outcomes.length === batch.run.items.length) return this.finishBatch(batch);
+    if (this.world.clock.now - batch.taskStartedAt! >= NOTABLE_TASK_MS) return this.finishBatch(batch);
     this.journal.push(outcome);
     this.session.checks.onJournaled(batch);
     if (this.mayStartAnother(batch)) this.startTask(batch);
@@ -287,10 +289,14 @@ export class Runner {
     return this.isStopRequested;
   }
 
-  private finishBatch({ outcomes, startedAt }: BatchInRunner, how: Partial<TasksDone> = {}): void {
+  private finishBatch(
+    { outcomes, startedAt, taskStartedAt = startedAt }: BatchInRunner,
+    how: Partial<TasksDone> = {},
+  ): void {
     this.batch = undefined;
     const busyMs = this.world.clock.now - startedAt!;
-    this.emit({ type: "done", runner: this.id, outcomes, busyMs, memory: this.measure(), ...how });
+    const lastMs = this.world.clock.now - taskStartedAt!;
+    this.emit({ type: "done", runner: this.id, outcomes, busyMs, lastMs, memory: this.measure(), ...how });
   }
 
   private isPastTimeLimit(batch: BatchInRunner): boolean {

@@ -6,6 +6,7 @@ import { forEachReference, isStored, type Argument } from "../../../src/values/t
 import { Scheduler } from "../../../src/scheduler/core/scheduler.js";
 import { checkResumedStates } from "../checks/conversation.js";
 import { countMemoryKill } from "../checks/memory.js";
+import { RecordChecks } from "../checks/record.js";
 import { checkScheduler } from "../checks/scheduler.js";
 import type { World } from "../world.js";
 import type { Pipe } from "./pipe.js";
@@ -20,10 +21,13 @@ export class Server {
   readonly firstJoins = new Map<WorkerResources, number>();
   private readonly workers = new Map<number, Pipe<ToWorker>>();
   private readonly clients = new Map<number, Pipe<ToClient>>();
+  private readonly recordChecks: RecordChecks;
   private lastPeerId = 0;
   private isDecisionDue = false;
 
-  constructor(private readonly world: World) {}
+  constructor(private readonly world: World) {
+    this.recordChecks = new RecordChecks(world);
+  }
 
   nextPeerId(): number {
     return ++this.lastPeerId;
@@ -50,6 +54,7 @@ export class Server {
       if (message.type === "submit") this.announce(message.items);
       else if (message.type === "define") this.announce([message.fn, message.args]);
       else if (message.type === "share") this.announce(message.value);
+      this.recordChecks.onClientMessage(message);
       this.core.onClientMessage(id, message);
     }
     this.decideSoon();
@@ -96,6 +101,7 @@ export class Server {
     this.isDecisionDue = false;
     const { toWorkers, toClients, filesToDelete, joined, left, hasNewDemand } = this.core.decide(clock.now);
     checkScheduler(this.world);
+    this.recordChecks.onDecided();
     for (const [id, messages] of toWorkers) {
       log?.(`to worker ${id}`, messages);
       for (const message of messages) {
@@ -107,6 +113,7 @@ export class Server {
       const news = messages.filter(({ type }) => type !== "status");
       if (news.length === 0) continue;
       log?.(`to client ${id}`, news);
+      for (const message of news) if (message.type === "settled") this.recordChecks.onSettled(message);
       this.clients.get(id)?.send(news);
     }
     for (const file of filesToDelete) values.files.delete(file);
