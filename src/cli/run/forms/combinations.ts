@@ -19,7 +19,10 @@ export function countCombinations(groups: List[][]): number | undefined {
 /** Every combination of the groups' values. The last group changes fastest. */
 export async function* combinations([group = [], ...later]: List[][]): AsyncGenerator<string[]> {
   const rows = group.length === 1 ? group[0]!.read() : pairs(group);
-  if (later.length === 0) return yield* rows;
+  if (later.length === 0) {
+    yield* rows;
+    return;
+  }
   for await (const values of rows) {
     for await (const laterValues of combinations(later)) yield [...values, ...laterValues];
   }

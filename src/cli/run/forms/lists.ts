@@ -1,5 +1,6 @@
 // Opens one source of items: the words after `:::`, a file, or stdin.
-import { createReadStream, fstatSync, statSync, type Stats } from "node:fs";
+import { fstatSync, type Stats } from "node:fs";
+import { open } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import { BatchpoolError, messageOf } from "../../../common/errors.js";
 import type { FormFlags } from "./flags.js";
@@ -36,7 +37,7 @@ export async function openList(source: Source, options: ListOptions): Promise<Li
     const items = [...valuesIn(rowsOfWords(source.words, options.flags), table)];
     return { source, table, size: items.length, read: () => items };
   }
-  const { stream, stats } = source.kind === "file" ? openFile(source.path) : openStdin(options.stdin);
+  const { stream, stats } = source.kind === "file" ? await openFile(source.path) : openStdin(options.stdin);
   const isFile = stats?.isFile() ?? false;
   if (isFile && stats!.size > MAX_LIST_BYTES) {
     stream.destroy();
@@ -50,9 +51,10 @@ interface Input {
   stats: Stats | undefined;
 }
 
-function openFile(path: string): Input {
+async function openFile(path: string): Promise<Input> {
   try {
-    return { stats: statSync(path), stream: createReadStream(path) };
+    const file = await open(path);
+    return { stats: await file.stat(), stream: file.createReadStream() };
   } catch (error) {
     throw unreadable(path, error);
   }

@@ -28,38 +28,57 @@ type Use = Placeholder & {
 };
 
 const LEADING_TEXT = /^(-{0,2}[\w-]+=)?$/;
-const BARE_NUMBER = /^\{-?\d+\s*\}$/;
 const PLUS_FORM = /(?<!\$)\{(?:\d*(?:\/?\.{2,3}|\+\/|\+\.{1,3})|##)\}/;
+
+/** What is decided about some of the line's braces. */
+interface Verdict {
+  /** Those that stay text. */
+  literals: Use[];
+  warnings: string[];
+}
 
 export function decideMeaning(words: string[], shape: ItemShape): Meaning {
   refuseUnknownNames(words, shape);
   const uses = words.flatMap((word) => usesIn(word, shape.names));
   const beyond = uses.filter((use) => use.kind === "column" && Math.abs(use.position) > shape.width);
   const inRange = uses.filter((use) => !beyond.includes(use));
-  const literals = beyond.map(({ written }) => written);
-  const warnings: string[] = [];
+  const verdicts = [judgeInRange(inRange, shape), judgeBeyond(beyond, inRange, shape)];
+  const literals = new Set(verdicts.flatMap((verdict) => verdict.literals.map(({ written }) => written)));
+  const warnings = verdicts.flatMap((verdict) => verdict.warnings);
+  return {
+    spec: { words, names: shape.names, literals: [...literals] },
+    warnings: [...warnings, ...plusFormWarnings(words), ...shellParameterWarnings(words, shape)],
+  };
+}
 
-  // Release 0.1 passed all of these on as text, so the line may come from a script that counts on that.
-  const newer = inRange.filter((use) => !isInFirstRelease(use, shape));
-  const isPlainlyNewer = shape.hasColumns || newer.some((use) => use.isLeading || !BARE_NUMBER.test(use.written));
-  const [doubtful] = isPlainlyNewer ? [] : newer;
-  if (doubtful && newer.length < inRange.length) {
-    literals.push(...newer.map(({ written }) => written));
-    warnings.push(`${describe(doubtful)} stays text, as in a regular expression. If you mean the item, write {}.`);
-  } else if (doubtful) {
-    warnings.push(`${describe(doubtful)} stands for the item. If you mean it as text, add {} where the item goes.`);
+/** Release 0.1 passed `{-1}`, and `{1}` with one list, on as text. A line from then keeps its meaning or is warned of. */
+function judgeInRange(uses: Use[], shape: ItemShape): Verdict {
+  const newer = uses.filter((use) => !isInFirstRelease(use, shape));
+  const [first] = newer;
+  if (!first || shape.hasColumns || !newer.every(isBareNumber)) return { literals: [], warnings: [] };
+  const hasOlder = newer.length < uses.length;
+  const isLeading = newer.some((use) => use.isLeading);
+  if (hasOlder && !isLeading) {
+    const warning = `${describe(first)} stays text, as in a regular expression. If you mean the item, write {}.`;
+    return { literals: newer, warnings: [warning] };
   }
+  // `--rate {1}` and nothing else: that is plainly a placeholder.
+  if (!hasOlder && isLeading) return { literals: [], warnings: [] };
+  const nextStep = hasOlder ? "move it into a script" : "add {} where the item goes";
+  return {
+    literals: [],
+    warnings: [`${describe(first)} is taken as a placeholder. If you mean it as text, ${nextStep}.`],
+  };
+}
 
-  const misplaced = beyond.find((use) => use.isLeading);
-  if (misplaced && isPlainlyNewer) {
-    throw badInput(`There is no value for ${describe(misplaced)}: ${widthOf(shape)}. ${howToWiden(shape)}`);
-  }
+/** A number for which the items have no value is either text, as in `[0-9]{3}`, or a mistake. */
+function judgeBeyond(beyond: Use[], inRange: Use[], shape: ItemShape): Verdict {
+  const isNewerLine = shape.hasColumns || inRange.some((use) => !isInFirstRelease(use, shape));
+  const mistake = beyond.find((use) => !isBareNumber(use) || (use.isLeading && isNewerLine));
+  if (mistake) throw badInput(`There is no value for ${describe(mistake)}: ${widthOf(shape)}. ${howToWiden(shape)}`);
   const picksColumns = shape.hasColumns || inRange.some((use) => use.kind === "column");
-  const suspect = misplaced ?? (picksColumns ? beyond[0] : undefined);
-  if (suspect) warnings.push(`${describe(suspect)} stays text, because ${widthOf(shape)}.`);
-
-  warnings.push(...plusFormWarnings(words), ...shellParameterWarnings(words, shape));
-  return { spec: { words, names: shape.names, literals: [...new Set(literals)] }, warnings };
+  const suspect = beyond.find((use) => use.isLeading || picksColumns);
+  return { literals: beyond, warnings: suspect ? [`${describe(suspect)} stays text, because ${widthOf(shape)}.`] : [] };
 }
 
 function usesIn(word: string, names: string[]): Use[] {
@@ -75,6 +94,10 @@ function usesIn(word: string, names: string[]): Use[] {
 /** Release 0.1 had `{}`, and `{1}`, `{2}` and so on only with several lists. */
 function isInFirstRelease({ written }: Use, { width }: ItemShape): boolean {
   return written === "{}" || (width > 1 && /^\{\d+\}$/.test(written));
+}
+
+function isBareNumber({ written }: Use): boolean {
+  return /^\{-?\d+\s*\}$/.test(written);
 }
 
 function refuseUnknownNames(words: string[], { names, namesPlace }: ItemShape): void {

@@ -1,6 +1,7 @@
 // Reads the command line of `batchpool run`: what to run, and for which items.
 import { invalidOption, show } from "../../../common/errors.js";
 import { notify } from "../../../common/notify.js";
+import { quoteShell } from "../../../common/shell.js";
 import { combinations, countCombinations, groupsOf } from "./combinations.js";
 import type { FormFlags } from "./flags.js";
 import { badInput, MAX_ITEMS, tooManyItems } from "./limits.js";
@@ -40,7 +41,8 @@ export async function openRunLine(line: string[], flags: FormFlags, stdin: Stdin
     }
     if (size !== undefined && size > MAX_ITEMS) throw tooManyItems();
     const { spec, warnings } = decideMeaning(words, shapeOf(lists, flags));
-    [...warnings, ...groups.flatMap(unpairedWarnings)].forEach((warning) => notify(warning));
+    warnings.push(...unsplitWarnings(lists, flags), ...groups.flatMap(unpairedWarnings));
+    for (const warning of warnings) notify(warning);
     return { template: spec, size, items: warningOfCode(numbered(combinations(groups)), spec), close };
   } catch (error) {
     close();
@@ -53,10 +55,11 @@ async function openLists(line: string[], flags: FormFlags, stdin: Stdin): Promis
   if (hasHeader && flags.header !== ":") {
     throw invalidOption("header", flags.header, "Write `--header :`, which takes the names from the first line.");
   }
+  const isSplit = separatorOf(flags) !== undefined;
   const { words, sources } = splitLine(line);
   refuseLackingForms(words.join(" "));
   const placeholders = words.flatMap((word) => piecesOf(word, [])).filter(isPlaceholder);
-  const isRectangular = hasHeader || placeholders.some(({ kind }) => kind === "column");
+  const isRectangular = hasHeader || (isSplit && placeholders.some(({ kind }) => kind === "column"));
 
   const lists: List[] = [];
   for (const [index, source] of sources.entries()) {
@@ -75,6 +78,12 @@ function shapeOf(lists: List[], flags: FormFlags): ItemShape {
   if (repeated) throw badInput(`In ${namesPlace}, two columns are named ${show(repeated)}. Rename one of them.`);
   const width = lists.reduce((sum, { table }) => sum + table.width!, 0);
   return { width, hasColumns: separatorOf(flags) !== undefined, names, namesPlace };
+}
+
+function unsplitWarnings(lists: List[], { colsep, header }: FormFlags): string[] {
+  // With a header, a wrong separator shows as a name that no column has.
+  if (colsep === undefined || header !== undefined || lists.some(({ table }) => table.width !== 1)) return [];
+  return [`The first item has only one column. Check that --colsep ${quoteShell(colsep)} is what separates them.`];
 }
 
 function unpairedWarnings(group: List[]): string[] {

@@ -41,26 +41,24 @@ interface ParsedLines {
 
 function parseLines({ firstLine, lines }: LineBatch, separator: string): ParsedLines {
   const parsed: ParsedLines = { rows: [], lineCount: 0, isMalformed: false };
-  const addRow = (cells: string[], lastLine: number): null => {
+  const addRow = (cells: string[], lastLine: number): void => {
     parsed.rows.push({ line: firstLine + parsed.lineCount, cells: cells.map((cell) => cell.trim()) });
     parsed.lineCount = lastLine;
-    return null;
   };
   // Most sheets have no quotes, and then this is several times faster.
   if (!lines.some((line) => line.includes('"'))) {
     lines.forEach((line, index) => addRow(line.split(separator), index + 1));
     return parsed;
   }
+  const strictly = { delimiter: separator, record_delimiter: "\n", trim: true, relax_column_count: true };
+  const onRecord = (cells: string[], { lines: lastLine }: { lines: number }): null => {
+    // A stray quote, as in `5" disk`, is text. But it must not end a cell that has run on into the next rows.
+    if (lastLine > parsed.lineCount + 1) parse(lines.slice(parsed.lineCount, lastLine).join("\n"), strictly);
+    addRow(cells, lastLine);
+    return null;
+  };
   try {
-    parse(`${lines.join("\n")}\n`, {
-      delimiter: separator,
-      record_delimiter: "\n",
-      ltrim: true,
-      rtrim: true,
-      relax_quotes: true,
-      relax_column_count: true,
-      on_record: (cells, context) => addRow(cells, context.lines),
-    });
+    parse(`${lines.join("\n")}\n`, { ...strictly, relax_quotes: true, on_record: onRecord });
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     parsed.isMalformed = error.code !== "CSV_QUOTE_NOT_CLOSED";

@@ -46,10 +46,7 @@ export class Table {
     }
     if (!isRectangular || cells.length === this.width) return cells;
     if (cells.length > this.width && cells.slice(this.width).every(isEmpty)) return cells.slice(0, this.width);
-    const nextStep =
-      cells.length < this.width
-        ? "Add the missing cells, even if they are empty."
-        : "Put quotes around a cell that holds the separator, and remove any title above the table.";
+    const nextStep = howToEvenOut(cells.length, this.width);
     const columns = cells.length === 1 ? "1 column" : `${cells.length} columns`;
     throw this.#badLine(
       line,
@@ -69,6 +66,12 @@ export class Table {
   #badLine(line: number, problem: string): Error {
     return badInput(`Line ${line} of ${this.#listName} ${problem}`);
   }
+}
+
+function howToEvenOut(cellCount: number, width: number): string {
+  if (cellCount < width) return "Add the missing cells, even if they are empty.";
+  if (width === 1) return "Check that --colsep is what separates the columns, and remove any lines above the table.";
+  return "Put quotes around a cell that holds the separator, and remove any lines above the table.";
 }
 
 export function repeatedName(names: string[]): string | undefined {
