@@ -229,7 +229,7 @@ export class ClusterRuntime implements ChannelSource {
       this.#supervisor.start();
       // Lets the `scale` that called this submit its jobs first: they take far longer to start than the socket.
       await new Promise(setImmediate);
-      if (!this.#closedBy) await this.#server.listen(network);
+      if (!this.#closedBy) await this.#server.listen(network, this.#writer.startedAt);
     } catch (error) {
       this.#fail(error as Error);
       throw error;

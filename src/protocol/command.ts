@@ -16,6 +16,8 @@ export interface CommandOptions {
   stderr?: CommandOutput;
 }
 
+export type StreamName = "stdout" | "stderr";
+
 /** `"inherit"` is the job's log. */
 export type CommandOutput = "pipe" | "ignore" | "inherit" | { file: string; append?: boolean };
 

@@ -10,6 +10,8 @@ import { fromFrames, sendAsFrames } from "./wire.js";
 export class Link<Incoming extends Message> {
   /** Its number at the scheduler. */
   peer = 0;
+  /** As in the scheduler's welcome. */
+  runStartedAt: number | undefined;
   /** Messages that came together with the scheduler's welcome. The first `receive` gives them. */
   private early: (Incoming | Admission)[] = [];
   private readonly socket: DealerSocket;
@@ -79,6 +81,7 @@ export class Link<Incoming extends Message> {
     const answer = messages?.shift() as Admission | undefined;
     if (answer?.type === "welcome") {
       this.peer = answer.peer;
+      this.runStartedAt = answer.runStartedAt;
       this.early = messages!;
       return true;
     }

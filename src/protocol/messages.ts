@@ -58,7 +58,8 @@ export type Hello = v.InferOutput<typeof helloSchema>;
 export type WorkerHello = Extract<Hello, { type: "worker" }>;
 
 export type Admission =
-  | { type: "welcome"; peer: number }
+  /** `runStartedAt` is as in the header of the run's record, if there is one. */
+  | { type: "welcome"; peer: number; runStartedAt?: number }
   /** Trying again would not help. */
   | { type: "refused"; reason: string }
   /** The scheduler has given this peer up. A worker may join again as a new one. */

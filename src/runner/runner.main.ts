@@ -3,6 +3,7 @@ import { keepDebuggerClosed } from "../common/debugger.js";
 import { nextTurn } from "../common/timer.js";
 import { giveMemoryBack } from "../host/heap.js";
 import type { RunTasks, TasksDone, ToRunner } from "../protocol/pipe/messages.js";
+import { markPrefix } from "../protocol/pipe/output-marks.js";
 import { DirectoryStore, newFileName } from "../values/store.js";
 import { ArgumentDecoder, type TaskCall } from "./arguments.js";
 import { followAsyncWork, ownerOfThisCode, runAsPartOf } from "./async-context.js";
@@ -10,6 +11,7 @@ import { makeOutputBlocking } from "./blocking-output.js";
 import type { CurrentTask } from "./current-task.js";
 import { collectGarbageAfter } from "./garbage.js";
 import { RunnerGroups } from "./groups.js";
+import { OutputMarker } from "./output-marker.js";
 import { PerRunnerValues } from "./per-runner.js";
 import { expectNoMoreAnswers, listenToWorker, onAnswer, tellWorker } from "./pipe.js";
 import { dateOfHostTime, type TaskSurroundings } from "./running-task.js";
@@ -20,7 +22,7 @@ import { keepWorkingDirectory, watchWorkingDirectory } from "./working-directory
 
 // These arguments make way for the driver's. `argv[1]` stays this program, so that a module which asks whether it is
 // the main script, in order to start its work, hears that it is not.
-const [valuesDirectory, peer] = process.argv.splice(2);
+const [valuesDirectory, peer, markKey] = process.argv.splice(2);
 const store = new DirectoryStore(valuesDirectory!, Number(peer));
 const decoder = new ArgumentDecoder(store);
 const groups = new RunnerGroups(decoder);
@@ -37,9 +39,14 @@ const announcingStore: TaskSurroundings["store"] = {
   },
 };
 
+// Messages come at the next turn of the event loop, at the earliest.
+listenToWorker(onMessage);
+const marker = new OutputMarker(markPrefix(markKey!));
+
 const surroundings: TaskSurroundings = {
   store: announcingStore,
   decoder,
+  marker,
   // The worker sends these before the first batch.
   holdings: { cores: 0, memoryBytes: 0, gpus: 0 },
   endsAt: Infinity,
@@ -60,9 +67,9 @@ installTaskHost({
   followAsyncWork,
 });
 keepDebuggerClosed();
-makeOutputBlocking();
+makeOutputBlocking((stream, write) => marker.aroundWrite(stream, write));
+process.on("uncaughtExceptionMonitor", () => marker.onUncaughtError());
 watchWorkingDirectory();
-listenToWorker(onMessage);
 tellWorker({ type: "ready" });
 
 /** Code that an ended task has set going may be its leftover, or may now serve a later task. Nobody can tell which. */

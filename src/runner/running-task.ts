@@ -9,6 +9,7 @@ import type { Inline } from "../values/types.js";
 import type { BatchAbort } from "./abort.js";
 import type { ArgumentDecoder } from "./arguments.js";
 import type { CurrentTask } from "./current-task.js";
+import type { OutputMarker } from "./output-marker.js";
 import { askWorker, tellWorker } from "./pipe.js";
 import { encodeState } from "./saved-state.js";
 
@@ -16,6 +17,7 @@ import { encodeState } from "./saved-state.js";
 export interface TaskSurroundings {
   readonly store: ValueWriter & { remove(file: string): void };
   readonly decoder: ArgumentDecoder;
+  readonly marker: OutputMarker;
   holdings: Omit<Holdings, "type">;
   /** In epoch milliseconds. */
   endsAt: number;

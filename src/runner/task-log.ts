@@ -1,7 +1,7 @@
-// A task's `log`. The worker writes the file (worker/task-log-file.ts), because it also sees what native code and child
+// A task's `log`. The worker writes the file (worker/runner-output.ts), because it also sees what native code and child
 // programs print, and outlives a runner that crashes or is killed.
 import { BatchpoolError } from "../common/errors.js";
-import { askWorker, tellWorker } from "./pipe.js";
+import { askWorker } from "./pipe.js";
 import { TaskLoop } from "./task-loop.js";
 
 let isOpen = false;
@@ -29,11 +29,6 @@ export async function withLog<Result>(path: string, run: () => Result | Promise<
 
 export function hasLog(): boolean {
   return isOpen;
-}
-
-/** For a command's output. Blocks while the file is behind. */
-export function writeToLog(data: Uint8Array): void {
-  tellWorker({ type: "writeLog", data });
 }
 
 /** `thrown` is the task's own error, if it has failed. */

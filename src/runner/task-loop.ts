@@ -1,9 +1,10 @@
 // Runs the tasks of a batch, one after another, and keeps the runner's side of the journal's rules.
 import { nextTurn } from "../common/timer.js";
+import type { StreamName } from "../protocol/command.js";
 import type { GroupDefinition } from "../protocol/messages.js";
 import { appendToJournal, isStopRequested } from "../protocol/pipe/journal.js";
 import { hostClock, JOURNAL_DESCRIPTOR, type RunTasks, type TasksDone } from "../protocol/pipe/messages.js";
-import { NOTABLE_TASK_MS } from "../protocol/task-history.js";
+import { holdsCommands, NOTABLE_TASK_MS } from "../protocol/task-history.js";
 import { encodeValue } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
 import { LIST_BYTES } from "../values/limits.js";
@@ -91,6 +92,11 @@ export class TaskLoop {
     return this.#watched;
   }
 
+  /** For a command that is to print into the runner's own stream. */
+  claimOutput(stream: StreamName): void {
+    this.#surroundings.marker.claim(stream);
+  }
+
   get #presentPosition(): number | undefined {
     const position = this.#outcomes.length;
     const hasEnded = this.#watched?.place.position === position && this.#watched.task.hasEnded;
@@ -100,6 +106,7 @@ export class TaskLoop {
   /** Must be called straight from the event loop: inside a microtask, `runQueuedWork` could run no other microtask. */
   start(): void {
     TaskLoop.present = this;
+    this.#surroundings.marker.onBatchStart(this.#batch, holdsCommands(this.#group));
     // An `abort` that came through the pipe before now has found no loop.
     if (this.#group.settings.graceMs !== undefined) this.abort.checkJournal();
     // The batch may have been cancelled on its way here, or while its modules loaded.
@@ -108,6 +115,8 @@ export class TaskLoop {
   }
 
   #resume(): void {
+    // The loop also resumes in the middle of a task that has survived an uncaught error.
+    if (this.#phase !== "running") this.#surroundings.marker.onTurn();
     for (;;) {
       if (this.#phase === "notStarted") this.#startTask();
       try {
@@ -138,6 +147,7 @@ export class TaskLoop {
   #startTask(): void {
     this.#phase = "running";
     try {
+      this.#surroundings.marker.onTaskStart(this.#outcomes.length, this.#taskStartedAt - this.#startedAt);
       const result = this.#watchesAll ? this.#callWatched() : this.#call(this.#batch.items[this.#outcomes.length]);
       if (!isThenable(result)) return this.#succeed(result);
       Promise.resolve(result)
@@ -214,6 +224,7 @@ export class TaskLoop {
     TaskLoop.present = undefined;
     const now = hostClock();
     const times = { busyMs: now - this.#startedAt, lastMs: now - this.#taskStartedAt };
+    this.#surroundings.marker.onBatchEnd(times.busyMs);
     this.#onDone({ type: "done", outcomes: this.#outcomes, ...times, ...this.#lastWords });
   }
 }

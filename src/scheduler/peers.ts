@@ -16,6 +16,8 @@ import { openRouter, routeKey, type RouterListener, type RouterSocket, type Rout
 import { checkFromClient, checkFromWorker, checkHello, readFrames } from "./check-message.js";
 
 export interface PeersHost {
+  /** For the `welcome`. */
+  readonly runStartedAt: number | undefined;
   readonly store: DirectoryStore;
   nextPeerId(): number;
   /** Gives the core an event. Throws the core's `ProtocolError`, and handles any other. */
@@ -113,7 +115,7 @@ export class Peers implements RouterListener {
     const peer: Peer = { id: this.host.nextPeerId(), route, role: hello.type };
     this.byRoute.set(routeKey(route), peer);
     this.byId.set(peer.id, peer);
-    this.tell(route, { type: "welcome", peer: peer.id });
+    this.tell(route, { type: "welcome", peer: peer.id, runStartedAt: this.host.runStartedAt });
     if (hello.type === "worker" && hello.warning) notifyOnce(hello.warning, hello.warning);
     if (hello.type === "client") this.host.tellCore((core) => core.onClientJoined(peer.id, hello));
     else this.host.tellCore((core, now) => core.onWorkerJoined(peer.id, hello, now));

@@ -89,9 +89,12 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     );
   }
 
-  /** Binds the socket and writes the connection file. From then on the process stays alive until `close`. */
-  listen(network: Network): Promise<void> {
-    return (this.listening ??= this.start(network));
+  /**
+   * Binds the socket and writes the connection file. From then on the process stays alive until `close`.
+   * With the `runStartedAt` of a record in the directory, workers add their tasks' output to that record.
+   */
+  listen(network: Network, runStartedAt?: number): Promise<void> {
+    return (this.listening ??= this.start(network, runStartedAt));
   }
 
   /** The link of a client in this process. */
@@ -199,12 +202,13 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     this.isPrepared = true;
   }
 
-  private async start({ bind, advertise }: Network): Promise<void> {
+  private async start({ bind, advertise }: Network, runStartedAt: number | undefined): Promise<void> {
     const { directory, ports, heartbeatTimeoutMs, answer = refuseQuestion } = this.options;
     this.prepare();
     const peers = (this.peers = new Peers(
       {
         store: this.store,
+        runStartedAt,
         nextPeerId: () => ++this.lastPeerId,
         tellCore: (event) => this.tellCore(event, { isFromPeer: true }),
         onRefused: (refusal) => this.emit("workerRefused", refusal),

@@ -1,16 +1,19 @@
 // Reads what a runner prints, no faster than the worker's log, the task's `log` and its client take it. A runner writes
 // with blocking calls, so a pipe that is not read stops its task.
+import { constants, open, type FileHandle } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import { PacedOutput } from "../common/paced-output.js";
+import { MiB } from "../common/units.js";
 import { readWaitingBytes } from "../host/waiting-bytes.js";
+import type { StreamName } from "../protocol/command.js";
 import type { RunnerQuestion } from "../protocol/pipe/messages.js";
-import type { Output } from "../protocol/worker-messages.js";
+import { BackgroundFile } from "./background-file.js";
+import type { OutputSorter } from "./output-sorter.js";
 import type { Pausable } from "./output-window.js";
-import { TaskLogFile } from "./task-log-file.js";
-
-type StreamName = Output["stream"];
 
 const STREAMS = ["stdout", "stderr"] as const;
+/** While more than this waits to be written to a task's `log`, the task has to wait too. */
+const BACKED_UP_BYTES = 1 * MiB;
 
 /** Shared by all runners, and made on first use. */
 let logs: Record<StreamName, PacedOutput> | undefined;
@@ -21,15 +24,17 @@ export interface RunnerPipes extends Record<StreamName, Readable> {
 
 export class RunnerOutput implements Pausable {
   readonly #pipes: RunnerPipes;
+  readonly #sorter: OutputSorter;
   readonly #onData: (stream: StreamName, data: Buffer) => void;
   #waitsForClient = false;
   #areMessagesHeld = false;
   readonly #backedUpLogs = new Set<StreamName>();
   #hasExited = false;
-  #taskLog: { file: TaskLogFile; takesRunnerOutput: boolean } | undefined;
+  #taskLog: { path: string; file: BackgroundFile; takesRunnerOutput: boolean } | undefined;
 
-  constructor(pipes: RunnerPipes, onData: (stream: StreamName, data: Buffer) => void) {
+  constructor(pipes: RunnerPipes, sorter: OutputSorter, onData: (stream: StreamName, data: Buffer) => void) {
     this.#pipes = pipes;
+    this.#sorter = sorter;
     this.#onData = onData;
     for (const stream of STREAMS) pipes[stream].on("data", (data: Buffer) => this.#receive(stream, data));
   }
@@ -60,12 +65,14 @@ export class RunnerOutput implements Pausable {
       while (pipe.readableLength > 0) pipe.read();
       const rest = readWaitingBytes(pipe);
       if (rest.length > 0) this.#receive(stream, rest);
+      const held = this.#sorter.release(stream);
+      if (held !== undefined) this.#passOn(stream, held);
     }
   }
 
   /** The path of the running task's `log`, if it has one. */
   get taskLogPath(): string | undefined {
-    return this.#taskLog?.file.path;
+    return this.#taskLog?.path;
   }
 
   /** Gives the reason if the file cannot be opened. */
@@ -73,17 +80,19 @@ export class RunnerOutput implements Pausable {
     const { path, append, takesRunnerOutput } = request;
     // What the pipes hold now is from earlier tasks.
     if (takesRunnerOutput) this.flush();
-    const file = new TaskLogFile(path, { append }, () => this.#updatePipes());
-    this.#taskLog = { file, takesRunnerOutput };
+    const file = new BackgroundFile(
+      () => openLogFile(path, { append }),
+      () => this.#updatePipes(),
+    );
+    this.#taskLog = { path, file, takesRunnerOutput };
     const problem = await file.findProblem();
     if (problem !== undefined) this.#taskLog = undefined;
     return problem;
   }
 
   writeTaskLog(data: Uint8Array): void {
-    const file = this.#taskLog?.file;
-    file?.write(data);
-    if (file?.isBackedUp) this.#updatePipes();
+    this.#taskLog?.file.write(data);
+    if (this.#isTaskLogBackedUp) this.#updatePipes();
   }
 
   /** Gives the reason if the log is incomplete. */
@@ -100,7 +109,16 @@ export class RunnerOutput implements Pausable {
     this.#updatePipes();
   }
 
-  #receive(stream: StreamName, data: Buffer): void {
+  get #isTaskLogBackedUp(): boolean {
+    return (this.#taskLog?.file.unwrittenBytes ?? 0) > BACKED_UP_BYTES;
+  }
+
+  #receive(stream: StreamName, chunk: Buffer): void {
+    const data = this.#sorter.sort(stream, chunk);
+    if (data.length > 0) this.#passOn(stream, data);
+  }
+
+  #passOn(stream: StreamName, data: Buffer): void {
     logs ??= { stdout: new PacedOutput(process.stdout), stderr: new PacedOutput(process.stderr) };
     const log = logs[stream];
     log.write(data);
@@ -118,7 +136,7 @@ export class RunnerOutput implements Pausable {
   }
 
   #updatePipes(): void {
-    const waitsForLog = this.#backedUpLogs.size > 0 || this.#taskLog?.file.isBackedUp === true;
+    const waitsForLog = this.#backedUpLogs.size > 0 || this.#isTaskLogBackedUp;
     for (const stream of STREAMS) this.#setPaused(this.#pipes[stream], waitsForLog || this.#waitsForClient);
     // The end of each batch may `flush` a pipeful into the log, so no batch must end while the log is behind.
     this.#setPaused(this.#pipes.messages, waitsForLog || this.#areMessagesHeld);
@@ -128,4 +146,10 @@ export class RunnerOutput implements Pausable {
     if (isPaused && !this.#hasExited) pipe.pause();
     else pipe.resume();
   }
+}
+
+function openLogFile(path: string, { append }: { append: boolean }): Promise<FileHandle> {
+  const flags = constants.O_WRONLY | constants.O_CREAT | constants.O_APPEND | (append ? 0 : constants.O_TRUNC);
+  // Without O_NONBLOCK, a named pipe that nobody reads would take one of the worker's few threads for ever.
+  return open(path, flags | constants.O_NONBLOCK);
 }

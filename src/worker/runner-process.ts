@@ -16,16 +16,20 @@ import {
   TO_RUNNER_DESCRIPTOR,
   type AbortReason,
   type FromRunner,
+  type RunTasks,
+  type TasksDone,
   type ToRunner,
 } from "../protocol/pipe/messages.js";
 import { describeRunnerEnd } from "../protocol/runner-end.js";
 import { TEAR_DOWN_LIMIT_MS } from "../protocol/tear-down.js";
 import { fileOfOutcome, type Outcome } from "../values/types.js";
-import type { RunnerEvent, RunnerProfile, WorkerInstruction } from "./core/events.js";
+import type { RunnerEvent, RunnerProfile, SentBatch, WorkerInstruction } from "./core/events.js";
 import { HEAP_SHARE } from "./core/tuning.js";
 import { KILL_SCORES } from "./core/yielding.js";
 import type { MemoryWatch } from "./memory-watch.js";
 import { MessageWindow } from "./message-window.js";
+import type { OutputRecorder } from "./output-recorder.js";
+import { OutputSorter } from "./output-sorter.js";
 import type { RunnerMeter } from "./runner-meter.js";
 import { RunnerOutput } from "./runner-output.js";
 import { spawnRunner, usersHeapLimitMiB, type RunnerSettings } from "./spawn-runner.js";
@@ -53,6 +57,7 @@ export class RunnerProcess {
   readonly #settings: RunnerSettings;
   readonly #profile: RunnerProfile;
   readonly #memory: MemoryWatch;
+  readonly #sorter: OutputSorter;
   readonly #cwdInode: number | undefined;
   #batchSize = 0;
   /** The last file that the runner began to write in its present batch. */
@@ -70,7 +75,7 @@ export class RunnerProcess {
   constructor(
     { runner, context, profile }: Extract<WorkerInstruction, { type: "startRunner" }>,
     settings: RunnerSettings,
-    memory: MemoryWatch,
+    { memory, recorder }: { memory: MemoryWatch; recorder: OutputRecorder | undefined },
     emit: (event: RunnerEvent) => void,
   ) {
     this.#id = runner;
@@ -78,6 +83,7 @@ export class RunnerProcess {
     this.#settings = settings;
     this.#profile = profile;
     this.#memory = memory;
+    this.#sorter = new OutputSorter(recorder);
     this.#cwdInode = inodeOf(context.cwd);
     this.journal = new RunnerJournal(settings.journalDirectories);
     try {
@@ -99,19 +105,33 @@ export class RunnerProcess {
     return this.#tearDownTimer !== undefined;
   }
 
+  /** Whether a task's `log`, or the record, still waits for some of its output. */
+  get hasOutputToCome(): boolean {
+    return this.#sorter.openBatch !== undefined || this.output?.taskLogPath !== undefined;
+  }
+
   /** Whether `cwd` is still the directory that it was when the runner started. */
   wasStartedIn({ cwd }: RunnerContext): boolean {
     return inodeOf(cwd) === this.#cwdInode;
   }
 
-  send(messages: ToRunner[]): void {
+  /** `batch` goes with a `run`. */
+  send(messages: ToRunner[], batch?: SentBatch): void {
     const last = messages.at(-1);
     if (last?.type === "run") {
+      this.#beginOutputOf(batch!, last);
       this.#batchSize = last.items.length;
       this.#stderr = "";
       this.meter?.onBatchSent(last.sentAt);
     }
     if (this.pid !== undefined) this.#pipe(TO_RUNNER_DESCRIPTOR).write(toFrame(messages));
+  }
+
+  /** No task of the batch can follow the one at `position`, so all that the runner prints from now on is that one's. */
+  onStalled(position: number): void {
+    if (this.#batchSize === 1) return;
+    this.output?.flush();
+    this.#sorter.onLastTask(position);
   }
 
   abort(reason: AbortReason): void {
@@ -153,6 +173,20 @@ export class RunnerProcess {
     if (pid !== undefined) killRunner(pid);
   }
 
+  #beginOutputOf(batch: SentBatch, run: RunTasks): void {
+    // Before its first batch, the pipes may hold what Node printed as it started.
+    const isFirst = this.#batchSize === 0;
+    if (isFirst || this.#sorter.openBatch !== undefined) this.#endOutputOfBatch();
+    this.#sorter.beginBatch(batch);
+    const { streamsToMark } = this.#sorter;
+    if (streamsToMark.length > 0) run.markedStreams = streamsToMark;
+  }
+
+  #endOutputOfBatch(): void {
+    this.output?.flush();
+    this.#sorter.endBatch();
+  }
+
   #listen(): void {
     const child = this.#child;
     child.on("error", (error) => this.#end({ cause: "notStarted", problem: error.message }));
@@ -166,7 +200,7 @@ export class RunnerProcess {
     const readFrames = frameReader<FromRunner>((message) => this.#onMessage(message));
     const messages = this.#pipe(FROM_RUNNER_DESCRIPTOR).on("data", readFrames);
     const pipes = { stdout: child.stdout!, stderr: child.stderr!, messages };
-    this.output = new RunnerOutput(pipes, (stream, data) => this.#onOutput(stream, data));
+    this.output = new RunnerOutput(pipes, this.#sorter, (stream, data) => this.#onOutput(stream, data));
   }
 
   #pipe(descriptor: typeof TO_RUNNER_DESCRIPTOR | typeof FROM_RUNNER_DESCRIPTOR): Socket {
@@ -190,35 +224,16 @@ export class RunnerProcess {
         ]);
       case "openLog":
         return void this.#answerAboutLog(message.request, this.output!.openTaskLog(message));
-      case "writeLog":
-        return this.output!.writeTaskLog(message.data);
       case "closeLog":
         return void this.#answerAboutLog(message.request, this.output!.closeTaskLog());
       case "launcherStarted":
         return meter.onLauncherStarted(message.pid);
-      case "commandStderr": {
-        const { position, text } = message;
-        const earlier = this.#commandStderr?.position === position ? this.#commandStderr.text : "";
-        this.#commandStderr = { position, text: (earlier + text).slice(-STDERR_KEPT_CHARACTERS) };
-        return;
-      }
+      case "commandOutput":
+        return this.#onCommandOutput(message);
       case "noCommand":
         return this.kill();
       case "done":
-        if (this.#handOverTimer !== undefined) this.kill();
-        this.#commandStderr = undefined;
-        this.#storing = undefined;
-        // The last outcome of a batch never goes into the journal.
-        this.journal.reset(this.#batchSize > 1);
-        // An aborted task may have left programs running, which only a sample shows.
-        if (message.wasAborted) this.#memory.sample();
-        meter.onBatchDone();
-        return this.#emit({
-          ...message,
-          runner,
-          memory: meter,
-          hasLeftPrograms: message.wasAborted && meter.hasPrograms,
-        });
+        return this.#onDone(message, meter);
       case "sent":
       case "saved":
         this.#storing = undefined;
@@ -228,6 +243,30 @@ export class RunnerProcess {
         break;
     }
     this.#emit({ ...message, runner });
+  }
+
+  #onDone(done: TasksDone, meter: RunnerMeter): void {
+    if (this.#handOverTimer !== undefined) this.kill();
+    this.#commandStderr = undefined;
+    this.#storing = undefined;
+    // The last outcome of a batch never goes into the journal.
+    this.journal.reset(this.#batchSize > 1);
+    // An aborted task may have left programs running, which only a sample shows.
+    if (done.wasAborted) this.#memory.sample();
+    meter.onBatchDone();
+    const batch = this.#sorter.openBatch;
+    this.#emit({ ...done, runner: this.#id, memory: meter, hasLeftPrograms: done.wasAborted && meter.hasPrograms });
+    // This comes after the report, so as not to delay it. If that has led to the next batch, `send` has seen to it.
+    if (this.#sorter.openBatch === batch) this.#endOutputOfBatch();
+  }
+
+  #onCommandOutput({ position, stream, data }: Extract<FromRunner, { type: "commandOutput" }>): void {
+    this.#sorter.add(position, stream, data);
+    this.output!.writeTaskLog(data);
+    if (stream !== "stderr") return;
+    const earlier = this.#commandStderr?.position === position ? this.#commandStderr.text : "";
+    const text = Buffer.from(data.subarray(-STDERR_KEPT_CHARACTERS)).toString();
+    this.#commandStderr = { position, text: (earlier + text).slice(-STDERR_KEPT_CHARACTERS) };
   }
 
   async #answerAboutLog(request: number, problem: Promise<string | undefined>): Promise<void> {
@@ -294,6 +333,7 @@ export class RunnerProcess {
         this.#end(end, outOfMemory);
       });
     }
+    this.#endOutputOfBatch();
     this.#hasEnded = true;
     const journal = this.journal.read();
     this.journal.close();

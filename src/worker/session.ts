@@ -22,6 +22,7 @@ import { KILL_SCORES } from "./core/yielding.js";
 import { LocalValueCache } from "./local-value-cache.js";
 import { MemoryWatch } from "./memory-watch.js";
 import { Outbox } from "./outbox.js";
+import { OutputRecorder } from "./output-recorder.js";
 import { OutputWindow } from "./output-window.js";
 import { RunnerProcess } from "./runner-process.js";
 import type { RunnerSettings } from "./spawn-runner.js";
@@ -39,6 +40,7 @@ export class WorkerSession {
   readonly #cache: LocalValueCache | undefined;
   readonly #outbox: Outbox;
   readonly #memory: MemoryWatch;
+  readonly #recorder: OutputRecorder | undefined;
   readonly #runnerEnds = new Waiters();
   /** By client. */
   readonly #outputWindows = new Map<number, OutputWindow>();
@@ -56,6 +58,7 @@ export class WorkerSession {
     this.#core = new WorkerCore({ resources, devices, nodeFlags, memory: settings.memory });
     this.#memory = new MemoryWatch(resources.memoryBytes, (bytes) => this.#onClogged(bytes));
     if (cachesValues) this.#cache = new LocalValueCache(new DirectoryStore(valuesDirectory), this.#transfers);
+    if (settings.outputFile !== undefined) this.#recorder = new OutputRecorder(settings.outputFile);
     this.#outbox = new Outbox((messages) => link.send(messages), this.#cache);
   }
 
@@ -76,8 +79,10 @@ export class WorkerSession {
       clearInterval(sampling);
       this.#end();
       const haveAllEnded = (): boolean =>
-        [...this.#runners.values()].every(({ pid, output }) => pid === undefined && output?.taskLogPath === undefined);
+        [...this.#runners.values()].every(({ pid, hasOutputToCome }) => pid === undefined && !hasOutputToCome);
       await this.#runnerEnds.atMost(TEAR_DOWN_LIMIT_MS, haveAllEnded);
+      // Not awaited, since a stalled file server must not keep the worker. Its process lives on while it is writing.
+      void this.#recorder?.close();
     }
     if (this.#bug !== undefined) throw this.#bug;
   }
@@ -238,12 +243,14 @@ export class WorkerSession {
       case "startRunner":
         return this.#startRunner(instruction, events);
       case "tellRunner":
-        return this.#runner(instruction.runner).send(instruction.messages);
+        return this.#runner(instruction.runner).send(instruction.messages, instruction.batch);
       case "requestStop":
         return this.#runner(instruction.runner).journal.requestStop();
       case "readJournal": {
         const { runner } = instruction;
-        events.push({ type: "journalRead", runner, journal: this.#readJournal(runner) });
+        const journal = this.#readJournal(runner);
+        this.#runner(runner).onStalled(journal.length);
+        events.push({ type: "journalRead", runner, journal });
         return;
       }
       case "killRunner":
@@ -291,7 +298,8 @@ export class WorkerSession {
     const { runner } = instruction;
     try {
       const emit = (event: RunnerEvent): void => this.#onRunnerEvent(event);
-      this.#runners.set(runner, new RunnerProcess(instruction, this.#settings, this.#memory, emit));
+      const shared = { memory: this.#memory, recorder: this.#recorder };
+      this.#runners.set(runner, new RunnerProcess(instruction, this.#settings, shared, emit));
     } catch (error) {
       const end = { cause: "notStarted", problem: messageOf(error) } as const;
       events.push({ type: "runnerEnded", runner, end, journal: [] });

@@ -7,11 +7,13 @@ import type { RunnerContext, WorkerHello } from "../protocol/messages.js";
 import {
   FROM_RUNNER_DESCRIPTOR,
   JOURNAL_DESCRIPTOR,
+  MARK_DESCRIPTORS,
   TO_RUNNER_DESCRIPTOR,
   WATCHDOG_DESCRIPTOR,
 } from "../protocol/pipe/messages.js";
 import type { WorkerResources } from "../protocol/resources.js";
 import type { RunnerProfile } from "./core/events.js";
+import { MARK_KEY } from "./output-sorter.js";
 
 /** What is the same for all of a worker's runners. */
 export interface RunnerSettings {
@@ -27,6 +29,8 @@ export interface RunnerSettings {
   cachesValues: boolean;
   /** The worker's number at the scheduler, with which the names of its files start. */
   peer: number;
+  /** The worker's file in the run's record. Absent if there is no record, or this node cannot see it. */
+  outputFile?: string;
   /** Where a journal may be kept, best first. */
   journalDirectories: string[];
 }
@@ -42,7 +46,7 @@ shift
   NODE_OPTIONS= "$1" "$killer" $$
   kill -s KILL 0
 ) >/dev/null 2>&1 ${TO_RUNNER_DESCRIPTOR}>&- ${FROM_RUNNER_DESCRIPTOR}>&- ${JOURNAL_DESCRIPTOR}>&- &
-exec "$@" ${WATCHDOG_DESCRIPTOR}<&-
+exec "$@" ${WATCHDOG_DESCRIPTOR}<&- ${MARK_DESCRIPTORS.stdout}>&1 ${MARK_DESCRIPTORS.stderr}>&2
 `;
 
 /** The variables by which numerical libraries choose how many threads to start. */
@@ -73,6 +77,7 @@ export function spawnRunner(
     programPath("runner.cjs"),
     settings.valuesDirectory,
     String(settings.peer),
+    MARK_KEY,
   ];
   return spawn("/bin/sh", ["-c", WATCHDOG_SCRIPT, "batchpool-runner", programPath("kill-runner.js"), ...command], {
     cwd: workingDirectoryFor(settings, context),

@@ -1,6 +1,7 @@
 // The life of a worker process: it joins the scheduler, joins again if the link breaks, and leaves when its job ends.
 import { existsSync } from "node:fs";
 import { hostname, tmpdir } from "node:os";
+import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { keepDebuggerClosed } from "../common/debugger.js";
 import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
@@ -8,9 +9,10 @@ import { notify } from "../common/notify.js";
 import { VERSION } from "../common/package.js";
 import { after } from "../common/timer.js";
 import { formatDuration } from "../common/units.js";
-import { readConnectionFile, visibleValuesDirectory } from "../protocol/connection-file.js";
+import { readConnectionFile, recordDirectory, visibleValuesDirectory } from "../protocol/connection-file.js";
 import { Link } from "../protocol/link.js";
 import type { WorkerHello } from "../protocol/messages.js";
+import { outputFilePath } from "../protocol/output-file.js";
 import { JOIN_PROBLEM_CODES } from "../protocol/reach.js";
 import { describeResources } from "../protocol/resources.js";
 import { leaveTime } from "../protocol/walltime.js";
@@ -109,9 +111,15 @@ class Worker {
       valuesDirectory: valuesDirectory ?? this.#scratchDirectory(),
       cachesValues: valuesDirectory === undefined,
       peer: link.peer,
+      outputFile: valuesDirectory === undefined ? undefined : this.#outputFile(link),
       // A file system in memory comes first, because a runner writes to its journal after every task.
       journalDirectories: ["/dev/shm", this.#scratch ?? tmpdir()],
     };
+  }
+
+  #outputFile({ peer, runStartedAt }: WorkerLink): string | undefined {
+    if (runStartedAt === undefined) return undefined;
+    return outputFilePath(recordDirectory(dirname(this.#flags.connectionFile)), runStartedAt, String(peer));
   }
 
   #scratchDirectory(): string {

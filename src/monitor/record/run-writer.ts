@@ -81,6 +81,10 @@ export class RunWriter {
     return this.#header;
   }
 
+  get startedAt(): number {
+    return this.#header.startedAt;
+  }
+
   get isOpen(): boolean {
     return this.#files !== undefined;
   }

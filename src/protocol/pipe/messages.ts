@@ -1,5 +1,6 @@
 // What a worker and its runners say to each other, and the file descriptors that carry it.
 import type { Argument, Failure, Outcome, Value } from "../../values/types.js";
+import type { StreamName } from "../command.js";
 import type { Definition, TaskDetails } from "../messages.js";
 import type { MemoryKill, ModuleChanged } from "../worker-messages.js";
 
@@ -9,6 +10,8 @@ export const FROM_RUNNER_DESCRIPTOR = 4;
 export const JOURNAL_DESCRIPTOR = 5;
 /** The worker never writes to this pipe. The runner's watchdog waits for it to close. */
 export const WATCHDOG_DESCRIPTOR = 6;
+/** Copies of stdout and stderr, for output-marks.ts. A task may point the originals at a file, which must get no marks. */
+export const MARK_DESCRIPTORS = { stdout: 7, stderr: 8 };
 
 export interface RunTasks {
   type: "run";
@@ -24,6 +27,8 @@ export interface RunTasks {
   maxOutcomeBytes?: number;
   /** The `timeout` of each task. The worker enforces it. */
   timeoutMs?: number;
+  /** The start of each task is to be marked in these streams, since the runner's last batch printed into them. */
+  markedStreams?: StreamName[];
 }
 
 /** What a runner's tasks hold from now on. It is sent only when it changes. */
@@ -112,11 +117,9 @@ export type FromRunner =
   | (RunnerQuestion & { request: number })
   /** The runner has a launcher, which is no program of any task. It takes the place of any earlier one. */
   | { type: "launcherStarted"; pid: number }
-  /** The end of what a command has just written to stderr, to be shown if the runner dies. */
-  | { type: "commandStderr"; position: number; text: string }
+  /** What a command has just printed into a pipe of its own. It goes into the record, and into the `log` if one is open. */
+  | { type: "commandOutput"; position: number; stream: StreamName; data: Uint8Array }
   | { type: "noCommand" }
-  /** Output of a command, for the log that is open. */
-  | { type: "writeLog"; data: Uint8Array }
   /** The running task's `timeout` stops, and starts again in full. */
   | { type: "timeoutPaused" }
   | { type: "timeoutRestarted" }

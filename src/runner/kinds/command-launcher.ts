@@ -2,11 +2,11 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import { constants } from "node:os";
 import { killTree } from "../../host/processes.js";
+import type { StreamName } from "../../protocol/command.js";
 import { tellWorker } from "../pipe.js";
 import { LauncherPipe } from "./command-launcher-pipe.js";
 import { divideEnvironment, LAUNCHER_SCRIPT, PIPE_DESCRIPTORS, requestText } from "./command-launcher-script.js";
 import type { LauncherSetting } from "./command-launcher-script.js";
-import type { StreamName } from "./command-output.js";
 import { spawnProgram, type Program, type ProgramEnd, type ProgramRequest } from "./command-program.js";
 
 /** A shell's status for a program that a signal has ended is this plus the signal's number. */

@@ -2,11 +2,9 @@
 import { constants } from "node:buffer";
 import { StringDecoder } from "node:string_decoder";
 import { getHeapStatistics } from "node:v8";
-import type { CommandOptions } from "../../protocol/command.js";
+import type { CommandOptions, StreamName } from "../../protocol/command.js";
 import { tellWorker } from "../pipe.js";
-import { hasLog, writeToLog } from "../task-log.js";
-
-export type StreamName = "stdout" | "stderr";
+import { hasLog } from "../task-log.js";
 
 const DEFAULT_MAX_BUFFER = 100_000_000;
 /** A character may take two bytes, and is copied a few times on its way to the driver. */
@@ -39,18 +37,12 @@ export class CommandOutputs {
 
   receive(stream: StreamName, data: Buffer): void {
     if (stream === this.overflowed) return;
-    if (hasLog()) writeToLog(data);
+    // This blocks while the task's `log` is behind.
+    tellWorker({ type: "commandOutput", position: this.#position, stream, data });
     const destination = this.#options[stream] ?? "pipe";
     if (destination === "inherit") process[stream].write(data);
     if (destination !== "pipe") return;
 
-    if (stream === "stderr") {
-      tellWorker({
-        type: "commandStderr",
-        position: this.#position,
-        text: data.subarray(-STDERR_TAIL_LENGTH).toString(),
-      });
-    }
     const kept = (this.#kept[stream] ??= new KeptBytes(this.#options.encoding ?? "utf8"));
     if (kept.characters <= this.limit) kept.add(data);
     if (kept.characters > this.limit) this.overflowed ??= stream;

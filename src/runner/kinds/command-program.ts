@@ -4,7 +4,7 @@ import { statSync } from "node:fs";
 import { codeOf, messageOf } from "../../common/errors.js";
 import { killTree } from "../../host/processes.js";
 import { readWaitingBytes } from "../../host/waiting-bytes.js";
-import type { StreamName } from "./command-output.js";
+import type { StreamName } from "../../protocol/command.js";
 
 /** A number is an open file's descriptor. */
 export type Destination = "pipe" | "ignore" | "inherit" | number;

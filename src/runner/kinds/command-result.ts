@@ -1,13 +1,13 @@
 // What a command that has ended gives or throws.
 import { BatchpoolError } from "../../common/errors.js";
 import { joinShell } from "../../common/shell.js";
-import type { CommandFailure, CommandResult } from "../../protocol/command.js";
+import type { CommandFailure, CommandResult, StreamName } from "../../protocol/command.js";
 import type { KillSign } from "../../protocol/pipe/messages.js";
 import { describeTimeout } from "../../protocol/runner-end.js";
 import type { MemoryKill } from "../../protocol/worker-messages.js";
 import type { CurrentTask } from "../current-task.js";
 import { outOfMemoryError } from "../out-of-memory.js";
-import { STDERR_TAIL_LENGTH, type StreamName } from "./command-output.js";
+import { STDERR_TAIL_LENGTH } from "./command-output.js";
 import type { ProgramEnd } from "./command-program.js";
 
 /** How a shell exits when SIGKILL has ended its command. */

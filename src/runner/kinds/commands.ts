@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { invalidOption } from "../../common/errors.js";
-import type { CommandOptions, CommandResult } from "../../protocol/command.js";
+import type { CommandOptions, CommandResult, StreamName } from "../../protocol/command.js";
 import type { ArgumentDecoder, TaskCall } from "../arguments.js";
 import { plainCaller } from "../caller.js";
 import type { CurrentTask } from "../current-task.js";
@@ -10,7 +10,7 @@ import { TaskLoop } from "../task-loop.js";
 import type { WatchedCall } from "../watched-call.js";
 import { CommandFiles } from "./command-files.js";
 import { spawnWithGrace } from "./command-grace.js";
-import { CommandOutputs, type StreamName } from "./command-output.js";
+import { CommandOutputs } from "./command-output.js";
 import {
   failedStart,
   type Destination,
@@ -72,7 +72,9 @@ async function runProgram(
   const destinationOf = (stream: StreamName): Destination | Promise<Destination> => {
     const wanted = options[stream] ?? "pipe";
     if (typeof wanted === "object") return files.openOutput(wanted);
-    return outputs.needsPipe(stream) ? "pipe" : wanted;
+    if (outputs.needsPipe(stream)) return "pipe";
+    if (wanted === "inherit") TaskLoop.present!.claimOutput(stream);
+    return wanted;
   };
   const stdout = await destinationOf("stdout");
   const stderr = await destinationOf("stderr");

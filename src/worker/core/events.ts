@@ -51,15 +51,7 @@ export interface RunnerEnded {
 
 /** The runner's messages that concern only the shell. */
 type ShellMessageType =
-  | "storing"
-  | "catchUp"
-  | "askAboutKill"
-  | "openLog"
-  | "writeLog"
-  | "closeLog"
-  | "launcherStarted"
-  | "commandStderr"
-  | "noCommand";
+  "storing" | "catchUp" | "askAboutKill" | "openLog" | "closeLog" | "launcherStarted" | "commandOutput" | "noCommand";
 
 export type RunnerEvent = { runner: number } & (
   | Exclude<FromRunner, { type: ShellMessageType | "done" }>
@@ -101,6 +93,13 @@ export interface RunnerProfile {
  */
 export type ReportDelay = "none" | "turn" | "moment";
 
+/** What the shell needs to know of a batch, to put its output into the run's record. */
+export interface SentBatch {
+  id: number;
+  size: number;
+  holdsCommands: boolean;
+}
+
 export type WorkerInstruction =
   | { type: "report"; slot: number; report: Report; delay: ReportDelay }
   /** Send this in order with the slot's reports. */
@@ -112,7 +111,8 @@ export type WorkerInstruction =
   /** Copy these large values to this node. */
   | { type: "fetchFiles"; slot: number; batch: number; files: StoredValue[] }
   | { type: "startRunner"; runner: number; context: RunnerContext; profile: RunnerProfile }
-  | { type: "tellRunner"; runner: number; messages: ToRunner[] }
+  /** `batch` is set if the last of the messages is a `run`. */
+  | { type: "tellRunner"; runner: number; messages: ToRunner[]; batch?: SentBatch }
   /** Ask the runner, through its journal, to start no more tasks of its present batch. */
   | { type: "requestStop"; runner: number }
   /** Answer with `journalRead`, before any other news of that runner. A runner's `done` empties its journal. */

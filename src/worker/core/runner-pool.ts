@@ -2,7 +2,8 @@
 import type { Definition, RunnerContext, WorkerHello } from "../../protocol/messages.js";
 import type { ToRunner } from "../../protocol/pipe/messages.js";
 import { coresFor, type WorkerResources } from "../../protocol/resources.js";
-import type { InstructShell, RunnerProfile } from "./events.js";
+import { holdsCommands } from "../../protocol/task-history.js";
+import type { InstructShell, RunnerProfile, SentBatch } from "./events.js";
 import { briefingFor, heapMiBFor, holdsOtherCode, settingsOf } from "./runner.js";
 import type { AcceptedBatch, DefineMessage, Runner } from "./runner.js";
 import { EXTRA_RUNNERS } from "./tuning.js";
@@ -145,7 +146,11 @@ export class RunnerPool {
     const { group, items, indexRuns, details, maxOutcomeBytes } = work.batch;
     const { timeoutMs } = settingsOf(work);
     messages.push({ type: "run", group, items, indexRuns, details, sentAt, deadline, maxOutcomeBytes, timeoutMs });
-    this.#tell(runner, messages);
+    this.#tell(runner, messages, {
+      id: work.batch.batch,
+      size: items.length,
+      holdsCommands: holdsCommands(work.group),
+    });
   }
 
   /** Tells the runners that hold a group or a shared value that it is not needed any more. */
@@ -255,8 +260,8 @@ export class RunnerPool {
     return devices;
   }
 
-  #tell(runner: Runner, messages: ToRunner[]): void {
-    if (runner.phase !== "dying") this.#instruct({ type: "tellRunner", runner: runner.id, messages });
+  #tell(runner: Runner, messages: ToRunner[], batch?: SentBatch): void {
+    if (runner.phase !== "dying") this.#instruct({ type: "tellRunner", runner: runner.id, messages, batch });
   }
 
   #living(): Runner[] {

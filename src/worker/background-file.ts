@@ -1,16 +1,12 @@
-// The file that a task's `log` names. Nothing here blocks, since a slow file system must not stop the worker's heartbeats.
-import { constants, open, type FileHandle } from "node:fs/promises";
+// A file that the worker appends to. Nothing here blocks, since a slow file system must not stop the worker's heartbeats.
+import type { FileHandle } from "node:fs/promises";
 import { codeOf, messageOf } from "../common/errors.js";
-import { MiB } from "../common/units.js";
 
 /** NFS shows other hosts only what has been flushed, which it does by itself after half a minute. */
 const FLUSH_AFTER_MS = 500;
-/** While more than this waits to be written, the task has to wait too. */
-const BACKED_UP_BYTES = 1 * MiB;
 
-export class TaskLogFile {
-  readonly path: string;
-  readonly #onCaughtUp: () => void;
+export class BackgroundFile {
+  readonly #onProgress: () => void;
   #handle: FileHandle | undefined;
   /** The last of the operations on the file, which run one after another. It never rejects. */
   #queue: Promise<void> = Promise.resolve();
@@ -20,19 +16,20 @@ export class TaskLogFile {
   /** The first failure. Nothing is written after it. */
   #problem: string | undefined;
 
-  /** `onCaughtUp` is called when `isBackedUp` may have become false. */
-  constructor(path: string, { append }: { append: boolean }, onCaughtUp: () => void) {
-    this.path = path;
-    this.#onCaughtUp = onCaughtUp;
-    const flags = constants.O_WRONLY | constants.O_CREAT | constants.O_APPEND | (append ? 0 : constants.O_TRUNC);
+  /** `onProgress` is called when `unwrittenBytes` has fallen, or a `problem` has come up. */
+  constructor(open: () => Promise<FileHandle>, onProgress: () => void) {
+    this.#onProgress = onProgress;
     this.#enqueue(async () => {
-      // Without O_NONBLOCK, a named pipe that nobody reads would take one of the worker's few threads for ever.
-      this.#handle = await open(path, flags | constants.O_NONBLOCK);
+      this.#handle = await open();
     });
   }
 
-  get isBackedUp(): boolean {
-    return this.#unwrittenBytes > BACKED_UP_BYTES;
+  get unwrittenBytes(): number {
+    return this.#unwrittenBytes;
+  }
+
+  get problem(): string | undefined {
+    return this.#problem;
   }
 
   write(data: Uint8Array): void {
@@ -48,7 +45,7 @@ export class TaskLogFile {
     return this.#problem;
   }
 
-  /** Gives the reason if the log is incomplete. NFS flushes a file when it is closed. */
+  /** Gives the reason if the file is incomplete. NFS flushes a file when it is closed. */
   close(): Promise<string | undefined> {
     clearTimeout(this.#flushTimer);
     this.#enqueue(async () => this.#handle?.close());
@@ -58,6 +55,7 @@ export class TaskLogFile {
   #enqueue(operation: () => Promise<void>): void {
     this.#queue = this.#queue.then(operation).catch((error) => {
       this.#problem ??= messageOf(error);
+      this.#onProgress();
     });
   }
 
@@ -67,7 +65,7 @@ export class TaskLogFile {
       if (this.#problem === undefined) await this.#handle?.appendFile(data);
     } finally {
       this.#unwrittenBytes -= data.length;
-      this.#onCaughtUp();
+      this.#onProgress();
     }
   }
 
