@@ -73,7 +73,7 @@ export function readCount(text: string): number {
   throw new InvalidArgumentError("Use a whole number.");
 }
 
-function addToList(text: string, earlier: string[] = []): string[] {
+export function addToList(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];
 }
 

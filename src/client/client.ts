@@ -7,6 +7,8 @@ import type { CommandResult } from "../protocol/command.js";
 import type { WorkerView } from "../protocol/views.js";
 import { captureFunction } from "../functions/capture/capture.js";
 import { STAYS_HERE, type WhyItStays } from "../values/check.js";
+import { streamCommands } from "./command-stream.js";
+import type { CommandStream, CommandStreamOptions, StreamedCommand } from "./command-stream.js";
 import { runMap } from "./map.js";
 import {
   commandOptionsOf,
@@ -191,6 +193,14 @@ export class Client {
         args: [expandHome(file), args, commandOptionsOf(parsed)],
       };
     }) as Future<CommandResult>;
+  }
+
+  /** @internal */
+  streamCommands<Command extends StreamedCommand>(
+    commands: AsyncIterable<Command>,
+    options: CommandStreamOptions<Command>,
+  ): CommandStream<Command> {
+    return streamCommands(this.#session, commands, this.#options, options);
   }
 
   /** Makes an argument that each worker receives once, however many tasks are given it. */

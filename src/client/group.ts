@@ -115,6 +115,8 @@ export class ClientGroup implements GroupReceiver {
   #lastMessageBytes = 0;
   /** The last `position` that a stream has reported. */
   #streamPosition = 0;
+  /** What the scheduler was last told by `countItems`. */
+  #toldUpcoming = 0;
   #submitted = 0;
   #unsettled = 0;
   #failed = 0;
@@ -211,6 +213,11 @@ export class ClientGroup implements GroupReceiver {
     this.#stop(index);
   }
 
+  /** The tasks that have not started get a `CANCELLED` as their outcome. */
+  cancelWaiting(): void {
+    if (!this.#isFinished) this.session.send({ type: "cancelWaiting", group: this.id });
+  }
+
   /** A stream's consumer has taken so many more outcomes. */
   reportConsumed(tasks: number, bytes: number, position: number): void {
     this.#streamPosition = position;
@@ -221,7 +228,14 @@ export class ClientGroup implements GroupReceiver {
   countItems(saved: number): void {
     if (this.#isFinished) return;
     const upcoming = this.#progress.upcoming?.() ?? 0;
+    if (saved === 0 && upcoming === this.#toldUpcoming) return;
+    this.#toldUpcoming = upcoming;
     this.session.send({ type: "countItems", group: this.id, upcoming: upcoming < Infinity ? upcoming : null, saved });
+  }
+
+  /** Gives a command whose result was in the checkpoint a line in the run's record. `countItems` counts it. */
+  recordSavedCommand(index: number, item: Inline, name: string | undefined): void {
+    if (!this.#isFinished) this.session.send({ type: "savedCommand", group: this.id, index, item, name });
   }
 
   /** Cancels the tasks that are left, and frees the group at the scheduler and on the workers. */

@@ -6,19 +6,21 @@ const MAX_TASKS = 32_768;
 /** A stream runs ahead by as many items as its consumer takes in this time, so that batches of quick tasks are full. */
 const PERIOD_MS = 150;
 
+/** Gives the most items to have in flight, from what that would usually be and from the workers' slots. */
+export type LookaheadRule = (usualLimit: number, slots: number) => number;
+
 /**
  * Decides how far a stream may run ahead of its consumer: far enough to keep the workers busy, and no further.
  * An item is "in flight" from when it is taken from the source until its result is consumed.
  */
 export class Lookahead {
-  /** The user's `lookahead` option. */
-  readonly #fixedLimit: number | undefined;
+  readonly #rule: LookaheadRule;
   #periodStart = performance.now();
   #consumedThisPeriod = 0;
   #consumedLastPeriod = 0;
 
-  constructor(fixedLimit: number | undefined) {
-    this.#fixedLimit = fixedLimit;
+  constructor(rule: LookaheadRule) {
+    this.#rule = rule;
   }
 
   onConsumed(): void {
@@ -29,7 +31,7 @@ export class Lookahead {
   room(inFlight: number, slots: number): number {
     this.#startPeriodIfDue();
     const byPace = Math.min(MAX_TASKS, Math.max(this.#consumedThisPeriod, this.#consumedLastPeriod));
-    const limit = this.#fixedLimit ?? Math.max(MIN_TASKS, TASKS_PER_SLOT * slots, byPace);
+    const limit = this.#rule(Math.max(MIN_TASKS, TASKS_PER_SLOT * slots, byPace), slots);
     return Math.floor(limit) - inFlight;
   }
 

@@ -1,11 +1,12 @@
 import type { CapturedFunction } from "../functions/capture/capture.js";
 import { takeModuleSnapshot, type TakenSnapshot } from "../functions/capture/take-snapshot.js";
-import { decodeInline, decodeParts, type KeptValue } from "../values/codec.js";
+import { decodeInline, decodeParts, encodeValue, type KeptValue } from "../values/codec.js";
 import type { Loss } from "../values/losses.js";
 import type { Outcome } from "../values/types.js";
 import { ArgumentEncoder, pendingBytes, type IndexAt } from "./arguments.js";
-import { MapCheckpoint } from "./checkpoint/map-checkpoint.js";
+import { keysOfCall, MapCheckpoint, type CheckpointKeys } from "./checkpoint/map-checkpoint.js";
 import { ClassKeeper } from "./class-keeper.js";
+import type { CommandMap, StreamedCommand } from "./command-stream.js";
 import {
   ClientGroup,
   type GroupListener,
@@ -20,8 +21,9 @@ import type { HeldStep } from "./held-task.js";
 import { ItemOptions } from "./item-options.js";
 import { isStep, taskSettingsOf, type MessageHandler, type ParsedMapOptions } from "./options.js";
 import { pipelineOf } from "./pipeline/of-session.js";
-import { ItemSteps } from "./pipeline/item-steps.js";
-import type { StepPlan } from "./pipeline/step-plan.js";
+import { CallPlanner } from "./pipeline/call-planner.js";
+import { CommandPlanner } from "./pipeline/command-planner.js";
+import { ItemSteps, type ItemPlanner, type StepStarter } from "./pipeline/item-steps.js";
 import type { ClientSession } from "./session.js";
 import { cancelledError, subscribeToAbort } from "./signal.js";
 import { warnOfLoss } from "./warnings.js";
@@ -35,13 +37,21 @@ interface SubmissionOptions extends ParsedMapOptions, GroupProgress, Pick<NewGro
   endsAtFailure: boolean;
 }
 
+/** What differs between a map of a function and one of commands. Each is made only if the options call for it. */
+interface MapWork {
+  taken?: TakenSnapshot;
+  planner(): ItemPlanner;
+  checkpointKeys(): CheckpointKeys;
+}
+
 export interface MapListener extends OutcomeListener {
   /** If present, this is given the results from the checkpoint, for which no task ran, in place of `onValue`. */
   onSaved?(index: number, value: unknown, encoded: Outcome): void;
 }
 
 /**
- * Applies one function to items that may be added bit by bit. Its listener is told each outcome by the item's index.
+ * Applies one function to items that may be added bit by bit, or runs each item as a command. Its listener is told each
+ * outcome by the item's index.
  *
  * A task has the index of its item. An item whose result is in the checkpoint gets no task.
  */
@@ -51,6 +61,8 @@ export class MapSubmission implements GroupListener {
   readonly #session: ClientSession;
   readonly #listener: MapListener;
   readonly #name?: string;
+  /** Present if the items are commands. */
+  readonly #commands?: CommandMap;
   /** Those of all tasks, unless there are `#itemOptions`. */
   readonly #traits: TaskTraits;
   readonly #itemOptions?: ItemOptions;
@@ -71,7 +83,12 @@ export class MapSubmission implements GroupListener {
   #uncountedSaved = 0;
   #isFinished = false;
 
-  constructor(session: ClientSession, fn: CapturedFunction, options: SubmissionOptions, listener: MapListener) {
+  constructor(
+    session: ClientSession,
+    fn: CapturedFunction | CommandMap,
+    options: SubmissionOptions,
+    listener: MapListener,
+  ) {
     const { checkpoint, signal, args = [], priority, perItem, onMessage } = options;
     this.#session = session;
     this.#listener = listener;
@@ -81,15 +98,17 @@ export class MapSubmission implements GroupListener {
     this.#endsAtFailure = options.endsAtFailure;
     if (perItem.length > 0) this.#itemOptions = new ItemOptions(options);
     if (onMessage || perItem.some(([option]) => option === "name")) this.#unsettled = new Map();
-    if (options.keepClasses) this.#keeper = new ClassKeeper(session, fn.payload);
-    const taken = takeModuleSnapshot(fn.payload, options);
-    const call = { name: fn.name, payload: fn.payload, snapshot: taken?.ofFunction, args, keeper: this.#keeper };
-    if (isStep(options)) this.#steps = new ItemSteps(pipelineOf(session), call, options);
-    if (checkpoint) this.#checkpoint = new MapCheckpoint(checkpoint, call, (error) => this.#fail(error));
+    if (fn.payload === null) this.#commands = fn;
+    else if (options.keepClasses) this.#keeper = new ClassKeeper(session, fn.payload);
+    const work = fn.payload === null ? this.#workOfCommands(fn, options) : this.#workOfFunction(fn, options);
+    if (isStep(options)) this.#steps = new ItemSteps(work.planner());
+    if (checkpoint) {
+      this.#checkpoint = new MapCheckpoint(checkpoint, work.checkpointKeys(), (error) => this.#fail(error));
+    }
     try {
       session.open();
       if (signal?.aborted) throw cancelledError(signal.reason);
-      this.#defineGroup(fn, taken, args, options);
+      this.#defineGroup(fn, work.taken, args, options);
     } catch (error) {
       this.#checkpoint?.close();
       throw error;
@@ -116,6 +135,7 @@ export class MapSubmission implements GroupListener {
     this.itemCount += items.length;
     this.#uncountedSaved += saved.length;
     for (const { index, encoded, kept } of saved) {
+      if (this.#commands) this.#recordSavedCommand(this.#commands, items[index - firstIndex], index);
       if (kept) void this.#passOnSavedKept(index, kept, encoded);
       else this.#passOnSaved(index, decodeInline(encoded, warnOfSavedLoss), encoded);
     }
@@ -180,6 +200,28 @@ export class MapSubmission implements GroupListener {
       });
   }
 
+  #workOfFunction({ name, payload }: CapturedFunction, options: SubmissionOptions): MapWork {
+    const taken = takeModuleSnapshot(payload, options);
+    const call = { name, payload, snapshot: taken?.ofFunction, args: options.args ?? [], keeper: this.#keeper };
+    return {
+      taken,
+      planner: () => new CallPlanner(pipelineOf(this.#session), call, options),
+      checkpointKeys: () => keysOfCall(call),
+    };
+  }
+
+  #workOfCommands({ commandOptions, checkpointKeys }: CommandMap, options: SubmissionOptions): MapWork {
+    return {
+      planner: () => new CommandPlanner(pipelineOf(this.#session), commandOptions, options),
+      checkpointKeys: () => checkpointKeys!,
+    };
+  }
+
+  #recordSavedCommand(commands: CommandMap, command: unknown, index: number): void {
+    const item = encodeValue(commands.taskOf(command as StreamedCommand), `items[${index}]`);
+    this.#group?.recordSavedCommand(index, item, this.#itemOptions?.traitsOf(command, index).name);
+  }
+
   #passOnSaved(index: number, value: unknown, encoded: Outcome): void {
     if (this.#listener.onSaved) this.#listener.onSaved(index, value, encoded);
     else this.#listener.onValue(index, value, encoded);
@@ -239,7 +281,7 @@ export class MapSubmission implements GroupListener {
   }
 
   #defineGroup(
-    fn: CapturedFunction,
+    fn: CapturedFunction | CommandMap,
     taken: TakenSnapshot | undefined,
     args: readonly unknown[],
     options: SubmissionOptions,
@@ -268,16 +310,18 @@ export class MapSubmission implements GroupListener {
 
   #submitTasks(items: readonly unknown[], indexAt: IndexAt, onSize?: (bytes: number) => void): void {
     const itemOptions = this.#itemOptions;
-    const plans: StepPlan[] = [];
+    const starters: StepStarter[] = [];
     const traitsOf = (item: unknown, at: number): TaskTraits => {
       const traits = itemOptions?.traitsOf(item, indexAt(at)) ?? this.#traits;
-      if (this.#steps) plans.push(this.#steps.plan(item, indexAt(at), itemOptions?.latest));
+      if (this.#steps) starters.push(this.#steps.planner.plan(item, indexAt(at), itemOptions?.latest));
       return traits;
     };
     const ownTraits = itemOptions || this.#steps ? Array.from(items, traitsOf) : undefined;
     const encoder = new ArgumentEncoder(this.#session, this.#keeper);
-    const pendingItems = encoder.encodeItems(items, indexAt);
-    const steps = this.#startSteps(plans, encoder);
+    const commands = this.#commands;
+    const sent = commands ? items.map((command) => commands.taskOf(command as StreamedCommand)) : items;
+    const pendingItems = encoder.encodeItems(sent, indexAt);
+    const steps = this.#startSteps(starters, encoder);
     const count = pendingItems.length;
     onSize?.(pendingBytes(pendingItems));
     if (this.#unsettled) {
@@ -296,9 +340,9 @@ export class MapSubmission implements GroupListener {
     });
   }
 
-  #startSteps(plans: StepPlan[], encoder: ArgumentEncoder): HeldStep[] {
+  #startSteps(starters: StepStarter[], encoder: ArgumentEncoder): HeldStep[] {
     try {
-      return this.#steps?.start(plans) ?? [];
+      return this.#steps?.start(starters) ?? [];
     } catch (error) {
       encoder.discard();
       throw error;

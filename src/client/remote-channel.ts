@@ -34,10 +34,7 @@ export class RemoteChannel implements Channel {
   /** `valuesDirectory` is absent if this process cannot see the cluster's directory. */
   constructor(link: Link<ToClient | ChunkReply>, valuesDirectory: string | undefined) {
     this.#link = link;
-    // The values are in the cluster's own subdirectory of its `directory`.
-    const directory =
-      valuesDirectory === undefined ? DEFAULT_DIRECTORY : dirname(dirname(absolutePath(valuesDirectory)));
-    this.origin = { directory: absolutePath(directory) };
+    this.origin = originFor(valuesDirectory);
     this.store =
       valuesDirectory === undefined
         ? new SocketStore(this.#transfers, link.peer)
@@ -96,6 +93,12 @@ export class RemoteChannel implements Channel {
       this.#isReceiving = false;
     }
   }
+}
+
+export function originFor(valuesDirectory: string | undefined): ChannelOrigin {
+  // The values are in the cluster's own subdirectory of its `directory`.
+  const directory = valuesDirectory === undefined ? DEFAULT_DIRECTORY : dirname(dirname(absolutePath(valuesDirectory)));
+  return { directory: absolutePath(directory) };
 }
 
 /** Large values for a client that cannot see the cluster's directory. They wait in memory until they are sent. */

@@ -9,6 +9,11 @@ const MAX_READING_BYTES = 128 * MiB;
 export class StoredValueReader {
   readonly #waiting: { bytes: number; start: () => void }[] = [];
   #readingBytes = 0;
+  #maxReadingBytes = MAX_READING_BYTES;
+
+  readOneAtATime(): void {
+    this.#maxReadingBytes = 1;
+  }
 
   async read(store: ValueStore, stored: StoredValue): Promise<Uint8Array[]> {
     const bytes = storedBytes(stored);
@@ -25,7 +30,7 @@ export class StoredValueReader {
   }
 
   #startReads(): void {
-    while (this.#readingBytes < MAX_READING_BYTES) {
+    while (this.#readingBytes < this.#maxReadingBytes) {
       const next = this.#waiting.shift();
       if (next === undefined) return;
       this.#readingBytes += next.bytes;

@@ -1,8 +1,9 @@
 import { codeOf, invalidOption } from "../common/errors.js";
 import type { CapturedFunction } from "../functions/capture/capture.js";
 import { totalBytes, type Outcome } from "../values/types.js";
+import type { CommandMap } from "./command-stream.js";
 import type { UnreadResult } from "./group.js";
-import { Lookahead } from "./lookahead.js";
+import { Lookahead, type LookaheadRule } from "./lookahead.js";
 import { MapSubmission, type MapListener } from "./map-submission.js";
 import type { ParsedStreamOptions } from "./options.js";
 import type { ClientSession } from "./session.js";
@@ -10,6 +11,15 @@ import { StreamBuffer, type Arrival } from "./stream-buffer.js";
 import type { ItemSource, SettledItem } from "./types.js";
 
 type Source = { isAsync: false; iterator: Iterator<unknown> } | { isAsync: true; iterator: AsyncIterator<unknown> };
+
+/** A stream of commands adds these to the options that users have. */
+interface ResultStreamOptions extends ParsedStreamOptions {
+  /** How many items the source has, where the source itself cannot tell. */
+  size?: number;
+  lookaheadRule?: LookaheadRule;
+  /** No task starts until the consumer has seen all outcomes so far, and has had its chance to call `windDown`. */
+  isInLockstep?: boolean;
+}
 
 /**
  * With many items in flight, more are taken only after every so many results. That makes a stream of trivial tasks
@@ -39,6 +49,8 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
   #isReadingSource = false;
   /** Set when the source has ended. Its error, if it threw, is thrown after the results of the items before it. */
   #sourceEnd?: { error?: unknown };
+  /** Set by `windDown`. */
+  #takesNoMore = false;
   #abortedBy?: Error;
   /** Of the first item that would run. It is thrown at the end, so that all items are listed. */
   #dryRunError?: unknown;
@@ -50,20 +62,25 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
   constructor(
     method: "stream" | "streamSettled",
     session: ClientSession,
-    fn: CapturedFunction,
+    fn: CapturedFunction | CommandMap,
     items: ItemSource<unknown>,
-    options: ParsedStreamOptions,
+    options: ResultStreamOptions,
   ) {
     const endsAtFailure = method === "stream";
     if (!endsAtFailure) this.#keptItems = new Map();
     this.#session = session;
     this.#source = openSource(items);
-    this.#lookahead = new Lookahead(options.lookahead);
+    this.#lookahead = new Lookahead(options.lookaheadRule ?? ((usualLimit) => options.lookahead ?? usualLimit));
     const isOrdered = options.ordered ?? true;
     this.#results = new StreamBuffer(isOrdered, () => this.#wake());
-    const size = sizeOf(items);
+    const size = options.size ?? sizeOf(items);
     const upcoming = (): number => (this.#sourceEnd ? 0 : Math.max(0, size - this.#submission.itemCount));
-    const submissionOptions = { ...options, upcoming, endsAtFailure, stream: { isOrdered } };
+    const submissionOptions = {
+      ...options,
+      upcoming,
+      endsAtFailure,
+      stream: { isOrdered, isInLockstep: options.isInLockstep },
+    };
     this.#submission = new MapSubmission(session, fn, submissionOptions, this);
     session.parkedTaskCounts.add(this.#countParkedTasks);
   }
@@ -87,6 +104,7 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
         if (this.#dryRunError && (arrival.state === "ready" || codeOf(arrival.error) === "DRY_RUN")) continue;
         return arrival.state === "ready" ? { done: false, value: arrival.value } : this.#fail(arrival.error);
       }
+      if (this.#takesNoMore && this.#inFlight === 0) return this.return();
       if (this.#sourceEnd && this.#inFlight === 0) {
         if ("error" in this.#sourceEnd) return this.#fail(this.#sourceEnd.error);
         return this.#dryRunError ? this.#fail(this.#dryRunError) : this.return();
@@ -97,6 +115,13 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
       await new Promise<void>((resolve) => this.#waiters.push(resolve));
     }
     return { done: true, value: undefined };
+  }
+
+  /** Takes no more items, and fails those that have not started with `CANCELLED`. The stream ends after the others. */
+  windDown(): void {
+    this.#takesNoMore = true;
+    this.#submission.group?.cancelWaiting();
+    this.#wake();
   }
 
   /** Cancels the remaining tasks. `for await` calls this when the loop is left. */
@@ -195,7 +220,7 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
 
   /** Submits as many items as the lookahead allows. With a source that is not async, it does so before it returns. */
   async #refill(): Promise<void> {
-    if (this.#isReadingSource || this.#sourceEnd || this.#abortedBy || this.#isClosed) return;
+    if (this.#isReadingSource || this.#sourceEnd || this.#takesNoMore || this.#abortedBy || this.#isClosed) return;
     this.#isReadingSource = true;
     const source = this.#source;
     const { slots } = this.#session.status;
@@ -204,6 +229,8 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
       const room = this.#lookahead.room(this.#inFlight, slots);
       for (let taken = 0; taken < room; taken++) {
         if (this.#lookahead.holdsTooManyBytes(this.#totalItemBytes + this.#results.bytes, this.#inFlight, slots)) break;
+        // The next item may be long in coming, and the record must be right meanwhile.
+        if (source.isAsync) this.#submission.countItems();
         const step = source.isAsync ? await source.iterator.next() : source.iterator.next();
         if (step.done) {
           this.#sourceEnd = {};
@@ -213,6 +240,7 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
           await source.iterator.return?.();
           break;
         }
+        if (this.#takesNoMore || this.#abortedBy) break;
         this.#submit(step.value);
       }
     } catch (error) {
@@ -221,7 +249,8 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
       this.#isReadingSource = false;
     }
     if (this.#sourceEnd || this.#submission.itemCount > countBefore) this.#submission.countItems();
-    if (this.#sourceEnd) this.#wake();
+    // Results that were consumed during the reading have made room, which only a call of `next` would use.
+    if (this.#sourceEnd || (source.isAsync && this.#submission.itemCount > countBefore)) this.#wake();
   }
 
   #submit(item: unknown): void {

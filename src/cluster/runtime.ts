@@ -125,6 +125,11 @@ export class ClusterRuntime implements ChannelSource {
     return this.#server.load();
   }
 
+  /** Like `adapt`, but asks for every job that the tasks can fill. */
+  adaptEagerly(maximumJobs: number, idleTimeoutMs: number): Promise<void> {
+    return this.#setGoal(DEFAULT_POOL, { mode: "adapt", minimumJobs: 0, maximumJobs, idleTimeoutMs, isEager: true });
+  }
+
   addPool(name: string, options: object): Pool {
     if (typeof name !== "string" || !/^\w[\w.-]{0,63}$/.test(name)) {
       throw invalidOption("name", name, "Name a pool with up to 64 letters, digits, dots, dashes and underscores.");
@@ -170,8 +175,9 @@ export class ClusterRuntime implements ChannelSource {
     await this.#backend.adopt?.();
   }
 
-  close(): Promise<void> {
-    this.#closing ??= this.#close(new BatchpoolError("CLOSED", "The cluster was closed."));
+  /** Unfinished tasks reject with `cause`, and the record gives it as the reason for the run's end. */
+  close(cause: Error = new BatchpoolError("CLOSED", "The cluster was closed.")): Promise<void> {
+    this.#closing ??= this.#close(cause);
     return this.#closing;
   }
 

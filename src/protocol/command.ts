@@ -18,6 +18,9 @@ export interface CommandOptions {
 
 export type StreamName = "stdout" | "stderr";
 
+/** One task of `exec`, or of a stream of commands. Only the latter has the text of its item, for the run's record. */
+export type CommandItem = [file: string, args: unknown[], options: CommandOptions, itemText?: string];
+
 /** `"inherit"` is the job's log. */
 export type CommandOutput = "pipe" | "ignore" | "inherit" | { file: string; append?: boolean };
 

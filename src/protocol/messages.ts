@@ -89,7 +89,7 @@ const groupDefinition = v.object({
   key: v.string(),
   /**
    * What the group's items are:
-   * - `map`: each is the first argument of the group's function.
+   * - `map`: each is the first argument of the group's function. In a map with no function, each is a command.
    * - `calls`: each is a whole list of arguments for that function.
    * - `closures`: the same, for closures that share their code and differ in their variables.
    * - `commands`: each is a program, its arguments and its options.
@@ -113,7 +113,13 @@ const groupDefinition = v.object({
     }),
   ),
   /** For a map whose client takes the results at its own pace, and says so with `consumed` messages. */
-  stream: v.optional(v.object({ isOrdered: v.boolean() })),
+  stream: v.optional(
+    v.object({
+      isOrdered: v.boolean(),
+      /** No task starts while the consumer has yet to take an outcome, since any outcome may make it `cancelWaiting`. */
+      isInLockstep: v.optional(v.boolean()),
+    }),
+  ),
   settings: v.object({
     ...ownSettings.entries,
     retries: is.count,
@@ -162,10 +168,20 @@ const fromClient = v.variant("type", [
   // For the run's record. A stream has so many items yet to take, or with `null` cannot tell. `saved` more items have
   // needed no task, because their results were in a checkpoint.
   v.object({ type: v.literal("countItems"), group: is.count, upcoming: v.nullable(is.count), saved: is.count }),
+  // One of those `saved` items is this command, which gets a line of its own in the record.
+  v.object({
+    type: v.literal("savedCommand"),
+    group: is.count,
+    index: is.count,
+    item: is.value,
+    name: v.optional(v.string()),
+  }),
   // For the run's record too: where in the user's files these stack frames of shipped functions are.
   v.object({ type: v.literal("frames"), positions: v.record(v.string(), v.string()) }),
   // No outcome is sent for a task that was cancelled.
   v.object({ type: v.literal("cancel"), group: is.count, index: is.count }),
+  // The tasks of a map that no worker has are settled with `CANCELLED`. The others go on.
+  v.object({ type: v.literal("cancelWaiting"), group: is.count }),
   // The client has these outcomes, and will not name them as dependencies again.
   v.object({ type: v.literal("received"), group: is.count, indices: is.countList }),
   // Nothing more is wanted from the group: what is left of it is cancelled.
@@ -186,8 +202,6 @@ const fromClient = v.variant("type", [
   v.object({ type: v.literal("askWhenStopped"), request: is.count, group: is.count, index: is.count }),
   // The client's reader has taken so much more of the output from this worker.
   v.object({ type: v.literal("outputTaken"), worker: is.count, bytes: is.count }),
-  // While a client is paused, none of its tasks is sent to a worker.
-  v.object({ type: v.literal("setPaused"), isPaused: v.boolean() }),
 ]);
 
 export type FromClient = v.InferOutput<typeof fromClient>;

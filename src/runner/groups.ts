@@ -1,4 +1,5 @@
 import type { GroupDefinition } from "../protocol/messages.js";
+import { holdsCommands } from "../protocol/task-history.js";
 import type { ArgumentDecoder, TaskCall } from "./arguments.js";
 import { loadCalls } from "./kinds/calls.js";
 import { ClosureCache, loadClosures } from "./kinds/closures.js";
@@ -58,7 +59,7 @@ export class RunnerGroups {
   }
 
   async #loadKind(definition: GroupDefinition): Promise<TaskCall> {
-    switch (definition.kind) {
+    switch (holdsCommands(definition) ? "commands" : definition.kind) {
       case "map":
         return loadMap(definition, this.#decoder);
       case "calls":

@@ -14,6 +14,7 @@ import { hasCaughtUp, whenCaughtUp } from "../host/visibility.js";
 import type { CommandResult } from "../protocol/command.js";
 import type { GroupDefinition } from "../protocol/messages.js";
 import type { InputOrder, StepOrder, StepReport, StepResult } from "../protocol/step.js";
+import { holdsCommands } from "../protocol/task-history.js";
 import { encodeValue } from "../values/codec.js";
 import type { Argument } from "../values/types.js";
 import type { ArgumentDecoder, TaskCall } from "./arguments.js";
@@ -33,11 +34,11 @@ interface ReadInput {
 }
 
 /** `call` runs the task itself. */
-export function asStep(call: TaskCall, { kind }: GroupDefinition, decoder: ArgumentDecoder): TaskCall {
+export function asStep(call: TaskCall, group: GroupDefinition, decoder: ArgumentDecoder): TaskCall {
   return (item) => {
     const [order, ...rest] = item as Argument[];
-    const runTask = (): unknown => call(kind === "map" ? rest[0] : rest);
-    return runStep(decoder.decode(order) as StepOrder, runTask, { isCommand: kind === "commands" });
+    const runTask = (): unknown => call(group.kind === "map" ? rest[0] : rest);
+    return runStep(decoder.decode(order) as StepOrder, runTask, { isCommand: holdsCommands(group) });
   };
 }
 

@@ -1,6 +1,7 @@
 // A task's `log`. The worker writes the file (worker/runner-output.ts), because it also sees what native code and child
 // programs print, and outlives a runner that crashes or is killed.
 import { BatchpoolError } from "../common/errors.js";
+import { holdsCommands } from "../protocol/task-history.js";
 import { askWorker } from "./pipe.js";
 import { TaskLoop } from "./task-loop.js";
 
@@ -11,7 +12,7 @@ export async function withLog<Result>(path: string, run: () => Result | Promise<
   const { task, place } = TaskLoop.present!.watch()!;
   const append = task.view.attempt > 1;
   // A command has pipes of its own. What the runner prints meanwhile is left over from other tasks.
-  const takesRunnerOutput = place.group.kind !== "commands";
+  const takesRunnerOutput = !holdsCommands(place.group);
   const opened = await askWorker({ type: "openLog", path, append, takesRunnerOutput });
   if (opened?.logProblem !== undefined) throw logError(path, opened.logProblem);
 

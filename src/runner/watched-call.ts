@@ -1,6 +1,7 @@
 // The slower way to run a task, for one that may be aborted, lose a program, or use `batchpool/task`. Doing all this for
 // every task would slow a map of trivial ones by a tenth.
 import { hostClock, type KillSign } from "../protocol/pipe/messages.js";
+import { holdsCommands } from "../protocol/task-history.js";
 import type { MemoryKill } from "../protocol/worker-messages.js";
 import { encodeValue } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
@@ -47,7 +48,7 @@ export class WatchedCall {
     // Before any wait, during which a timer could change the value.
     let outcome = this.#encode(ending);
     // A command has asked for itself.
-    if (group.kind !== "commands" && this.#isSlow) outcome = await this.#unlessKilled(outcome, ending);
+    if (!holdsCommands(group) && this.#isSlow) outcome = await this.#unlessKilled(outcome, ending);
     if (group.settings.graceMs !== undefined) {
       abort.checkJournal();
       await whenSigtermIsSettled();

@@ -1,7 +1,6 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { commandFor } from "../../src/cli/run/items.js";
 import { ROOT, userProject } from "../support/user-project.js";
 
 function project(files) {
@@ -11,24 +10,6 @@ function project(files) {
   return { ...rest, cli, run: (args, options) => cli(["--system", "local", ...args], options) };
 }
 
-test.each([
-  [["gzip", "-9"], ["a b"], ["gzip", "-9", "a b"]],
-  [["cp", "{}", "{}.bak"], ["$& {}"], ["cp", "$& {}", "$& {}.bak"]],
-  [["grep", "a{2}"], ["f"], ["grep", "a{2}", "f"]],
-  [
-    ["sim", "--b={2}", "{1}", "{3}"],
-    ["x", "y"],
-    ["sim", "--b=y", "x", "{3}"],
-  ],
-  [
-    ["sim", "{}"],
-    ["x", "y"],
-    ["sim", "x", "y"],
-  ],
-])("%j with %j", (template, item, command) => {
-  expect(commandFor(template, item)).toEqual(command);
-});
-
 test("output stays together and in order, and failures are listed", async () => {
   // The first command can end only after the second has, so the two overlap.
   const script = `echo "$1 start"; case $1 in a) until [ -e done ]; do sleep 0.01; done;; b) touch done;;
@@ -37,7 +18,9 @@ test("output stays together and in order, and failures are listed", async () => 
   const args = ["--jobs", "2", "--", "sh", "job.sh", "{}", ":::", "a", "b", "$(c)"];
   const { stdout, stderr, exitCode } = await run(args, { encoding: "latin1" });
   expect(stdout).toBe("a start\na end \xff\nb start\nb end \xff\n$(c) start");
-  expect(stderr).toBe("bad $(c)\nbatchpool: 1 of 3 commands failed:\n  sh job.sh '$(c)': exit code 3");
+  expect(stderr).toContain(
+    "bad $(c)\nbatchpool: 1 of 3 commands failed:\n  sh job.sh '$(c)': exit code 3\nTo list them",
+  );
   expect(exitCode).toBe(1);
 });
 
@@ -105,7 +88,7 @@ test("what a command has printed before its timeout is shown", async () => {
 
 test.each([
   [["--", ":::", "a"], "", "Name a program"],
-  [["echo"], Buffer.from("a\nb", "utf16le"), "Item 1 on stdin is not UTF-8"],
+  [["echo"], Buffer.from("a\nb", "utf16le"), "Line 1 of stdin is not UTF-8"],
 ])("%j is wrong usage", async (args, input, words) => {
   expect(await project().run(args, { input })).toMatchObject({ exitCode: 2, stderr: expect.stringContaining(words) });
 });

@@ -1,164 +1,190 @@
-// `batchpool run`: runs a command for each item, prints the outputs, and reports the commands that failed.
-import { dirname } from "node:path";
-import { Checkpoint } from "../../client/checkpoint/checkpoint.js";
-import { itemKey } from "../../client/checkpoint/item-key.js";
+// `batchpool run`: a stream of commands (client/command-stream.ts), whose outputs are printed as they come.
+//
+// The stream takes items as there is room for them, finds those that the checkpoint or the cache has, and keeps the run's
+// record. The cluster adapts to it. What is left here is to print, to count failures, and to end the run.
+import { basename, dirname } from "node:path";
 import { Client } from "../../client/client.js";
-import { codeOf, invalidOption, messageOf } from "../../common/errors.js";
+import type { CommandStream, CommandStreamOptions } from "../../client/command-stream.js";
+import type { SettledItem } from "../../client/types.js";
+import { BatchpoolError, codeOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
-import { expandHome } from "../../common/paths.js";
-import { joinShell } from "../../common/shell.js";
-import { OPEN_CHANNEL, type Channel } from "../../protocol/channel.js";
-import type { CommandFailure } from "../../protocol/command.js";
-import { fingerprintOfCommand } from "./fingerprint.js";
+import { absolutePath, DEFAULT_DIRECTORY, expandHome } from "../../common/paths.js";
+import type { CommandResult } from "../../protocol/command.js";
+import { CommandKeys } from "./checkpoint-keys.js";
+import { commandsOfLine, type RunCommand } from "./commands.js";
+import { describeCommand, doomsAllCommands, FailureList, fitsInNoJob } from "./failures.js";
 import type { RunFlags } from "./flags.js";
-import { commandFor, type CommandItems } from "./items.js";
+import type { RunLine } from "./forms/run-line.js";
+import { HaltCounter, parseHaltRule } from "./halt.js";
 import { placeFor, type RunPlace } from "./place.js";
 import { OutputPrinter } from "./printer.js";
+import { checkRunFlags, RUN_COMMAND_OPTIONS, taskOptionsOf, usesCache } from "./settings.js";
 
-const MAX_OUTPUT_MB = 100;
-/** Latin-1 keeps every byte, whatever a command prints. */
-const EXEC_OPTIONS = { stripFinalNewline: false, encoding: "latin1", maxBuffer: MAX_OUTPUT_MB * 1e6 } as const;
-/** Errors that are one command's own. Any other ends the run. */
-const COMMAND_ERRORS = ["COMMAND_FAILED", "TIMEOUT", "TASK_CRASHED", "TOO_LARGE"];
+const ENDING_SIGNALS = ["SIGINT", "SIGTERM"] as const;
+/** A replay is so quick that a stream would take tens of thousands of items ahead, and the next may all have to run. */
+const MAX_ITEMS_FOR_PACE = 1024;
+/** So many commands are kept ready for each slot, also for those of the jobs that have yet to come. */
+const ITEMS_PER_SLOT = 2;
 
-/** How one command ended. A checkpoint stores this as JSON. */
-interface CommandEnd {
-  stdout: string;
-  stderr: string;
-  /** Why it failed, if it did. */
-  failure?: string;
-}
-
-/** Runs the line's items in this process. */
-export async function executeRun({ template, items }: CommandItems, flags: RunFlags): Promise<void> {
-  if (flags.reuse && !flags.checkpoint) throw invalidOption("reuse", true, "It goes with --checkpoint.");
-  const place = await placeFor(flags);
-  // The cluster starts with the first command that the checkpoint lacks, and there may be none.
-  let channel: Channel | undefined;
-  const setPaused = (isPaused: boolean): void => channel?.send([{ type: "setPaused", isPaused }]);
-  const openChannel = (): Channel => {
-    channel = place.runtime[OPEN_CHANNEL]();
-    // The checkpoint's outputs may have put the reader behind already.
-    queueMicrotask(() => setPaused(printer.isPaused));
-    return channel;
-  };
-  const taskOptions = { timeout: flags.timeout, retries: flags.retries, gpus: flags.taskGpus };
-  const client = new Client({ [OPEN_CHANNEL]: openChannel }, taskOptions);
-
-  // A failure of the output, the checkpoint or the pool ends the whole run.
-  let abort!: (error: unknown) => void;
-  const aborted = new Promise<never>((_, reject) => {
-    abort = reject;
-  });
-  const checkpoint = openCheckpoint(flags, template, abort);
-  const jobs = new JobScaler(place, abort);
-  const printer = new OutputPrinter({
-    isUnordered: flags.unordered ?? false,
-    spoolDirectory: dirname(place.runtime.definition.directory),
-    setPaused,
-    onFailure: abort,
-  });
-  const failures: { index: number; reason: string }[] = [];
-
-  const run = async (item: string[], index: number): Promise<void> => {
-    const key = itemKey(item);
-    const saved = checkpoint?.take(key);
-    // This awaits nothing first, so that the saved outputs are not all in memory at once.
-    if (saved) return printer.add(index, JSON.parse(saved.encoded as string) as CommandEnd);
-    await jobs.addCommand();
-    const end = await runOneCommand(client, commandFor(template, item));
-    if (end.failure) failures.push({ index, reason: end.failure });
-    else checkpoint?.record(key, JSON.stringify(end));
-    jobs.removeCommand();
-    printer.add(index, end);
-  };
-
+/** Runs the line's items in this process, and sets its exit status. */
+export async function executeRun(line: RunLine, flags: RunFlags): Promise<void> {
   try {
-    await Promise.race([Promise.all(items.map(run)), aborted]);
-    // Closing writes the last records. If that fails, `aborted` has rejected by the next line.
-    checkpoint?.close();
-    await Promise.race([aborted, Promise.resolve()]);
-    // The jobs do not wait for a slow reader.
-    await place.runtime.close();
-    await Promise.race([aborted, printer.whenPrinted()]);
-  } catch (error) {
-    if (place.hint && codeOf(error) === "SUBMIT_FAILED") (error as Error).message += `\n${place.hint}`;
-    // EPIPE means that a reader such as `head` has seen enough.
-    if (codeOf(error) !== "EPIPE") throw error;
-    process.exitCode = 1;
+    checkRunFlags(flags, line.size);
+    const place = await placeFor(flags);
+    if (flags.dryRun) await (await import("./dry-run.js")).printCommands(line, flags, place);
+    else await new CommandRun(line, flags, place).run();
   } finally {
-    checkpoint?.close();
-    await place.runtime.close();
-  }
-
-  failures.sort((a, b) => a.index - b.index);
-  if (failures.length === 0) return;
-  const lines = failures.map(({ index, reason }) => `\n  ${joinShell(commandFor(template, items[index]!))}: ${reason}`);
-  notify(`${failures.length} of ${items.length} commands failed:${lines.join("")}`);
-  process.exitCode = 1;
-}
-
-async function runOneCommand(client: Client, [program = "", ...args]: string[]): Promise<CommandEnd> {
-  try {
-    const { stdout, stderr } = await client.exec(program, args, EXEC_OPTIONS);
-    return { stdout, stderr };
-  } catch (error) {
-    if (!COMMAND_ERRORS.includes(codeOf(error) ?? "")) throw error;
-    const { stdout = "", stderr = "" } = error as Partial<CommandFailure>;
-    return { stdout, stderr, failure: reasonFor(error) };
+    line.close?.();
   }
 }
 
-function reasonFor(error: unknown): string {
-  if (codeOf(error) === "COMMAND_FAILED" && !(error as CommandFailure).outOfMemory) {
-    const { isMaxBuffer, exitCode, signal, startErrorCode } = error as CommandFailure;
-    if (isMaxBuffer) return `its output exceeded ${MAX_OUTPUT_MB} MB; send it to a file`;
-    if (exitCode) return `exit code ${exitCode}`;
-    if (signal) return `ended by ${signal}`;
-    if (startErrorCode === "ENOENT") return "no such program";
-  }
-  return messageOf(error).split("\n")[0]!;
-}
-
-function openCheckpoint(
-  flags: RunFlags,
-  template: string[],
-  onFailure: (error: Error) => void,
-): Checkpoint | undefined {
-  if (!flags.checkpoint) return undefined;
-  const request = { path: expandHome(flags.checkpoint), reuse: flags.reuse ?? false, reuseHint: "add --reuse" };
-  return Checkpoint.open(request, fingerprintOfCommand(template), onFailure);
-}
-
-/** Keeps as many jobs as the unfinished commands can use. */
-class JobScaler {
+class CommandRun {
+  readonly #line: RunLine;
+  readonly #flags: RunFlags;
   readonly #place: RunPlace;
-  readonly #onFailure: (error: unknown) => void;
-  #unfinished = 0;
-  #jobs = 0;
+  readonly #printer: OutputPrinter;
+  readonly #halt?: HaltCounter;
+  readonly #failures = new FailureList();
+  #checkpointKeys?: CommandKeys;
+  #endedCount = 0;
+  /** What has ended the run before its time. */
+  #abortedBy?: Error;
+  #signal?: NodeJS.Signals;
 
-  constructor(place: RunPlace, onFailure: (error: unknown) => void) {
+  constructor(line: RunLine, flags: RunFlags, place: RunPlace) {
+    this.#line = line;
+    this.#flags = flags;
     this.#place = place;
-    this.#onFailure = onFailure;
+    const rule = parseHaltRule(flags.halt, line.size);
+    this.#halt = rule && new HaltCounter(rule);
+    this.#printer = new OutputPrinter({
+      isUnordered: flags.unordered ?? false,
+      spoolDirectory: dirname(place.directory),
+      onFailure: this.#abort,
+    });
   }
 
-  /** Await this before submitting the command: a local cluster that has no size yet would choose its own. */
-  async addCommand(): Promise<void> {
-    this.#unfinished++;
-    // Lets all of the other commands be counted first, so that the pool is scaled once.
-    await Promise.resolve();
-    this.#rescale();
+  async run(): Promise<void> {
+    for (const signal of ENDING_SIGNALS) process.on(signal, this.#onSignal);
+    await this.#runCommands().catch(this.#abort);
+    // The jobs do not wait for a slow reader.
+    await this.#place.close();
+    this.#stopListeningForSignals();
+    await this.#printer.finish();
+    this.#report();
   }
 
-  removeCommand(): void {
-    this.#unfinished--;
-    this.#rescale();
+  async #runCommands(): Promise<void> {
+    const client = new Client(await this.#place.open(this.#abort), taskOptionsOf(this.#flags));
+    if (this.#abortedBy) return;
+    const stream = this.#openStream(client);
+    for await (const settled of stream) {
+      const haltsRun = this.#onSettled(settled);
+      if (this.#abortedBy || (haltsRun && this.#halt!.rule.when === "now")) break;
+      if (haltsRun) stream.windDown();
+    }
   }
 
-  #rescale(): void {
-    const jobs = this.#place.jobsFor(this.#unfinished);
-    if (jobs === this.#jobs || this.#unfinished === 0) return;
-    this.#jobs = jobs;
-    this.#place.runtime.defaultPool.scale({ jobs }).catch(this.#onFailure);
+  #openStream(client: Client): CommandStream<RunCommand> {
+    const flags = this.#flags;
+    const { template, size } = this.#line;
+    const commands = commandsOfLine(this.#line, flags, {
+      whenReady: () => this.#printer.whenReaderKeepsUp(),
+      onEnd: () => this.#place.onLastItem(),
+    });
+    return client.streamCommands(commands, {
+      program: template.words[0]!,
+      commandOptions: RUN_COMMAND_OPTIONS,
+      size,
+      lookaheadRule: (usualLimit, slots) =>
+        Math.max(Math.min(usualLimit, MAX_ITEMS_FOR_PACE), ITEMS_PER_SLOT * Math.max(slots, this.#place.slots)),
+      isInLockstep: this.#halt !== undefined,
+      usesCache: usesCache(flags),
+      checkpoint: this.#describeCheckpoint(),
+    });
+  }
+
+  #describeCheckpoint(): CommandStreamOptions<RunCommand>["checkpoint"] {
+    const { checkpoint, reuse = false } = this.#flags;
+    if (!checkpoint) return undefined;
+    const request = { path: expandHome(checkpoint), reuse, reuseHint: "add --reuse" };
+    this.#checkpointKeys = new CommandKeys(request, this.#line.template);
+    return { request, keys: this.#checkpointKeys };
+  }
+
+  /** Gives true if this is the command that `--halt` waits for. */
+  #onSettled(settled: SettledItem<RunCommand, CommandResult>): boolean {
+    const { index, item: command } = settled;
+    const error = settled.status === "rejected" ? (settled.reason as Error & Partial<CommandResult>) : undefined;
+    const { stdout, stderr } = settled.status === "fulfilled" ? settled.value : error!;
+    this.#printer.add(index, { stdout, stderr, tag: command.tag });
+    if (this.#halt?.hasHalted && codeOf(error) === "CANCELLED") return false;
+    if (doomsAllCommands(error)) {
+      this.#abort(error);
+      return false;
+    }
+
+    this.#endedCount++;
+    if (error) this.#failures.add(index, command, error);
+    if (!this.#halt?.add(error)) return false;
+    const others = this.#halt.rule.when === "now" ? "The running ones are stopped." : "The running ones may finish.";
+    const end = `${describeCommand(command)} has ${error ? "failed" : "succeeded"}`;
+    notify(`${end}, so with --halt ${this.#flags.halt} no more commands start. ${others}`);
+    return true;
+  }
+
+  /** Closing the place ends the stream, wherever that is waiting. */
+  readonly #abort = (error: unknown): void => {
+    if (this.#abortedBy) return;
+    this.#abortedBy = error as Error;
+    const isReaderGone = codeOf(error) === "EPIPE";
+    const cause = isReaderGone
+      ? new BatchpoolError("CANCELLED", "The reader of its output has gone.")
+      : this.#abortedBy;
+    // `run` closes it too, and so gets any error of this.
+    this.#place.close(cause).catch(() => undefined);
+  };
+
+  /** A second signal ends the process at once, and leaves the jobs to its guardian. */
+  readonly #onSignal = (signal: NodeJS.Signals): void => {
+    this.#stopListeningForSignals();
+    this.#signal = signal;
+    this.#printer.stop();
+    const cause = new BatchpoolError("CANCELLED", `The run was cancelled by ${signal}.`);
+    notify(cause.message);
+    this.#abort(cause);
+    // A shell stops its script only if the signal itself has ended this process. Nor must a stalled reader keep it alive.
+    const endBySignal = (): void => {
+      this.#report();
+      process.kill(process.pid, signal);
+    };
+    this.#place.close().then(endBySignal, endBySignal);
+  };
+
+  #stopListeningForSignals(): void {
+    for (const signal of ENDING_SIGNALS) process.off(signal, this.#onSignal);
+  }
+
+  /** Throws the error that has ended the run, unless that has been told already or needs no telling. */
+  #report(): void {
+    const error = this.#abortedBy;
+    // A reader such as `head` has seen enough.
+    const isReaderGone = codeOf(error) === "EPIPE";
+    this.#checkpointKeys?.warnOfChangedFiles();
+    if (this.#failures.count > 0 && !isReaderGone)
+      notify(this.#failures.describe(this.#endedCount, this.#runArgument()));
+    if (error) process.exitCode = 1;
+    else process.exitCode = this.#halt?.exitStatus ?? Math.min(this.#failures.count, 1);
+    if (error === undefined || isReaderGone || this.#signal || codeOf(error) === "CANCELLED") return;
+    if (this.#place.hint && codeOf(error) === "SUBMIT_FAILED") error.message += `\n${this.#place.hint}`;
+    if (fitsInNoJob(error)) error.message += "\nA job's --cores, --memory and --gpus must cover each --task- flag.";
+    throw error;
+  }
+
+  /** How other commands name this run. */
+  #runArgument(): string {
+    const { directory } = this.#place;
+    const isInDefaultPlace = dirname(directory) === absolutePath(DEFAULT_DIRECTORY);
+    return isInDefaultPlace ? basename(directory) : directory;
   }
 }

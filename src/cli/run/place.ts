@@ -1,27 +1,76 @@
-// Chooses where `batchpool run` runs its commands: through a batch system if this machine has one, and otherwise here.
+// Chooses where `batchpool run` runs its commands: with the scheduler that BATCHPOOL_SCHEDULER names, or else through a
+// batch system if this machine has one, or else here.
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import { pickOptions, rowsFor } from "../../batch/options/row.js";
 import { COMMON_OPTIONS } from "../../batch/options/table.js";
 import { BUILT_IN_SYSTEMS, DEFAULT_SYSTEM } from "../../batch/registry.js";
 import { findClusterKind } from "../../cluster/create-cluster.js";
-import type { ClusterRuntime } from "../../cluster/runtime.js";
-import { invalidOption } from "../../common/errors.js";
+import { checkNodeCount } from "../../cluster/pool.js";
 import { notify } from "../../common/notify.js";
+import { OPEN_CHANNEL, type Channel, type ChannelOrigin, type ChannelSource } from "../../protocol/channel.js";
 import { clusterOptions, flagFor, runtimeFrom, type Flags } from "../cluster-flags.js";
 import type { RunFlags } from "./flags.js";
 
+/** How long a job is kept that the commands cannot fill: while more items may come, and after the last. */
+const IDLE_MS = { betweenItems: 60_000, afterLastItem: 2000 };
+
+/** Making one starts nothing. */
 export interface RunPlace {
-  runtime: ClusterRuntime;
-  /** The jobs that this many unfinished commands can keep busy. */
-  jobsFor: (commands: number) => number;
+  /** The run's own directory, which gets its record. */
+  directory: string;
+  /** Says where the task cache is. */
+  origin: ChannelOrigin;
+  /** How many commands all of `--jobs` would run at once, as far as the flags tell. */
+  slots: number;
   /** What to add to the error when a job is refused, if the batch system was only guessed. */
   hint?: string;
+  /** `onFailure` is told if no command can run any more. */
+  open(onFailure: (error: Error) => void): Promise<ChannelSource>;
+  /** All items have been taken, so a job that has no work now will get none. */
+  onLastItem(): void;
+  /** With a `cause`, the record says that the run was cancelled or has failed. */
+  close(cause?: Error): Promise<void>;
 }
 
 export async function placeFor(flags: RunFlags): Promise<RunPlace> {
+  const connectionFile = process.env.BATCHPOOL_SCHEDULER;
+  if (!connectionFile) return placeInOwnCluster(flags);
+  const { placeAtScheduler } = await import("./shared-place.js");
+  return placeAtScheduler(connectionFile, flags);
+}
+
+async function placeInOwnCluster(flags: RunFlags): Promise<RunPlace> {
+  const { options, jobs, hint } = chooseCluster(flags);
+  const runtime = await runtimeFrom(options);
+  const { directory, settings, nodeCount } = runtime.definition;
+  checkNodeCount("jobs", jobs, nodeCount);
+  let fail: ((error: Error) => void) | undefined;
+  const adapt = (idleMs: number): void => {
+    if (!runtime.closedBy) runtime.adaptEagerly(jobs, idleMs).catch(fail);
+  };
+  return {
+    directory,
+    origin: { directory: dirname(directory), prologue: settings.jobScriptPrologue?.join("\n") },
+    slots: jobs * (settings.processes ?? settings.cores ?? 1) * (settings.nodes ?? 1),
+    hint,
+    open(onFailure) {
+      fail = onFailure;
+      runtime.events.on("poolStopped", (_pool, error) => onFailure(error));
+      // The cluster starts only when the client asks for it, so a checkpoint that is refused leaves no run behind.
+      const openChannel = (): Channel => {
+        adapt(IDLE_MS.betweenItems);
+        return runtime[OPEN_CHANNEL]();
+      };
+      return Promise.resolve({ [OPEN_CHANNEL]: openChannel });
+    },
+    onLastItem: () => adapt(IDLE_MS.afterLastItem),
+    close: (cause) => runtime.close(cause),
+  };
+}
+
+function chooseCluster(flags: RunFlags): { options: Flags; jobs: number; hint?: string } {
   let { jobs = 1 } = flags;
-  if (jobs < 1) throw invalidOption("jobs", jobs, "Use 1 or more.");
   let options = clusterOptions(flags);
   let hint: string | undefined;
   if (options.system === undefined && options.config === undefined) {
@@ -35,13 +84,7 @@ export async function placeFor(flags: RunFlags): Promise<RunPlace> {
     options.processes = jobs;
     jobs = 1;
   }
-  const slotsPerNode = Number(options.processes ?? options.cores ?? 1);
-  const slotsPerJob = flags.taskGpus ? 1 : slotsPerNode * Number(options.nodes ?? 1);
-  return {
-    runtime: await runtimeFrom(options),
-    jobsFor: (commands) => Math.min(jobs, Math.ceil(commands / slotsPerJob)),
-    hint,
-  };
+  return { options, jobs, hint };
 }
 
 function installedSystem(): string | undefined {

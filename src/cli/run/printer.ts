@@ -1,94 +1,144 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { PacedOutput } from "../../common/paced-output.js";
-import { MiB } from "../../common/units.js";
-import { Spool, type Spooled } from "./spool.js";
+import { KiB } from "../../common/units.js";
+import { Spool, type OutputTexts, type Spooled } from "./spool.js";
 
-/** With this much output waiting only for the reader, no more commands start until the reader has taken all of it. */
-const MAX_BACKLOG_BYTES = 16 * MiB;
+/** Writing to a file or a terminal never waits, so the printer gives way to the event loop after this long. */
+const LONGEST_TURN_MS = 50;
+/** Tagged lines are written together, up to about this much. */
+const TAGGED_BYTES = 64 * KiB;
+const NO_OUTPUT: OutputTexts = ["", "", ""];
 
 export interface PrinterOptions {
   isUnordered: boolean;
   /** Where output waits that does not fit in memory. */
   spoolDirectory: string;
-  /** Told when the reader has fallen too far behind, and when it has caught up. */
-  setPaused(isPaused: boolean): void;
   onFailure(error: unknown): void;
 }
 
-type CommandOutputs<Content> = Record<"stdout" | "stderr", Content>;
+export interface PrintedOutput {
+  /** These two have one character for each byte. */
+  stdout?: string;
+  stderr?: string;
+  /** It comes before each line, with a tab. */
+  tag?: string;
+}
 
 /** Prints each command's output in one piece, at the reader's pace: in the order of the items, or as the commands end. */
 export class OutputPrinter {
   readonly #options: PrinterOptions;
   readonly #spool: Spool;
-  readonly #outputs: CommandOutputs<PacedOutput>;
-  /** By their place in the order of printing. */
-  readonly #waiting = new Map<number, CommandOutputs<Spooled>>();
+  readonly #stdout: PacedOutput;
+  readonly #stderr: PacedOutput;
+  /** The outputs in the order of printing, from the place `#firstPlace` on. It has holes for unfinished commands. */
+  #waiting: (Spooled | undefined)[] = [];
+  #firstPlace = 0;
+  /** Where in `#waiting` the next output to print is. */
+  #next = 0;
   #addedCount = 0;
-  /** The outputs before this place wait for no other command. */
-  #readyCount = 0;
-  #printedCount = 0;
-  /** The size of the outputs that are ready and not yet printed. */
-  #backlogBytes = 0;
-  #isPaused = false;
-  #printing: Promise<void> = Promise.resolve();
+  #expectsMore = true;
+  #isStopped = false;
+  #printing?: Promise<void>;
 
   constructor(options: PrinterOptions) {
     this.#options = options;
     this.#spool = new Spool(options.spoolDirectory);
-    this.#outputs = {
-      stdout: new PacedOutput(process.stdout, (error) => options.onFailure(error)),
-      stderr: new PacedOutput(process.stderr, (error) => options.onFailure(error)),
-    };
+    this.#stdout = new PacedOutput(process.stdout, (error) => this.#fail(error));
+    this.#stderr = new PacedOutput(process.stderr, (error) => this.#fail(error));
   }
 
-  get isPaused(): boolean {
-    return this.#isPaused;
-  }
-
-  /** `index` is the item's. The texts have one character for each byte. */
-  add(index: number, { stdout, stderr }: CommandOutputs<string>): void {
+  /** `index` is the item's. */
+  add(index: number, { stdout = "", stderr = "", tag }: PrintedOutput): void {
     const place = this.#options.isUnordered ? this.#addedCount : index;
     this.#addedCount++;
-    this.#waiting.set(place, { stdout: this.#spool.put(stdout), stderr: this.#spool.put(stderr) });
-    if (place !== this.#readyCount) return;
-
-    const isPrinting = this.#printedCount < this.#readyCount;
-    for (let ready = this.#waiting.get(place); ready !== undefined; ready = this.#waiting.get(this.#readyCount)) {
-      this.#backlogBytes += sizeOf(ready);
-      this.#readyCount++;
-    }
-    if (this.#backlogBytes >= MAX_BACKLOG_BYTES) this.#setPaused(true);
-    if (!isPrinting) this.#printing = this.#printReady().catch((error: unknown) => this.#options.onFailure(error));
+    const prefix = tag === undefined ? "" : Buffer.from(`${tag}\t`).toString("latin1");
+    const isEmpty = stdout === "" && stderr === "";
+    this.#waiting[place - this.#firstPlace] = isEmpty ? NO_OUTPUT : this.#spool.put([prefix, stdout, stderr]);
+    if (this.#waiting[this.#next] !== undefined) this.#startPrinting();
   }
 
-  /** Resolves when all output that waits for no other command has been printed. */
-  whenPrinted(): Promise<void> {
-    return this.#printing;
+  /**
+   * Gives a promise if much output waits for the reader, which resolves when the reader has taken it. Output that waits
+   * for an earlier command does not count.
+   */
+  whenReaderKeepsUp(): Promise<void> | undefined {
+    return this.#spool.isUsingFile ? this.#printing : undefined;
+  }
+
+  /** Prints what is left, also the outputs that have waited for a command that will never end. */
+  async finish(): Promise<void> {
+    this.#expectsMore = false;
+    this.#startPrinting();
+    await this.#printing;
+  }
+
+  /** Nothing more is printed. */
+  stop(): void {
+    this.#isStopped = true;
+  }
+
+  #startPrinting(): void {
+    this.#printing ??= this.#printReady().catch((error: unknown) => this.#fail(error));
   }
 
   async #printReady(): Promise<void> {
-    while (this.#printedCount < this.#readyCount) {
-      const next = this.#waiting.get(this.#printedCount)!;
-      this.#waiting.delete(this.#printedCount);
-      for (const stream of ["stdout", "stderr"] as const) {
-        const output = this.#outputs[stream];
-        for (const piece of this.#spool.take(next[stream])) {
-          output.write(piece);
-          if (output.isBackedUp) await output.whenCaughtUp();
-        }
+    // This must not end before `#printing` has been set.
+    await Promise.resolve();
+    let turnStart = performance.now();
+    while (this.#next < this.#waiting.length && !this.#isStopped) {
+      const spooled = this.#waiting[this.#next];
+      if (spooled === undefined && this.#expectsMore) break;
+      this.#moveOn();
+      if (spooled === undefined || spooled === NO_OUTPUT) continue;
+      for (const [output, piece] of this.#piecesOf(spooled)) {
+        if (this.#isStopped) break;
+        output.write(piece);
+        if (output.isBackedUp) await output.whenCaughtUp();
+        if (performance.now() - turnStart < LONGEST_TURN_MS) continue;
+        await nextTurn();
+        turnStart = performance.now();
       }
-      this.#backlogBytes -= sizeOf(next);
-      this.#printedCount++;
+      this.#spool.release(spooled);
     }
-    this.#setPaused(false);
+    this.#printing = undefined;
   }
 
-  #setPaused(isPaused: boolean): void {
-    if (isPaused !== this.#isPaused) this.#options.setPaused(isPaused);
-    this.#isPaused = isPaused;
+  #moveOn(): void {
+    this.#waiting[this.#next] = undefined;
+    this.#next++;
+    // To shorten the list only when half of it is printed keeps the cost for each output constant.
+    if (2 * this.#next < this.#waiting.length) return;
+    this.#waiting = this.#waiting.slice(this.#next);
+    this.#firstPlace += this.#next;
+    this.#next = 0;
+  }
+
+  *#piecesOf(spooled: Spooled): Generator<[PacedOutput, Buffer]> {
+    const [tag = [], stdout = [], stderr = []] = this.#spool.read(spooled);
+    const prefix = Array.from(tag, (piece) => piece.toString("latin1")).join("");
+    for (const piece of prefix ? withPrefix(prefix, stdout) : stdout) yield [this.#stdout, piece];
+    for (const piece of prefix ? withPrefix(prefix, stderr) : stderr) yield [this.#stderr, piece];
+  }
+
+  #fail(error: unknown): void {
+    this.stop();
+    this.#options.onFailure(error);
   }
 }
 
-function sizeOf({ stdout, stderr }: CommandOutputs<Spooled>): number {
-  return stdout.length + stderr.length;
+/** As in GNU parallel, a carriage return starts a line too, unless a newline follows it. */
+function* withPrefix(prefix: string, pieces: Iterable<Buffer>): Generator<Buffer> {
+  let previous = "\n";
+  for (const piece of pieces) {
+    let text = "";
+    for (const [line] of piece.toString("latin1").matchAll(/[^\r\n]*[\r\n]|[^\r\n]+/g)) {
+      const startsLine = previous === "\n" || (previous === "\r" && line !== "\n");
+      text += startsLine ? prefix + line : line;
+      previous = line.at(-1)!;
+      if (text.length < TAGGED_BYTES) continue;
+      yield Buffer.from(text, "latin1");
+      text = "";
+    }
+    yield Buffer.from(text, "latin1");
+  }
 }

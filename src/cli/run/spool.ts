@@ -1,60 +1,89 @@
 import { randomUUID } from "node:crypto";
 import { ftruncateSync, mkdirSync, openSync, readSync, unlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { MiB } from "../../common/units.js";
+import { KiB, MiB } from "../../common/units.js";
 import { storageFailed } from "../../host/files.js";
 
-const MAX_BYTES_IN_MEMORY = 32 * MiB;
-const PIECE_BYTES = MiB;
+const MAX_BYTES_IN_MEMORY = 8 * MiB;
+/** About what an entry takes in memory, besides its texts. */
+const ENTRY_OVERHEAD_BYTES = 128;
+const PIECE_BYTES = 256 * KiB;
+/** In the file, an entry starts with the length of each of its texts. */
+const LENGTH_BYTES = 4;
 
-/** Bytes that a `Spool` keeps: the bytes themselves, or their place in its file. */
-export type Spooled = Buffer | { start: number; length: number };
+/** Each has one character for each byte. */
+export type OutputTexts = [tag: string, stdout: string, stderr: string];
+const TEXTS_PER_ENTRY = 3;
+
+/** An entry of a `Spool`: the texts themselves, or their position in its file. A million may wait, so it is small. */
+export type Spooled = OutputTexts | number;
 
 /** Keeps output until it can be printed: in memory while there is little of it, and beyond that in a nameless file. */
 export class Spool {
   readonly #directory: string;
   #descriptor: number | undefined;
   #bytesInMemory = 0;
-  #bytesInFile = 0;
+  #entriesInFile = 0;
   #fileLength = 0;
 
   constructor(directory: string) {
     this.#directory = directory;
   }
 
-  /** `text` has one character for each byte. */
-  put(text: string): Spooled {
-    if (this.#bytesInMemory + text.length <= MAX_BYTES_IN_MEMORY) {
-      this.#bytesInMemory += text.length;
-      return Buffer.from(text, "latin1");
-    }
-    const start = this.#fileLength;
-    this.#useFile("write", (descriptor) => writeFileSync(descriptor, text, "latin1"));
-    this.#fileLength += text.length;
-    this.#bytesInFile += text.length;
-    return { start, length: text.length };
+  get isUsingFile(): boolean {
+    return this.#entriesInFile > 0;
   }
 
-  /** Gives the bytes back, once, in pieces. */
-  *take(spooled: Spooled): Generator<Buffer> {
-    if (Buffer.isBuffer(spooled)) {
-      if (spooled.length > 0) yield spooled;
-      this.#bytesInMemory -= spooled.length;
+  put(texts: OutputTexts): Spooled {
+    const bytes = bytesInMemoryOf(texts);
+    if (this.#bytesInMemory + bytes <= MAX_BYTES_IN_MEMORY) {
+      this.#bytesInMemory += bytes;
+      return texts;
+    }
+    const position = this.#fileLength;
+    const head = Buffer.from(Uint32Array.from(texts, ({ length }) => length).buffer).toString("latin1");
+    // A small entry is written at once. To join the texts of a large one would copy them.
+    for (const text of bytes <= PIECE_BYTES ? [head + texts.join("")] : [head, ...texts]) {
+      for (const piece of piecesOf(text)) this.#useFile("write", (descriptor) => writeFileSync(descriptor, piece));
+      this.#fileLength += text.length;
+    }
+    this.#entriesInFile++;
+    return position;
+  }
+
+  /** Gives each of the entry's texts as bytes, in pieces. Read them before `release`. */
+  read(spooled: Spooled): Iterable<Buffer>[] {
+    if (typeof spooled !== "number") return spooled.map(piecesOf);
+    const head = Buffer.concat([...this.#readPieces(spooled, TEXTS_PER_ENTRY * LENGTH_BYTES)]);
+    let position = spooled + head.length;
+    return Array.from(new Uint32Array(Uint8Array.from(head).buffer), (length) => {
+      const pieces = this.#readPieces(position, length);
+      position += length;
+      return pieces;
+    });
+  }
+
+  release(spooled: Spooled): void {
+    if (typeof spooled !== "number") {
+      this.#bytesInMemory -= bytesInMemoryOf(spooled);
       return;
     }
-    const end = spooled.start + spooled.length;
-    let position = spooled.start;
-    while (position < end) {
-      const piece = Buffer.allocUnsafe(Math.min(PIECE_BYTES, end - position));
-      const length = this.#useFile("read", (descriptor) => readSync(descriptor, piece, 0, piece.length, position));
-      if (length === 0) throw this.#failed("read", new Error("the file ends early"));
-      position += length;
-      yield piece.subarray(0, length);
-    }
-    this.#bytesInFile -= spooled.length;
-    if (this.#bytesInFile > 0) return;
+    this.#entriesInFile--;
+    if (this.#entriesInFile > 0) return;
     this.#useFile("write", (descriptor) => ftruncateSync(descriptor));
     this.#fileLength = 0;
+  }
+
+  *#readPieces(start: number, length: number): Generator<Buffer> {
+    const end = start + length;
+    let position = start;
+    while (position < end) {
+      const piece = Buffer.allocUnsafe(Math.min(PIECE_BYTES, end - position));
+      const count = this.#useFile("read", (descriptor) => readSync(descriptor, piece, 0, piece.length, position));
+      if (count === 0) throw this.#failed("read", new Error("the file ends early"));
+      position += count;
+      yield piece.subarray(0, count);
+    }
   }
 
   #useFile<Result>(action: "read" | "write", use: (descriptor: number) => Result): Result {
@@ -69,6 +98,16 @@ export class Spool {
   #failed(action: "read" | "write", cause: unknown): Error {
     const advice = "Free some space, choose another --directory, or add --unordered so that less output has to wait.";
     return storageFailed(action, `the output that waits in ${this.#directory}`, cause, { advice });
+  }
+}
+
+function bytesInMemoryOf(texts: OutputTexts): number {
+  return texts.reduce((sum, { length }) => sum + length, ENTRY_OVERHEAD_BYTES);
+}
+
+function* piecesOf(text: string): Generator<Buffer> {
+  for (let start = 0; start < text.length; start += PIECE_BYTES) {
+    yield Buffer.from(text.slice(start, start + PIECE_BYTES), "latin1");
   }
 }
 

@@ -204,7 +204,7 @@ export class Checkpoint {
 
 /** A fingerprint that covers less is not a mismatch, but is replaced, so that the next run is checked in full. */
 function coversAsMuch(recorded: Fingerprint, now: Fingerprint): boolean {
-  return recorded.version === now.version && isDeepStrictEqual(recorded.shellScripts, now.shellScripts);
+  return recorded.version === now.version && isDeepStrictEqual(recorded.scripts, now.scripts);
 }
 
 function mismatch(request: CheckpointRequest, count: number, changes: string[]): BatchpoolError {

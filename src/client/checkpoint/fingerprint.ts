@@ -12,7 +12,7 @@ import { codeIdsOf, detailsOf, valuesOf } from "./part-contents.js";
 export const FINGERPRINT_VERSION = 2;
 
 export interface CodeFingerprint {
-  /** It is absent in version 1, which `batchpool run` still writes. */
+  /** It is absent in version 1. */
   version?: number;
   code: string;
   captured: string;
@@ -26,8 +26,8 @@ export interface CodeFingerprint {
 export interface Fingerprint extends CodeFingerprint {
   args: string;
   keepClasses?: true;
-  /** The digests of the scripts that `batchpool run` finds inside `sh -c`, by path. Release 0.1.0 stored none. */
-  shellScripts?: Record<string, string>;
+  /** The digests of the scripts that the command of `batchpool run` names, by path. One that is new is no change. */
+  scripts?: Record<string, string>;
 }
 
 const MAX_PATHS_NAMED = 5;
@@ -93,8 +93,8 @@ export function changesBetween(before: Fingerprint, now: Fingerprint): string[] 
     const edited = Object.keys(now.modules).filter((_, at) => !old.includes(current[at]!));
     changes.push(edited.length > 0 ? edited.slice(0, MAX_PATHS_NAMED).join(", ") : "which modules it imports");
   }
-  for (const [path, digest] of Object.entries(before.shellScripts ?? {})) {
-    if (now.shellScripts?.[path] !== digest) changes.push(path);
+  for (const [path, digest] of Object.entries(before.scripts ?? {})) {
+    if (now.scripts?.[path] !== digest) changes.push(path);
   }
   return changes;
 }

@@ -23,6 +23,22 @@ export interface MapCall {
   keeper?: ClassKeeper;
 }
 
+/** What a checkpoint's results belong to, and which of them is an item's. */
+export interface CheckpointKeys<Item = unknown> {
+  fingerprint: RunFingerprint;
+  keyOf(item: Item, index: number): string;
+  /**
+   * For each item, its key of version 1, or undefined if a record under that key may not be its result. `keys` are
+   * their present keys, and `countOf` says how many records an older key has left.
+   */
+  olderKeysOf(items: readonly Item[], keys: string[], countOf: (key: string) => number): (string | undefined)[];
+  /** Is told of each item whose result comes from the file. */
+  onResumed?(item: Item): void;
+  /** The imports that the fingerprint cannot follow, in words. */
+  gaps?: string;
+  keeper?: ClassKeeper;
+}
+
 interface SavedResult {
   encoded: Inline;
   /** What `encoded` holds, if the result keeps its classes. */
@@ -41,7 +57,7 @@ interface LookUp {
 export class MapCheckpoint {
   readonly #request: CheckpointRequest;
   readonly #file: Checkpoint;
-  readonly #keeper?: ClassKeeper;
+  readonly #keys: CheckpointKeys;
   /** The keys of the items that are being computed, by their index. */
   readonly #runningKeys = new Map<number, string>();
   #missingCount = 0;
@@ -50,11 +66,11 @@ export class MapCheckpoint {
   #hasAnnounced = false;
   #isSaving = true;
 
-  constructor(request: CheckpointRequest, call: MapCall, onFailure: (error: BatchpoolError) => void) {
+  constructor(request: CheckpointRequest, keys: CheckpointKeys, onFailure: (error: BatchpoolError) => void) {
     this.#request = request;
-    this.#keeper = call.keeper;
-    this.#file = Checkpoint.open(request, fingerprintOfCall(call), onFailure);
-    const gaps = gapsOf(call.snapshot);
+    this.#keys = keys;
+    this.#file = Checkpoint.open(request, keys.fingerprint, onFailure);
+    const { gaps } = keys;
     if (gaps === undefined) return;
     const message =
       `The checkpoint ${request.path} will not notice changes to: ${gaps}. ` +
@@ -64,8 +80,9 @@ export class MapCheckpoint {
 
   /** `firstIndex` is the index of `items[0]` among all the items of the map. */
   lookUp(items: readonly unknown[], firstIndex: number): LookUp {
-    const keys = Array.from(items, (item, at) => keyOfArgument(item, `items[${firstIndex + at}]`, this.#keeper));
-    const olderKeys = this.#file.hasOlderRecords ? this.#olderKeysOf(items, keys) : [];
+    const keys = Array.from(items, (item, at) => this.#keys.keyOf(item, firstIndex + at));
+    const countOlder = (key: string): number => this.#file.countOlder(key);
+    const olderKeys = this.#file.hasOlderRecords ? this.#keys.olderKeysOf(items, keys, countOlder) : [];
     const missing: unknown[] = [];
     const missingIndices: number[] = [];
     const saved: LookUp["saved"] = [];
@@ -75,6 +92,7 @@ export class MapCheckpoint {
       const result: SavedResult | undefined = this.#takeOlder(olderKeys[at]) ?? this.#take(key);
       if (result) {
         saved.push({ index, encoded: result.encoded, kept: result.kept });
+        this.#keys.onResumed?.(items[at]);
       } else {
         missing.push(items[at]);
         missingIndices.push(index);
@@ -128,7 +146,8 @@ export class MapCheckpoint {
     for (let result = this.#file.take(key); result; result = this.#file.take(key)) {
       const stored = decodeIfKept(result.encoded);
       if (stored === undefined) return result;
-      const kept = this.#keeper && renumbered(stored, this.#keeper);
+      const { keeper } = this.#keys;
+      const kept = keeper && renumbered(stored, keeper);
       if (kept) return { encoded: result.encoded, kept };
       const message =
         `Some results in the checkpoint ${this.#request.path} are computed again, because their classes cannot be ` +
@@ -138,16 +157,24 @@ export class MapCheckpoint {
     return undefined;
   }
 
-  #olderKeysOf(items: readonly unknown[], keys: string[]): (string | undefined)[] {
-    const keyed = keys.map((key, at) => ({ key, item: withStandIns(items[at], "items", standInOfVersion1) }));
-    return trustedKeysInVersion1(keyed, (key) => this.#file.countOlder(key));
-  }
-
   #takeOlder(key: string | undefined): { encoded: Inline } | undefined {
     const result = key === undefined ? undefined : this.#file.takeOlder(key);
     if (result) this.#olderCount++;
     return result;
   }
+}
+
+export function keysOfCall(call: MapCall): CheckpointKeys {
+  return {
+    fingerprint: fingerprintOfCall(call),
+    keyOf: (item, index) => keyOfArgument(item, `items[${index}]`, call.keeper),
+    olderKeysOf(items, keys, countOf) {
+      const keyed = keys.map((key, at) => ({ key, item: withStandIns(items[at], "items", standInOfVersion1) }));
+      return trustedKeysInVersion1(keyed, countOf);
+    },
+    gaps: gapsOf(call.snapshot),
+    keeper: call.keeper,
+  };
 }
 
 function fingerprintOfCall({ payload, snapshot, args, keeper }: MapCall): RunFingerprint {

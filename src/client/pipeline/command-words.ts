@@ -14,6 +14,7 @@ const INTERPRETER = /^((ba|da|k|z)?sh|source|\.|python[\d.]*|Rscript|perl|ruby|n
 const WRAPPER = /^(env|time|timeout|nice|nohup|exec|command|xargs|stdbuf|taskset|numactl|srun|mpirun|mpiexec)$/;
 const ASSIGNMENT = /^\w+=/;
 const FLAG_WITH_VALUE = /^--?[\w-]+=/;
+const POSITIONAL_PARAMETER = /\$(?:(\d)|\{(\d+)\})/g;
 const LONGEST_PATH = 4096;
 const PROGRAM_MAGIC = ["#!", "\x7fELF"];
 
@@ -22,6 +23,8 @@ export interface CommandWords {
   searched: string[];
   /** The paths that name a program or a script, if there is such a file. */
   scripts: string[];
+  /** Those of `scripts` that stand where a program or an interpreter's script does. The others only have its ending. */
+  executed: string[];
   /** The other words. Each names code only if it is a file for which `looksLikeProgram` holds. */
   others: string[];
   /** Those of `others` that are paths after a wrapper, any of which may be its program. */
@@ -29,7 +32,7 @@ export interface CommandWords {
 }
 
 export function wordsOfCommand(line: string[]): CommandWords {
-  const found: CommandWords = { searched: [], scripts: [], others: [], wrapped: [] };
+  const found: CommandWords = { searched: [], scripts: [], executed: [], others: [], wrapped: [] };
   addCommand(line, "", found);
   return found;
 }
@@ -41,13 +44,17 @@ function addCommand(line: string[], directory: string, found: CommandWords): voi
   let expectsScript = false;
   let isInShell = false;
   for (const [at, word] of line.entries()) {
-    if (isInShell && SHELL_CODE_FLAG.test(line[at - 1]!)) return addShellCode(commandsOf(word), directory, found);
+    if (isInShell && SHELL_CODE_FLAG.test(line[at - 1]!)) {
+      return addShellCode(commandsOf(word), line.slice(at + 1), directory, found);
+    }
     const path = word.replace(FLAG_WITH_VALUE, "");
     if (path === "" || path.startsWith("-") || path.length > LONGEST_PATH || path.includes("\0")) continue;
     const fromHere = /^[/~]/.test(path) ? path : directory + path;
     const mayBeProgram = at === 0 || isWrapped;
     if (mayBeProgram && !path.includes("/")) found.searched.push(path);
-    const isScript = expectsScript || SCRIPT_NAME.test(path) || (at === 0 && path.includes("/"));
+    const isExecuted = expectsScript || (at === 0 && path.includes("/"));
+    const isScript = isExecuted || SCRIPT_NAME.test(path);
+    if (isExecuted) found.executed.push(fromHere);
     if (isScript) found.scripts.push(fromHere);
     else if (at > 0) found.others.push(fromHere);
     if (!isScript && isWrapped && path.includes("/")) found.wrapped.push(fromHere);
@@ -56,10 +63,11 @@ function addCommand(line: string[], directory: string, found: CommandWords): voi
   }
 }
 
-function addShellCode(commands: ShellCommand[], start: string, found: CommandWords): void {
+/** `parameters` are the shell's `$0`, `$1` and so on. */
+function addShellCode(commands: ShellCommand[], parameters: string[], start: string, found: CommandWords): void {
   let directory = start;
   for (const command of commands) {
-    const words = command.words.map(unquote);
+    const words = command.words.flatMap((word) => withParameters(unquote(word), parameters));
     const line = words.slice(
       Math.max(
         0,
@@ -68,10 +76,17 @@ function addShellCode(commands: ShellCommand[], start: string, found: CommandWor
     );
     const read = command.redirections.filter(({ operator }) => operator === "<").map(({ target }) => unquote(target));
     addCommand([...line, ...read], directory, found);
-    addShellCode(command.inner, directory, found);
+    addShellCode(command.inner, parameters, directory, found);
     const [program, target] = line;
     if (program === "cd" && target) directory = /^[/~]/.test(target) ? `${target}/` : `${directory}${target}/`;
   }
+}
+
+function withParameters(word: string, parameters: string[]): string[] {
+  if (word === "$@" || word === "${@}") return parameters.slice(1);
+  const valueOf = (whole: string, plain?: string, braced?: string): string =>
+    parameters[Number(plain ?? braced)] ?? whole;
+  return [word.replaceAll(POSITIONAL_PARAMETER, valueOf)];
 }
 
 /** Whether a file starts as a script or an executable does. */

@@ -85,6 +85,14 @@ export class Pipeline {
     return step;
   }
 
+  /** A step that fails with `error`, as it would for a missing input. */
+  addRefused(plan: StepPlan, error: Error): PipelineStep {
+    const step = new PipelineStep(plan, this.#services, this.#onEnded);
+    this.#busy.add(step);
+    void step.start(Promise.reject(error));
+    return step;
+  }
+
   close(cause: Error): void {
     this.#isClosed = true;
     for (const step of this.#busy) {

@@ -51,8 +51,12 @@ export function pathsOf(words: string[], cwd: string): string[] {
 }
 
 export async function digestOfProgram(look: FileLook, survey: FileSurvey, plan: StepPlan): Promise<string> {
-  if (look.size > MAX_READ_BYTES) return `${look.size} ${look.modifiedAt}`;
-  return (await survey.read(look, plan)).digest;
+  return digestOfLargeProgram(look) ?? (await survey.read(look, plan)).digest;
+}
+
+/** Undefined for a file that is small enough to be read. */
+export function digestOfLargeProgram({ size, modifiedAt }: Pick<FileLook, "size" | "modifiedAt">): string | undefined {
+  return size > MAX_READ_BYTES ? `${size} ${modifiedAt}` : undefined;
 }
 
 /** By path. Null for a program that the driver cannot see. */

@@ -62,7 +62,7 @@ export class AdaptiveTarget {
     // No job is worth submitting if the backlog will be gone before it can come. But a backlog that has lasted for a
     // while is being fed, and is expected to last as long again.
     const endsTooSoon = Math.max(backlog.waitingMs / workingJobs, waitedMs) < soonestArrivalMs;
-    const holdsBack = isShort && (!isConfirmed || isWarmingUp || endsTooSoon);
+    const holdsBack = !this.goal.isEager && isShort && (!isConfirmed || isWarmingUp || endsTooSoon);
 
     const growTo = holdsBack ? workingJobs : needed;
     const keep = this.#recordNeed(Math.min(needed, this.goal.maximumJobs), now);
@@ -75,6 +75,7 @@ export class AdaptiveTarget {
     const busyJobs = Math.min(running, workingJobs);
     const fillableJobs = busyJobs + waiting;
     if (fillableJobs === 0) return 0;
+    if (this.goal.isEager) return Math.max(1, roundUp(fillableJobs));
     // Tasks of unknown length are taken to last as long as they have waited. The longer the queue, the more it costs to
     // learn their length from one job first, and to queue again for the rest.
     const guessedWorkMs = unmeasured * Math.max(0, waitedMs - PROBE_MS);

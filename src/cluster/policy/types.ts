@@ -34,6 +34,8 @@ export interface AdaptGoal {
   maximumJobs: number;
   /** If absent, it follows how long jobs wait in the queue. */
   idleTimeoutMs?: number;
+  /** Asks for every job that the tasks can fill, however soon they will be done. `batchpool run --jobs` means that. */
+  isEager?: boolean;
 }
 
 export type Goal = { mode: "scale"; jobs: number } | AdaptGoal;

@@ -1,8 +1,8 @@
-// The tasks of `exec`: each item is a program, its arguments and its options.
+// The tasks of `exec` and of `batchpool run`: each item is a program, its arguments and its options.
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { invalidOption } from "../../common/errors.js";
-import type { CommandOptions, CommandResult, StreamName } from "../../protocol/command.js";
+import type { CommandItem, CommandOptions, CommandResult, StreamName } from "../../protocol/command.js";
 import type { ArgumentDecoder, TaskCall } from "../arguments.js";
 import { plainCaller } from "../caller.js";
 import type { CurrentTask } from "../current-task.js";
@@ -23,8 +23,6 @@ import { prepareLauncher, startProgram } from "./command-start.js";
 
 /** How long a command that was killed waits to see whether its whole job is ending. */
 const END_OF_JOB_MS = 1000;
-
-type CommandItem = [file: string, args: unknown[], options: CommandOptions];
 
 export function loadCommands(decoder: ArgumentDecoder): TaskCall {
   const callWith = plainCaller(decoder);

@@ -1,6 +1,6 @@
 // Holding tasks back while their client cannot take what they give. protocol/back-pressure.ts has the overview.
 import { OUTPUT_BYTES, STREAM_BYTES } from "../../protocol/back-pressure.js";
-import type { FromClient, OutputTaken } from "../../protocol/messages.js";
+import type { FromClient, GroupDefinition, OutputTaken } from "../../protocol/messages.js";
 import type { Output } from "../../protocol/worker-messages.js";
 import { totalBytes, type Outcome } from "../../values/types.js";
 import { ProtocolError } from "./state.js";
@@ -10,15 +10,23 @@ import { BATCHES_PER_LANE } from "./tuning.js";
 /** The weight of each new outcome in a stream's `recentOutcomeBytes`. */
 const NEWEST_WEIGHT = 1 / 8;
 
-export function newStream(isOrdered: boolean): StreamState {
-  return { isOrdered, position: 0, assigned: 0, unconsumedTasks: 0, unconsumedBytes: 0, recentOutcomeBytes: 0 };
+export function newStream({ isOrdered, isInLockstep = false }: NonNullable<GroupDefinition["stream"]>): StreamState {
+  return {
+    isOrdered,
+    isInLockstep,
+    position: 0,
+    assigned: 0,
+    unconsumedTasks: 0,
+    unconsumedBytes: 0,
+    recentOutcomeBytes: 0,
+  };
 }
 
 /** How many of the queue's waiting tasks may start now. `Infinity` unless their client is behind. */
 export function startableTasks(state: SchedulerState, queue: TaskQueue): number {
   const { client, stream } = queue;
-  if (client.isPaused) return 0;
   if (queue.forwardsOutput && client.untakenOutputBytes >= OUTPUT_BYTES.perClient) return 0;
+  if (stream?.isInLockstep) return stream.unconsumedTasks > 0 ? 0 : queue.waiting;
   if (stream === undefined || stream.unconsumedBytes < STREAM_BYTES.results) return Infinity;
 
   // However large its results are, a stream may be one task for each slot ahead of its consumer. In an ordered stream

@@ -5,7 +5,7 @@ import { newStream, onOutputTaken, onStreamConsumed } from "./back-pressure.js";
 import { onMessagesTaken } from "./conversation.js";
 import { DurationEstimate } from "./estimate.js";
 import { onAskWhenStopped, onRunHeld, onSettleHeld } from "./held-tasks.js";
-import { countEnded, progressOfClient, setUpcoming } from "./history.js";
+import { countEnded, progressOfClient, noteSavedCommand, setUpcoming } from "./history.js";
 import { MemoryEstimate } from "./memory-estimate.js";
 import { checkReferences, releaseReferences, retainReferences, tellAllToForget, valuesOfGroup } from "./references.js";
 import { statusOfTask } from "./runs.js";
@@ -20,7 +20,7 @@ import {
 } from "./state.js";
 import { QueueHeap } from "./task-order.js";
 import { expandBatch, singleOutTask } from "./task-states.js";
-import { forgetTasks, onSubmit } from "./tasks.js";
+import { forgetTasks, onCancelWaiting, onSubmit } from "./tasks.js";
 import { MAX_ESTIMATES } from "./tuning.js";
 import { viewOfWorker } from "./views.js";
 
@@ -43,7 +43,6 @@ export function onClientJoined(state: SchedulerState, id: number, context: Runne
     lastTurn: 0,
     untakenOutputBytes: 0,
     untakenMessages: new Map(),
-    isPaused: false,
     knowsOfThrottling: false,
     knownBy: new Set(),
   });
@@ -74,10 +73,14 @@ export function onClientMessage(state: SchedulerState, client: ClientState, mess
     case "countItems":
       countEnded(state, client, "cached", message.saved);
       return setUpcoming(state, groupOf(client, message.group), message.upcoming ?? Infinity);
+    case "savedCommand":
+      return noteSavedCommand(state, groupOf(client, message.group), message);
     case "frames":
       return void state.frames.push(message.positions);
     case "cancel":
       return onCancel(state, groupOf(client, message.group), message.index);
+    case "cancelWaiting":
+      return onCancelWaiting(state, groupOf(client, message.group));
     case "received":
       return onReceived(state, groupOf(client, message.group), message.indices);
     case "finish":
@@ -102,9 +105,6 @@ export function onClientMessage(state: SchedulerState, client: ClientState, mess
     }
     case "askForProgress":
       return state.instructions.tellClient(client.id, { type: "progress", progress: progressOfClient(state, client) });
-    case "setPaused":
-      client.isPaused = message.isPaused;
-      return;
   }
 }
 
@@ -133,7 +133,7 @@ function onDefine(state: SchedulerState, client: ClientState, definition: GroupD
     lastSettings: undefined,
     lastPriority: undefined,
     knownBy: undefined,
-    stream: definition.stream && newStream(definition.stream.isOrdered),
+    stream: definition.stream && newStream(definition.stream),
   };
   if (earlier !== undefined) reuseEqualParts(group, earlier);
   client.latestGroups.set(definition.key, group);

@@ -84,6 +84,8 @@ function refillLanes(state: SchedulerState, now: number): void {
 function mayRefill(state: SchedulerState, lane: Lane, now: number): boolean {
   const { queue, worker, batches } = lane;
   if (batches.length >= BATCHES_PER_LANE || lane.isStalled || lane.isRecalled || worker.isDraining) return false;
+  // A task that waited in a lane would start before the consumer had seen the outcome of the one before it.
+  if (queue.stream?.isInLockstep) return false;
   if (!hasQuickTasks(queue) || !hasTimeFor(state, worker, queue, now)) return false;
   // Where tasks have turned out larger than expected, lanes that hold memory close until the rest fit.
   if (worker.isPackedByUse && bytesHeldBy(lane) > 0 && freeOn(worker).memoryBytes < 0) return false;

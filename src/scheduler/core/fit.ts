@@ -171,6 +171,7 @@ function tooLargeError(name: string, { need }: TaskQueue, pools: PoolKnowledge[]
     "UNSATISFIABLE",
     `\`${name}\` asks for ${describeResources(need)}, which no pool's workers have (${whatPoolsHave}). ` +
       "Ask for less, or add a pool that has it.",
+    { need },
   );
 }
 

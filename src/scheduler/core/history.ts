@@ -1,5 +1,6 @@
 // What the run's record is told of tasks. A task is told of by itself if it is a command, has an attempt that was slow
 // or went wrong, or has failed. The others are only counted, so that a map of trivial tasks costs nothing here.
+import type { FromClient } from "../../protocol/messages.js";
 import { describeRunnerEnd, isTaskUnfinished } from "../../protocol/runner-end.js";
 import { holdsCommands, NOTABLE_TASK_MS } from "../../protocol/task-history.js";
 import type { AttemptEnd, SchedulerAttempt, TaskNews, TaskProgress, TaskTotals } from "../../protocol/task-history.js";
@@ -118,6 +119,17 @@ export function noteCancelled(state: SchedulerState, range: TaskRange): void {
   if (range.attempts || (range.size === 1 && holdsCommands(range.group.definition))) {
     state.history.push(newsOf(range, "cancelled"));
   }
+}
+
+/** A command whose result was in a checkpoint has no task here, but gets an id as if it had. */
+export function noteSavedCommand(
+  state: SchedulerState,
+  { client, definition }: GroupState,
+  { index, item, name = definition.name }: Extract<FromClient, { type: "savedCommand" }>,
+): void {
+  state.sequence++;
+  const id = state.sequence;
+  state.history.push({ id, client: client.id, group: definition, index, name, item, state: "cached", attempts: [] });
 }
 
 /** Tells of each attempt that has been running for a while, once. */

@@ -103,7 +103,6 @@ export interface ClientState {
   untakenOutputBytes: number;
   /** Likewise the messages of its tasks, by their ids. */
   untakenMessages: Map<number, UntakenMessage>;
-  isPaused: boolean;
   /** It has been told that memory keeps cores idle. */
   knowsOfThrottling: boolean;
   knownBy: KnownBy;
@@ -152,6 +151,7 @@ export interface GroupState {
 /** How far a stream's consumer has come. An outcome is unconsumed from its delivery until the client says otherwise. */
 export interface StreamState {
   readonly isOrdered: boolean;
+  readonly isInLockstep: boolean;
   /** How many items the consumer has been through. */
   position: number;
   /** How many of its tasks are assigned, from any of its queues. */

@@ -38,6 +38,7 @@ import {
   moveToSettled,
   moveToWaiting,
   nameOf,
+  singleOutTask,
   takeFromLine,
 } from "./task-states.js";
 
@@ -262,6 +263,16 @@ export function failWaitingTasks(
     const name = nameOf(task);
     if (name !== last?.name) last = { name, error: errorFor(name) };
     failTask(state, task, last.error, now);
+  }
+}
+
+export function onCancelWaiting(state: SchedulerState, group: GroupState): void {
+  const error = failure("CANCELLED", "It was cancelled before it had started.");
+  const unstarted = [...group.ranges.values()].filter((range) => ["blocked", "waiting"].includes(range.state.phase));
+  for (const { index: first, size } of unstarted) {
+    for (let index = first; index < first + size; index++) {
+      settleTask(state, singleOutTask(group, index)!, error, "cancelled");
+    }
   }
 }
 

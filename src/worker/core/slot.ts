@@ -4,6 +4,7 @@ import type { Batch } from "../../protocol/messages.js";
 import type { Report } from "../../protocol/worker-messages.js";
 import type { AbortReason } from "../../protocol/pipe/messages.js";
 import { isTaskUnfinished } from "../../protocol/runner-end.js";
+import { holdsCommands } from "../../protocol/task-history.js";
 import type { Failure, Outcome } from "../../values/types.js";
 import { dueAt, timeoutAt, timeoutFailure, timeoutOf, timingOfLoading, timingOfTask } from "./batch-state.js";
 import type { BatchProgress, EndOfJob, Running, Stalled, Starting } from "./batch-state.js";
@@ -293,7 +294,7 @@ export class WorkerSlot {
 
   #killFor(state: Stalled, reason: AbortReason, now: number): void {
     if (reason !== "timeout") return this.#kill(state, [], now);
-    const isCommand = state.work.group.kind === "commands" && state.timing.startedAt !== undefined;
+    const isCommand = holdsCommands(state.work.group) && state.timing.startedAt !== undefined;
     this.#kill(state, [timeoutFailure(state)], now, isCommand ? { hasTimedOutCommand: true } : {});
   }
 

@@ -115,13 +115,3 @@ test("a client that is behind with its output starts no task that forwards more,
   rig.tell({ type: "outputTaken", worker, bytes: 1 });
   expect(rig.names).toEqual(["loud"]);
 });
-
-test("a paused client's tasks wait", () => {
-  const rig = new Rig();
-  rig.map("f", 1);
-  rig.tell({ type: "setPaused", isPaused: true });
-  rig.join();
-  expect(rig.names).toEqual([]);
-  rig.tell({ type: "setPaused", isPaused: false });
-  expect(rig.names).toEqual(["f"]);
-});

@@ -27,7 +27,6 @@ const LACKING_OPTIONS: [spellings: string, nextStep: string][] = [
   ["-d --delimiter", "Put each item on a line of its own, or end it with a NUL and use --null."],
   ["--skip-first-line", "Use `--header :`."],
   ["--trim -r --no-run-if-empty", "Leave it out: lines are trimmed, and blank ones are dropped."],
-  ["-k --keep-order", "Leave it out: output is in the order of the items."],
   ["-q --quote", "Leave it out: no shell reads the command."],
   ["--tagstring --tag-string", "Use --tag."],
   ["--joblog --results", "Every run keeps a record: see `batchpool tasks` and `batchpool logs`."],

@@ -1,0 +1,69 @@
+import { invalidOption } from "../../common/errors.js";
+import { parseOptions } from "../../common/options.js";
+import { ancestorsOf } from "../../common/paths.js";
+import type { CommandOptions } from "../../protocol/command.js";
+import type { StreamedCommand } from "../command-stream.js";
+import { TASK_OPTIONS, type ParsedTaskOptions } from "../options.js";
+import type { ItemPlanner, StepStarter } from "./item-steps.js";
+import type { Pipeline } from "./pipeline.js";
+import { planCommand } from "./planning.js";
+import type { StepPlan } from "./step-plan.js";
+import type { PipelineStep } from "./step.js";
+
+const FILE_OPTIONS = { inputs: TASK_OPTIONS.inputs, outputs: TASK_OPTIONS.outputs };
+
+/** Plans the steps of a stream of commands. A command whose files are refused fails by itself, and spares the others. */
+export class CommandPlanner implements ItemPlanner {
+  readonly #pipeline: Pipeline;
+  readonly #commandOptions: CommandOptions;
+  readonly #options: ParsedTaskOptions;
+  readonly #occurrences = new Map<string, number>();
+  /**
+   * The outputs of all commands so far. The pipeline knows only those of unfinished steps, so whether it noticed that
+   * one command overwrites the output of another would depend on how far apart the two are.
+   */
+  readonly #outputs = new Set<string>();
+  /** The directories that hold those outputs. */
+  readonly #outputDirectories = new Set<string>();
+
+  constructor(pipeline: Pipeline, commandOptions: CommandOptions, { dryRun }: { dryRun?: boolean }) {
+    this.#pipeline = pipeline;
+    this.#commandOptions = commandOptions;
+    this.#options = { cache: true, dryRun };
+  }
+
+  plan(command: unknown): StepStarter {
+    return () => this.start(command as StreamedCommand);
+  }
+
+  start({ line, inputs, outputs }: StreamedCommand): PipelineStep {
+    try {
+      const plan = this.#planOf(line, parseOptions(FILE_OPTIONS, { inputs, outputs }));
+      this.#takeOutputs(plan.outputs);
+      return this.#pipeline.add(plan);
+    } catch (error) {
+      // The line is left out, since the fault may lie in one of its words.
+      return this.#pipeline.addRefused(this.#planOf([], {}), error as Error);
+    }
+  }
+
+  #planOf(line: string[], files: Pick<ParsedTaskOptions, "inputs" | "outputs">): StepPlan {
+    const plan = planCommand(this.#pipeline, { line, options: this.#commandOptions }, { ...this.#options, ...files });
+    plan.occurrences = this.#occurrences;
+    return plan;
+  }
+
+  #takeOutputs(outputs: string[]): void {
+    const isTaken = (path: string): boolean =>
+      this.#outputDirectories.has(path) || [path, ...ancestorsOf(path)].some((outer) => this.#outputs.has(outer));
+    const taken = outputs.find(isTaken);
+    if (taken !== undefined) {
+      const fix = "An earlier item has its output there too. Give each item outputs of its own.";
+      throw invalidOption("outputs", this.#pipeline.paths.shown(taken), fix);
+    }
+    for (const path of outputs) {
+      this.#outputs.add(path);
+      for (const directory of ancestorsOf(path)) this.#outputDirectories.add(directory);
+    }
+  }
+}
