@@ -1,7 +1,8 @@
 // Opens one source of items: the words after `:::`, a file, or stdin.
-import { fstatSync, type Stats } from "node:fs";
-import { open } from "node:fs/promises";
+import { createReadStream, fstatSync, open, type Stats } from "node:fs";
+import { Socket } from "node:net";
 import type { Readable } from "node:stream";
+import { promisify } from "node:util";
 import { BatchpoolError, messageOf } from "../../../common/errors.js";
 import type { FormFlags } from "./flags.js";
 import { badInput, listTooLarge, MAX_ITEMS, MAX_LIST_BYTES, tooManyItems } from "./limits.js";
@@ -53,8 +54,11 @@ interface Input {
 
 async function openFile(path: string): Promise<Input> {
   try {
-    const file = await open(path);
-    return { stats: await file.stat(), stream: file.createReadStream() };
+    const fd = await promisify(open)(path, "r");
+    const stats = fstatSync(fd);
+    // A file stream that waits on a pipe, such as `<(find .)`, cannot be stopped, and keeps the process from exiting.
+    const stream = stats.isFIFO() ? new Socket({ fd, writable: false }) : createReadStream(path, { fd });
+    return { stats, stream };
   } catch (error) {
     throw unreadable(path, error);
   }
