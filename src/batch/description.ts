@@ -46,6 +46,8 @@ export interface SystemDescription {
   splitDirective?(directive: string): string[];
   /** Set if the system may run a job a second time, unless its request says `requeue: false`. */
   rerunsJobs?: boolean;
+  /** Set if the system runs an evicted job again, whatever its request says. */
+  alwaysRerunsJobs?: boolean;
   /** Set if a job can put itself back in the queue. */
   requeue?: RequeueCommands;
   /** Set if a queue's time limit can be looked up. */

@@ -6,6 +6,7 @@ import { formatDuration } from "../common/units.js";
 import type { RunRecord } from "../monitor/record/run-record.js";
 import { describeEnding, summariseRun, titleOfRun, type RunSummary } from "./record/summary.js";
 import { addRunArgument, openNamedRun, type RunLocationFlags } from "./run-argument.js";
+import { statusAfterCancellingMasterJob } from "./run/background/master-job-watch.js";
 
 const LOOK_EVERY_MS = 100;
 const TELL_AFTER_MS = 5000;
@@ -32,7 +33,7 @@ async function cancelRun(run: RunRecord): Promise<RunSummary> {
   const timer = setTimeout(notify, TELL_AFTER_MS, "Waiting for the run's driver to cancel its jobs.");
   try {
     for (;;) {
-      const summary = summariseRun(run, await run.status());
+      const summary = summariseRun(run, await statusAfterCancellingMasterJob(run));
       if (summary.state !== "running") return summary;
       if (performance.now() - since > CANCEL_LIMIT_MS) throw notEnding(summary);
       await sleep(LOOK_EVERY_MS);

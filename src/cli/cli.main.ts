@@ -5,6 +5,7 @@ import { VERSION } from "../common/package.js";
 import { addCancelCommand } from "./cancel.js";
 import { addDoctorCommand } from "./doctor.js";
 import { addMasterCommand } from "./master.js";
+import { addRerunCommand } from "./rerun.js";
 import { addRunCommand } from "./run.js";
 import { addRunsCommand } from "./runs.js";
 import { addSchedulerCommand } from "./scheduler.js";
@@ -28,6 +29,7 @@ const program = new Command("batchpool")
 addScriptCommand(program);
 addMasterCommand(program);
 addRunCommand(program);
+addRerunCommand(program);
 addRunsCommand(program);
 addTasksCommand(program);
 addWaitCommand(program);

@@ -33,9 +33,9 @@ export function clusterOptions(flags: Flags): Flags {
 }
 
 /** Makes a cluster from what `clusterOptions` gives, and starts nothing. */
-export async function runtimeFrom({ system, ...options }: Flags): Promise<ClusterRuntime> {
+export async function runtimeFrom({ system, ...options }: Flags, ownDirectory?: string): Promise<ClusterRuntime> {
   const { createRuntime } = await import("../cluster/create-cluster.js");
-  return createRuntime(system as string | undefined, options);
+  return createRuntime(system as string | undefined, options, ownDirectory);
 }
 
 export function flagFor(option: string): string {
@@ -83,7 +83,7 @@ function addCounter(text: string, earlier: Record<string, number> = {}): Record<
   throw new InvalidArgumentError("Write NAME=COUNT, such as licence=2.");
 }
 
-function spellFlag(camelCaseName: string): string {
+export function spellFlag(camelCaseName: string): string {
   return `--${camelCaseName.replaceAll(/[A-Z]/g, "-$&").toLowerCase()}`;
 }
 

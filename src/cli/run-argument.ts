@@ -11,9 +11,11 @@ export function addDirectoryFlag(command: Command): Command {
   return command.option("--directory <path>", `where the runs are, if their \`directory\` is not ${DEFAULT_DIRECTORY}`);
 }
 
+export const RUN_ARGUMENT = ["[run]", "its name, id or directory (default: the latest)"] as const;
+
 /** Adds `[run]`, which becomes the action's first argument, and `--directory`. */
 export function addRunArgument(command: Command): Command {
-  return addDirectoryFlag(command.argument("[run]", "its name, id or directory (default: the latest)"));
+  return addDirectoryFlag(command.argument(...RUN_ARGUMENT));
 }
 
 export function directoryOfRuns({ directory = DEFAULT_DIRECTORY }: RunLocationFlags): string {

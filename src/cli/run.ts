@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { addClusterFlags } from "./cluster-flags.js";
+import { addBackgroundFlags } from "./run/background/flags.js";
 import { addRunFlags, type RunFlags } from "./run/flags.js";
 import { addFormFlags, FORMS_HELP } from "./run/forms/flags.js";
 
@@ -16,12 +17,13 @@ export function addRunCommand(program: Command): void {
     .argument("<command...>")
     .passThroughOptions();
   addRunFlags(command);
+  addBackgroundFlags(command);
   addFormFlags(command);
   addClusterFlags(command).addHelpText("after", `${FORMS_HELP}\n${EXAMPLES}`).action(run);
 }
 
 async function run(words: string[], flags: RunFlags): Promise<void> {
   const { openRunLine } = await import("./run/forms/run-line.js");
-  const { executeRun } = await import("./run/execute.js");
-  await executeRun(await openRunLine(words, flags), flags);
+  const { startRun } = await import("./run/background/start-run.js");
+  await startRun(await openRunLine(words, flags), flags);
 }

@@ -6,7 +6,14 @@ import { notify } from "../common/notify.js";
 import { formatDuration, formatSize } from "../common/units.js";
 import { giveDirections } from "../monitor/directions.js";
 import type { JobView } from "../protocol/views.js";
-import { describeDriverCommand, describeTotals, summariseRuns, titleOfRun, type RunSummary } from "./record/summary.js";
+import {
+  describeDriverCommand,
+  describeMasterJob,
+  describeTotals,
+  summariseRuns,
+  titleOfRun,
+  type RunSummary,
+} from "./record/summary.js";
 import { addDirectoryFlag, directoryOfRuns, type RunLocationFlags } from "./run-argument.js";
 import { PROJECT_ARGUMENT } from "./scheduler.js";
 import { formatTable, oneLine, report } from "./table.js";
@@ -61,11 +68,12 @@ async function liveRuns(place: string | undefined, flags: StatusFlags): Promise<
 }
 
 function describeRun(run: LiveRun): string {
-  const { host, pid, startedAt, command, workers, jobs } = run;
+  const { host, pid, startedAt, command, workers, jobs, masterJob } = run;
+  const driver = `process ${pid} on ${host}, up for ${formatSeconds(Date.now() - startedAt)}`;
   const summary = formatTable([
     ["Run", titleOfRun(run)],
     ["Command", oneLine(describeDriverCommand(command), MAX_COMMAND_CHARACTERS)],
-    ["Driver", `process ${pid} on ${host}, up for ${formatSeconds(Date.now() - startedAt)}`],
+    ["Driver", masterJob ? `to be started by the ${describeMasterJob(masterJob)}` : driver],
     ["Workers", workers],
     ["Tasks", describeTotals(run)],
   ]);

@@ -2,8 +2,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { notify } from "../common/notify.js";
 import type { RunRecord } from "../monitor/record/run-record.js";
-import { describeEnding, describeTotals, summariseRun, titleOfRun, type RunSummary } from "./record/summary.js";
+import {
+  describeEnding,
+  describeMasterJob,
+  describeTotals,
+  summariseRun,
+  titleOfRun,
+  type RunSummary,
+} from "./record/summary.js";
 import { addRunArgument, openNamedRun, type RunLocationFlags } from "./run-argument.js";
+import { RunWatch } from "./run/background/master-job-watch.js";
+import { waitForLastLines } from "./run/background/output-files.js";
 import { report } from "./table.js";
 
 const LOOK_EVERY_MS = 250;
@@ -14,21 +23,25 @@ export function addWaitCommand(program: Command): void {
     .description("Wait for a run to end. The exit status is 1 if a task failed, or if the run did not get to its end.")
     .option("--json", "print JSON")
     .action(async (wanted: string | undefined, flags: RunLocationFlags & { json?: boolean }) => {
-      const run = await waitForEnd(await openNamedRun(wanted, flags));
+      const record = await openNamedRun(wanted, flags);
+      const watch = new RunWatch(record);
+      const run = await waitForEnd(record, watch).finally(() => watch.close());
+      await waitForLastLines(record);
       report(run, flags.json, describeEnding);
       if (run.tasks.failed > 0) notify(`To see why: batchpool tasks ${run.id} --failed`);
       if (!hasSucceeded(run)) process.exitCode = 1;
     });
 }
 
-async function waitForEnd(run: RunRecord): Promise<RunSummary> {
+async function waitForEnd(run: RunRecord, watch: RunWatch): Promise<RunSummary> {
   let toldAt = -Infinity;
   for (;;) {
-    const summary = summariseRun(run, await run.status());
+    const summary = summariseRun(run, await watch.status());
     if (summary.state !== "running") return summary;
     if (performance.now() - toldAt >= TELL_EVERY_MS) {
       toldAt = performance.now();
-      notify(`Waiting for the run ${titleOfRun(summary)}, which has ${describeTotals(summary)}.`);
+      const job = summary.masterJob ? ` It waits for its ${describeMasterJob(summary.masterJob)}.` : "";
+      notify(`Waiting for the run ${titleOfRun(summary)}, which has ${describeTotals(summary)}.${job}`);
     }
     await sleep(LOOK_EVERY_MS);
   }

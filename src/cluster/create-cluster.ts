@@ -30,11 +30,12 @@ export function clusterKind(system: string): ClusterKind {
 
 /**
  * Checks the options, and starts nothing. The option `config` is the path of dask-jobqueue's YAML, which can also say
- * what the system is.
+ * what the system is. `ownDirectory` takes the place of a new subdirectory.
  */
-export function createRuntime(system: string | undefined, options: object): ClusterRuntime {
+export function createRuntime(system: string | undefined, options: object, ownDirectory?: string): ClusterRuntime {
   return configure(system, options, (system, options) => {
-    return new ClusterRuntime(clusterKind(system).define(options), { title: system });
+    const definition = clusterKind(system).define(options);
+    return new ClusterRuntime({ ...definition, directory: ownDirectory ?? definition.directory }, { title: system });
   });
 }
 

@@ -30,6 +30,12 @@ export interface MasterJob {
   logPath?: string;
 }
 
+export interface TaggedMasterJob extends MasterJob {
+  tag: string;
+  /** Its name in the queue. */
+  name?: string;
+}
+
 /** Submits master jobs. They are not the cluster's own jobs: they outlive it. */
 export class MasterJobs {
   readonly #site: BatchSite;
@@ -49,6 +55,12 @@ export class MasterJobs {
   }
 
   async submit(options: MasterOptions): Promise<MasterJob> {
+    const { id, scriptPath, logPath } = await this.submitWithTag(options, newTagPrefix());
+    return { id, scriptPath, logPath };
+  }
+
+  /** For a caller that must find the job again. Its tag starts with `tagPrefix`. */
+  async submitWithTag(options: MasterOptions, tagPrefix: string): Promise<TaggedMasterJob> {
     if (isMasterJob()) {
       const message =
         "This is already a master job, and another would do the same for ever. Check `isMasterJob()` first.";
@@ -60,12 +72,13 @@ export class MasterJobs {
     this.#submitted++;
     const scriptPath = join(this.#directory, this.#submitted > 1 ? `master-${this.#submitted}.sh` : "master.sh");
     try {
-      return await this.#submit(master, scriptPath);
+      return await this.#submit(master, scriptPath, `${tagPrefix}master`);
     } catch (error) {
       if (options.walltime !== undefined) throw error;
       const seconds = await this.#shorterWalltime(master, error);
       if (!seconds) throw error;
-      const job = await this.#submit(this.describe({ ...options, walltime: `${seconds}s` }), scriptPath);
+      const shorter = this.describe({ ...options, walltime: `${seconds}s` });
+      const job = await this.#submit(shorter, scriptPath, `${tagPrefix}shorter-master`);
       const limit = formatDuration(seconds * 1000);
       notify(
         `The master job has a walltime of ${limit}, the most that its queue allows. For more, change its \`queue\`.`,
@@ -74,12 +87,16 @@ export class MasterJobs {
     }
   }
 
-  async #submit({ script, logDirectory, jobTag }: MasterScript, scriptPath: string): Promise<MasterJob> {
+  async #submit(
+    { script, logDirectory, jobTag }: MasterScript,
+    scriptPath: string,
+    tag: string,
+  ): Promise<TaggedMasterJob> {
     prepareDirectory(this.#directory);
     saveScript(scriptPath, script.text, logDirectory);
-    const id = await this.#queue(scriptPath, jobTag);
+    const { id, name } = await this.#queue(scriptPath, tag, jobTag);
     const logPath = script.logPath(id);
-    return { id, scriptPath, logPath: logPath && absolutePath(logPath, this.#site.cwd) };
+    return { id, tag, name, scriptPath, logPath: logPath && absolutePath(logPath, this.#site.cwd) };
   }
 
   /** The queue's time limit, if the default walltime is above it and may be why the job was turned down. */
@@ -92,9 +109,8 @@ export class MasterJobs {
   }
 
   /** Submits the script, and gives the job's id. Nobody will watch this job, so check now that it can start. */
-  async #queue(scriptPath: string, jobTag: JobTag | undefined): Promise<string> {
+  async #queue(scriptPath: string, tag: string, jobTag: JobTag | undefined): Promise<{ id: string; name?: string }> {
     const { system, cwd } = this.#site;
-    const tag = `${newTagPrefix()}master`;
     const result = await system.submit({ scriptPath, tag, jobTag, cwd });
     if (result.status === "refused" || result.status === "limited") throw result.error;
     if (result.status === "uncertain" && result.isUntraceable) throw result.error;
@@ -118,9 +134,9 @@ export class MasterJobs {
     if (result.status === "accepted") {
       const id = result.ids[0]!;
       if (!listed) notify(`Job ${id} is queued, but the batch system did not say whether it can start. Check on it.`);
-      return id;
+      return { id, name: status?.name ?? result.name };
     }
-    if (status) return status.id;
+    if (status) return { id: status.id, name: status.name };
     result.error.message += "\nThe job may still have been queued. Look for it before you submit again.";
     throw result.error;
   }

@@ -5,8 +5,9 @@ import { countOf, formatCount } from "../../common/figures.js";
 import { notify } from "../../common/notify.js";
 import { joinShell } from "../../common/shell.js";
 import type { RunEnd } from "../../monitor/record/format.js";
-import type { RunRecord, RunState, RunStatus } from "../../monitor/record/run-record.js";
+import type { RunRecord, RunState } from "../../monitor/record/run-record.js";
 import type { TaskTotals } from "../../protocol/task-history.js";
+import { statusWithMasterJob, type StatusWithJob } from "../run/background/master-job-watch.js";
 
 /** What `--json` prints for a run. */
 export interface RunSummary {
@@ -27,6 +28,8 @@ export interface RunSummary {
   host: string;
   pid: number;
   directory: string;
+  /** Set if the run waits for its master job, or was lost while it did. */
+  masterJob?: StatusWithJob["masterJob"];
 }
 
 export const STATE_WORDS: Record<keyof TaskTotals, string> = {
@@ -39,7 +42,7 @@ export const STATE_WORDS: Record<keyof TaskTotals, string> = {
   waiting: "waiting",
 };
 
-export function summariseRun(run: RunRecord, { state, header, progress }: RunStatus): RunSummary {
+export function summariseRun(run: RunRecord, { state, header, progress, masterJob }: StatusWithJob): RunSummary {
   const { name = null, startedAt, end, command, driver } = header;
   return {
     id: run.id,
@@ -56,6 +59,7 @@ export function summariseRun(run: RunRecord, { state, header, progress }: RunSta
     host: driver.host,
     pid: driver.pid,
     directory: run.clusterDirectory,
+    masterJob,
   };
 }
 
@@ -63,7 +67,7 @@ export function summariseRun(run: RunRecord, { state, header, progress }: RunSta
 export async function summariseRuns(runs: RunRecord[]): Promise<{ run: RunRecord; summary: RunSummary }[]> {
   const summaries = [];
   for (const run of runs) {
-    const summarising = run.status().then(
+    const summarising = statusWithMasterJob(run).then(
       (status) => [{ run, summary: summariseRun(run, status) }],
       (error: unknown) => {
         notify(`A run is left out. ${messageOf(error)}`);
@@ -96,11 +100,21 @@ export function describeDriverCommand([script = "node", ...args]: string[]): str
   return joinShell([/\/(dist\/cli\.js|batchpool)$/.test(script) ? "batchpool" : basename(script), ...args]);
 }
 
+/** Such as "master job 12 (PENDING, Priority)". */
+export function describeMasterJob({ id, state, reason }: NonNullable<RunSummary["masterJob"]>): string {
+  const details = [state, reason].filter(Boolean).join(", ");
+  return ["master job", id, details && `(${details})`].filter(Boolean).join(" ");
+}
+
 /** A sentence or two on a run that is over. */
 export function describeEnding(run: RunSummary): string {
-  const { state, end, host, pid } = run;
+  const { state, end, host, pid, masterJob } = run;
   const subject = `The run ${titleOfRun(run)}`;
   const totals = describeTotals(run);
+  if (state === "lost" && masterJob) {
+    const log = masterJob.logPath ? ` If it started, its log is ${masterJob.logPath}.` : "";
+    return `${subject} was lost with ${totals}. Its ${describeMasterJob(masterJob)} has left the queue.${log}`;
+  }
   if (state === "lost") return `${subject} was lost with ${totals}. Its driver, process ${pid} on ${host}, is gone.`;
   const verb = end?.reason === "cancelled" ? "was cancelled" : "has ended";
   return `${subject} ${verb} with ${totals}.${end?.message ? ` ${end.message}` : ""}`;

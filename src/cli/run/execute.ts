@@ -16,9 +16,9 @@ import { describeCommand, doomsAllCommands, FailureList, fitsInNoJob } from "./f
 import type { RunFlags } from "./flags.js";
 import type { RunLine } from "./forms/run-line.js";
 import { HaltCounter, parseHaltRule } from "./halt.js";
-import { placeFor, type RunPlace } from "./place.js";
+import type { RunPlace } from "./place.js";
 import { OutputPrinter } from "./printer.js";
-import { checkRunFlags, RUN_COMMAND_OPTIONS, taskOptionsOf, usesCache } from "./settings.js";
+import { RUN_COMMAND_OPTIONS, taskOptionsOf, usesCache } from "./settings.js";
 
 const ENDING_SIGNALS = ["SIGINT", "SIGTERM"] as const;
 /** A replay is so quick that a stream would take tens of thousands of items ahead, and the next may all have to run. */
@@ -27,15 +27,9 @@ const MAX_ITEMS_FOR_PACE = 1024;
 const ITEMS_PER_SLOT = 2;
 
 /** Runs the line's items in this process, and sets its exit status. */
-export async function executeRun(line: RunLine, flags: RunFlags): Promise<void> {
-  try {
-    checkRunFlags(flags, line.size);
-    const place = await placeFor(flags);
-    if (flags.dryRun) await (await import("./dry-run.js")).printCommands(line, flags, place);
-    else await new CommandRun(line, flags, place).run();
-  } finally {
-    line.close?.();
-  }
+export async function executeRun(line: RunLine, flags: RunFlags, place: RunPlace): Promise<void> {
+  if (flags.dryRun) await (await import("./dry-run.js")).printCommands(line, flags, place);
+  else await new CommandRun(line, flags, place).run();
 }
 
 class CommandRun {

@@ -7,6 +7,7 @@ import { COMMON_OPTIONS } from "../../batch/options/table.js";
 import { BUILT_IN_SYSTEMS, DEFAULT_SYSTEM } from "../../batch/registry.js";
 import { findClusterKind } from "../../cluster/create-cluster.js";
 import { checkNodeCount } from "../../cluster/pool.js";
+import type { ClusterRuntime } from "../../cluster/runtime.js";
 import { notify } from "../../common/notify.js";
 import { OPEN_CHANNEL, type Channel, type ChannelOrigin, type ChannelSource } from "../../protocol/channel.js";
 import { clusterOptions, flagFor, runtimeFrom, type Flags } from "../cluster-flags.js";
@@ -19,6 +20,8 @@ const IDLE_MS = { betweenItems: 60_000, afterLastItem: 2000 };
 export interface RunPlace {
   /** The run's own directory, which gets its record. */
   directory: string;
+  /** Absent if the commands go to a shared scheduler. */
+  runtime?: ClusterRuntime;
   /** Says where the task cache is. */
   origin: ChannelOrigin;
   /** How many commands all of `--jobs` would run at once, as far as the flags tell. */
@@ -33,16 +36,17 @@ export interface RunPlace {
   close(cause?: Error): Promise<void>;
 }
 
-export async function placeFor(flags: RunFlags): Promise<RunPlace> {
+/** `runDirectory` is for a run whose own directory another process has chosen. */
+export async function placeFor(flags: RunFlags, runDirectory?: string): Promise<RunPlace> {
   const connectionFile = process.env.BATCHPOOL_SCHEDULER;
-  if (!connectionFile) return placeInOwnCluster(flags);
+  if (!connectionFile) return placeInOwnCluster(flags, runDirectory);
   const { placeAtScheduler } = await import("./shared-place.js");
-  return placeAtScheduler(connectionFile, flags);
+  return placeAtScheduler(connectionFile, flags, runDirectory);
 }
 
-async function placeInOwnCluster(flags: RunFlags): Promise<RunPlace> {
+async function placeInOwnCluster(flags: RunFlags, runDirectory?: string): Promise<RunPlace> {
   const { options, jobs, hint } = chooseCluster(flags);
-  const runtime = await runtimeFrom(options);
+  const runtime = await runtimeFrom(options, runDirectory);
   const { directory, settings, nodeCount } = runtime.definition;
   checkNodeCount("jobs", jobs, nodeCount);
   let fail: ((error: Error) => void) | undefined;
@@ -51,6 +55,7 @@ async function placeInOwnCluster(flags: RunFlags): Promise<RunPlace> {
   };
   return {
     directory,
+    runtime,
     origin: { directory: dirname(directory), prologue: settings.jobScriptPrologue?.join("\n") },
     slots: jobs * (settings.processes ?? settings.cores ?? 1) * (settings.nodes ?? 1),
     hint,

@@ -15,7 +15,7 @@ import type { RunPlace } from "./place.js";
 const ASSUMED_SLOTS = 1000;
 
 /** The commands go to a shared scheduler, which has its own jobs. Only the run's record is made here. */
-export function placeAtScheduler(connectionFile: string, flags: RunFlags): RunPlace {
+export function placeAtScheduler(connectionFile: string, flags: RunFlags, runDirectory?: string): RunPlace {
   const { directory: parent, runName, ...others } = clusterOptions(flags);
   const ignored = Object.keys(others).map(flagFor);
   if (flags.jobs !== undefined) ignored.push("--jobs");
@@ -26,7 +26,7 @@ export function placeAtScheduler(connectionFile: string, flags: RunFlags): RunPl
     );
   }
   const settings = parseClusterOptions(rowsFor(COMMON_OPTIONS, "local"), { directory: parent, runName });
-  const directory = newSubdirectory(settings.directory);
+  const directory = runDirectory ?? newSubdirectory(settings.directory);
   let run: ConnectedRun | undefined;
   return {
     directory,

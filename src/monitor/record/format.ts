@@ -36,8 +36,8 @@ export interface RunHeader {
   end?: RunEnd;
   /** For a run whose tasks go to a shared scheduler: that scheduler's own directory, and the run's number as its client. */
   tasksIn?: { directory: string; client: number };
-  /** Present while the run waits to be started by this master job, and `driver` is only who submitted that. */
-  queuedJob?: { id: string; system: { name: string } };
+  /** Set while the run waits for its master job to start a driver. `driver` is then only who wrote this. */
+  isQueued?: true;
 }
 
 export interface RunEnd {

@@ -3,7 +3,7 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { codeOf, messageOf } from "../../common/errors.js";
-import { notify } from "../../common/notify.js";
+import { notifyOnce } from "../../common/notify.js";
 import { replaceFile } from "../../host/files.js";
 import { recordDirectory } from "../../protocol/connection-file.js";
 import { RECORD_FILES, type RunEnd, type RunHeader, type RunProgress } from "./format.js";
@@ -117,9 +117,14 @@ export class RecordFiles {
   #fail(error: unknown): void {
     if (this.#hasFailed) return;
     this.#hasFailed = true;
-    const problem = codeOf(error) === "ENOENT" ? "it has been deleted" : messageOf(error);
-    notify(`The run's record in ${this.#directory} stays incomplete, and the work goes on: ${problem}`);
+    warnOfIncompleteRecord(this.#directory, error);
   }
+}
+
+/** Once for each record, whichever of its files fail. */
+export function warnOfIncompleteRecord(directory: string, error: unknown): void {
+  const problem = codeOf(error) === "ENOENT" ? "it has been deleted" : messageOf(error);
+  notifyOnce(directory, `The run's record in ${directory} stays incomplete, and the work goes on: ${problem}`);
 }
 
 /** `directory` is the record's, and must exist. */
@@ -128,7 +133,7 @@ export function writeRunHeader(directory: string, header: RunHeader): void {
 }
 
 /** A shared scheduler that takes over from a dead one, and a master job that is requeued, use the same directory again. */
-function setEarlierRecordAside(directory: string): void {
+export function setEarlierRecordAside(directory: string): void {
   if (!fs.existsSync(join(directory, RECORD_FILES.events))) return;
   let number = 1;
   while (fs.existsSync(`${directory}.${number}`)) number++;

@@ -62,12 +62,17 @@ export class RunRecord {
     return basename(this.clusterDirectory) + this.directory.slice(recordDirectory(this.clusterDirectory).length);
   }
 
+  /** False if a later record has replaced it in `clusterDirectory`. */
+  get isLatest(): boolean {
+    return this.directory === recordDirectory(this.clusterDirectory);
+  }
+
   /**
-   * For a driver on another host that has just died, this takes ten seconds. A run with a `queuedJob` counts as running:
-   * only the batch system knows whether that job is still there.
+   * For a driver on another host that has just died, this takes ten seconds. A run that `isQueued` counts as running:
+   * only the batch system knows whether its master job is still there.
    */
   async status(): Promise<RunStatus> {
-    const isAlive = !this.header.end && (this.header.queuedJob !== undefined || (await this.#isDriverAlive()));
+    const isAlive = !this.header.end && (this.header.isQueued ?? (await this.#isDriverAlive()));
     // The driver may have ended the record, or a master job may have started, since the header was read.
     const { driver } = this.header;
     if (!this.header.end) this.header = (await readHeader(this.directory)) ?? this.header;
@@ -171,7 +176,7 @@ export class RunRecord {
   }
 
   async #isDriverAlive(): Promise<boolean> {
-    if (this.directory !== recordDirectory(this.clusterDirectory)) return false;
+    if (!this.isLatest) return false;
     const isRunningHere = isRunning(this.header.driver);
     if (isRunningHere !== undefined) return isRunningHere;
     // A driver whose event loop is blocked stops touching its record, but its port stays open.

@@ -36,6 +36,7 @@ export const HTCONDOR = {
   createAdapter: (settings, cleanEnvironment) => new HTCondorAdapter(settings, cleanEnvironment),
   programs: HTCONDOR_PROGRAMS,
   detectedBy: "condor_submit",
+  alwaysRerunsJobs: true,
   jobVariables: {
     marker: "_CONDOR_JOB_AD",
     describesJob: (name) => /^_CONDOR_(ANCESTOR|CHIRP|JOB|MACHINE|SCRATCH|SLOT)/.test(name),

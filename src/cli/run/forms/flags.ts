@@ -49,6 +49,8 @@ export function addFormFlags(command: Command): Command {
 function refuseOption(command: Command, spelling: string, nextStep: string): void {
   // With an optional value, `-N2` and `--joblog=log` are recognised too.
   const option = new Option(`${spelling} [value]`).hideHelp();
+  // Commander would give a `--no-` option a default, which would be stored with the run.
+  option.negate = false;
   command.addOption(option).on(`option:${option.name()}`, () => {
     throw new BatchpoolError("INVALID_OPTION", `\`batchpool run\` lacks GNU parallel's ${spelling}. ${nextStep}`);
   });
