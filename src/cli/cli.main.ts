@@ -13,6 +13,7 @@ import { addScriptCommand } from "./script.js";
 import { addCheckCommand } from "./check.js";
 import { addNodesCommand } from "./nodes.js";
 import { addPartitionsCommand } from "./partitions.js";
+import { addReportCommand } from "./report.js";
 import { addStatsCommand } from "./stats.js";
 import { addStatusCommand } from "./status.js";
 import { addStopCommand } from "./stop.js";
@@ -42,6 +43,7 @@ addStatsCommand(program);
 addSchedulerCommand(program);
 addStatusCommand(program);
 addStopCommand(program);
+addReportCommand(program);
 addDoctorCommand(program);
 
 try {

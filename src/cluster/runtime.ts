@@ -5,18 +5,16 @@
 //   Supervisor       runs the scaling policy between those two
 //   Guardian         cancels the jobs if this process dies
 //   RunWriter        records all of it
-//   Monitor          serves the dashboard and saves reports
+//   Monitor          serves the dashboard and saves reports, from that record
 //
 // The public cluster classes, the daemon and the doctor each use one.
 import { EventEmitter } from "eventemitter3";
 import * as v from "valibot";
-import { logTail } from "../host/log-tail.js";
 import { BatchpoolError, invalidOption } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { duration, parseOptions, wholeNumber } from "../common/options.js";
 import { Monitor, type DashboardOptions } from "../monitor/monitor.js";
 import { runCancelledError, runEndFor, type RunWriter } from "../monitor/record/run-writer.js";
-import { Recorder } from "../monitor/recorder.js";
 import { OPEN_CHANNEL, type Channel, type ChannelSource } from "../protocol/channel.js";
 import type { JobView, Load, WorkerView } from "../protocol/views.js";
 import { SchedulerServer } from "../scheduler/server.js";
@@ -100,7 +98,7 @@ export class ClusterRuntime implements ChannelSource {
       title,
       onCancelRequest: () => this.#cancel(),
     });
-    this.#monitor = createMonitor(title, this.#server, this.#supervisor);
+    this.#monitor = new Monitor(this.#writer, directory);
     this.defaultPool = this.#definePool(DEFAULT_POOL, {});
   }
 
@@ -256,7 +254,6 @@ export class ClusterRuntime implements ChannelSource {
 
   async #close(cause: Error): Promise<void> {
     this.#closedBy = cause;
-    this.#monitor.close();
     this.#writer.onClosing(cause);
     this.#supervisor.stop(cause);
     let areJobsGone = false;
@@ -274,30 +271,8 @@ export class ClusterRuntime implements ChannelSource {
     } finally {
       this.#guardian.dismiss(areJobsGone);
       this.#writer.close(runEndFor(cause));
+      await this.#monitor.close();
       this.#emitSoon("close");
     }
   }
-}
-
-/** A monitor that records, from now on, what the scheduler and the supervisor see. */
-function createMonitor(title: string, server: SchedulerServer, supervisor: Supervisor): Monitor {
-  const recorder = new Recorder(Date.now());
-  server
-    .on("workerJoined", (worker) => recorder.onWorkerJoined(worker))
-    .on("workerLeft", ({ id }, reason) => recorder.onWorkerLeft(id, reason, Date.now()))
-    .on("spans", (spans) => recorder.onSpans(spans))
-    .on("tasksFailed", (failures) => recorder.onFailures(failures))
-    .on("shortages", (shortages) => recorder.onShortages(shortages))
-    .on("usage", (id, usage) => recorder.onUsage(id, usage, Date.now()));
-  supervisor
-    .on("job", (event, job) => recorder.onJob(event, job, Date.now()))
-    .on("load", (load) => recorder.onLoad(load, Date.now()));
-  return new Monitor({
-    title,
-    recorder,
-    load: () => server.load(),
-    running: () => server.running(),
-    jobs: () => supervisor.jobs(),
-    logTail,
-  });
 }

@@ -3,7 +3,8 @@ import { EventEmitter } from "eventemitter3";
 import { BatchpoolError, codeOf, messageOf } from "../common/errors.js";
 import { formatDuration } from "../common/units.js";
 import { Waiters } from "../common/waiters.js";
-import type { JobView, Load, TaskFailure } from "../protocol/views.js";
+import type { TaskNews } from "../protocol/task-history.js";
+import type { JobView, Load } from "../protocol/views.js";
 import type { SchedulerServer } from "../scheduler/server.js";
 import { encodeFailure } from "../values/failure.js";
 import type { Backend, PoolBackend } from "./backends/backend.js";
@@ -64,7 +65,7 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
     server.on("demand", () => {
       if (performance.now() - this.#tickedAt >= DEMAND_TICK_MS) this.#tickSoon();
     });
-    server.on("tasksFailed", (failures) => this.#onTasksFailed(failures));
+    server.on("tasks", (tasks) => this.#onTasks(tasks));
   }
 
   hasPool(name: string): boolean {
@@ -260,10 +261,10 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
     return error;
   }
 
-  #onTasksFailed(failures: readonly TaskFailure[]): void {
+  #onTasks(tasks: readonly TaskNews[]): void {
     for (const stop of this.#poolStops) {
       const encoded = encodeFailure(stop.error);
-      if (failures.some(({ failure }) => isDeepStrictEqual(failure, encoded))) stop.isErrorDelivered = true;
+      if (tasks.some(({ failure }) => isDeepStrictEqual(failure, encoded))) stop.isErrorDelivered = true;
     }
   }
 

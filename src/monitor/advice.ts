@@ -2,7 +2,7 @@
 import { countOf, formatCount, formatShare } from "../common/figures.js";
 import { formatDuration, formatSize } from "../common/units.js";
 import { describeMemoryOption, roundMemoryRequest } from "../protocol/views.js";
-import type { PoolRecord } from "./records.js";
+import type { PoolRecord } from "./fold/records.js";
 import type { Advice } from "./snapshot.js";
 
 /** The advice leaves a margin over what was measured, because the next run will not be quite like this one. */

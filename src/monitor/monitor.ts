@@ -1,9 +1,13 @@
+import { fileURLToPath } from "node:url";
 import * as v from "valibot";
+import { invalidOption } from "../common/errors.js";
 import { parseOptions, wholeNumber } from "../common/options.js";
+import { absolutePath } from "../common/paths.js";
+import { recordDirectory } from "../protocol/connection-file.js";
 import { giveDirections } from "./directions.js";
-import type { Recorder } from "./recorder.js";
+import type { RunWriter } from "./record/run-writer.js";
+import type { RunView } from "./run-view.js";
 import type { Dashboard } from "./server.js";
-import type { MonitorSource } from "./source.js";
 
 export interface DashboardOptions {
   /** Default: any free port. */
@@ -12,17 +16,16 @@ export interface DashboardOptions {
 
 const OPTIONS = { port: v.optional(v.pipe(wholeNumber(0), v.maxValue(65_535, "Use a port up to 65535."))) };
 
-/** A cluster's dashboard and reports. Their code is loaded when one is asked for. */
+/** A cluster's dashboard and reports. Their code is loaded, and the record is read, only when one is asked for. */
 export class Monitor {
-  readonly #source: MonitorSource;
+  readonly #writer: RunWriter;
+  readonly #clusterDirectory: string;
+  #view?: Promise<RunView>;
   #serving?: Promise<Dashboard>;
 
-  constructor(source: MonitorSource) {
-    this.#source = source;
-  }
-
-  get recorder(): Recorder {
-    return this.#source.recorder;
+  constructor(writer: RunWriter, clusterDirectory: string) {
+    this.#writer = writer;
+    this.#clusterDirectory = clusterDirectory;
   }
 
   async dashboard(options: DashboardOptions): Promise<string> {
@@ -32,21 +35,42 @@ export class Monitor {
     return dashboard.url;
   }
 
-  async report(path: string | URL): Promise<string> {
-    const { saveReport } = await import("./report.js");
-    return saveReport(this.#source, path);
+  /** Gives the file's absolute path. */
+  async report(file: string | URL): Promise<string> {
+    const isPath = file instanceof URL ? file.protocol === "file:" : typeof file === "string" && file !== "";
+    if (!isPath) throw invalidOption("path", file, 'Name the file to write, such as "run.html".');
+    const path = file instanceof URL ? fileURLToPath(file) : absolutePath(file);
+    const { awaitUsage, saveReport } = await import("./report.js");
+    const view = await (this.#view ??= this.#openView());
+    await awaitUsage(view);
+    await saveReport(view, path);
+    return path;
   }
 
-  close(): void {
-    this.recorder.onClose(this.#source.load(), this.#source.jobs(), Date.now());
+  /** Call this after the writer has closed, so that open pages get the final figures. */
+  async close(): Promise<void> {
     // If the dashboard failed to start, the caller of `dashboard` has had that error already.
-    this.#serving?.then((dashboard) => dashboard.close()).catch(() => undefined);
+    const dashboard = await this.#serving?.catch(() => undefined);
+    await dashboard?.close();
+  }
+
+  async #openView(): Promise<RunView> {
+    const [{ RunView }, { RunRecord }] = await Promise.all([import("./run-view.js"), import("./record/run-record.js")]);
+    const writer = this.#writer;
+    const record = new RunRecord(recordDirectory(this.#clusterDirectory), writer.header);
+    return new RunView(record, async () => {
+      // Until then, the directory may hold the record of an earlier driver.
+      if (!writer.hasOpened) return undefined;
+      writer.flush();
+      const header = { ...writer.header };
+      return { state: header.end ? "ended" : "running", header, progress: await record.progress() };
+    });
   }
 
   async #serve(port: number | undefined): Promise<Dashboard> {
     try {
       const { serveDashboard } = await import("./server.js");
-      const dashboard = await serveDashboard(this.#source, port);
+      const dashboard = await serveDashboard(await (this.#view ??= this.#openView()), port);
       giveDirections(dashboard.url);
       return dashboard;
     } catch (error) {

@@ -1,11 +1,12 @@
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
-import { createServer, type IncomingMessage } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import { finished } from "node:stream/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { invalidOption, messageOf } from "../common/errors.js";
 import { renderDocument } from "./document.js";
-import type { MonitorSource } from "./source.js";
-import { readJobLog, takeSnapshot } from "./take-snapshot.js";
+import type { RunView } from "./run-view.js";
 
 /**
  * The `Host` headers that are accepted. This refuses a page of another site whose name resolves to loopback.
@@ -15,6 +16,9 @@ const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 /** However many pages are open, a snapshot is taken no more often than this. */
 const SNAPSHOT_MS = 250;
 const MAX_CONNECTIONS = 256;
+/** How long closing waits for open pages to be given the final figures. */
+const FAREWELL_MS = 5000;
+const EVENT_STREAM = "text/event-stream";
 
 const HEADERS = {
   "cache-control": "no-store",
@@ -28,18 +32,34 @@ type Reply = [status: number, body: string, type?: string];
 export interface Dashboard {
   /** Includes the token. */
   url: string;
-  close(): void;
+  /** First sends the run's report to the pages that are open. */
+  close(): Promise<void>;
 }
 
-export async function serveDashboard(source: MonitorSource, port = 0): Promise<Dashboard> {
+export async function serveDashboard(view: RunView, port = 0): Promise<Dashboard> {
   const token = randomBytes(24).toString("base64url");
   const page = await renderDocument();
-  let latest = { at: -Infinity, json: "" };
+  /** The pages that wait for the end of the run. */
+  const listeners = new Set<ServerResponse>();
+  let latest = { at: -Infinity, json: Promise.resolve("") };
 
-  function snapshot(): string {
+  function snapshot(): Promise<string> {
     const at = performance.now();
-    if (at - latest.at >= SNAPSHOT_MS) latest = { at, json: JSON.stringify(takeSnapshot(source, Date.now())) };
+    if (at - latest.at >= SNAPSHOT_MS) latest = { at, json: view.snapshot().then((taken) => JSON.stringify(taken)) };
     return latest.json;
+  }
+
+  async function sendFinalReport(): Promise<void> {
+    const event = `data: ${JSON.stringify(await view.report())}\n\n`;
+    await Promise.allSettled(Array.from(listeners, (response) => finished(response.end(event))));
+  }
+
+  async function close(): Promise<void> {
+    if (listeners.size > 0) {
+      // A page that gets no report says that it has lost its connection, and how to get one.
+      await Promise.race([sendFinalReport().catch(() => undefined), sleep(FAREWELL_MS, undefined, { ref: false })]);
+    }
+    server.close().closeAllConnections();
   }
 
   async function answer({ url = "", method, headers }: IncomingMessage): Promise<Reply> {
@@ -51,9 +71,12 @@ export async function serveDashboard(source: MonitorSource, port = 0): Promise<D
     }
     if (method !== "GET" && method !== "HEAD") return [405, "The dashboard is read-only."];
     if (path === "/") return [200, page, "text/html"];
-    if (path === "/snapshot") return [200, snapshot(), "application/json"];
-    const log = path === "/log" ? await readJobLog(source, query.get("job") ?? "") : undefined;
-    return log === undefined ? [404, "There is no such page or job."] : [200, log];
+    if (path === "/snapshot") return [200, await snapshot(), "application/json"];
+    if (path === "/end" && method === "GET") return [200, ": The report follows when the run ends.\n\n", EVENT_STREAM];
+    let text: string | undefined;
+    if (path === "/log") text = await view.jobLog(query.get("job") ?? "");
+    if (path === "/output") text = await view.taskOutput(Number(query.get("task") ?? NaN));
+    return text === undefined ? [404, "There is no such page, job or task."] : [200, text];
   }
 
   const server = createServer((request, response) => {
@@ -61,7 +84,10 @@ export async function serveDashboard(source: MonitorSource, port = 0): Promise<D
       .catch((error): Reply => [500, messageOf(error)])
       .then(([status, body, type = "text/plain"]) => {
         const allow = status === 405 && { allow: "GET, HEAD" };
-        response.writeHead(status, { ...HEADERS, ...allow, "content-type": `${type}; charset=utf-8` }).end(body);
+        response.writeHead(status, { ...HEADERS, ...allow, "content-type": `${type}; charset=utf-8` });
+        if (type !== EVENT_STREAM) return void response.end(body);
+        response.write(body);
+        listeners.add(response.on("close", () => listeners.delete(response)));
       });
   });
   // Other users of this host can connect, and must not use up the driver's file descriptors.
@@ -75,7 +101,7 @@ export async function serveDashboard(source: MonitorSource, port = 0): Promise<D
   server.on("error", () => undefined);
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/?token=${token}`,
-    close: () => server.close().closeAllConnections(),
+    close,
   };
 }
 

@@ -1,7 +1,6 @@
 // What the scheduler shows of itself, and is told about the pools. Times are epoch milliseconds.
 import { GiB, MiB } from "../common/units.js";
 import type { Need, WorkerResources } from "./resources.js";
-import type { Failure } from "../values/types.js";
 
 /** What the scaling policy knows of the workers that a pool could bring. The scheduler learns the rest as they join. */
 export interface PoolCapacity {
@@ -137,14 +136,6 @@ export interface TaskRun {
   startedAt: number;
   endedAt?: number;
   peakBytes?: number;
-}
-
-/** A task that failed for good. */
-export interface TaskFailure {
-  name: string;
-  at: number;
-  workerId?: string;
-  failure: Failure;
 }
 
 /** A sign that jobs have too little memory or too little time. */

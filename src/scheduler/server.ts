@@ -24,7 +24,6 @@ import type {
   PoolCapacity,
   Shortage,
   Span,
-  TaskFailure,
   WorkerView,
 } from "../protocol/views.js";
 import type { SchedulerInstructions } from "./core/instructions.js";
@@ -51,7 +50,6 @@ export interface SchedulerEvents {
   demand: [];
   usage: [workerId: string, usage: Usage];
   spans: [spans: Span[]];
-  tasksFailed: [failures: TaskFailure[]];
   /** This comes before any client hears of their outcomes, and before the files of their errors are deleted. */
   tasks: [tasks: TaskNews[]];
   frames: [positions: Record<string, string>];
@@ -130,10 +128,6 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
 
   load(): Load {
     return this.core.load(Date.now());
-  }
-
-  running(): Span[] {
-    return this.core.running(Date.now());
   }
 
   progress(): TaskProgress {
@@ -281,8 +275,7 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
   }
 
   private carryOut(instructions: SchedulerInstructions): void {
-    const { toWorkers, toClients, filesToDelete, joined, left, spans, failures, shortages, hasNewDemand } =
-      instructions;
+    const { toWorkers, toClients, filesToDelete, joined, left, spans, shortages, hasNewDemand } = instructions;
     toWorkers.forEach((messages, id) => this.peers?.send(id, messages));
     joined.forEach((worker) => this.emit("workerJoined", worker));
     if (spans.length > 0) this.emit("spans", spans);
@@ -295,7 +288,6 @@ export class SchedulerServer extends EventEmitter<SchedulerEvents> {
     filesToDelete.forEach((file) => this.cleaner.delete(file));
     left.forEach(({ view, reason }) => this.emit("workerLeft", view, reason));
     if (left.length > 0) this.waiters.review();
-    if (failures.length > 0) this.emit("tasksFailed", failures);
     if (shortages.length > 0) this.emit("shortages", shortages);
     if (hasNewDemand) this.emit("demand");
   }

@@ -7,7 +7,7 @@ type Point = [at: number, value: number];
 
 /** The run is cut into this many stretches with one rate each, since rates between single samples are too spiky. */
 const RATE_STRETCHES = 40;
-const SHORTEST_STRETCH_MS = 400;
+const SHORTEST_STRETCH_MS = 900;
 
 export function charts({ samples, now }: Snapshot): Child[] {
   const line = (field: keyof Sample): Point[] => samples.map((sample) => [sample.at, sample[field]]);

@@ -1,4 +1,5 @@
 // The only place where nodes are made. A string always becomes a text node, never markup.
+import { groupBy } from "../../common/group.js";
 
 export type Child = Node | string | false | undefined;
 type Attributes = Record<string, string | number | boolean | undefined>;
@@ -18,17 +19,28 @@ export function h(selector: string, attributes: Attributes = {}, ...children: Ch
   return element;
 }
 
-/** Gives `parent` these children, and keeps the nodes that it can: focus, scrolling and selected text survive. */
+/**
+ * Gives `parent` these children, and keeps the nodes that it can: focus, scrolling and selected text survive. A child with
+ * a `data-key` keeps the node that has this key, so that a row never turns into another.
+ */
 export function update(parent: Node, ...children: Child[]): void {
   const wanted = present(children).map((child) => (typeof child === "string" ? new Text(child) : child));
-  while (parent.childNodes.length > wanted.length) parent.lastChild!.remove();
-  wanted.forEach((node, index) => {
-    const old = parent.childNodes[index];
-    if (old === undefined) parent.appendChild(node);
-    else if (old.nodeName !== node.nodeName) old.replaceWith(node);
-    else if (old instanceof Element) updateElement(old as HTMLElement, node as HTMLElement);
-    else if (old.nodeValue !== node.nodeValue) old.nodeValue = node.nodeValue;
+  const reusable = groupBy([...parent.childNodes], kindOf);
+  const nodes = wanted.map((node) => {
+    const old = reusable.get(kindOf(node))?.shift();
+    if (old instanceof Element) updateElement(old as HTMLElement, node as HTMLElement);
+    else if (old && old.nodeValue !== node.nodeValue) old.nodeValue = node.nodeValue;
+    return old ?? node;
   });
+  for (const unused of [...reusable.values()].flat()) unused.remove();
+  nodes.forEach((node, index) => {
+    const there = parent.childNodes[index] ?? null;
+    if (there !== node) parent.insertBefore(node, there);
+  });
+}
+
+function kindOf(node: Node): string {
+  return `${node.nodeName} ${node instanceof Element ? node.getAttribute("data-key") : ""}`;
 }
 
 function updateElement(old: HTMLElement, wanted: HTMLElement): void {

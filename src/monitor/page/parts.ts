@@ -1,20 +1,6 @@
 // Elements that several sections use.
-import { formatCount } from "../../common/figures.js";
 import { formatDuration } from "../../common/units.js";
 import { h, type Child } from "./dom.js";
-
-const PAGE_ROWS = 20;
-
-/** What the reader has chosen. It is kept from one snapshot to the next. */
-export interface Choices {
-  filter: string;
-  /** The page that each table shows, by the table's name. */
-  pages: Map<string, number>;
-  /** The rows that are unfolded, as `job:ID` or `failure:NUMBER`. */
-  open: Set<string>;
-  /** The ends of the logs that have been loaded, by job id. */
-  logs: Map<string, string>;
-}
 
 export function heading(title: string, note?: Child): HTMLElement {
   return h("div.heading", {}, h("h2", {}, title), h("span.note", {}, note));
@@ -31,8 +17,18 @@ export function badge(text: string, tone: BadgeTone): HTMLElement {
   return h(`span.badge.${tone}`, {}, text);
 }
 
-export function unfoldButton(key: string, label: string, { open }: Choices): HTMLElement {
-  return h("button.link", { "data-unfold": key, "aria-expanded": String(open.has(key)) }, label);
+/** A long text scrolls, so it must be able to take the focus. */
+export function textBox(title: string, text: string): Child[] {
+  return [h("div.note", {}, title), h("pre", { tabindex: 0, role: "region", "aria-label": title }, text)];
+}
+
+export function placeOf({ host, jobId }: { host?: string; jobId?: string }): string {
+  return [host, jobId !== undefined && `job ${jobId}`].filter(Boolean).join(" · ");
+}
+
+/** Such as "#15 s01.fastq". */
+export function itemOf({ index, item }: { index?: number; item: string }): string {
+  return index === undefined ? item : `#${index} ${item}`;
 }
 
 export function formatClock(epochMs: number): string {
@@ -45,39 +41,12 @@ export function formatClock(epochMs: number): string {
   });
 }
 
-interface Table<Item> {
-  name: string;
-  /** The headings. A `#` at the end of one marks a column of numbers, and is not shown. */
-  columns: string[];
-  items: Item[];
-  rowsOf(item: Item): Child[];
-  whenEmpty: string;
-}
-
-/** Renders only the chosen page of the items. */
-export function pagedTable<Item>(table: Table<Item>, { pages }: Choices): Child[] {
-  const { name, columns, items, whenEmpty } = table;
-  if (items.length === 0) return [h("p.empty", {}, whenEmpty)];
-  const lastPage = Math.ceil(items.length / PAGE_ROWS) - 1;
-  const page = Math.min(pages.get(name) ?? 0, lastPage);
-  const first = page * PAGE_ROWS;
-  const end = Math.min(first + PAGE_ROWS, items.length);
-  const headings = columns.map((text) => h(text.endsWith("#") ? "th.number" : "th", {}, text.replace(/#$/, "")));
-  const rows = items.slice(first, end).flatMap((item) => table.rowsOf(item));
-  const pageButton = (label: string, to: number): Child =>
-    h("button", { "data-table": name, "data-page": to, disabled: to < 0 || to > lastPage }, label);
-  const range = `${formatCount(first + 1)}–${formatCount(end)} of ${formatCount(items.length)}`;
-  return [
-    h("div.scroll", {}, h("table", {}, h("thead", {}, h("tr", {}, ...headings)), h("tbody", {}, ...rows))),
-    lastPage > 0 && h("div.pager", {}, range, pageButton("Previous", page - 1), pageButton("Next", page + 1)),
-  ];
-}
-
 const TIME_STEPS_S = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200];
 const DAY_MS = 86_400_000;
 
 /** Labels at round times from the start. */
-export function timeAxis(nowMs: number, mostLabels: number): HTMLElement {
+export function timeAxis(nowMs: number, room: number): HTMLElement {
+  const mostLabels = Math.max(1, room);
   const stepMs =
     TIME_STEPS_S.map((seconds) => 1000 * seconds).find((ms) => nowMs / ms <= mostLabels) ??
     Math.ceil(nowMs / mostLabels / DAY_MS) * DAY_MS;

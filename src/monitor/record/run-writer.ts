@@ -51,6 +51,8 @@ export function runEndFor(cause: Error): Omit<RunEnd, "at"> {
 }
 
 export class RunWriter {
+  /** It stays true after `close`. */
+  hasOpened = false;
   readonly #source: RecordSource;
   readonly #header: RunHeader;
   readonly #describer: TaskDescriber;
@@ -92,6 +94,7 @@ export class RunWriter {
   /** `directory` is the cluster's own, and must exist. */
   open(directory: string): void {
     this.#files = new RecordFiles(directory, this.#header, () => this.#source.onCancelRequest());
+    this.hasOpened = true;
     this.#timer = setInterval(() => this.#tick(), TICK_MS).unref();
     if (openWriters.size === 0) process.on("exit", endAllAtExit);
     openWriters.add(this);

@@ -10,7 +10,7 @@ import { discardOutcome } from "./references.js";
 import { lastRunOf } from "./runs.js";
 import type { FailureCounts, Lane, SchedulerState, SingleTask, WorkerState } from "./state.js";
 import { ANYWHERE, isFinished, moveToWaiting, nameOf } from "./task-states.js";
-import { failTask } from "./tasks.js";
+import { settleTask } from "./tasks.js";
 import { LOST_WORKERS, MAX_CRASHES, MAX_INTERRUPTIONS, MAX_WHOLE_JOBS, WHOLE_JOB_SHARE } from "./tuning.js";
 
 /** Makes a task wait for another attempt. If it was in a batch that had yet to begin, this attempt does not count. */
@@ -29,7 +29,7 @@ export function runAgain(state: SchedulerState, task: SingleTask): void {
 /** The task threw, or passed its `timeout`. */
 export function onTaskThrew(state: SchedulerState, task: SingleTask, error: Failure, now: number): void {
   const failures = failuresOf(task);
-  if (failures.retries >= task.group.definition.settings.retries) return failTask(state, task, error, now);
+  if (failures.retries >= task.group.definition.settings.retries) return settleTask(state, task, error);
   failures.retries++;
   discardOutcome(state, error);
   runAgain(state, task);
@@ -53,7 +53,7 @@ export function onRunnerCrashed(
   const message =
     `\`${nameOf(task)}\` crashed its runner ${crashes} times. ` +
     `The last time, on ${place}, it ${describeRunnerEnd(end)}`;
-  failTask(state, task, failure("TASK_CRASHED", message, { crashes, host, jobId }), now);
+  settleTask(state, task, failure("TASK_CRASHED", message, { crashes, host, jobId }));
 }
 
 /**
@@ -75,13 +75,13 @@ export function onWorkerVanished(
     failures.placement = { ...failures.placement, isIsolated: true };
   }
   if (failures.lostWorkers < LOST_WORKERS.untilFailure) return runAgain(state, task);
-  if (bug !== undefined) return failTask(state, task, failure("INTERNAL", bug), now);
+  if (bug !== undefined) return settleTask(state, task, failure("INTERNAL", bug));
 
   const { host, jobId } = worker.hello;
   const message =
     `${failures.lostWorkers} workers vanished while they ran \`${nameOf(task)}\`, the last on ${host}. ` +
     "It may take its whole job down, for instance by using more than the job's `memory`. See that job's log.";
-  failTask(state, task, failure("TASK_CRASHED", message, { host, jobId }), now);
+  settleTask(state, task, failure("TASK_CRASHED", message, { host, jobId }));
 }
 
 /**
@@ -131,7 +131,7 @@ function onJobInterrupted(state: SchedulerState, task: SingleTask, now: number):
   const message =
     `${MAX_INTERRUPTIONS} jobs were stopped while they ran \`${nameOf(task)}\`. ` +
     "It may take longer than the site allows by default. Set `walltime`, or split the task.";
-  failTask(state, task, failure("UNSATISFIABLE", message), now);
+  settleTask(state, task, failure("UNSATISFIABLE", message));
 }
 
 /** The task's job reached the walltime. That is not its fault, but shows how long it takes at least. */

@@ -1,5 +1,5 @@
 import type { Settled, ToClient, ToWorker } from "../../protocol/messages.js";
-import type { LeaveReason, Shortage, Span, TaskFailure, TaskRun, WorkerView } from "../../protocol/views.js";
+import type { LeaveReason, Shortage, Span, TaskRun, WorkerView } from "../../protocol/views.js";
 import { LIST_BYTES } from "../../values/limits.js";
 import { inlineBytes, type Outcome } from "../../values/types.js";
 
@@ -11,7 +11,6 @@ export class SchedulerInstructions {
   readonly joined: WorkerView[] = [];
   readonly left: { id: number; view: WorkerView; reason: LeaveReason }[] = [];
   readonly spans: Span[] = [];
-  readonly failures: TaskFailure[] = [];
   readonly shortages: Shortage[] = [];
   /** Tasks are waiting in a new queue, or after a change of pools or workers. The scaling policy should look soon. */
   hasNewDemand = false;

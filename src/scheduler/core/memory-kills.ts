@@ -16,7 +16,7 @@ import { discardOutcome, releaseReferences, retainReferences } from "./reference
 import { roundUp } from "./rounding.js";
 import type { KilledRun, Lane, SchedulerState, SingleTask, TaskQueue } from "./state.js";
 import { isFinished, nameOf, takeFromLine } from "./task-states.js";
-import { failTask, settleTask } from "./tasks.js";
+import { settleTask } from "./tasks.js";
 import { HEAP_GROWTH, RESERVATION, MEMORY_FLOOR } from "./tuning.js";
 
 /** A worker has reported the kill. `ownOutcome` is what the task gave, if it outlived a program that was killed. */
@@ -158,7 +158,7 @@ export function endOutgrownTasks(state: SchedulerState, queue: TaskQueue, now: n
 function endForWantOfMemory(state: SchedulerState, task: SingleTask, now: number): void {
   const run = task.failures!.lastKill!;
   const outcome: Outcome = run.ownOutcome === undefined ? outOfMemoryError(task, run) : run.ownOutcome.outcome;
-  if (isFailure(outcome)) failTask(state, task, outcome, now);
+  if (isFailure(outcome)) settleTask(state, task, outcome);
   else settleTask(state, task, outcome);
 }
 

@@ -34,7 +34,7 @@
 import type { FromClient, RunnerContext, WorkerHello } from "../../protocol/messages.js";
 import type { TaskNews, TaskProgress } from "../../protocol/task-history.js";
 import type { FromWorker } from "../../protocol/worker-messages.js";
-import type { JobEndCause, JobView, Load, PoolCapacity, Span } from "../../protocol/views.js";
+import type { JobEndCause, JobView, Load, PoolCapacity } from "../../protocol/views.js";
 import { onOutput } from "./back-pressure.js";
 import { onClientJoined, onClientLeft, onClientMessage } from "./clients.js";
 import { onSaved, onSent } from "./conversation.js";
@@ -51,7 +51,7 @@ import { onReport } from "./reports.js";
 import { allQueues, SchedulerState, type TaskQueue, type WorkerState } from "./state.js";
 import { refineQueue } from "./task-states.js";
 import { failWaitingTasks } from "./tasks.js";
-import { loadOf, runningSpans } from "./views.js";
+import { loadOf } from "./views.js";
 import {
   dismissIfDrained,
   dismissWorker,
@@ -164,10 +164,6 @@ export class Scheduler {
 
   load(now: number): Load {
     return loadOf(this.state, now);
-  }
-
-  running(now: number): Span[] {
-    return runningSpans(this.state, now);
   }
 
   progress(): TaskProgress {

@@ -243,13 +243,6 @@ export function settleRange(state: SchedulerState, range: TaskRange, results: In
   state.instructions.tellClient(client.id, { type: "settled", group: definition.group, indices, outcomes: results });
 }
 
-/** Settles a task with an error of its own, which those who watch the cluster are also told of. */
-export function failTask(state: SchedulerState, task: SingleTask, error: Failure, now: number): void {
-  const workerId = task.state.phase === "assigned" ? String(task.state.batch.lane.worker.id) : undefined;
-  state.instructions.failures.push({ name: nameOf(task), at: now, workerId, failure: error });
-  settleTask(state, task, error);
-}
-
 export function failWaitingTasks(
   state: SchedulerState,
   queue: TaskQueue,
@@ -262,7 +255,7 @@ export function failWaitingTasks(
     const task = takeFromLine(queue, first, 1);
     const name = nameOf(task);
     if (name !== last?.name) last = { name, error: errorFor(name) };
-    failTask(state, task, last.error, now);
+    settleTask(state, task, last.error);
   }
 }
 

@@ -83,12 +83,6 @@ export function viewOfWorker({ id, hello, joinedAt, endsAt, lanes, idleSince, is
   };
 }
 
-/** What each busy runner is working on, as a span with no finished task. */
-export function runningSpans(state: SchedulerState, now: number): Span[] {
-  const lanes = [...state.workers.values()].flatMap((worker) => [...worker.lanes.values()]);
-  return lanes.map((lane) => spanOfLane(lane, now));
-}
-
 /** The time that the lane has spent on its present batch. */
 export function spanOfLane(lane: Lane, now: number): Span {
   const batch = lane.batches[0]!;

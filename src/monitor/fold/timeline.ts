@@ -1,5 +1,5 @@
-import type { Span } from "../protocol/views.js";
-import type { Bar } from "./snapshot.js";
+import type { RecordedSpan } from "../record/format.js";
+import type { Bar } from "../snapshot.js";
 
 export const MAX_RUNNERS = 4096;
 export const MAX_BARS = 40_000;
@@ -34,7 +34,7 @@ export class Timeline {
     this.#startedAt = startedAt;
   }
 
-  add(span: Span): void {
+  add(span: RecordedSpan): void {
     const bars = this.barsOf(span);
     if (bars === undefined) return;
     const countBefore = this.#barCount;
@@ -43,17 +43,19 @@ export class Timeline {
   }
 
   /** A span is dated by the arrival of its report, which may be late. So its bar is cut to start after `previous`. */
-  toBar({ endedAt, busyMs, name, taskName, tasks, failures }: Span, previous?: Bar): Bar {
+  toBar(span: RecordedSpan, previous?: Bar): Bar {
+    const { startedAt, endedAt, busyMs, name, taskName, tasks, failures, isCutOff } = span;
     const earliest = previous?.[END] ?? 0;
     const end = Math.max(endedAt - this.#startedAt, earliest);
-    const start = Math.max(Math.floor(end - busyMs), earliest);
+    const start = Math.max(startedAt - this.#startedAt, earliest);
     const bar: Bar = [start, end, busyMs, this.#indexOf(name), tasks, failures];
-    if (taskName !== undefined) bar.push(taskName.slice(0, TASK_NAME_LENGTH));
+    if (taskName !== undefined || isCutOff) bar.push(taskName?.slice(0, TASK_NAME_LENGTH) ?? "");
+    if (isCutOff) bar.push(1);
     return bar;
   }
 
   /** The bars of the span's runner. A new runner is added, unless there is no room for it. */
-  barsOf({ workerId, slot }: Span): Bar[] | undefined {
+  barsOf({ workerId, slot }: RecordedSpan): Bar[] | undefined {
     const known = this.#bars.get(workerId)?.get(slot);
     if (known) return known;
     for (const id of this.#departed) {
@@ -127,8 +129,10 @@ export class Timeline {
 
 /** The merged bar is named after the function of the busier of the two. */
 function merge(first: Bar, second: Bar): Bar {
-  const [start, , firstMs, firstName, firstTasks, firstFailures] = first;
-  const [, end, secondMs, secondName, secondTasks, secondFailures] = second;
+  const [start, , firstMs, firstName, firstTasks, firstFailures, , firstCutOffs = 0] = first;
+  const [, end, secondMs, secondName, secondTasks, secondFailures, , secondCutOffs = 0] = second;
   const name = secondMs > firstMs ? secondName : firstName;
-  return [start, end, firstMs + secondMs, name, firstTasks + secondTasks, firstFailures + secondFailures];
+  const bar: Bar = [start, end, firstMs + secondMs, name, firstTasks + secondTasks, firstFailures + secondFailures];
+  if (firstCutOffs + secondCutOffs > 0) bar.push("", firstCutOffs + secondCutOffs);
+  return bar;
 }

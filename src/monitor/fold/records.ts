@@ -1,6 +1,7 @@
-// What the recorder remembers. Times are epoch milliseconds.
-import type { Usage } from "../protocol/usage.js";
-import type { JobView, LeaveReason, Shortage, Span, TaskFailure, WorkerView } from "../protocol/views.js";
+// What is remembered of jobs, workers and pools. Times are epoch milliseconds.
+import type { Usage } from "../../protocol/usage.js";
+import type { JobView, LeaveReason, Shortage, Span } from "../../protocol/views.js";
+import type { RecordedWorker } from "../record/format.js";
 
 export interface JobRecord {
   view: JobView;
@@ -14,7 +15,7 @@ export interface JobRecord {
 }
 
 export interface WorkerRecord {
-  view: WorkerView;
+  view: RecordedWorker;
   pool: PoolRecord;
   /** The start of its job if that was seen, since the prologue is paid for too. Otherwise, when it joined. */
   allocatedAt: number;
@@ -22,13 +23,12 @@ export interface WorkerRecord {
   tasks: number;
   /** When it last finished a task. */
   workedAt: number;
+  /** By slot: when that runner last finished tasks that are too quick to be recorded as running. */
+  quickAt: number[];
+  /** The tasks that it was running when it left: how many, and the first few in words. */
+  cutOff: { count: number; examples: string[] };
   usage?: Usage & { at: number; cpuCores: number };
   peakBytes: number;
-}
-
-export interface FailureRecord extends TaskFailure {
-  number: number;
-  host?: string;
 }
 
 /** A pool's totals. They are kept when the records of single workers are dropped. */
@@ -61,7 +61,7 @@ export class PoolRecord {
 
   constructor(
     readonly name: string,
-    public resources: WorkerView["resources"],
+    public resources: RecordedWorker["resources"],
   ) {}
 
   addAllocatedTime({ view, allocatedAt }: WorkerRecord, until: number): void {
@@ -69,7 +69,7 @@ export class PoolRecord {
     this.longestStayMs = Math.max(this.longestStayMs, until - allocatedAt);
   }
 
-  addSpan({ cores, busyMs, tasks, slot }: Span): void {
+  addSpan({ cores, busyMs, tasks, slot }: Pick<Span, "cores" | "busyMs" | "tasks" | "slot">): void {
     this.usedCoreMs += cores * busyMs;
     this.busyMs += busyMs;
     this.tasks += tasks;
