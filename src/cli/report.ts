@@ -5,7 +5,7 @@ import { addRunArgument, openNamedRun, type RunLocationFlags } from "./run-argum
 export function addReportCommand(program: Command): void {
   addRunArgument(program.command("report"))
     .description("Save a run's report as one HTML file, during the run or after it.")
-    .requiredOption("-o, --output <file>", "the file to write, such as run.html")
+    .requiredOption("--output <file>", "the file to write, such as run.html")
     .action(async (run: string | undefined, flags: RunLocationFlags & { output: string }) => {
       const [{ saveReport }, { RunView }] = await Promise.all([
         import("../monitor/report.js"),

@@ -2,6 +2,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { KiB } from "../common/units.js";
 import { logTail } from "../host/log-tail.js";
+import { NO_TASKS } from "../protocol/task-history.js";
 import type { FailureExample } from "./fold/failures.js";
 import { RunHistory, timeOfEvent } from "./fold/run-history.js";
 import type { RunEvent } from "./record/format.js";
@@ -122,7 +123,6 @@ export class RunView {
 }
 
 function statusBeforeStart({ header }: RunRecord): RunStatus {
-  const tasks = { done: 0, cached: 0, failed: 0, cancelled: 0, cutOff: 0, running: 0, waiting: 0 };
-  const progress = { at: header.startedAt, tasks, workers: 0, runners: 0 };
+  const progress = { at: header.startedAt, tasks: NO_TASKS, workers: 0, runners: 0 };
   return { state: header.end ? "ended" : "running", header, progress };
 }

@@ -1,3 +1,4 @@
+import { LocalCluster } from "batchpool";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { get } from "node:http";
@@ -7,6 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { MiB } from "../../src/common/units.js";
 import { localClient, range, touch, until } from "../support/local.js";
+import { scratchDirectory } from "../support/scratch.js";
 import { reportAt, snapshotAt, urlOf } from "./support.js";
 
 let printed;
@@ -26,7 +28,7 @@ test("it answers only on loopback, to its token and its own name, and only reads
   expect(await cluster.dashboard()).toBe(url);
   expect(printed).toContain(`ssh -L ${port}:127.0.0.1:${port} -N `);
   expect(printed).not.toContain(searchParams.get("token"));
-  for (const path of ["/", "/snapshot", "/log"]) {
+  for (const path of ["/", "/snapshot", "/log", "/output", "/end"]) {
     expect(await statusOf(origin + path)).toBe(403);
     for (const token of ["", "x".repeat(32), "é".repeat(32)])
       expect(await statusOf(urlOf(url, path, { token }))).toBe(403);
@@ -35,6 +37,7 @@ test("it answers only on loopback, to its token and its own name, and only reads
   expect(await statusAs("localhost:8080")).toBe(200);
   for (const method of ["POST", "PUT", "DELETE"]) expect(await statusOf(url, { method })).toBe(405);
   expect(await statusOf(urlOf(url, "/log", { job: "../connection.json" }))).toBe(404);
+  expect(await statusOf(urlOf(url, "/output", { task: "1" }))).toBe(404);
   // A server on every address would answer at this one of loopback's too.
   await expect(
     once(connect({ port, host: "127.0.0.2", signal: AbortSignal.timeout(2000) }), "connect"),
@@ -57,6 +60,16 @@ test("bad input gets an error that names it, and a later try works", async () =>
   await expect(cluster.report()).rejects.toMatchObject({ code: "INVALID_OPTION" });
   await expect(cluster.report(directory)).rejects.toMatchObject({ code: "STORAGE_FAILED" });
   expect(reportAt(await cluster.report(join(directory, "new/run.html"))).snapshot.workers).toEqual([]);
+});
+
+test("a cluster that has not started has a dashboard and a report, and writes nothing", async () => {
+  const directory = scratchDirectory();
+  const cluster = new LocalCluster({ directory: join(directory, "cluster") });
+  onTestFinished(() => cluster.close());
+  expect(await snapshotAt(await cluster.dashboard())).toMatchObject({ isClosed: false, totals: { done: 0 } });
+  await cluster.close();
+  expect(reportAt(await cluster.report(join(directory, "run.html"))).snapshot.end).toEqual({ reason: "closed" });
+  expect(existsSync(join(directory, "cluster"))).toBe(false);
 });
 
 test("it shows the run from its start, and a task that is still running", async () => {

@@ -2,9 +2,9 @@
 import { GiB } from "../../src/common/units.js";
 import { RunHistory } from "../../src/monitor/fold/run-history.js";
 import { takeSnapshot } from "../../src/monitor/take-snapshot.js";
+import { NO_TASKS } from "../../src/protocol/task-history.js";
 
 export const HOUR = 3_600_000;
-const NO_TASKS = { done: 0, cached: 0, failed: 0, cancelled: 0, cutOff: 0, running: 0, waiting: 0 };
 
 export const job = (event, id, at, more = {}) => ({ type: "job", at, event, job: { id: String(id), ...more } });
 

@@ -1,5 +1,6 @@
-import { existsSync } from "node:fs";
+import { appendFileSync, existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
@@ -46,7 +47,7 @@ const paintedShare = (page) =>
     return data.filter((red, at) => at % 4 === 0 && data[at + 2] - red > 30).length / (data.length / 4);
   });
 
-test("the page follows a run, fetches nothing from outside, and says when the cluster has gone", async () => {
+test("the page follows a run, fetches nothing from outside, and ends with its final figures", async () => {
   const { cluster, client } = await localClient({ walltime: "1h", memory: "2GB" }, 0);
   const url = await cluster.dashboard();
   const { page, problems, requests, sees } = await open(url);
@@ -54,6 +55,8 @@ test("the page follows a run, fetches nothing from outside, and says when the cl
     return new Promise((resolve) => setTimeout(resolve, 100));
   }, range(20));
   await sees(".banner", "20 tasks cannot run: there is no worker and no job.");
+  await sees('[data-tile="Time left"]', "cannot tellno worker is connected");
+  await sees("#progress", "0 of 20 tasks ended (0%)");
   await cluster.scale({ jobs: 1 });
   await work;
   await sees('[data-tile="Done"] strong', /^20$/);
@@ -66,9 +69,105 @@ test("the page follows a run, fetches nothing from outside, and says when the cl
   expect(problems).toEqual([]);
   expect(requests.filter((request) => !request.startsWith(new URL(url).origin))).toEqual([]);
 
+  await page.context().setOffline(true);
+  await sees(".banner", "or the tunnel is down");
+  await page.context().setOffline(false);
+  await sees("header .badge", "Live");
+
+  // No poll can see these: the cluster closes at once.
+  await client.mapSettled(
+    (x) => {
+      console.log(`last words of ${x}`);
+      throw new Error("late");
+    },
+    [7],
+  );
   await cluster.close();
-  await sees(".banner", "the cluster has closed, or the tunnel is down");
-  await sees('[data-tile="Done"] strong', /^20$/);
+  await sees(".banner", /The run finished at .*: 20 done, 1 failed/);
+  await sees("#progress", "21 of 21 tasks ended (100%)");
+  await page.click("#failures button");
+  await sees("#failures pre", "last words of 7");
+});
+
+/** Texts whose contrast with what is behind them is under WCAG AA's 4.5. It runs in the page. */
+function faintTexts(body) {
+  const pen = body.ownerDocument.createElement("canvas").getContext("2d", { willReadFrequently: true });
+  const luminanceOf = (colours) => {
+    for (const colour of colours) Object.assign(pen, { fillStyle: colour }).fillRect(0, 0, 1, 1);
+    const linear = (value) => (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);
+    const [red, green, blue] = [...pen.getImageData(0, 0, 1, 1).data].map((value) => linear(value / 255));
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
+  };
+  const behind = (element) =>
+    element ? [...behind(element.parentElement), globalThis.getComputedStyle(element).backgroundColor] : [];
+  const hasText = (element) => element.checkVisibility() && [...element.childNodes].some(({ data }) => data?.trim());
+  return [...body.querySelectorAll("*")].filter(hasText).flatMap((element) => {
+    const ratio = luminanceOf(behind(element)) / luminanceOf([globalThis.getComputedStyle(element).color]);
+    return Math.max(ratio, 1 / ratio) < 4.5 ? [element.textContent] : [];
+  });
+}
+
+test("failures, a lost worker and a stall can be read by keyboard, at 390 px, in both colour schemes", async () => {
+  const { cluster, client, directory } = await localClient({ cores: 2 });
+  const isFirst = (name) => !existsSync(join(directory, name)) && !appendFileSync(join(directory, name), "");
+  await client.mapSettled(function align(sample) {
+    console.log(`reading ${sample}`);
+    throw new Error(`no reads in ${sample}.fq`, { cause: new RangeError("empty file") });
+  }, "liver lung skin bone".split(" "));
+  const broken = client.submit(() => JSON.parse("{"));
+  await Promise.allSettled([client.submit((x) => x, broken)]);
+  await client.map(
+    async function fatal() {
+      await sleep(200);
+      if (!isFirst("killed")) return;
+      process.kill(process.ppid, "SIGKILL");
+      await sleep(60_000);
+    },
+    ["heart"],
+  );
+  client.map(() => sleep(300_000), ["brain"], { name: "stuck" }).catch(() => {});
+
+  const { page, problems, sees } = await open(await cluster.dashboard(), { viewport: { width: 390, height: 800 } });
+  await sees("#running tr", "stuck#0 brain");
+  await sees(".banner", /A worker was lost: .* job 1.*cut off 1 task: fatal \(heart\)/);
+  await sees("#failures li", /4 failedError: no reads in \w+.fqCaused by RangeError: empty file/);
+  await sees("#failures li", /1 dependentSyntaxError/);
+  await sees("#failures li", /1 retried.*worker was lost.*heart.*then succeeded/);
+  await sees("#names tr", '() => JSON.parse("{")');
+  await sees("#slowest tr", "heart");
+
+  await page.keyboard.press("Tab");
+  await page.keyboard.type("nothing has this");
+  for (const id of ["timeline", "failures", "names", "running", "slowest", "workers", "jobs"])
+    await sees(`#${id}`, "No match");
+  await page.fill("input", "fatal");
+  await page.keyboard.press("Tab");
+  for (const key of ["ArrowDown", "End"]) await page.keyboard.press(key);
+  await sees(".caption", /job 1, runner \d: fatal, cut off after/);
+  await page.fill("input", "bone");
+  for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
+  await sees("#failures pre", /^reading bone\s*$/);
+  await page.fill("input", "");
+
+  // A new job sorts before the troubled one, and a new kind of failure makes the section above it longer.
+  const log = page.locator('#jobs [data-unfold="job:1"]');
+  await log.focus();
+  const { y } = await log.boundingBox();
+  await cluster.scale({ jobs: 2 });
+  await client.exec("false").catch(() => {});
+  await sees("#failures li", "exit code 1");
+  await sees("#jobs tr:last-child", /^3/);
+  expect(await page.locator(":focus").getAttribute("data-unfold")).toBe("job:1");
+  expect(Math.abs((await log.boundingBox()).y - y)).toBeLessThan(2);
+
+  await sees('[data-tile="Throughput"] strong', /^0\/s$/);
+  await sees('[data-tile="Time left"] strong', "cannot tell");
+  expect(await page.locator("html").evaluate((html) => html.scrollWidth)).toBe(390);
+  for (const colorScheme of ["light", "dark"]) {
+    await page.emulateMedia({ colorScheme });
+    expect(await page.locator("body").evaluate(faintTexts)).toEqual([]);
+  }
+  expect(problems).toEqual([]);
 });
 
 test("hostile names, errors and logs stay text, live and in a report", async () => {
@@ -90,15 +189,21 @@ test("hostile names, errors and logs stay text, live and in a report", async () 
       "#workers td",
       "#jobs pre",
       "#failures .name",
+      "#failures .item",
+      "#names td",
       "#failures .message",
       "#failures pre",
       ".legend",
     ]) {
       await sees(selector, selector === "#failures pre" ? "</script>" : HOSTILE);
     }
-    expect(await page.locator("#jobs pre").textContent()).not.toContain("[31m");
+    await sees('#failures pre[aria-label$="output"]', HOSTILE);
+    expect((await page.locator("pre").allTextContents()).join()).not.toContain("[31m");
     expect([await page.title(), await page.locator("img").count(), problems]).toEqual(["batchpool", 0, []]);
-    expect(await page.locator("html").evaluate((html) => html.scrollWidth - html.clientWidth)).toBe(0);
+    for (const width of [1200, 900, 390]) {
+      await page.setViewportSize({ width, height: 800 });
+      expect(await page.locator("html").evaluate((html) => html.scrollWidth - html.clientWidth)).toBe(0);
+    }
     if (url === report) expect(requests).toEqual([report.href]);
   }
 });

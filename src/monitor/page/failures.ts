@@ -67,7 +67,7 @@ function groupItem(group: Group, origin: number, choices: Choices): Child {
   return h(
     "li",
     { "data-key": number },
-    h("div.error", {}, badge(`${formatCount(tasks)} ${label}`, tone), h("span.message", {}, message)),
+    h("div.error", {}, badge(`${formatCount(tasks)} ${label}`, tone), h("div", {}, ...headlineOf(message))),
     ...(first?.causes ?? []).map((cause) => h("p.message.cause", {}, `Caused by ${cause.message}`)),
     h("ul", {}, ...shown.map((row) => taskItem(row, origin, choices))),
     h(
@@ -80,6 +80,12 @@ function groupItem(group: Group, origin: number, choices: Choices): Child {
         h("span", {}, h("code", {}, "batchpool tasks --failed"), " lists all."),
     ),
   );
+}
+
+/** A failed command's message ends with its stderr, whose last line usually says most. */
+function headlineOf(message: string): Child[] {
+  const [first, ...more] = message.trim().split("\n");
+  return [h("p.message", {}, first), more.length > 0 && h("p.message", {}, more.at(-1))];
 }
 
 function taskItem(row: FailureRow, origin: number, choices: Choices): Child {

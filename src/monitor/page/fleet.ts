@@ -16,9 +16,9 @@ const STATE_LABELS: Record<string, string | undefined> = {
   signal: "stopped",
 };
 
-/** What the filter looks at. */
+/** What the filter knows a worker by. */
 export function textsOfWorker(worker: WorkerRow): (string | undefined)[] {
-  return [worker.host, `job ${worker.jobId ?? ""}`, stateOf(worker), worker.explanation];
+  return [worker.host, `job ${worker.jobId ?? ""}`, stateOf(worker)];
 }
 
 export function workersSection({ workers, startedAt, now, isClient }: Snapshot, choices: Choices): Child[] {
@@ -38,7 +38,7 @@ export function workersSection({ workers, startedAt, now, isClient }: Snapshot, 
       items,
       pageSize: PAGE_SIZE,
       keyOf: ({ id }) => id,
-      textsOf: textsOfWorker,
+      textsOf: (worker) => [...textsOfWorker(worker), worker.explanation],
       whenEmpty: "No workers.",
       columns: [
         { title: "Host", kind: "text", cell: ({ host }) => host },
