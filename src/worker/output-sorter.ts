@@ -16,6 +16,8 @@ interface OpenBatch {
   /** By position. */
   readonly attempts: Map<number, AttemptOutput>;
   unattributedBytes: number;
+  /** How many of its tasks have run. A batch may end early. */
+  tasksRun: number;
   /** The position of the only task that can still print, once that is known. */
   lastPosition?: number;
 }
@@ -47,7 +49,7 @@ export class OutputSorter {
   beginBatch(sent: SentBatch): void {
     const newStream = (): StreamState => ({ owner: firstOwner(sent), printers: 0, hasUnmarkedOutput: false });
     const streams = { stdout: newStream(), stderr: newStream() };
-    this.#batch = { sent, streams, attempts: new Map(), unattributedBytes: 0 };
+    this.#batch = { sent, streams, attempts: new Map(), unattributedBytes: 0, tasksRun: sent.size };
   }
 
   /** Takes what a runner's pipe has delivered, and gives it back without the marks. */
@@ -84,14 +86,18 @@ export class OutputSorter {
     if (this.#batch !== undefined) this.#batch.lastPosition = position;
   }
 
+  onTasksDone(count: number): void {
+    if (this.#batch !== undefined) this.#batch.tasksRun = count;
+  }
+
   /** Call this when the pipes are empty. */
   endBatch(): void {
     if (this.#batch === undefined) return;
-    const { sent, streams, attempts, unattributedBytes } = this.#batch;
+    const { sent, streams, attempts, unattributedBytes, tasksRun } = this.#batch;
     this.#batch = undefined;
     // Where most tasks print, marking them all costs hardly more than marking those.
     this.streamsToMark = STREAMS.filter(
-      (stream) => streams[stream].hasUnmarkedOutput || streams[stream].printers >= sent.size / 2,
+      (stream) => streams[stream].hasUnmarkedOutput || streams[stream].printers >= tasksRun / 2,
     );
     if (attempts.size === 0 && unattributedBytes === 0) return;
     for (const attempt of attempts.values()) attempt.finish();

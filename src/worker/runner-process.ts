@@ -254,6 +254,7 @@ export class RunnerProcess {
     // An aborted task may have left programs running, which only a sample shows.
     if (done.wasAborted) this.#memory.sample();
     meter.onBatchDone();
+    this.#sorter.onTasksDone(done.outcomes.length);
     const batch = this.#sorter.openBatch;
     this.#emit({ ...done, runner: this.#id, memory: meter, hasLeftPrograms: done.wasAborted && meter.hasPrograms });
     // This comes after the report, so as not to delay it. If that has led to the next batch, `send` has seen to it.

@@ -55,7 +55,7 @@ async function* pagesOfTasks(run: RunRecord, state: RunState, onlyFailed: boolea
   if (page.length > 0) yield page.sort((a, b) => a.id - b.id);
 }
 
-function schedulerRecordMissing({ header }: RunRecord): BatchpoolError {
+export function schedulerRecordMissing({ header }: RunRecord): BatchpoolError {
   const message =
     `This run's tasks are in the record of its shared scheduler, which is not in ${header.tasksIn?.directory}. ` +
     "Run this on a host that sees that directory, if it has not been deleted.";

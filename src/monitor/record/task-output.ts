@@ -111,16 +111,17 @@ class FrameReader {
   async *read(): AsyncGenerator<OutputFrame[]> {
     // A worker on another host may have just made the file's directory.
     refreshDirectoryOf(dirname(this.#path));
-    for (;;) {
-      const bodies = await withFileIfPresent(this.#path, (file) => this.#readBlocks(file));
+    // It stops where the file ended at first. A busy worker would otherwise keep it reading for ever.
+    const size = (await withFileIfPresent(this.#path, (file) => file.stat()))?.size ?? 0;
+    while (this.#position < size) {
+      const bodies = await withFileIfPresent(this.#path, (file) => this.#readBlocks(file, size));
       if (!bodies?.length) return;
       yield bodies.flatMap((body) => [...decodeFrames(body, this.#isWanted)]);
     }
   }
 
-  async #readBlocks(file: FileHandle): Promise<Buffer[]> {
-    const { size } = await file.stat();
-    const buffer = Buffer.allocUnsafe(Math.max(0, Math.min(CHUNK_BYTES, size - this.#position)));
+  async #readBlocks(file: FileHandle, size: number): Promise<Buffer[]> {
+    const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, size - this.#position));
     const { bytesRead } = await file.read(buffer, 0, buffer.length, this.#position);
     const bytes = buffer.subarray(0, bytesRead);
     const bodies: Buffer[] = [];
