@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import { invalidOption } from "../common/errors.js";
+import { BatchpoolError, invalidOption } from "../common/errors.js";
+import type { RunRecord } from "../monitor/record/run-record.js";
 import { addRunArgument, openNamedRun, type RunLocationFlags } from "./run-argument.js";
 
 interface LogsFlags extends RunLocationFlags {
@@ -12,7 +13,7 @@ interface LogsFlags extends RunLocationFlags {
 
 export function addLogsCommand(program: Command): void {
   addRunArgument(program.command("logs"))
-    .description("Print what one task has printed: its stdout on stdout, and its stderr on stderr.")
+    .description("Print what one task has printed or, with no task, what a detached run has.")
     .option("--task <index-or-name>", "the task's index in its map, from 0, or its name")
     .option("--name <name>", "the task's name, where several maps have its index")
     .option("--id <id>", "the task's ID, as `batchpool tasks` shows it")
@@ -24,11 +25,21 @@ export function addLogsCommand(program: Command): void {
       const attempt = parseNumber("--attempt", flags.attempt);
       const run = await openNamedRun(wanted, flags);
       if (task === undefined && name === undefined && id === undefined) {
-        throw invalidOption("--task", task, `Give a task's index or name. \`batchpool tasks ${run.id}\` lists them.`);
+        if (attempt !== undefined) throw invalidOption("--attempt", attempt, "It goes with --task or --id.");
+        return printRunOutput(run, follow);
       }
       const { printTaskOutput } = await import("./record/print-task-output.js");
       await printTaskOutput(run, { task, name, id }, { attempt, follow });
     });
+}
+
+async function printRunOutput(run: RunRecord, follow: boolean): Promise<void> {
+  const { hasWholeOutput, printWholeOutput } = await import("./run/background/whole-output.js");
+  if (hasWholeOutput(run)) return printWholeOutput(run, { follow });
+  const message =
+    `Only a detached run keeps its whole output, and ${run.id} is none. ` +
+    `Choose a task with --task INDEX_OR_NAME. \`batchpool tasks ${run.id}\` lists them.`;
+  throw new BatchpoolError("INVALID_OPTION", message);
 }
 
 function parseNumber(flag: string, text: string | undefined): number | undefined {

@@ -8,6 +8,7 @@ import type { RecordedTask } from "../../monitor/record/format.js";
 import type { RunRecord, RunStatus } from "../../monitor/record/run-record.js";
 import { TaskOutputReader, type OutputPiece } from "../../monitor/record/task-output.js";
 import type { TaskAttempt } from "../../protocol/task-history.js";
+import { RunWatch, statusWithMasterJob } from "../run/background/master-job-watch.js";
 import { schedulerRecordMissing } from "./list-tasks.js";
 import { TaskFinder, type TaskChoice } from "./task-finder.js";
 
@@ -48,7 +49,7 @@ class TaskPrinter {
   /** Prints what there is now. */
   async print(number: number | undefined): Promise<void> {
     const task = await this.#finder.look();
-    if (task === undefined) throw this.#finder.noneFits(this.#run.id, await this.#run.status());
+    if (task === undefined) throw this.#finder.noneFits(this.#run.id, await statusWithMasterJob(this.#run));
     const attempt = chooseAttempt(task, number);
     if (attempt === undefined) return explainNoAttempt(task, number);
     if (number === undefined && attempt.number > 1) {
@@ -70,6 +71,8 @@ class TaskPrinter {
   async follow(number: number | undefined): Promise<void> {
     const runEnd = new RunEndWatch(this.#run);
     try {
+      if (this.#run.header.isQueued) notify("Waiting for the run's master job to start.");
+      while (this.#run.header.isQueued && runEnd.status() === undefined) await sleep(LOOK_EVERY_MS);
       await this.#followUntil(runEnd, number);
     } finally {
       runEnd.stop();
@@ -79,8 +82,12 @@ class TaskPrinter {
   async #followUntil(runEnd: RunEndWatch, number: number | undefined): Promise<void> {
     // A batch runs a task once, so its number tells the task's attempts apart.
     const passedBatches = new Set<number>();
+    const { startedAt } = this.#run.header;
     let present: AttemptCopy | undefined;
     for (let isFirstLook = true; ; isFirstLook = false) {
+      if (this.#run.header.startedAt !== startedAt) {
+        return notify("The run was lost, and has started again with a new record. Run this again to follow that one.");
+      }
       // The run's end is noted first, so that the lines that are read next are all that it has.
       const ending = runEnd.status();
       const task = await this.#finder.look();
@@ -196,7 +203,10 @@ class RunEndWatch {
   #isStopped = false;
 
   constructor(run: RunRecord) {
-    this.#watch(run).catch((error: unknown) => (this.#outcome = { error }));
+    const watch = new RunWatch(run);
+    this.#askUntilEnd(watch)
+      .finally(() => watch.close())
+      .catch((error: unknown) => (this.#outcome = { error }));
   }
 
   /** Nothing while the run goes on. */
@@ -209,9 +219,9 @@ class RunEndWatch {
     this.#isStopped = true;
   }
 
-  async #watch(run: RunRecord): Promise<void> {
+  async #askUntilEnd(watch: RunWatch): Promise<void> {
     while (!this.#isStopped) {
-      const status = await run.status();
+      const status = await watch.status();
       if (status.state !== "running") {
         this.#outcome = { ending: status };
         return;
