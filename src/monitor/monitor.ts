@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import * as v from "valibot";
 import { invalidOption } from "../common/errors.js";
@@ -63,7 +64,9 @@ export class Monitor {
       if (!writer.hasOpened) return undefined;
       writer.flush();
       const header = { ...writer.header };
-      return { state: header.end ? "ended" : "running", header, progress: await record.progress() };
+      const progress = await record.progress();
+      if (!existsSync(record.directory)) progress.isIncomplete = true;
+      return { state: header.end ? "ended" : "running", header, progress };
     });
   }
 

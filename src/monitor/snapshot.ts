@@ -17,6 +17,8 @@ export interface Snapshot {
   end?: Omit<RunEnd, "at">;
   /** Its jobs and workers are a shared scheduler's, and also work for others. */
   isClient: boolean;
+  /** Its record could not be written to the end, or has been deleted. */
+  isIncomplete: boolean;
   totals: TaskTotals;
   /** A stream has more items to take, and cannot tell how many. */
   isOpenEnded: boolean;

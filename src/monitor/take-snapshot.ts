@@ -30,8 +30,10 @@ export function takeSnapshot(history: RunHistory, { status, clock, locate }: Sna
   const latest = history.sampleOf(progress);
   const recent = [...series.recent.filter(({ at }) => at < latest.at), latest, present];
 
+  // An incomplete record does not say whether its tasks have ended.
+  const knownToRun = progress.isIncomplete ? [] : [...history.running.values()];
   // A task whose worker has gone is on the timeline already, although the scheduler may have yet to decide its fate.
-  const unfinished = [...history.running.values()].filter((task) => {
+  const unfinished = knownToRun.filter((task) => {
     const left = fleet.workers.get(task.attempts.at(-1)!.workerId)?.left;
     return left === undefined || (isClosed && left.reason === "drained");
   });
@@ -49,6 +51,7 @@ export function takeSnapshot(history: RunHistory, { status, clock, locate }: Sna
     isClosed,
     end: header.end && { reason: header.end.reason, message: header.end.message },
     isClient,
+    isIncomplete: progress.isIncomplete ?? false,
     totals: progress.tasks,
     isOpenEnded: progress.isOpenEnded ?? false,
     pace: isClosed ? { tasksPerSecond: 0 } : paceOf(recent, progress.isOpenEnded ?? false),

@@ -1,6 +1,6 @@
 import { LocalCluster } from "batchpool";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { get } from "node:http";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
@@ -70,6 +70,15 @@ test("a cluster that has not started has a dashboard and a report, and writes no
   await cluster.close();
   expect(reportAt(await cluster.report(join(directory, "run.html"))).snapshot.end).toEqual({ reason: "closed" });
   expect(existsSync(join(directory, "cluster"))).toBe(false);
+});
+
+test("a report says so if the record has been deleted", async () => {
+  const { cluster, directory } = await localClient({}, 0);
+  await cluster.close();
+  const isIncomplete = async () => reportAt(await cluster.report(join(directory, "run.html"))).snapshot.isIncomplete;
+  expect(await isIncomplete()).toBe(false);
+  rmSync(join(directory, "cluster"), { recursive: true });
+  expect(await isIncomplete()).toBe(true);
 });
 
 test("it shows the run from its start, and a task that is still running", async () => {

@@ -7,6 +7,8 @@ import { badge, formatClock, heading, meter, placeOf, type BadgeTone } from "./p
 
 const HOUR_MS = 3_600_000;
 
+const INCOMPLETE = "The run's record could not be written in full, or has been deleted. Much may be missing here.";
+
 const STATE_WORDS: Record<RecordedState, string> = {
   done: "done",
   cached: "cached",
@@ -37,7 +39,7 @@ function statusOf({ isClosed, end, totals }: Snapshot, connection: PageConnectio
   return ["Finished", totals.failed + totals.cancelled > 0 ? "waiting" : "good"];
 }
 
-/** How the run has ended, or else why no task is running. And whether workers were lost. */
+/** How the run has ended, or else why no task is running. And whether workers, or parts of the record, were lost. */
 export function banners(snapshot: Snapshot, connection: PageConnection): Child[] {
   const news = snapshot.isClosed ? describeEnd(snapshot) : describeHoldUp(snapshot, connection);
   const tone = snapshot.isClosed ? statusOf(snapshot, connection)[1] : "waiting";
@@ -47,6 +49,7 @@ export function banners(snapshot: Snapshot, connection: PageConnection): Child[]
     lost.length === 1 ? "A worker was lost:" : `${formatCount(lost.length)} workers were lost, among them`;
   return [
     news && h(`p.banner.${tone}`, {}, news),
+    snapshot.isIncomplete && h("p.banner.bad", {}, INCOMPLETE),
     first && h("p.banner.waiting", {}, `${subject} ${placeOf(first)}. ${first.explanation}`),
   ];
 }

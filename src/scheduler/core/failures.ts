@@ -27,7 +27,7 @@ export function runAgain(state: SchedulerState, task: SingleTask): void {
 }
 
 /** The task threw, or passed its `timeout`. */
-export function onTaskThrew(state: SchedulerState, task: SingleTask, error: Failure, now: number): void {
+export function onTaskThrew(state: SchedulerState, task: SingleTask, error: Failure): void {
   const failures = failuresOf(task);
   if (failures.retries >= task.group.definition.settings.retries) return settleTask(state, task, error);
   failures.retries++;
@@ -35,13 +35,7 @@ export function onTaskThrew(state: SchedulerState, task: SingleTask, error: Fail
   runAgain(state, task);
 }
 
-export function onRunnerCrashed(
-  state: SchedulerState,
-  task: SingleTask,
-  worker: WorkerState,
-  end: RunnerEnd,
-  now: number,
-): void {
+export function onRunnerCrashed(state: SchedulerState, task: SingleTask, worker: WorkerState, end: RunnerEnd): void {
   if (isFinished(task)) return;
   const failures = failuresOf(task);
   failures.crashes++;
@@ -101,7 +95,7 @@ export function onCutOff(
   if (isAtWalltime) state.instructions.shortages.push({ kind: "cutOff", workerId: String(lane.worker.id) });
   if (hasMadeProgress(task)) onCutOffAfterProgress(state, task, lane, now);
   else if (isAtWalltime) onWalltimeReached(state, task, lane, hasReachedWalltime, now);
-  else if (endsAt === Infinity) onJobInterrupted(state, task, now);
+  else if (endsAt === Infinity) onJobInterrupted(state, task);
   else runAgain(state, task);
 }
 
@@ -123,7 +117,7 @@ function timeToAllowFor(workMs: number): number {
 }
 
 /** The batch system stopped the task's job, whose end nobody knew. That is preemption, or a default walltime. */
-function onJobInterrupted(state: SchedulerState, task: SingleTask, now: number): void {
+function onJobInterrupted(state: SchedulerState, task: SingleTask): void {
   const failures = failuresOf(task);
   failures.interruptions++;
   if (failures.interruptions < MAX_INTERRUPTIONS) return runAgain(state, task);

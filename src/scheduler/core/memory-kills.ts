@@ -8,7 +8,7 @@ import { formatSize } from "../../common/units.js";
 import type { MemoryKill } from "../../protocol/worker-messages.js";
 import { describeMemoryOption } from "../../protocol/views.js";
 import { failure } from "../../values/failure.js";
-import { isFailure, type Failure, type Outcome } from "../../values/types.js";
+import type { Failure, Outcome } from "../../values/types.js";
 import { failuresOf, runAgain } from "./failures.js";
 import { recordPeak, startPackingByUse } from "./memory-use.js";
 import { needsAllMemory, usableBytesOf } from "./packing.js";
@@ -26,7 +26,6 @@ export function onKilledForMemory(
   lane: Lane,
   kill: MemoryKill,
   ownOutcome: KilledRun["ownOutcome"],
-  now: number,
 ): void {
   const run: KilledRun = { ...killedRunOn(lane, kill), ownOutcome };
   if (kill.cause !== "fixedHeap") learnFromKill(state, lane, run);
@@ -38,7 +37,7 @@ export function onKilledForMemory(
   const isIncurable = kill.cause === "fixedHeap" && failures.lastKill?.cause === "fixedHeap";
   if (kill.cause === "fixedHeap") rememberKill(state, task, run);
   else reserveMore(state, task, run);
-  if (isIncurable) endForWantOfMemory(state, task, now);
+  if (isIncurable) endForWantOfMemory(state, task);
   else runAgain(state, task);
 }
 
@@ -149,17 +148,16 @@ export function rememberKill(state: SchedulerState, task: SingleTask, run: Kille
 }
 
 /** The queue's tasks have outgrown a worker, and there is no larger one. */
-export function endOutgrownTasks(state: SchedulerState, queue: TaskQueue, now: number): void {
+export function endOutgrownTasks(state: SchedulerState, queue: TaskQueue): void {
   for (let first = queue.line.first(); first !== undefined; first = queue.line.first()) {
-    endForWantOfMemory(state, takeFromLine(queue, first, 1), now);
+    endForWantOfMemory(state, takeFromLine(queue, first, 1));
   }
 }
 
-function endForWantOfMemory(state: SchedulerState, task: SingleTask, now: number): void {
+function endForWantOfMemory(state: SchedulerState, task: SingleTask): void {
   const run = task.failures!.lastKill!;
   const outcome: Outcome = run.ownOutcome === undefined ? outOfMemoryError(task, run) : run.ownOutcome.outcome;
-  if (isFailure(outcome)) settleTask(state, task, outcome);
-  else settleTask(state, task, outcome);
+  settleTask(state, task, outcome);
 }
 
 function outOfMemoryError(task: SingleTask, run: KilledRun): Failure {

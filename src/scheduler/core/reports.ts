@@ -38,15 +38,15 @@ export function onReport(state: SchedulerState, worker: WorkerState, report: Rep
       const task = takeNextTask(batch);
       noteReportedAttempt(task, batch, report, position, now);
       const wasKilled = outOfMemory !== undefined && crash === undefined && position === outcomes.length - 1;
-      if (wasKilled) onKilledForMemory(state, task, lane, outOfMemory, { outcome }, now);
-      else onOutcome(state, task, outcome, now);
+      if (wasKilled) onKilledForMemory(state, task, lane, outOfMemory, { outcome });
+      else onOutcome(state, task, outcome);
     }
     if (isTaskUnfinished(report))
       noteReportedAttempt(batch.ranges[batch.reported]!, batch, report, outcomes.length, now);
     if (crash !== undefined) {
       const task = takeNextTask(batch);
-      if (outOfMemory === undefined) onRunnerCrashed(state, task, worker, crash, now);
-      else onKilledForMemory(state, task, lane, outOfMemory, undefined, now);
+      if (outOfMemory === undefined) onRunnerCrashed(state, task, worker, crash);
+      else onKilledForMemory(state, task, lane, outOfMemory, undefined);
     } else if (isCutOff) {
       onCutOff(state, takeNextTask(batch), lane, !worker.isEnding, now);
     } else if (report.hasYielded) {
@@ -94,10 +94,10 @@ function takeNextTask(batch: AssignedBatch): SingleTask {
   return task;
 }
 
-function onOutcome(state: SchedulerState, task: SingleTask, outcome: Outcome, now: number): void {
+function onOutcome(state: SchedulerState, task: SingleTask, outcome: Outcome): void {
   const wasCancelled = isFinished(task);
   if (wasCancelled) discardOutcome(state, outcome);
-  else if (isFailure(outcome)) onTaskThrew(state, task, outcome, now);
+  else if (isFailure(outcome)) onTaskThrew(state, task, outcome);
   else settleTask(state, task, outcome);
 }
 

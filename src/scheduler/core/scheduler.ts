@@ -183,12 +183,12 @@ export class Scheduler {
   /** Hands out the tasks that can run now, and returns all that is to be done since the last call. */
   decide(now: number): SchedulerInstructions {
     const { state } = this;
-    const checkedBefore = state.mustCheckAllQueues ? this.#failHopelessTasks(now) : [];
+    const checkedBefore = state.mustCheckAllQueues ? this.#failHopelessTasks() : [];
     this.#refineUncheckedQueues();
     dispatch(state, now);
     // A new queue needs its check only if tasks are left waiting in it. Also, `dispatch` may have dismissed the only
     // worker that some waiting tasks fit.
-    const checkedAfter = this.#failHopelessTasks(now);
+    const checkedAfter = this.#failHopelessTasks();
     if (state.isStatusStale) this.#sendStatus();
 
     const { instructions } = state;
@@ -198,7 +198,7 @@ export class Scheduler {
   }
 
   /** Checks the queues that are due for it, fails the tasks that can never run, and returns the checked queues. */
-  #failHopelessTasks(now: number): TaskQueue[] {
+  #failHopelessTasks(): TaskQueue[] {
     const { state } = this;
     if (state.mustCheckAllQueues) {
       for (const queue of allQueues(state)) state.uncheckedQueues.add(queue);
@@ -211,8 +211,8 @@ export class Scheduler {
     for (const queue of queues) {
       const reason = whyNeverRuns(state, queue);
       if (reason?.kind === "tooLong" && queue.waiting > 0) state.instructions.shortages.push({ kind: "tooLong" });
-      if (reason?.kind === "outgrown") endOutgrownTasks(state, queue, now);
-      else if (reason !== undefined) failWaitingTasks(state, queue, reason.errorFor, now);
+      if (reason?.kind === "outgrown") endOutgrownTasks(state, queue);
+      else if (reason !== undefined) failWaitingTasks(state, queue, reason.errorFor);
       // Tasks that are still on a worker may be given back, and must then fail or be sorted too.
       const mustCheckAgain = reason !== undefined || isTooCoarse(state, queue);
       if (mustCheckAgain && queue.assigned > 0) state.uncheckedQueues.add(queue);

@@ -243,12 +243,7 @@ export function settleRange(state: SchedulerState, range: TaskRange, results: In
   state.instructions.tellClient(client.id, { type: "settled", group: definition.group, indices, outcomes: results });
 }
 
-export function failWaitingTasks(
-  state: SchedulerState,
-  queue: TaskQueue,
-  errorFor: (name: string) => Failure,
-  now: number,
-): void {
+export function failWaitingTasks(state: SchedulerState, queue: TaskQueue, errorFor: (name: string) => Failure): void {
   // Most tasks have their neighbours' name, and an error takes long to encode.
   let last: { name: string; error: Failure } | undefined;
   for (let first = queue.line.first(); first !== undefined; first = queue.line.first()) {
