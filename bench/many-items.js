@@ -1,6 +1,6 @@
 // The peak memory of `batchpool run`'s own process, with very many items and with very much output.
 // A million commands take a quarter of an hour, so only the first --commands=N of a million lines are run, and then five
-// times as many. --lines=N and --gigabytes=N set the other sizes, and --only=WORD picks cases by their names.
+// times as many. --lines=N and --megabytes=N set the other sizes, and --only=WORD picks cases by their names.
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
@@ -14,7 +14,7 @@ import { countFlag, memoryMiB, range, round, temporaryDirectory } from "./suppor
 const CLI = fileURLToPath(new URL("../dist/cli.js", import.meta.url));
 const LINES = countFlag("lines", 1_000_000);
 const COMMANDS = countFlag("commands", 20_000);
-const OUTPUT_BYTES = countFlag("gigabytes", 2) * 1e9;
+const OUTPUT_BYTES = countFlag("megabytes", 2000) * 1e6;
 const ONLY = process.argv.find((word) => word.startsWith("--only="))?.slice("--only=".length) ?? "";
 const READER_BYTES_PER_MS = 50_000;
 
@@ -67,15 +67,18 @@ async function measure(args, { bytes, isWhole = true, isReaderSlow = false }) {
 async function fillCheckpoint(name) {
   const path = join(directory, name);
   await measure(["--checkpoint", path, "echo", ":::", "other"], { bytes: "other\n".length });
-  const records = range(LINES)
-    .map((index) => recordOf(itemAt(index)));
+  const records = range(LINES).map((index) => recordOf(itemAt(index)));
   appendFileSync(path, Buffer.concat(records));
   return path;
 }
 
 function recordOf(item) {
-  const key = `#${createHash("sha256").update(`[${JSON.stringify(item)},]`).digest("base64url")}`;
-  const body = Buffer.from(`\0${String.fromCharCode(key.length)}${key}${JSON.stringify({ stdout: `${item}\n`, stderr: "" })}`);
+  const key = `#${createHash("sha256")
+    .update(`[${JSON.stringify(item)},]`)
+    .digest("base64url")}`;
+  const body = Buffer.from(
+    `\0${String.fromCharCode(key.length)}${key}${JSON.stringify({ stdout: `${item}\n`, stderr: "" })}`,
+  );
   const wordOf = (number) => Buffer.from(Uint32Array.of(number).buffer);
   return Buffer.concat([wordOf(body.length), wordOf(crc32(wordOf(body.length))), body, wordOf(crc32(body))]);
 }

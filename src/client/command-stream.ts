@@ -1,7 +1,7 @@
 // A stream of commands, which is what `batchpool run` is built on. It is a map that has no function: each of its items
 // says which program to run. It goes the way of any other stream (map.ts has an overview), and is no public API.
 import { expandHome } from "../common/paths.js";
-import type { CommandItem, CommandOptions, CommandResult } from "../protocol/command.js";
+import type { CommandItem, CommandOptions, StreamedCommandResult } from "../protocol/command.js";
 import type { CheckpointKeys } from "./checkpoint/map-checkpoint.js";
 import type { CheckpointRequest } from "./checkpoint/checkpoint.js";
 import type { LookaheadRule } from "./lookahead.js";
@@ -36,8 +36,9 @@ export interface CommandStreamOptions<Command> {
   checkpoint?: { request: CheckpointRequest; keys: CheckpointKeys<Command> };
 }
 
-/** Yields each command with its outcome, as they end. */
-export interface CommandStream<Command> extends AsyncIterable<SettledItem<Command, CommandResult>> {
+/** Gives each command with its outcome, as they end. `ResultStream` describes the methods. */
+export interface CommandStream<Command> {
+  next(): Promise<IteratorResult<SettledItem<Command, StreamedCommandResult>, undefined>>;
   windDown(): void;
   return(): Promise<unknown>;
 }
@@ -75,7 +76,11 @@ export function streamCommands<Command extends StreamedCommand>(
   });
   // A command may print much, and the consumer takes each output at once. Reading several together would only add up.
   session.storedValues.readOneAtATime();
-  const stream = new ResultStream("streamSettled", session, map, commands, { ...options, ...streamOptions });
+  const stream = new ResultStream("streamSettled", session, map, commands, {
+    ...options,
+    ...streamOptions,
+    readsAhead: false,
+  });
   return stream as CommandStream<Command>;
 }
 

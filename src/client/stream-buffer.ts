@@ -30,6 +30,7 @@ export class StreamBuffer {
   /** The size of the results that wait, in memory or in files. */
   bytes = 0;
   readonly #isOrdered: boolean;
+  readonly #readAheadBytes: number;
   readonly #onChange: () => void;
   /** By the position at which they are to be consumed. */
   readonly #entries = new Map<number, Entry>();
@@ -38,8 +39,9 @@ export class StreamBuffer {
   #unreported: Consumption = { tasks: 0, bytes: 0 };
 
   /** `onChange` is called whenever `take` may have something new to give. */
-  constructor(isOrdered: boolean, onChange: () => void) {
+  constructor({ isOrdered, readsAhead }: { isOrdered: boolean; readsAhead: boolean }, onChange: () => void) {
     this.#isOrdered = isOrdered;
+    this.#readAheadBytes = readsAhead ? STREAM_BYTES.results : 0;
     this.#onChange = onChange;
   }
 
@@ -66,7 +68,7 @@ export class StreamBuffer {
   addUnread(index: number, result: UnreadResult): void {
     const position = this.#positionFor(index);
     this.bytes += result.bytes;
-    if (this.#bytesInMemory + result.bytes <= STREAM_BYTES.results) void this.#read(position, index, result);
+    if (this.#bytesInMemory + result.bytes <= this.#readAheadBytes) void this.#read(position, index, result);
     else this.#set(position, { state: "unread", index, result });
   }
 

@@ -19,6 +19,8 @@ interface ResultStreamOptions extends ParsedStreamOptions {
   lookaheadRule?: LookaheadRule;
   /** No task starts until the consumer has seen all outcomes so far, and has had its chance to call `windDown`. */
   isInLockstep?: boolean;
+  /** With `false`, each large result stays in its file until the consumer reaches it. */
+  readsAhead?: boolean;
 }
 
 /**
@@ -72,7 +74,7 @@ export class ResultStream implements AsyncIterableIterator<unknown>, MapListener
     this.#source = openSource(items);
     this.#lookahead = new Lookahead(options.lookaheadRule ?? ((usualLimit) => options.lookahead ?? usualLimit));
     const isOrdered = options.ordered ?? true;
-    this.#results = new StreamBuffer(isOrdered, () => this.#wake());
+    this.#results = new StreamBuffer({ isOrdered, readsAhead: options.readsAhead ?? true }, () => this.#wake());
     const size = options.size ?? sizeOf(items);
     const upcoming = (): number => (this.#sourceEnd ? 0 : Math.max(0, size - this.#submission.itemCount));
     const submissionOptions = {

@@ -35,6 +35,10 @@ export interface CommandResult {
   outOfMemory?: true;
 }
 
+/** In a stream of commands, a long output comes as its bytes. Unlike a string, those are not copied on their way. */
+export interface StreamedCommandResult
+  extends Omit<CommandResult, StreamName>, Record<StreamName, string | Uint8Array> {}
+
 /** The properties of a command's `COMMAND_FAILED` error. Its `TIMEOUT` has `stdout` and `stderr` too. */
 export interface CommandFailure extends CommandResult {
   /** Set if the command was stopped for printing more than `maxBuffer`. */

@@ -71,7 +71,7 @@ export class RunnerGroups {
       case "commands": {
         // Imported late, because most runners never run a command.
         const { loadCommands } = await import("./kinds/commands.js");
-        return loadCommands(this.#decoder);
+        return loadCommands(definition, this.#decoder);
       }
     }
   }

@@ -91,7 +91,7 @@ test("a connected script that abandons a full stream still ends", async () => {
 test("a large result that finds no room stays in its file until the consumer reaches it", async () => {
   const read = [];
   const released = [];
-  const buffer = new StreamBuffer(true, () => {});
+  const buffer = new StreamBuffer({ isOrdered: true, readsAhead: true }, () => {});
   for (const index of [2, 1, 0]) {
     buffer.addUnread(index, {
       bytes: 60 * MiB,

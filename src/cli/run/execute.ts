@@ -5,7 +5,6 @@
 import { basename, dirname } from "node:path";
 import { Client } from "../../client/client.js";
 import type { CommandStream, CommandStreamOptions } from "../../client/command-stream.js";
-import type { SettledItem } from "../../client/types.js";
 import { BatchpoolError, codeOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { absolutePath, DEFAULT_DIRECTORY, expandHome } from "../../common/paths.js";
@@ -16,6 +15,7 @@ import { describeCommand, doomsAllCommands, FailureList, fitsInNoJob } from "./f
 import type { RunFlags } from "./flags.js";
 import type { RunLine } from "./forms/run-line.js";
 import { HaltCounter, parseHaltRule } from "./halt.js";
+import { MemoryKeeper } from "./memory-keeper.js";
 import type { RunPlace } from "./place.js";
 import { OutputPrinter } from "./printer.js";
 import { RUN_COMMAND_OPTIONS, taskOptionsOf, usesCache } from "./settings.js";
@@ -25,6 +25,8 @@ const ENDING_SIGNALS = ["SIGINT", "SIGTERM"] as const;
 const MAX_ITEMS_FOR_PACE = 1024;
 /** So many commands are kept ready for each slot, also for those of the jobs that have yet to come. */
 const ITEMS_PER_SLOT = 2;
+
+type CommandError = Error & Partial<CommandResult>;
 
 /** Runs the line's items in this process, and sets its exit status. */
 export async function executeRun(line: RunLine, flags: RunFlags, place: RunPlace): Promise<void> {
@@ -72,11 +74,31 @@ class CommandRun {
     const client = new Client(await this.#place.open(this.#abort), taskOptionsOf(this.#flags));
     if (this.#abortedBy) return;
     const stream = this.#openStream(client);
-    for await (const settled of stream) {
-      const haltsRun = this.#onSettled(settled);
-      if (this.#abortedBy || (haltsRun && this.#halt!.rule.when === "now")) break;
-      if (haltsRun) stream.windDown();
+    const memory = new MemoryKeeper();
+    try {
+      // A `for await` would hold on to each output until it has the next.
+      for (;;) {
+        const outputBytes = await this.#takeNext(stream);
+        if (outputBytes === undefined) return;
+        await memory.afterCommand(outputBytes);
+      }
+    } finally {
+      await stream.return();
     }
+  }
+
+  /** Gives the size of the command's output, or undefined if the run is over. */
+  async #takeNext(stream: CommandStream<RunCommand>): Promise<number | undefined> {
+    const { done, value: settled } = await stream.next();
+    if (done) return undefined;
+    const { index, item: command } = settled;
+    const error = settled.status === "rejected" ? (settled.reason as CommandError) : undefined;
+    const { stdout = "", stderr = "" } = settled.status === "fulfilled" ? settled.value : error!;
+    this.#printer.add(index, { stdout, stderr, tag: command.tag });
+    const haltsRun = this.#count(index, command, error);
+    if (this.#abortedBy || (haltsRun && this.#halt!.rule.when === "now")) return undefined;
+    if (haltsRun) stream.windDown();
+    return stdout.length + stderr.length;
   }
 
   #openStream(client: Client): CommandStream<RunCommand> {
@@ -107,11 +129,7 @@ class CommandRun {
   }
 
   /** Gives true if this is the command that `--halt` waits for. */
-  #onSettled(settled: SettledItem<RunCommand, CommandResult>): boolean {
-    const { index, item: command } = settled;
-    const error = settled.status === "rejected" ? (settled.reason as Error & Partial<CommandResult>) : undefined;
-    const { stdout, stderr } = settled.status === "fulfilled" ? settled.value : error!;
-    this.#printer.add(index, { stdout, stderr, tag: command.tag });
+  #count(index: number, command: RunCommand, error: CommandError | undefined): boolean {
     if (this.#halt?.hasHalted && codeOf(error) === "CANCELLED") return false;
     if (doomsAllCommands(error)) {
       this.#abort(error);

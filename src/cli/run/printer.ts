@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { PacedOutput } from "../../common/paced-output.js";
 import { KiB } from "../../common/units.js";
-import { Spool, type OutputTexts, type Spooled } from "./spool.js";
+import { Spool, type OutputText, type OutputTexts, type Spooled } from "./spool.js";
 
 /** Writing to a file or a terminal never waits, so the printer gives way to the event loop after this long. */
 const LONGEST_TURN_MS = 50;
@@ -17,9 +17,8 @@ export interface PrinterOptions {
 }
 
 export interface PrintedOutput {
-  /** These two have one character for each byte. */
-  stdout?: string;
-  stderr?: string;
+  stdout?: OutputText;
+  stderr?: OutputText;
   /** It comes before each line, with a tab. */
   tag?: string;
 }

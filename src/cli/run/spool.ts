@@ -11,8 +11,9 @@ const PIECE_BYTES = 256 * KiB;
 /** In the file, an entry starts with the length of each of its texts. */
 const LENGTH_BYTES = 4;
 
-/** Each has one character for each byte. */
-export type OutputTexts = [tag: string, stdout: string, stderr: string];
+/** A string has one character for each byte. */
+export type OutputText = string | Uint8Array;
+export type OutputTexts = [tag: string, stdout: OutputText, stderr: OutputText];
 const TEXTS_PER_ENTRY = 3;
 
 /** An entry of a `Spool`: the texts themselves, or their position in its file. A million may wait, so it is small. */
@@ -41,9 +42,10 @@ export class Spool {
       return texts;
     }
     const position = this.#fileLength;
-    const head = Buffer.from(Uint32Array.from(texts, ({ length }) => length).buffer).toString("latin1");
-    // A small entry is written at once. To join the texts of a large one would copy them.
-    for (const text of bytes <= PIECE_BYTES ? [head + texts.join("")] : [head, ...texts]) {
+    const head = Buffer.from(Uint32Array.from(texts, ({ length }) => length).buffer);
+    const parts = [head, ...texts];
+    // A small entry is written at once. To join the parts of a large one would copy them.
+    for (const text of bytes <= PIECE_BYTES ? [Buffer.concat(parts.flatMap((part) => [...piecesOf(part)]))] : parts) {
       for (const piece of piecesOf(text)) this.#useFile("write", (descriptor) => writeFileSync(descriptor, piece));
       this.#fileLength += text.length;
     }
@@ -102,13 +104,20 @@ export class Spool {
 }
 
 function bytesInMemoryOf(texts: OutputTexts): number {
-  return texts.reduce((sum, { length }) => sum + length, ENTRY_OVERHEAD_BYTES);
+  return texts.reduce<number>((sum, { length }) => sum + length, ENTRY_OVERHEAD_BYTES);
 }
 
-function* piecesOf(text: string): Generator<Buffer> {
+function* piecesOf(text: OutputText): Generator<Buffer> {
   for (let start = 0; start < text.length; start += PIECE_BYTES) {
-    yield Buffer.from(text.slice(start, start + PIECE_BYTES), "latin1");
+    const end = start + PIECE_BYTES;
+    yield typeof text === "string"
+      ? Buffer.from(text.slice(start, end), "latin1")
+      : asBuffer(text).subarray(start, end);
   }
+}
+
+function asBuffer({ buffer, byteOffset, length }: Uint8Array): Buffer {
+  return Buffer.from(buffer, byteOffset, length);
 }
 
 function openNamelessFile(directory: string): number {

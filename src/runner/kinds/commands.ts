@@ -2,7 +2,15 @@
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { invalidOption } from "../../common/errors.js";
-import type { CommandItem, CommandOptions, CommandResult, StreamName } from "../../protocol/command.js";
+import type {
+  CommandItem,
+  CommandOptions,
+  CommandResult,
+  StreamedCommandResult,
+  StreamName,
+} from "../../protocol/command.js";
+import type { GroupDefinition } from "../../protocol/messages.js";
+import { MAX_INLINE_BYTES } from "../../values/limits.js";
 import type { ArgumentDecoder, TaskCall } from "../arguments.js";
 import { plainCaller } from "../caller.js";
 import type { CurrentTask } from "../current-task.js";
@@ -24,10 +32,19 @@ import { prepareLauncher, startProgram } from "./command-start.js";
 /** How long a command that was killed waits to see whether its whole job is ending. */
 const END_OF_JOB_MS = 1000;
 
-export function loadCommands(decoder: ArgumentDecoder): TaskCall {
+export function loadCommands({ kind }: GroupDefinition, decoder: ArgumentDecoder): TaskCall {
   const callWith = plainCaller(decoder);
-  const call = (decoded: unknown): unknown => runCommand(decoded as CommandItem);
+  const run = kind === "map" ? runStreamedCommand : runCommand;
+  const call = (decoded: unknown): unknown => run(decoded as CommandItem);
   return (item) => callWith(item, call, () => new Map());
+}
+
+async function runStreamedCommand(item: CommandItem): Promise<StreamedCommandResult> {
+  const [, , { encoding }] = item;
+  const result = await runCommand(item);
+  const bytesIfLong = (text: string): string | Uint8Array =>
+    text.length > MAX_INLINE_BYTES ? Buffer.from(text, encoding) : text;
+  return { ...result, stdout: bytesIfLong(result.stdout), stderr: bytesIfLong(result.stderr) };
 }
 
 async function runCommand([file, args, options]: CommandItem): Promise<CommandResult> {
