@@ -107,6 +107,16 @@ test("it shows the run from its start, and a task that is still running", async 
   await running;
 });
 
+test("a task that hangs among quick ones is shown with its item, and those before it are counted", async () => {
+  const { cluster, client } = await localClient();
+  const hang = (x) => (x === 999 ? sleep(300_000) : x);
+  client.map(hang, range(1000), { progress: false }).catch(() => {});
+  const url = await cluster.dashboard();
+  await expect
+    .poll(() => snapshotAt(url), { timeout: 55_000 })
+    .toMatchObject({ totals: { done: 999 }, byName: [{ name: "hang", tasks: 999 }], running: [{ item: "999" }] });
+});
+
 test.runIf(process.platform === "linux").each(["open", "closed"])(
   "a report on a cluster that is %s knows a peak of memory that has passed",
   async (state) => {

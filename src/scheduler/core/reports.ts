@@ -55,7 +55,8 @@ export function onReport(state: SchedulerState, worker: WorkerState, report: Rep
     if (returnFrom !== undefined && returnFrom < batch.size) onGivenBack(state, batch, returnFrom);
   }
 
-  if (busyMs !== undefined || isTaskUnfinished(report)) recordTime(state, batch, report, { taskName, failures }, now);
+  const hasRun = busyMs !== undefined || outcomes.length > 0 || isTaskUnfinished(report);
+  if (hasRun) recordTime(state, batch, report, { taskName, failures }, now);
   const hasRunToEnd = busyMs !== undefined && outcomes.length > 0 && outOfMemory === undefined;
   if (hasRunToEnd) onPeakMeasured(state, lane, outcomes.length, report.peakBytes);
   if (report.isStalled) {
@@ -116,10 +117,13 @@ function recordTime(
   { taskName, failures }: Pick<Span, "taskName" | "failures">,
   now: number,
 ): void {
-  const { from, outcomes, busyMs, peakBytes } = report;
+  const { outcomes, busyMs, peakBytes } = report;
   const { name, label = name } = group.definition;
   // After a stall, the quick tasks have been reported already, and the whole time is put down to the slow one.
   if (outcomes.length > 0 && busyMs !== undefined) group.estimate.onMeasured(outcomes.length, busyMs);
+  // So those quick tasks get a span of no length. The slow one may never end, and they must be counted all the same.
+  const isUnderWay = busyMs === undefined && !isTaskUnfinished(report);
+  const endedAt = isUnderWay ? lane.busySince : now;
   state.instructions.spans.push({
     workerId: String(lane.worker.id),
     slot: lane.slot,
@@ -127,9 +131,9 @@ function recordTime(
     name: label,
     taskName,
     cores: taskCoresOf(lane),
-    endedAt: now,
-    busyMs: busyMs ?? now - lane.busySince,
-    tasks: from + outcomes.length,
+    endedAt,
+    busyMs: busyMs ?? endedAt - lane.busySince,
+    tasks: outcomes.length,
     failures,
     peakBytes,
     isCutOff: isTaskUnfinished(report) || undefined,
