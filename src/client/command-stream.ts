@@ -11,6 +11,8 @@ import { ResultStream } from "./stream.js";
 import type { SettledItem } from "./types.js";
 
 const MAX_NAME_LENGTH = 200;
+/** This is more than the record keeps of an item. */
+const MAX_TEXT_LENGTH = 1000;
 
 export interface StreamedCommand {
   /** The program and its arguments. */
@@ -66,7 +68,12 @@ export function streamCommands<Command extends StreamedCommand>(
     payload: null,
     commandOptions,
     checkpointKeys: checkpoint?.keys,
-    taskOf: ({ line: [file = "", ...args], text }) => [pathOfProgram(file), args, commandOptions, text],
+    taskOf: ({ line: [file = "", ...args], text }) => [
+      pathOfProgram(file),
+      args,
+      commandOptions,
+      text.slice(0, MAX_TEXT_LENGTH),
+    ],
   };
   const options = mergeMapOptions(taskOptions, {
     name: (command: unknown) => ownNameOf(command as StreamedCommand, map),

@@ -1,5 +1,6 @@
 import type { CapturedFunction } from "../functions/capture/capture.js";
 import { takeModuleSnapshot, type TakenSnapshot } from "../functions/capture/take-snapshot.js";
+import type { CommandItem } from "../protocol/command.js";
 import { decodeInline, decodeParts, encodeValue, type KeptValue } from "../values/codec.js";
 import type { Loss } from "../values/losses.js";
 import type { Outcome } from "../values/types.js";
@@ -218,7 +219,8 @@ export class MapSubmission implements GroupListener {
   }
 
   #recordSavedCommand(commands: CommandMap, command: unknown, index: number): void {
-    const item = encodeValue(commands.taskOf(command as StreamedCommand), `items[${index}]`);
+    const [file, , , text] = commands.taskOf(command as StreamedCommand);
+    const item = encodeValue([file, [], {}, text] satisfies CommandItem, `items[${index}]`);
     this.#group?.recordSavedCommand(index, item, this.#itemOptions?.traitsOf(command, index).name);
   }
 
@@ -319,8 +321,10 @@ export class MapSubmission implements GroupListener {
     const ownTraits = itemOptions || this.#steps ? Array.from(items, traitsOf) : undefined;
     const encoder = new ArgumentEncoder(this.#session, this.#keeper);
     const commands = this.#commands;
-    const sent = commands ? items.map((command) => commands.taskOf(command as StreamedCommand)) : items;
-    const pendingItems = encoder.encodeItems(sent, indexAt);
+    // A command's parts are encoded one by one, so that the record can read its text however long its arguments are.
+    const pendingItems = commands
+      ? items.map((command) => encoder.encodeArguments(commands.taskOf(command as StreamedCommand)))
+      : encoder.encodeItems(items, indexAt);
     const steps = this.#startSteps(starters, encoder);
     const count = pendingItems.length;
     onSize?.(pendingBytes(pendingItems));

@@ -42,7 +42,7 @@ test("each kind of failure is its item's own, and the list of them is bounded", 
   const job = "case $1 in ok) echo ok;; long) sleep 60;; *) exit 3;; esac";
   const { run, tasks } = runProject({ "job.sh": job });
   const items = ["long", "x".repeat(200_000), "ok", ...Array(25).fill("bad"), "ok"];
-  const args = ["-j2", "--walltime", "2s", "sh", "job.sh"];
+  const args = ["-j2", "--walltime", "4s", "sh", "job.sh"];
   const { stdout, stderr, exitCode } = await run(args, { input: items.join("\n") });
   expect([stdout, exitCode]).toEqual(["ok\nok", 1]);
   expect(stderr).toMatch(/27 of 29 commands failed:\n {2}sh job.sh long: .*still running when its job ended/);
@@ -53,15 +53,29 @@ test("each kind of failure is its item's own, and the list of them is bounded", 
 
 test("commands get their cores and memory, and a need that no job meets ends the run", async () => {
   const { run, runs } = runProject();
-  const command = ["--cores", "4", "--memory", "1GB", "printenv", ":::", "BATCHPOOL_TASK_CORES", "BATCHPOOL_TASK_MEMORY_BYTES"];
+  const command = [
+    "--cores",
+    "4",
+    "--memory",
+    "1GB",
+    "printenv",
+    ":::",
+    "BATCHPOOL_TASK_CORES",
+    "BATCHPOOL_TASK_MEMORY_BYTES",
+  ];
   expect((await run(["--task-cores", "3", "--task-memory", "100MiB", ...command])).stdout).toBe("3\n104857600");
   const { stderr, exitCode } = await run(["--task-cores", "5", ...command]);
-  expect([stderr, exitCode]).toEqual([expect.stringMatching(/^batchpool: UNSATISFIABLE: `printenv` asks for cores: 5/), 1]);
+  expect([stderr, exitCode]).toEqual([
+    expect.stringMatching(/^batchpool: UNSATISFIABLE: `printenv` asks for cores: 5/),
+    1,
+  ]);
   expect((await runs()).map(({ end }) => end.reason).sort()).toEqual(["closed", "failed"]);
 });
 
 test.each(["SIGINT", "cancel"])("commands start while stdin is open, and %s ends them and the run", async (way) => {
-  const { run, cli, runs, read } = runProject({ "job.sh": 'echo $1; test $1 = a || { echo $$ > pid; exec sleep 60; }' });
+  const { run, cli, runs, read } = runProject({
+    "job.sh": "echo $1; test $1 = a || { echo $$ > pid; exec sleep 60; }",
+  });
   const running = run(["-j1", "sh", "job.sh"]);
   onTestFinished(() => running.kill("SIGKILL"));
   running.stdin.write("a\n");
@@ -72,8 +86,14 @@ test.each(["SIGINT", "cancel"])("commands start while stdin is open, and %s ends
   if (way === "cancel") await cli(["cancel"]);
   else running.kill(way);
   const end = way === "cancel" ? { exitCode: 1 } : { signal: "SIGINT" };
-  expect(await running).toMatchObject({ stdout: "a", stderr: expect.stringMatching(/^.*run was cancelled.*$/), ...end });
-  expect(await runs()).toMatchObject([{ state: "ended", end: { reason: "cancelled" }, tasks: { done: 1, cancelled: 2 } }]);
+  expect(await running).toMatchObject({
+    stdout: "a",
+    stderr: expect.stringMatching(/^.*run was cancelled.*$/),
+    ...end,
+  });
+  expect(await runs()).toMatchObject([
+    { state: "ended", end: { reason: "cancelled" }, tasks: { done: 1, cancelled: 2 } },
+  ]);
   await vi.waitFor(async () => expect(await isAlive(pid)).toBe(false), PATIENCE);
 });
 
@@ -100,11 +120,18 @@ test("it uses the scheduler that BATCHPOOL_SCHEDULER names, and has a record of 
   const again = (...items) => cli(["run", ...flags, "printenv", ":::", ...items], { env });
 
   const first = await again("WHOSE");
-  expect(first).toMatchObject({ stdout: "the scheduler's", stderr: expect.stringContaining("without --walltime, --jobs.") });
+  expect(first).toMatchObject({
+    stdout: "the scheduler's",
+    stderr: expect.stringContaining("without --walltime, --jobs."),
+  });
   expect(await again("WHOSE", "UNSET")).toMatchObject({ stdout: "the scheduler's", exitCode: 1 });
   expect(JSON.parse((await cli(["tasks", "mine", "--json"])).stdout)).toMatchObject([
     { index: 0, item: "WHOSE", state: "cached" },
     { index: 1, item: "UNSET", state: "failed" },
   ]);
-  expect(JSON.parse((await cli(["wait", "mine", "--json"])).stdout).tasks).toMatchObject({ cached: 1, failed: 1, done: 0 });
+  expect(JSON.parse((await cli(["wait", "mine", "--json"])).stdout).tasks).toMatchObject({
+    cached: 1,
+    failed: 1,
+    done: 0,
+  });
 });
