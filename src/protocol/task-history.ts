@@ -76,7 +76,7 @@ export interface SchedulerAttempt extends TaskAttempt {
   failure?: Failure;
 }
 
-export type ReportedGroup = Pick<GroupDefinition, "name" | "label" | "key" | "kind" | "fn" | "settings">;
+export type ReportedGroup = Pick<GroupDefinition, "name" | "label" | "key" | "kind" | "fn" | "args" | "settings">;
 
 /** A task as it is now. */
 export interface TaskNews {

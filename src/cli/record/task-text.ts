@@ -1,23 +1,12 @@
 // How `batchpool tasks` shows a task.
 import { formatDuration, formatSize } from "../../common/units.js";
+import { ATTEMPT_ENDS } from "../../monitor/attempt-ends.js";
 import type { RecordedError, RecordedTask } from "../../monitor/record/format.js";
-import type { AttemptEnd, TaskAttempt } from "../../protocol/task-history.js";
+import type { TaskAttempt } from "../../protocol/task-history.js";
 import { formatTable, oneLine } from "../table.js";
 import { STATE_WORDS } from "./summary.js";
 
 const MAX_CHARACTERS = { name: 40, item: 60, error: 100, heading: 300 };
-
-const END_WORDS: Record<AttemptEnd, string> = {
-  done: "done",
-  failed: "failed",
-  timeout: "timed out",
-  crashed: "crashed",
-  outOfMemory: "ran out of memory",
-  walltime: "reached its job's walltime",
-  jobEnded: "its job was cancelled or preempted",
-  workerLost: "its worker was lost",
-  cancelled: "cancelled",
-};
 
 /** One line. The fields without `history` are of the last attempt, as in `future.info()`. */
 export function taskAsJson({ id, name, index, item, state, attempts, error, isDependent }: RecordedTask): string {
@@ -76,7 +65,7 @@ function describeAttempt(attempt: TaskAttempt, at: number, all: TaskAttempt[]): 
   const facts = [host, jobId && `job ${jobId}`, timeOf(attempt), peakBytes && formatSize(peakBytes)].filter(Boolean);
   // The last attempt's cause follows in full.
   const why = cause && at < all.length - 1 ? `. ${cause}` : "";
-  return `Attempt ${number} (${facts.join(", ")}): ${end ? END_WORDS[end] : "running"}${why}`;
+  return `Attempt ${number} (${facts.join(", ")}) ${end ? ATTEMPT_ENDS[end] : "is running"}${why}`;
 }
 
 function describeError({ name, message, code, stack, cause, errors = [] }: RecordedError): string {

@@ -109,11 +109,30 @@ function previewOfItem(group: ReportedGroup, sent: Argument): string {
     const value = decodeForPreview(item);
     return shorten(typeof value === "string" ? value : inspect(value, SHORT_FORM), MAX_LENGTHS.item);
   }
-  // A closure's variables come first, unless all tasks of its group have the same. They may be all that tells it apart.
-  const args = (item as Argument[])
+  if (group.kind !== "closures") return shorten(listOf(decodeForPreview(item) as unknown[]), MAX_LENGTHS.item);
+  const [bindings, ...args] = group.args.concat(item).map(decodeForPreview);
+  const captured = capturedDataIn(bindings);
+  const texts = [listOf(args), captured.length > 0 ? `(captures ${listOf(captured)})` : ""];
+  return shorten(texts.join(" ").trim(), MAX_LENGTHS.item);
+}
+
+function listOf(values: unknown[]): string {
+  return values
     .slice(0, MAX_LISTED)
-    .map((argument) => inspect(decodeForPreview(argument), SHORT_FORM));
-  return shorten(args.join(", "), MAX_LENGTHS.item);
+    .map((value) => inspect(value, SHORT_FORM))
+    .join(", ");
+}
+
+/**
+ * The plain data in a closure's own variables, which may be all that tells it from the others of its loop. The shape is
+ * that of `ClosureBindings`, in functions/template.ts. Bindings that were too large to decode have no `parts`.
+ */
+function capturedDataIn(bindings: unknown): unknown[] {
+  const { parts = [] } = bindings as { parts?: { variables?: unknown[] }[] };
+  return (parts[0]?.variables ?? []).flatMap((value) => {
+    if (typeof value !== "object" || value === null) return [value];
+    return "data" in value ? [value.data] : [];
+  });
 }
 
 function withoutOrder({ kind, settings }: ReportedGroup, item: Argument): Argument {

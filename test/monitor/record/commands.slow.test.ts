@@ -22,13 +22,14 @@ test.concurrent(
       client.submit(() => process.exit(7)),
       client.with({ timeout: "200ms", name: "endless" }).submit(() => { for (;;); }),
       client.exec("true"),
+      ...["s1", { id: 2 }].map((sample) => client.submit(function check(k) { throw [k, sample]; }, 5)),
     ]);
     await cluster.close();`;
     const { node, batchpool, json, directory } = recordedProject(body, { runName: "night" }, onTestFinished);
     await node(["main.js"]);
 
     const [run] = await json("runs");
-    expect(run).toMatchObject({ name: "night", state: "ended", tasks: { ...NONE, done: 2004, failed: 5 } });
+    expect(run).toMatchObject({ name: "night", state: "ended", tasks: { ...NONE, done: 2004, failed: 7 } });
     const failed = await json("tasks", "night", "--failed");
     expect(failed.map(({ name, history }) => [name, history.map(({ end }) => end)])).toEqual([
       ["parse", ["failed", "failed"]],
@@ -36,6 +37,8 @@ test.concurrent(
       ["(result) => result", []],
       ["() => process.exit(7)", ["crashed", "crashed", "crashed"]],
       ["endless", ["timeout"]],
+      ["check", ["failed"]],
+      ["check", ["failed"]],
     ]);
     expect(failed[0]).toMatchObject({
       index: 1500,
@@ -51,6 +54,7 @@ test.concurrent(
     });
     expect(failed[1]).toMatchObject({ item: "sh -c 'exit 3'", error: { exitCode: 3 } });
     expect(failed[2].isDependent).toBe(true);
+    expect(failed.slice(5).map(({ item }) => item)).toEqual(["5 (captures 's1')", "5 (captures { id: 2 })"]);
 
     const all = await json("tasks", run.id);
     const nap = all.find(({ name, index }) => name === "nap" && index === 2);
@@ -64,7 +68,7 @@ test.concurrent(
     );
     expect(await batchpool("wait")).toMatchObject({
       exitCode: 1,
-      stdout: expect.stringContaining("2,004 done, 5 failed"),
+      stdout: expect.stringContaining("2,004 done, 7 failed"),
     });
     expect(await batchpool("wait", "day")).toMatchObject({
       exitCode: 1,
