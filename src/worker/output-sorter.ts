@@ -42,8 +42,8 @@ export class OutputSorter {
     this.#recorder = recorder;
   }
 
-  get openBatch(): SentBatch | undefined {
-    return this.#batch?.sent;
+  get hasOpenBatch(): boolean {
+    return this.#batch !== undefined;
   }
 
   beginBatch(sent: SentBatch): void {

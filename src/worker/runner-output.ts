@@ -23,6 +23,8 @@ export interface RunnerPipes extends Record<StreamName, Readable> {
 }
 
 export class RunnerOutput implements Pausable {
+  /** From both streams, since the runner started. */
+  arrivedBytes = 0;
   readonly #pipes: RunnerPipes;
   readonly #sorter: OutputSorter;
   readonly #onData: (stream: StreamName, data: Buffer) => void;
@@ -65,9 +67,21 @@ export class RunnerOutput implements Pausable {
       while (pipe.readableLength > 0) pipe.read();
       const rest = readWaitingBytes(pipe);
       if (rest.length > 0) this.#receive(stream, rest);
+    }
+    this.releaseHeldBytes();
+  }
+
+  /** Call this when the pipes are empty. It passes on any last bytes that looked like the start of a mark. */
+  releaseHeldBytes(): void {
+    for (const stream of STREAMS) {
       const held = this.#sorter.release(stream);
       if (held !== undefined) this.#passOn(stream, held);
     }
+  }
+
+  /** Whether a stream that was paused holds output. Its pipe may then hold more. */
+  get hasUnreadOutput(): boolean {
+    return STREAMS.some((stream) => this.#pipes[stream].readableLength > 0);
   }
 
   /** The path of the running task's `log`, if it has one. */
@@ -114,6 +128,7 @@ export class RunnerOutput implements Pausable {
   }
 
   #receive(stream: StreamName, chunk: Buffer): void {
+    this.arrivedBytes += chunk.length;
     const data = this.#sorter.sort(stream, chunk);
     if (data.length > 0) this.#passOn(stream, data);
   }

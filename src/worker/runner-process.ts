@@ -65,6 +65,8 @@ export class RunnerProcess {
   #stderr = "";
   /** The end of the stderr of the latest command in the present batch that had any. */
   #commandStderr: { position: number; text: string } | undefined;
+  /** Set from the end of a batch until all its output has been read. */
+  #outputEnd: NodeJS.Immediate | undefined;
   #handOverTimer: NodeJS.Timeout | undefined;
   #wasReady = false;
   #wasKilled = false;
@@ -107,7 +109,7 @@ export class RunnerProcess {
 
   /** Whether a task's `log`, or the record, still waits for some of its output. */
   get hasOutputToCome(): boolean {
-    return this.#sorter.openBatch !== undefined || this.output?.taskLogPath !== undefined;
+    return this.#sorter.hasOpenBatch || this.output?.taskLogPath !== undefined;
   }
 
   /** Whether `cwd` is still the directory that it was when the runner started. */
@@ -117,6 +119,8 @@ export class RunnerProcess {
 
   /** `batch` goes with a `run`. */
   send(messages: ToRunner[], batch?: SentBatch): void {
+    // What the runner prints in answer to these is no part of the batch that it has done.
+    if (this.#outputEnd !== undefined) this.#endOutputOfBatch();
     const last = messages.at(-1);
     if (last?.type === "run") {
       this.#beginOutputOf(batch!, last);
@@ -176,14 +180,32 @@ export class RunnerProcess {
   #beginOutputOf(batch: SentBatch, run: RunTasks): void {
     // Before its first batch, the pipes may hold what Node printed as it started.
     const isFirst = this.#batchSize === 0;
-    if (isFirst || this.#sorter.openBatch !== undefined) this.#endOutputOfBatch();
+    if (isFirst) this.output?.flush();
     this.#sorter.beginBatch(batch);
     const { streamsToMark } = this.#sorter;
     if (streamsToMark.length > 0) run.markedStreams = streamsToMark;
   }
 
-  #endOutputOfBatch(): void {
-    this.output?.flush();
+  /**
+   * To read two empty pipes would add a fifth to the worker's time for a lone trivial task. So this lets the event loop
+   * look at them once, which it does between two immediates. If nothing has come by then, they are empty.
+   */
+  #endOutputOfBatchSoon(): void {
+    const output = this.output!;
+    const { arrivedBytes } = output;
+    this.#outputEnd = setImmediate(() => {
+      this.#outputEnd = setImmediate(() => {
+        const arePipesEmpty = output.arrivedBytes === arrivedBytes && !output.hasUnreadOutput;
+        this.#endOutputOfBatch({ arePipesEmpty });
+      });
+    });
+  }
+
+  #endOutputOfBatch({ arePipesEmpty = false } = {}): void {
+    clearImmediate(this.#outputEnd);
+    this.#outputEnd = undefined;
+    if (arePipesEmpty) this.output?.releaseHeldBytes();
+    else this.output?.flush();
     this.#sorter.endBatch();
   }
 
@@ -255,10 +277,8 @@ export class RunnerProcess {
     if (done.wasAborted) this.#memory.sample();
     meter.onBatchDone();
     this.#sorter.onTasksDone(done.outcomes.length);
-    const batch = this.#sorter.openBatch;
+    this.#endOutputOfBatchSoon();
     this.#emit({ ...done, runner: this.#id, memory: meter, hasLeftPrograms: done.wasAborted && meter.hasPrograms });
-    // This comes after the report, so as not to delay it. If that has led to the next batch, `send` has seen to it.
-    if (this.#sorter.openBatch === batch) this.#endOutputOfBatch();
   }
 
   #onCommandOutput({ position, stream, data }: Extract<FromRunner, { type: "commandOutput" }>): void {
