@@ -10,11 +10,13 @@ const LINE_FEED = 0x0a;
 export class LineReader<Line> {
   readonly #path: string;
   readonly #prefix: string;
+  readonly #chunkBytes: number;
   /** Where the first line starts that has not been read. */
   #position = 0;
 
   /** Only the lines that start with `prefix` are parsed, which is most of the work. */
-  constructor(path: string, prefix = "") {
+  constructor(path: string, prefix = "", chunkBytes = CHUNK_BYTES) {
+    this.#chunkBytes = chunkBytes;
     this.#path = path;
     this.#prefix = prefix;
   }
@@ -32,7 +34,7 @@ export class LineReader<Line> {
   }
 
   async #readLines(file: FileHandle): Promise<string> {
-    for (let length = CHUNK_BYTES; ; length *= 2) {
+    for (let length = this.#chunkBytes; ; length *= 2) {
       const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, this.#position);
       // NFS may show a later page of a file before an earlier one, and a power cut may leave one empty.
       const gap = buffer.subarray(0, bytesRead).indexOf(0);

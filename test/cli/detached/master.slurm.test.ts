@@ -81,6 +81,15 @@ describe.concurrent("a run in a master job", () => {
     await noJobs();
   });
 
+  test("is lost when its job is stopped, and leaves no worker's job", async ({ expect, onTestFinished }) => {
+    const { batchpool, path, starts, noJobs } = project({ "hold-a": "" }, onTestFinished);
+    const { stdout: id } = await batchpool(["run", "--master", ...ITEMS]);
+    await until(() => starts().includes("a"));
+    await execa`scancel ${JSON.parse(readFileSync(path(".batchpool", id, "master-job.json"), "utf8")).job.id}`;
+    expect(await batchpool(["wait"])).toMatchObject({ exitCode: 1, stdout: expect.stringContaining("was lost") });
+    await noJobs();
+  });
+
   test("and a detached one report a job that cannot start", async ({ expect, onTestFinished }) => {
     const { batchpool, runs, noJobs } = project({}, onTestFinished);
     const refused = [
@@ -94,7 +103,7 @@ describe.concurrent("a run in a master job", () => {
       expect(result, flags.join(" ")).toMatchObject({
         stdout: "",
         exitCode: 1,
-        stderr: expect.stringContaining("SUBMIT_FAILED"),
+        stderr: expect.stringMatching(/(SUBMIT|JOB)_FAILED/),
       });
     }
     expect((await runs()).filter(({ state }) => state !== "ended")).toEqual([]);

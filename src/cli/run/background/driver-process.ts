@@ -14,6 +14,7 @@ export interface DriverOrder {
   directory: string;
   /** The command line that the user typed, for the record. */
   command: string[];
+  isInMasterJob?: boolean;
   /** Set in a master job that may start again: the checkpoint to keep for that, if the run has no way of its own. */
   restartCheckpoint?: string;
 }

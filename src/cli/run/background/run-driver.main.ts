@@ -27,13 +27,13 @@ process.on("disconnect", () => {
   if (!isReleased) process.exit(1);
 });
 
-async function drive({ directory, command, restartCheckpoint }: DriverOrder): Promise<void> {
+async function drive({ directory, command, isInMasterJob, restartCheckpoint }: DriverOrder): Promise<void> {
   process.channel?.unref();
   // The record's header takes the command line from here.
   process.argv = [process.execPath, ...command];
   const record = recordDirectory(directory);
   shareOutputFiles(record);
-  if (restartCheckpoint) process.on("SIGTERM", dieWithoutEndingRun);
+  if (isInMasterJob) process.on("SIGTERM", dieWithoutEndingRun);
   try {
     const line = await readStoredLine(record);
     if (!line) throw new BatchpoolError("NOT_FOUND", `The run's command line has been deleted from ${record}.`);
@@ -52,7 +52,10 @@ function resumable(flags: RunFlags, checkpoint: string): RunFlags {
   return flags.checkpoint || usesCache(flags) ? flags : { ...flags, checkpoint, reuse: true };
 }
 
-/** SIGTERM would end the run as cancelled, although its job is to start again. That job's last step cancels the workers. */
+/**
+ * A master job gets SIGTERM at its walltime and when it is preempted. The run would take that to be a cancellation, which
+ * nothing starts again. The job's last step cancels the workers' jobs.
+ */
 function dieWithoutEndingRun(): void {
   process.removeAllListeners("SIGTERM");
   process.kill(process.pid, "SIGTERM");

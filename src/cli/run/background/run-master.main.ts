@@ -43,7 +43,7 @@ async function runInJob(): Promise<number> {
   if (!record.header.isQueued) beginNewRecord(record, line.size ?? 0);
 
   const restartCheckpoint = readMasterJobFile(directory)?.mayRestart ? join(directory, "restart.ckpt") : undefined;
-  const order = { directory, command: record.header.command, restartCheckpoint };
+  const order = { directory, command: record.header.command, isInMasterJob: true, restartCheckpoint };
   const driver = new DriverProcess(order, { isDetached: false });
   process.on("SIGTERM", () => driver.kill("SIGTERM"));
   notify(`The run's output is in ${join(recordPath, OUTPUT_FILES.stdout)} and ${OUTPUT_FILES.stderr}.`);

@@ -56,7 +56,7 @@ class OutputCopy {
   }
 
   async printNewPart(): Promise<void> {
-    for (let bytes; (bytes = await this.#readSome())?.length;) await this.#write(bytes!);
+    for (let bytes; (bytes = await this.#readSome())?.length;) await this.#write(bytes);
   }
 
   #readSome(): Promise<Uint8Array | undefined> {

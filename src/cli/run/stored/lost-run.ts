@@ -28,18 +28,19 @@ export async function endWhatIsLeftOf(run: RunRecord, status: RunStatus): Promis
     throw new BatchpoolError("COMMAND_FAILED", message);
   }
   if (cancelled.length > 0) notify(`Cancelled the jobs that the lost run had left: ${cancelled.join(", ")}.`);
-  await waitForSharedScheduler(run);
+  const hadTasks = await hasTasksInSharedScheduler(run);
+  if (hadTasks) await waitForSharedScheduler(run);
 
-  const lastAliveAt = cancelled.length > 0 ? Date.now() : (touchedAt(join(run.directory, RECORD_FILES.progress)) ?? 0);
+  const wasStoppedJustNow = cancelled.length > 0 || hadTasks;
+  const lastAliveAt = wasStoppedJustNow ? Date.now() : (touchedAt(join(run.directory, RECORD_FILES.progress)) ?? 0);
   const waitMs = Math.min(ENDING_MS, lastAliveAt + ENDING_MS - Date.now());
   if (waitMs <= 0) return;
-  notify("The run has only just been lost. Waiting a few seconds for its last commands to end.");
+  notify("Waiting a few seconds for the lost run's last commands to end.");
   await sleep(waitMs);
 }
 
 async function waitForSharedScheduler(run: RunRecord): Promise<void> {
   const deadline = performance.now() + SCHEDULER_LIMIT_MS;
-  if (!(await hasTasksInSharedScheduler(run))) return;
   notify("Waiting for the shared scheduler to stop the lost run's commands.");
   do {
     if (performance.now() > deadline) {

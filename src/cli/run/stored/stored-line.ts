@@ -3,6 +3,7 @@
 import { mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as v from "valibot";
+import { KiB } from "../../../common/units.js";
 import { readIfPresent, replaceFile, storageFailed } from "../../../host/files.js";
 import { parseStoredJson } from "../../../host/stored-json.js";
 import { LineReader } from "../../../monitor/record/line-reader.js";
@@ -19,6 +20,8 @@ export const LINE_FILES = {
 } as const;
 
 export const OWNER_ONLY = 0o600;
+/** Items are short, and a larger part of the file would make so many at once that memory grows. */
+const READ_BYTES = 64 * KiB;
 
 export interface StoredLine {
   template: TemplateSpec;
@@ -77,11 +80,15 @@ export async function readStoredLine(directory: string): Promise<StoredLine | un
 
 /** Leaves out a last line that was cut short. */
 export async function* readStoredItems(directory: string): AsyncGenerator<RunItem> {
-  for await (const items of new LineReader<RunItem>(join(directory, LINE_FILES.items)).read()) yield* items;
+  for await (const items of readBatches(directory)) yield* items;
 }
 
 export async function countStoredItems(directory: string): Promise<number> {
   let count = 0;
-  for await (const items of new LineReader<RunItem>(join(directory, LINE_FILES.items)).read()) count += items.length;
+  for await (const items of readBatches(directory)) count += items.length;
   return count;
+}
+
+function readBatches(directory: string): AsyncGenerator<RunItem[]> {
+  return new LineReader<RunItem>(join(directory, LINE_FILES.items), "", READ_BYTES).read();
 }
