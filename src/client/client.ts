@@ -7,8 +7,8 @@ import type { CommandResult } from "../protocol/command.js";
 import type { WorkerView } from "../protocol/views.js";
 import { captureFunction } from "../functions/capture/capture.js";
 import { STAYS_HERE, type WhyItStays } from "../values/check.js";
-import { streamCommands } from "./command-stream.js";
-import type { CommandStream, CommandStreamOptions, StreamedCommand } from "./command-stream.js";
+import type { StreamedCommand } from "./command-map.js";
+import { streamCommands, type CommandStream, type CommandStreamOptions } from "./command-stream.js";
 import { runMap } from "./map.js";
 import {
   commandOptionsOf,

@@ -1,9 +1,10 @@
 // A stream of commands, which is what `batchpool run` is built on. It is a map that has no function: each of its items
 // says which program to run. It goes the way of any other stream (map.ts has an overview), and is no public API.
 import { expandHome } from "../common/paths.js";
-import type { CommandItem, CommandOptions, StreamedCommandResult } from "../protocol/command.js";
+import type { CommandOptions, StreamedCommandResult } from "../protocol/command.js";
 import type { CheckpointKeys } from "./checkpoint/map-checkpoint.js";
 import type { CheckpointRequest } from "./checkpoint/checkpoint.js";
+import type { CommandMap, StreamedCommand } from "./command-map.js";
 import type { LookaheadRule } from "./lookahead.js";
 import { mergeMapOptions, type ParsedTaskOptions } from "./options.js";
 import type { ClientSession } from "./session.js";
@@ -13,16 +14,6 @@ import type { SettledItem } from "./types.js";
 const MAX_NAME_LENGTH = 200;
 /** This is more than the record keeps of an item. */
 const MAX_TEXT_LENGTH = 1000;
-
-export interface StreamedCommand {
-  /** The program and its arguments. */
-  line: string[];
-  /** The item that it is for, as the run's record and messages show it. */
-  text: string;
-  /** These count only in a stream that `usesCache`. */
-  inputs: string[];
-  outputs: string[];
-}
 
 export interface CommandStreamOptions<Command> {
   /** The program of most of the commands. */
@@ -43,17 +34,6 @@ export interface CommandStream<Command> {
   next(): Promise<IteratorResult<SettledItem<Command, StreamedCommandResult>, undefined>>;
   windDown(): void;
   return(): Promise<unknown>;
-}
-
-/** What a `MapSubmission` is given in place of a function. */
-export interface CommandMap {
-  name: string;
-  key: string;
-  payload: null;
-  commandOptions: CommandOptions;
-  checkpointKeys?: CheckpointKeys;
-  /** What is sent for one of the stream's items. */
-  taskOf(command: StreamedCommand): CommandItem;
 }
 
 export function streamCommands<Command extends StreamedCommand>(

@@ -7,7 +7,7 @@ import type { Outcome } from "../values/types.js";
 import { ArgumentEncoder, pendingBytes, type IndexAt } from "./arguments.js";
 import { keysOfCall, MapCheckpoint, type CheckpointKeys } from "./checkpoint/map-checkpoint.js";
 import { ClassKeeper } from "./class-keeper.js";
-import type { CommandMap, StreamedCommand } from "./command-stream.js";
+import type { CommandMap, StreamedCommand } from "./command-map.js";
 import {
   ClientGroup,
   type GroupListener,

@@ -1,7 +1,7 @@
 import { codeOf, invalidOption } from "../common/errors.js";
 import type { CapturedFunction } from "../functions/capture/capture.js";
 import { totalBytes, type Outcome } from "../values/types.js";
-import type { CommandMap } from "./command-stream.js";
+import type { CommandMap } from "./command-map.js";
 import type { UnreadResult } from "./group.js";
 import { Lookahead, type LookaheadRule } from "./lookahead.js";
 import { MapSubmission, type MapListener } from "./map-submission.js";

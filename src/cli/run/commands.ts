@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { StreamedCommand } from "../../client/command-stream.js";
+import type { StreamedCommand } from "../../client/command-map.js";
 import type { RunFlags } from "./flags.js";
 import type { RunLine } from "./forms/run-line.js";
 import { CommandTemplate, type RunItem } from "./forms/template.js";

@@ -9,7 +9,7 @@ import { commandsOfLine } from "./commands.js";
 import { describeCommand } from "./failures.js";
 import type { RunFlags } from "./flags.js";
 import type { RunLine } from "./forms/run-line.js";
-import type { RunPlace } from "./place.js";
+import type { RunPlace } from "./run-place.js";
 import { OutputPrinter } from "./printer.js";
 import { RUN_COMMAND_OPTIONS, usesCache } from "./settings.js";
 

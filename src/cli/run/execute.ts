@@ -16,7 +16,7 @@ import type { RunFlags } from "./flags.js";
 import type { RunLine } from "./forms/run-line.js";
 import { HaltCounter, parseHaltRule } from "./halt.js";
 import { MemoryKeeper } from "./memory-keeper.js";
-import type { RunPlace } from "./place.js";
+import type { RunPlace } from "./run-place.js";
 import { OutputPrinter } from "./printer.js";
 import { RUN_COMMAND_OPTIONS, taskOptionsOf, usesCache } from "./settings.js";
 

@@ -7,34 +7,14 @@ import { COMMON_OPTIONS } from "../../batch/options/table.js";
 import { BUILT_IN_SYSTEMS, DEFAULT_SYSTEM } from "../../batch/registry.js";
 import { findClusterKind } from "../../cluster/create-cluster.js";
 import { checkNodeCount } from "../../cluster/pool.js";
-import type { ClusterRuntime } from "../../cluster/runtime.js";
 import { notify } from "../../common/notify.js";
-import { OPEN_CHANNEL, type Channel, type ChannelOrigin, type ChannelSource } from "../../protocol/channel.js";
+import { OPEN_CHANNEL, type Channel } from "../../protocol/channel.js";
 import { clusterOptions, flagFor, runtimeFrom, type Flags } from "../cluster-flags.js";
 import type { RunFlags } from "./flags.js";
+import type { RunPlace } from "./run-place.js";
 
 /** How long a job is kept that the commands cannot fill: while more items may come, and after the last. */
 const IDLE_MS = { betweenItems: 60_000, afterLastItem: 2000 };
-
-/** Making one starts nothing. */
-export interface RunPlace {
-  /** The run's own directory, which gets its record. */
-  directory: string;
-  /** Absent if the commands go to a shared scheduler. */
-  runtime?: ClusterRuntime;
-  /** Says where the task cache is. */
-  origin: ChannelOrigin;
-  /** How many commands all of `--jobs` would run at once, as far as the flags tell. */
-  slots: number;
-  /** What to add to the error when a job is refused, if the batch system was only guessed. */
-  hint?: string;
-  /** `onFailure` is told if no command can run any more. */
-  open(onFailure: (error: Error) => void): Promise<ChannelSource>;
-  /** All items have been taken, so a job that has no work now will get none. */
-  onLastItem(): void;
-  /** With a `cause`, the record says that the run was cancelled or has failed. */
-  close(cause?: Error): Promise<void>;
-}
 
 /** `runDirectory` is for a run whose own directory another process has chosen. */
 export async function placeFor(flags: RunFlags, runDirectory?: string): Promise<RunPlace> {
@@ -51,7 +31,7 @@ async function placeInOwnCluster(flags: RunFlags, runDirectory?: string): Promis
   checkNodeCount("jobs", jobs, nodeCount);
   let fail: ((error: Error) => void) | undefined;
   const adapt = (idleMs: number): void => {
-    if (!runtime.closedBy) runtime.adaptEagerly(jobs, idleMs).catch(fail);
+    if (!runtime.closedBy) runtime.adaptEagerly(jobs, idleMs).catch((error: Error) => fail?.(error));
   };
   return {
     directory,

@@ -125,7 +125,7 @@ export class OutputPrinter {
   }
 }
 
-/** As in GNU parallel, a carriage return starts a line too, unless a newline follows it. */
+/** A carriage return starts a line too, as in GNU parallel. Unlike there, no tag is put between it and a newline. */
 function* withPrefix(prefix: string, pieces: Iterable<Buffer>): Generator<Buffer> {
   let previous = "\n";
   for (const piece of pieces) {

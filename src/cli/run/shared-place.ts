@@ -9,7 +9,7 @@ import { visibleValuesDirectory } from "../../protocol/connection-file.js";
 import { clusterOptions, flagFor } from "../cluster-flags.js";
 import { ConnectedRun } from "./connected-run.js";
 import type { RunFlags } from "./flags.js";
-import type { RunPlace } from "./place.js";
+import type { RunPlace } from "./run-place.js";
 
 /** The size of its jobs is not known here. A scheduler that adapts must see enough of the work to ask for more. */
 const ASSUMED_SLOTS = 1000;

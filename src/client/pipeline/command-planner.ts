@@ -2,7 +2,7 @@ import { invalidOption } from "../../common/errors.js";
 import { parseOptions } from "../../common/options.js";
 import { ancestorsOf } from "../../common/paths.js";
 import type { CommandOptions } from "../../protocol/command.js";
-import type { StreamedCommand } from "../command-stream.js";
+import type { StreamedCommand } from "../command-map.js";
 import { TASK_OPTIONS, type ParsedTaskOptions } from "../options.js";
 import type { ItemPlanner, StepStarter } from "./item-steps.js";
 import type { Pipeline } from "./pipeline.js";
