@@ -2,7 +2,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { KiB } from "../common/units.js";
 import { logTail } from "../host/log-tail.js";
-import { NO_TASKS } from "../protocol/task-history.js";
+import { NO_TASKS } from "../protocol/task-totals.js";
 import type { FailureExample } from "./fold/failures.js";
 import { RunHistory, timeOfEvent } from "./fold/run-history.js";
 import type { RunEvent } from "./record/format.js";

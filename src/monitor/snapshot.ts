@@ -1,5 +1,6 @@
 // What the page is given, as JSON. Times are milliseconds since `startedAt`.
-import type { AttemptEnd, RecordedState, TaskTotals } from "../protocol/task-history.js";
+import type { AttemptEnd, RecordedState } from "../protocol/task-history.js";
+import type { TaskTotals } from "../protocol/task-totals.js";
 import type { RecordedError, RunEnd } from "./record/format.js";
 
 export interface Snapshot {

@@ -6,7 +6,7 @@ import * as v from "valibot";
 import type { Argument, Failure, Outcome, StoredValue, Value } from "../values/types.js";
 import { chunkRequest } from "./chunk-messages.js";
 import * as is from "./schemas.js";
-import type { TaskProgress } from "./task-history.js";
+import type { TaskProgress } from "./task-totals.js";
 import type { JobView, TaskRun, WorkerView } from "./views.js";
 import type { ModuleChanged, Output, Speaker } from "./worker-messages.js";
 

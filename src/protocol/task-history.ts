@@ -1,33 +1,10 @@
 // What the scheduler tells the run's record about tasks.
 import type { Argument, Failure } from "../values/types.js";
 import type { GroupDefinition } from "./messages.js";
+import type { TaskTotals } from "./task-totals.js";
 
 /** A task that succeeds more quickly than this at its first attempt is only counted, unless it is a command. */
 export const NOTABLE_TASK_MS = 100;
-
-/** They add up to what was submitted. The items that a stream of known length has yet to take count as `waiting`. */
-export interface TaskTotals {
-  done: number;
-  /** Up to date, or found in a checkpoint. */
-  cached: number;
-  failed: number;
-  cancelled: number;
-  /** They were running when their driver was lost. */
-  cutOff: number;
-  running: number;
-  waiting: number;
-}
-
-export const NO_TASKS: TaskTotals = { done: 0, cached: 0, failed: 0, cancelled: 0, cutOff: 0, running: 0, waiting: 0 };
-
-export interface TaskProgress {
-  tasks: TaskTotals;
-  workers: number;
-  /** The workers' `processes`, added up. */
-  runners: number;
-  /** A stream has more items to take, and cannot tell how many. */
-  isOpenEnded?: boolean;
-}
 
 export type RecordedState = keyof TaskTotals;
 

@@ -11,7 +11,8 @@ import {
   writeConnectionFile,
 } from "../protocol/connection-file.js";
 import type { Network } from "../protocol/reach.js";
-import type { TaskNews, TaskProgress } from "../protocol/task-history.js";
+import type { TaskNews } from "../protocol/task-history.js";
+import type { TaskProgress } from "../protocol/task-totals.js";
 import type { Usage } from "../protocol/usage.js";
 import { encodeFailure } from "../values/failure.js";
 import { DirectoryStore } from "../values/store.js";

@@ -2,7 +2,7 @@
 import { GiB } from "../../src/common/units.js";
 import { RunHistory } from "../../src/monitor/fold/run-history.js";
 import { takeSnapshot } from "../../src/monitor/take-snapshot.js";
-import { NO_TASKS } from "../../src/protocol/task-history.js";
+import { NO_TASKS } from "../../src/protocol/task-totals.js";
 
 export const HOUR = 3_600_000;
 

@@ -6,7 +6,7 @@ import { notify } from "../../common/notify.js";
 import { joinShell } from "../../common/shell.js";
 import type { RunEnd } from "../../monitor/record/format.js";
 import type { RunRecord, RunState } from "../../monitor/record/run-record.js";
-import type { TaskTotals } from "../../protocol/task-history.js";
+import type { TaskTotals } from "../../protocol/task-totals.js";
 import { statusWithMasterJob, type StatusWithJob } from "../run/background/master-job-watch.js";
 
 /** What `--json` prints for a run. */

@@ -11,7 +11,7 @@ import { runCancelledError, runEndFor, RunWriter } from "../../monitor/record/ru
 import { OPEN_CHANNEL, type Channel, type ChannelListener, type ChannelSource } from "../../protocol/channel.js";
 import { prepareDirectory, removeSecrets } from "../../protocol/connection-file.js";
 import type { ToClient } from "../../protocol/messages.js";
-import { NO_TASKS, type TaskProgress } from "../../protocol/task-history.js";
+import { NO_TASKS, type TaskProgress } from "../../protocol/task-totals.js";
 
 /** How long closing waits for the scheduler's last count of the tasks. */
 const LAST_COUNT_MS = 10_000;

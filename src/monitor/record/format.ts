@@ -1,6 +1,7 @@
 // The files of a run's record. docs/stored-formats.md describes them. Times are epoch milliseconds.
 import type { ProcessIdentity } from "../../host/process-identity.js";
-import type { RecordedState, TaskAttempt, TaskProgress } from "../../protocol/task-history.js";
+import type { RecordedState, TaskAttempt } from "../../protocol/task-history.js";
+import type { TaskProgress } from "../../protocol/task-totals.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { JobView, LeaveReason, Shortage, Span, WorkerView } from "../../protocol/views.js";
 

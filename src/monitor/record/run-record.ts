@@ -7,7 +7,7 @@ import { isBeating } from "../../host/heartbeat.js";
 import { isRunning } from "../../host/process-identity.js";
 import { parseStoredJson } from "../../host/stored-json.js";
 import { isSchedulerListening, recordDirectory } from "../../protocol/connection-file.js";
-import { NO_TASKS } from "../../protocol/task-history.js";
+import { NO_TASKS } from "../../protocol/task-totals.js";
 import type { JobView } from "../../protocol/views.js";
 import { RECORD_FILES, RECORD_VERSION } from "./format.js";
 import type { RecordedError, RecordedTask, RunEvent, RunHeader, RunProgress } from "./format.js";

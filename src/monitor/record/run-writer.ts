@@ -2,7 +2,8 @@
 // All else is written twice a second.
 import { BatchpoolError, codeOf } from "../../common/errors.js";
 import { thisProcess } from "../../host/process-identity.js";
-import type { TaskNews, TaskProgress } from "../../protocol/task-history.js";
+import type { TaskNews } from "../../protocol/task-history.js";
+import type { TaskProgress } from "../../protocol/task-totals.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { JobView, LeaveReason, Shortage, Span, WorkerView } from "../../protocol/views.js";
 import type { StoredValue } from "../../values/types.js";

@@ -3,7 +3,8 @@
 import type { FromClient } from "../../protocol/messages.js";
 import { describeRunnerEnd, isTaskUnfinished } from "../../protocol/runner-end.js";
 import { holdsCommands, NOTABLE_TASK_MS } from "../../protocol/task-history.js";
-import type { AttemptEnd, SchedulerAttempt, TaskNews, TaskProgress, TaskTotals } from "../../protocol/task-history.js";
+import type { AttemptEnd, SchedulerAttempt, TaskNews } from "../../protocol/task-history.js";
+import type { TaskProgress, TaskTotals } from "../../protocol/task-totals.js";
 import type { Report } from "../../protocol/worker-messages.js";
 import { isFailure, type Failure, type Outcome } from "../../values/types.js";
 import { taskCoresOf, taskKnownToRun } from "./lanes.js";

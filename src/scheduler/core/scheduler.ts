@@ -32,7 +32,8 @@
 // A message that breaks the protocol throws `ProtocolError` before it has changed anything, so the caller can drop
 // that peer and go on. Any other exception is a bug in here, and leaves a state that cannot be trusted.
 import type { FromClient, RunnerContext, WorkerHello } from "../../protocol/messages.js";
-import type { TaskNews, TaskProgress } from "../../protocol/task-history.js";
+import type { TaskNews } from "../../protocol/task-history.js";
+import type { TaskProgress } from "../../protocol/task-totals.js";
 import type { FromWorker } from "../../protocol/worker-messages.js";
 import type { JobEndCause, JobView, Load, PoolCapacity } from "../../protocol/views.js";
 import { onOutput } from "./back-pressure.js";

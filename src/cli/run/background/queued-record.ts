@@ -6,7 +6,7 @@ import { RECORD_FILES, RECORD_VERSION } from "../../../monitor/record/format.js"
 import type { RunEnd, RunHeader, RunProgress } from "../../../monitor/record/format.js";
 import { writeRunHeader } from "../../../monitor/record/record-files.js";
 import { RunRecord } from "../../../monitor/record/run-record.js";
-import { NO_TASKS } from "../../../protocol/task-history.js";
+import { NO_TASKS } from "../../../protocol/task-totals.js";
 import { OWNER_ONLY } from "../stored/stored-line.js";
 
 /** `directory` is the record's, here and below. The driver replaces both files. */
