@@ -1,6 +1,7 @@
 // Holding tasks back while their client cannot take what they give. protocol/back-pressure.ts has the overview.
 import { OUTPUT_BYTES, STREAM_BYTES } from "../../protocol/back-pressure.js";
 import type { FromClient, GroupDefinition, OutputTaken } from "../../protocol/messages.js";
+import { holdsCommands } from "../../protocol/task-history.js";
 import type { Output } from "../../protocol/worker-messages.js";
 import { totalBytes, type Outcome } from "../../values/types.js";
 import { ProtocolError } from "./state.js";
@@ -35,6 +36,13 @@ export function startableTasks(state: SchedulerState, queue: TaskQueue): number 
   if (!stream.isOrdered) return Math.max(0, tasksAhead - stream.unconsumedTasks - stream.assigned);
   const firstWaiting = queue.line.first()?.index ?? Infinity;
   return Math.max(0, stream.position + tasksAhead - firstWaiting);
+}
+
+/** More workers would not help tasks that are held back. But a stream of commands is behind only for moments. */
+export function tasksWantingWorkers(state: SchedulerState, queue: TaskQueue): number {
+  const group = queue.line.first()?.group;
+  if (queue.stream !== undefined && group !== undefined && holdsCommands(group.definition)) return queue.waiting;
+  return Math.min(queue.waiting, startableTasks(state, queue));
 }
 
 /** The size of outcomes at which a batch of this group must end early, if there is one. */

@@ -1,6 +1,6 @@
 // What the scheduler shows of its state, to the scaling policy and to those who watch the cluster.
 import type { Demand, Load, Span, WorkerView } from "../../protocol/views.js";
-import { startableTasks } from "./back-pressure.js";
+import { tasksWantingWorkers } from "./back-pressure.js";
 import { hasSuitableWorker, poolTiersFor, requiredLifetime } from "./fit.js";
 import { taskCoresOf } from "./lanes.js";
 import { bytesToHold, expectedBytesOf } from "./packing.js";
@@ -32,8 +32,7 @@ function demandOf(state: SchedulerState, queue: TaskQueue, now: number): Demand 
     name,
     need,
     outgrownBytes: queue.placement.outgrownBytes || undefined,
-    // More workers would not help tasks that are held back.
-    waiting: Math.min(queue.waiting, startableTasks(state, queue)),
+    waiting: tasksWantingWorkers(state, queue),
     running: queue.assigned,
     taskMs: queue.stated.durationMs ?? queue.estimate.meanMs ?? longestRunSoFar(queue, now),
     poolTiers: tiers.map((tier) =>

@@ -115,3 +115,14 @@ test("a client that is behind with its output starts no task that forwards more,
   rig.tell({ type: "outputTaken", worker, bytes: 1 });
   expect(rig.names).toEqual(["loud"]);
 });
+
+test("a stream of commands in lockstep starts none before an outcome is taken, but still wants workers", () => {
+  const rig = new Rig();
+  const group = rig.map("sh", 4, { fn: null, stream: { isOrdered: false, isInLockstep: true } });
+  rig.join();
+  rig.finish();
+  expect([rig.running, rig.demand.waiting]).toEqual([[], 3]);
+  rig.tell({ type: "cancelWaiting", group });
+  expect(rig.indices).toEqual([0, 1, 2, 3]);
+  expect(rig.demand).toBeUndefined();
+});
