@@ -5,6 +5,7 @@
 import * as v from "valibot";
 import type { Argument, Failure, Outcome, StoredValue, Value } from "../values/types.js";
 import { chunkRequest } from "./chunk-messages.js";
+import type { RankPlacement } from "./resources.js";
 import * as is from "./schemas.js";
 import type { TaskProgress } from "./task-totals.js";
 import type { JobView, TaskRun, WorkerView } from "./views.js";
@@ -22,8 +23,21 @@ const runnerContext = v.object({
 /** Where a client's runners start, how they load its modules, and which arguments its tasks see. */
 export type RunnerContext = v.InferOutput<typeof runnerContext>;
 
+/** `worker` is the worker's number at the scheduler. */
+const parentTask = v.object({ worker: is.count, batch: is.count, position: is.count });
+
+export type ParentTask = v.InferOutput<typeof parentTask>;
+
 export const helloSchema = v.variant("type", [
-  v.object({ type: v.literal("client"), version: v.string(), ...runnerContext.entries }),
+  v.object({
+    type: v.literal("client"),
+    version: v.string(),
+    ...runnerContext.entries,
+    /** Set for `currentTask().client`: the attempt whose children its tasks are. It then has that task's context. */
+    parent: v.optional(parentTask),
+    /** Set for a client that a task has made with `connect()`, and that therefore keeps its cores while it waits. */
+    isInTask: v.optional(v.boolean()),
+  }),
   v.object({
     type: v.literal("worker"),
     version: v.string(),
@@ -55,6 +69,7 @@ export const helloSchema = v.variant("type", [
 ]);
 
 export type Hello = v.InferOutput<typeof helloSchema>;
+export type ClientHello = Extract<Hello, { type: "client" }>;
 export type WorkerHello = Extract<Hello, { type: "worker" }>;
 
 export type Admission =
@@ -198,6 +213,9 @@ const fromClient = v.variant("type", [
   v.object({ type: v.literal("askForWorkers"), request: is.count }),
   // Of this client's own tasks, for a client that keeps a record of its own.
   v.object({ type: v.literal("askForProgress") }),
+  // A task has nothing to do until this client of its own hears more, so its cores may go to others. `heard` is how many
+  // messages the client has had that `letsParentGoOn`. `bytes` is the memory that the task's runner uses.
+  v.object({ type: v.literal("parentWaits"), heard: is.count, bytes: is.count }),
   // For a held task that is about to be cancelled. It is answered by `stopped`.
   v.object({ type: v.literal("askWhenStopped"), request: is.count, group: is.count, index: is.count }),
   // The client's reader has taken so much more of the output from this worker.
@@ -292,6 +310,8 @@ export interface Batch {
   details?: TaskDetails[];
   /** Present if the tasks have their own. */
   settings?: OwnSettings;
+  /** For an MPI task, whose `settings` then have what it holds on each node. */
+  placement?: RankPlacement;
   /** The memory that the scheduler keeps free for the tasks, going by what it has learned, if that exceeds their need. */
   reservedBytes?: number;
   /** The memory for which the runner's heap is to be sized, if that is more again. It holds no room. */
@@ -319,7 +339,10 @@ export type Definition =
 export type ToWorker =
   | Batch
   | Definition
-  | ({ type: "clientJoined"; client: number } & RunnerContext)
+  /** `root` is set for a task's own client. It names the driver's, which the worker knows, and whose runners it shares. */
+  | ({ type: "clientJoined"; client: number; root?: number } & RunnerContext)
+  /** An MPI task that has ranks on this worker's node has failed. It is answered with `stillHere`. */
+  | { type: "areYouThere"; batch: number }
   | { type: "clientLeft"; client: number }
   /** Without a position, the whole batch is cancelled. */
   | { type: "cancel"; slot: number; batch: number; position?: number }

@@ -13,11 +13,38 @@ export interface WorkerResources {
 
 /** What one task holds while it runs, besides one of the worker's `processes`. */
 export interface Need {
-  /** Absent: an equal share of the worker's cores. */
+  /** Absent: an equal share of the worker's cores, or with `ranks` one. With `ranks`, it is for each of them. */
   cores?: number;
   memoryBytes: number;
   gpus: number;
   resources: Record<string, number>;
+  /** Set for an MPI program. What it holds on each worker is its `shareOfNode`. */
+  ranks?: number;
+  /** How many workers those are spread over. Absent: as few as will hold them. */
+  nodes?: number;
+}
+
+/** Where an MPI task's ranks are to run. */
+export interface RankPlacement {
+  ranks: number;
+  coresPerRank: number;
+  /** The most on any one node. */
+  ranksPerNode: number;
+  /**
+   * The first is the node of the task's own runner. `cores` are numbers from 0 to below `ofCores`, which is all that
+   * the worker there has. No other MPI task has them meanwhile.
+   */
+  nodes: { host: string; cores: number[]; ofCores: number }[];
+}
+
+/** What an MPI task holds on each of so many workers. Where its ranks do not divide evenly, some hold a little more. */
+export function shareOfNode({ ranks = 1, cores = 1, memoryBytes, gpus, resources }: Need, nodes: number): Need {
+  return {
+    cores: cores * Math.ceil(ranks / nodes),
+    memoryBytes: Math.ceil(memoryBytes / nodes),
+    gpus: Math.ceil(gpus / nodes),
+    resources,
+  };
 }
 
 /** The cores that such a task holds on this worker. */
@@ -47,8 +74,8 @@ export function fitsOn(need: Need, worker: WorkerResources): boolean {
 }
 
 /** Such as "cores: 4, gpus: 1, memory: 8 GiB". Amounts that are zero or unknown are left out. */
-export function describeResources({ cores, memoryBytes, gpus, resources }: Need): string {
-  const parts = Object.entries({ cores, gpus, ...resources })
+export function describeResources({ ranks, nodes, cores, memoryBytes, gpus, resources }: Need): string {
+  const parts = Object.entries({ ranks, nodes, cores, gpus, ...resources })
     .filter(([, amount]) => amount !== undefined && amount > 0 && amount < Infinity)
     .map(([name, amount]) => `${name}: ${amount}`);
   if (memoryBytes > 0 && memoryBytes < Infinity) parts.push(`memory: ${formatSize(memoryBytes)}`);

@@ -19,6 +19,8 @@ const countedResources = { memoryBytes: count, gpus: count, resources: v.record(
 export const need: v.GenericSchema<Need> = v.object({
   ...countedResources,
   cores: v.optional(positiveCount),
+  ranks: v.optional(positiveCount),
+  nodes: v.optional(positiveCount),
 } satisfies EntriesOf<Need>);
 
 export const workerResources: v.GenericSchema<WorkerResources> = v.object({

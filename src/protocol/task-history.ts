@@ -6,6 +6,9 @@ import type { TaskTotals } from "./task-totals.js";
 /** A task that succeeds more quickly than this at its first attempt is only counted, unless it is a command. */
 export const NOTABLE_TASK_MS = 100;
 
+/** So many of one attempt's children are recorded by themselves, however quick they are. */
+export const NOTABLE_CHILDREN = 1000;
+
 export type RecordedState = keyof TaskTotals;
 
 export type AttemptEnd =
@@ -42,6 +45,10 @@ export interface TaskAttempt {
   peakBytes?: number;
   /** The cores that it holds, while it runs. Afterwards its span has them. */
   cores?: number;
+  /** For an MPI task on several nodes: those besides `host`. */
+  otherHosts?: string[];
+  /** How long it has waited for its children, without its cores. */
+  waitedMs?: number;
   /** Absent while it runs. */
   end?: AttemptEnd;
   /** More about its end, in a line. */
@@ -59,7 +66,10 @@ export type ReportedGroup = Pick<GroupDefinition, "name" | "label" | "key" | "ki
 export interface TaskNews {
   /** No other task of this scheduler has it. Tasks that were submitted later have higher ones. */
   id: number;
+  /** For a child, the driver's client that it descends from. */
   client: number;
+  /** The `id` of the task that has submitted it. */
+  parent?: number;
   group: ReportedGroup;
   index: number;
   name: string;

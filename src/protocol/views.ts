@@ -9,6 +9,14 @@ export interface PoolCapacity {
   worker: WorkerResources;
   /** What a worker gets on each of the pool's nodes, where the batch system has listed them. */
   nodes?: readonly WorkerResources[];
+  /** The most workers over which one task can spread. */
+  span: number;
+  /** Its jobs are the nodes of one allocation, so a task may spread over several jobs. */
+  isOneAllocation?: boolean;
+  /** Why no option can raise `span` above 1, in a sentence. */
+  whyNoSpan?: string;
+  /** It has fewer jobs than its goal allows, and has not stopped. */
+  mayGrow: boolean;
   /** `Infinity` if the options state no walltime. */
   walltimeMs: number;
   /** Jobs have been submitted whose workers have yet to join. */
@@ -31,7 +39,7 @@ export interface WorkerView {
   joinedAt: number;
   /** When it leaves because of its walltime, or `Infinity`. */
   endsAt: number;
-  /** How many of its runners have a task. */
+  /** How many tasks run on it. Those that wait for their children count only if there is no other, and then as one. */
   running: number;
   /** Since when it has had no task. */
   idleSince?: number;
@@ -51,12 +59,15 @@ export type LeaveReason = "drained" | "walltime" | "signal" | "lost";
 export interface Demand {
   /** The function's name. */
   name: string;
+  /** What one holds on each of its `nodes`. */
   need: Need;
+  /** How many workers of one job each of them takes. */
+  nodes: number;
   /** Set if they ran out of memory on a worker with this much. `need` then has more than they state. */
   outgrownBytes?: number;
   /** How many are ready to run. */
   waiting: number;
-  /** How many have been handed to a worker. */
+  /** How many have been handed to a worker, less those that wait for their children. */
   running: number;
   /** How long one takes: as stated, or else as measured, or else as long as one has been running so far. */
   taskMs?: number;
@@ -67,6 +78,10 @@ export interface Demand {
    * node so far has been large enough, and they fail unless a job that is on its way is.
    */
   awaitsLargerNode: boolean;
+  /** They take several nodes, and no job has enough workers for them. */
+  awaitsWholeJob?: boolean;
+  /** Tasks that wait for these hold what they need, so only another job lets anything go on. */
+  awaitsAnotherJob?: boolean;
 }
 
 export interface PoolFit {
@@ -116,9 +131,12 @@ export interface Span {
   name: string;
   /** Set for a single task that has a name of its own. */
   taskName?: string;
+  /** On all nodes together. */
   cores: number;
   endedAt: number;
   busyMs: number;
+  /** The part of `busyMs` in which a task waited for its children, and had no cores. */
+  waitedMs?: number;
   tasks: number;
   failures: number;
   /** The most that the runner and its programs used. */

@@ -106,6 +106,8 @@ const fromWorker = v.variant("type", [
   v.object({ type: v.literal("notice"), client: is.count, text: v.string() }),
   // The worker is to get no more tasks: it stays after a signal only for their `grace`, or its memory is clogged.
   v.object({ type: v.literal("ending") }),
+  // The answer to `areYouThere`, a moment later. Whatever has killed ranks on this node has then spared the worker.
+  v.object({ type: v.literal("stillHere"), batch: is.count }),
   v.object({ type: v.literal("leaving"), reason: v.picklist(["walltime", "signal"]) }),
   // The worker ends because of a bug in batchpool. `problem` says so, with the stack.
   v.object({ type: v.literal("failed"), problem: v.string() }),

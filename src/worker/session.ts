@@ -27,6 +27,9 @@ import { OutputWindow } from "./output-window.js";
 import { RunnerProcess } from "./runner-process.js";
 import type { RunnerSettings } from "./spawn-runner.js";
 
+/** A batch system that ends all that a job has on a node does not end the ranks and the worker at the very same moment. */
+const STILL_HERE_DELAY_MS = 1000;
+
 export type WorkerLink = Link<ToWorker | ChunkReply>;
 
 /** A worker's time on one connection. To the scheduler, a worker that joins again is a new one. */
@@ -117,16 +120,18 @@ export class WorkerSession {
         return this.#runners.get(message.runner)?.messageWindow.onAnswered(message);
       case "stateKept":
         return this.#runners.get(message.runner)?.onStateKept(message);
+      case "areYouThere":
+        return this.#answerInAMoment({ type: "stillHere", batch: message.batch });
       case "deadline":
         return this.#onDeadline(message.leftMs);
       case "leave":
         this.#cancelTasksWithGrace();
         return this.#end();
       case "clientJoined": {
-        const { type, client, ...context } = message;
+        const { type, client, root, ...context } = message;
         this.#outputWindows.set(client, new OutputWindow());
         const runnersInCwd = [...this.#runners.keys()].filter((id) => this.#runner(id).wasStartedIn(context));
-        return this.#tellCore({ type, client, context, runnersInCwd });
+        return this.#tellCore({ type, client, root, context, runnersInCwd });
       }
       case "clientLeft":
         this.#outputWindows.delete(message.client);
@@ -135,6 +140,10 @@ export class WorkerSession {
       default:
         return this.#tellCore(message);
     }
+  }
+
+  #answerInAMoment(answer: FromWorker): void {
+    setTimeout(() => this.#link.send([answer]), STILL_HERE_DELAY_MS).unref();
   }
 
   /** The cluster has closed, or cannot be reached. Nobody waits for a long `grace` then. */

@@ -51,7 +51,8 @@ export class AdaptiveTarget {
     if (isStartingUp) this.#waitingTime.discount(now - this.#updatedAt);
     this.#updatedAt = now;
     const waitedMs = this.#waitingTime.update(backlog.waiting > 0, now);
-    const needed = this.#jobsFor(backlog, workingJobs, waitedMs);
+    const leastJobs = backlog.awaitsAnotherJob ? workingJobs + 1 : backlog.leastJobs;
+    const needed = Math.max(leastJobs, this.#jobsFor(backlog, workingJobs, waitedMs));
 
     const isShort = workingJobs > 0 && needed > workingJobs;
     const isConfirmed = this.#shortageTime.update(isShort, now) >= CONFIRM_MS;
@@ -64,7 +65,7 @@ export class AdaptiveTarget {
     const endsTooSoon = Math.max(backlog.waitingMs / workingJobs, waitedMs) < soonestArrivalMs;
     const holdsBack = !this.goal.isEager && isShort && (!isConfirmed || isWarmingUp || endsTooSoon);
 
-    const growTo = holdsBack ? workingJobs : needed;
+    const growTo = holdsBack ? Math.max(leastJobs, workingJobs) : needed;
     const keep = this.#recordNeed(Math.min(needed, this.goal.maximumJobs), now);
     return { growTo: this.#withinGoal(growTo), keep: this.#withinGoal(keep) };
   }

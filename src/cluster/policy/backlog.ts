@@ -14,13 +14,20 @@ export interface PoolBacklog {
   longestTaskMs: number;
   /** One of its demands that none of its present workers is large enough for. */
   awaitingLargerNode?: Demand;
+  /** The most workers of one job that a task needs, among those for which no job has that many. */
+  awaitedNodes: number;
+  /** The fewest jobs that one of its tasks can run in, which in an allocation may be several. */
+  leastJobs: number;
+  /** Its tasks cannot go on in the jobs that it has. */
+  awaitsAnotherJob: boolean;
 }
 
 /** What this file needs to know of a `PoolPolicy`. */
 interface LimitedPool {
   readonly name: string;
-  readonly config: { readonly nodes: number };
+  readonly config: { readonly nodes: number; readonly allocationNodes?: number };
   readonly limit: number;
+  readonly mayGrow: boolean;
   readonly failure?: Error;
 }
 
@@ -28,6 +35,7 @@ interface LimitedPool {
 interface Candidate {
   backlog: PoolBacklog;
   tasksPerJob: number;
+  jobsPerTask: number;
   /** How many of the tasks it runs at once with all the jobs that it may have. */
   maxTasks: number;
 }
@@ -39,7 +47,8 @@ interface TaskCounts {
 }
 
 export function emptyBacklog(): PoolBacklog {
-  return { running: 0, waiting: 0, unmeasured: 0, workMs: 0, waitingMs: 0, longestTaskMs: 0 };
+  const work = { running: 0, waiting: 0, unmeasured: 0, workMs: 0, waitingMs: 0, longestTaskMs: 0 };
+  return { ...work, awaitedNodes: 0, leastJobs: 0, awaitsAnotherJob: false };
 }
 
 /** Returns a backlog for each pool, by its name. */
@@ -55,10 +64,16 @@ export function divideBacklog(load: Load, pools: readonly LimitedPool[]): Map<st
     const tiers = demand.poolTiers.map((tier) =>
       tier.map(({ pool: name, tasksPerWorker }): Candidate => {
         const { config, limit, failure } = poolsByName.get(name)!;
-        const tasksPerJob = tasksPerWorker * config.nodes;
-        return { backlog: backlogs.get(name)!, tasksPerJob, maxTasks: failure ? 0 : limit * tasksPerJob };
+        // A task of several nodes has them all in one job, so the nodes that are left over are of no use to it.
+        const jobsPerTask = config.allocationNodes === undefined ? 1 : demand.nodes;
+        const setsPerJob = jobsPerTask > 1 ? 1 / jobsPerTask : Math.floor(config.nodes / demand.nodes);
+        const tasksPerJob = tasksPerWorker * setsPerJob;
+        return { backlog: backlogs.get(name)!, tasksPerJob, jobsPerTask, maxTasks: failure ? 0 : limit * tasksPerJob };
       }),
     );
+    // Any pool will do that may still grow, also one that the tasks' number alone would not call on.
+    const growing = demand.poolTiers.flat().find(({ pool }) => poolsByName.get(pool)!.mayGrow);
+    if (demand.awaitsAnotherJob && growing) backlogs.get(growing.pool)!.awaitsAnotherJob = true;
     const running = demand.running * startedShare;
     divideDemand(demand, { running, waiting: demand.waiting + demand.running - running }, tiers);
   }
@@ -83,7 +98,8 @@ function divideDemand(demand: Demand, left: TaskCounts, tiers: Candidate[][]): v
 }
 
 /** Moves up to `count` tasks from `left` to the pool's backlog, the running ones first. */
-function moveTasks(demand: Demand, left: TaskCounts, { backlog, tasksPerJob }: Candidate, count: number): void {
+function moveTasks(demand: Demand, left: TaskCounts, pool: Candidate, count: number): void {
+  const { backlog, tasksPerJob, jobsPerTask } = pool;
   const runningTasks = Math.min(left.running, count);
   const waitingTasks = Math.min(left.waiting, count - runningTasks);
   if (runningTasks + waitingTasks === 0) return;
@@ -95,6 +111,8 @@ function moveTasks(demand: Demand, left: TaskCounts, { backlog, tasksPerJob }: C
   backlog.running += running;
   backlog.waiting += waiting;
   if (demand.awaitsLargerNode) backlog.awaitingLargerNode ??= demand;
+  if (demand.awaitsWholeJob && jobsPerTask === 1) backlog.awaitedNodes = Math.max(backlog.awaitedNodes, demand.nodes);
+  backlog.leastJobs = Math.max(backlog.leastJobs, jobsPerTask);
   const { taskMs } = demand;
   if (taskMs === undefined) {
     backlog.unmeasured += running + waiting;

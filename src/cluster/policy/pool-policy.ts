@@ -46,6 +46,8 @@ export class PoolPolicy {
   readonly #earlyDepartures = new Map<string, LeaveReason>();
   #listedNodes?: readonly WorkerResources[];
   #expectsWorkers = false;
+  /** `mayGrow`, as the listener last heard of it. */
+  #couldGrow = false;
   #hasHadWorker = false;
   /** When it last had tasks, got a goal, or had its workers waited for. */
   #usedAt = -Infinity;
@@ -81,6 +83,11 @@ export class PoolPolicy {
     return typeof this.#target === "number" ? this.#target : this.#target.goal.maximumJobs;
   }
 
+  /** Whether it has fewer jobs than its goal allows. A job that is draining may be waiting for the next, and counts. */
+  get mayGrow(): boolean {
+    return !this.failure && this.jobs.all().filter((job) => job.workers.length > 0).length < this.limit;
+  }
+
   /** The most workers that it can have under its present goal. */
   get attainableWorkers(): number {
     if (!this.failure) return this.limit * this.config.nodes;
@@ -113,13 +120,17 @@ export class PoolPolicy {
   }
 
   capacity(): PoolCapacity {
-    const { name, worker, walltimeMs } = this.config;
+    const { name, worker, walltimeMs, nodes, allocationNodes, whyNoSpan } = this.config;
     const { failure } = this;
     const isUnused = this.limit === 0;
     return {
       name,
       worker,
       nodes: this.#listedNodes,
+      span: whyNoSpan === undefined ? (allocationNodes ?? nodes) : 1,
+      isOneAllocation: allocationNodes !== undefined,
+      whyNoSpan,
+      mayGrow: this.mayGrow,
       walltimeMs,
       expectsWorkers: this.#expectsWorkers,
       isUnused,
@@ -145,7 +156,7 @@ export class PoolPolicy {
     if (goal.mode === "scale") this.#target = goal.jobs;
     else this.#target = new AdaptiveTarget(goal, this.jobs.startTimes, this.jobs.serving().length, now);
     this.#markUsed(now);
-    if (wasUnused !== (this.limit === 0)) this.#listener.onCapacityChanged();
+    if (wasUnused !== (this.limit === 0) || this.mayGrow !== this.#couldGrow) this.#listener.onCapacityChanged();
     if (!this.failure) return;
     for (const job of this.jobs.all()) {
       if (this.#isStuck(job)) this.#cancel(job, now);
@@ -240,7 +251,7 @@ export class PoolPolicy {
 
   /** The second half of a tick. */
   decide({ areWorkersAwaited, maySubmit }: { areWorkersAwaited: boolean; maySubmit: boolean }, now: number): void {
-    const hasWork = this.backlog.running + this.backlog.waiting > 0;
+    const hasWork = this.backlog.running + this.backlog.waiting > 0 || this.backlog.awaitsAnotherJob;
     if (hasWork || areWorkersAwaited) this.#markUsed(now);
     const busyForMs = this.#busyTime.update(hasWork, now);
     this.#cancelUselessJobs(now);
@@ -248,6 +259,7 @@ export class PoolPolicy {
     if (!this.failure) {
       const tooSmall = this.#smallNodes.review(this.backlog.awaitingLargerNode, this.jobs.serving(), now);
       this.#retire(tooSmall, 1, now);
+      this.#retire(this.#jobsThatLackNodes(now), 1, now);
     }
 
     const serving = this.jobs.serving();
@@ -287,6 +299,15 @@ export class PoolPolicy {
         this.#cancel(job, now);
       }
     }
+  }
+
+  /** A job does not get back a worker that it has lost. If a task waits for more than it has left, a new job must come. */
+  #jobsThatLackNodes(now: number): PoolJob[] {
+    const serving = this.jobs.serving();
+    const lacksForGood = ({ workers, lastLeave, joinedAt = now }: PoolJob): boolean =>
+      workers.length < this.backlog.awaitedNodes &&
+      (lastLeave ? now - lastLeave.at >= this.config.graceMs : now - joinedAt >= SLOW_START_MS);
+    return serving.every(lacksForGood) ? serving : [];
   }
 
   #isStuck(job: PoolJob): boolean {
@@ -377,7 +398,8 @@ export class PoolPolicy {
     // A job's workers start together. One that is long overdue may have come and gone before the job's id was known.
     const recent = this.jobs.serving().filter(({ joinedAt = now }) => now - joinedAt < SLOW_START_MS);
     const expectsWorkers = !this.failure && this.submissions.jobs + this.#workersYetToJoin(recent) > 0;
-    if (expectsWorkers !== this.#expectsWorkers) this.#listener.onCapacityChanged();
+    if (expectsWorkers !== this.#expectsWorkers || this.mayGrow !== this.#couldGrow) this.#listener.onCapacityChanged();
+    this.#couldGrow = this.mayGrow;
     this.#expectsWorkers = expectsWorkers;
   }
 

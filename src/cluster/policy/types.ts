@@ -14,6 +14,10 @@ export interface PoolConfig {
   worker: WorkerResources;
   /** The number of workers in each job. */
   nodes: number;
+  /** Set if its jobs are the nodes of one allocation, which has so many. One task may then spread over several jobs. */
+  allocationNodes?: number;
+  /** Why no MPI task can have several of its nodes, in a sentence. */
+  whyNoSpan?: string;
   /** `Infinity` if the options state none. */
   walltimeMs: number;
   maxPendingJobs: number;

@@ -30,11 +30,12 @@ export class TaskDescriber {
   }
 
   describe(news: TaskNews, now: number): RecordedTask {
-    const { id, client, group, name, state, failure } = news;
+    const { id, client, parent, group, name, state, failure } = news;
     const code = group.label ?? group.name;
     return {
       id,
       client,
+      parent,
       name: name === group.name ? code : name,
       code,
       isCommand: holdsCommands(group) || undefined,

@@ -74,6 +74,8 @@ export interface RecordedTask {
   id: number;
   /** The number of the client that submitted it. */
   client: number;
+  /** The `id` of the task that has submitted it. `client` is then that task's. */
+  parent?: number;
   name: string;
   /** What it runs: a program, or a function's name or the start of its source. It differs between inline functions. */
   code: string;

@@ -2,6 +2,7 @@
 import type { Argument, Failure, Outcome, Value } from "../../values/types.js";
 import type { StreamName } from "../command.js";
 import type { Definition, TaskDetails } from "../messages.js";
+import type { RankPlacement } from "../resources.js";
 import type { MemoryKill, ModuleChanged } from "../worker-messages.js";
 
 export const TO_RUNNER_DESCRIPTOR = 3;
@@ -15,9 +16,11 @@ export const MARK_DESCRIPTORS = { stdout: 7, stderr: 8 };
 
 export interface RunTasks {
   type: "run";
+  batch: number;
   group: number;
   items: Argument[];
-  /** These two are as in a `Batch`. */
+  /** These three are as in a `Batch`. */
+  placement?: RankPlacement;
   indexRuns?: number[];
   details?: TaskDetails[];
   /** When the worker sent this. No stop request can be older. Both times are on `hostClock`. */

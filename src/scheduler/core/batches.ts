@@ -12,6 +12,8 @@ import { maxOutcomeBytesFor, startableTasks, tasksWithinOutcomeLimit } from "./b
 import { lastRangeOf } from "./lanes.js";
 import { expectedBytesOf, heapBytesFor, mayYield, reservedBytesFor } from "./packing.js";
 import { markKnown, valuesOfGroup } from "./references.js";
+import { placementOfRanks } from "./spreading.js";
+import { rootOf } from "./state.js";
 import type { AssignedBatch, GroupState, Lane, SchedulerState, TaskQueue, TaskRange, WorkerState } from "./state.js";
 import { moveToBatch } from "./task-states.js";
 import {
@@ -69,6 +71,7 @@ export function assignBatch(state: SchedulerState, lane: Lane): void {
     indexRuns: group.definition.kind === "map" ? indexRunsOf(batch) : undefined,
     details,
     settings: ownSettingsOf(first, queue),
+    placement: placementOfRanks(lane),
     reservedBytes: reservedBytesFor(lane),
     heapBytes: heapBytesFor(lane),
     mayYield: mayYield(state, first),
@@ -104,9 +107,10 @@ function indexRunsOf({ ranges }: AssignedBatch): number[] {
   return runs;
 }
 
-/** The tasks of a queue with `rounding` all hold its rounded need. */
-function ownSettingsOf({ settings, group }: TaskRange, { stated, rounding }: TaskQueue): OwnSettings | undefined {
-  if (settings === group.settings && rounding === undefined) return undefined;
+/** The tasks of a queue with `rounding` all hold its rounded need, and MPI tasks one node's share. */
+function ownSettingsOf({ settings, group }: TaskRange, queue: TaskQueue): OwnSettings | undefined {
+  const { stated, rounding, wholeNeed } = queue;
+  if (settings === group.settings && rounding === undefined && wholeNeed === undefined) return undefined;
   return { need: stated.need, timeoutMs: settings.timeoutMs, durationMs: stated.durationMs };
 }
 
@@ -169,6 +173,7 @@ export function recentTaskMs({ estimate }: TaskQueue): number {
 
 /** Whether several of the queue's tasks may wait for one runner. */
 export function hasQuickTasks(queue: TaskQueue): boolean {
+  if (queue.wholeNeed !== undefined || queue.estimate.hasHadChildren) return false;
   return Math.max(recentTaskMs(queue), queue.stated.durationMs ?? 0) <= QUICK_MS;
 }
 
@@ -188,9 +193,10 @@ function sendMissingDefinition({ instructions }: SchedulerState, worker: WorkerS
   const { client, definition } = group;
   group.knownBy ??= new Set();
   if (group.knownBy.has(worker)) return;
-  if (!client.knownBy.has(worker)) {
-    markKnown(client.knownBy, worker);
-    instructions.tellWorker(worker.id, { type: "clientJoined", client: client.id, ...client.context });
+  for (const { id, root, context, knownBy } of [rootOf(client), client]) {
+    if (knownBy.has(worker)) continue;
+    markKnown(knownBy, worker);
+    instructions.tellWorker(worker.id, { type: "clientJoined", client: id, root: root?.id, ...context });
   }
   markKnown(group.knownBy, worker);
   instructions.tellWorker(worker.id, { ...definition, type: "define", client: client.id });

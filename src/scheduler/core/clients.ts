@@ -1,17 +1,21 @@
 // What clients ask of the scheduler.
-import type { FromClient, GroupDefinition, RunnerContext } from "../../protocol/messages.js";
+import type { ClientHello, FromClient, GroupDefinition } from "../../protocol/messages.js";
+import { failure } from "../../values/failure.js";
 import { isSameValue, type Value } from "../../values/types.js";
 import { newStream, onOutputTaken, onStreamConsumed } from "./back-pressure.js";
+import { findParent } from "./children.js";
 import { onMessagesTaken } from "./conversation.js";
 import { DurationEstimate } from "./estimate.js";
 import { onAskWhenStopped, onRunHeld, onSettleHeld } from "./held-tasks.js";
 import { countEnded, progressOfClient, noteSavedCommand, setUpcoming } from "./history.js";
 import { MemoryEstimate } from "./memory-estimate.js";
+import { onNothingToAwait, onParentWaits } from "./pauses.js";
 import { checkReferences, releaseReferences, retainReferences, tellAllToForget, valuesOfGroup } from "./references.js";
 import { statusOfTask } from "./runs.js";
 import { applySettings } from "./settings.js";
 import {
   ProtocolError,
+  rootOf,
   type AssignedBatch,
   type ClientState,
   type FunctionEstimates,
@@ -22,13 +26,21 @@ import { QueueHeap } from "./task-order.js";
 import { expandBatch, singleOutTask } from "./task-states.js";
 import { forgetTasks, onCancelWaiting, onSubmit } from "./tasks.js";
 import { MAX_ESTIMATES } from "./tuning.js";
-import { viewOfWorker } from "./views.js";
+import { statusOf, viewOfWorker } from "./views.js";
 
-export function onClientJoined(state: SchedulerState, id: number, context: RunnerContext): void {
-  const { cwd, nodeFlags, scriptArgs } = context;
-  state.clients.set(id, {
+const PARENT_ENDED = failure("CANCELLED", "The task that has submitted this one has ended, or has been cancelled.");
+
+export function onClientJoined(state: SchedulerState, id: number, hello: Omit<ClientHello, "type" | "version">): void {
+  const parent = hello.parent && findParent(state, hello.parent);
+  if (hello.parent && !parent) return state.instructions.tellClient(id, { type: "closed", ...PARENT_ENDED });
+  const parentsClient = parent?.task.group.client;
+  const { cwd, nodeFlags, scriptArgs } = parentsClient?.context ?? hello;
+  const client: ClientState = {
     id,
     context: { cwd, nodeFlags, scriptArgs },
+    parent,
+    root: parentsClient && rootOf(parentsClient),
+    depth: parentsClient ? parentsClient.depth + 1 : 0,
     groups: new Map(),
     latestGroups: new Map(),
     shared: new Map(),
@@ -45,12 +57,32 @@ export function onClientJoined(state: SchedulerState, id: number, context: Runne
     untakenMessages: new Map(),
     knowsOfThrottling: false,
     knownBy: new Set(),
-  });
-  state.isStatusStale = true;
+  };
+  state.clients.set(id, client);
+  state.instructions.tellClient(id, statusOf(state));
+  if (hello.isInTask) state.clientsInTasks.add(client);
+  if (parent === undefined) return;
+  parent.task.ownClient = client;
+  parent.task.group.estimate.hasHadChildren = true;
+  // Its children name it in the run's record, so it must be there.
+  parent.task.attempts ??= [];
+}
+
+/** Cancels the children of the tasks whose attempts are over. A list and not recursion, since they may nest to any depth. */
+export function endOrphanedClients(state: SchedulerState): void {
+  for (let client = state.orphanedClients.pop(); client !== undefined; client = state.orphanedClients.pop()) {
+    if (!state.clients.has(client.id)) continue;
+    onClientLeft(state, client);
+    state.instructions.tellClient(client.id, { type: "closed", ...PARENT_ENDED });
+  }
 }
 
 export function onClientLeft(state: SchedulerState, client: ClientState): void {
   for (const group of client.groups.values()) onFinish(state, group);
+  // Workers must hear last of the root, whose runners its descendants use.
+  if (client.parent === undefined) endOrphanedClients(state);
+  else onNothingToAwait(state, client);
+  state.clientsInTasks.delete(client);
   for (const id of client.shared.keys()) onRelease(state, client, id);
   onMessagesTaken(state, client, [...client.untakenMessages.keys()]);
   tellAllToForget(state, client.knownBy, { type: "clientLeft", client: client.id });
@@ -78,13 +110,17 @@ export function onClientMessage(state: SchedulerState, client: ClientState, mess
     case "frames":
       return void state.frames.push(message.positions);
     case "cancel":
-      return onCancel(state, groupOf(client, message.group), message.index);
+      onCancel(state, groupOf(client, message.group), message.index);
+      return checkWhatIsAwaited(state, client);
     case "cancelWaiting":
       return onCancelWaiting(state, groupOf(client, message.group));
     case "received":
       return onReceived(state, groupOf(client, message.group), message.indices);
     case "finish":
-      return onFinish(state, groupOf(client, message.group));
+      onFinish(state, groupOf(client, message.group));
+      return checkWhatIsAwaited(state, client);
+    case "parentWaits":
+      return onParentWaits(state, client, message);
     case "share":
       return onShare(state, client, message.shared, message.value);
     case "release":
@@ -106,6 +142,10 @@ export function onClientMessage(state: SchedulerState, client: ClientState, mess
     case "askForProgress":
       return state.instructions.tellClient(client.id, { type: "progress", progress: progressOfClient(state, client) });
   }
+}
+
+function checkWhatIsAwaited(state: SchedulerState, client: ClientState): void {
+  if (client.parent !== undefined && client.unfinished === 0) onNothingToAwait(state, client);
 }
 
 function groupOf(client: ClientState, id: number): GroupState {
@@ -140,7 +180,10 @@ function onDefine(state: SchedulerState, client: ClientState, definition: GroupD
   client.groups.set(definition.group, group);
 }
 
-function estimatesFor({ estimates }: ClientState, key: string): FunctionEstimates {
+/** The tasks of a recursive function are the shorter, the deeper they are. */
+function estimatesFor(client: ClientState, functionKey: string): FunctionEstimates {
+  const { estimates } = rootOf(client);
+  const key = client.depth === 0 ? functionKey : `${functionKey} at ${client.depth}`;
   const estimate = estimates.get(key) ?? { duration: new DurationEstimate(), memory: new MemoryEstimate() };
   // A map keeps the order of insertion, so this leaves the key that has been unused for longest at the front.
   estimates.delete(key);

@@ -13,6 +13,8 @@ export class DurationEstimate {
   meanMs?: number;
   /** For walltimes: the longest, slowly forgotten. */
   longestMs = 0;
+  /** One of the tasks has submitted others. However quick most are, the next may wait for long. */
+  hasHadChildren = false;
   /** How many tasks `meanMs` stands for. */
   #weight = 0;
 

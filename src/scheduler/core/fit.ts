@@ -1,4 +1,5 @@
 // Which pools and which workers can run a queue's tasks, in resources and in time.
+import { countOf } from "../../common/figures.js";
 import { formatDuration, MiB } from "../../common/units.js";
 import { describeResources, fitsOn, type Need, type WorkerResources } from "../../protocol/resources.js";
 import { abortLeadMs } from "../../protocol/walltime.js";
@@ -35,8 +36,8 @@ function possiblePools({ pools }: SchedulerState, queue: TaskQueue): PoolKnowled
 }
 
 /** A user who states a need will also ask for the pool that meets it. But nobody expects a task to outgrow its worker. */
-function isOnOffer(pool: PoolKnowledge, { need, placement }: TaskQueue): boolean {
-  return pool.fitsSomeNode(need) && !(pool.isUnused && placement.outgrownBytes > 0);
+function isOnOffer(pool: PoolKnowledge, { need, nodes, placement }: TaskQueue): boolean {
+  return pool.fitsSomeJob(need, nodes) && !(pool.isUnused && placement.outgrownBytes > 0);
 }
 
 /** A pool in which every job will do comes first, and then the one that wastes least. */
@@ -103,10 +104,37 @@ export function suits(state: SchedulerState, worker: WorkerState, queue: TaskQue
 }
 
 export function hasSuitableWorker(state: SchedulerState, queue: TaskQueue, requiredMs: number): boolean {
+  return hasWorkersFor(state, queue, (worker) => !worker.isDraining && suits(state, worker, queue, requiredMs));
+}
+
+/** Whether `isGood` holds for as many workers of one job as a task of the queue takes. */
+export function hasWorkersFor(
+  state: SchedulerState,
+  { nodes }: TaskQueue,
+  isGood: (worker: WorkerState) => boolean,
+): boolean {
+  const counts = new Map<unknown, number>();
   for (const worker of state.workers.values()) {
-    if (!worker.isDraining && suits(state, worker, queue, requiredMs)) return true;
+    if (!isGood(worker)) continue;
+    const job = jobOf(state, worker);
+    const count = (counts.get(job) ?? 0) + 1;
+    if (count >= nodes) return true;
+    counts.set(job, count);
   }
   return false;
+}
+
+/** The workers that can run one MPI task together with this one, itself included. */
+export function workersBeside(state: SchedulerState, worker: WorkerState): WorkerState[] {
+  const job = jobOf(state, worker);
+  const candidates = typeof job === "string" ? (state.workersByJob.get(job) ?? []) : state.workers.values();
+  return [...candidates].filter((other) => jobOf(state, other) === job);
+}
+
+/** Something that is the same for such workers, and for no others. */
+export function jobOf(state: SchedulerState, worker: WorkerState): string | PoolKnowledge | WorkerState {
+  const pool = poolOfWorker(state, worker);
+  return pool?.isOneAllocation ? pool : (worker.hello.jobId ?? worker);
 }
 
 /** Whether the worker has enough time left to start one of the queue's tasks now. */
@@ -142,7 +170,8 @@ export function whyNeverRuns(state: SchedulerState, queue: TaskQueue): Hopelessn
   const [stoppedPool] = possible;
   if (stoppedPool !== undefined) return { kind: "other", errorFor: () => encodeFailure(stoppedPool.failure) };
   // The first worker to join may be on the smallest node of all.
-  if (state.pools.some((pool) => pool.mayYetFit(queue.need) && pool.lifetimeMs >= minimumMs)) return undefined;
+  if (state.pools.some((pool) => pool.mayYetFit(queue.need, queue.nodes) && pool.lifetimeMs >= minimumMs))
+    return undefined;
 
   const largeEnough = state.pools.filter((pool) => isOnOffer(pool, queue));
   if (largeEnough.length > 0) return { kind: "tooLong", errorFor: (name) => tooLongError(name, queue, largeEnough) };
@@ -164,9 +193,23 @@ export function isTooCoarse(state: SchedulerState, { stated, rounding }: TaskQue
   return false;
 }
 
-function tooLargeError(name: string, { need }: TaskQueue, pools: PoolKnowledge[]): Failure {
-  const describeShapes = (shapes: readonly WorkerResources[]): string => shapes.map(describeResources).join(", or ");
-  const whatPoolsHave = pools.map((pool) => `"${pool.name}" has ${describeShapes(pool.shapes)}`).join("; ");
+function describeShapes({ shapes }: PoolKnowledge): string {
+  return shapes.map(describeResources).join(", or ");
+}
+
+function tooWideError(name: string, need: Need, pools: PoolKnowledge[]): Failure {
+  const whatPoolsHave = pools.map(
+    (pool) => `"${pool.name}" has ${countOf(pool.span, "node")} with ${describeShapes(pool)}`,
+  );
+  const reasons = new Set(need.nodes === 1 ? [] : pools.flatMap(({ whyNoSpan }) => whyNoSpan ?? []));
+  const wayOut = reasons.size > 0 ? "or make the jobs larger" : "or raise the cluster's `nodes` or `cores`";
+  const problem = `\`${name}\` asks for ${describeResources(need)}, which no pool's jobs hold (${whatPoolsHave.join("; ")}).`;
+  return failure("UNSATISFIABLE", [problem, ...reasons, `Ask for less, ${wayOut}.`].join(" "));
+}
+
+function tooLargeError(name: string, { need, wholeNeed }: TaskQueue, pools: PoolKnowledge[]): Failure {
+  if (wholeNeed !== undefined) return tooWideError(name, wholeNeed, pools);
+  const whatPoolsHave = pools.map((pool) => `"${pool.name}" has ${describeShapes(pool)}`).join("; ");
   return failure(
     "UNSATISFIABLE",
     `\`${name}\` asks for ${describeResources(need)}, which no pool's workers have (${whatPoolsHave}). ` +

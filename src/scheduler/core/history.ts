@@ -1,13 +1,14 @@
 // What the run's record is told of tasks. A task is told of by itself if it is a command, has an attempt that was slow
-// or went wrong, or has failed. The others are only counted, so that a map of trivial tasks costs nothing here.
+// or went wrong, has failed, or is a parent or one of its first children. The others are only counted, so that a map of trivial tasks costs nothing here.
 import type { FromClient } from "../../protocol/messages.js";
 import { describeRunnerEnd, isTaskUnfinished } from "../../protocol/runner-end.js";
-import { holdsCommands, NOTABLE_TASK_MS } from "../../protocol/task-history.js";
+import { holdsCommands, NOTABLE_CHILDREN, NOTABLE_TASK_MS } from "../../protocol/task-history.js";
 import type { AttemptEnd, SchedulerAttempt, TaskNews } from "../../protocol/task-history.js";
 import type { TaskProgress, TaskTotals } from "../../protocol/task-totals.js";
 import type { Report } from "../../protocol/worker-messages.js";
 import { isFailure, type Failure, type Outcome } from "../../values/types.js";
-import { taskCoresOf, taskKnownToRun } from "./lanes.js";
+import { taskCoresOf, taskKnownToRun, waitedMsOf } from "./lanes.js";
+import { rootOf } from "./state.js";
 import type {
   AssignedBatch,
   ClientState,
@@ -68,7 +69,7 @@ export function setUpcoming(state: SchedulerState, group: GroupState, upcoming: 
 
 /** Whether any of the report's successes is to be told of by itself. */
 export function hasNotableTask({ group, ranges }: AssignedBatch, { lastMs = 0 }: Report): boolean {
-  return lastMs >= NOTABLE_TASK_MS || holdsCommands(group.definition) || ranges.some(({ attempts }) => attempts);
+  return lastMs >= NOTABLE_TASK_MS || isAlwaysTold(group) || ranges.some(({ attempts }) => attempts);
 }
 
 /** Call this for each task of a report before it is settled or waits again. `at` is its place among the report's. */
@@ -85,10 +86,11 @@ export function noteReportedAttempt(
     at < report.outcomes.length ? endOfOutcome(outcome, report, at) : endWithoutOutcome(batch, report);
   const times = timesOf(batch.lane, report, at, now);
   const isQuick = times.isEstimated || now - times.startedAt < NOTABLE_TASK_MS;
-  if (end === "done" && isQuick && !task.attempts && !holdsCommands(batch.group.definition)) return;
+  if (end === "done" && isQuick && !task.attempts && !isAlwaysTold(batch.group)) return;
   const peakBytes = (report.outOfMemory?.reachedBytes ?? report.peakBytes) || undefined;
   const failure = isFailure(outcome) ? outcome : undefined;
-  addAttempt(task, { ...attemptOf(task, batch, report.from + at), ...times, peakBytes, end, cause, failure });
+  const waitedMs = waitedMsOf(batch.lane, now) || undefined;
+  addAttempt(task, { ...attemptOf(task, batch, report.from + at), ...times, waitedMs, peakBytes, end, cause, failure });
 }
 
 /** The lane's worker has left. */
@@ -117,7 +119,7 @@ export function noteCancelled(state: SchedulerState, range: TaskRange): void {
   countEnded(state, range.group.client, "cancelled", range.size);
   const lane = range.state.phase === "assigned" ? range.state.batch.lane : undefined;
   if (lane && taskKnownToRun(lane) === range) addAttempt(range, { ...presentAttemptOf(range, lane), end: "cancelled" });
-  if (range.attempts || (range.size === 1 && holdsCommands(range.group.definition))) {
+  if (range.attempts || (range.size === 1 && isAlwaysTold(range.group))) {
     state.history.push(newsOf(range, "cancelled"));
   }
 }
@@ -149,12 +151,18 @@ export function noteRunningTasks(state: SchedulerState, now: number): void {
   }
 }
 
+/** Whether a task of the group is told of by itself, however quickly it succeeds. */
+function isAlwaysTold({ definition, client: { parent, ended } }: GroupState): boolean {
+  return holdsCommands(definition) || (parent !== undefined && ended.done < NOTABLE_CHILDREN);
+}
+
 function newsOf(task: SingleTask, state: TaskNews["state"]): TaskNews {
   const { group, order, index, items, offset, attempts = [] } = task;
   const { client, definition } = group;
   return {
     id: order,
-    client: client.id,
+    client: rootOf(client).id,
+    parent: client.parent?.task.order,
     group: definition,
     index,
     name: nameOf(task),
@@ -170,10 +178,21 @@ function addAttempt(task: SingleTask, attempt: SchedulerAttempt): void {
 }
 
 function attemptOf(task: SingleTask, { id, lane }: AssignedBatch, position: number): SchedulerAttempt {
-  const { worker, slot, busySince } = lane;
+  const { worker, slot, busySince, holds } = lane;
+  const otherHosts = holds.length > 1 ? holds.slice(1).map((hold) => hold.worker.hello.host) : undefined;
   const { host, jobId } = worker.hello;
   const number = (task.failures?.endedRuns ?? 0) + 1;
-  return { number, workerId: String(worker.id), slot, host, jobId, batch: id, position, startedAt: busySince };
+  return {
+    number,
+    workerId: String(worker.id),
+    slot,
+    host,
+    otherHosts,
+    jobId,
+    batch: id,
+    position,
+    startedAt: busySince,
+  };
 }
 
 function presentAttemptOf(task: SingleTask, lane: Lane): SchedulerAttempt {

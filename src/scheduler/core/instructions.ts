@@ -27,6 +27,16 @@ export class SchedulerInstructions {
     append(this.toClients, client, message);
   }
 
+  /** Takes out those of the messages to a client for which `isWanted` holds, and returns them. */
+  withdraw(client: number, isWanted: (message: ToClient) => boolean): ToClient[] {
+    const messages = this.toClients.get(client) ?? [];
+    const rest = messages.filter((message) => !isWanted(message));
+    this.#open = undefined;
+    if (rest.length > 0) this.toClients.set(client, rest);
+    else this.toClients.delete(client);
+    return messages.filter(isWanted);
+  }
+
   /** Outcomes of one group that follow one another share a message, if they have the same `run`. */
   deliverOutcome(client: number, group: number, index: number, outcome: Outcome, run: TaskRun | undefined): void {
     let open = this.#open;

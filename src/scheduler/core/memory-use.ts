@@ -4,7 +4,7 @@ import type { MemoryUse } from "../../protocol/worker-messages.js";
 import { countFitting } from "../../protocol/resources.js";
 import { describeMemoryOption } from "../../protocol/views.js";
 import { bytesToHold, limitBytesOf, usableBytesOf, usableShareOf } from "./packing.js";
-import type { Lane, SchedulerState, WorkerState } from "./state.js";
+import { rootOf, type Lane, type SchedulerState, type WorkerState } from "./state.js";
 import { ADVISED_MEMORY_MARGIN, HEAP_MARGIN, SETTLED_USE_MS } from "./tuning.js";
 
 export function onMemoryUse(state: SchedulerState, worker: WorkerState, message: MemoryUse, now: number): void {
@@ -64,7 +64,8 @@ export function startPackingByUse(state: SchedulerState): void {
 
 /** If the measured use of the lane's function keeps cores idle, the report is told, and so is the user, once. */
 function reportThrottling(state: SchedulerState, { worker, queue }: Lane): void {
-  const { client, memory, need, stated } = queue;
+  const { memory, need, stated } = queue;
+  const client = rootOf(queue.client);
   if (!worker.isPackedByUse || (queue.waiting === 0 && !memory.hasBeenKilled)) return;
   const { resources } = worker.hello;
   const countFittingAt = (useBytes: number): number => {

@@ -48,8 +48,9 @@ export function bytesHeldOn(worker: WorkerState, queue: TaskQueue, seenBytes = 0
   return bytesToHold(useBytes, queue, worker.hello.resources, usableShareOf(worker));
 }
 
-export function bytesHeldBy({ worker, queue, peakBytes }: Lane): number {
-  return bytesHeldOn(worker, queue, peakBytes);
+export function bytesHeldBy({ worker, queue, peakBytes, pause, holds }: Lane): number {
+  // What a task is expected to use at its peak must not keep its own children out.
+  return pause === undefined ? bytesHeldOn(worker, queue, peakBytes) : holds[0]!.amounts.memoryBytes;
 }
 
 /** What no lane holds. The memory is negative if the lanes have grown beyond what the worker has. */
@@ -57,6 +58,7 @@ export function freeOn(worker: WorkerState): WorkerResources {
   if (!worker.isPackedByUse) return worker.free;
   let { memoryBytes } = worker.hello.resources;
   for (const lane of worker.lanes.values()) memoryBytes -= bytesHeldBy(lane);
+  for (const { queue } of worker.guests.keys()) memoryBytes -= bytesHeldOn(worker, queue);
   return { ...worker.free, memoryBytes };
 }
 

@@ -33,6 +33,23 @@ export class PoolKnowledge {
     return this.#capacity.failure;
   }
 
+  get span(): number {
+    return this.#capacity.span;
+  }
+
+  get whyNoSpan(): string | undefined {
+    return this.#capacity.whyNoSpan;
+  }
+
+  get isOneAllocation(): boolean {
+    return this.#capacity.isOneAllocation === true;
+  }
+
+  /** Whether workers are on their way, or it may yet ask for some. */
+  get mayBringWorkers(): boolean {
+    return this.#capacity.expectsWorkers || this.#capacity.mayGrow;
+  }
+
   /** Whether it has been asked for no jobs. */
   get isUnused(): boolean {
     return this.#capacity.isUnused === true;
@@ -74,7 +91,11 @@ export class PoolKnowledge {
     this.#longestRecentLifetimeMs = Math.max(0, ...lifetimes.values());
   }
 
-  fitsSomeNode(need: Need): boolean {
+  /** `need` is for each of so many `nodes`. */
+  fitsSomeJob(need: Need, nodes: number): boolean {
+    if (nodes > this.span) return false;
+    const listed = this.#capacity.nodes;
+    if (nodes > 1 && listed !== undefined && listed.filter((node) => fitsOn(need, node)).length < nodes) return false;
     return this.#shapes.some((shape) => fitsOn(need, shape));
   }
 
@@ -84,8 +105,9 @@ export class PoolKnowledge {
   }
 
   /** Whether a job that is already on its way could be larger than those seen so far, and large enough. */
-  mayYetFit(need: Need): boolean {
+  mayYetFit(need: Need, span: number): boolean {
     const { worker, nodes = [worker], expectsWorkers } = this.#capacity;
+    if (span > this.span) return false;
     return expectsWorkers && this.#workersSeen < WORKERS_TO_JUDGE_POOL && nodes.some((node) => fitsOn(need, node));
   }
 

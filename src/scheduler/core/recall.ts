@@ -44,7 +44,7 @@ function recallForIdleRunners(
     const { queue } = lane;
     if (queue.waiting > 0 || unstartedMs(lane, now) < leastMs) return false;
     let hasRoom = hasRoomByQueue.get(queue);
-    hasRoom ??= new RoomSearch(state, queue, now).findWorker(failedSearches) !== undefined;
+    hasRoom ??= new RoomSearch(state, queue, now).findWorkers(failedSearches) !== undefined;
     hasRoomByQueue.set(queue, hasRoom);
     return hasRoom;
   });

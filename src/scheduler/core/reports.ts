@@ -6,12 +6,19 @@ import { isFailure, isSelfContained, type Inline, type Outcome } from "../../val
 import { onCutOff, onRunnerCrashed, onTaskThrew } from "./failures.js";
 import { answerStopRequests } from "./held-tasks.js";
 import { hasNotableTask, noteReportedAttempt } from "./history.js";
-import { closeLane, taskCoresOf } from "./lanes.js";
+import { closeLane, taskCoresOf, waitedMsOf } from "./lanes.js";
 import { onKilledForMemory, onYielded } from "./memory-kills.js";
 import { forgetRunningUse, onPeakMeasured } from "./memory-use.js";
 import { discardOutcome } from "./references.js";
 import { noteEndOfRun } from "./runs.js";
-import { ProtocolError, type AssignedBatch, type SchedulerState, type SingleTask, type WorkerState } from "./state.js";
+import {
+  ProtocolError,
+  rootOf,
+  type AssignedBatch,
+  type SchedulerState,
+  type SingleTask,
+  type WorkerState,
+} from "./state.js";
 import { expandBatch, isAssignedTo, isFinished, moveToWaiting } from "./task-states.js";
 import { settleRange, settleTask } from "./tasks.js";
 import { ownNameOf } from "./views.js";
@@ -127,13 +134,14 @@ function recordTime(
   state.instructions.spans.push({
     workerId: String(lane.worker.id),
     slot: lane.slot,
-    client: group.client.id,
+    client: rootOf(group.client).id,
     name: label,
     taskName,
     cores: taskCoresOf(lane),
     endedAt,
     busyMs: busyMs ?? endedAt - lane.busySince,
     tasks: outcomes.length,
+    waitedMs: waitedMsOf(lane, now) || undefined,
     failures,
     peakBytes,
     isCutOff: isTaskUnfinished(report) || undefined,
@@ -146,6 +154,7 @@ function endBatch(state: SchedulerState, batch: AssignedBatch, now: number): voi
   if (wasRunning) {
     lane.busySince = now;
     lane.isStalled = false;
+    lane.waitedMs = 0;
     forgetRunningUse(lane);
   }
   lane.batches.splice(lane.batches.indexOf(batch), 1);

@@ -1,14 +1,15 @@
-import { hasTimeFor, requiredLifetime, suits } from "./fit.js";
-import { freeAfterLane, hasRoomForLane } from "./lanes.js";
+import { hasTimeFor, jobOf, requiredLifetime, suits, workersBeside } from "./fit.js";
+import { fitsBesidePausedLanes, freeAfterLane, hasRoomForLane } from "./lanes.js";
 import { bytesHeldBy, bytesHeldOn } from "./packing.js";
 import type { SchedulerState, TaskQueue, WorkerState } from "./state.js";
 
 /**
  * One queue's search for workers with room, during one `dispatch`. Room only shrinks in that time, so each call of
- * `findWorker` goes on from where the last one stopped.
+ * `findWorkers` goes on from where the last one stopped.
  *
  * A search that has failed reserves workers for its queue, so that small tasks cannot starve a large one: a queue that
- * comes later may use only the room that the large task will not need.
+ * comes later may use only the room that the large task will not need. For a task of several nodes, it reserves that
+ * many workers of one job at once.
  */
 export class RoomSearch {
   readonly queue: TaskQueue;
@@ -19,6 +20,8 @@ export class RoomSearch {
   readonly #state: SchedulerState;
   readonly #now: number;
   readonly #candidates: readonly WorkerState[];
+  /** Those with too few workers that have room for a task of several nodes. */
+  #narrowJobs?: Set<unknown>;
   #position = Infinity;
   #requiredLifetimeMs?: number;
 
@@ -29,8 +32,8 @@ export class RoomSearch {
     this.#candidates = state.workersWithRoom.candidatesFor(queue);
   }
 
-  /** `failedSearches` are those of the queues that are ahead of this one and have found no room. */
-  findWorker(failedSearches: readonly RoomSearch[]): WorkerState | undefined {
+  /** Gives the workers for one lane. `failedSearches` are those of the queues ahead of this one that found no room. */
+  findWorkers(failedSearches: readonly RoomSearch[]): WorkerState[] | undefined {
     const { queue } = this;
     // Full workers may have been dropped from the end of the list since the last call.
     this.#position = Math.min(this.#position, this.#candidates.length - 1);
@@ -38,8 +41,10 @@ export class RoomSearch {
       const worker = this.#candidates[this.#position]!;
       if (worker.isDraining || !hasRoomForLane(worker, queue)) continue;
       if (this.#suits(worker)) {
-        if (!hasTimeFor(this.#state, worker, queue, this.#now)) this.endingTooSoon.push(worker);
-        else if (this.#respectsReservations(worker, failedSearches)) return worker;
+        const hasTime = hasTimeFor(this.#state, worker, queue, this.#now);
+        if (!hasTime) this.endingTooSoon.push(worker);
+        const workers = hasTime ? this.#workersAround(worker, failedSearches) : undefined;
+        if (workers !== undefined) return workers;
       }
       this.passedOver.push(worker);
     }
@@ -47,33 +52,80 @@ export class RoomSearch {
     return undefined;
   }
 
+  /** The worker, and as many others of its job as a task needs, if all of those may be taken. */
+  #workersAround(worker: WorkerState, failedSearches: readonly RoomSearch[]): WorkerState[] | undefined {
+    if (!this.#mayTake(worker, failedSearches)) return undefined;
+    const { queue } = this;
+    if (queue.nodes === 1) return [worker];
+    const job = jobOf(this.#state, worker);
+    if (this.#narrowJobs?.has(job)) return undefined;
+    const workers = [worker];
+    for (const other of workersBeside(this.#state, worker)) {
+      if (other === worker || !this.#couldUse(other) || !hasRoomForLane(other, queue)) continue;
+      if (this.#mayTake(other, failedSearches)) workers.push(other);
+      if (workers.length === queue.nodes) return workers;
+    }
+    this.#narrowJobs ??= new Set();
+    this.#narrowJobs.add(job);
+    return undefined;
+  }
+
   /** Lets each failed search reserve the worker, and says whether this queue still fits beside what they need. */
-  #respectsReservations(worker: WorkerState, failedSearches: readonly RoomSearch[]): boolean {
+  #mayTake(worker: WorkerState, failedSearches: readonly RoomSearch[]): boolean {
+    if (worker.owesCores) return false;
     for (const failed of failedSearches) {
-      if (!failed.#wantsToReserve(worker)) continue;
-      failed.queue.reservedWorkers.add(worker);
+      if (!failed.#reserve(worker)) continue;
+      // Room that only the end of a paused lane can free must not be kept from the children which that end waits for.
+      if (this.queue.client.parent !== undefined && failed.#waitsForPausedLanes(worker)) continue;
       if (!hasRoomForLane(worker, this.queue, freeAfterLane(worker, failed.queue))) return false;
     }
     return true;
   }
 
-  #wantsToReserve(worker: WorkerState): boolean {
-    const { reservedWorkers, waiting, needKey } = this.queue;
-    if (!reservedWorkers.has(worker)) {
-      // A queue reserves no more workers than it has tasks waiting.
-      if (reservedWorkers.size >= waiting || !this.#couldUse(worker)) return false;
-    }
-    // When a lane with the same need closes, it frees exactly what is wanted. Nothing has to be kept free meanwhile.
-    for (const lane of worker.lanes.values()) {
-      if (lane.queue.needKey === needKey && bytesHeldBy(lane) >= bytesHeldOn(worker, this.queue)) return false;
-    }
+  /** Gives whether room is kept for the queue on this worker. */
+  #reserve(worker: WorkerState): boolean {
+    const { reservedWorkers, waiting, nodes } = this.queue;
+    if (reservedWorkers.has(worker)) return !this.#hasLikeLane(worker);
+    // A queue reserves workers for no more tasks than it has waiting.
+    if (reservedWorkers.size >= waiting * nodes || !this.#couldUse(worker) || this.#hasLikeLane(worker)) return false;
+    const others = nodes === 1 ? [] : this.#othersToReserve(worker);
+    if (others.length < nodes - 1) return false;
+    for (const each of [worker, ...others.slice(0, nodes - 1)]) reservedWorkers.add(each);
     return true;
   }
 
+  /** The workers of its job that are not reserved yet, those with the most room first. */
+  #othersToReserve(worker: WorkerState): WorkerState[] {
+    const { reservedWorkers } = this.queue;
+    const others = workersBeside(this.#state, worker).filter(
+      (other) => other !== worker && !reservedWorkers.has(other),
+    );
+    return others.filter((other) => this.#couldUse(other)).sort((a, b) => b.free.cores - a.free.cores);
+  }
+
+  /** When a lane with the same need closes, it frees exactly what is wanted. Nothing has to be kept free meanwhile. */
+  #hasLikeLane(worker: WorkerState): boolean {
+    const { needKey } = this.queue;
+    for (const lane of worker.lanes.values()) {
+      if (lane.queue.needKey !== needKey || lane.pause !== undefined) continue;
+      if (bytesHeldBy(lane) >= bytesHeldOn(worker, this.queue)) return true;
+    }
+    for (const lane of worker.guests.keys()) if (lane.queue.needKey === needKey) return true;
+    return false;
+  }
+
+  #waitsForPausedLanes(worker: WorkerState): boolean {
+    const { queue } = this;
+    const workers = queue.nodes === 1 ? [worker] : [...queue.reservedWorkers];
+    return workers.some((each) => each.pausedLanes > 0 && !fitsBesidePausedLanes(each, queue));
+  }
+
   #dropUselessReservations(): void {
-    const { reservedWorkers, waiting } = this.queue;
+    const { reservedWorkers, waiting, nodes } = this.queue;
     for (const worker of reservedWorkers) {
-      if (reservedWorkers.size > waiting || !this.#couldUse(worker)) reservedWorkers.delete(worker);
+      if (reservedWorkers.size <= waiting * nodes && this.#couldUse(worker)) continue;
+      if (nodes > 1) reservedWorkers.clear();
+      else reservedWorkers.delete(worker);
     }
   }
 

@@ -23,7 +23,7 @@ export function roundSettings(
   { need, durationMs }: AppliedSettings,
   level: number,
 ): { stated: AppliedSettings; rounding: Rounding } | undefined {
-  if (level >= EXACT_LEVEL || (need.memoryBytes === 0 && !durationMs)) return undefined;
+  if (level >= EXACT_LEVEL || need.ranks !== undefined || (need.memoryBytes === 0 && !durationMs)) return undefined;
   const { memoryBits, durationBits } = bitsAt(level);
   const rounded = {
     need: { ...need, memoryBytes: roundUp(need.memoryBytes, memoryBits) },

@@ -7,7 +7,7 @@
 //
 //   blocked    It lacks the outcome of a task that it depends on, or its client holds it.
 //   waiting    It is in a queue: one client's tasks that can run on the same workers.
-//   assigned   It is in a batch, sent to a lane: resources on a worker that are held for one queue. It waits again
+//   assigned   It is in a batch, sent to a lane: resources that are held for one queue (holds.ts). It waits again
 //              if it is given back, is retried, or loses its worker.
 //   settled    Its outcome is kept until the client has received it. A failure can also settle a task that never ran.
 //   forgotten  Nothing of it is kept. A cancelled task, or a map's task with a small result, comes straight here.
@@ -23,6 +23,8 @@
 //   a worker says what its tasks use                     memory-use.ts, and packing.ts for what follows from that
 //   a task is killed for memory                          memory-kills.ts, and lost-jobs.ts if its whole job is
 //   a task sends a message, or saves its state           conversation.ts
+//   a task submits tasks, and waits for them             children.ts, pauses.ts
+//   an MPI task fails, or loses one of its nodes         wide-lanes.ts
 //   the scaling policy describes its pools               pools.ts
 //
 // An event only updates the state. `decide` then fails the tasks that can never run (fit.ts), finds room for waiting
@@ -31,30 +33,35 @@
 //
 // A message that breaks the protocol throws `ProtocolError` before it has changed anything, so the caller can drop
 // that peer and go on. Any other exception is a bug in here, and leaves a state that cannot be trusted.
-import type { FromClient, RunnerContext, WorkerHello } from "../../protocol/messages.js";
+import type { ClientHello, FromClient, WorkerHello } from "../../protocol/messages.js";
 import type { TaskNews } from "../../protocol/task-history.js";
 import type { TaskProgress } from "../../protocol/task-totals.js";
 import type { FromWorker } from "../../protocol/worker-messages.js";
 import type { JobEndCause, JobView, Load, PoolCapacity } from "../../protocol/views.js";
 import { onOutput } from "./back-pressure.js";
-import { onClientJoined, onClientLeft, onClientMessage } from "./clients.js";
+import { warnOfConnectingTasks } from "./children.js";
+import { endOrphanedClients, onClientJoined, onClientLeft, onClientMessage } from "./clients.js";
 import { onSaved, onSent } from "./conversation.js";
 import { dispatch } from "./dispatch.js";
+import { endEndlessWaits } from "./endless-waits.js";
 import { isTooCoarse, whyNeverRuns } from "./fit.js";
 import { noteRunningTasks, progressOf } from "./history.js";
 import { SchedulerInstructions } from "./instructions.js";
 import { onJobVerdict } from "./lost-jobs.js";
 import { endOutgrownTasks } from "./memory-kills.js";
 import { onMemoryUse } from "./memory-use.js";
+import { countMessagesToParents, pauseAndResumeLanes } from "./pauses.js";
 import { PoolKnowledge } from "./pools.js";
 import { discardOutcome } from "./references.js";
 import { onReport } from "./reports.js";
-import { allQueues, SchedulerState, type TaskQueue, type WorkerState } from "./state.js";
+import { spreadQueue } from "./spreading.js";
+import { allQueues, rootOf, SchedulerState, type TaskQueue, type WorkerState } from "./state.js";
 import { refineQueue } from "./task-states.js";
 import { failWaitingTasks } from "./tasks.js";
-import { loadOf } from "./views.js";
+import { loadOf, statusOf } from "./views.js";
+import { isWide, onReportOfWideLane, onStillHere } from "./wide-lanes.js";
 import {
-  dismissIfDrained,
+  dismissDrainedWorkersOf,
   dismissWorker,
   drainWorker,
   onJobEndKnown,
@@ -67,8 +74,8 @@ import {
 export class Scheduler {
   readonly state = new SchedulerState();
 
-  onClientJoined(id: number, context: RunnerContext): void {
-    onClientJoined(this.state, id, context);
+  onClientJoined(id: number, hello: Omit<ClientHello, "type" | "version">): void {
+    onClientJoined(this.state, id, hello);
   }
 
   onClientMessage(id: number, message: FromClient): void {
@@ -85,8 +92,11 @@ export class Scheduler {
     const worker = state.workers.get(id);
     if (message.type === "output") {
       onOutput(state, id, message);
-    } else if (message.type === "moduleChanged" || message.type === "notice") {
+    } else if (message.type === "moduleChanged") {
       if (state.clients.has(message.client)) state.instructions.tellClient(message.client, message);
+    } else if (message.type === "notice") {
+      const client = state.clients.get(message.client);
+      if (client !== undefined) state.instructions.tellClient(rootOf(client).id, message);
     } else if (message.type === "sent") {
       onSent(state, id, message);
     } else if (message.type === "saved") {
@@ -102,9 +112,14 @@ export class Scheduler {
       onWorkerLeft(state, worker, message.reason, now);
     } else if (message.type === "failed") {
       onWorkerLeft(state, worker, { bug: message.problem }, now);
+    } else if (message.type === "stillHere") {
+      const lane = onStillHere(state, worker, message.batch, now);
+      if (lane !== undefined) dismissDrainedWorkersOf(state, lane, now);
     } else if (message.type === "report") {
-      onReport(state, worker, message, now);
-      dismissIfDrained(state, worker, now);
+      const lane = worker.batches.get(message.batch)?.lane;
+      if (lane !== undefined && isWide(lane)) onReportOfWideLane(state, lane, message, now);
+      else onReport(state, worker, message, now);
+      if (lane !== undefined) dismissDrainedWorkersOf(state, lane, now);
     }
   }
 
@@ -184,18 +199,30 @@ export class Scheduler {
   /** Hands out the tasks that can run now, and returns all that is to be done since the last call. */
   decide(now: number): SchedulerInstructions {
     const { state } = this;
+    endOrphanedClients(state);
     const checkedBefore = state.mustCheckAllQueues ? this.#failHopelessTasks() : [];
     this.#refineUncheckedQueues();
+    pauseAndResumeLanes(state, now);
     dispatch(state, now);
     // A new queue needs its check only if tasks are left waiting in it. Also, `dispatch` may have dismissed the only
     // worker that some waiting tasks fit.
     const checkedAfter = this.#failHopelessTasks();
+    this.#attendToParents(now);
     if (state.isStatusStale) this.#sendStatus();
 
     const { instructions } = state;
-    instructions.hasNewDemand = checkedBefore.some(hasWaitingTasks) || checkedAfter.some(hasWaitingTasks);
+    instructions.hasNewDemand ||= checkedBefore.some(hasWaitingTasks) || checkedAfter.some(hasWaitingTasks);
     state.instructions = new SchedulerInstructions();
     return instructions;
+  }
+
+  #attendToParents(now: number): void {
+    const { state } = this;
+    // Children may have failed since the dispatch began.
+    pauseAndResumeLanes(state, now);
+    if (endEndlessWaits(state)) pauseAndResumeLanes(state, now);
+    countMessagesToParents(state);
+    if (state.clientsInTasks.size > 0) warnOfConnectingTasks(state);
   }
 
   /** Checks the queues that are due for it, fails the tasks that can never run, and returns the checked queues. */
@@ -225,6 +252,7 @@ export class Scheduler {
   #refineUncheckedQueues(): void {
     const { state } = this;
     for (const queue of state.uncheckedQueues) {
+      spreadQueue(state, queue);
       if (queue.rounding !== undefined && isTooCoarse(state, queue)) refineQueue(state, queue, queue.rounding);
     }
   }
@@ -232,7 +260,7 @@ export class Scheduler {
   #sendStatus(): void {
     const { state } = this;
     state.isStatusStale = false;
-    const status = { type: "status", workers: state.workers.size, slots: state.slots, jobs: state.jobs } as const;
+    const status = statusOf(state);
     for (const id of state.clients.keys()) state.instructions.tellClient(id, status);
   }
 

@@ -1,6 +1,7 @@
 import type { OwnSettings } from "../../protocol/messages.js";
 import type { Need } from "../../protocol/resources.js";
-import type { AppliedSettings } from "./state.js";
+import type { AppliedSettings, Placement, TaskQueue } from "./state.js";
+import { LARGER_WORKER } from "./tuning.js";
 
 /** Gives `earlier`, or refers to its parts, where they are equal: thousands of tasks may each come with a copy. */
 export function applySettings(own: OwnSettings, earlier: AppliedSettings | undefined): AppliedSettings {
@@ -11,6 +12,19 @@ export function applySettings(own: OwnSettings, earlier: AppliedSettings | undef
   return isEqual ? earlier : { ...earlier, timeoutMs, durationMs };
 }
 
-function keyOfNeed({ cores, memoryBytes, gpus, resources }: Need): string {
-  return JSON.stringify([cores, memoryBytes, gpus, Object.entries(resources).sort()]);
+/** A queue's need, which differs from the stated one after some of its tasks' failures. */
+export function placedNeed(
+  { need, needKey }: AppliedSettings,
+  placement: Placement,
+): Pick<TaskQueue, "need" | "needKey"> {
+  const { isIsolated, reservedBytes, outgrownBytes } = placement;
+  const memoryBytes = Math.max(need.memoryBytes, Math.ceil(LARGER_WORKER * outgrownBytes));
+  return {
+    need: outgrownBytes > 0 ? { ...need, memoryBytes } : need,
+    needKey: isIsolated || reservedBytes > 0 ? `${isIsolated} ${reservedBytes} ${needKey}` : needKey,
+  };
+}
+
+function keyOfNeed({ cores, memoryBytes, gpus, resources, ranks, nodes }: Need): string {
+  return JSON.stringify([cores, memoryBytes, gpus, Object.entries(resources).sort(), ranks, nodes]);
 }

@@ -1,9 +1,9 @@
 // All that the scheduler knows. The functions in this folder change it, and touch nothing else.
 import type { SchedulerAttempt, TaskNews } from "../../protocol/task-history.js";
-import type { GroupDefinition, OwnSettings, RunnerContext, WorkerHello } from "../../protocol/messages.js";
-import type { MemoryKill, Sent } from "../../protocol/worker-messages.js";
+import type { GroupDefinition, OwnSettings, RunnerContext, ToClient, WorkerHello } from "../../protocol/messages.js";
+import type { MemoryKill, Report, Sent } from "../../protocol/worker-messages.js";
 import type { Need, WorkerResources } from "../../protocol/resources.js";
-import type { JobView, TaskRun } from "../../protocol/views.js";
+import type { JobView, LeaveReason, TaskRun } from "../../protocol/views.js";
 import type { Argument, Outcome, Value } from "../../values/types.js";
 import type { DurationEstimate } from "./estimate.js";
 import { SchedulerInstructions } from "./instructions.js";
@@ -38,6 +38,16 @@ export class SchedulerState {
   slots = 0;
   /** How many lanes are open. */
   lanes = 0;
+  /** Those whose task waits for its children, and has given up its cores. */
+  readonly pausedLanes = new Set<Lane>();
+  /** Those of them that want their cores back. */
+  readonly resumingLanes = new Set<Lane>();
+  /** How many lanes run children and are not paused. */
+  activeChildLanes = 0;
+  /** The queues whose children can start only in another job. */
+  stuckQueues: TaskQueue[] = [];
+  /** The clients that tasks have made with `connect()`, until they are warned of that. */
+  readonly clientsInTasks = new Set<ClientState>();
   /** How many tasks are blocked, waiting or assigned. */
   unfinished = 0;
   /** How many tasks have ended in each way. */
@@ -53,6 +63,10 @@ export class SchedulerState {
 
   // What the events since the last `decide` have left for the next one.
 
+  /** The clients of tasks that wait, and still have their cores. */
+  readonly clientsToPause = new Set<ClientState>();
+  /** The clients of tasks whose attempt is over. */
+  readonly orphanedClients: ClientState[] = [];
   /** Lanes that may have room for another batch. */
   readonly lanesToRefill = new Set<Lane>();
   /** For each queue, how many newly waiting tasks may have a higher priority than some that a worker holds. */
@@ -70,6 +84,11 @@ export function* allQueues(state: SchedulerState): Generator<TaskQueue> {
   for (const client of state.clients.values()) yield* client.queues.values();
 }
 
+/** The driver's client that this one descends from, or else itself. A root and its descendants count as one client. */
+export function rootOf(client: ClientState): ClientState {
+  return client.root ?? client;
+}
+
 /** A peer has sent what it must not. The message continues the sentence "It sent ...". */
 export class ProtocolError extends Error {}
 
@@ -80,19 +99,25 @@ export type EndedCounts = Record<"done" | "cached" | "failed" | "cancelled", num
 export interface ClientState {
   id: number;
   context: RunnerContext;
+  /** Set if it is a task's own client, whose tasks are that task's children. */
+  parent: Parent | undefined;
+  /** The driver's client that it descends from, if it has a `parent`. `rootOf` reads this. */
+  root: ClientState | undefined;
+  /** How many tasks it descends from. */
+  depth: number;
   groups: Map<number, GroupState>;
   /** The newest group of each function, by the function's key. */
   latestGroups: Map<string, GroupState>;
   shared: Map<number, SharedValueState>;
   queues: Map<string, TaskQueue>;
   queueHeap: QueueHeap<TaskQueue>;
-  /** By the function's key, the least recently defined first. */
+  /** By the function's key and depth, the least recently defined first. Only a root has any. */
   estimates: Map<string, FunctionEstimates>;
   /** The lowest priority of any task that it has had on a worker. Only a task above it can cause a recall. */
   lowestPriority: number;
   /** Its lanes that may hold enough unstarted tasks to be worth a recall. */
   recallableLanes: Set<Lane>;
-  /** The cores that its lanes hold. */
+  /** The cores that its lanes hold, and those of its descendants. This and `lastTurn` count only in a root. */
   cores: number;
   /** Its share of the scheduler's counts of these names. */
   unfinished: number;
@@ -106,6 +131,18 @@ export interface ClientState {
   /** It has been told that memory keeps cores idle. */
   knowsOfThrottling: boolean;
   knownBy: KnownBy;
+}
+
+/** A running task that has a client of its own. */
+export interface Parent {
+  task: SingleTask;
+  lane: Lane;
+  /** How many messages the client has been sent that `letsParentGoOn`. */
+  told: number;
+  /** Such messages, while they wait for the task to have its cores again. */
+  heldMessages: ToClient[];
+  /** The memory that the task's runner last said that it uses. */
+  bytes: number;
 }
 
 /** What has been learned of one function's tasks. */
@@ -192,6 +229,8 @@ export interface TaskRange {
   saved: SavedState | undefined;
   /** Only a single task has these, and only if the run's record has it by itself. */
   attempts: SchedulerAttempt[] | undefined;
+  /** Only a single task has this, and only while it is assigned: the client through which it submits its children. */
+  ownClient: ClientState | undefined;
 }
 
 /** What a task has saved last. */
@@ -320,8 +359,12 @@ export interface TaskQueue {
   client: ClientState;
   /** The function's name. */
   name: string;
-  /** The settings of its tasks, which are rounded up if it has `rounding`. */
+  /** The settings of its tasks, which are rounded up if it has `rounding`. For MPI tasks, the need is one node's share. */
   stated: AppliedSettings;
+  /** For MPI tasks: what they ask for in all. */
+  wholeNeed: Need | undefined;
+  /** How many workers each of its lanes holds resources on. spreading.ts chooses that. */
+  nodes: number;
   rounding: Rounding | undefined;
   /** The stated need, with more memory if its tasks have outgrown a worker. */
   need: Need;
@@ -350,7 +393,7 @@ export interface TaskQueue {
 export interface WorkerState {
   id: number;
   hello: WorkerHello;
-  /** The resources that no lane's `held` includes. */
+  /** The resources that no `Hold` includes. */
   free: WorkerResources;
   /** A copy of the scheduler's `isPackingByUse`. If it is set, only `freeOn` knows how much memory is free. */
   isPackedByUse: boolean;
@@ -359,6 +402,12 @@ export interface WorkerState {
   hasHadKernelKill: boolean;
   /** By slot. */
   lanes: Map<number, Lane>;
+  /** The lanes of other workers that hold some of its resources. */
+  guests: Map<Lane, Hold>;
+  /** How many of its `lanes` are paused. */
+  pausedLanes: number;
+  /** One of those must have the next cores that come free. */
+  owesCores: boolean;
   /** Slots that have had a lane and have none now. They are used first, since their runners have started. */
   freeSlots: number[];
   /** When its process first joined, which is before `joinedAt` if it has had to connect again. */
@@ -378,13 +427,41 @@ export interface WorkerState {
   knows: Set<KnownBy>;
 }
 
-/** Resources on a worker, held for one queue's tasks, which run there one after another. */
+/** What a lane has taken out of one worker's `free`. Only holds.ts changes it. */
+export interface Hold {
+  readonly worker: WorkerState;
+  amounts: WorkerResources;
+  /** For an MPI task: which of the worker's cores it has, from 0. */
+  coreNumbers: number[] | undefined;
+}
+
+/**
+ * Why a worker has left. `vanished`: its connection closed, and neither it nor the batch system had said why. `bug`: it
+ * met a bug in batchpool, and this is its message. Others see both as `lost`.
+ */
+export type Departure = LeaveReason | "vanished" | { bug: string };
+
+export interface WorkerLoss {
+  worker: WorkerState;
+  departure: Departure;
+}
+
+/** Resources that are held for one queue's tasks, which run one after another on one worker's runner. */
 export interface Lane {
   worker: WorkerState;
-  /** Which of the worker's `processes` runs it. */
+  /** Which of the worker's slots runs it. There are more than its `processes` only if lanes are paused. */
   slot: number;
   queue: TaskQueue;
-  held: Need;
+  /** The first is on its own worker. Only an MPI task has more. */
+  holds: Hold[];
+  /** Set while its task waits for its children: their client, and since when. */
+  pause: { client: ClientState; since: number } | undefined;
+  /** The time of its first batch's earlier pauses. */
+  waitedMs: number;
+  /** Set once one of its other workers has left. Its own worker is then stopping the task. */
+  loss: WorkerLoss | undefined;
+  /** The report of its task's failure, while these of its other workers have yet to say that they are still there. */
+  doubt: { report: Report; workers: Set<WorkerState> } | undefined;
   /** The first is running, and any other waits on the worker. A lane closes with its last batch. */
   batches: AssignedBatch[];
   /** When its first batch became the first. Its running task cannot have started earlier. */

@@ -2,6 +2,8 @@
 // splitting of ranges. A single task is a range of one, so both are counted by the same code.
 import type { Argument, Outcome } from "../../values/types.js";
 import { levelFor, roundSettings } from "./rounding.js";
+import { placedNeed } from "./settings.js";
+import { spreadQueue } from "./spreading.js";
 import type {
   AppliedSettings,
   AssignedBatch,
@@ -15,7 +17,6 @@ import type {
   TaskState,
 } from "./state.js";
 import { WaitingLine } from "./task-order.js";
-import { LARGER_WORKER } from "./tuning.js";
 
 /** The placement of a task with which nothing has gone wrong. */
 export const ANYWHERE: Placement = {
@@ -76,6 +77,7 @@ export function addTasks(
     failures: undefined,
     saved: undefined,
     attempts: undefined,
+    ownClient: undefined,
   };
   group.ranges.set(range.index, range);
   group.nextIndex += size;
@@ -132,6 +134,10 @@ export function moveToForgotten(state: SchedulerState, range: TaskRange): void {
 function move(state: SchedulerState, range: TaskRange, next: TaskState): void {
   const previous = range.state;
   range.state = next;
+  if (range.ownClient !== undefined) {
+    state.orphanedClients.push(range.ownClient);
+    range.ownClient = undefined;
+  }
   // The new state is counted first, so that a queue does not end when its only task goes from one count to the other.
   countTasks(state, range, next, range.size);
   countTasks(state, range, previous, -range.size);
@@ -213,19 +219,17 @@ function startQueue(
   rounding: Rounding | undefined,
 ): TaskQueue {
   const { group } = range;
-  const { need, needKey } = stated;
   const { client, definition, estimate, memory } = group;
   const placement = placementOf(range);
-  const { isIsolated, reservedBytes, outgrownBytes } = placement;
-  const memoryBytes = Math.max(need.memoryBytes, Math.ceil(LARGER_WORKER * outgrownBytes));
   const queue: TaskQueue = {
     key,
     client,
     name: definition.name,
     stated,
+    wholeNeed: stated.need.ranks === undefined ? undefined : stated.need,
+    nodes: 1,
     rounding,
-    need: outgrownBytes > 0 ? { ...need, memoryBytes } : need,
-    needKey: isIsolated || reservedBytes > 0 ? `${isIsolated} ${reservedBytes} ${needKey}` : needKey,
+    ...placedNeed(stated, placement),
     placement,
     estimate,
     memory,
@@ -239,6 +243,7 @@ function startQueue(
     lanes: new Set(),
     reservedWorkers: new Set(),
   };
+  spreadQueue(state, queue);
   client.queues.set(key, queue);
   state.uncheckedQueues.add(queue);
   return queue;
@@ -322,6 +327,7 @@ function splitOffFront(range: TaskRange, count: number): TaskRange {
     failures: undefined,
     saved: undefined,
     attempts: undefined,
+    ownClient: undefined,
   };
   range.index += count;
   range.size -= count;

@@ -40,6 +40,11 @@ export const MAX_INTERRUPTIONS = 25;
 /** One job that a task outlasts may have started late, or died unnoticed long before. This many are proof. */
 export const MAX_WHOLE_JOBS = 3;
 
+// Children
+
+/** About what a runner uses once it has submitted tasks. Beside paused lanes, each new lane needs this much to be free. */
+export const PARENT_RUNNER_BYTES = 40 * MiB;
+
 // Walltimes
 
 /** A task is allowed this many times the longest that its function has taken. */

@@ -1,12 +1,14 @@
 // What the scheduler shows of its state, to the scaling policy and to those who watch the cluster.
+import type { ToClient } from "../../protocol/messages.js";
 import type { Demand, Load, Span, WorkerView } from "../../protocol/views.js";
 import { tasksWantingWorkers } from "./back-pressure.js";
 import { hasSuitableWorker, poolTiersFor, requiredLifetime } from "./fit.js";
-import { taskCoresOf } from "./lanes.js";
+import { taskCoresOf, waitedMsOf } from "./lanes.js";
 import { bytesToHold, expectedBytesOf } from "./packing.js";
 import type { PoolKnowledge } from "./pools.js";
 import {
   allQueues,
+  rootOf,
   type AssignedBatch,
   type Lane,
   type SchedulerState,
@@ -25,21 +27,32 @@ export function loadOf(state: SchedulerState, now: number): Load {
   };
 }
 
+export function statusOf({ workers, slots, jobs }: SchedulerState): ToClient {
+  return { type: "status", workers: workers.size, slots, jobs };
+}
+
 function demandOf(state: SchedulerState, queue: TaskQueue, now: number): Demand {
-  const { name, need } = queue;
+  const { name, need, nodes } = queue;
   const tiers = poolTiersFor(state, queue);
   return {
     name,
     need,
+    nodes,
     outgrownBytes: queue.placement.outgrownBytes || undefined,
     waiting: tasksWantingWorkers(state, queue),
-    running: queue.assigned,
+    running: queue.assigned - pausedLanesOf(state, queue),
     taskMs: queue.stated.durationMs ?? queue.estimate.meanMs ?? longestRunSoFar(queue, now),
     poolTiers: tiers.map((tier) =>
       tier.map((pool) => ({ pool: pool.name, tasksPerWorker: tasksPerWorker(state, pool, queue) })),
     ),
     awaitsLargerNode: awaitsLargerNode(state, queue, tiers),
+    awaitsWholeJob: nodes > 1 && queue.waiting > 0 && !hasSuitableWorker(state, queue, 0),
+    awaitsAnotherJob: state.stuckQueues.includes(queue),
   };
+}
+
+function pausedLanesOf({ pausedLanes }: SchedulerState, { lanes }: TaskQueue): number {
+  return pausedLanes.size === 0 ? 0 : [...lanes].filter((lane) => pausedLanes.has(lane)).length;
 }
 
 function tasksPerWorker(state: SchedulerState, pool: PoolKnowledge, queue: TaskQueue): number {
@@ -65,7 +78,8 @@ function awaitsLargerNode(state: SchedulerState, queue: TaskQueue, tiers: PoolKn
   return !anyJobWillDo && !hasSuitableWorker(state, queue, requiredLifetime(state, queue));
 }
 
-export function viewOfWorker({ id, hello, joinedAt, endsAt, lanes, idleSince, isDraining }: WorkerState): WorkerView {
+export function viewOfWorker(worker: WorkerState): WorkerView {
+  const { id, hello, joinedAt, endsAt, lanes, guests, pausedLanes, idleSince, isDraining } = worker;
   const { jobId, pool, host, address, resources } = hello;
   return {
     id: String(id),
@@ -76,7 +90,7 @@ export function viewOfWorker({ id, hello, joinedAt, endsAt, lanes, idleSince, is
     resources,
     joinedAt,
     endsAt,
-    running: lanes.size,
+    running: Math.max(lanes.size - pausedLanes + guests.size, Math.min(pausedLanes, 1)),
     idleSince,
     draining: isDraining,
   };
@@ -89,12 +103,13 @@ export function spanOfLane(lane: Lane, now: number): Span {
   return {
     workerId: String(lane.worker.id),
     slot: lane.slot,
-    client: batch.group.client.id,
+    client: rootOf(batch.group.client).id,
     name: label,
     taskName: ownNameOf(batch),
     cores: taskCoresOf(lane),
     endedAt: now,
     busyMs: now - lane.busySince,
+    waitedMs: waitedMsOf(lane, now) || undefined,
     tasks: 0,
     failures: 0,
   };

@@ -1,26 +1,16 @@
 // Workers coming and going.
 import type { WorkerHello } from "../../protocol/messages.js";
-import type { AttemptEnd } from "../../protocol/task-history.js";
 import type { LeaveReason } from "../../protocol/views.js";
 import { leaveTime } from "../../protocol/walltime.js";
-import { onCutOff, onWorkerVanished, runAgain } from "./failures.js";
 import { lifetimeOf, poolOfWorker } from "./fit.js";
-import { answerStopRequests } from "./held-tasks.js";
-import { noteLostAttempt } from "./history.js";
-import { closeLane, copyResources, taskKnownToRun } from "./lanes.js";
+import { copyResources, isUnheld } from "./holds.js";
 import { onJobMayBeKilled } from "./lost-jobs.js";
+import { abandonLane } from "./lost-lanes.js";
 import { usableShareOf } from "./packing.js";
-import { noteEndOfRun } from "./runs.js";
-import type { Lane, SchedulerState, WorkerState } from "./state.js";
-import { expandBatch, isAssignedTo } from "./task-states.js";
+import type { Departure, Lane, SchedulerState, WorkerState } from "./state.js";
 import { SAME_END_MS } from "./tuning.js";
-import { spanOfLane, viewOfWorker } from "./views.js";
-
-/**
- * `vanished`: its connection closed, and neither it nor the batch system had said why. `bug`: it met a bug in
- * batchpool, and this is its message. Others see both as `lost`.
- */
-type Departure = LeaveReason | "vanished" | { bug: string };
+import { viewOfWorker } from "./views.js";
+import { onNodeLost } from "./wide-lanes.js";
 
 export function onWorkerJoined(state: SchedulerState, id: number, hello: WorkerHello, now: number): void {
   const worker: WorkerState = {
@@ -31,6 +21,9 @@ export function onWorkerJoined(state: SchedulerState, id: number, hello: WorkerH
     usedBytes: 0,
     hasHadKernelKill: false,
     lanes: new Map(),
+    guests: new Map(),
+    pausedLanes: 0,
+    owesCores: false,
     freeSlots: [],
     startedAt: now - hello.ageMs,
     joinedAt: now,
@@ -93,7 +86,7 @@ export function onWorkerEnding(state: SchedulerState, worker: WorkerState, now: 
 
 /** Sends a draining worker away once it has no task. */
 export function dismissIfDrained(state: SchedulerState, worker: WorkerState, now: number): void {
-  if (!worker.isDraining || worker.lanes.size > 0) return;
+  if (!worker.isDraining || !isUnheld(worker)) return;
   dismissWorker(state, worker, worker.isEnding ? "signal" : "drained", now);
 }
 
@@ -108,9 +101,11 @@ export function onWorkerLeft(state: SchedulerState, worker: WorkerState, departu
   worker.isDraining = true;
   const isUnplanned = departure === "vanished" || departure === "lost" || departure === "signal";
   if (isUnplanned && !worker.isEnding && now < worker.endsAt) onJobMayBeKilled(state, worker, departure === "vanished");
-  for (const lane of worker.lanes.values()) {
-    takeTasksBack(state, lane, departure, now);
-    closeLane(state, lane, now);
+  const lanes = [...worker.lanes.values()];
+  for (const lane of lanes) abandonLane(state, lane, lane.loss ?? { worker, departure }, now);
+  for (const [lane, hold] of worker.guests) {
+    lanes.push(lane);
+    onNodeLost(state, lane, hold, departure, now);
   }
 
   state.workers.delete(worker.id);
@@ -121,6 +116,12 @@ export function onWorkerLeft(state: SchedulerState, worker: WorkerState, departu
   for (const knownBy of worker.knows) knownBy.delete(worker);
   state.isStatusStale = true;
   state.mustCheckAllQueues = true;
+  for (const lane of lanes) dismissDrainedWorkersOf(state, lane, now);
+}
+
+/** Call this when the lane may have closed. */
+export function dismissDrainedWorkersOf(state: SchedulerState, { holds }: Lane, now: number): void {
+  for (const { worker } of holds) if (state.workers.has(worker.id)) dismissIfDrained(state, worker, now);
 }
 
 function removeFromJob(state: SchedulerState, worker: WorkerState, jobId: string): void {
@@ -130,34 +131,4 @@ function removeFromJob(state: SchedulerState, worker: WorkerState, jobId: string
   state.workersByJob.delete(jobId);
   // If the job is requeued, its next run has another end. A worker that only connects again remembers its own.
   state.jobEnds.delete(jobId);
-}
-
-/** Takes the tasks of a lane whose worker has left, and charges those that may have had a part in that. */
-function takeTasksBack(state: SchedulerState, lane: Lane, departure: Departure, now: number): void {
-  const { worker, batches } = lane;
-  for (const batch of batches) {
-    expandBatch(batch);
-    noteEndOfRun(batch, undefined, now);
-    answerStopRequests(state, batch);
-  }
-  const tasks = batches.flatMap((batch) => batch.ranges.filter((task) => isAssignedTo(task, batch)));
-  const running = taskKnownToRun(lane);
-  const isAtWalltime = departure === "walltime" || now >= worker.endsAt;
-  noteLostAttempt(lane, isAtWalltime ? "walltime" : endOfAttemptAt(departure), now);
-  state.instructions.spans.push({ ...spanOfLane(lane, now), isCutOff: true });
-  for (const task of tasks) {
-    if (typeof departure === "object") {
-      onWorkerVanished(state, task, worker, now, departure.bug);
-    } else if (departure === "vanished" && !isAtWalltime) {
-      onWorkerVanished(state, task, worker, now);
-    } else if (task === running) {
-      onCutOff(state, task, lane, departure === "walltime", now);
-    } else {
-      runAgain(state, task);
-    }
-  }
-}
-
-function endOfAttemptAt(departure: Departure): AttemptEnd {
-  return departure === "vanished" || typeof departure === "object" ? "workerLost" : "jobEnded";
 }

@@ -24,13 +24,23 @@ export type WorkerEvent = SchedulerEvent | RunnerEvent | HostEvent;
 type SchedulerEvent =
   | Exclude<
       ToWorker,
-      { type: "clientJoined" | "discard" | "outputTaken" | "messageTaken" | "stateKept" | "deadline" | "leave" }
+      {
+        type:
+          | "clientJoined"
+          | "areYouThere"
+          | "discard"
+          | "outputTaken"
+          | "messageTaken"
+          | "stateKept"
+          | "deadline"
+          | "leave";
+      }
     >
   /**
    * `runnersInCwd` were started in the very directory that the client's `cwd` names. Comparing paths would not do,
    * because a directory that was deleted and made again has the same path.
    */
-  | { type: "clientJoined"; client: number; context: RunnerContext; runnersInCwd: number[] };
+  | { type: "clientJoined"; client: number; root?: number; context: RunnerContext; runnersInCwd: number[] };
 
 /** What a runner and its programs use, and have used at most during its present or last batch. */
 export interface RunnerMemory {

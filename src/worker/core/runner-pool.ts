@@ -4,7 +4,7 @@ import type { ToRunner } from "../../protocol/pipe/messages.js";
 import { coresFor, type WorkerResources } from "../../protocol/resources.js";
 import { holdsCommands } from "../../protocol/task-history.js";
 import type { InstructShell, RunnerProfile, SentBatch } from "./events.js";
-import { briefingFor, heapMiBFor, holdsOtherCode, settingsOf } from "./runner.js";
+import { briefingFor, changeClient, heapMiBFor, holdsOtherCode, settingsOf } from "./runner.js";
 import type { AcceptedBatch, DefineMessage, Runner } from "./runner.js";
 import { EXTRA_RUNNERS } from "./tuning.js";
 
@@ -29,6 +29,8 @@ export class RunnerPool {
   readonly #runners: Runner[] = [];
   /** The ids of the runners that have been asked to end in good order, and have yet to. */
   readonly #tearingDown = new Set<number>();
+  /** The clients that have no parent, and have not left. */
+  readonly #drivers = new Set<number>();
   #lastId = 0;
   #leavesAt = Infinity;
 
@@ -64,17 +66,20 @@ export class RunnerPool {
     const cores = coresFor(need, this.#settings.resources);
     const heapMiB = heapMiBFor(cores, Math.max(reservedBytes, batch.heapBytes ?? 0), this.#settings.resources);
     const suits = (runner: Runner): boolean =>
-      runner.client === batch.client &&
+      runner.root === client.root &&
       runner.profile.cores === cores &&
       runner.profile.heapMiB === heapMiB &&
       runner.profile.devices.length === need.gpus &&
       !(freshRunner && runner.holdings !== undefined) &&
       !holdsOtherCode(runner, group);
 
-    let runner = batch.needsNewRunner ? undefined : this.idle().findLast(suits);
-    if (runner === undefined) this.#endSuperseded(batch.client, group);
+    const suitable = batch.needsNewRunner ? [] : this.idle().filter(suits);
+    let runner = suitable.findLast((candidate) => candidate.client === batch.client) ?? suitable.at(-1);
+    if (runner === undefined) this.#endSuperseded(client.root, group);
     runner ??= this.#start(client.context, { cores, heapMiB, devices: this.#claimDevices(need.gpus) });
-    runner.client = batch.client;
+    runner.root = client.root;
+    const farewells = changeClient(runner, batch.client);
+    if (farewells.length > 0) this.#tell(runner, farewells);
     runner.slot = batch.slot;
     runner.forwardsOutput = forwardOutput;
     runner.statedBytes = need.memoryBytes;
@@ -91,7 +96,8 @@ export class RunnerPool {
     runner.slot = undefined;
     this.#runners.splice(this.#runners.indexOf(runner), 1);
     this.#runners.push(runner);
-    if (group.settings.freshRunner || client.hasLeft) this.retire(runner);
+    // A task may have been cleaning up since its driver left.
+    if (group.settings.freshRunner || !this.#drivers.has(client.root)) this.retire(runner);
   }
 
   /** Ends a runner that has no task. */
@@ -143,11 +149,23 @@ export class RunnerPool {
     const isFirstBatch = runner.holdings === undefined;
     const messages = briefingFor(runner, work, this.#settings.resources);
     if (isFirstBatch && this.#leavesAt < Infinity) messages.push({ type: "leavesAt", at: this.#leavesAt });
-    const { group, items, indexRuns, details, maxOutcomeBytes } = work.batch;
+    const { batch, group, items, placement, indexRuns, details, maxOutcomeBytes } = work.batch;
     const { timeoutMs } = settingsOf(work);
-    messages.push({ type: "run", group, items, indexRuns, details, sentAt, deadline, maxOutcomeBytes, timeoutMs });
+    messages.push({
+      type: "run",
+      batch,
+      group,
+      items,
+      placement,
+      indexRuns,
+      details,
+      sentAt,
+      deadline,
+      maxOutcomeBytes,
+      timeoutMs,
+    });
     this.#tell(runner, messages, {
-      id: work.batch.batch,
+      id: batch,
       size: items.length,
       holdsCommands: holdsCommands(work.group),
     });
@@ -166,25 +184,29 @@ export class RunnerPool {
   }
 
   freeMemory(): void {
+    // Tasks that waited for their children may have left more runners than the worker can use.
+    this.#endIdleBeyond(this.#settings.resources.processes + EXTRA_RUNNERS);
     for (const runner of this.idle()) this.#tell(runner, [{ type: "freeMemory" }]);
   }
 
   /** Gives the client the spare runner, if that was started just as one of the client's own would be. */
-  onClientJoined(client: number, context: RunnerContext, runnersInCwd: number[]): void {
-    const spare = this.idle().find((runner) => runner.client === undefined);
+  onDriverJoined(client: number, context: RunnerContext, runnersInCwd: number[]): void {
+    this.#drivers.add(client);
+    const spare = this.idle().find((runner) => runner.root === undefined);
     if (spare === undefined || !runnersInCwd.includes(spare.id)) return;
     const howItStarts = ({ cwd, nodeFlags }: RunnerContext): string => JSON.stringify([cwd, nodeFlags]);
-    if (howItStarts(spare.context) === howItStarts(context)) spare.client = client;
+    if (howItStarts(spare.context) === howItStarts(context)) spare.root = client;
   }
 
   /**
    * Ends the client's idle runners, and `release` ends its busy ones. If no others are left, starts a spare, because a
    * script is often run again.
    */
-  onClientLeft(client: number): void {
-    const lastUsed = this.idle().findLast((runner) => runner.client === client && runner.profile.devices.length === 0);
+  onDriverLeft(client: number): void {
+    this.#drivers.delete(client);
+    const lastUsed = this.idle().findLast((runner) => runner.root === client && runner.profile.devices.length === 0);
     for (const runner of this.idle()) {
-      if (runner.client === client) this.retire(runner);
+      if (runner.root === client) this.retire(runner);
     }
     if (lastUsed === undefined || this.#living().length > 0) return;
 
@@ -202,11 +224,12 @@ export class RunnerPool {
   }
 
   #start(context: RunnerContext, profile: RunnerProfile): Runner {
-    this.#makeRoom();
+    this.#endIdleBeyond(this.#settings.resources.processes + EXTRA_RUNNERS - 1);
     const runner: Runner = {
       id: ++this.#lastId,
       context,
       profile,
+      root: undefined,
       client: undefined,
       slot: undefined,
       phase: "starting",
@@ -227,17 +250,16 @@ export class RunnerPool {
   }
 
   /** A runner with other code than `group` is spared while it has a group, whose tasks may alternate with this one's. */
-  #endSuperseded(client: number, group: DefineMessage): void {
+  #endSuperseded(root: number, group: DefineMessage): void {
     for (const runner of this.idle()) {
-      if (runner.client === client && runner.groups.size === 0 && holdsOtherCode(runner, group)) this.retire(runner);
+      if (runner.root === root && runner.groups.size === 0 && holdsOtherCode(runner, group)) this.retire(runner);
     }
   }
 
-  /** Ends the runners that have been idle for longest, until there is room for one more. */
-  #makeRoom(): void {
-    const limit = this.#settings.resources.processes + EXTRA_RUNNERS;
+  /** Ends the runners that have been idle for longest, until only so many live. */
+  #endIdleBeyond(count: number): void {
     for (const runner of this.idle()) {
-      if (this.#living().length < limit) return;
+      if (this.#living().length <= count) return;
       this.retire(runner);
     }
   }

@@ -11,10 +11,10 @@ export type DefineMessage = Extract<Definition, { type: "define" }>;
 /** What the scheduler has told this worker of one client. */
 export interface KnownClient {
   context: RunnerContext;
+  /** The driver's client that it descends from, or else its own number. */
+  root: number;
   groups: Map<number, DefineMessage>;
   shared: Map<number, Extract<Definition, { type: "share" }>>;
-  /** A task of it may still be cleaning up. */
-  hasLeft: boolean;
 }
 
 /** A batch, with the client and the group that it names. */
@@ -28,7 +28,9 @@ export interface Runner {
   readonly id: number;
   readonly context: RunnerContext;
   readonly profile: RunnerProfile;
-  /** A runner serves one client for life, because Node keeps the modules that it has loaded. A spare has none yet. */
+  /** A runner serves one driver for life, because Node keeps the modules that it has loaded. A spare has none yet. */
+  root: number | undefined;
+  /** Whose `groups` and `shared` values it has: that driver's client, or one of its descendants. */
   client: number | undefined;
   /** The slot that uses the runner. An idle runner has none. */
   slot: number | undefined;
@@ -89,8 +91,22 @@ export function briefingFor(runner: Runner, work: AcceptedBatch, resources: Work
   return messages;
 }
 
-export function holdsOtherCode({ groups, moduleVersions }: Runner, { group, modules }: DefineMessage): boolean {
-  if (modules === undefined || groups.has(group)) return false;
+/** Each client numbers its groups and values for itself, so the runner must drop those of the last before it serves another. */
+export function changeClient(runner: Runner, next: number): ToRunner[] {
+  const { client = next, groups, shared } = runner;
+  runner.client = next;
+  if (client === next) return [];
+  const messages: ToRunner[] = [];
+  for (const group of groups.keys()) messages.push({ type: "forget", client, group });
+  for (const id of shared) messages.push({ type: "release", client, shared: id });
+  groups.clear();
+  shared.clear();
+  return messages;
+}
+
+export function holdsOtherCode(runner: Runner, { client, group, modules }: DefineMessage): boolean {
+  const { groups, moduleVersions } = runner;
+  if (modules === undefined || (runner.client === client && groups.has(group))) return false;
   return Object.entries(modules.versions).some(([key, version]) => (moduleVersions.get(key) ?? version) !== version);
 }
 

@@ -113,16 +113,15 @@ export class WorkerCore {
       case "clientJoined":
         this.clients.set(event.client, {
           context: event.context,
+          root: event.root ?? event.client,
           groups: new Map(),
           shared: new Map(),
-          hasLeft: false,
         });
-        this.#runners.onClientJoined(event.client, event.context, event.runnersInCwd);
+        if (event.root === undefined) this.#runners.onDriverJoined(event.client, event.context, event.runnersInCwd);
         return;
       case "clientLeft":
-        this.#client(event.client).hasLeft = true;
         this.#slots.forEach((slot) => slot.onClientLeft(event.client, now));
-        this.#runners.onClientLeft(event.client);
+        if (this.#client(event.client).root === event.client) this.#runners.onDriverLeft(event.client);
         this.clients.delete(event.client);
         return;
       case "define":

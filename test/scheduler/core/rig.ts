@@ -35,7 +35,7 @@ export class Rig {
   }
 
   setPools(...pools) {
-    const defaults = { name: "pool", worker: shape(1), walltimeMs: Infinity, expectsWorkers: false };
+    const defaults = { name: "pool", worker: shape(1), span: 1, walltimeMs: Infinity, expectsWorkers: false };
     this.core.setPools(pools.map((pool) => ({ ...defaults, ...pool })));
     this.decide();
   }

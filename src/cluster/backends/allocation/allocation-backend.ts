@@ -119,6 +119,7 @@ export class AllocationBackend implements Backend {
         // What each node has is not known until scontrol has answered.
         worker: { cores: Infinity, processes: Infinity, memoryBytes: Infinity, gpus: Infinity, resources },
         nodes: 1,
+        allocationNodes: countNodes(this.#allocation),
         // No other job could take over at the allocation's end, so a task may as well try to finish in the time left.
         walltimeMs: Infinity,
         maxPendingJobs: Infinity,
