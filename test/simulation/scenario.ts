@@ -43,6 +43,8 @@ export function drawScenario(random: Random) {
   const sometimes = (probability: number): number => (random.chance(0.3) ? probability : 0);
   const faults = FAULTS.filter(() => random.chance(0.3));
   const pools = Array.from({ length: random.pick([1, 1, 2, 3]) }, (_, index) => drawPool(random, index));
+  const ranks = random.chance(0.25) ? 0.5 : 0;
+  for (const { config } of pools) if (random.chance(1.5 * ranks)) config.nodes = random.integer(2, 3);
   const hasMixedNodes = pools.some(({ nodes }) => nodes.length > 1);
   const statusFlaw = random.chance(0.3) ? random.pick(STATUS_FLAWS) : undefined;
   // Only the queue can tell that a job is stuck, or what became of a submission whose reply was lost.
@@ -73,6 +75,8 @@ export function drawScenario(random: Random) {
     listsEndedJobs: random.chance(0.5),
     memory: { enforcer: random.pick(ENFORCERS), givesVerdicts: random.chance(0.7) },
     odds: {
+      ranks,
+      children: random.chance(0.25) ? 0.5 : 0,
       hunger: sometimes(0.5),
       talk: sometimes(0.5),
       grace: sometimes(0.5),

@@ -18,7 +18,10 @@ export class World {
   readonly clock = new Clock();
   readonly values = new Values();
   readonly tasks: TaskRecord[] = [];
+  /** The scripts that are connected. */
   readonly clients = new Set<Client>();
+  /** By number. Those of tasks are here too, and those that have left. */
+  readonly everyClient = new Map<number, Client>();
   readonly workers = new Set<Worker>();
   readonly server: Server;
   readonly batchSystem: BatchSystem;

@@ -92,7 +92,9 @@ export function releaseHold(state: SchedulerState, lane: Lane, hold: Hold, now: 
 /** The lane keeps its runner, and so its memory, its GPUs and its named resources. `client` is its task's own. */
 export function startPause(state: SchedulerState, lane: Lane, client: ClientState, now: number): void {
   const hold = lane.holds[0]!;
-  const memoryBytes = Math.max(hold.amounts.memoryBytes, client.parent!.bytes);
+  // A task that has been killed for memory before must not be killed again for its children's.
+  const reservedBytes = lane.queue.placement.reservedBytes > 0 ? bytesHeldOn(lane.worker, lane.queue) : 0;
+  const memoryBytes = Math.max(hold.amounts.memoryBytes, client.parent!.bytes, reservedBytes);
   lane.pause = { client, since: now };
   setHold(state, lane, hold, { ...hold.amounts, processes: 0, cores: 0, memoryBytes });
   lane.worker.pausedLanes++;

@@ -1,5 +1,6 @@
 // A task ends with its right value, or with a failure that it has earned.
-import type { WorkerResources } from "../../../src/protocol/resources.js";
+import { GiB } from "../../../src/common/units.js";
+import { shareOfNode, type WorkerResources } from "../../../src/protocol/resources.js";
 import { decodeInline } from "../../../src/values/codec.js";
 import { rebuildThrown } from "../../../src/values/failure.js";
 import { isFailure, type Failure, type Inline, type Outcome } from "../../../src/values/types.js";
@@ -44,8 +45,11 @@ function checkFailure(world: World, task: TaskRecord, { error }: Failure): void 
     TIMEOUT: () => task.hasTimedOut && task.throws > settings.retries,
     TASK_CRASHED: () => task.crashes >= 3 || (task.vanishings >= 10 && takesWorkersDown),
     "out of memory": () => fitting.every(wasUnused) || (message.includes("it seems") && mayBeTakenForCulprit(world)),
-    UNSATISFIABLE: () => fitting.every((pool) => isTooShort(world, pool, task)) || fitting.some(endsUnannounced),
+    // A parent takes as long as its children do.
+    UNSATISFIABLE: () =>
+      task.hasChildren || fitting.every((pool) => isTooShort(world, pool, task)) || fitting.some(endsUnannounced),
     "too large": () => world.scenario.pools.every((pool) => knownNodesFor(world, pool, task).length === 0),
+    "endless wait": () => mayRunOutOfRoom(world),
     JOB_FAILED: () => world.scenario.pools.some(hasStopped),
     SUBMIT_FAILED: () => world.scenario.pools.some(hasStopped),
   }[code];
@@ -62,15 +66,29 @@ function describe(task: TaskRecord, error: Inline): { code: string; message: str
     message: string;
     outOfMemory?: true;
   };
+  if (code === "UNSATISFIABLE" && message.includes("wait for ever")) return { code: "endless wait", message };
   if (code === "UNSATISFIABLE" && message.includes("asks for")) return { code: "too large", message };
   return { code: outOfMemory ? "out of memory" : code, message };
 }
 
 /** Where a pool's nodes differ, the scheduler can know only of those that had brought a worker when it gave up. */
-function knownNodesFor({ clock, scenario, server }: World, { nodes }: PoolPlan, task: TaskRecord): WorkerResources[] {
+function knownNodesFor(
+  { clock, scenario, server }: World,
+  { nodes, config }: PoolPlan,
+  task: TaskRecord,
+): WorkerResources[] {
   const failedAfter = clock.now - scenario.longestLatencyMs - BUSY_SERVER_MS;
   const known = nodes.filter((node) => nodes.length === 1 || (server.firstJoins.get(node) ?? Infinity) < failedAfter);
-  return known.filter((node) => isLargeEnough(node, task.settings.need));
+  const { need } = task.settings;
+  if (need.ranks === undefined) return known.filter((node) => isLargeEnough(node, need));
+  const span = need.nodes ?? Math.min(config.nodes, need.ranks);
+  return span > config.nodes ? [] : known.filter((node) => isLargeEnough(node, shareOfNode(need, span)));
+}
+
+/** Parents that ask for nothing and use little always leave room for such children. */
+function mayRunOutOfRoom({ scenario: { odds, pools } }: World): boolean {
+  const hasSmallNode = pools.some(({ nodes }) => nodes.some(({ memoryBytes }) => memoryBytes < GiB));
+  return hasSmallNode || odds.oddNeed + odds.ownSettings + odds.hunger + odds.ranks > 0;
 }
 
 /** The scheduler may give up on a task that needs most of a job, since it cannot know that it would just fit. */

@@ -14,6 +14,11 @@ export function leftOfTasks({ server, workers, values }: World): string | undefi
     lanes:
       clients.some(({ cores, recallableLanes }) => cores !== 0 || recallableLanes.size > 0) ||
       state.lanesToRefill.size > 0,
+    children: clients.some(({ parent }) => parent !== undefined) || state.activeChildLanes !== 0,
+    pauses: state.pausedLanes.size + state.resumingLanes.size + state.clientsToPause.size > 0,
+    holds: [...state.workers.values()].some(
+      ({ guests, pausedLanes, owesCores }) => guests.size + pausedLanes > 0 || owesCores,
+    ),
     "urgent tasks": state.urgentTasks.size > 0,
     batches: [...state.workers.values()].some(({ batches }) => batches.size > 0),
     "things known by a worker": [...state.workers.values()].some(({ knows }) => knows.size > clients.length),

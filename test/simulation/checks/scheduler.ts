@@ -24,10 +24,16 @@ export function checkScheduler(world: World): void {
   if (assigned !== 0) violate("books", "the queues and the lanes differ on how many tasks are assigned");
 }
 
-function checkCores({ id, lanes, free, hello: { resources, memory } }: WorkerState): void {
+function checkCores({ id, lanes, guests, free, hello: { resources, memory } }: WorkerState): void {
   const share = Math.floor(resources.cores / resources.processes);
   let cores = free.cores;
-  for (const { queue } of lanes.values()) {
+  for (const { queue, pause, holds } of [...lanes.values(), ...guests.keys()]) {
+    if (pause !== undefined) continue;
+    // An MPI task's share may have changed since it started.
+    if (queue.wholeNeed !== undefined) {
+      cores += holds.find(({ worker }) => worker.id === id)!.amounts.cores;
+      continue;
+    }
     const { isIsolated, reservedBytes } = queue.placement;
     const isAlone = isIsolated || reservedBytes >= resources.memoryBytes - (memory?.ownBytes ?? 0);
     cores += isAlone ? resources.cores : (queue.need.cores ?? share);
@@ -62,11 +68,18 @@ function checkBlame({ server }: World, { group, index, failures }: SingleTask): 
  * Any other must have been given a task, or been dismissed to make room for a successor with more time.
  */
 function checkNobodyIsIdle({ server }: World, queue: TaskQueue): void {
-  for (const { id, lanes, hello, startedAt, endsAt } of server.core.state.workers.values()) {
-    if (lanes.size > 0 || !isLargeEnough(hello.resources, queue.need)) continue;
-    if (endsAt - startedAt >= 1.2 * longestTimeKnownOf(queue)) {
-      violate("idleness", `"${queue.key}" waits, and worker ${id} is idle`);
-    }
+  const { clients, workers } = server.core.state;
+  const idleByJob = new Map<string | undefined, number>();
+  for (const worker of workers.values()) {
+    const { id, lanes, guests, hello, startedAt, endsAt } = worker;
+    if (lanes.size + guests.size > 0 || !isLargeEnough(hello.resources, queue.need)) continue;
+    if (endsAt - startedAt < 1.2 * longestTimeKnownOf(queue)) continue;
+    // A task of several nodes keeps one idle while it waits for the others.
+    const others = [...clients.values()].flatMap(({ queues }) => [...queues.values()]);
+    if (others.some((other) => other !== queue && other.nodes > 1 && other.reservedWorkers.has(worker))) continue;
+    const idle = (idleByJob.get(hello.jobId) ?? 0) + 1;
+    idleByJob.set(hello.jobId, idle);
+    if (idle >= queue.nodes) violate("idleness", `"${queue.key}" waits, and worker ${id} is idle`);
   }
 }
 

@@ -53,9 +53,10 @@ export class WorkerChecks {
   }
 
   onMessage(message: ToWorker): void {
-    const { world, worker } = this.session;
+    const { world } = this.session;
     if (message.type === "run") {
-      if (message.slot >= worker.resources.processes) this.fail("resources", `has no slot ${message.slot}`);
+      if (message.placement !== undefined) this.checkPlacement(message);
+      if (message.slot >= this.mostRunners) this.fail("resources", `has no slot ${message.slot}`);
       const history: BatchHistory = {
         batch: message,
         wasSentToRunner: false,
@@ -95,10 +96,10 @@ export class WorkerChecks {
 
   /** No two runners share a GPU, and idle runners do not pile up. */
   onRunnerStarted(): void {
-    const { liveRunners, worker } = this.session;
+    const { liveRunners } = this.session;
     const devices = liveRunners.flatMap(({ profile }) => profile.devices);
     if (new Set(devices).size < devices.length) this.fail("resources", "has two runners on one GPU");
-    if (liveRunners.length > worker.resources.processes + 1) this.fail("resources", "has too many runners");
+    if (liveRunners.length > this.mostRunners + 1) this.fail("resources", "has too many runners");
   }
 
   /** The runner suits the batch, and all that runs fits the worker, whatever the scheduler's books say. */
@@ -145,7 +146,7 @@ export class WorkerChecks {
 
   onClientGone(client: number): void {
     // The worker may have yet to hear that a task with a `grace` has ended.
-    const isLeft = this.session.liveRunners.some((runner) => runner.client === client && !runner.mayHaveGrace);
+    const isLeft = this.session.liveRunners.some((runner) => runner.root === client && !runner.mayHaveGrace);
     if (isLeft) this.fail("retention", `keeps a runner of client ${client}, which has left`);
   }
 
@@ -158,18 +159,51 @@ export class WorkerChecks {
     }
   }
 
-  private checkNotOversubscribed(): void {
+  /** Only tasks that wait for their children let the runners outnumber the `processes`. */
+  private get mostRunners(): number {
+    const parents = [...this.byId.values()].filter(({ batch }) =>
+      batch.items.some((_, position) => this.taskAt(batch.items, position)?.hasChildren ?? true),
+    );
+    const { world, worker } = this.session;
+    return worker.resources.processes + (world.scenario.odds.children > 0 ? parents.length : 0);
+  }
+
+  private checkPlacement({ batch, placement, settings }: Batch): void {
+    const { server, workers, seen } = this.session.world;
+    const { ranks, ranksPerNode, coresPerRank, nodes } = placement!;
+    const ids = server.placements.get(batch)!;
+    const jobs = [...workers].filter(({ session }) => session && ids.includes(session.id)).map(({ job }) => job);
+    if (jobs.some((job) => job !== this.session.worker.job)) this.fail("resources", "has an MPI task of two jobs");
+    const hasItsCores = nodes.every(({ cores }) => cores.length === ranksPerNode * coresPerRank);
+    if (!hasItsCores || nodes.length * ranksPerNode < ranks || settings?.need.cores !== ranksPerNode * coresPerRank) {
+      this.fail("resources", "has an MPI task with too few cores");
+    }
+    seen.add(`MPI task on ${nodes.length} nodes`);
+  }
+
+  checkNotOversubscribed(): void {
     const { resources } = this.session.worker;
     let { processes, cores, memoryBytes, gpus } = resources;
     let licences = resources.resources.licence ?? 0;
-    for (const { batch } of this.session.liveRunners) {
+    const { server } = this.session.world;
+    // The ranks of a worker that the scheduler has given up may live on for a while.
+    const guests = this.session.guests.filter(({ session }) => server.core.state.workers.has(session.id));
+    const coreNumbers: number[] = [];
+    for (const { batch, session, awaited } of [...this.session.liveRunners, ...guests]) {
       if (batch === undefined) continue;
-      const { need } = this.settingsOf(batch);
-      processes--;
-      cores -= coresFor(need, resources);
+      const { need } = session.checks.settingsOf(batch);
+      const node = server.placements.get(batch.run.batch)?.indexOf(this.session.id) ?? -1;
+      coreNumbers.push(...(batch.run.placement?.nodes[node]?.cores ?? []));
+      if (awaited === undefined && !batch.hasLeftWait) {
+        processes--;
+        cores -= coresFor(need, resources);
+      }
       memoryBytes -= need.memoryBytes;
       gpus -= need.gpus;
       licences -= need.resources.licence ?? 0;
+    }
+    if (new Set(coreNumbers).size < coreNumbers.length || Math.max(...coreNumbers) >= resources.cores) {
+      this.fail("resources", `gave MPI tasks the cores ${coreNumbers.join()}`);
     }
     if (Math.min(processes, cores, memoryBytes, gpus, licences) >= 0) return;
     const left = JSON.stringify({ processes, cores, memoryBytes, gpus, licences });

@@ -1,5 +1,6 @@
 // A script that submits whatever comes into its head, and speaks as src/client does.
-import type { FromClient, TaskMessage, TaskSettings, ToClient } from "../../../src/protocol/messages.js";
+import type { FromClient, ParentTask, TaskMessage, TaskSettings, ToClient } from "../../../src/protocol/messages.js";
+import { letsParentGoOn } from "../../../src/protocol/parent-waits.js";
 import { isFailure, isStored, type Argument, type Outcome, type Value } from "../../../src/values/types.js";
 import { checkMessage } from "../checks/conversation.js";
 import { checkOutcome } from "../checks/outcome.js";
@@ -21,8 +22,19 @@ interface Group {
   tasks: TaskRecord[];
 }
 
+/** The task whose own client this is. */
+export interface Owner {
+  place: ParentTask;
+  client: Client;
+  bytes(): number;
+  /** The task has been told something, and so runs for a moment. `isOver` if it has nothing left to wait for. */
+  goOn(isOver: boolean): void;
+}
+
 export class Client {
   readonly id: number;
+  readonly root: Client;
+  readonly depth: number;
   /** Tasks that have neither settled nor been cancelled. */
   readonly open = new Set<TaskRecord>();
   private readonly up: Pipe<FromClient>;
@@ -32,17 +44,45 @@ export class Client {
   private readonly shared = new Map<number, number>();
   private readonly futures: TaskRecord[] = [];
   private serial: number;
+  private heard = 0;
 
-  constructor(private readonly world: World) {
+  constructor(
+    private readonly world: World,
+    private readonly owner?: Owner,
+  ) {
     const { server, random } = world;
     this.id = server.nextPeerId();
+    this.root = owner?.client.root ?? this;
+    this.depth = owner ? owner.client.depth + 1 : 0;
     // Numbers of groups differ between clients only so that a task's record can be found by them.
     this.serial = this.id * 1000;
-    this.routines = Array.from({ length: random.integer(1, 3) }, (_, index) => drawRoutine(world, index));
+    this.routines = Array.from({ length: random.integer(1, 3) }, (_, index) => drawRoutine(world, index, this.depth));
     this.up = new Pipe(world, (messages) => server.fromClient(this.id, messages));
     this.down = new Pipe(world, (messages) => messages.forEach((message) => this.onMessage(message)));
+    world.everyClient.set(this.id, this);
+    if (owner !== undefined) {
+      this.up.then(() => server.admitClient(this.id, this.down, owner.place));
+      return;
+    }
     world.clients.add(this);
     server.admitClient(this.id, this.down);
+  }
+
+  /** Submits a few children for its owner, and waits for them. */
+  submitChildren(): void {
+    const { random, seen } = this.world;
+    if (random.chance(0.2)) this.scatter();
+    for (let groups = random.integer(1, 2); groups > 0; groups--) {
+      const group = this.define(random.chance(0.6));
+      const isFlood = !group.isFutures && !group.routine.hasChildren && group.routine.typicalMs < 25;
+      this.submit(group, Math.floor(random.spread(1, isFlood ? 30 : 3)));
+    }
+    seen.add(`children at depth ${this.depth}`);
+    this.sayItWaits();
+  }
+
+  private sayItWaits(): void {
+    this.up.send([{ type: "parentWaits", heard: this.heard, bytes: this.owner!.bytes() }]);
   }
 
   step(): void {
@@ -52,7 +92,7 @@ export class Client {
     if (roll < 0.1) return this.scatter();
     if (roll < 0.15) return this.release(random.pick([...this.shared.keys()]));
     const group = (random.chance(0.4) && random.pick([...this.groups.values()])) || this.define(roll < 0.65);
-    const isFlood = !group.isFutures && group.routine.typicalMs < 25;
+    const isFlood = !group.isFutures && !group.routine.hasChildren && group.routine.typicalMs < 25;
     this.submit(group, Math.floor(random.spread(1, isFlood ? 80 : group.isFutures ? 4 : 10)));
     // A batch of short tasks is soon over, so few of the other cancellations meet one.
     if (isFlood && scenario.odds.cancellation > 0) {
@@ -200,6 +240,17 @@ export class Client {
   }
 
   private onMessage(message: ToClient): void {
+    this.take(message);
+    if (this.owner === undefined || !letsParentGoOn(message)) return;
+    const { random, scenario } = this.world;
+    this.heard++;
+    if (random.chance(scenario.odds.cancellation)) this.cancelSomething();
+    this.owner.goOn(this.open.size === 0);
+    if (this.open.size > 0) this.sayItWaits();
+  }
+
+  private take(message: ToClient): void {
+    if (message.type === "closed") this.world.seen.add("children cancelled with their parent");
     if (message.type === "message") return this.onTaskMessage(message);
     if (message.type === "notice") this.world.seen.add("throttling told");
     if (message.type !== "settled") return;
@@ -212,11 +263,11 @@ export class Client {
   }
 
   private onTaskMessage({ id, group, index, value }: TaskMessage): void {
-    const { clock, clients, random, server } = this.world;
+    const { clock, random, server } = this.world;
     checkMessage(this.world, server.recordOf(group, index), value as Value);
     clock.after(
       random.spread(0.1, 1000),
-      () => clients.has(this) && this.up.send([{ type: "messagesTaken", ids: [id] }]),
+      () => !this.down.isCut && this.up.send([{ type: "messagesTaken", ids: [id] }]),
     );
   }
 

@@ -12,9 +12,12 @@ export interface Routine {
   /** What most of its tasks use, if that is much. */
   hunger?: TaskRecord["hunger"];
   talk?: TaskRecord["talk"];
+  hasChildren: boolean;
 }
 
-export function drawRoutine(world: World, index: number): Routine {
+const DEEPEST = 3;
+
+export function drawRoutine(world: World, index: number, depth: number): Routine {
   const { random, scenario } = world;
   const talk = { steps: random.integer(1, 6), sends: random.chance(0.7), saves: random.chance(0.7) };
   return {
@@ -22,6 +25,7 @@ export function drawRoutine(world: World, index: number): Routine {
     typicalMs: random.spread(scenario.longestTaskMs / 100, scenario.longestTaskMs),
     hunger: random.chance(scenario.odds.hunger) ? drawHunger(world) : undefined,
     talk: random.chance(scenario.odds.talk) ? talk : undefined,
+    hasChildren: depth < DEEPEST && random.chance(scenario.odds.children / (1 + depth / 2)),
   };
 }
 
@@ -44,7 +48,7 @@ export function drawItemSettings({ random }: World, settings: TaskSettings, { ty
   return { ...settings, need: { ...settings.need, memoryBytes }, durationMs };
 }
 
-export function drawSettings({ random, scenario }: World, { typicalMs }: Routine): TaskSettings {
+export function drawSettings({ random, scenario }: World, { typicalMs, hasChildren }: Routine): TaskSettings {
   const need: Need = { memoryBytes: 0, gpus: 0, resources: {} };
   while (random.chance(scenario.odds.oddNeed)) {
     const odd: Partial<Need>[] = [
@@ -54,6 +58,10 @@ export function drawSettings({ random, scenario }: World, { typicalMs }: Routine
       { resources: { licence: 1 } },
     ];
     Object.assign(need, odd[random.pick([0, 0, 0, 1, 1, 2, 3])]);
+  }
+  if (!hasChildren && random.chance(scenario.odds.ranks)) {
+    need.ranks = random.integer(1, 8);
+    if (random.chance(0.5)) need.nodes = random.integer(1, Math.min(3, need.ranks));
   }
   return {
     need,
@@ -67,8 +75,8 @@ export function drawSettings({ random, scenario }: World, { typicalMs }: Routine
 
 export function drawBehaviour(
   world: World,
-  { typicalMs, hunger, talk }: Routine,
-): Pick<TaskRecord, "durationMs" | "hasLargeResult" | "vice" | "hunger" | "talk" | "cleanUpMs"> {
+  { typicalMs, hunger, talk, hasChildren }: Routine,
+): Pick<TaskRecord, "durationMs" | "hasLargeResult" | "vice" | "hunger" | "talk" | "hasChildren" | "cleanUpMs"> {
   const {
     random,
     scenario: { odds },
@@ -80,7 +88,8 @@ export function drawBehaviour(
     durationMs: isSlow ? random.spread(SECOND / 20, 5 * MINUTE) : typicalMs * (0.5 + random.next()),
     hasLargeResult: random.chance(odds.largeValue),
     hunger: random.chance(odds.hunger / 10) ? drawHunger(world) : hunger,
-    talk,
+    talk: hasChildren ? undefined : talk,
+    hasChildren: hasChildren && random.chance(0.7),
     cleanUpMs: random.chance(odds.grace) ? random.spread(1, 5 * SECOND) : undefined,
     vice: kind && { kind, times: random.pick([1, 2, Infinity]) },
   };

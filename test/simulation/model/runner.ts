@@ -10,9 +10,10 @@ import { HEAP_SHARE, LOADING_LIMIT_MS } from "../../../src/worker/core/tuning.js
 import { SECOND, stop, type Timer } from "../clock.js";
 import { violate } from "../violation.js";
 import type { World } from "../world.js";
+import { Client } from "./client.js";
 import { RUNNER_BYTES } from "./job-memory.js";
 import type { Session } from "./session.js";
-import { digest, killedProgramOf, messageFor, thrownBy, type TaskRecord } from "./task.js";
+import { digest, killedProgramOf, messageFor, RANKS_LOST, thrownBy, type TaskRecord } from "./task.js";
 
 const START_MS = 40;
 /** As in src/runner/task-loop.ts. */
@@ -38,6 +39,8 @@ export interface BatchInRunner {
   stopCheckedAt: number;
   /** What its task gives will be dropped. */
   isAborted?: boolean;
+  /** Its task was stopped while it waited for its children, and cleans up without its cores. */
+  hasLeftWait?: boolean;
 }
 
 export class Runner {
@@ -50,8 +53,11 @@ export class Runner {
   isMarkedIdle = false;
   /** Whether its latest batch had a `grace`. */
   mayHaveGrace = false;
-  /** The client whose definitions it has been sent. */
+  /** The client whose definitions it has, and the script that all its clients have descended from. */
   client?: number;
+  root?: number;
+  /** Its task's own client, while the task waits for that. */
+  awaited?: Client;
   readonly groups = new Map<number, GroupDefinition>();
   readonly shared = new Map<number, Value>();
   private readonly loadedGroups = new Set<number>();
@@ -69,7 +75,7 @@ export class Runner {
   private pipeBusyUntil = 0;
 
   constructor(
-    private readonly session: Session,
+    readonly session: Session,
     readonly id: number,
     readonly profile: RunnerProfile,
   ) {
@@ -84,13 +90,37 @@ export class Runner {
 
   send(messages: ToRunner[]): void {
     for (const message of messages) {
+      if (message.type === "define" || message.type === "share") this.serve(message.client);
+      if (message.type === "forget") this.loadedGroups.delete(message.group);
       if (message.type === "run") this.onBatch(message);
       else if (message.type === "define") this.groups.set(message.group, message);
       else if (message.type === "share") this.shared.set(message.shared, message.value);
       else if (message.type === "forget") this.groups.delete(message.group);
       else if (message.type === "release") this.shared.delete(message.shared);
-      if ("client" in message) this.client ??= message.client;
     }
+  }
+
+  private serve(client: number): void {
+    const root = this.world.everyClient.get(client)!.root.id;
+    if ((this.root ?? root) !== root) violate("resources", `runner ${this.id} serves two scripts`);
+    const holdsOthers = client !== this.client && this.groups.size + this.shared.size > 0;
+    if (holdsOthers) violate("protocol", `runner ${this.id} has the definitions of two clients`);
+    this.client = client;
+    this.root = root;
+  }
+
+  /** Another node of its MPI task has gone. The launcher may notice that at once, or never. */
+  loseRanks(): void {
+    const { clock, random, seen } = this.world;
+    const { batch } = this;
+    if (batch?.startedAt === undefined || batch.isAborted) return;
+    seen.add("node of an MPI task lost");
+    this.stopTask();
+    if (random.chance(0.3)) return;
+    this.work = clock.after(random.spread(0.1, SECOND), () => {
+      batch.outcomes.push({ error: RANKS_LOST });
+      this.finishBatch(batch, batch.isAborted ? { wasAborted: true, outcomes: [] } : {});
+    });
   }
 
   /** By its worker. If that comes after the time limit, it counts as a timeout of the task that is running. */
@@ -163,6 +193,28 @@ export class Runner {
     stop(this.work);
     stop(this.growth);
     this.saving = undefined;
+    if (this.awaited && this.batch) this.batch.hasLeftWait = true;
+    this.awaited?.disconnect();
+    this.awaited = undefined;
+  }
+
+  private awaitChildren(batch: BatchInRunner, goOn: () => void): void {
+    const { world, session } = this;
+    const place = { worker: session.id, batch: batch.run.batch, position: batch.outcomes.length };
+    const client = new Client(world, {
+      place,
+      client: world.everyClient.get(this.client!)!,
+      bytes: () => Math.round(this.bytes),
+      goOn: (isOver) => {
+        this.awaited = undefined;
+        session.checks.checkNotOversubscribed();
+        if (!isOver) return void (this.awaited = client);
+        client.disconnect();
+        goOn();
+      },
+    });
+    this.awaited = client;
+    client.submitChildren();
   }
 
   // ---- Running a batch ----
@@ -222,7 +274,10 @@ export class Runner {
     if (Number.isNaN(savedStep)) return this.onTaskEnd(batch, task, NaN);
     if (task?.hunger !== undefined)
       this.growth = clock.after(task.hunger.atShare * task.durationMs, () => this.grow(task.hunger!));
-    if (task?.talk === undefined) this.work = clock.after(task?.durationMs ?? 0, end);
+    const halfMs = (task?.durationMs ?? 0) / 2;
+    const runSecondHalf = (): void => void (this.work = clock.after(halfMs, end));
+    if (task?.hasChildren) this.work = clock.after(halfMs, () => this.awaitChildren(batch, runSecondHalf));
+    else if (task?.talk === undefined) this.work = clock.after(task?.durationMs ?? 0, end);
     else this.runStep(batch, task, savedStep + 1, end);
   }
 

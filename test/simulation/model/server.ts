@@ -1,5 +1,5 @@
 // Takes the place of src/scheduler/server.ts, which is all sockets and timers. Every decision is the real core's.
-import type { FromClient, ToClient, ToWorker, WorkerHello } from "../../../src/protocol/messages.js";
+import type { FromClient, ParentTask, ToClient, ToWorker, WorkerHello } from "../../../src/protocol/messages.js";
 import type { FromWorker } from "../../../src/protocol/worker-messages.js";
 import type { WorkerResources } from "../../../src/protocol/resources.js";
 import { forEachReference, isStored, type Argument } from "../../../src/values/types.js";
@@ -19,6 +19,8 @@ export class Server {
   readonly core = new Scheduler();
   /** When a worker first joined from each of the scenario's kinds of node. */
   readonly firstJoins = new Map<WorkerResources, number>();
+  /** For each batch of an MPI task, the workers on whose nodes its ranks are. */
+  readonly placements = new Map<number, number[]>();
   private readonly workers = new Map<number, Pipe<ToWorker>>();
   private readonly clients = new Map<number, Pipe<ToClient>>();
   private readonly recordChecks: RecordChecks;
@@ -33,9 +35,9 @@ export class Server {
     return ++this.lastPeerId;
   }
 
-  admitClient(id: number, pipe: Pipe<ToClient>): void {
+  admitClient(id: number, pipe: Pipe<ToClient>, parent?: ParentTask): void {
     this.clients.set(id, pipe);
-    this.core.onClientJoined(id, { cwd: "/", nodeFlags: [] });
+    this.core.onClientJoined(id, { cwd: "/", nodeFlags: [], parent });
     this.decideSoon();
   }
 
@@ -48,7 +50,8 @@ export class Server {
   }
 
   fromClient(id: number, messages: FromClient[]): void {
-    if (!this.clients.has(id)) return;
+    // The core has ended the client of a task whose attempt is over.
+    if (!this.core.state.clients.has(id)) return;
     for (const message of messages) {
       this.world.log?.(`from client ${id}`, message);
       if (message.type === "submit") this.announce(message.items);
@@ -77,7 +80,9 @@ export class Server {
     if (!this.workers.delete(id) && !this.clients.delete(id)) return;
     this.world.log?.(`peer ${id} is gone`);
     // A worker that said goodbye is no longer among these.
-    for (const { group, ranges, reported } of this.core.state.workers.get(id)?.batches.values() ?? []) {
+    const { batches = [], guests = [] } = this.core.state.workers.get(id) ?? {};
+    const guestBatches = [...guests].flatMap(([lane]) => lane.batches);
+    for (const { group, ranges, reported } of [...batches.values(), ...guestBatches]) {
       for (const { index, size } of ranges.slice(reported)) {
         for (let nth = 0; nth < size; nth++) this.recordOf(group.definition.group, index + nth).vanishings++;
       }
@@ -105,6 +110,7 @@ export class Server {
     for (const [id, messages] of toWorkers) {
       log?.(`to worker ${id}`, messages);
       for (const message of messages) {
+        if (message.type === "run" && message.placement !== undefined) this.notePlacement(id, message.batch);
         if (message.type === "run" && scenario.odds.talk > 0) checkResumedStates(this.world, message, id);
       }
       this.workers.get(id)?.send(messages);
@@ -122,6 +128,15 @@ export class Server {
       supervisor.handle({ type: "workerLeft", jobId: view.jobId!, reason });
     }
     if (joined.length > 0 || hasNewDemand) supervisor.tickSoon();
+  }
+
+  /** A placement names hosts, and here all workers of a job have the same. */
+  private notePlacement(worker: number, batch: number): void {
+    const holds = this.core.state.workers.get(worker)?.batches.get(batch)?.lane.holds ?? [];
+    this.placements.set(
+      batch,
+      holds.map((hold) => hold.worker.id),
+    );
   }
 
   private announce(argument: Argument): void {

@@ -45,6 +45,14 @@ export class Session {
     return [...this.runners.values()].filter(({ isAlive }) => isAlive);
   }
 
+  /** The runners of other workers whose MPI task has ranks on this node. */
+  get guests(): Runner[] {
+    const { server, workers } = this.world;
+    if (server.placements.size === 0) return [];
+    const others = [...workers].flatMap(({ session }) => (session && session !== this ? session.liveRunners : []));
+    return others.filter(({ batch }) => batch && server.placements.get(batch.run.batch)?.includes(this.id));
+  }
+
   leave(reason: DepartureReason): void {
     if (reason === "signal") this.tellCore({ ...this.takeSample(), isLast: true });
     this.tellCore(this.mustLeave(reason));
@@ -54,6 +62,7 @@ export class Session {
     this.isOver = true;
     stop(this.wakeTimer);
     for (const runner of this.runners.values()) runner.vanish();
+    for (const runner of this.guests) runner.loseRanks();
     this.up.then(() => this.world.server.onGone(this.id));
   }
 
@@ -96,11 +105,13 @@ export class Session {
       this.runners.get(message.runner)?.onStateKept(message.request);
     } else if (message.type === "messageTaken") {
       // Simulated tasks send too little to be held back.
+    } else if (message.type === "areYouThere") {
+      this.world.clock.after(SECOND, () => this.isOver || this.up.send([{ type: "stillHere", batch: message.batch }]));
     } else if (message.type === "leave") {
       this.worker.exit(true);
     } else if (message.type === "clientJoined") {
-      const { type, client, ...context } = message;
-      this.tellCore({ type, client, context, runnersInCwd: [...this.runners.keys()] });
+      const { type, client, root, ...context } = message;
+      this.tellCore({ type, client, root, context, runnersInCwd: [...this.runners.keys()] });
     } else {
       this.tellCore(message);
     }

@@ -17,6 +17,8 @@ export interface TaskRecord {
   hunger?: { bytes: number; atShare: number; kind: "buffers" | "heap" | "fixedHeap" | "program" };
   /** Its duration is divided into `steps`. After each it sends a message, saves how far it is, or both. */
   talk?: { steps: number; sends: boolean; saves: boolean };
+  /** Halfway through, it submits tasks and waits for them. */
+  hasChildren?: boolean;
   /** How long it takes to end once its signal is aborted. Absent if it does not listen. */
   cleanUpMs?: number;
   dependencies: TaskRecord[];
@@ -49,6 +51,9 @@ export function digest(values: number[]): number {
 }
 
 export const thrownBy = ({ id }: TaskRecord): string => `"thrown by ${id}"`;
+
+/** What an MPI task fails with when one of its nodes goes. No client may ever be given it. */
+export const RANKS_LOST = '"ranks lost"';
 
 export const killedProgramOf = ({ id }: TaskRecord): string => `"program of ${id} killed"`;
 
