@@ -10,13 +10,15 @@ export function describeTimeout(name: string, timeoutMs: number): string {
   return `\`${name}\` was stopped after its \`timeout\` of ${formatDuration(timeoutMs)}.`;
 }
 
+export const LAST_OUTPUT_HEADING = " Its last output:";
+
 /** Continues the sentence "The runner ...". */
 export function describeRunnerEnd(end: RunnerEnd): string {
   if (end.cause === "notStarted") return `could not start: ${end.problem}`;
   if (end.cause === "outOfMemory") return "ran out of memory.";
   const when = end.wasReady ? "" : "could not start: Node ";
   const how = end.cause === "exit" ? `exited with code ${end.code}` : describeSignal(end.signal);
-  const output = end.output === "" ? "" : ` Its last output:\n${end.output}`;
+  const output = end.output === "" ? "" : `${LAST_OUTPUT_HEADING}\n${end.output}`;
   return `${when}${how}.${output}`;
 }
 

@@ -45,7 +45,7 @@ export function taskTable(tasks: RecordedTask[]): string {
       last?.jobId ?? "-",
       last && state === "running" ? timeOf({ ...last, endedAt: Date.now() }) : timeOf(last),
       last?.peakBytes ? formatSize(last.peakBytes) : "-",
-      oneLine(error?.message.split("\n", 1)[0] ?? "", MAX_CHARACTERS.error),
+      oneLine(error?.message.trimStart().split("\n", 1)[0] ?? "", MAX_CHARACTERS.error),
     ];
   });
   const header = ["ID", "NAME", "INDEX", "ITEM", "STATE", "ATTEMPTS", "HOST", "JOB", "TIME", "MEMORY", "ERROR"];
@@ -57,7 +57,7 @@ export function describeFailedTask({ id, name, index, item, attempts, error, isD
   const lines = attempts.map(describeAttempt);
   if (isDependent) lines.push("It never ran, because a task that it needs has failed.");
   if (error) lines.push(describeError(error));
-  return `${oneLine(heading, MAX_CHARACTERS.heading)}  (ID ${id})\n${indent(lines.join("\n"))}`;
+  return `${oneLine(heading, MAX_CHARACTERS.heading)}  (ID ${id})\n${indent(plainLines(lines.join("\n")))}`;
 }
 
 function describeAttempt(attempt: TaskAttempt, at: number, all: TaskAttempt[]): string {
@@ -80,6 +80,11 @@ function describeError({ name, message, code, stack, cause, errors = [] }: Recor
 function timeOf(attempt: TaskAttempt | undefined): string {
   if (attempt?.endedAt === undefined) return "-";
   return `${attempt.isEstimated ? "~" : ""}${formatDuration(attempt.endedAt - attempt.startedAt)}`;
+}
+
+/** A progress bar's carriage returns would write over what is shown, and other control characters act on the terminal. */
+function plainLines(text: string): string {
+  return text.replaceAll(/\r\n?/g, "\n").replaceAll(/(?![\n\t])\p{Control}/gu, " ");
 }
 
 function indent(text: string): string {

@@ -4,6 +4,7 @@ import { inspect, stripVTControlCharacters } from "node:util";
 import { messageOf } from "../../common/errors.js";
 import { joinShell } from "../../common/shell.js";
 import { formatSize, KiB, MiB } from "../../common/units.js";
+import { LAST_OUTPUT_HEADING } from "../../protocol/runner-end.js";
 import { holdsCommands } from "../../protocol/task-history.js";
 import type { ReportedGroup, SchedulerAttempt, TaskAttempt, TaskNews } from "../../protocol/task-history.js";
 import { decodeInline, decodeParts } from "../../values/codec.js";
@@ -19,6 +20,8 @@ const MAX_DECODED_ERROR_BYTES = 256 * MiB;
 const MAX_CAUSES = 8;
 const MAX_LISTED = 10;
 const SHORT_FORM = { depth: 2, breakLength: Infinity, compact: true, maxArrayLength: MAX_LISTED, maxStringLength: 100 };
+/** What is thrown in place of an `Error` is all that there is to go on, so more of it is kept. */
+const THROWN_FORM = { ...SHORT_FORM, depth: 5, maxStringLength: MAX_LENGTHS.message };
 
 export class TaskDescriber {
   readonly #readFile: (stored: StoredValue) => Uint8Array[];
@@ -54,7 +57,7 @@ export class TaskDescriber {
     if (attempt.end !== undefined) attempt.endedAt ??= now;
     if (attempt.end === "failed" && error?.code === "TIMEOUT") attempt.end = "timeout";
     const cause = error ? [error.name, error.message].filter(Boolean).join(": ") : attempt.cause;
-    attempt.cause = cause && shorten(cause.split("\n", 1)[0]!, MAX_LENGTHS.cause);
+    attempt.cause = cause && shorten(firstLineOf(cause), MAX_LENGTHS.cause);
     return attempt;
   }
 
@@ -75,11 +78,13 @@ export class TaskDescriber {
   }
 }
 
-function describeThrown(thrown: unknown, depth = 0): RecordedError {
-  if (!(thrown instanceof Error)) return { message: shorten(inspect(thrown, SHORT_FORM), MAX_LENGTHS.message) };
+/** `outer` has the errors that `thrown` is a cause or a part of. */
+function describeThrown(thrown: unknown, outer: unknown[] = []): RecordedError {
+  if (!(thrown instanceof Error)) return { message: shorten(inspect(thrown, THROWN_FORM), MAX_LENGTHS.message) };
   const { code, exitCode, signal, errors } = thrown as Error & Record<string, unknown>;
-  const inner = (error: unknown): RecordedError => describeThrown(error, depth + 1);
-  const mayGoDeeper = depth < MAX_CAUSES;
+  const chain = [...outer, thrown];
+  const inner = (error: unknown): RecordedError => describeThrown(error, chain);
+  const mayGoDeeper = outer.length < MAX_CAUSES && !chain.includes(thrown.cause);
   return {
     name: shorten(String(thrown.name), MAX_LENGTHS.cause),
     message: shorten(String(thrown.message), MAX_LENGTHS.message),
@@ -89,7 +94,7 @@ function describeThrown(thrown: unknown, depth = 0): RecordedError {
     exitCode: typeof exitCode === "number" ? exitCode : undefined,
     signal: typeof signal === "string" ? shorten(signal, MAX_LENGTHS.cause) : undefined,
     cause: mayGoDeeper && thrown.cause !== undefined ? inner(thrown.cause) : undefined,
-    errors: depth === 0 && Array.isArray(errors) ? errors.slice(0, MAX_LISTED).map(inner) : undefined,
+    errors: outer.length === 0 && Array.isArray(errors) ? errors.slice(0, MAX_LISTED).map(inner) : undefined,
   };
 }
 
@@ -101,6 +106,11 @@ function stackOf({ stack = "", message }: Error): string {
     lines.filter((line) => !/^\s+at .*\/runner\.cjs:\d+:\d+\)?$/.test(line)).join("\n"),
     MAX_LENGTHS.stack,
   );
+}
+
+/** A crashed runner's last output is on the lines after the first, so the words that announce it go too. */
+function firstLineOf(cause: string): string {
+  return cause.split("\n", 1)[0]!.replace(LAST_OUTPUT_HEADING, "");
 }
 
 function previewOfItem(group: ReportedGroup, sent: Argument): string {

@@ -167,3 +167,21 @@ test.concurrent(
     expect((await batchpool("tasks", "--failed")).stderr).toContain("The record is incomplete");
   },
 );
+
+test.concurrent("odd errors are shown whole, once, and as text", async ({ expect, onTestFinished }) => {
+  const body = `await client.mapSettled((kind) => {
+      if (kind === "string") throw "x".repeat(300) + " the end";
+      if (kind === "blank") throw new Error("\\nsecond line");
+      const error = new Error("50%\\r100%\\r\\nbell\\x07\\b\\x0e");
+      error.cause = error;
+      throw error;
+    }, ["string", "blank", "circle"]);
+    await cluster.close();`;
+  const { node, batchpool } = recordedProject(body, {}, onTestFinished);
+  await node(["main.js"]);
+  const { stdout } = await batchpool("tasks", "--failed");
+  expect(stdout).toContain("x the end");
+  expect(stdout).toContain("  Error: 50%\n  100%\n  bell");
+  expect(stdout).not.toMatch(/[^\P{Control}\n]|Caused by/u);
+  expect((await batchpool("tasks")).stdout).toContain("second line");
+});
