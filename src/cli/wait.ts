@@ -11,7 +11,7 @@ import {
   type RunSummary,
 } from "./record/summary.js";
 import { addRunArgument, openNamedRun, type RunLocationFlags } from "./run-argument.js";
-import { RunWatch } from "./run/background/master-job-watch.js";
+import { RunWatch, type StatusWithJob } from "./run/background/master-job-watch.js";
 import { waitForLastLines } from "./run/background/output-files.js";
 import { report } from "./table.js";
 
@@ -25,21 +25,24 @@ export function addWaitCommand(program: Command): void {
     .action(async (wanted: string | undefined, flags: RunLocationFlags & { json?: boolean }) => {
       const record = await openNamedRun(wanted, flags);
       const watch = new RunWatch(record);
-      const run = await waitForEnd(record, watch).finally(() => watch.close());
+      const status = await waitForEnd(record, watch).finally(() => watch.close());
       await waitForLastLines(record);
+      await record.awaitFinalHeader();
+      const run = summariseRun(record, { ...status, header: record.header });
       report(run, flags.json, describeEnding);
       if (run.tasks.failed > 0) notify(`To see why: batchpool tasks ${run.id} --failed`);
       if (!hasSucceeded(run)) process.exitCode = 1;
     });
 }
 
-async function waitForEnd(run: RunRecord, watch: RunWatch): Promise<RunSummary> {
+async function waitForEnd(run: RunRecord, watch: RunWatch): Promise<StatusWithJob> {
   let toldAt = -Infinity;
   for (;;) {
-    const summary = summariseRun(run, await watch.status());
-    if (summary.state !== "running") return summary;
+    const status = await watch.status();
+    if (status.state !== "running") return status;
     if (performance.now() - toldAt >= TELL_EVERY_MS) {
       toldAt = performance.now();
+      const summary = summariseRun(run, status);
       const job = summary.masterJob ? ` It waits for its ${describeMasterJob(summary.masterJob)}.` : "";
       notify(`Waiting for the run ${titleOfRun(summary)}, which has ${describeTotals(summary)}.${job}`);
     }

@@ -64,8 +64,8 @@ export class Monitor {
       if (!writer.hasOpened) return undefined;
       writer.flush();
       const header = { ...writer.header };
-      const progress = await record.progress();
-      if (!existsSync(record.directory)) progress.isIncomplete = true;
+      const isDeleted = !existsSync(record.directory);
+      const progress = isDeleted ? { ...writer.progress, isIncomplete: true as const } : await record.progress();
       return { state: header.end ? "ended" : "running", header, progress };
     });
   }

@@ -21,7 +21,7 @@ export interface RunSummary {
   isIncomplete: boolean;
   workers: number;
   startedAt: number;
-  /** When it ended or, if it was lost, when its counts last changed. */
+  /** When it ended or, if it was lost, when its driver was last alive. */
   endedAt?: number;
   end?: Omit<RunEnd, "at">;
   command: string[];

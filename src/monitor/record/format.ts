@@ -7,6 +7,9 @@ import type { JobView, LeaveReason, Shortage, Span, WorkerView } from "../../pro
 
 export const RECORD_VERSION = 1;
 
+/** A script that exits with an error this soon after closing its cluster, as after a `finally`, has that in its run's end. */
+export const EXIT_AFTER_CLOSE_MS = 2000;
+
 /** In the record's directory. */
 export const RECORD_FILES = {
   /** A `RunHeader`. It is replaced as a whole. */
@@ -49,7 +52,10 @@ export interface RunEnd {
 }
 
 export interface RunProgress extends TaskProgress {
+  /** When the counts last changed. */
   at: number;
+  /** When the driver last wrote this, which it does every second. It is absent among the events. */
+  aliveAt?: number;
   /** Writing has failed, so the lines of the record stop early. The counts here go on. */
   isIncomplete?: true;
   /** Only if the header could not be replaced to say this, as on a full disk. */

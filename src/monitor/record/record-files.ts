@@ -69,6 +69,11 @@ export class RecordFiles {
     this.#hasFailed = true;
   }
 
+  /** After `close`. If this fails, the header stays as it was. */
+  amendHeader(header: RunHeader): void {
+    this.#attempt(() => writeRunHeader(this.#directory, header));
+  }
+
   /** That file has its space already. Without an end, the run would show as lost. */
   #putEndInProgress(end: RunEnd, progress: RunProgress): void {
     const shortEnd = { ...end, message: end.message && "There was no room to record what went wrong." };

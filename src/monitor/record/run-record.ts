@@ -1,6 +1,7 @@
 // Reads one run's record, on any host, during the run or after it.
 import { appendFile, truncate } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import * as v from "valibot";
 import { readIfPresent, storageFailed } from "../../host/files.js";
 import { isBeating } from "../../host/heartbeat.js";
@@ -9,7 +10,7 @@ import { parseStoredJson } from "../../host/stored-json.js";
 import { isSchedulerListening, recordDirectory } from "../../protocol/connection-file.js";
 import { NO_TASKS } from "../../protocol/task-totals.js";
 import type { JobView } from "../../protocol/views.js";
-import { RECORD_FILES, RECORD_VERSION } from "./format.js";
+import { EXIT_AFTER_CLOSE_MS, RECORD_FILES, RECORD_VERSION } from "./format.js";
 import type { RecordedError, RecordedTask, RunEvent, RunHeader, RunProgress } from "./format.js";
 import { LineReader } from "./line-reader.js";
 
@@ -19,7 +20,7 @@ export type RunState = "running" | "ended" | "lost";
 export interface RunStatus {
   state: RunState;
   header: RunHeader;
-  /** For a lost run, the tasks that were running count as `cutOff`. */
+  /** For a lost run, the tasks that were running count as `cutOff`, and `at` is when its driver was last alive. */
   progress: RunProgress;
 }
 
@@ -29,6 +30,7 @@ const HEADER_FORMAT = {
   ifDamaged: "Delete that run's directory if you no longer need it.",
 };
 
+const LOOK_FOR_EXIT_EVERY_MS = 100;
 const JOB_LINE = '{"type":"job",';
 const STACK_FRAME = /batchpool:function:\w+:\d+:\d+/g;
 
@@ -83,7 +85,18 @@ export class RunRecord {
     if (header.end) return { state: "ended", header, progress };
     if (isAlive) return { state: "running", header, progress };
     const tasks = { ...progress.tasks, cutOff: progress.tasks.running, running: 0 };
-    return { state: "lost", header, progress: { ...progress, tasks } };
+    return { state: "lost", header, progress: { ...progress, tasks, at: progress.aliveAt ?? progress.at } };
+  }
+
+  /** For a run that has just been closed: waits until its script can no longer add a failed exit to `header`. */
+  async awaitFinalHeader(): Promise<void> {
+    const { end, driver } = this.header;
+    if (end?.reason !== "closed") return;
+    // Another host's clock may be ahead of this one's.
+    const deadline = Math.min(end.at, Date.now()) + EXIT_AFTER_CLOSE_MS;
+    while (Date.now() < deadline && isRunning(driver) !== false) await sleep(LOOK_FOR_EXIT_EVERY_MS);
+    const header = await readHeader(this.directory);
+    if (header?.end && header.startedAt === this.header.startedAt) this.header = header;
   }
 
   /** The file is written over in place, so it is read until two readings agree. */

@@ -3,16 +3,19 @@
 import { BatchpoolError, codeOf } from "../../common/errors.js";
 import { thisProcess } from "../../host/process-identity.js";
 import type { TaskNews } from "../../protocol/task-history.js";
-import type { TaskProgress } from "../../protocol/task-totals.js";
+import { NO_TASKS, type TaskProgress } from "../../protocol/task-totals.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { JobView, LeaveReason, Shortage, Span, WorkerView } from "../../protocol/views.js";
 import type { StoredValue } from "../../values/types.js";
 import { TaskDescriber } from "./describe-task.js";
-import { RECORD_VERSION, type RunEnd, type RunEvent, type RunHeader } from "./format.js";
+import { EXIT_AFTER_CLOSE_MS, RECORD_VERSION } from "./format.js";
+import type { RunEnd, RunEvent, RunHeader, RunProgress } from "./format.js";
 import { RecordFiles } from "./record-files.js";
 import { SpanSums } from "./span-sums.js";
 
 const TICK_MS = 500;
+/** The progress is written this often even if it has not changed, so that a lost run shows how long it lasted. */
+const ALIVE_EVERY_MS = 1000;
 /** The history of the progress has about this many points for each doubling of the run's length, at first. */
 const PROGRESS_POINTS = 400;
 const LONGEST_PROGRESS_GAP_MS = 10_000;
@@ -32,12 +35,25 @@ export interface RecordSource {
 
 type UsageEvent = Extract<RunEvent, { type: "usage" }>;
 
-/** One listener serves them all at the exit of the process, since Node warns of a leak at more than ten. */
-const openWriters = new Set<RunWriter>();
+/** `problem` is absent if the process exits with 0. */
+type ExitHandler = (problem: string | undefined) => void;
 
-function endAllAtExit(code: number): void {
-  const message = code === 0 ? undefined : `The script exited with code ${code}.`;
-  for (const writer of openWriters) writer.close({ reason: "exited", message });
+/** One listener serves them all at the exit of the process, since Node warns of a leak at more than ten. */
+const exitHandlers = new Set<ExitHandler>();
+
+function callExitHandlers(code: number): void {
+  const problem = code === 0 ? undefined : `The script exited with code ${code}.`;
+  for (const handler of exitHandlers) handler(problem);
+}
+
+/** Gives the function that removes the handler. */
+function onExit(handler: ExitHandler): () => void {
+  if (exitHandlers.size === 0) process.on("exit", callExitHandlers);
+  exitHandlers.add(handler);
+  return () => {
+    exitHandlers.delete(handler);
+    if (exitHandlers.size === 0) process.off("exit", callExitHandlers);
+  };
 }
 
 /** What unfinished tasks reject with, once somebody has asked for the run to be cancelled. */
@@ -61,6 +77,7 @@ export class RunWriter {
   /** Absent before `open` and after `close`. */
   #files?: RecordFiles;
   #timer?: NodeJS.Timeout;
+  #removeExitHandler?: () => void;
   #earlyEnd?: Omit<RunEnd, "at">;
   #unwritten = { events: "", failed: "" };
   /** What was last written of each job and worker that has not ended, to tell what has changed. */
@@ -68,8 +85,9 @@ export class RunWriter {
   readonly #workers = new Map<string, string>();
   readonly #usage = new Map<string, { written?: UsageEvent; unwritten?: UsageEvent }>();
   /** The progress as JSON, as it last was in its own file, and among the events. */
-  #progressInFile = "";
+  #progressInFile = { json: "", at: 0 };
   #progressInEvents = { json: "", at: 0 };
+  #progress: RunProgress = { at: Date.now(), tasks: NO_TASKS, workers: 0, runners: 0 };
 
   /** Touches no file yet. */
   constructor(about: Pick<RunHeader, "name" | "title" | "tasksIn">, source: RecordSource) {
@@ -82,6 +100,11 @@ export class RunWriter {
   /** Has the run's end after `close`, even if that could not be written. */
   get header(): RunHeader {
     return this.#header;
+  }
+
+  /** As it was last written, even if its file is gone. */
+  get progress(): RunProgress {
+    return this.#progress;
   }
 
   get startedAt(): number {
@@ -97,8 +120,7 @@ export class RunWriter {
     this.#files = new RecordFiles(directory, this.#header, () => this.#source.onCancelRequest());
     this.hasOpened = true;
     this.#timer = setInterval(() => this.#tick(), TICK_MS).unref();
-    if (openWriters.size === 0) process.on("exit", endAllAtExit);
-    openWriters.add(this);
+    this.#removeExitHandler = onExit((message) => this.close({ reason: "exited", message }));
     this.#write();
   }
 
@@ -124,10 +146,20 @@ export class RunWriter {
     this.#files.append("events", `${JSON.stringify({ type: "progress", ...last })}\n`);
     this.#header.end.at = last.at;
     this.#files.close(this.#header, last);
-    this.#files = undefined;
+    this.#progress = last;
     clearInterval(this.#timer);
-    openWriters.delete(this);
-    if (openWriters.size === 0) process.off("exit", endAllAtExit);
+    this.#removeExitHandler?.();
+    const looksSuccessful = this.#header.end.reason === "closed" && tasks.failed === 0;
+    if (looksSuccessful) this.#noteFailedExit(this.#files, this.#header.end);
+    this.#files = undefined;
+  }
+
+  /** A script that closes its cluster in a `finally` dies of its error only after the run has ended. */
+  #noteFailedExit(files: RecordFiles, end: RunEnd): void {
+    const removeHandler = onExit((message) => {
+      if (message !== undefined) files.amendHeader({ ...this.#header, end: { ...end, message } });
+    });
+    setTimeout(removeHandler, EXIT_AFTER_CLOSE_MS).unref();
   }
 
   /** A script often dies of `cause` before its cluster has closed. That is then still why the run has ended. */
@@ -240,9 +272,17 @@ export class RunWriter {
     this.#unwritten = { events: "", failed: "" };
     files.append("events", events);
     files.append("failed", failed);
+    this.#writeProgressIfDue(files);
+  }
+
+  #writeProgressIfDue(files: RecordFiles): void {
+    const now = Date.now();
     const progress = this.#source.progress();
     const json = JSON.stringify(progress);
-    if (json !== this.#progressInFile) files.writeProgress({ at: Date.now(), ...progress });
-    this.#progressInFile = json;
+    const hasChanged = json !== this.#progressInFile.json;
+    if (!hasChanged && now - this.#progressInFile.at < ALIVE_EVERY_MS) return;
+    if (hasChanged) this.#progress = { at: now, ...progress };
+    this.#progressInFile = { json, at: now };
+    files.writeProgress({ ...this.#progress, aliveAt: now });
   }
 }

@@ -168,6 +168,37 @@ test.concurrent(
   },
 );
 
+test.concurrent(
+  "a script that closes its cluster on its way down has not succeeded",
+  async ({ expect, onTestFinished }) => {
+    const body = `try { await client.exec("true"); throw new Error("typo"); } finally { await cluster.close(); }`;
+    const { node, batchpool, json } = recordedProject(body, {}, onTestFinished);
+    const script = node(["main.js"], { reject: false });
+    await until(async () => (await json("runs")).length > 0);
+    expect(await batchpool("wait")).toMatchObject({
+      exitCode: 1,
+      stdout: expect.stringContaining("exited with code 1"),
+    });
+    await script;
+  },
+);
+
+test.concurrent(
+  "a lost run lasted until its driver died, though no count changed",
+  async ({ expect, onTestFinished }) => {
+    const { json, script, directory } = await startSleeper(onTestFinished);
+    const [{ id }] = await json("runs");
+    const progress = join(directory, ".batchpool", id, "record", "progress.json");
+    const quietSince = Date.now();
+    await until(() => fs.statSync(progress).mtimeMs > quietSince + 3000);
+    script.kill("SIGKILL");
+    await script;
+    const [{ state, endedAt }] = await json("runs");
+    expect(state).toBe("lost");
+    expect(endedAt).toBeGreaterThan(quietSince);
+  },
+);
+
 test.concurrent("odd errors are shown whole, once, and as text", async ({ expect, onTestFinished }) => {
   const body = `await client.mapSettled((kind) => {
       if (kind === "string") throw "x".repeat(300) + " the end";
@@ -184,4 +215,16 @@ test.concurrent("odd errors are shown whole, once, and as text", async ({ expect
   expect(stdout).toContain("  Error: 50%\n  100%\n  bell");
   expect(stdout).not.toMatch(/[^\P{Control}\n]|Caused by/u);
   expect((await batchpool("tasks")).stdout).toContain("second line");
+});
+
+test.concurrent("a script's own report has its totals if the record is deleted", async ({ expect, onTestFinished }) => {
+  const body = `await client.map((x) => x, [1, 2, 3]);
+    (await import("node:fs")).rmSync(".batchpool", { recursive: true });
+    await cluster.close();
+    await cluster.report("run.html");`;
+  const { node, directory } = recordedProject(body, {}, onTestFinished);
+  await node(["main.js"]);
+  expect(fs.readFileSync(join(directory, "run.html"), "utf8").match(/"totals":\{"done":\d+/g)).toEqual([
+    '"totals":{"done":3',
+  ]);
 });
