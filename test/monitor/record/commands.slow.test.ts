@@ -74,6 +74,8 @@ test.concurrent(
       exitCode: 1,
       stderr: expect.stringContaining('no run "day"'),
     });
+    fs.symlinkSync(run.directory, join(directory, "kept"));
+    expect(await json("tasks", "kept", "--failed")).toEqual(failed);
     const record = join(directory, ".batchpool", run.id, "record");
     for (const path of [record, ...fs.readdirSync(record).map((name) => join(record, name))]) {
       expect(fs.statSync(path).mode & 0o077, path).toBe(0);
