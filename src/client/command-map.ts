@@ -10,6 +10,8 @@ export interface StreamedCommand {
   /** These count only in a stream that `usesCache`. */
   inputs: string[];
   outputs: string[];
+  /** As in `StepPlan`. */
+  replicate?: number;
 }
 
 /** What a `MapSubmission` is given in place of a function. */

@@ -65,13 +65,16 @@ export class CommandKeys implements CheckpointKeys<RunCommand> {
     const executed = wordsOfCommand(line).executed.filter((word) => !this.#executedByAll.has(word));
     const scripts = Object.values(this.#digestsOf(executed));
     const usesNumber = !isSameLine(line, this.#template.commandFor({ ...item, number: item.number + 1 }));
-    const isPlain = !usesNumber && [scripts, names, literals].every((list) => list.length === 0);
-    return itemKey(isPlain ? item.values : [item.values, usesNumber ? item.number : 0, scripts, names, literals]);
+    // Equal keys get their results in turn, so a replicate in a rerun would get the result of one that is left out.
+    const needsNumber = usesNumber || item.replicate !== undefined;
+    const isPlain = !needsNumber && [scripts, names, literals].every((list) => list.length === 0);
+    return itemKey(isPlain ? item.values : [item.values, needsNumber ? item.number : 0, scripts, names, literals]);
   }
 
   /** The same words may have made another command then, since more of them are placeholders now. */
   olderKeysOf(commands: readonly RunCommand[]): (string | undefined)[] {
-    return commands.map(({ item: { values }, line }) => {
+    return commands.map(({ item: { values, replicate }, line }) => {
+      if (replicate !== undefined) return undefined;
       const isSame = this.#request.reuse || isSameLine(line, commandInVersion1(this.#spec.words, values));
       return isSame ? itemKey(values) : undefined;
     });

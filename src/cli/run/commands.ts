@@ -36,6 +36,7 @@ export async function* commandsOfLine(
       tag: flags.tag ? template.tagOf(item) : undefined,
       inputs: inputs.map((path) => template.fill(path, item)),
       outputs: outputs.map((path) => template.fill(path, item)),
+      replicate: item.replicate,
     };
     count++;
     if (count % ITEMS_PER_TURN === 0) await nextTurn();

@@ -1,6 +1,5 @@
 import { invalidOption } from "../../common/errors.js";
 import { parseOptions } from "../../common/options.js";
-import { ancestorsOf } from "../../common/paths.js";
 import type { CommandOptions } from "../../protocol/command.js";
 import type { StreamedCommand } from "../command-map.js";
 import { TASK_OPTIONS, type ParsedTaskOptions } from "../options.js";
@@ -9,6 +8,7 @@ import type { Pipeline } from "./pipeline.js";
 import { planCommand } from "./planning.js";
 import type { StepPlan } from "./step-plan.js";
 import type { PipelineStep } from "./step.js";
+import { TakenOutputs } from "./taken-outputs.js";
 
 const FILE_OPTIONS = { inputs: TASK_OPTIONS.inputs, outputs: TASK_OPTIONS.outputs };
 
@@ -22,9 +22,7 @@ export class CommandPlanner implements ItemPlanner {
    * The outputs of all commands so far. The pipeline knows only those of unfinished steps, so whether it noticed that
    * one command overwrites the output of another would depend on how far apart the two are.
    */
-  readonly #outputs = new Set<string>();
-  /** The directories that hold those outputs. */
-  readonly #outputDirectories = new Set<string>();
+  readonly #outputs = new TakenOutputs();
 
   constructor(pipeline: Pipeline, commandOptions: CommandOptions, { dryRun }: { dryRun?: boolean }) {
     this.#pipeline = pipeline;
@@ -36,9 +34,10 @@ export class CommandPlanner implements ItemPlanner {
     return () => this.start(command as StreamedCommand);
   }
 
-  start({ line, inputs, outputs }: StreamedCommand): PipelineStep {
+  start({ line, inputs, outputs, replicate }: StreamedCommand): PipelineStep {
     try {
       const plan = this.#planOf(line, parseOptions(FILE_OPTIONS, { inputs, outputs }));
+      plan.replicate = replicate;
       this.#takeOutputs(plan.outputs);
       return this.#pipeline.add(plan);
     } catch (error) {
@@ -54,16 +53,11 @@ export class CommandPlanner implements ItemPlanner {
   }
 
   #takeOutputs(outputs: string[]): void {
-    const isTaken = (path: string): boolean =>
-      this.#outputDirectories.has(path) || [path, ...ancestorsOf(path)].some((outer) => this.#outputs.has(outer));
-    const taken = outputs.find(isTaken);
+    const taken = outputs.find((path) => this.#outputs.overlaps(path));
     if (taken !== undefined) {
       const fix = "An earlier item has its output there too. Give each item outputs of its own.";
       throw invalidOption("outputs", this.#pipeline.paths.shown(taken), fix);
     }
-    for (const path of outputs) {
-      this.#outputs.add(path);
-      for (const directory of ancestorsOf(path)) this.#outputDirectories.add(directory);
-    }
+    for (const path of outputs) this.#outputs.add(path);
   }
 }

@@ -92,11 +92,11 @@ export class StepDecider {
 
   /** A step with outputs is known by them, so that its next run replaces its record. */
   #keyFor(recipe: PresentStep["recipe"]): string {
-    const { inputs, outputs, occurrences } = this.#plan;
+    const { inputs, outputs, occurrences, replicate } = this.#plan;
     const stored = (paths: string[]): string[] => paths.map((path) => this.#services.paths.stored(path)).sort();
     if (outputs.length > 0) return itemKey(stored(outputs));
     const key = itemKey([recipe.code, recipe.captured, recipe.args, recipe.env, recipe.options, stored(inputs)]);
-    const earlier = occurrences?.get(key) ?? 0;
+    const earlier = replicate ?? occurrences?.get(key) ?? 0;
     occurrences?.set(key, earlier + 1);
     return earlier === 0 ? key : `${key} ${earlier}`;
   }

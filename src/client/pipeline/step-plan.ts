@@ -14,6 +14,8 @@ export interface StepPlan extends StepFiles {
   recipe?: PendingRecipe;
   /** Equal items of one map may be meant as replicates, so each has a result of its own. This counts them. */
   occurrences?: Map<string, number>;
+  /** How many equal items came before this one, if some of those are not in the map and so cannot be counted. */
+  replicate?: number;
   command?: { line: readonly unknown[]; options: CommandOptions };
   keeper?: ClassKeeper;
   /** `cache: false`. */

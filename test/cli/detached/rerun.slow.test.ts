@@ -30,6 +30,30 @@ test.concurrent("reruns take what is left, from anywhere, until nothing is", asy
   expect((await batchpool(["rerun", first.id, "--dry-run"])).stderr).toContain("has carried this one on");
 });
 
+test.concurrent.for([
+  ["--checkpoint", "a.ckpt"],
+  ["--inputs", "draw.sh"],
+])("with %s, a replicate that failed does not get another's result", async (flags, { expect, onTestFinished }) => {
+  const draw = 'echo >>draws; count=$(wc -l <draws); case $count in 2|3|5) exit 1;; esac; echo "draw $count"';
+  const { batchpool } = runProject({ "draw.sh": draw }, onTestFinished);
+  const first = await batchpool(["run", ...LOCAL, "-j1", ...flags, "sh", "draw.sh"], { input: "a\na\na\n" });
+  expect(first.stdout).toBe("draw 1");
+  expect(await batchpool(["rerun"])).toMatchObject({ stdout: "draw 4", exitCode: 1 });
+  expect(await batchpool(["rerun"])).toMatchObject({ stdout: "draw 6", exitCode: 0 });
+});
+
+test.concurrent(
+  "a rerun does not overwrite the output of an item that succeeded",
+  async ({ expect, onTestFinished }) => {
+    const { batchpool, path } = runProject({ "a/x": "first", "b/x": "second" }, onTestFinished);
+    await batchpool(["run", ...LOCAL, "--outputs", "out/{/}", "cp", "{}", "out/{/}", ":::", "a/x", "b/x"]);
+    const { stderr, exitCode } = await batchpool(["rerun"]);
+    expect(readFileSync(path("out/x"), "utf8")).toBe("first");
+    expect(stderr).toContain("The item b/x would overwrite out/x");
+    expect(exitCode).toBe(2);
+  },
+);
+
 test.concurrent("a detached run outlives its session, and its output is kept", async ({ expect, onTestFinished }) => {
   const { directory, batchpool, runs, path, starts } = runProject({ "hold-b": "", "fail-c": "" }, onTestFinished);
   const words = [process.execPath, CLI, "run", "--detach", ...LOCAL, ...LINE, ":::", "a", "b", "c"];

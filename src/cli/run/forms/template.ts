@@ -16,6 +16,8 @@ export interface RunItem {
   number: number;
   /** One for each list, or for each column of each list. */
   values: string[];
+  /** Only in a rerun, for a command that its first run has several times: how many of those came before it. */
+  replicate?: number;
 }
 
 /** All that decides what a command line means. It is plain JSON. */

@@ -10,6 +10,7 @@ import { openNamedRun, type RunLocationFlags } from "../../run-argument.js";
 import { checkMasterFlags, type BackgroundFlags } from "../background/flags.js";
 import { statusWithMasterJob } from "../background/master-job-watch.js";
 import { startRun } from "../background/start-run.js";
+import { itemsOfRerun } from "./left-out.js";
 import { endWhatIsLeftOf } from "./lost-run.js";
 import { flagsOfRerun } from "./rerun-flags.js";
 import { readStoredLine, type StoredLine } from "./stored-line.js";
@@ -28,7 +29,7 @@ export async function rerun(wanted: string | undefined, given: RunLocationFlags 
   if (status.state === "lost" && !given.dryRun) await endWhatIsLeftOf(run, status);
 
   const unfinished = await findUnfinished(run, await run.progress());
-  const { stored, size, items } = unfinished;
+  const { stored, size } = unfinished;
   const lacksItemsOf = stored === line.size ? line.lacksItemsOf : run.id;
   if (lacksItemsOf) notify(describeMissingItems(run, line, stored));
   if (size === 0) {
@@ -37,6 +38,7 @@ export async function rerun(wanted: string | undefined, given: RunLocationFlags 
     const flags = { ...flagsOfRerun(line.flags, given), directory: dirname(run.clusterDirectory) };
     const place = line.cwd === workingDirectory() ? "" : `, in ${line.cwd}`;
     enterDirectory(run, line.cwd);
+    const items = await itemsOfRerun(unfinished, line.template, flags);
     notify(
       `${given.dryRun ? "Would run" : "Running"} ${formatCount(size)} of the ${countOf(stored, "command")} of the run ${run.id}${place}.`,
     );

@@ -9,6 +9,10 @@ export interface UnfinishedItems {
   stored: number;
   size: number;
   items: AsyncIterable<RunItem>;
+  /** All stored items, also those that have succeeded. */
+  readAll: () => AsyncIterable<RunItem>;
+  /** `index` is an item's position among all. */
+  hasSucceeded: (index: number) => boolean;
   /** How many successes the record counts without naming them. Their items are among the unfinished ones. */
   unnamedSuccesses: number;
 }
@@ -38,5 +42,12 @@ export async function findUnfinished(run: RunRecord, progress: RunProgress): Pro
       if (!hasSucceeded[index++]) yield item;
     }
   }
-  return { stored, size: stored - named, items: items(), unnamedSuccesses: Math.max(0, counted - named) };
+  return {
+    stored,
+    size: stored - named,
+    items: items(),
+    readAll: () => readStoredItems(run.directory),
+    hasSucceeded: (index) => hasSucceeded[index] === 1,
+    unnamedSuccesses: Math.max(0, counted - named),
+  };
 }
