@@ -4,7 +4,7 @@ import { RUN_ARGUMENT } from "./run-argument.js";
 import { addBackgroundFlags } from "./run/background/flags.js";
 import { addRunFlags } from "./run/flags.js";
 
-const HELP = "\nIt keeps the run's own flags, except --detach and --master. Those given here override them.";
+const HELP = "\nIt keeps the run's own flags, except --detach, --master and --reuse. Those given here override them.";
 
 export function addRerunCommand(program: Command): void {
   const command = program

@@ -78,3 +78,8 @@ test("format 1 of master-job.json is read", () => {
   cpSync(join(import.meta.dirname, "fixtures/master-job-1.json"), join(directory, "master-job.json"));
   expect(readMasterJobFile(directory)).toMatchObject({ system: { name: "slurm" }, job: { id: "1" }, mayRestart: true });
 });
+
+test("--reuse accepts one change to a checkpoint, so a rerun does not inherit it", () => {
+  expect(flagsOfRerun({ checkpoint: "/a.ckpt", reuse: true }, {})).toEqual({ checkpoint: "/a.ckpt" });
+  expect(flagsOfRerun({ checkpoint: "/a.ckpt" }, { reuse: true })).toEqual({ checkpoint: "/a.ckpt", reuse: true });
+});

@@ -27,7 +27,8 @@ const ROWS_BY_FLAG: OptionTable = Object.fromEntries(
 /** The `given` flags, over those of the run. With another `--system`, the run's flags that it does not take are dropped. */
 export function flagsOfRerun(stored: Flags, given: Flags): Flags {
   const refused = typeof given.system === "string" ? flagsRefusedBy(given.system) : [];
-  const inherited = Object.entries(stored).filter(([name]) => !refused.includes(name));
+  // `--reuse` has accepted the changes that were known then, and must not hide a later one.
+  const inherited = Object.entries(stored).filter(([name]) => name !== "reuse" && !refused.includes(name));
   const flags = overlayOptions(ROWS_BY_FLAG, Object.fromEntries(inherited), given);
   if (given.unordered && !given.keepOrder) delete flags.keepOrder;
   if (given.keepOrder && !given.unordered) delete flags.unordered;
