@@ -39,6 +39,15 @@ describe.concurrent("a run in a master job", () => {
     await noJobs();
   });
 
+  test("fails on a node that cannot submit jobs, and runs no command there", async ({ expect, onTestFinished }) => {
+    const { batchpool, starts, noJobs } = project({}, onTestFinished);
+    const hideSbatch = "mkdir bin; ln -s /usr/bin/* bin; rm bin/sbatch; PATH=$PWD/bin";
+    await batchpool(["run", "--master", "--master-job-script-prologue", hideSbatch, ...ITEMS]);
+    expect(await batchpool(["wait"])).toMatchObject({ exitCode: 1, stdout: expect.stringContaining("sbatch") });
+    expect(starts()).toEqual([]);
+    await noJobs();
+  });
+
   test("is cancelled while queued, is lost with its job, and is rerun", async ({ expect, onTestFinished }) => {
     const { batchpool, runs, jobs, starts, noJobs } = project({}, onTestFinished);
     await batchpool(["run", "--master", LATER, ...ITEMS]);

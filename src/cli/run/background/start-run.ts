@@ -70,7 +70,10 @@ async function runDetached(line: RunLine, stored: StoredLine, { directory }: Run
 async function runInMasterJob(line: RunLine, stored: StoredLine, { runtime, directory }: RunPlace): Promise<void> {
   const submission = new MasterSubmission(runtime, stored.flags);
   checkCheckpoint(stored);
-  await withStoredLine(directory, line, stored, async (size) => {
+  // On a node that lacks the batch system's commands, a driver left to choose would run the commands itself.
+  const system = stored.flags.config === undefined ? runtime?.definition.batchSystem?.name : undefined;
+  const flags = { system, ...stored.flags };
+  await withStoredLine(directory, line, { ...stored, flags }, async (size) => {
     const { id } = await submission.submit(size);
     announce(directory, `The master job ${id} is queued, to run ${countOf(size, "command")}.`);
   });
