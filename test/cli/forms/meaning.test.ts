@@ -36,6 +36,7 @@ test.each([
   ["sim {1} out/{3} ::: x ::: y", "sim x out/{3}", "{3} in 'out/{3}' stays text"],
   ["echo {..} ::: a.b.c", "echo {..} a.b.c", "{..} stays text"],
   ["sh -c echo_${2} ::: a ::: b", "sh -c echo_${2} a b", "${2} is left to the shell"],
+  ["gzip_<{}_>{}.gz ::: a", "gzip_<a_>a.gz", "is taken as the name of one program"],
   ["env bash -ec -- wc_{.} ::: $(a).b", "env bash -ec -- wc_$(a)", "reads '$(a)' (item 1) as code"],
 ])("%s runs %s, with a warning", async (line, command, warning) => {
   const { commands, notices } = await readLine(wordsOf(line));

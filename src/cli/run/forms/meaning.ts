@@ -1,4 +1,5 @@
 // Decides which braces in a command line are placeholders. Regular expressions, format strings and awk use braces too.
+import { existsSync } from "node:fs";
 import { show } from "../../../common/errors.js";
 import { badInput } from "./limits.js";
 import { isPlaceholder, piecesOf, unknownNameIn, type Placeholder } from "./placeholders.js";
@@ -47,7 +48,12 @@ export function decideMeaning(words: string[], shape: ItemShape): Meaning {
   const warnings = verdicts.flatMap((verdict) => verdict.warnings);
   return {
     spec: { words, names: shape.names, literals: [...literals] },
-    warnings: [...warnings, ...plusFormWarnings(words), ...shellParameterWarnings(words, shape)],
+    warnings: [
+      ...warnings,
+      ...plusFormWarnings(words),
+      ...shellParameterWarnings(words, shape),
+      ...wholeLineWarnings(words),
+    ],
   };
 }
 
@@ -128,6 +134,15 @@ function shellParameterWarnings(words: string[], { width, hasColumns }: ItemShap
   const position = positions.find((each) => each <= width);
   if (position === undefined) return [];
   return [`\${${position}} is left to the shell. Pass the values as its arguments: sh -c 'program "\${1}"' sh {1} {2}`];
+}
+
+/** GNU parallel gives a line such as `'gzip <{} >{}.gz'` to a shell. A program's path may have a space too. */
+function wholeLineWarnings([program = ""]: string[]): string[] {
+  if (!/\s/.test(program) || existsSync(program)) return [];
+  return [
+    `${show(program)} is taken as the name of one program, because no shell reads the command. ` +
+      `For a shell, write: sh -c 'program "$1" | other' sh {}`,
+  ];
 }
 
 function describe({ written, word }: Use): string {
