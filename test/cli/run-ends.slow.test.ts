@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { closeSync, openSync } from "node:fs";
 import { execa } from "execa";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { runProject } from "./run-support.js";
@@ -19,6 +20,17 @@ test.concurrent.for([
   const options = { cwd: directory, env: { HOME: directory }, reject: false };
   const [theirs, ours] = await Promise.all([execa("parallel", ["--will-cite", ...args], options), run(args)]);
   expect([ours.stdout, ours.exitCode]).toEqual([theirs.stdout, theirs.exitCode]);
+});
+
+test("a full disk under the output is an error with a next step", async () => {
+  const { run } = runProject({});
+  const full = openSync("/dev/full", "w");
+  onTestFinished(() => closeSync(full));
+  for (const flags of [[], ["--dry-run"]]) {
+    const { stderr, exitCode } = await run([...flags, "echo", ":::", "a"], { stdout: full });
+    expect(stderr).toMatch(/^batchpool: STORAGE_FAILED: Cannot write the run's stdout: ENOSPC.* Free some space/);
+    expect(exitCode).toBe(1);
+  }
 });
 
 test("--halt soon lets a running command finish and now stops it, and the record's totals add up", async () => {

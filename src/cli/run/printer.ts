@@ -1,6 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { codeOf } from "../../common/errors.js";
 import { PacedOutput } from "../../common/paced-output.js";
 import { KiB } from "../../common/units.js";
+import { storageFailed } from "../../host/files.js";
 import { Spool, type OutputText, type OutputTexts, type Spooled } from "./spool.js";
 
 /** Writing to a file or a terminal never waits, so the printer gives way to the event loop after this long. */
@@ -42,8 +44,8 @@ export class OutputPrinter {
   constructor(options: PrinterOptions) {
     this.#options = options;
     this.#spool = new Spool(options.spoolDirectory);
-    this.#stdout = new PacedOutput(process.stdout, (error) => this.#fail(error));
-    this.#stderr = new PacedOutput(process.stderr, (error) => this.#fail(error));
+    this.#stdout = new PacedOutput(process.stdout, (error) => this.#fail(failureToWrite("stdout", error)));
+    this.#stderr = new PacedOutput(process.stderr, (error) => this.#fail(failureToWrite("stderr", error)));
   }
 
   /** `index` is the item's. */
@@ -123,6 +125,12 @@ export class OutputPrinter {
     this.stop();
     this.#options.onFailure(error);
   }
+}
+
+/** A reader that has gone is no fault, and the run knows it by its code. */
+function failureToWrite(stream: "stdout" | "stderr", cause: Error): Error {
+  if (codeOf(cause) === "EPIPE") return cause;
+  return storageFailed("write", `the run's ${stream}`, cause, { advice: "Free some space, or send it elsewhere." });
 }
 
 /** A carriage return starts a line too, as in GNU parallel. Unlike there, no tag is put between it and a newline. */
