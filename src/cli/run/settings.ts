@@ -2,6 +2,7 @@
 import { TASK_OPTIONS, type TaskOptions } from "../../client/options.js";
 import { BatchpoolError, invalidOption } from "../../common/errors.js";
 import { parseOptions } from "../../common/options.js";
+import { parseSize } from "../../common/units.js";
 import type { CommandOptions } from "../../protocol/command.js";
 import type { RunFlags } from "./flags.js";
 import { parseHaltRule } from "./halt.js";
@@ -35,6 +36,8 @@ export function checkRunFlags(flags: RunFlags, size: number | undefined): void {
   if (flags.keepOrder && flags.unordered) {
     throw new BatchpoolError("INVALID_OPTION", "--keep-order is the opposite of --unordered. Leave one of them out.");
   }
+  // Checked under its own name first, since `--memory` is another flag.
+  if (flags.taskMemory !== undefined) parseSize(flags.taskMemory, "task-memory");
   parseOptions(TASK_OPTIONS, taskOptionsOf(flags));
   parseHaltRule(flags.halt, size);
 }

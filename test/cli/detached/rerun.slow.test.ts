@@ -102,6 +102,7 @@ test.concurrent("mistakes in a detached line are reported, and leave no run", as
   const { batchpool, path } = runProject({ "bad.ckpt": "no checkpoint\n", ".batchpool/.keep": "" }, onTestFinished);
   const mistakes = [
     [["--detach", "--timeout", "soon"], "a\n", "timeout"],
+    [["--detach", "--task-memory", "4"], "a\n", "Invalid `task-memory`"],
     [["--detach", "--checkpoint", "bad.ckpt"], "a\n", "CHECKPOINT_"],
     [["--detach"], Buffer.from([0x61, 0x0a, 0xff, 0x0a]), "UTF-8"],
     [["--master"], "a\n", "needs a batch system"],
