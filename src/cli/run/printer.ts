@@ -71,6 +71,8 @@ export class OutputPrinter {
     this.#expectsMore = false;
     this.#startPrinting();
     await this.#printing;
+    // A stream tells of a write that has failed only on the next tick.
+    await new Promise((resolve) => process.nextTick(resolve));
   }
 
   /** Nothing more is printed. */
