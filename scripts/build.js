@@ -8,8 +8,8 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { build } from "esbuild";
 
-/** These are CommonJS, which Node starts faster. */
-const BUNDLED_PROGRAMS = ["worker", "runner"];
+/** These are CommonJS, which Node starts faster. A runner requires the last when a task first uses its client. */
+const BUNDLED_PROGRAMS = ["worker", "runner", "task-client"];
 /** The first is native, and the second is large and seldom loaded. */
 const NEVER_BUNDLED = ["zeromq", "systeminformation"];
 
@@ -91,7 +91,7 @@ function licencesOf(files) {
     const licence = readdirSync(directory).find((file) => /^licen[cs]e/i.test(file));
     return `${name} ${version}\n\n${readFileSync(join(directory, licence), "utf8").trim()}\n`;
   });
-  return ["worker.cjs, runner.cjs and guardian.js hold code of these packages.\n", ...texts].join(
+  return ["worker.cjs, runner.cjs, task-client.cjs and guardian.js hold code of these packages.\n", ...texts].join(
     `\n${"-".repeat(80)}\n`,
   );
 }

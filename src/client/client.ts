@@ -1,7 +1,9 @@
 import { fileURLToPath } from "node:url";
 import { invalidOption } from "../common/errors.js";
+import { redirectNotices } from "../common/notify.js";
 import { parseOptions } from "../common/options.js";
 import { expandHome } from "../common/paths.js";
+import { runnerHook } from "../common/runner-hook.js";
 import { OPEN_CHANNEL, type Channel, type ChannelSource } from "../protocol/channel.js";
 import type { CommandResult } from "../protocol/command.js";
 import type { WorkerView } from "../protocol/views.js";
@@ -67,7 +69,7 @@ export class Client {
   constructor(parent: Client, options: TaskOptions);
   constructor(source: ChannelSource | Client, options: TaskOptions = {}) {
     const parsed = parseOptions(TASK_OPTIONS, options);
-    if (source instanceof Client) {
+    if (source instanceof Object && #session in source) {
       this.#source = source.#source;
       this.#session = source.#session;
       this.#submitter = source.#submitter;
@@ -234,11 +236,21 @@ export class Client {
   /** @internal */
   get [STAYS_HERE](): WhyItStays {
     return {
-      what: "the client, and a task cannot submit tasks",
-      wayOut: "Return what they need, and submit them from the driver.",
+      what: "a client, which works only where it was made",
+      wayOut: 'To submit tasks from a task, use `currentTask().client`, from "batchpool/task".',
     };
   }
 }
+
+// A task's own client comes from a bundle that has its own copy of the class.
+const BRAND = Symbol.for("batchpool.client");
+Object.defineProperty(Client.prototype, BRAND, { value: true });
+Object.defineProperty(Client, Symbol.hasInstance, {
+  value(this: unknown, value: unknown): boolean {
+    if (this === Client) return BRAND in Object(value);
+    return Function.prototype[Symbol.hasInstance].call(this, value);
+  },
+});
 
 /** A client of the scheduler that `connectionFile` names. */
 export async function connect(connectionFile: string | URL, options?: TaskOptions): Promise<Client> {
@@ -247,6 +259,9 @@ export async function connect(connectionFile: string | URL, options?: TaskOption
     throw invalidOption("connectionFile", path, "Pass a path, such as `cluster.connectionFile`.");
   }
   const { RemoteChannel } = await import("./remote-channel.js");
-  const channel = await RemoteChannel.open(expandHome(path), currentRunnerContext());
+  const { notifyDriver } = runnerHook();
+  if (notifyDriver) redirectNotices(notifyDriver);
+  const isInTask = notifyDriver !== undefined;
+  const channel = await RemoteChannel.open(expandHome(path), { ...currentRunnerContext(), isInTask });
   return Client.over(channel, options);
 }

@@ -5,34 +5,36 @@ import type { Channel, ChannelListener, ChannelOrigin } from "../protocol/channe
 import { readConnectionFile, visibleValuesDirectory } from "../protocol/connection-file.js";
 import { Link } from "../protocol/link.js";
 import type { ChunkReply } from "../protocol/chunk-messages.js";
-import type { FromClient, RunnerContext, ToClient } from "../protocol/messages.js";
+import type { ClientHello, FromClient, ToClient } from "../protocol/messages.js";
 import { allocateParts, DirectoryStore, newFileName, type ValueStore } from "../values/store.js";
 import { Transfers } from "../protocol/transfer.js";
 import type { StoredValue } from "../values/types.js";
+
+export type ClientLink = Pick<Link<ToClient | ChunkReply>, "peer" | "send" | "receive" | "close">;
 
 /** A client's link to a scheduler in another process. It keeps this process alive only while an outcome is awaited. */
 export class RemoteChannel implements Channel {
   readonly store: ValueStore;
   readonly origin: ChannelOrigin;
-  readonly #link: Link<ToClient | ChunkReply>;
+  readonly #link: ClientLink;
   readonly #transfers = new Transfers((request) => this.#sendNow([request]));
   #listener!: ChannelListener;
   #isReceiving = false;
   /** Set while messages wait for the upload of the files that they name. Later messages queue behind it. */
   #uploading?: Promise<void>;
 
-  static async open(connectionFile: string, context: RunnerContext): Promise<RemoteChannel> {
+  static async open(connectionFile: string, hello: Omit<ClientHello, "type" | "version">): Promise<RemoteChannel> {
     const connection = readConnectionFile(connectionFile);
     const link = await Link.open<ToClient | ChunkReply>(connection, () => ({
       type: "client",
       version: VERSION,
-      ...context,
+      ...hello,
     }));
     return new RemoteChannel(link, visibleValuesDirectory(connectionFile));
   }
 
   /** `valuesDirectory` is absent if this process cannot see the cluster's directory. */
-  constructor(link: Link<ToClient | ChunkReply>, valuesDirectory: string | undefined) {
+  constructor(link: ClientLink, valuesDirectory: string | undefined) {
     this.#link = link;
     this.origin = originFor(valuesDirectory);
     this.store =
@@ -72,7 +74,7 @@ export class RemoteChannel implements Channel {
     this.#uploading = uploading;
   }
 
-  #sendNow(messages: Parameters<Link<ToClient>["send"]>[0]): void {
+  #sendNow(messages: Parameters<ClientLink["send"]>[0]): void {
     this.#link.send(messages);
     if (!this.#isReceiving) void this.#receive();
   }

@@ -1,9 +1,15 @@
 let lastNoticeAt = -Infinity;
+let deliver = (message: string): void => void process.stderr.write(asNotice(message));
+
+/** For a client in a task, since nobody watches a runner's stderr. */
+export function redirectNotices(to: (message: string) => void): void {
+  deliver = to;
+}
 
 /** Tells the user something that they did not ask about, on stderr. */
 export function notify(message: string): void {
   lastNoticeAt = performance.now();
-  process.stderr.write(asNotice(message));
+  deliver(message);
 }
 
 const noticesGiven = new Set<string>();

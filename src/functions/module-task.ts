@@ -1,10 +1,12 @@
 import { isAbsolute, sep } from "node:path";
 import { pathToFileURL } from "node:url";
+import { types } from "node:util";
 import { invalidOption } from "../common/errors.js";
 import { expandHome } from "../common/paths.js";
 import type { ImportPart, ModuleReference } from "./payload.js";
 
-const partsByTask = new WeakMap<object, ImportPart>();
+/** In a runner, the library makes a module task, and the separate bundle of a task's own client captures it. */
+const PART = Symbol.for("batchpool.moduleTask");
 const references = new WeakSet<ModuleReference>();
 
 /**
@@ -22,7 +24,7 @@ export function moduleTask<F extends (...args: never[]) => unknown = (...args: u
   }
   if (typeof exportName !== "string") throw invalidOption("exportName", exportName, "Use the name of an export.");
   const specifier = url instanceof URL ? url.href : specifierOf(expandHome(url));
-  // The function itself is only a token. It is captured as the part that `partsByTask` holds for it.
+  // The function itself is only a token. It is captured as the part that it holds under `PART`.
   const task = (): never => {
     throw new TypeError(`The module task ${exportName} of ${specifier} runs only on workers. Give it to a client.`);
   };
@@ -30,8 +32,8 @@ export function moduleTask<F extends (...args: never[]) => unknown = (...args: u
   Object.defineProperty(task, "name", { value: name });
   const from = pathToFileURL(process.cwd() + sep).href;
   const module: ModuleReference = { by: "import", specifier, from };
-  references.add(module);
-  partsByTask.set(task, { kind: "import", module, path: [exportName] });
+  const part: ImportPart = { kind: "import", module, path: [exportName] };
+  Object.defineProperty(task, PART, { value: part });
   return task as unknown as F;
 }
 
@@ -42,7 +44,10 @@ function specifierOf(name: string): string {
 
 /** The export that `fn` stands for, if `moduleTask` made it. */
 export function moduleTaskPart(fn: object): ImportPart | undefined {
-  return partsByTask.get(fn);
+  if (typeof fn !== "function" || types.isProxy(fn)) return undefined;
+  const part = Object.getOwnPropertyDescriptor(fn, PART)?.value as ImportPart | undefined;
+  if (part) references.add(part.module);
+  return part;
 }
 
 /** Whether `moduleTask` made this reference. Any other names a module that the driver has loaded. */

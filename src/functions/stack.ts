@@ -4,6 +4,7 @@ import { fileURLToPath } from "node:url";
 import { hasInspector } from "./capture/inspector.js";
 import { isNodeScript, knownScripts, positionOf, refreshScripts, type Script, textOf } from "./capture/scripts.js";
 import { sourceWithId } from "./capture/syntax.js";
+import { isInheritedScript } from "./inheritance.js";
 import { CODE_URL } from "./payload.js";
 
 interface LoadedSourceMap {
@@ -45,9 +46,12 @@ export function locateFrames(stack: string, onLocated?: (frame: string, position
 function findOrigin(id: string): Origin | undefined {
   const source = sourceWithId(id);
   if (source === undefined || !hasInspector()) return undefined;
+  // In a runner, it may lie within a function that was sent there. Whoever has sent that one then goes on from there.
+  const mayBeOrigin = (script: Script): boolean =>
+    isInheritedScript(script) ? script.url !== CODE_URL + id : !script.url.startsWith(CODE_URL);
   const search = (wantsText?: (script: Script) => boolean): Script | undefined => {
     refreshScripts(wantsText);
-    return knownScripts().find(({ url, text }) => !url.startsWith(CODE_URL) && text?.includes(source));
+    return knownScripts().find((script) => mayBeOrigin(script) && script.text?.includes(source));
   };
   // The texts of installed packages are fetched only if the project's own files do not hold the source.
   const script = search() ?? search((script) => !isNodeScript(script));

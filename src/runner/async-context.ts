@@ -2,10 +2,16 @@
 // save a state in that one's name.
 import type * as AsyncHooks from "node:async_hooks";
 import { createRequire } from "node:module";
-import type { RunningTask } from "./running-task.js";
+import type { CurrentTask } from "./current-task.js";
+
+/** A `RunningTask`, as far as the code that runs in it needs one. */
+export interface CodeOwner {
+  readonly view: CurrentTask;
+  isTooLateFor(call: "currentTask"): boolean;
+}
 
 /** Absent until `batchpool/task` is imported. */
-let storage: AsyncHooks.AsyncLocalStorage<RunningTask | undefined> | undefined;
+let storage: AsyncHooks.AsyncLocalStorage<CodeOwner | undefined> | undefined;
 
 export function followAsyncWork(): void {
   const { AsyncLocalStorage } = createRequire(import.meta.url)("node:async_hooks") as typeof AsyncHooks;
@@ -17,10 +23,10 @@ export function isFollowingAsyncWork(): boolean {
 }
 
 /** Work that belongs to no task, such as a connection that all share, counts as part of whichever task is running. */
-export function runAsPartOf<Result>(task: RunningTask | undefined, work: () => Result): Result {
+export function runAsPartOf<Result>(task: CodeOwner | undefined, work: () => Result): Result {
   return storage === undefined ? work() : storage.run(task, work);
 }
 
-export function ownerOfThisCode(): RunningTask | undefined {
+export function ownerOfThisCode(): CodeOwner | undefined {
   return storage?.getStore();
 }

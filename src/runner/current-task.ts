@@ -1,3 +1,5 @@
+import type { Client } from "../client/client.js";
+
 /** A task, as its own code sees it. */
 export interface CurrentTask<State = unknown> {
   /** Its `name` option, or else the name of its function. */
@@ -23,6 +25,8 @@ export interface CurrentTask<State = unknown> {
   readonly signal: AbortSignal;
   /** What an earlier attempt saved last. */
   readonly state: State | undefined;
+  /** Its tasks are this task's children. This task gives up its cores while it waits for them, and they end with it. */
+  readonly client: Client;
   /** Sends a copy of the value to the driver's `onMessage`. It blocks while the driver is far behind. */
   readonly send: (message: unknown) => void;
   /** Resolves once a copy of the value is kept outside the worker, for the next attempt to find in `state`. */

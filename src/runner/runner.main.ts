@@ -1,6 +1,7 @@
 // A runner: the only process that runs users' code. The first result waits for all that this file imports.
 import { keepDebuggerClosed } from "../common/debugger.js";
 import { nextTurn } from "../common/timer.js";
+import { setInheritance } from "../functions/inheritance.js";
 import { giveMemoryBack } from "../host/heap.js";
 import type { RunTasks, TasksDone, ToRunner } from "../protocol/pipe/messages.js";
 import { markPrefix } from "../protocol/pipe/output-marks.js";
@@ -65,7 +66,9 @@ installTaskHost({
   values: perRunnerValues,
   currentTask,
   followAsyncWork,
+  notifyDriver: (text) => tellWorker({ type: "notice", text }),
 });
+setInheritance({ moduleParts: new WeakMap(), boxPrototypes: new Set() });
 keepDebuggerClosed();
 makeOutputBlocking((stream, write) => marker.aroundWrite(stream, write));
 process.on("uncaughtExceptionMonitor", () => marker.onUncaughtError());
@@ -93,6 +96,9 @@ function onMessage(message: ToRunner): void {
     case "scriptArgs":
       process.argv.length = 2;
       for (const argument of message.args) process.argv.push(argument);
+      return;
+    case "scheduler":
+      surroundings.scheduler = message;
       return;
     case "holdings":
       surroundings.holdings = message;

@@ -1,8 +1,9 @@
 // A task that uses `batchpool/task`, or runs a command. Most tasks do neither, and never get such an object.
 import { hostname } from "node:os";
+import type { Client } from "../client/client.js";
 import { BatchpoolError } from "../common/errors.js";
 import type { GroupDefinition, TaskDetails } from "../protocol/messages.js";
-import { hostClock, type Holdings, type RunTasks } from "../protocol/pipe/messages.js";
+import { hostClock, type Holdings, type RunTasks, type SchedulerAccess } from "../protocol/pipe/messages.js";
 import { decodeInline, encodeValue, type ValueWriter } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
 import type { Inline } from "../values/types.js";
@@ -10,6 +11,7 @@ import type { BatchAbort } from "./abort.js";
 import type { ArgumentDecoder } from "./arguments.js";
 import type { CurrentTask } from "./current-task.js";
 import type { OutputMarker } from "./output-marker.js";
+import { OwnClient } from "./own-client.js";
 import { askWorker, tellWorker } from "./pipe.js";
 import { encodeState } from "./saved-state.js";
 
@@ -21,6 +23,8 @@ export interface TaskSurroundings {
   holdings: Omit<Holdings, "type">;
   /** In epoch milliseconds. */
   endsAt: number;
+  /** The worker sends this first of all. */
+  scheduler?: SchedulerAccess;
 }
 
 export interface TaskPlace {
@@ -49,6 +53,7 @@ export class RunningTask {
   readonly #surroundings: TaskSurroundings;
   readonly #details: TaskDetails;
   #view: CurrentTask | undefined;
+  #ownClient: OwnClient | undefined;
   #resumed: { state: unknown } | undefined;
 
   constructor(place: TaskPlace, surroundings: TaskSurroundings) {
@@ -61,6 +66,11 @@ export class RunningTask {
   get view(): CurrentTask {
     this.#view ??= this.#makeView();
     return this.#view;
+  }
+
+  /** Cancels the children that are left. */
+  closeClient({ hasReturned }: { hasReturned: boolean }): void {
+    this.#ownClient?.close({ hasReturned });
   }
 
   /** Tells the user if so. To throw would crash the runner under a later task, since nothing awaits such a call. */
@@ -101,9 +111,19 @@ export class RunningTask {
     return Object.defineProperties(facts, {
       signal: { get: () => abort.signalFor(position) },
       state: { get: () => this.#resumedState() },
+      client: { get: () => this.#client() },
       send: { value: (message: unknown) => this.#send(message) },
       save: { value: (state: unknown) => this.#save(state) },
     }) as CurrentTask;
+  }
+
+  #client(): Client {
+    if (this.#ownClient === undefined) {
+      const { group, batch, position } = this.#place;
+      this.#ownClient = new OwnClient(this, { group, batch: batch.batch, position }, this.#surroundings.scheduler!);
+      if (this.hasEnded) this.closeClient({ hasReturned: true });
+    }
+    return this.#ownClient.client;
   }
 
   #resumedState(): unknown {

@@ -55,6 +55,7 @@ export class WatchedCall {
     }
     const wasAborted = abort.spoilsOutcome;
     this.task.hasEnded = true;
+    this.task.closeClient({ hasReturned: "result" in ending && !wasAborted });
     const isTimeoutFailure = this.timeoutError !== undefined && "thrown" in ending;
     const timeoutFailure = isTimeoutFailure ? outcome : undefined;
     if (wasAborted && !isTimeoutFailure) this.#discard(outcome);

@@ -95,6 +95,10 @@ export class RunnerProcess {
       throw error;
     }
     this.#listen();
+    const { connection, peer, cachesValues, valuesDirectory } = settings;
+    this.send([
+      { type: "scheduler", connection, worker: peer, valuesDirectory: cachesValues ? undefined : valuesDirectory },
+    ]);
   }
 
   /** Absent once the runner has been killed or has exited. */

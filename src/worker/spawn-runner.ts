@@ -3,6 +3,7 @@ import { spawn, type ChildProcess } from "node:child_process";
 import { existsSync } from "node:fs";
 import { programPath } from "../common/package.js";
 import { narrowGpuVariables } from "../host/gpus.js";
+import type { Connection } from "../protocol/connection-file.js";
 import type { RunnerContext, WorkerHello } from "../protocol/messages.js";
 import {
   FROM_RUNNER_DESCRIPTOR,
@@ -29,6 +30,8 @@ export interface RunnerSettings {
   cachesValues: boolean;
   /** The worker's number at the scheduler, with which the names of its files start. */
   peer: number;
+  /** With only the host at which the worker has joined. */
+  connection: Connection;
   /** The worker's file in the run's record. Absent if there is no record, or this node cannot see it. */
   outputFile?: string;
   /** Where a journal may be kept, best first. */

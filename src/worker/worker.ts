@@ -9,7 +9,12 @@ import { notify } from "../common/notify.js";
 import { VERSION } from "../common/package.js";
 import { after } from "../common/timer.js";
 import { formatDuration } from "../common/units.js";
-import { readConnectionFile, recordDirectory, visibleValuesDirectory } from "../protocol/connection-file.js";
+import {
+  readConnectionFile,
+  recordDirectory,
+  visibleValuesDirectory,
+  type Connection,
+} from "../protocol/connection-file.js";
 import { Link } from "../protocol/link.js";
 import type { WorkerHello } from "../protocol/messages.js";
 import { outputFilePath } from "../protocol/output-file.js";
@@ -32,6 +37,7 @@ const EXIT_LIMIT_MS = 3000;
 
 interface Joined {
   link: WorkerLink;
+  connection: Connection;
   /** The cluster's directory of large values, if this node can see it. */
   valuesDirectory: string | undefined;
 }
@@ -100,7 +106,7 @@ class Worker {
     }
   }
 
-  #runnerSettings({ link, valuesDirectory }: Joined): RunnerSettings {
+  #runnerSettings({ link, connection, valuesDirectory }: Joined): RunnerSettings {
     const { localDirectory, nodeOptions } = this.#flags;
     return {
       resources: this.#shape.resources,
@@ -111,6 +117,7 @@ class Worker {
       valuesDirectory: valuesDirectory ?? this.#scratchDirectory(),
       cachesValues: valuesDirectory === undefined,
       peer: link.peer,
+      connection: { ...connection, hosts: connection.hosts.filter((host) => link.address.startsWith(`${host}:`)) },
       outputFile: valuesDirectory === undefined ? undefined : this.#outputFile(link),
       // A file system in memory comes first, because a runner writes to its journal after every task.
       journalDirectories: ["/dev/shm", this.#scratch ?? tmpdir()],
@@ -159,7 +166,7 @@ class Worker {
       const valuesDirectory = visibleValuesDirectory(connectionFile);
       const cachesValues = valuesDirectory === undefined;
       const link: WorkerLink = await Link.open(connection, (address) => this.#hello(address, cachesValues));
-      return { link, valuesDirectory };
+      return { link, connection, valuesDirectory };
     } catch (error) {
       if (codeOf(error) !== "CONNECTION_FAILED") throw error;
       return { problem: `${problemCode} ${messageOf(error)}` };

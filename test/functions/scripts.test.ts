@@ -56,7 +56,9 @@ test("an ES module under plain node", async () => {
     meta: [`file://${directory}/app/main.js`, `${directory}/app`, `file://${directory}/app/data.json`],
     moduleTasks: [4, 6, `file://${directory}/model.js has no export \`treble\`. It exports double, pid.`],
     refused: [refusal, refusal, refusal],
-    client: expect.stringContaining("it uses `client`, which is the client, and a task cannot submit tasks. Return"),
+    client: expect.stringContaining(
+      "it uses `client`, which is a client, which works only where it was made. To submit",
+    ),
   });
   expect(readFileSync(join(directory, "loads.txt"), "utf8")).toBe("main");
 });

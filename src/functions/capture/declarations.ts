@@ -1,6 +1,7 @@
 import { createRequire, isBuiltin } from "node:module";
 import type { Scope } from "eslint";
 import type { Identifier, Node } from "estree";
+import { isInheritedScript } from "../inheritance.js";
 import type { ImportPart, ModuleReference } from "../payload.js";
 import { aliasedBy, exportsOf, importedBy, type ModuleExports, viteExportsOf } from "./import-syntax.js";
 import { COMMONJS_NAMES } from "./known-values.js";
@@ -16,6 +17,8 @@ export interface Declaration {
   variable?: Scope.Variable;
   /** The variable is declared in a scope that runs only once. */
   isTopLevel?: boolean;
+  /** The variable has come to this runner with a task's function. */
+  isInherited?: boolean;
   /** The variable never changes once it is initialised. */
   isConstant: boolean;
   /** Some function assigns to the variable, so the functions that use it must share it on a runner too. */
@@ -141,6 +144,11 @@ export class ScriptDeclarations {
       };
     }
     const { scope } = variable;
+    if (isInheritedScript(this.script) && scope.upper?.block.type === "Program") {
+      // A runner sets these once. One that the driver's functions assign to holds a box, which the code reads for itself.
+      const mayBeUninitialised = definition.type === "Variable" && definition.parent.kind === "let";
+      return { identity: variable, variable, isInherited: true, isConstant: true, isShared: false, mayBeUninitialised };
+    }
     const keyword = definition.type === "Variable" ? definition.parent.kind : undefined;
     // The engine reuses the script of an `eval`, which has no URL, so its top level may run many times.
     const isTopLevel = this.isTopLevel(scope) && this.script.url !== "";

@@ -6,6 +6,7 @@ import { messageOf } from "../../common/errors.js";
 import { notifyOnce } from "../../common/notify.js";
 import { MiB } from "../../common/units.js";
 import { storageFailed } from "../../host/files.js";
+import { inheritance } from "../inheritance.js";
 import { preloadedModules, usesTsx } from "../loader.js";
 import { type ImportRequest, isDeclaredModule } from "../resolution.js";
 import { digest, type FileStamp, type ModuleVersion, stampOf } from "../module-snapshot.js";
@@ -48,6 +49,7 @@ const readings = new Map<string, Reading>();
 const driversCopies = new Map<string, DriversCopy>();
 /** For a module that the driver had not loaded when it was last looked for, the version that its file had then. */
 const notLoaded = new Map<string, FileVersion>();
+const inheritedVersions = new Map<string, FileVersion>();
 
 export function isCodeFile(file: string): boolean {
   return /\.[cm]?[jt]sx?$/.test(file);
@@ -55,7 +57,20 @@ export function isCodeFile(file: string): boolean {
 
 /** Undefined if the file is missing. It is read only if it may have changed since the last call. */
 export function currentVersionOf(file: string): FileVersion | undefined {
-  return read(file)?.version;
+  return inheritedVersionOf(file) ?? read(file)?.version;
+}
+
+/** In a task that submits tasks: the version that it was itself submitted with, whatever the disk has now. */
+function inheritedVersionOf(file: string): FileVersion | undefined {
+  const submitted = inheritance?.snapshot?.modules.get(file);
+  if (submitted === undefined) return undefined;
+  let version = inheritedVersions.get(file);
+  if (version?.digest !== submitted.digest) {
+    const text = submitted.source && isCodeFile(file) ? Buffer.from(submitted.source).toString() : undefined;
+    version = { ...submitted, scan: text === undefined ? NO_IMPORTS : scanFile(text, file) };
+    inheritedVersions.set(file, version);
+  }
+  return version;
 }
 
 function read(file: string): Reading | undefined {
@@ -119,6 +134,8 @@ export function requestsIn(imports: ScannedImport[], file: string): (ScannedImpo
  * to have loaded it. Otherwise it may have, or may read the file at the next `import()`.
  */
 export function driversVersionOf(file: string, url: string, isLoaded: boolean): FileVersion | undefined {
+  const inherited = inheritedVersionOf(file);
+  if (inherited) return inherited;
   const known = driversCopies.get(url);
   if (known && known.cached === cache[file]) return known.version;
   const reading = read(file);

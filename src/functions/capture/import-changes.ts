@@ -1,5 +1,6 @@
 // The places where a script changes something that it has imported, as in `config.tolerance = 1e-9`.
 import type { Scope } from "eslint";
+import { inheritance } from "../inheritance.js";
 import type { ModuleReference } from "../payload.js";
 import { type Change, changeAt } from "./changes.js";
 import { declarationsOf, type ScriptDeclarations } from "./declarations.js";
@@ -56,6 +57,8 @@ function importHeldBy(
 
 /** The driver's script. */
 export function mainScripts(): ScriptDeclarations[] {
+  // A runner has not run the driver's script.
+  if (inheritance) return [];
   const scripts = driverFiles().flatMap((file) => scriptOfFile(file) ?? []);
   return scripts.map(declarationsOf);
 }

@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 import { packagePath } from "../../common/package.js";
 import { viteUrl } from "../file-names.js";
+import { inheritance } from "../inheritance.js";
 import type { Loading, ModuleReference, Part } from "../payload.js";
 import { type ImportRequest, resolveImport } from "../resolution.js";
 import { isProjectFile } from "../module-snapshot.js";
@@ -31,6 +32,7 @@ let mainScript: string[] | undefined;
 
 /** The driver's script, or under vitest the test file. Empty in the REPL and for `node -e`. */
 export function driverFiles(): string[] {
+  if (inheritance) return inheritance.loading?.driverFiles ?? [];
   const testFile = vitestState()?.filepath;
   if (testFile) return [testFile];
   mainScript ??= findMainScript();
@@ -90,6 +92,8 @@ export function loadingFor(files: string[], parts: Part[]): Loading {
   );
   const mayLoadDriver = (file: string): boolean => driver.includes(file) || importsOf(file).hasUnknownImports;
   const watchImports = unknown.has("import") || projectFiles.some(mayLoadDriver);
+  const inheritedVite = inheritance?.loading?.vite;
+  if (inheritedVite) return { driverFiles: driver, watchImports: true, vite: inheritedVite };
   const root = vitestState()?.config.root;
   const needsVite = root !== undefined && (projectFiles.length > 0 || parts.some((part) => needsViteRoot(part, root)));
   if (!needsVite) return { driverFiles: driver, watchImports };
@@ -131,5 +135,9 @@ export function resolveFile(reference: ModuleReference): string | undefined {
 /** What a runner asks Node for, when it loads the module. */
 export function requestFor({ by, specifier, from }: ModuleReference): ImportRequest {
   if (by !== "vite") return { by, specifier, from };
-  return { by: "import", specifier: viteUrl(specifier, vitestState()?.config.root ?? "/"), from };
+  return {
+    by: "import",
+    specifier: viteUrl(specifier, vitestState()?.config.root ?? inheritance?.loading?.vite?.root ?? "/"),
+    from,
+  };
 }

@@ -1,6 +1,7 @@
 import { sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify, types } from "node:util";
+import { inheritedPartOf } from "../inheritance.js";
 import { moduleTaskPart } from "../module-task.js";
 import type { FunctionPart, Part } from "../payload.js";
 import { isNativeSource, sourceOf } from "../source.js";
@@ -45,6 +46,8 @@ const failedSearches = new WeakMap<ClosureSite, number>();
 export function packFunction(fn: AnyFunction, path: ValuePath, packer: Packer): Part {
   const moduleTask = moduleTaskPart(fn);
   if (moduleTask) return moduleTask;
+  const inherited = inheritedPartOf(fn);
+  if (inherited) return inherited;
   if (types.isProxy(fn)) return asRequired(fn) ?? refuse(path, "is a Proxy");
   if (isRequire(fn)) return packRequire(fn);
   const source = sourceOf(fn);

@@ -1,6 +1,7 @@
 import { types } from "node:util";
 import { describeObject, whyItStays } from "../../values/check.js";
 import { entriesOf } from "../entries.js";
+import { inheritedPartOf, isInheritedBox } from "../inheritance.js";
 import type { ObjectPart, PackedValue, Part, Property } from "../payload.js";
 import { sourceOf } from "../source.js";
 import { isBuiltinFunction } from "./closure-cache.js";
@@ -46,6 +47,10 @@ export function packObject(value: object, path: ValuePath, packer: Packer): Part
   const known = asGlobalObject(value) ?? asModule(value, packer);
   if (known) return known;
   if (types.isProxy(value)) throw cannotTravel(path, "is a Proxy");
+  if (isInheritedBox(value)) {
+    packer.hasState = true;
+    return { kind: "box", value: packer.pack(value.value, path) };
+  }
   const owner = classOf(value);
   if (owner) return { kind: "prototype", of: packer.pack(owner, { parent: path, key: "constructor" }) };
   const reason = whyItStays(value);
@@ -75,7 +80,9 @@ function packConstruction(value: object, className: string, args: unknown[], pat
 /** For a module that is kept in data, as in `const tools = { fs }`. */
 function asModule(value: object, packer: Packer): Part | undefined {
   // vitest puts a Proxy around some modules.
-  if (types.isProxy(value) || isNamespaceLike(value)) return packer.callersImportsOf(value)[0] ?? asLoadedModule(value);
+  if (types.isProxy(value) || isNamespaceLike(value)) {
+    return inheritedPartOf(value) ?? packer.callersImportsOf(value)[0] ?? asLoadedModule(value);
+  }
   const prototype: unknown = Object.getPrototypeOf(value);
   return prototype === Object.prototype ? asLoadedModule(value) : undefined;
 }

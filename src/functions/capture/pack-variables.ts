@@ -1,4 +1,5 @@
 import { Module } from "node:module";
+import { inheritedPartOf } from "../inheritance.js";
 import type { Code, ImportPart, PackedValue, Part, Primitive } from "../payload.js";
 import { isNativeSource, sourceOf } from "../source.js";
 import type { CapturedVariable, Closure } from "./closure.js";
@@ -71,6 +72,8 @@ function packVariable(used: PackedVariableUse, packer: Packer): PackedVariable {
   const plain = (packed: PackedValue): PackedVariable => ({ name, use, packed, isBoxed: false, isUninitialised });
   const boxed = (packed: PackedValue): PackedVariable => ({ ...plain(packed), isBoxed: true });
 
+  const inherited = declaration.isInherited ? inheritedPartOf(value) : undefined;
+  if (inherited) return plain(packer.packAs(value, inherited));
   if (VITE_IMPORTERS.has(name)) return plain(packImporter(closure, packer));
   if (use.isEarly && isAssignedTwice(declaration)) {
     const what = "may have changed since the class took the name of a member from it";

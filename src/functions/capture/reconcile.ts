@@ -91,7 +91,9 @@ function usedImports(packer: Packer, parts: Part[]): ImportedValue[] {
     const part = "part" in packed ? parts[packed.part] : undefined;
     if (part?.kind !== "import" || values.has(value) || moduleTaskPart(value as object)) return [];
     const path = part.instead && "path" in part.instead ? part.instead.path : part.path;
-    return { reference: { ...part, path }, value, name: path.at(-1) ?? part.module.specifier };
+    // Only a runner holds the box of a live import, and so packs it as a value.
+    const imported = part.live ? (value as { value: unknown }).value : value;
+    return { reference: { ...part, path }, value: imported, name: path.at(-1) ?? part.module.specifier };
   });
   return [...named, ...others];
 }

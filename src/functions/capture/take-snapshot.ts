@@ -7,6 +7,7 @@ import { sep } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { isDeepStrictEqual } from "node:util";
 import { notifyOnce } from "../../common/notify.js";
+import { inheritance } from "../inheritance.js";
 import { loaderConditions, preloadedModules } from "../loader.js";
 import { isOfModuleTask } from "../module-task.js";
 import type { Payload } from "../payload.js";
@@ -146,7 +147,7 @@ class SnapshotBuilder {
   #take(step: Step): void {
     const { by, specifier, from, origin, isLazy } = step;
     if (isBuiltin(specifier) || specifier.startsWith("data:")) return;
-    const file = resolveImport(step);
+    const file = inheritedFileOf(step) ?? resolveImport(step);
     const literalPath = literalPathOf(step);
     // The path may be a symbolic link, or a file that is yet to be made.
     if (origin !== "loaded" && literalPath !== undefined && literalPath !== file) this.#watchPath(literalPath);
@@ -206,6 +207,15 @@ class SnapshotBuilder {
     if (!this.#snapshot.gaps.includes(what)) this.#snapshot.gaps.push(what);
     if (by === "import") this.#snapshot.hasImportGap = true;
   }
+}
+
+/** In a task that submits tasks: where the import led when that task was submitted. The file may have gone since. */
+function inheritedFileOf(request: ImportRequest): string | undefined {
+  const snapshot = inheritance?.snapshot;
+  if (snapshot === undefined) return undefined;
+  const key = keyOfRequest(request);
+  const file = snapshot.links.find((link) => keyOfRequest(link) === key)?.file ?? literalPathOf(request);
+  return file !== undefined && snapshot.modules.has(file) ? file : undefined;
 }
 
 function preloadedFiles(): string[] {

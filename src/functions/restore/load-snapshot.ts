@@ -19,6 +19,8 @@ export interface Submission {
 
 export interface LoadedGroup<Loaded> {
   loaded: Loaded;
+  /** With this host's paths. */
+  snapshot: ModuleSnapshot;
   /** If present, it must be called when a task has ended, before its outcome is reported. It may throw. */
   afterTask?: () => void;
 }
@@ -64,13 +66,13 @@ export async function loadWithSnapshot<Loaded>(
 
   const reportChanges = reporterFor(submission, snapshot);
   reportChanges();
-  if (snapshot.gaps.length === 0 && !snapshot.links.some(({ isLazy }) => isLazy)) return { loaded };
+  if (snapshot.gaps.length === 0 && !snapshot.links.some(({ isLazy }) => isLazy)) return { loaded, snapshot };
   const afterTask = (): void => {
     reportChanges();
     const changedSince = hasHooks() ? undefined : lazyImports.find(({ file }) => submitted.hasChanged(file));
     if (changedSince) throw moduleChanged(changedSince.file, NO_ROOM);
   };
-  return { loaded, afterTask };
+  return { loaded, snapshot, afterTask };
 }
 
 function adopt(sent: ModuleSnapshot): ModuleSnapshot {

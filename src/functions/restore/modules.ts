@@ -36,8 +36,11 @@ function guardDriverScript(loading: Loading): void {
   const { cache } = createRequire(import.meta.url);
   // `require` finds a stub in its cache, which throws when its exports are read.
   for (const file of loading.driverFiles) {
+    if (file in cache) continue;
     const stub = Object.assign(new Module(file), { filename: file, loaded: true });
-    cache[file] ??= Object.defineProperty(stub, "exports", { get: () => refuseDriver(file) });
+    Object.defineProperty(stub, "exports", { get: () => refuseDriver(file) });
+    // It is not enumerable, because a capture in this runner reads the exports of every module in the cache.
+    Object.defineProperty(cache, file, { value: stub, writable: true, configurable: true });
   }
   // `import` needs hooks.
   if (!loading.watchImports) return;

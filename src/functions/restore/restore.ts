@@ -1,4 +1,5 @@
 import { BatchpoolError, show } from "../../common/errors.js";
+import { noteLoaded } from "../inheritance.js";
 import {
   BOX_READER,
   type ImportPart,
@@ -107,6 +108,7 @@ async function loadModules(
   for (const [index, part] of parts.entries()) {
     if (part.kind === "import") loaded.set(index, adjusted(part, loaded.get(index)));
   }
+  noteLoaded(parts, loaded, loading);
   if (!sources) return (table, known) => new PartBuilder(table, known ? new Map([...loaded, ...known]) : loaded);
 
   const modules = await loadParts(sources, loading);

@@ -1,6 +1,7 @@
 // What a worker and its runners say to each other, and the file descriptors that carry it.
 import type { Argument, Failure, Outcome, Value } from "../../values/types.js";
 import type { StreamName } from "../command.js";
+import type { Connection } from "../connection-file.js";
 import type { Definition, TaskDetails } from "../messages.js";
 import type { RankPlacement } from "../resources.js";
 import type { MemoryKill, ModuleChanged } from "../worker-messages.js";
@@ -42,6 +43,17 @@ export interface Holdings {
   gpus: number;
 }
 
+/** How a task's own client reaches the scheduler. It has the keys, which a command line or a variable would give away. */
+export interface SchedulerAccess {
+  type: "scheduler";
+  /** Its one host is that at which the worker has joined. */
+  connection: Connection;
+  /** The worker's number at the scheduler. */
+  worker: number;
+  /** The cluster's directory of large values, if this node can see it. */
+  valuesDirectory: string | undefined;
+}
+
 export type AbortReason = "cancelled" | "timeout" | "jobEnding";
 
 /** The worker's answer to a runner's message with this `request`. */
@@ -60,6 +72,7 @@ export type ToRunner =
   | Definition
   | RunTasks
   | Holdings
+  | SchedulerAccess
   | WorkerAnswer
   /** When the worker leaves because of its walltime, on `hostClock`. */
   | { type: "leavesAt"; at: number }
