@@ -15,7 +15,7 @@ export interface PoolCapacity {
   isOneAllocation?: boolean;
   /** Why no option can raise `span` above 1, in a sentence. */
   whyNoSpan?: string;
-  /** It has fewer jobs than its goal allows, and has not stopped. */
+  /** Its goal and the site allow it another job. */
   mayGrow: boolean;
   /** `Infinity` if the options state no walltime. */
   walltimeMs: number;

@@ -83,9 +83,10 @@ export class PoolPolicy {
     return typeof this.#target === "number" ? this.#target : this.#target.goal.maximumJobs;
   }
 
-  /** Whether it has fewer jobs than its goal allows. A job that is draining may be waiting for the next, and counts. */
+  /** Whether its goal and the site allow it another job. A job that is draining may be waiting for that, and counts. */
   get mayGrow(): boolean {
-    return !this.failure && this.jobs.all().filter((job) => job.workers.length > 0).length < this.limit;
+    if (this.failure || this.submissions.limitedAt !== undefined) return false;
+    return this.jobs.all().filter((job) => job.workers.length > 0).length < this.limit;
   }
 
   /** The most workers that it can have under its present goal. */

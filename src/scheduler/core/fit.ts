@@ -66,7 +66,7 @@ function memoryPerCore({ shapes }: PoolKnowledge): number {
 // Lifetimes: a worker's time from its start to its end
 
 /** A worker with a shorter lifetime is certain not to finish these tasks. */
-function minimumLifetime({ stated: { durationMs = 0 }, placement }: TaskQueue): number {
+export function minimumLifetime({ stated: { durationMs = 0 }, placement }: TaskQueue): number {
   return Math.max(durationMs, placement.outlastedMs * DURATION_MARGIN);
 }
 

@@ -220,7 +220,11 @@ export class Scheduler {
     const { state } = this;
     // Children may have failed since the dispatch began.
     pauseAndResumeLanes(state, now);
-    if (endEndlessWaits(state)) pauseAndResumeLanes(state, now);
+    if (endEndlessWaits(state)) {
+      pauseAndResumeLanes(state, now);
+      // The tasks that have failed may have had workers reserved.
+      dispatch(state, now);
+    }
     countMessagesToParents(state);
     if (state.clientsInTasks.size > 0) warnOfConnectingTasks(state);
   }

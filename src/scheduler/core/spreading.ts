@@ -1,7 +1,7 @@
 // Over how many workers a queue's MPI tasks are spread. To the rest of the scheduler, such a task then needs an equal
 // share on each of so many workers of one job.
 import { shareOfNode, type Need, type RankPlacement } from "../../protocol/resources.js";
-import type { PoolKnowledge } from "./pools.js";
+import { minimumLifetime } from "./fit.js";
 import { placedNeed } from "./settings.js";
 import type { Lane, SchedulerState, TaskQueue } from "./state.js";
 
@@ -9,7 +9,7 @@ import type { Lane, SchedulerState, TaskQueue } from "./state.js";
 export function spreadQueue(state: SchedulerState, queue: TaskQueue): void {
   const { wholeNeed, stated } = queue;
   if (wholeNeed === undefined) return;
-  const nodes = wholeNeed.nodes ?? fewestNodes(state.pools, wholeNeed);
+  const nodes = wholeNeed.nodes ?? fewestNodes(state, queue, wholeNeed);
   const isSpreadAlready = stated.need !== wholeNeed && nodes === queue.nodes;
   if (isSpreadAlready) return;
   const need = shareOfNode(wholeNeed, nodes);
@@ -20,13 +20,15 @@ export function spreadQueue(state: SchedulerState, queue: TaskQueue): void {
   state.workersWithRoom.forgetFailedSearches();
 }
 
-/** Pools that may have jobs count first. If no pool will do, this gives 1, and the tasks fail. */
-function fewestNodes(pools: PoolKnowledge[], need: Need): number {
-  const inUse = pools.filter((pool) => !pool.isUnused && pool.failure === undefined);
-  for (const candidates of [inUse, pools]) {
+/** A better pool counts for more than fewer nodes. If no pool will do, this gives 1, and the tasks fail. */
+function fewestNodes({ pools }: SchedulerState, queue: TaskQueue, need: Need): number {
+  const longEnough = pools.filter((pool) => pool.lifetimeMs >= minimumLifetime(queue));
+  const inUse = longEnough.filter((pool) => !pool.isUnused && pool.failure === undefined);
+  const withoutGpus = inUse.filter(({ shapes }) => shapes.every(({ gpus }) => gpus === 0));
+  for (const candidates of [withoutGpus, inUse, longEnough, pools]) {
     const mostNodes = Math.min(need.ranks!, Math.max(1, ...candidates.map(({ span }) => span)));
     for (let nodes = 1; nodes <= mostNodes; nodes++) {
-      const share = shareOfNode(need, nodes);
+      const share = placedNeed({ ...queue.stated, need: shareOfNode(need, nodes) }, queue.placement).need;
       if (candidates.some((pool) => pool.fitsSomeJob(share, nodes))) return nodes;
     }
   }

@@ -39,7 +39,11 @@ function checkFailure(world: World, task: TaskRecord, { error }: Failure): void 
     world.supervisor.wasUnusedSince(config.name, world.clock.now - world.scenario.longestLatencyMs - BUSY_SERVER_MS);
   const endsUnannounced = ({ config, walltimeMs }: PoolPlan): boolean =>
     !world.scenario.tellsJobEnds && config.walltimeMs > walltimeMs && task.durationMs > walltimeMs / 4;
-  const takesWorkersDown = task.vice?.kind === "kills its worker" || mayBeEndedWithJob(world, task);
+  // A parent's children begin anew with each of its attempts, so it is the parent that has to give up.
+  const suspects = task.hasChildren ? world.tasks : [task];
+  const takesWorkersDown = suspects.some(
+    (each) => each.vice?.kind === "kills its worker" || mayBeEndedWithJob(world, each),
+  );
   const isEarned = {
     thrown: () => task.throws > settings.retries,
     TIMEOUT: () => task.hasTimedOut && task.throws > settings.retries,

@@ -240,6 +240,7 @@ export class Client {
   }
 
   private onMessage(message: ToClient): void {
+    if (this.down.isCut) return;
     this.take(message);
     if (this.owner === undefined || !letsParentGoOn(message)) return;
     const { random, scenario } = this.world;
