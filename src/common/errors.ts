@@ -74,7 +74,12 @@ export function internalError(part: string, cause: unknown): BatchpoolError {
 
 /** A value as it should appear in a message: short, on one line. */
 export function show(value: unknown): string {
-  return inspect(value, { depth: 2, breakLength: Infinity, maxArrayLength: 8, maxStringLength: 200 });
+  try {
+    return inspect(value, { depth: 2, breakLength: Infinity, maxArrayLength: 8, maxStringLength: 200 });
+  } catch {
+    // Inspecting runs the value's own code, such as the conversion of an error's `message` to text.
+    return `(a value of type ${typeof value} that cannot be shown)`;
+  }
 }
 
 export function messageOf(error: unknown): string {

@@ -273,5 +273,14 @@ test("trying a hopeless task again and again lets the event loop turn", async ()
 test("a cluster that is closed as it starts leaves no directory of values", async () => {
   const cluster = new batchpool.LocalCluster({ cores: 1, directory: scratchDirectory() });
   await Promise.all([cluster.start(), cluster.close()]);
-  expect(readdirSync(dirname(cluster.connectionFile))).toEqual([".gitignore"]);
+  expect(readdirSync(dirname(cluster.connectionFile))).toEqual([".gitignore", "record"]);
+});
+
+test("an error that cannot even be inspected fails its task, and spares the runner", async () => {
+  const { client } = await localClient();
+  const future = client.submit(() => {
+    throw Object.defineProperty(new Error(), "message", { value: Object.create(null) });
+  });
+  await expect(future).rejects.toThrow("cannot be shown");
+  expect((await future.info()).attempts).toBe(1);
 });
