@@ -13,6 +13,7 @@ import type { ParentLink } from "./parent-link.js";
 import { RemoteChannel } from "./remote-channel.js";
 
 export class ParentChannel implements Channel {
+  readonly hasParent = true;
   readonly store: ValueStore;
   readonly origin: ChannelOrigin;
   readonly #link: ParentLink;

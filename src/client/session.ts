@@ -2,7 +2,7 @@ import { BatchpoolError } from "../common/errors.js";
 import { notifyOnce } from "../common/notify.js";
 import { workingDirectory } from "../common/paths.js";
 import { loaderFlags } from "../functions/loader.js";
-import { locateFrames } from "../functions/stack.js";
+import { locateFrames, shippedFramesIn } from "../functions/stack.js";
 import type { Channel, ChannelListener } from "../protocol/channel.js";
 import type { ClusterStatus, FromClient, RunnerContext, Settled, TaskMessage, ToClient } from "../protocol/messages.js";
 import { decodeInline } from "../values/codec.js";
@@ -112,12 +112,15 @@ export class ClientSession implements ChannelListener, ValueSharer {
   }
 
   /** Points a task's stack at the user's files. Only this process can, so it tells the scheduler, for the run's record. */
-  readonly locateStack = (stack: string): string =>
-    locateFrames(stack, (frame, position) => {
-      if (this.#locatedFrames.has(frame)) return;
-      this.#locatedFrames.add(frame);
-      this.send({ type: "frames", positions: { [frame]: position } });
+  readonly locateStack = (stack: string): string => {
+    const located = locateFrames(stack, (frame, position) => {
+      if (this.#isNewFrame(frame)) this.send({ type: "frames", positions: { [frame]: position } });
     });
+    // A parent may catch the error, so that the driver never sees it.
+    const frames = this.#channel?.hasParent ? shippedFramesIn(located).filter((frame) => this.#isNewFrame(frame)) : [];
+    if (frames.length > 0) this.send({ type: "locateFrames", frames });
+    return located;
+  };
 
   /** The client is through with this message of a task. Those of one turn of the event loop are reported together. */
   takeMessage(id: number): void {
@@ -154,6 +157,9 @@ export class ClientSession implements ChannelListener, ValueSharer {
         notifyOfChangedModule(message);
         if (message.runs === "edited") this.groups.get(message.group)?.onEditedModule(message.file);
         break;
+      case "locateFrames":
+        this.locateStack(message.frames.join("\n"));
+        break;
       case "notice":
         notifyOnce(message.text, message.text);
         break;
@@ -181,6 +187,12 @@ export class ClientSession implements ChannelListener, ValueSharer {
 
   close(): void {
     this.onClose(new BatchpoolError("CLOSED", "The client was closed."));
+  }
+
+  #isNewFrame(frame: string): boolean {
+    const isNew = !this.#locatedFrames.has(frame);
+    this.#locatedFrames.add(frame);
+    return isNew;
   }
 
   #flush(): void {

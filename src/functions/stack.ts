@@ -43,6 +43,11 @@ export function locateFrames(stack: string, onLocated?: (frame: string, position
   });
 }
 
+/** The frames of shipped code that `locateFrames` has left in a stack. */
+export function shippedFramesIn(stack: string): string[] {
+  return stack.match(FRAME) ?? [];
+}
+
 function findOrigin(id: string): Origin | undefined {
   const source = sourceWithId(id);
   if (source === undefined || !hasInspector()) return undefined;

@@ -24,12 +24,13 @@ export function failureRowsOf(groups: FailureGroup[], context: FailureContext): 
 
 function failureRow(example: FailureExample, group: number, context: FailureContext): FailureRow {
   const { number, at, task, attempt } = example;
-  const { id, name, index, item, state, attempts } = task;
+  const { id, parent, name, index, item, state, attempts } = task;
   const error = context.locate(example.error);
   return {
     number,
     group,
     id,
+    parent,
     at: at - context.startedAt,
     name,
     index,

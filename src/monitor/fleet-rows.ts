@@ -81,10 +81,11 @@ function rounded([start, end, busyMs, ...counts]: Bar): Bar {
   return [start, end, Math.round(100 * busyMs) / 100, ...counts];
 }
 
-function busyRunnersOf({ left, quickAt }: WorkerRecord, openSpans: RecordedSpan[], moment: Moment): number {
+function busyRunnersOf({ view, left, quickAt }: WorkerRecord, openSpans: RecordedSpan[], moment: Moment): number {
   if (left || moment.isClosed || !moment.hasRunningTasks) return 0;
   const quickSlots = quickAt.flatMap((at, slot) => (moment.now - at < QUICK_BUSY_MS ? [slot] : []));
-  return new Set([...quickSlots, ...openSpans.map(({ slot }) => slot)]).size;
+  const workingSlots = openSpans.filter(({ waitedMs }) => waitedMs === undefined).map(({ slot }) => slot);
+  return Math.min(view.resources.processes, new Set([...quickSlots, ...workingSlots]).size);
 }
 
 function describeWorker(worker: WorkerRecord, running: number, moment: Moment): Omit<WorkerRow, "runners"> {

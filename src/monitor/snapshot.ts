@@ -174,6 +174,8 @@ export interface FailureRow {
   group: number;
   /** The task's. */
   id: number;
+  /** The `id` of the task that has submitted it. */
+  parent?: number;
   at: number;
   name: string;
   index?: number;

@@ -37,7 +37,12 @@ export function takeSnapshot(history: RunHistory, { status, clock, locate }: Sna
     const left = fleet.workers.get(task.attempts.at(-1)!.workerId)?.left;
     return left === undefined || (isClosed && left.reason === "drained");
   });
-  const openSpans = unfinished.map((task) => spanUntil(task, now, isClosed));
+  const openSpans = unfinished.map((task) => {
+    // Until its end says otherwise, a parent is taken to wait from the start of its first child.
+    const waitsSince = history.firstChildAt.get(task.id);
+    const waitedMs = waitsSince === undefined ? undefined : Math.max(0, now - waitsSince);
+    return { ...spanUntil(task, now, isClosed), waitedMs };
+  });
   const pools = poolsAt(fleet, openSpans, now);
   const moment = { startedAt, now, isClosed, hasRunningTasks: progress.tasks.running > 0 };
   const groups = history.failures.all();

@@ -5,6 +5,8 @@ import type { ValueStore } from "../values/store.js";
 export interface Channel {
   readonly store: ValueStore;
   readonly origin: ChannelOrigin;
+  /** Set for a task's own client. */
+  readonly hasParent?: boolean;
   /** Called once, before anything is sent. */
   start(listener: ChannelListener): void;
   send(messages: FromClient[]): void;

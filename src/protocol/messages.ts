@@ -213,6 +213,8 @@ const fromClient = v.variant("type", [
   v.object({ type: v.literal("askForWorkers"), request: is.count }),
   // Of this client's own tasks, for a client that keeps a record of its own.
   v.object({ type: v.literal("askForProgress") }),
+  // From a task's own client: stack frames of code that was sent to that task. Whoever has sent it can place them.
+  v.object({ type: v.literal("locateFrames"), frames: v.array(v.string()) }),
   // A task has nothing to do until this client of its own hears more, so its cores may go to others. `heard` is how many
   // messages the client has had that `letsParentGoOn`. `bytes` is the memory that the task's runner uses.
   v.object({ type: v.literal("parentWaits"), heard: is.count, bytes: is.count }),
@@ -272,6 +274,7 @@ export interface TaskStatus {
 export type ForwardedOutput = Omit<Output, "client"> & { worker: number };
 
 export type ToClient =
+  | Extract<FromClient, { type: "locateFrames" }>
   | Settled
   | TaskMessage
   | TaskStatus

@@ -34,6 +34,11 @@ export const EXAMPLES = {
       'A bad read: {"ACGT":2,"TTGA":2} after filter heart',
     ]);
   },
+  "adaptive-integral.js": (stdout) => {
+    const [, area, intervals] = /^The area is (.+), from (\d+) intervals$/.exec(stdout);
+    expect(Number(area)).toBeCloseTo((Math.atan(3.7 / 0.001) + Math.atan(0.3 / 0.001)) / Math.PI, 7);
+    expect(Number(intervals)).toBeGreaterThan(2);
+  },
   "many-files.js": (stdout) => {
     const sizes = [...stdout.matchAll(/: 65536 bytes to (\d+)/g)].map(([, size]) => Number(size));
     expect(sizes).toHaveLength(13);

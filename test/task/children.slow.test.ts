@@ -2,6 +2,8 @@
 import { currentTask } from "batchpool/task";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { EXAMPLES, runExample } from "../examples/checks.js";
+import { scratchDirectory } from "../support/scratch.js";
 import { isRunning, localClient, until } from "../support/local.js";
 import { ROOT, userProject } from "../support/user-project.js";
 
@@ -46,14 +48,23 @@ test("descendants end when their parent is cancelled, times out, crashes or lose
   await lost.haveEnded();
 });
 
+test("the example runs on this machine", async () => {
+  const name = "adaptive-integral.js";
+  EXAMPLES[name](await runExample(name, scratchDirectory(), ["--local"]));
+});
+
 test("a wait that can never end is an error that names what the parents hold", async () => {
-  const { client } = await localClient({ memory: "400MiB", gpus: 1, resources: { licence: 1 } });
+  const { client } = await localClient({ memory: "300MiB", gpus: 1, resources: { licence: 1 } });
   const askTwice = (options) =>
     client
       .with(options)
-      .submit(() => currentTask().client.with(options).submit(() => 1))
+      .submit(() =>
+        currentTask()
+          .client.with(options)
+          .submit(() => 1),
+      )
       .catch(({ code, message }) => `${code}: ${message}`);
-  expect(await askTwice({ memory: "300MiB" })).toMatch(/^UNSATISFIABLE: .*holds 300 MiB of 400 MiB/);
+  expect(await askTwice({ memory: "200MiB" })).toMatch(/^UNSATISFIABLE: .*holds 200 MiB of 300 MiB/);
   expect(await askTwice({ gpus: 1 })).toMatch(/^UNSATISFIABLE: .*holds the GPUs/);
   expect(await askTwice({ resources: { licence: 1 } })).toMatch(/^UNSATISFIABLE: .*holds the "licence"/);
 

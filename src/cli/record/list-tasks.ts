@@ -7,6 +7,7 @@ import type { RecordedTask } from "../../monitor/record/format.js";
 import type { RunRecord, RunState } from "../../monitor/record/run-record.js";
 import { describeTotals, summariseRun, titleOfRun } from "./summary.js";
 import { describeFailedTask, taskAsJson, taskTable } from "./task-text.js";
+import { inTreeOrder } from "./task-tree.js";
 
 /** So many tasks are put in order, and laid out, at a time. */
 const PAGE_TASKS = 50_000;
@@ -22,7 +23,10 @@ export async function listTasks(run: RunRecord, { failed = false, json = false }
   let listed = 0;
   async function* texts(): AsyncGenerator<string> {
     for await (const tasks of pagesOfTasks(run, summary.state, failed)) {
-      if (json) yield `${listed === 0 ? "[" : ","}\n${tasks.map((task) => taskAsJson(task)).join(",\n")}`;
+      if (json)
+        yield `${listed === 0 ? "[" : ","}\n${inTreeOrder(tasks)
+          .map(({ task }) => taskAsJson(task))
+          .join(",\n")}`;
       else yield `${failed ? tasks.map(describeFailedTask).join("\n\n") : taskTable(tasks)}\n`;
       listed += tasks.length;
     }

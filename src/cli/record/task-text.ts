@@ -4,15 +4,19 @@ import { ATTEMPT_ENDS } from "../../monitor/attempt-ends.js";
 import type { RecordedError, RecordedTask } from "../../monitor/record/format.js";
 import type { TaskAttempt } from "../../protocol/task-history.js";
 import { formatTable, oneLine } from "../table.js";
+import { inTreeOrder } from "./task-tree.js";
 import { STATE_WORDS } from "./summary.js";
 
 const MAX_CHARACTERS = { name: 40, item: 60, error: 100, heading: 300 };
+const MAX_INDENTS = 12;
 
 /** One line. The fields without `history` are of the last attempt, as in `future.info()`. */
-export function taskAsJson({ id, name, index, item, state, attempts, error, isDependent }: RecordedTask): string {
+export function taskAsJson(task: RecordedTask): string {
+  const { id, parent, name, index, item, state, attempts, error, isDependent } = task;
   const last = attempts.at(-1);
   return JSON.stringify({
     id,
+    parent: parent ?? null,
     name,
     index: index ?? null,
     item,
@@ -25,18 +29,19 @@ export function taskAsJson({ id, name, index, item, state, attempts, error, isDe
     peakMemoryBytes: last?.peakBytes,
     error: error ?? null,
     isDependent,
-    history: attempts.map(({ number, host, jobId, startedAt, endedAt, peakBytes, end, cause }) => {
-      return { attempt: number, host, jobId, startedAt, endedAt, peakMemoryBytes: peakBytes, end, cause };
+    history: attempts.map(({ number, host, jobId, startedAt, endedAt, waitedMs, peakBytes, end, cause }) => {
+      return { attempt: number, host, jobId, startedAt, endedAt, waitedMs, peakMemoryBytes: peakBytes, end, cause };
     }),
   });
 }
 
 export function taskTable(tasks: RecordedTask[]): string {
-  const rows = tasks.map(({ id, name, index = "-", item, state, attempts, error }) => {
+  const rows = inTreeOrder(tasks).map(({ task, depth }) => {
+    const { id, name, index = "-", item, state, attempts, error } = task;
     const last = attempts.at(-1);
     return [
       id,
-      oneLine(name, MAX_CHARACTERS.name),
+      branchOf(task, depth) + oneLine(name, MAX_CHARACTERS.name),
       index,
       oneLine(item, MAX_CHARACTERS.item),
       STATE_WORDS[state],
@@ -52,12 +57,21 @@ export function taskTable(tasks: RecordedTask[]): string {
   return formatTable([header, ...rows]);
 }
 
-export function describeFailedTask({ id, name, index, item, attempts, error, isDependent }: RecordedTask): string {
+/** What comes before a child's name. One whose parent is not listed above it names that parent. */
+function branchOf({ parent }: RecordedTask, depth: number): string {
+  if (parent === undefined) return "";
+  if (depth === 0 || depth > MAX_INDENTS) return `${"  ".repeat(Math.min(depth, MAX_INDENTS))}${parent} └ `;
+  return `${"  ".repeat(depth - 1)}└ `;
+}
+
+export function describeFailedTask(task: RecordedTask): string {
+  const { id, parent, name, index, item, attempts, error, isDependent } = task;
+  const identity = parent === undefined ? `ID ${id}` : `ID ${id}, a child of ${parent}`;
   const heading = `${name}${index === undefined ? "" : `, item ${index}`}${item && `: ${item}`}`;
   const lines = attempts.map(describeAttempt);
   if (isDependent) lines.push("It never ran, because a task that it needs has failed.");
   if (error) lines.push(describeError(error));
-  return `${oneLine(heading, MAX_CHARACTERS.heading)}  (ID ${id})\n${indent(plainLines(lines.join("\n")))}`;
+  return `${oneLine(heading, MAX_CHARACTERS.heading)}  (${identity})\n${indent(plainLines(lines.join("\n")))}`;
 }
 
 function describeAttempt(attempt: TaskAttempt, at: number, all: TaskAttempt[]): string {

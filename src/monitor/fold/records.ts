@@ -2,6 +2,7 @@
 import type { Usage } from "../../protocol/usage.js";
 import type { JobView, LeaveReason, Shortage, Span } from "../../protocol/views.js";
 import type { RecordedWorker } from "../record/format.js";
+import { workingMsOf } from "../working-time.js";
 
 export interface JobRecord {
   view: JobView;
@@ -69,7 +70,9 @@ export class PoolRecord {
     this.longestStayMs = Math.max(this.longestStayMs, until - allocatedAt);
   }
 
-  addSpan({ cores, busyMs, tasks, slot }: Pick<Span, "cores" | "busyMs" | "tasks" | "slot">): void {
+  addSpan(span: Pick<Span, "cores" | "busyMs" | "waitedMs" | "tasks" | "slot">): void {
+    const { cores, tasks, slot } = span;
+    const busyMs = workingMsOf(span);
     this.usedCoreMs += cores * busyMs;
     this.busyMs += busyMs;
     this.tasks += tasks;

@@ -15,6 +15,8 @@ export class RunHistory {
   readonly failures = new FailureGroups();
   /** By task: its latest line, which ends with the attempt that runs. */
   readonly running = new Map<number, RecordedTask>();
+  /** By running task: when the first of its children began. How long it has waited is recorded only when it ends. */
+  readonly firstChildAt = new Map<number, number>();
   /** The time of the latest event. */
   lastAt: number;
   /** By unfinished task: its last attempt that has been counted. Every line of a task repeats its earlier attempts. */
@@ -53,14 +55,21 @@ export class RunHistory {
   }
 
   sampleOf({ at, tasks, workers, runners }: RunProgress): Sample {
-    const { done: completed, failed, waiting, running: busyRunners } = tasks;
+    const { done: completed, failed, running } = tasks;
+    // Tasks that wait for their children may outnumber the runners that the cores allow.
+    const busyRunners = runners > 0 ? Math.min(running, runners) : running;
+    const waiting = tasks.waiting + running - busyRunners;
     return { at: at - this.startedAt, completed, failed, waiting, busyRunners, runners, workers };
   }
 
   #onTask(task: RecordedTask): void {
-    const { id, state, attempts } = task;
+    const { id, parent, state, attempts } = task;
     if (state === "running") this.running.set(id, task);
     else this.running.delete(id);
+    if (state !== "running") this.firstChildAt.delete(id);
+    if (parent !== undefined && !this.firstChildAt.has(parent) && this.running.has(parent)) {
+      this.firstChildAt.set(parent, attempts.at(-1)?.startedAt ?? task.at);
+    }
 
     const counted = this.#counted.get(id);
     const firstNew = counted === undefined ? 0 : attempts.findLastIndex((attempt) => identify(attempt) === counted) + 1;

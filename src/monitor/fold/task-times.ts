@@ -3,6 +3,7 @@
 import type { TaskAttempt } from "../../protocol/task-history.js";
 import type { RecordedSpan, RecordedTask } from "../record/format.js";
 import type { NameRow, TaskRow } from "../snapshot.js";
+import { workingMsOf } from "../working-time.js";
 
 export const MAX_CODES = 200;
 /** A code with more names than this has a row for each first word of them, or if those are too many too, one row. */
@@ -18,7 +19,9 @@ export class TaskTimes {
   readonly slowest: TaskRow[] = [];
   readonly #codes = new Map<string, CodeTimes>();
 
-  onSpan({ name, tasks, failures, busyMs, peakBytes }: RecordedSpan): void {
+  onSpan(span: RecordedSpan): void {
+    const { name, tasks, failures, peakBytes } = span;
+    const busyMs = workingMsOf(span);
     // A failed attempt may be tried again, so failed tasks are counted from their own lines.
     addFigures(this.#timesOf(name).total, { tasks: tasks - failures, failed: 0, busyMs, peakBytes });
   }
@@ -28,7 +31,7 @@ export class TaskTimes {
     const failed = task.state === "failed" ? 1 : 0;
     const figures: Figures = { tasks: task.state === "done" ? 1 : failed, failed, busyMs: 0 };
     for (const attempt of ended) {
-      const durationMs = attempt.endedAt! - attempt.startedAt;
+      const durationMs = workingMsOf({ busyMs: attempt.endedAt! - attempt.startedAt, waitedMs: attempt.waitedMs });
       const longestMs = attempt.isEstimated ? undefined : durationMs;
       addFigures(figures, { tasks: 0, failed: 0, busyMs: durationMs, longestMs, peakBytes: attempt.peakBytes });
     }

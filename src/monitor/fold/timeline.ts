@@ -1,5 +1,6 @@
 import type { RecordedSpan } from "../record/format.js";
 import type { Bar } from "../snapshot.js";
+import { workingMsOf } from "../working-time.js";
 
 export const MAX_RUNNERS = 4096;
 export const MAX_BARS = 40_000;
@@ -44,11 +45,11 @@ export class Timeline {
 
   /** A span is dated by the arrival of its report, which may be late. So its bar is cut to start after `previous`. */
   toBar(span: RecordedSpan, previous?: Bar): Bar {
-    const { startedAt, endedAt, busyMs, name, taskName, tasks, failures, isCutOff } = span;
+    const { startedAt, endedAt, name, taskName, tasks, failures, isCutOff } = span;
     const earliest = previous?.[END] ?? 0;
     const end = Math.max(endedAt - this.#startedAt, earliest);
     const start = Math.max(startedAt - this.#startedAt, earliest);
-    const bar: Bar = [start, end, busyMs, this.#indexOf(name), tasks, failures];
+    const bar: Bar = [start, end, workingMsOf(span), this.#indexOf(name), tasks, failures];
     if (taskName !== undefined || isCutOff) bar.push(taskName?.slice(0, TASK_NAME_LENGTH) ?? "");
     if (isCutOff) bar.push(1);
     return bar;

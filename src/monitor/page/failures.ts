@@ -110,8 +110,10 @@ function taskItem(row: FailureRow, origin: number, choices: Choices): Child {
 
 function detailsOf(row: FailureRow, output = "…"): Child[] {
   const errors = [row, ...row.causes].map(({ message, stack }) => stack ?? message);
-  if (row.attempts.length === 0) return textBox("Error", errors.join("\nCaused by "));
+  const parent = row.parent !== undefined && h("p.note", {}, `It is a child of the task with the ID ${row.parent}.`);
+  if (row.attempts.length === 0) return [parent, ...textBox("Error", errors.join("\nCaused by "))];
   return [
+    parent,
     ...textBox("Error", errors.join("\nCaused by ")),
     ...textBox("The end of its output", output || "(Nothing is recorded.)"),
     ...row.attempts.map((attempt) => h("p.note", {}, describeAttempt(attempt))),

@@ -170,10 +170,17 @@ export class RunRecord {
   locate(error: RecordedError): RecordedError {
     return {
       ...error,
-      stack: error.stack?.replaceAll(STACK_FRAME, (frame) => this.#frames.get(frame) ?? frame),
+      stack: error.stack?.replaceAll(STACK_FRAME, (frame) => this.#positionOf(frame)),
       cause: error.cause && this.locate(error.cause),
       errors: error.errors?.map((inner) => this.locate(inner)),
     };
+  }
+
+  /** The frame of a function that a task has made leads to one in that task's function, and so on. */
+  #positionOf(frame: string): string {
+    const chain = new Set([frame]);
+    for (const link of chain) chain.add(this.#frames.get(link) ?? link);
+    return [...chain].at(-1)!;
   }
 
   /** The driver looks for this every second. */

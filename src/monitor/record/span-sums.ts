@@ -37,6 +37,7 @@ export class SpanSums {
 function addTo(sum: RecordedSpan, span: Span): void {
   sum.endedAt = span.endedAt;
   sum.busyMs += span.busyMs;
+  if (span.waitedMs) sum.waitedMs = (sum.waitedMs ?? 0) + span.waitedMs;
   sum.tasks += span.tasks;
   sum.failures += span.failures;
   sum.taskName = undefined;

@@ -109,6 +109,8 @@ export function onClientMessage(state: SchedulerState, client: ClientState, mess
       return noteSavedCommand(state, groupOf(client, message.group), message);
     case "frames":
       return void state.frames.push(message.positions);
+    case "locateFrames":
+      return client.parent && state.instructions.tellClient(client.parent.task.group.client.id, message);
     case "cancel":
       onCancel(state, groupOf(client, message.group), message.index);
       return checkWhatIsAwaited(state, client);
