@@ -2,7 +2,7 @@
 // was, so their scripts do not show what the driver knew: which variables are imports, and which are boxes. The runner
 // notes that as it restores them. The children then get the same imports, at the versions that their parent has.
 import type { ModuleSnapshot } from "./module-snapshot.js";
-import { CODE_URL, type Loading, type Part } from "./payload.js";
+import { CODE_URL, type Loading, type Part, type ValueTable } from "./payload.js";
 import { Box } from "./restore/builder.js";
 
 export interface Inheritance {
@@ -10,10 +10,19 @@ export interface Inheritance {
   readonly moduleParts: WeakMap<object, Part>;
   /** The prototypes of boxes. Each of our bundles has a `Box` of its own. */
   readonly boxPrototypes: Set<unknown>;
+  /** The functions of tasks that have come without state. */
+  readonly statelessTasks: WeakMap<object, StatelessTask>;
   /** A runner serves one driver, so this holds for all its tasks. */
   loading?: Loading;
   /** That of the task whose client was made last, with this host's paths. */
   snapshot?: ModuleSnapshot;
+}
+
+export interface StatelessTask {
+  /** What it was built from. */
+  table: ValueTable;
+  /** Is false once a task has changed a property of one of its functions. */
+  isAsBuilt: () => boolean;
 }
 
 /** Absent outside a runner. */

@@ -68,7 +68,7 @@ installTaskHost({
   followAsyncWork,
   notifyDriver: (text) => tellWorker({ type: "notice", text }),
 });
-setInheritance({ moduleParts: new WeakMap(), boxPrototypes: new Set() });
+setInheritance({ moduleParts: new WeakMap(), boxPrototypes: new Set(), statelessTasks: new WeakMap() });
 keepDebuggerClosed();
 makeOutputBlocking((stream, write) => marker.aroundWrite(stream, write));
 process.on("uncaughtExceptionMonitor", () => marker.onUncaughtError());

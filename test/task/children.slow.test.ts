@@ -48,6 +48,20 @@ test("descendants end when their parent is cancelled, times out, crashes or lose
   await lost.haveEnded();
 });
 
+test("a task that submits itself passes on what it has changed", async () => {
+  const { client } = await localClient();
+  function report(change) {
+    if (change === "property") report.note = "of the function";
+    if (change === "global") globalThis.note = "of the process";
+    if (change !== undefined) return currentTask().client.submit(report);
+    // eslint-disable-next-line no-undef
+    return report.note ?? (typeof note === "undefined" ? "none" : note);
+  }
+  const notes = [];
+  for (const change of ["nothing", "property", "global"]) notes.push(await client.submit(report, change));
+  expect(notes).toEqual(["none", "of the function", "of the process"]);
+});
+
 test("the example runs on this machine", async () => {
   const name = "adaptive-integral.js";
   EXAMPLES[name](await runExample(name, scratchDirectory(), ["--local"]));

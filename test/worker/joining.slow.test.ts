@@ -158,6 +158,18 @@ describe("peers that cannot see the cluster's directory", () => {
     await client.close();
   });
 
+  test("let a task pass large values to its children", async () => {
+    const { client, values } = await apart();
+    const length = await client.submit(async () => {
+      const own = currentTask().client;
+      const doubled = own.submit((bytes) => Buffer.concat([bytes, bytes]), Buffer.alloc(1e6));
+      return (await own.submit((bytes) => bytes, doubled)).length;
+    });
+    expect(length).toBe(2e6);
+    await until(() => readdirSync(values).length === 0);
+    await client.close();
+  });
+
   test("pass on large messages in order, and resume from a large state", async () => {
     const { client, copies, values } = await apart();
     const sizes = [];

@@ -27,7 +27,7 @@ import { isDeepStrictEqual } from "node:util";
 import { codeOf, invalidOption } from "../../common/errors.js";
 import { notifyOnce } from "../../common/notify.js";
 import { moduleTaskPart } from "../module-task.js";
-import { isFromModule, type Part, type Payload } from "../payload.js";
+import { isFromModule, type FunctionPart, type Part, type Payload } from "../payload.js";
 import { shortHash, sourceOf } from "../source.js";
 import { closureOf } from "./closure-cache.js";
 import { identityOf } from "./identities.js";
@@ -39,6 +39,7 @@ import { packObject } from "./pack-object.js";
 import { type Fallback, Packer, type PartMakers } from "./packer.js";
 import { cannotTravel, type ValuePath, type Warning } from "./path.js";
 import { reconcile } from "./reconcile.js";
+import { partsToResend } from "./resend.js";
 import { type Syntax, syntaxOf } from "./syntax.js";
 
 export interface CapturedFunction {
@@ -66,6 +67,8 @@ export const DRIVERS_PACKING: Packing = {
 const permanentCaptures = new WeakMap<AnyFunction, CapturedFunction>();
 /** Functions without free variables. All that have the same source and name share a capture. */
 const selfContainedCaptures = new WeakMap<Syntax, CapturedFunction>();
+/** In a runner: the functions that are sent on as they came. */
+const resentCaptures = new WeakMap<Part[], CapturedFunction>();
 /** The latest capture of each source that holds nothing that a task could change. */
 const statelessCaptures = new WeakMap<Syntax | AnyFunction, { values: Payload; captured: CapturedFunction }>();
 
@@ -83,6 +86,8 @@ export function captureFunction(fn: AnyFunction): CapturedFunction {
     permanentCaptures.set(fn, captured);
     return captured;
   }
+  const resent = partsToResend(fn);
+  if (resent) return captureResent(resent);
   const syntax = syntaxOf(sourceOf(fn));
   // The pause that this needs costs time for each frame of the stack, which is about half as deep here as in the packer.
   if (syntax?.thisUse && hasInspector()) closureOf(fn, syntax).readThis();
@@ -90,6 +95,16 @@ export function captureFunction(fn: AnyFunction): CapturedFunction {
   if (!syntax || syntax.free.size > 0 || syntax.ownName || !isBare(fn, syntax)) return captureWithPacker(fn, syntax);
   const captured = syntax.dependsOnMode ? captureWithPacker(fn, syntax) : captureSelfContained(fn, syntax);
   permanentCaptures.set(fn, captured);
+  return captured;
+}
+
+function captureResent(parts: [FunctionPart, ...Part[]]): CapturedFunction {
+  let captured = resentCaptures.get(parts);
+  if (captured === undefined) {
+    const name = parts[0].name || "anonymous";
+    captured = { name, key: parts[0].code.id, payload: withLoading({ parts, hasState: false }, { key: name }) };
+    resentCaptures.set(parts, captured);
+  }
   return captured;
 }
 

@@ -27,6 +27,10 @@ export function checkGlobal(name: string, use: VariableUse, parent: ValuePath, p
   }
 }
 
+export function hasReplacedMath(): boolean {
+  return Object.getOwnPropertyNames(Math).some((key) => isReplaced(Reflect.get(Math, key)));
+}
+
 function isReplaced(member: unknown): boolean {
   if (typeof member !== "function" || natives.has(member)) return false;
   if (!isNativeSource(sourceOf(member))) return true;

@@ -1,5 +1,5 @@
 import { BatchpoolError, show } from "../../common/errors.js";
-import { noteLoaded } from "../inheritance.js";
+import { inheritance, noteLoaded } from "../inheritance.js";
 import {
   BOX_READER,
   type ImportPart,
@@ -23,7 +23,10 @@ const classesByTask = new WeakMap<RestoredFunction, () => KnownClasses>();
 export async function restoreFunction(payload: unknown): Promise<RestoredFunction> {
   const table = payload as Payload;
   const builderFor = await loadModules(table.parts, table);
-  return buildTask(builderFor(table), table);
+  const builder = builderFor(table);
+  const task = buildTask(builder, table);
+  if (!table.hasState) watchStatelessTask(task, builder, table);
+  return task;
 }
 
 /** The driver's classes as the next call of `task` will have them. The caller may add to the map. */
@@ -55,7 +58,7 @@ export async function restoreTemplate(template: ClosureTemplate): Promise<(bindi
     const builder = builderFor(table);
     const task = buildTask(builder, table);
     if (template.hasState || builder.exposed.length === 0) return task;
-    return renewedWhenChanged(task, builder, () => builderFor(table));
+    return renewedWhenChanged(task, builder, table, () => builderFor(table));
   };
 }
 
@@ -65,6 +68,14 @@ function buildTask(builder: PartBuilder, { parts, identities }: ValueTable): Res
   return task;
 }
 
+/** Gives a function that tells whether the task's functions are still as they were built. */
+function watchStatelessTask(task: RestoredFunction, builder: PartBuilder, table: ValueTable): () => boolean {
+  const snapshot = snapshotOf(builder.exposed);
+  const isAsBuilt = (): boolean => snapshot.holds();
+  if (builder.exposed.includes(task)) inheritance?.statelessTasks.set(task, { table, isAsBuilt });
+  return isAsBuilt;
+}
+
 /**
  * A closure without state is used for many tasks. But a task can give a property to any function that it can reach, as
  * in `next.count = 1`, and the next task must not see that.
@@ -72,17 +83,18 @@ function buildTask(builder: PartBuilder, { parts, identities }: ValueTable): Res
 function renewedWhenChanged(
   first: RestoredFunction,
   firstBuilder: PartBuilder,
+  table: ValueTable,
   renew: () => PartBuilder,
 ): RestoredFunction {
   let task = first;
   let builder = firstBuilder;
-  let snapshot = snapshotOf(builder.exposed);
+  let isAsBuilt = watchStatelessTask(task, builder, table);
   let hasRun = false;
   function renewIfChanged(): void {
-    if (hasRun && !snapshot.holds()) {
+    if (hasRun && !isAsBuilt()) {
       builder = renew();
       task = builder.build() as RestoredFunction;
-      snapshot = snapshotOf(builder.exposed);
+      isAsBuilt = watchStatelessTask(task, builder, table);
     }
     hasRun = false;
   }
