@@ -4,6 +4,7 @@ import type { Client } from "../client/client.js";
 import { BatchpoolError } from "../common/errors.js";
 import type { GroupDefinition, TaskDetails } from "../protocol/messages.js";
 import { hostClock, type Holdings, type RunTasks, type SchedulerAccess } from "../protocol/pipe/messages.js";
+import { STAYS_HERE, type WhyItStays } from "../values/check.js";
 import { decodeInline, encodeValue, type ValueWriter } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
 import type { Inline } from "../values/types.js";
@@ -40,6 +41,10 @@ const { now: dateNow } = Date;
 let host: string | undefined;
 /** Those that the user has been told of. */
 const lateCalls = new Set<string>();
+const WHY_IT_STAYS: WhyItStays = {
+  what: "the running task",
+  wayOut: "A child calls `currentTask()` for itself. For this task's facts, use `{ ...currentTask() }`.",
+};
 
 export function dateOfHostTime(time: number): number {
   return Math.round(dateNow() + time - hostClock());
@@ -112,6 +117,7 @@ export class RunningTask {
       signal: { get: () => abort.signalFor(position) },
       state: { get: () => this.#resumedState() },
       client: { get: () => this.#client() },
+      [STAYS_HERE]: { value: WHY_IT_STAYS },
       send: { value: (message: unknown) => this.#send(message) },
       save: { value: (state: unknown) => this.#save(state) },
     }) as CurrentTask;
