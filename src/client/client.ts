@@ -13,6 +13,8 @@ import type { StreamedCommand } from "./command-map.js";
 import { streamCommands, type CommandStream, type CommandStreamOptions } from "./command-stream.js";
 import { runMap } from "./map.js";
 import {
+  checkedForCommand,
+  checkedForFunction,
   commandOptionsOf,
   EXEC_OPTIONS,
   MAP_OPTIONS,
@@ -106,7 +108,11 @@ export class Client {
   submit<Args extends unknown[], Result>(fn: (...args: Args) => Result, ...args: Inputs<Args>): Future<Awaited<Result>>;
   submit(fn: TaskFunction, ...args: unknown[]): Future<unknown> {
     const options = this.#options;
-    return this.#submitter.submit(options.name ?? UNNAMED, () => ({ callee: captureFunction(fn), options, args }));
+    return this.#submitter.submit(options.name ?? UNNAMED, () => ({
+      callee: captureFunction(fn),
+      options: checkedForFunction(options),
+      args,
+    }));
   }
 
   /** Runs `fn(item, ...args)` for each item, and gives the results in order. The first failure cancels the rest. */
@@ -146,7 +152,7 @@ export class Client {
     options: object,
   ): Promise<unknown[]> {
     return runMap(method, this.#session, items, () => ({
-      options: mergeMapOptions(this.#options, parseOptions(MAP_OPTIONS, options)),
+      options: checkedForFunction(mergeMapOptions(this.#options, parseOptions(MAP_OPTIONS, options))),
       fn: captureFunction(fn),
     }));
   }
@@ -163,7 +169,7 @@ export class Client {
     ...options: OptionsFor<Args, PerItemStreamOptions<NoInfer<Given>, Inputs<Args>>>
   ): AsyncIterableIterator<Awaited<Result>>;
   stream(fn: TaskFunction, items: ItemSource<unknown>, options: object = {}): AsyncIterableIterator<unknown> {
-    const parsed = mergeMapOptions(this.#options, parseOptions(STREAM_OPTIONS, options));
+    const parsed = checkedForFunction(mergeMapOptions(this.#options, parseOptions(STREAM_OPTIONS, options)));
     return new ResultStream("stream", this.#session, captureFunction(fn), items, parsed);
   }
 
@@ -179,7 +185,7 @@ export class Client {
     ...options: OptionsFor<Args, PerItemStreamOptions<NoInfer<Given>, Inputs<Args>>>
   ): AsyncIterableIterator<SettledItem<Given, Awaited<Result>>>;
   streamSettled(fn: TaskFunction, items: ItemSource<unknown>, options: object = {}): AsyncIterableIterator<unknown> {
-    const parsed = mergeMapOptions(this.#options, parseOptions(STREAM_OPTIONS, options));
+    const parsed = checkedForFunction(mergeMapOptions(this.#options, parseOptions(STREAM_OPTIONS, options)));
     return new ResultStream("streamSettled", this.#session, captureFunction(fn), items, parsed);
   }
 
@@ -191,7 +197,7 @@ export class Client {
       const parsed = parseOptions(EXEC_OPTIONS, options);
       return {
         callee: { name: file, key: `exec ${file}`, payload: null },
-        options: mergeTaskOptions(this.#options, parsed),
+        options: checkedForCommand(mergeTaskOptions(this.#options, parsed)),
         args: [expandHome(file), args, commandOptionsOf(parsed)],
       };
     }) as Future<CommandResult>;

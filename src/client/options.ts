@@ -3,6 +3,7 @@
 // One that a map may compute for each item is also named in `PER_ITEM_NAMES`.
 import { fileURLToPath } from "node:url";
 import * as v from "valibot";
+import { invalidOption } from "../common/errors.js";
 import { counters, duration, flag, size, text, wholeNumber } from "../common/options.js";
 import { userPath } from "../common/paths.js";
 import type { CommandOptions } from "../protocol/command.js";
@@ -20,8 +21,12 @@ export interface MessageSender {
 export interface TaskOptions {
   /** The task's label in errors, progress and the dashboard. Default: the name of its function or program. */
   name?: string;
-  /** Default: an equal share of the worker's cores. */
+  /** Default: an equal share of the worker's cores. With `ranks`, it is for each of them, and by default 1. */
   cores?: number;
+  /** For `exec`: starts the program as so many MPI ranks. `memory` and `gpus` are for all of them together. */
+  ranks?: number;
+  /** For `exec`: spreads the ranks over so many nodes of one job. Default: as few as hold them. */
+  nodes?: number;
   /** A reservation such as `"4GB"`, not a limit. */
   memory?: string;
   gpus?: number;
@@ -190,6 +195,9 @@ const promises: v.GenericSchema<Required<TaskOptions>["after"], PromiseLike<unkn
 export const TASK_OPTION_TABLE = {
   name: option(taskName),
   cores: option(wholeNumber(1), (cores) => ({ need: { cores } })),
+  // `nodes` alone means one rank on each. `ranks` comes after it, and so replaces that.
+  nodes: option(wholeNumber(1), (nodes) => ({ need: { nodes, ranks: nodes } })),
+  ranks: option(wholeNumber(1), (ranks) => ({ need: { ranks } })),
   memory: option(size("memory"), (memoryBytes) => ({ need: { memoryBytes } })),
   gpus: option(wholeNumber(0), (gpus) => ({ need: { gpus } })),
   resources: option(counters, (resources) => ({ need: { resources } })),
@@ -225,6 +233,26 @@ export function taskSettingsOf(options: ParsedTaskOptions): TaskSettings {
     settings = { ...settings, ...part, need: { ...settings.need, ...part.need } };
   }
   return isStep(options) ? { ...settings, isHeld: true } : settings;
+}
+
+/** Gives the options back, if a function can have them. */
+export function checkedForFunction<Options extends ParsedTaskOptions>(options: Options): Options {
+  const { ranks, nodes } = options;
+  if (ranks === undefined && nodes === undefined) return options;
+  const fix = "Only a program can be started as MPI ranks. Give this option to `exec`, and leave it out for functions.";
+  throw ranks === undefined ? invalidOption("nodes", nodes, fix) : invalidOption("ranks", ranks, fix);
+}
+
+/** Gives the options back, if a command can have them. */
+export function checkedForCommand<Options extends ParsedTaskOptions>(options: Options): Options {
+  const { ranks = Infinity, nodes = 1 } = options;
+  if (ranks >= nodes) return options;
+  throw invalidOption("nodes", nodes, `Each node needs a rank, and \`ranks\` is ${ranks}. Lower it, or raise that.`);
+}
+
+/** What the keys of a command's result cover of `ranks` and `nodes`. Empty for a command that has neither. */
+export function keyOfRanks({ ranks, nodes }: Pick<TaskOptions, "ranks" | "nodes">): number[] {
+  return ranks === undefined && nodes === undefined ? [] : [ranks ?? nodes!, nodes ?? 0];
 }
 
 /** Whether the tasks are steps of the client's pipeline. */

@@ -43,6 +43,7 @@ function localPool({ directory, connectionFile }: BackendHost, name: string, set
       name,
       worker: { cores, processes: processes ?? cores, memoryBytes: memory, gpus, resources },
       nodes: 1,
+      whyNoSpan: "A LocalCluster has only this machine.",
       walltimeMs: walltime ? walltime * 1000 : Infinity,
       maxPendingJobs: settings.maxPendingJobs ?? Infinity,
       jobArray: false,
@@ -50,6 +51,8 @@ function localPool({ directory, connectionFile }: BackendHost, name: string, set
     },
     maximumJobs: Math.max(1, Math.floor(availableParallelism() / cores)),
     command: withLocalDirectory([...workerProgram(settings), connectionFile, ...flags], localDirectory),
+    // In a Slurm job, the worker would otherwise take that job for its own.
+    nextLaunch: () => ({ env: { ...process.env, BATCHPOOL_JOB_IS_LOCAL: "1" } }),
     logPath: (id) => processLogPath(directory, logDirectory, id),
   };
 }

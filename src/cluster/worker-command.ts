@@ -21,6 +21,7 @@ export function workerFlags(pool: string, settings: WorkerSettings): string[] {
     processes,
     "death-timeout": deathTimeout && `${deathTimeout / 1000}s`,
     walltime: walltime ? `${walltime}s` : undefined,
+    "mpi-launcher": settings.mpiLauncher,
   };
   return [
     ...Object.entries(flags).flatMap(([flag, value]) => (value === undefined ? [] : [`--${flag}`, String(value)])),

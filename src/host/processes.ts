@@ -7,6 +7,8 @@ const MS_PER_TICK = 10;
 
 /** What /proc/PID/stat says. */
 export interface ProcessStat {
+  /** The first 15 characters of its program's name. */
+  name: string;
   /** It has ended, and its parent has not collected it. In a container there may be nobody to do that. */
   isZombie: boolean;
   parent: number;
@@ -40,6 +42,7 @@ export function readStat(pid: number | "self"): ProcessStat | undefined {
   const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
   const field = (number: number): number => Number(fields[number - 3]);
   return {
+    name: text.slice(text.indexOf("(") + 1, text.lastIndexOf(")")),
     isZombie: fields[0] === "Z",
     parent: field(4),
     group: field(5),
@@ -60,42 +63,6 @@ export function readProcFile(path: string): string | undefined {
 /** Such as `pid:[4026531836]`. */
 export function readPidNamespace(): string | undefined {
   return ifReadable(() => readlinkSync("/proc/self/ns/pid"));
-}
-
-/**
- * Kills all that a runner's tasks have started, and then the runner. Its process group would not be enough:
- * `timeout`, `mpirun` and shells with job control make groups of their own, and a `detached` child a session.
- */
-export function killRunner(pid: number): void {
-  const table = processTable();
-  // The runner leads a session. The loop also visits the sessions that it adds on the way.
-  const sessions = new Set([pid]);
-  const groups = new Set<number>();
-  for (const runnerSession of sessions) {
-    for (const { parent, group, session } of table.values()) {
-      if (session === runnerSession && group !== pid) groups.add(group);
-      if (table.get(parent)?.session === runnerSession) sessions.add(session);
-    }
-  }
-  for (const group of [...groups, pid]) {
-    // To `kill`, the groups 0 and 1 would mean our own, and every process.
-    if (group > 1) signalIfPossible(-group, "SIGKILL");
-  }
-}
-
-/** Kills a process and its descendants. Those whose parents have ended earlier are nobody's descendants any more. */
-export function killTree(pid: number): void {
-  // A process that is stopped starts no child that the table would lack.
-  signalIfPossible(pid, "SIGSTOP");
-  const table = processTable();
-  // The loop also visits the processes that it adds on the way.
-  const family = new Set([pid]);
-  for (const member of family) {
-    for (const [other, { parent }] of table) {
-      if (parent === member) family.add(other);
-    }
-  }
-  for (const member of family) signalIfPossible(member, "SIGKILL");
 }
 
 /**
@@ -124,7 +91,7 @@ export function signalIfPossible(target: number, signal: NodeJS.Signals): void {
 let cachedTable: Map<number, ProcessStat> | undefined;
 
 /** Every process, by its pid. Runners that are killed in one go share one reading of /proc. */
-function processTable(): Map<number, ProcessStat> {
+export function processTable(): Map<number, ProcessStat> {
   if (cachedTable) return cachedTable;
   cachedTable = new Map();
   queueMicrotask(() => {

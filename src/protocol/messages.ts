@@ -5,7 +5,7 @@
 import * as v from "valibot";
 import type { Argument, Failure, Outcome, StoredValue, Value } from "../values/types.js";
 import { chunkRequest } from "./chunk-messages.js";
-import type { RankPlacement } from "./resources.js";
+import { mpiSetting, type RankPlacement } from "./mpi.js";
 import * as is from "./schemas.js";
 import type { TaskProgress } from "./task-totals.js";
 import type { JobView, TaskRun, WorkerView } from "./views.js";
@@ -61,6 +61,7 @@ export const helloSchema = v.variant("type", [
     ageMs: is.amount,
     /** The worker cannot see the cluster's directory, so it keeps copies of large values. */
     cachesValues: v.boolean(),
+    mpi: v.optional(mpiSetting),
     /** For the user, who does not read the logs of jobs that work. */
     warning: v.optional(v.string()),
   }),
@@ -346,6 +347,8 @@ export type ToWorker =
   | ({ type: "clientJoined"; client: number; root?: number } & RunnerContext)
   /** An MPI task that has ranks on this worker's node has failed. It is answered with `stillHere`. */
   | { type: "areYouThere"; batch: number }
+  /** Another worker of this Slurm job has gone while it ran MPI tasks. Their steps have this name. */
+  | { type: "endSteps"; jobId: string; stepName: string }
   | { type: "clientLeft"; client: number }
   /** Without a position, the whole batch is cancelled. */
   | { type: "cancel"; slot: number; batch: number; position?: number }

@@ -24,19 +24,6 @@ export interface Need {
   nodes?: number;
 }
 
-/** Where an MPI task's ranks are to run. */
-export interface RankPlacement {
-  ranks: number;
-  coresPerRank: number;
-  /** The most on any one node. */
-  ranksPerNode: number;
-  /**
-   * The first is the node of the task's own runner. `cores` are numbers from 0 to below `ofCores`, which is all that
-   * the worker there has. No other MPI task has them meanwhile.
-   */
-  nodes: { host: string; cores: number[]; ofCores: number }[];
-}
-
 /** What an MPI task holds on each of so many workers. Where its ranks do not divide evenly, some hold a little more. */
 export function shareOfNode({ ranks = 1, cores = 1, memoryBytes, gpus, resources }: Need, nodes: number): Need {
   return {

@@ -13,6 +13,7 @@ export interface WorkerFlags {
   walltimeMs: number;
   localDirectory?: string;
   nodeOptions: string[];
+  mpiLauncher?: string;
   hasParentPipe: boolean;
   /** What the job script exported, in case a launcher has not passed it on. */
   jobVariables: [name: string, value: string][];
@@ -29,6 +30,7 @@ Options:
   --walltime <time>         leave before this much time has passed
   --local-directory <path>  scratch space on this node
   --node-options=<flag>     a flag for the runners' node; may be repeated
+  --mpi-launcher <text>     shell text that starts an MPI task's ranks
   -h, --help                display help for command`;
 
 const one = { type: "string" } as const;
@@ -43,6 +45,7 @@ const OPTIONS = {
   walltime: one,
   "local-directory": one,
   "node-options": many,
+  "mpi-launcher": one,
   // Only clusters pass these. With `--parent-pipe` the worker exits when its standard input closes.
   pool: one,
   "job-variable": many,
@@ -79,6 +82,7 @@ export function parseWorkerFlags(args: string[]): WorkerFlags {
     walltimeMs: 1000 * (parseWalltime(values.walltime ?? "0", "--walltime") || Infinity),
     localDirectory: values["local-directory"],
     nodeOptions: values["node-options"] ?? [],
+    mpiLauncher: values["mpi-launcher"],
     hasParentPipe: values["parent-pipe"] ?? false,
     jobVariables: (values["job-variable"] ?? []).map(parseVariable),
   };

@@ -1,4 +1,4 @@
 // A runner's watchdog (see spawn-runner.ts) starts this program when the worker has died.
-import { killRunner } from "../host/processes.js";
+import { killRunner } from "../host/kill.js";
 
-killRunner(Number(process.argv[2]));
+await killRunner(Number(process.argv[2]));

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { formatDuration, MiB } from "../common/units.js";
-import { killRunner } from "../host/processes.js";
+import { killRunner } from "../host/kill.js";
 import type { RunnerContext, ToWorker } from "../protocol/messages.js";
 import type { MemoryKill, Output, RunnerEnd } from "../protocol/worker-messages.js";
 import { frameReader, toFrame } from "../protocol/pipe/frames.js";
@@ -68,6 +68,8 @@ export class RunnerProcess {
   /** Set from the end of a batch until all its output has been read. */
   #outputEnd: NodeJS.Immediate | undefined;
   #handOverTimer: NodeJS.Timeout | undefined;
+  /** Set from its kill until the Slurm steps that its tasks have started are over. */
+  #stepsEnding: Promise<void> | undefined;
   #wasReady = false;
   #wasKilled = false;
   #hasEnded = false;
@@ -178,7 +180,12 @@ export class RunnerProcess {
     this.#wasKilled = true;
     clearTimeout(this.#tearDownTimer);
     clearTimeout(this.#handOverTimer);
-    if (pid !== undefined) killRunner(pid);
+    if (pid === undefined) return;
+    this.#stepsEnding = killRunner(pid)?.then((haveEnded) => {
+      if (!haveEnded)
+        notify(`An srun of runner ${pid} did not end when it was asked to. Its step may still be running.`);
+      this.#stepsEnding = undefined;
+    });
   }
 
   #beginOutputOf(batch: SentBatch, run: RunTasks): void {
@@ -350,6 +357,8 @@ export class RunnerProcess {
   }
 
   #end(end: RunnerEnd, outOfMemory?: MemoryKill): void {
+    // Until then the steps hold CPUs that the slot's next task may need.
+    if (this.#stepsEnding !== undefined) return void this.#stepsEnding.then(() => this.#end(end, outOfMemory));
     const logPath = this.output?.taskLogPath;
     // The task's log must be complete before its failure is reported.
     if (logPath !== undefined) {

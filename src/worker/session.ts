@@ -21,6 +21,7 @@ import { WorkerCore } from "./core/worker-core.js";
 import { KILL_SCORES } from "./core/yielding.js";
 import { LocalValueCache } from "./local-value-cache.js";
 import { MemoryWatch } from "./memory-watch.js";
+import { endStepsOfLostWorker } from "./mpi.js";
 import { Outbox } from "./outbox.js";
 import { OutputRecorder } from "./output-recorder.js";
 import { OutputWindow } from "./output-window.js";
@@ -122,6 +123,8 @@ export class WorkerSession {
         return this.#runners.get(message.runner)?.onStateKept(message);
       case "areYouThere":
         return this.#answerInAMoment({ type: "stillHere", batch: message.batch });
+      case "endSteps":
+        return void endStepsOfLostWorker(message.jobId, message.stepName);
       case "deadline":
         return this.#onDeadline(message.leftMs);
       case "leave":

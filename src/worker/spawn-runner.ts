@@ -14,6 +14,7 @@ import {
 } from "../protocol/pipe/messages.js";
 import type { WorkerResources } from "../protocol/resources.js";
 import type { RunnerProfile } from "./core/events.js";
+import { ownMpirunVariables } from "./mpi.js";
 import { MARK_KEY } from "./output-sorter.js";
 
 /** What is the same for all of a worker's runners. */
@@ -113,7 +114,7 @@ function nodeFlagsFor({ env, nodeOptions }: RunnerSettings, context: RunnerConte
 }
 
 function environmentFor({ env, resources }: RunnerSettings, { cores, devices }: RunnerProfile): NodeJS.ProcessEnv {
-  const runnerEnv = { ...env };
+  const runnerEnv = { ...ownMpirunVariables(env), ...env };
   const jobWideCount = jobWideThreadCount(env);
   for (const name of THREAD_VARIABLES) {
     const isSetByUser = env[name] !== undefined && env[name] !== jobWideCount;

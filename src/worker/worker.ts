@@ -24,6 +24,7 @@ import { leaveTime } from "../protocol/walltime.js";
 import type { DepartureReason } from "./core/events.js";
 import type { WorkerFlags } from "./flags.js";
 import { measureJobMemory } from "./memory-watch.js";
+import { describeMpiSetting } from "./mpi.js";
 import { nodeShape, type NodeShape } from "./node-shape.js";
 import { makeScratch } from "./scratch.js";
 import { WorkerSession, type WorkerLink } from "./session.js";
@@ -187,6 +188,7 @@ class Worker {
       leftMs: this.#leavesAt - now,
       ageMs: Math.max(0, now - (this.#firstJoinedAt ?? now)),
       cachesValues,
+      mpi: describeMpiSetting(this.#flags.mpiLauncher, this.#shape.resources.cores, process.env),
       warning: this.#shape.warning,
     };
   }

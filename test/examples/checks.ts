@@ -39,6 +39,10 @@ export const EXAMPLES = {
     expect(Number(area)).toBeCloseTo((Math.atan(3.7 / 0.001) + Math.atan(0.3 / 0.001)) / Math.PI, 7);
     expect(Number(intervals)).toBeGreaterThan(2);
   },
+  "mpi-ensemble.js": (stdout) => {
+    const integrals = ["0.5000", "0.3333", "0.2500", "0.2000"];
+    expect(stdout.split("\n")).toEqual(integrals.map((value, at) => `x^${at + 1}: ${value}, from 2 ranks`));
+  },
   "many-files.js": (stdout) => {
     const sizes = [...stdout.matchAll(/: 65536 bytes to (\d+)/g)].map(([, size]) => Number(size));
     expect(sizes).toHaveLength(13);

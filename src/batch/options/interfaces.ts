@@ -74,6 +74,8 @@ export interface WorkerOptions {
   nodePath?: string;
   /** Flags for the node processes that run tasks. */
   nodeOptions?: string | readonly string[];
+  /** Shell text that starts the ranks of an MPI task in place of `srun` or `mpiexec`, such as `"mpirun -np {ranks}"`. */
+  mpiLauncher?: string;
   /** How long a worker goes on without a scheduler. By default `"60s"`. */
   deathTimeout?: string;
   /** Scratch space on the node. `$VAR` expands there. */

@@ -227,6 +227,13 @@ export const COMMON_OPTIONS = {
     appliesTo: ["batch", "pool"],
     flag: { kind: "text", value: "launcher", help: "srun, or shell text to put before the worker" },
   },
+  mpiLauncher: {
+    schema: v.optional(
+      v.pipe(text, v.includes("{ranks}", 'Say where the number of ranks goes, as in "mpirun -np {ranks}".')),
+    ),
+    appliesTo: EVERY_WORKER,
+    flag: { kind: "text", value: "text", help: "shell text that starts MPI ranks, such as 'mpirun -np {ranks}'" },
+  },
   workerCommand: {
     schema: v.optional(
       v.union(

@@ -7,7 +7,7 @@ import { formatTable, oneLine } from "../table.js";
 import { inTreeOrder } from "./task-tree.js";
 import { STATE_WORDS } from "./summary.js";
 
-const MAX_CHARACTERS = { name: 40, item: 60, error: 100, heading: 300 };
+const MAX_CHARACTERS = { name: 40, item: 60, hosts: 80, error: 100, heading: 300 };
 const MAX_INDENTS = 12;
 
 /** One line. The fields without `history` are of the last attempt, as in `future.info()`. */
@@ -23,15 +23,29 @@ export function taskAsJson(task: RecordedTask): string {
     state,
     attempts: last?.number ?? 0,
     host: last?.host ?? null,
+    otherHosts: last?.otherHosts,
     jobId: last?.jobId ?? null,
     startedAt: last?.startedAt,
     endedAt: last?.endedAt,
     peakMemoryBytes: last?.peakBytes,
     error: error ?? null,
     isDependent,
-    history: attempts.map(({ number, host, jobId, startedAt, endedAt, waitedMs, peakBytes, end, cause }) => {
-      return { attempt: number, host, jobId, startedAt, endedAt, waitedMs, peakMemoryBytes: peakBytes, end, cause };
-    }),
+    history: attempts.map(
+      ({ number, host, otherHosts, jobId, startedAt, endedAt, waitedMs, peakBytes, end, cause }) => {
+        return {
+          attempt: number,
+          host,
+          otherHosts,
+          jobId,
+          startedAt,
+          endedAt,
+          waitedMs,
+          peakMemoryBytes: peakBytes,
+          end,
+          cause,
+        };
+      },
+    ),
   });
 }
 
@@ -46,7 +60,7 @@ export function taskTable(tasks: RecordedTask[]): string {
       oneLine(item, MAX_CHARACTERS.item),
       STATE_WORDS[state],
       last?.number ?? 0,
-      last?.host ?? "-",
+      last ? oneLine(hostsOf(last), MAX_CHARACTERS.hosts) : "-",
       last?.jobId ?? "-",
       last && state === "running" ? timeOf({ ...last, endedAt: Date.now() }) : timeOf(last),
       last?.peakBytes ? formatSize(last.peakBytes) : "-",
@@ -75,8 +89,10 @@ export function describeFailedTask(task: RecordedTask): string {
 }
 
 function describeAttempt(attempt: TaskAttempt, at: number, all: TaskAttempt[]): string {
-  const { number, host, jobId, peakBytes, end, cause } = attempt;
-  const facts = [host, jobId && `job ${jobId}`, timeOf(attempt), peakBytes && formatSize(peakBytes)].filter(Boolean);
+  const { number, jobId, peakBytes, end, cause } = attempt;
+  const facts = [hostsOf(attempt), jobId && `job ${jobId}`, timeOf(attempt), peakBytes && formatSize(peakBytes)].filter(
+    Boolean,
+  );
   // The last attempt's cause follows in full.
   const why = cause && at < all.length - 1 ? `. ${cause}` : "";
   return `Attempt ${number} (${facts.join(", ")}) ${end ? ATTEMPT_ENDS[end] : "is running"}${why}`;
@@ -89,6 +105,10 @@ function describeError({ name, message, code, stack, cause, errors = [] }: Recor
   for (const inner of errors) lines.push(indent(describeError(inner)));
   if (cause) lines.push(`Caused by ${describeError(cause)}`);
   return lines.join("\n");
+}
+
+function hostsOf({ host, otherHosts = [] }: TaskAttempt): string {
+  return [host, ...otherHosts].join("+");
 }
 
 function timeOf(attempt: TaskAttempt | undefined): string {

@@ -31,7 +31,8 @@ export class CommandKeys implements CheckpointKeys<RunCommand> {
   readonly #knownDigests = new Map<string, string>();
   #changedFiles?: { first: string; count: number };
 
-  constructor(request: CheckpointRequest, spec: TemplateSpec) {
+  /** `ranks` is from `keyOfRanks`. */
+  constructor(request: CheckpointRequest, spec: TemplateSpec, ranks: number[] = []) {
     this.#request = request;
     this.#spec = spec;
     this.#template = new CommandTemplate(spec);
@@ -43,13 +44,14 @@ export class CommandKeys implements CheckpointKeys<RunCommand> {
       .flatMap((name) => findProgram(name, process.env.PATH, this.#cwd) ?? []);
     const programs = others.filter((word) => looksLikeProgram(this.#pathOf(word)));
     const digests = this.#digestsOf([...scripts, ...scriptsOnPath, ...programs]);
-    const inVersion1 = (): Fingerprint => lineFingerprintInVersion1(spec.words);
+    const args = ranks.join();
+    const inVersion1 = (): Fingerprint => withArgs(lineFingerprintInVersion1(spec.words), args);
     const code = itemKey(spec.words);
     this.fingerprint = {
       version: FINGERPRINT_VERSION,
       code,
       captured: "",
-      args: "",
+      args,
       modules: {},
       scripts: digests,
       inVersion1,
@@ -123,6 +125,11 @@ export class CommandKeys implements CheckpointKeys<RunCommand> {
   #pathOf(word: string): string {
     return pathsOf([word], this.#cwd)[0]!;
   }
+}
+
+/** No checkpoint of version 1 is of MPI commands, so such a one must not match. */
+function withArgs(fingerprint: Fingerprint, args: string): Fingerprint {
+  return { ...fingerprint, args: fingerprint.args + args };
 }
 
 function digestOfScript(path: string, { size, mtimeMs }: Stats): string {

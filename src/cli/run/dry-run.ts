@@ -11,14 +11,15 @@ import type { RunFlags } from "./flags.js";
 import type { RunLine } from "./forms/run-line.js";
 import type { RunPlace } from "./run-place.js";
 import { OutputPrinter } from "./printer.js";
-import { RUN_COMMAND_OPTIONS, usesCache } from "./settings.js";
+import { RUN_COMMAND_OPTIONS, taskOptionsOf, usesCache } from "./settings.js";
 
 export async function printCommands(line: RunLine, flags: RunFlags, { origin }: RunPlace): Promise<void> {
   if (flags.checkpoint) notify("--dry-run does not read the checkpoint, so it also lists what would be replayed.");
   // A dry step never asks a worker to read a file.
   const noWorker = (): Promise<never> => Promise.reject(new Error("A dry run has no workers."));
   const pipeline = usesCache(flags) ? new Pipeline(origin, workingDirectory(), noWorker) : undefined;
-  const planner = pipeline && new CommandPlanner(pipeline, RUN_COMMAND_OPTIONS, { dryRun: true });
+  const { ranks, nodes } = taskOptionsOf(flags);
+  const planner = pipeline && new CommandPlanner(pipeline, RUN_COMMAND_OPTIONS, { dryRun: true, ranks, nodes });
   let failure: Error | undefined;
   const printer = new OutputPrinter({
     isUnordered: true,

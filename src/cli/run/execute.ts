@@ -5,6 +5,7 @@
 import { basename, dirname } from "node:path";
 import { Client } from "../../client/client.js";
 import type { CommandStream, CommandStreamOptions } from "../../client/command-stream.js";
+import { keyOfRanks } from "../../client/options.js";
 import { BatchpoolError, codeOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { absolutePath, DEFAULT_DIRECTORY, expandHome } from "../../common/paths.js";
@@ -124,7 +125,7 @@ class CommandRun {
     const { checkpoint, reuse = false } = this.#flags;
     if (!checkpoint) return undefined;
     const request = { path: expandHome(checkpoint), reuse, reuseHint: "add --reuse" };
-    this.#checkpointKeys = new CommandKeys(request, this.#line.template);
+    this.#checkpointKeys = new CommandKeys(request, this.#line.template, keyOfRanks(taskOptionsOf(this.#flags)));
     return { request, keys: this.#checkpointKeys };
   }
 

@@ -7,6 +7,8 @@ export interface RunFlags extends Flags, FormFlags {
   taskCores?: number;
   taskMemory?: string;
   taskGpus?: number;
+  taskRanks?: number;
+  taskNodes?: number;
   retries?: number;
   timeout?: string;
   halt?: string;
@@ -31,6 +33,8 @@ export function addRunFlags(command: Command): Command {
     .option("--task-cores <count>", "the cores that each command gets", readCount)
     .option("--task-memory <size>", "the memory that is reserved for each command, such as 4GB")
     .option("--task-gpus <count>", "the GPUs that each command gets", readCount)
+    .option("--task-ranks <count>", "start each command as so many MPI ranks, of --task-cores each", readCount)
+    .option("--task-nodes <count>", "the nodes of one job over which each command's ranks are spread", readCount)
     .option("--retries <count>", "how many more times to run a command that fails", readCount)
     .option("--timeout <time>", "stop a command that has run this long, such as 10m")
     .option("--halt <rule>", "when to end early, such as now,fail=1 or soon,fail=10% (default: never)")

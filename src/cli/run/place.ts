@@ -37,7 +37,9 @@ async function placeInOwnCluster(flags: RunFlags, runDirectory?: string): Promis
     directory,
     runtime,
     origin: { directory: dirname(directory), prologue: settings.jobScriptPrologue?.join("\n") },
-    slots: jobs * (settings.processes ?? settings.cores ?? 1) * (settings.nodes ?? 1),
+    slots: Math.ceil(
+      (jobs * (settings.processes ?? settings.cores ?? 1) * (settings.nodes ?? 1)) / (flags.taskNodes ?? 1),
+    ),
     hint,
     open(onFailure) {
       fail = onFailure;
@@ -63,10 +65,12 @@ function chooseCluster(flags: RunFlags): { options: Flags; jobs: number; hint?: 
     if (system) hint = `To run on this machine instead of through ${system}, add --system local.`;
     options = system ? { ...options, system } : { ...withoutBatchOptions(options), system: "local" };
   }
+  const coresOfRanks = flags.taskRanks && flags.taskRanks * (flags.taskCores ?? 1);
   // Each local job would take all of the cores, so `--jobs` becomes the processes of a single job.
   const isOnThisMachine = findClusterKind(options.system as string)?.isLoopbackOnly;
   if (isOnThisMachine && flags.jobs && !options.cores && !options.processes) {
     options.processes = jobs;
+    if (coresOfRanks !== undefined) options.cores = jobs * coresOfRanks;
     jobs = 1;
   }
   return { options, jobs, hint };

@@ -16,8 +16,9 @@ export const RUN_COMMAND_OPTIONS: CommandOptions = {
   maxBuffer: MAX_OUTPUT_MB * 1e6,
 };
 
-export function taskOptionsOf({ timeout, retries, taskCores, taskMemory, taskGpus }: RunFlags): TaskOptions {
-  return { timeout, retries, cores: taskCores, memory: taskMemory, gpus: taskGpus };
+export function taskOptionsOf(flags: RunFlags): TaskOptions {
+  const { timeout, retries, taskCores, taskMemory, taskGpus, taskRanks, taskNodes } = flags;
+  return { timeout, retries, cores: taskCores, memory: taskMemory, gpus: taskGpus, ranks: taskRanks, nodes: taskNodes };
 }
 
 export function usesCache({ inputs, outputs }: RunFlags): boolean {
@@ -28,6 +29,11 @@ export function usesCache({ inputs, outputs }: RunFlags): boolean {
 export function checkRunFlags(flags: RunFlags, size: number | undefined): void {
   if (flags.jobs === 0) throw invalidOption("jobs", 0, "Use 1 or more.");
   if (flags.taskCores === 0) throw invalidOption("task-cores", 0, "Use 1 or more.");
+  if (flags.taskRanks === 0) throw invalidOption("task-ranks", 0, "Use 1 or more.");
+  if (flags.taskNodes === 0) throw invalidOption("task-nodes", 0, "Use 1 or more.");
+  if ((flags.taskNodes ?? 1) > (flags.taskRanks ?? Infinity)) {
+    throw invalidOption("task-nodes", flags.taskNodes, "Each node needs a rank. Lower it, or raise --task-ranks.");
+  }
   if (flags.reuse && !flags.checkpoint) throw invalidOption("reuse", true, "It goes with --checkpoint.");
   if (flags.checkpoint && usesCache(flags)) {
     const fix = "A checkpoint does not look at files. Leave it out: with --inputs or --outputs, a rerun resumes too.";

@@ -24,10 +24,14 @@ export class CommandPlanner implements ItemPlanner {
    */
   readonly #outputs = new TakenOutputs();
 
-  constructor(pipeline: Pipeline, commandOptions: CommandOptions, { dryRun }: { dryRun?: boolean }) {
+  constructor(
+    pipeline: Pipeline,
+    commandOptions: CommandOptions,
+    { dryRun, ranks, nodes }: Pick<ParsedTaskOptions, "dryRun" | "ranks" | "nodes">,
+  ) {
     this.#pipeline = pipeline;
     this.#commandOptions = commandOptions;
-    this.#options = { cache: true, dryRun };
+    this.#options = { cache: true, dryRun, ranks, nodes };
   }
 
   plan(command: unknown): StepStarter {

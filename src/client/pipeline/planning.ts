@@ -6,7 +6,7 @@ import type { ModuleSnapshot } from "../../functions/module-snapshot.js";
 import type { Payload } from "../../functions/payload.js";
 import type { CommandOptions } from "../../protocol/command.js";
 import type { ClassKeeper } from "../class-keeper.js";
-import type { ParsedTaskOptions } from "../options.js";
+import { keyOfRanks, type ParsedTaskOptions } from "../options.js";
 import type { Pipeline } from "./pipeline.js";
 import { futuresAmong, keysOfArguments, recipeOfCommand, recipeOfFunction, type PendingRecipe } from "./recipe.js";
 import { filesOf } from "./step-files.js";
@@ -46,7 +46,9 @@ export function planCommand(pipeline: Pipeline, command: CommandCall, options: P
   plan.command = command;
   plan.argumentFutures.push(futuresAmong(line));
   if (isRecorded(options)) {
-    const recipe = recipeOfCommand(command.options, (path) => pipeline.paths.stored(absolutePath(path, cwd)));
+    const recipe = recipeOfCommand(command.options, keyOfRanks(options), (path) =>
+      pipeline.paths.stored(absolutePath(path, cwd)),
+    );
     plan.recipe = { ...recipe, args: keysOfArguments(line, (at) => `args[${at - 1}]`, undefined) };
   }
   return plan;

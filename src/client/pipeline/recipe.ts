@@ -40,8 +40,12 @@ export function recipeOfFunction(
   };
 }
 
-/** All but the line. `spell` gives a path that the options name as the cache spells it. */
-export function recipeOfCommand(options: CommandOptions, spell: (path: string) => string): Omit<TaskRecipe, "args"> {
+/** All but the line. `spell` gives a path that the options name as the cache spells it. `ranks` is from `keyOfRanks`. */
+export function recipeOfCommand(
+  options: CommandOptions,
+  ranks: number[],
+  spell: (path: string) => string,
+): Omit<TaskRecipe, "args"> {
   const { env = {}, input, inputFile, encoding = "utf8", stripFinalNewline = true } = options;
   const outputs = [options.stdout, options.stderr].map((output = "pipe") =>
     typeof output === "string" ? output : [spell(output.file), output.append ?? false],
@@ -52,7 +56,7 @@ export function recipeOfCommand(options: CommandOptions, spell: (path: string) =
     captured: "",
     // A short value is its own key, and `env` is where secrets go.
     env: digest(itemKey(Object.entries(env).sort())),
-    options: itemKey([spell("."), stdin, encoding, stripFinalNewline, outputs]),
+    options: itemKey([spell("."), stdin, encoding, stripFinalNewline, outputs, ...ranks]),
   };
 }
 

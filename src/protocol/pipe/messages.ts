@@ -3,7 +3,7 @@ import type { Argument, Failure, Outcome, Value } from "../../values/types.js";
 import type { StreamName } from "../command.js";
 import type { Connection } from "../connection-file.js";
 import type { Definition, TaskDetails } from "../messages.js";
-import type { RankPlacement } from "../resources.js";
+import type { RankPlacement } from "../mpi.js";
 import type { MemoryKill, ModuleChanged } from "../worker-messages.js";
 
 export const TO_RUNNER_DESCRIPTOR = 3;

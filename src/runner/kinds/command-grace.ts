@@ -1,18 +1,24 @@
 // A command's `grace`: SIGTERM for all its processes, and the time for each to end, also after the command itself has.
 import { setTimeout as sleep } from "node:timers/promises";
 import { descendantsSince, readStat, signalIfPossible } from "../../host/processes.js";
+import type { RankPlacement } from "../../protocol/mpi.js";
+import { terminateAll } from "../mpi/terminate.js";
 import { hasSigtermCome, whenSigtermIsSettled } from "../sigterm.js";
 import { spawnProgram, type Program, type ProgramRequest } from "./command-program.js";
 
 const POLL_MS = 50;
 
 /** A launcher would not do: it tells no pid, and the SIGTERM at the end of a job would end it before its program. */
-export function spawnWithGrace(request: ProgramRequest, signal: AbortSignal): Program {
+export function spawnWithGrace(
+  request: ProgramRequest,
+  signal: AbortSignal,
+  placement: RankPlacement | undefined,
+): Program {
   signal.throwIfAborted();
   const program = spawnProgram(request);
   let wasKilled = false;
   return {
-    ended: endWithGrace(program, signal, () => wasKilled).then(() => program.ended),
+    ended: endWithGrace(program, signal, placement, () => wasKilled).then(() => program.ended),
     kill() {
       wasKilled = true;
       program.kill();
@@ -24,6 +30,7 @@ export function spawnWithGrace(request: ProgramRequest, signal: AbortSignal): Pr
 async function endWithGrace(
   program: Program & { pid?: number },
   signal: AbortSignal,
+  placement: RankPlacement | undefined,
   wasKilled: () => boolean,
 ): Promise<void> {
   const { pid } = program;
@@ -33,8 +40,8 @@ async function endWithGrace(
   const terminate = (): void => {
     // The batch system has signalled every process of the job itself.
     if (hasSigtermCome()) return;
-    for (const member of startTicks === undefined ? [pid] : descendantsSince(startTicks))
-      signalIfPossible(member, "SIGTERM");
+    if (startTicks === undefined) signalIfPossible(pid, "SIGTERM");
+    else terminateAll(descendantsSince(startTicks), pid, placement);
   };
   signal.addEventListener("abort", terminate);
   await program.ended;

@@ -1,7 +1,7 @@
 // A small bash that stays beside a runner and starts its programs. Forking it costs far less than forking Node.
 import { spawn, type ChildProcess } from "node:child_process";
 import { constants } from "node:os";
-import { killTree } from "../../host/processes.js";
+import { killTree } from "../../host/kill.js";
 import type { StreamName } from "../../protocol/command.js";
 import { tellWorker } from "../pipe.js";
 import { LauncherPipe } from "./command-launcher-pipe.js";

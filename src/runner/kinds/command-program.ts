@@ -2,7 +2,7 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import { statSync } from "node:fs";
 import { codeOf, messageOf } from "../../common/errors.js";
-import { killTree } from "../../host/processes.js";
+import { killTree } from "../../host/kill.js";
 import { readWaitingBytes } from "../../host/waiting-bytes.js";
 import type { StreamName } from "../../protocol/command.js";
 

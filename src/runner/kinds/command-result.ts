@@ -1,6 +1,7 @@
 // What a command that has ended gives or throws.
 import { BatchpoolError } from "../../common/errors.js";
 import { joinShell } from "../../common/shell.js";
+import { formatSize } from "../../common/units.js";
 import type { CommandFailure, CommandResult, StreamName } from "../../protocol/command.js";
 import type { KillSign } from "../../protocol/pipe/messages.js";
 import { describeTimeout } from "../../protocol/runner-end.js";
@@ -52,6 +53,23 @@ export function resultAfterKill(
   if (!reject && ended.overflow === undefined) return { ...plainResultOf(ended), outOfMemory: true };
   const more = withStderr(hasFailed(ended) ? summaryOf(ended) : "", ended) || undefined;
   throw outOfMemoryError("COMMAND_FAILED", task, kill, { more, details: detailsOf(ended) });
+}
+
+/** `limitBytes` is the step's own on each node, or 0 if it had all of the job's memory. */
+export function resultOfStepOutOfMemory(
+  ended: EndedCommand,
+  reject: boolean,
+  { name, jobId }: CurrentTask,
+  { host, limitBytes }: { host: string; limitBytes: number },
+): CommandResult {
+  if (!reject && ended.overflow === undefined) return { ...plainResultOf(ended), outOfMemory: true };
+  const cause =
+    limitBytes > 0
+      ? `its ranks there outgrew their ${formatSize(limitBytes)}. Raise the task's \`memory\`.`
+      : "the job had none left there. State the task's `memory`, or raise the cluster's.";
+  const message = `\`${name}\` ran out of memory on ${host}: ${cause}\n${withStderr(summaryOf(ended), ended)}`;
+  const details = { ...detailsOf(ended), outOfMemory: true, limitBytes: limitBytes || undefined, host, jobId };
+  throw new BatchpoolError("COMMAND_FAILED", message, { details });
 }
 
 export function timeoutErrorOf(ended: EndedCommand, name: string, timeoutMs: number): BatchpoolError {

@@ -14,6 +14,8 @@ import { MAX_INLINE_BYTES } from "../../values/limits.js";
 import type { ArgumentDecoder, TaskCall } from "../arguments.js";
 import { plainCaller } from "../caller.js";
 import type { CurrentTask } from "../current-task.js";
+import { SrunMessages } from "../mpi/srun-messages.js";
+import { askWorker } from "../pipe.js";
 import { TaskLoop } from "../task-loop.js";
 import type { WatchedCall } from "../watched-call.js";
 import { CommandFiles } from "./command-files.js";
@@ -26,11 +28,26 @@ import {
   type ProgramEnd,
   type ProgramRequest,
 } from "./command-program.js";
-import { killSignOf, resultAfterKill, resultOf, timeoutErrorOf, type EndedCommand } from "./command-result.js";
+import {
+  killSignOf,
+  resultAfterKill,
+  resultOf,
+  resultOfStepOutOfMemory,
+  timeoutErrorOf,
+  type EndedCommand,
+} from "./command-result.js";
 import { prepareLauncher, startProgram } from "./command-start.js";
 
 /** How long a command that was killed waits to see whether its whole job is ending. */
 const END_OF_JOB_MS = 1000;
+
+interface CommandParts {
+  watched: WatchedCall;
+  outputs: CommandOutputs;
+  files: CommandFiles;
+  /** Set for an MPI task on Slurm. */
+  step: SrunMessages | undefined;
+}
 
 export function loadCommands({ kind }: GroupDefinition, decoder: ArgumentDecoder): TaskCall {
   const callWith = plainCaller(decoder);
@@ -57,9 +74,10 @@ async function runCommand([file, args, options]: CommandItem): Promise<CommandRe
 
   const outputs = new CommandOutputs(options, position);
   const files = new CommandFiles(options);
+  const step = batch.placement?.step && new SrunMessages();
   let end: ProgramEnd;
   try {
-    end = await runProgram(words, options, { watched, outputs, files });
+    end = await runProgram(words, options, { watched, outputs, files, step });
   } finally {
     await files.close();
   }
@@ -67,6 +85,12 @@ async function runCommand([file, args, options]: CommandItem): Promise<CommandRe
   const overflow = outputs.overflowed && { stream: outputs.overflowed, limit: outputs.limit };
   const ended: EndedCommand = { words, overflow, ...end, ...printed };
 
+  if (step?.outOfMemoryOn !== undefined && !abort.isForTimeout) {
+    // Claiming the kill clears the worker's other tasks. It is not passed on: with a whole worker, the step would be no larger.
+    await askWorker({ type: "askAboutKill", sign: "killed" });
+    const limitBytes = batch.placement!.memoryBytesPerNode;
+    return resultOfStepOutOfMemory(ended, reject, task, { host: step.outOfMemoryOn, limitBytes });
+  }
   const kill = abort.isForTimeout ? undefined : await watched.findMemoryKill(killSignOf(ended));
   // At the end of a job all its processes get a signal. The runner's must come before this counts as a failure.
   const wasSignalled = overflow === undefined && (ended.signal === "SIGTERM" || ended.signal === "SIGKILL");
@@ -82,7 +106,7 @@ async function runCommand([file, args, options]: CommandItem): Promise<CommandRe
 async function runProgram(
   [file, ...args]: string[],
   options: CommandOptions,
-  { watched, outputs, files }: { watched: WatchedCall; outputs: CommandOutputs; files: CommandFiles },
+  { watched, outputs, files, step }: CommandParts,
 ): Promise<ProgramEnd> {
   const destinationOf = (stream: StreamName): Destination | Promise<Destination> => {
     const wanted = options[stream] ?? "pipe";
@@ -101,7 +125,7 @@ async function runProgram(
   }
 
   const task = watched.task.view;
-  const request: ProgramRequest = {
+  let request: ProgramRequest = {
     file: file!,
     args,
     cwd: options.cwd === undefined ? undefined : resolve(options.cwd),
@@ -117,13 +141,22 @@ async function runProgram(
     },
   };
   const { group, batch, abort } = watched.place;
+  if (batch.placement !== undefined) {
+    try {
+      const { requestForRanks } = await import("../mpi/launch.js");
+      request = await requestForRanks(request, batch.placement, task.gpus > 0);
+    } catch (error) {
+      return failedStart(error, request.cwd);
+    }
+  }
+  if (step !== undefined) request = step.listenTo(request);
   const hasGrace = group.settings.graceMs !== undefined;
   if (!hasGrace) await prepareLauncher(batch);
   // The timeout has come while the files were opened, and the worker is about to kill this runner.
   if (abort.isForTimeout) return {};
-  const program: Program = hasGrace ? spawnWithGrace(request, task.signal) : startProgram(request);
+  const program: Program = hasGrace ? spawnWithGrace(request, task.signal, batch.placement) : startProgram(request);
   watched.killCommand = () => program.kill();
-  return program.ended;
+  return step === undefined ? program.ended : step.correct(await program.ended);
 }
 
 /** What is unknown is unset, also if the worker has inherited it. */

@@ -204,7 +204,7 @@ function tooWideError(name: string, need: Need, pools: PoolKnowledge[]): Failure
   const reasons = new Set(need.nodes === 1 ? [] : pools.flatMap(({ whyNoSpan }) => whyNoSpan ?? []));
   const wayOut = reasons.size > 0 ? "or make the jobs larger" : "or raise the cluster's `nodes` or `cores`";
   const problem = `\`${name}\` asks for ${describeResources(need)}, which no pool's jobs hold (${whatPoolsHave.join("; ")}).`;
-  return failure("UNSATISFIABLE", [problem, ...reasons, `Ask for less, ${wayOut}.`].join(" "));
+  return failure("UNSATISFIABLE", [problem, ...reasons, `Ask for less, ${wayOut}.`].join(" "), { need });
 }
 
 function tooLargeError(name: string, { need, wholeNeed }: TaskQueue, pools: PoolKnowledge[]): Failure {

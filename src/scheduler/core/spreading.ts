@@ -1,9 +1,10 @@
 // Over how many workers a queue's MPI tasks are spread. To the rest of the scheduler, such a task then needs an equal
 // share on each of so many workers of one job.
-import { shareOfNode, type Need, type RankPlacement } from "../../protocol/resources.js";
+import type { RankNode, RankPlacement } from "../../protocol/mpi.js";
+import { shareOfNode, type Need } from "../../protocol/resources.js";
 import { minimumLifetime } from "./fit.js";
 import { placedNeed } from "./settings.js";
-import type { Lane, SchedulerState, TaskQueue } from "./state.js";
+import type { Hold, Lane, SchedulerState, TaskQueue, WorkerState } from "./state.js";
 
 /** Call this again when the pools may have changed: a job's size may be known only once its first worker has joined. */
 export function spreadQueue(state: SchedulerState, queue: TaskQueue): void {
@@ -36,11 +37,36 @@ function fewestNodes({ pools }: SchedulerState, queue: TaskQueue, need: Need): n
 }
 
 /** A batch's `placement`. */
-export function placementOfRanks({ queue, holds }: Lane): RankPlacement | undefined {
-  if (queue.wholeNeed === undefined) return undefined;
-  const { ranks = 1, cores = 1 } = queue.wholeNeed;
-  const nodes = holds.map(({ worker: { hello }, coreNumbers = [] }) => {
-    return { host: hello.host, cores: coreNumbers, ofCores: hello.resources.cores };
-  });
-  return { ranks, coresPerRank: cores, ranksPerNode: Math.ceil(ranks / holds.length), nodes };
+export function placementOfRanks({ queue: { wholeNeed }, holds, worker }: Lane): RankPlacement | undefined {
+  if (wholeNeed === undefined) return undefined;
+  const { ranks = 1, cores = 1 } = wholeNeed;
+  const { launcher, slurm } = worker.hello.mpi ?? {};
+  return {
+    coresPerRank: cores,
+    memoryBytesPerNode: shareOfNode(wholeNeed, holds.length).memoryBytes,
+    // Where the ranks do not divide evenly, the first nodes have one more.
+    nodes: holds.map((hold, at) => ranksOnNode(hold, Math.ceil((ranks - at) / holds.length), cores)),
+    launcher,
+    step: slurm && { jobId: slurm.jobId, name: slurm.stepName },
+  };
+}
+
+function ranksOnNode({ worker: { hello }, coreNumbers = [] }: Hold, ranks: number, coresPerRank: number): RankNode {
+  const { name = hello.host, cpusOfCores } = hello.mpi?.slurm ?? {};
+  if (cpusOfCores === undefined) return { name, ranks };
+  const cpusOfRanks = Array.from({ length: ranks }, (_, rank) =>
+    coreNumbers.slice(rank * coresPerRank, (rank + 1) * coresPerRank).flatMap((core) => cpusOfCores[core] ?? []),
+  );
+  return { name, ranks, cpusOfRanks };
+}
+
+/** When a worker dies, Slurm kills its sruns outright, and their steps run on. Another worker of the job must end them. */
+export function endStepsOf(state: SchedulerState, lost: WorkerState): void {
+  const slurm = lost.hello.mpi?.slurm;
+  if (slurm === undefined || ![...lost.lanes.values()].some(({ queue }) => queue.wholeNeed !== undefined)) return;
+  const { jobId, stepName } = slurm;
+  const other = [...state.workers.values()].find(
+    (worker) => worker !== lost && worker.hello.mpi?.slurm?.jobId === jobId,
+  );
+  if (other !== undefined) state.instructions.tellWorker(other.id, { type: "endSteps", jobId, stepName });
 }

@@ -7,6 +7,7 @@ import { copyResources, isUnheld } from "./holds.js";
 import { onJobMayBeKilled } from "./lost-jobs.js";
 import { abandonLane } from "./lost-lanes.js";
 import { usableShareOf } from "./packing.js";
+import { endStepsOf } from "./spreading.js";
 import type { Departure, Lane, SchedulerState, WorkerState } from "./state.js";
 import { SAME_END_MS } from "./tuning.js";
 import { viewOfWorker } from "./views.js";
@@ -101,6 +102,7 @@ export function onWorkerLeft(state: SchedulerState, worker: WorkerState, departu
   worker.isDraining = true;
   const isUnplanned = departure === "vanished" || departure === "lost" || departure === "signal";
   if (isUnplanned && !worker.isEnding && now < worker.endsAt) onJobMayBeKilled(state, worker, departure === "vanished");
+  endStepsOf(state, worker);
   const lanes = [...worker.lanes.values()];
   for (const lane of lanes) abandonLane(state, lane, lane.loss ?? { worker, departure }, now);
   for (const [lane, hold] of worker.guests) {

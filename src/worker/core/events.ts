@@ -28,6 +28,7 @@ type SchedulerEvent =
         type:
           | "clientJoined"
           | "areYouThere"
+          | "endSteps"
           | "discard"
           | "outputTaken"
           | "messageTaken"

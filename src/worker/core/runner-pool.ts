@@ -63,7 +63,8 @@ export class RunnerPool {
     const { forwardOutput, freshRunner } = group.settings;
     const { need } = settingsOf(work);
     const reservedBytes = Math.max(need.memoryBytes, batch.reservedBytes ?? 0);
-    const cores = coresFor(need, this.#settings.resources);
+    // The ranks of an MPI task inherit their runner's count of threads.
+    const cores = batch.placement?.coresPerRank ?? coresFor(need, this.#settings.resources);
     const heapMiB = heapMiBFor(cores, Math.max(reservedBytes, batch.heapBytes ?? 0), this.#settings.resources);
     const suits = (runner: Runner): boolean =>
       runner.root === client.root &&

@@ -58,6 +58,7 @@ export function describeWorkerJob(site: BatchSite, host: BackendHost, name: stri
     name,
     worker: { cores, processes, memoryBytes: memory, gpus, resources },
     nodes: settings.nodes ?? 1,
+    whyNoSpan: whyNoSpan(site, settings),
     walltimeMs: walltime ? walltime * 1000 : Infinity,
     maxPendingJobs: settings.maxPendingJobs ?? Infinity,
     jobArray: settings.jobArray ?? false,
@@ -69,6 +70,16 @@ export function describeWorkerJob(site: BatchSite, host: BackendHost, name: stri
   const textAvoiding = (nodes: readonly string[]): string =>
     nodes.length === 0 ? script.text : render(walltime, description.avoidNodes?.(nodes, script.header)).text;
   return { config, script, textAvoiding, logDirectory };
+}
+
+/** Only srun is known to start ranks on just the nodes that a task has been given. */
+function whyNoSpan({ description, system }: BatchSite, { mpiLauncher, nodes = 1 }: PoolSettings): string | undefined {
+  if (system.syntax.launcher?.name === "srun") return undefined;
+  if (mpiLauncher !== undefined && (nodes === 1 || /\{(hosts|slots)\}/.test(mpiLauncher))) return undefined;
+  return (
+    `On ${description.title}, a task's ranks stay on one node, unless the jobs have several and the cluster's ` +
+    '`mpiLauncher` starts ranks on the task\'s `{hosts}` or `{slots}`, as "mpiexec -n {ranks} -host {slots}" does.'
+  );
 }
 
 /** A script must stay as it is while its jobs are queued, so each set of avoided nodes has a file of its own. */
