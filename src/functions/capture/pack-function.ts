@@ -47,7 +47,8 @@ export function packFunction(fn: AnyFunction, path: ValuePath, packer: Packer): 
   const moduleTask = moduleTaskPart(fn);
   if (moduleTask) return moduleTask;
   const inherited = inheritedPartOf(fn);
-  if (inherited) return inherited;
+  // reconcile.ts goes on to look into an import, through the inspector.
+  if (inherited && hasInspector()) return inherited;
   if (types.isProxy(fn)) return asRequired(fn) ?? refuse(path, "is a Proxy");
   if (isRequire(fn)) return packRequire(fn);
   const source = sourceOf(fn);

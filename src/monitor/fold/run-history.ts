@@ -55,10 +55,7 @@ export class RunHistory {
   }
 
   sampleOf({ at, tasks, workers, runners }: RunProgress): Sample {
-    const { done: completed, failed, running } = tasks;
-    // Tasks that wait for their children may outnumber the runners that the cores allow.
-    const busyRunners = runners > 0 ? Math.min(running, runners) : running;
-    const waiting = tasks.waiting + running - busyRunners;
+    const { done: completed, failed, waiting, running: busyRunners } = tasks;
     return { at: at - this.startedAt, completed, failed, waiting, busyRunners, runners, workers };
   }
 
