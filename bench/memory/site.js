@@ -62,7 +62,7 @@ class Site {
   }
 
   run() {
-    this.#core.setPools([{ name: "pool", worker: RESOURCES, walltimeMs: Infinity, expectsWorkers: false }]);
+    this.#core.setPools([{ name: "pool", worker: RESOURCES, span: 1, walltimeMs: Infinity, expectsWorkers: false }]);
     for (let count = 0; count < WORKERS; count++) this.#join();
     this.#submit();
     while (this.#settled < this.#tasks.length) {

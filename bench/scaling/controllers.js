@@ -75,6 +75,7 @@ function loadOf(world) {
   const demand = {
     name: "f",
     need: NEED,
+    nodes: 1,
     waiting: waiting.length,
     running,
     taskMs: ms(taskS),

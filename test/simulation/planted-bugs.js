@@ -16,8 +16,8 @@ export const PLANTED_BUGS = [
   },
   {
     name: "A lane does not hold its task's memory",
-    file: "src/scheduler/core/lanes.ts",
-    right: "free.memoryBytes += sign * need.memoryBytes;",
+    file: "src/scheduler/core/holds.ts",
+    right: "free.memoryBytes += sign * amounts.memoryBytes;",
     wrong: "",
     breaks: "resources",
   },
@@ -61,7 +61,8 @@ export const PLANTED_BUGS = [
     file: "src/batch/job-clock.ts",
     right: "const offsetMs = this.#offsetMs();",
     wrong: "const offsetMs = 0;",
-    breaks: "blame",
+    // Whether that clock is ahead or behind decides which.
+    breaks: "blame|progress",
   },
   {
     name: "A node that fails every start is not avoided",
@@ -72,7 +73,7 @@ export const PLANTED_BUGS = [
   },
   {
     name: "A task is charged when its job is preempted",
-    file: "src/scheduler/core/workers.ts",
+    file: "src/scheduler/core/lost-lanes.ts",
     right: 'departure === "vanished" && !isAtWalltime',
     wrong: '(departure === "vanished" || departure === "signal") && !isAtWalltime',
     breaks: "blame",
@@ -182,5 +183,26 @@ export const PLANTED_BUGS = [
     right: '"cancelled", range.size);',
     wrong: '"cancelled", 1);',
     breaks: "record",
+  },
+  {
+    name: "An MPI task is blamed for a failure before its other nodes have answered",
+    file: "src/scheduler/core/wide-lanes.ts",
+    right: "if (!hasFailed) return",
+    wrong: "return",
+    breaks: "outcome|blame",
+  },
+  {
+    name: "A parent's cores are lent out although a result is on its way to it",
+    file: "src/scheduler/core/pauses.ts",
+    right: "heard < parent.told || ",
+    wrong: "",
+    breaks: "resources",
+  },
+  {
+    name: "A runner keeps one client's definitions when it serves another",
+    file: "src/worker/core/runner.ts",
+    right: "if (client === next) return [];",
+    wrong: "return [];",
+    breaks: "protocol",
   },
 ];

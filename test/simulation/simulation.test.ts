@@ -29,6 +29,8 @@ describe("the simulation", () => {
         ...["kernel", "heap", "fixedHeap"].map((cause) => `killed for memory: ${cause}`),
         ...["cancelled", "jobEnding"].map((reason) => `task aborted: ${reason}`),
         ...["message delivered", "task resumed", "queue rounded", "queue refined"],
+        ...["MPI task on 3 nodes", "node of an MPI task lost"],
+        ...["children at depth 3", "children cancelled with their parent", "endless wait"],
         ...["drained", "walltime", "signal", "lost"].map((reason) => `worker left: ${reason}`),
       ]),
     );

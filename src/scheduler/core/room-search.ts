@@ -117,6 +117,8 @@ export class RoomSearch {
   #waitsForPausedLanes(worker: WorkerState): boolean {
     const { queue } = this;
     const workers = queue.nodes === 1 ? [worker] : [...queue.reservedWorkers];
+    // If nothing runs there, it is kept out by another queue's reservation, which may itself wait for them.
+    if (workers.every(({ lanes, pausedLanes, guests }) => lanes.size === pausedLanes && guests.size === 0)) return true;
     return workers.some((each) => each.pausedLanes > 0 && !fitsBesidePausedLanes(each, queue));
   }
 

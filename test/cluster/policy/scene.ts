@@ -11,7 +11,7 @@ export const refusal = (status) => ({ status, error: new BatchpoolError("SUBMIT_
 /** `tiers` names the pools that the scheduler has chosen for the tasks. */
 export function demandOf({ tiers = [["default"]], tasksPerWorker = 1, ...rest }) {
   const poolTiers = tiers.map((tier) => tier.map((pool) => ({ pool, tasksPerWorker })));
-  return { name: "f", need: NEED, waiting: 0, running: 0, poolTiers, awaitsLargerNode: false, ...rest };
+  return { name: "f", need: NEED, nodes: 1, waiting: 0, running: 0, poolTiers, awaitsLargerNode: false, ...rest };
 }
 
 /** The policy, with a queue and a scheduler that do only what a test tells them. It ticks and polls every second. */

@@ -58,9 +58,10 @@ test("the scheduler is told whether workers are on their way, and which nodes ar
       .map(({ pools }) => pools[0])
       .slice(1);
   scene.scale(1).start("1").pass();
-  expect(told()).toMatchObject([{ expectsWorkers: true }]);
+  const beforeLastWorker = [true, false].map((mayGrow) => ({ expectsWorkers: true, mayGrow }));
+  expect(told()).toMatchObject(beforeLastWorker);
   scene.start("1").pass();
-  expect(told()).toMatchObject([{ expectsWorkers: true }, { expectsWorkers: false }]);
+  expect(told()).toMatchObject([...beforeLastWorker, { expectsWorkers: false }]);
   scene.tell({ type: "nodesListed", pool: "default", nodes: [{ cores: 3 }] });
   expect(told().at(-1).nodes).toEqual([{ cores: 3 }]);
 });

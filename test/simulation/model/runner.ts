@@ -16,6 +16,7 @@ import type { Session } from "./session.js";
 import { digest, killedProgramOf, messageFor, RANKS_LOST, thrownBy, type TaskRecord } from "./task.js";
 
 const START_MS = 40;
+const MPI_RUNS_AT_RISK = 4;
 /** As in src/runner/task-loop.ts. */
 export const STOP_CHECK_INTERVAL_MS = 2;
 export const LONGEST_EVENT_LOOP_DELAY_MS = 80;
@@ -198,6 +199,16 @@ export class Runner {
     this.awaited = undefined;
   }
 
+  /** Few faults would strike a task of several nodes by chance, so the first of a seed may each bring their own. */
+  private maybeLoseNode(batch: number, durationMs: number): void {
+    const { clock, random, server, workers } = this.world;
+    if (server.placements.size > MPI_RUNS_AT_RISK || !random.chance(0.3)) return;
+    const victim = server.placements.get(batch)!.at(-1);
+    clock.after(random.next() * durationMs, () =>
+      [...workers].find(({ session }) => session?.id === victim)?.exit(false),
+    );
+  }
+
   private awaitChildren(batch: BatchInRunner, goOn: () => void): void {
     const { world, session } = this;
     const place = { worker: session.id, batch: batch.run.batch, position: batch.outcomes.length };
@@ -274,6 +285,7 @@ export class Runner {
     if (Number.isNaN(savedStep)) return this.onTaskEnd(batch, task, NaN);
     if (task?.hunger !== undefined)
       this.growth = clock.after(task.hunger.atShare * task.durationMs, () => this.grow(task.hunger!));
+    if ((run.placement?.nodes.length ?? 1) > 1) this.maybeLoseNode(run.batch, task?.durationMs ?? 0);
     const halfMs = (task?.durationMs ?? 0) / 2;
     const runSecondHalf = (): void => void (this.work = clock.after(halfMs, end));
     if (task?.hasChildren) this.work = clock.after(halfMs, () => this.awaitChildren(batch, runSecondHalf));

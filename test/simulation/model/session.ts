@@ -62,7 +62,10 @@ export class Session {
     this.isOver = true;
     stop(this.wakeTimer);
     for (const runner of this.runners.values()) runner.vanish();
-    for (const runner of this.guests) runner.loseRanks();
+    const { guests } = this;
+    for (const runner of guests) runner.loseRanks();
+    // The scheduler may hear of the lost ranks before it hears of the lost worker.
+    if (guests.length > 0) this.up.stall(this.world.random.spread(1, 5 * SECOND));
     this.up.then(() => this.world.server.onGone(this.id));
   }
 
