@@ -27,6 +27,29 @@ test("a job is paid for from its start, and a task counts while it runs", () => 
   expect(snapshotOf(events, 11 * HOUR).allocatedCoreMs / HOUR).toBe(16);
 });
 
+test("a parent's wait for its children is not busy time, while it lasts and afterwards", () => {
+  const events = [
+    worker(1, 0, { resources: { cores: 1, processes: 1 } }),
+    task(1, "running", [attempt(0, undefined, undefined, { cores: 1 })]),
+    task(2, "running", [attempt(HOUR, undefined, undefined, { slot: 1, cores: 1 })], { parent: 1 }),
+    progress(HOUR, { running: 2 }),
+  ];
+  expect(snapshotOf(events, 3 * HOUR)).toMatchObject({ usedCoreMs: 3 * HOUR, workers: [{ running: 1 }] });
+
+  events.push(
+    span(1, 1, 3 * HOUR, 2 * HOUR),
+    task(2, "done", [attempt(HOUR, 3 * HOUR, "done", { slot: 1 })], { parent: 1 }),
+    span(1, 0, 4 * HOUR, 4 * HOUR, { waitedMs: 2 * HOUR }),
+    task(1, "done", [attempt(0, 4 * HOUR, "done", { waitedMs: 2 * HOUR })]),
+  );
+  const snapshot = snapshotOf(events, 4 * HOUR);
+  expect(snapshot).toMatchObject({ usedCoreMs: 4 * HOUR, byName: [{ busyMs: 4 * HOUR }] });
+  expect(barsOf(snapshot).map((bar) => bar.slice(0, 3).map((ms) => ms / HOUR))).toEqual([
+    [0, 4, 2],
+    [1, 3, 2],
+  ]);
+});
+
 test("a long run takes bounded memory, and its totals stay exact", () => {
   const events = range(2400).flatMap((id) => {
     const at = 1000 * id;

@@ -11,13 +11,15 @@ const SHORTEST_STRETCH_MS = 900;
 
 export function charts({ samples, now }: Snapshot): Child[] {
   const line = (field: keyof Sample): Point[] => samples.map((sample) => [sample.at, sample[field]]);
+  // A task that waits for its children counts as running, and has no cores.
+  const busy = samples.map(({ at, busyRunners, runners }): Point => [at, Math.min(busyRunners, runners)]);
   const rates = ratesOf(samples, now);
   const peak = Math.max(0, ...rates.map(([, rate]) => rate));
   const { seconds, unit } = unitFor(peak);
   return [
     chart("Throughput", `tasks per ${unit}`, now, { throughput: rates.map(([at, rate]) => [at, rate * seconds]) }),
     chart("Backlog", "tasks waiting", now, { backlog: line("waiting") }),
-    chart("Runners", "busy, of those available", now, { capacity: line("runners"), busy: line("busyRunners") }),
+    chart("Runners", "busy, of those available", now, { capacity: line("runners"), busy }),
   ];
 }
 
