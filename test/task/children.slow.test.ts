@@ -54,7 +54,6 @@ test("a task that submits itself passes on what it has changed", async () => {
     if (change === "property") report.note = "of the function";
     if (change === "global") globalThis.note = "of the process";
     if (change !== undefined) return currentTask().client.submit(report);
-    // eslint-disable-next-line no-undef
     return report.note ?? (typeof note === "undefined" ? "none" : note);
   }
   const notes = [];

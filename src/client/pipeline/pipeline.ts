@@ -17,6 +17,7 @@ import { ProjectPaths } from "../cache/project-paths.js";
 import { TaskCache } from "../cache/task-cache.js";
 import { itemKey } from "../checkpoint/item-key.js";
 import type { StepEnd } from "../held-task.js";
+import { isProgressWanted } from "../progress/progress.js";
 import { requireInput } from "./decision.js";
 import { firstReasonOf, whenAllSucceeded, type Prerequisite } from "./prerequisites.js";
 import type { PipelineServices } from "./services.js";
@@ -135,7 +136,7 @@ export class Pipeline {
     if (unfinishedPipelines.size === 0) process.off("exit", finishAll);
     clearTimeout(this.#idleTimer);
     const { line } = this.#tally;
-    if (line !== undefined) notify(line);
+    if (line !== undefined && isProgressWanted) notify(line);
     const { cache, surveys } = this.#services;
     cache.store.close();
     // A step that was stopped in the middle of its decision may write to the cache yet.

@@ -29,15 +29,15 @@ class Progress {
 }
 
 let current: Progress | undefined;
-let isWanted = true;
+export let isProgressWanted = true;
 
 /** For a task's own client, whose lines would end up in the task's output. */
 export function turnProgressOff(): void {
-  isWanted = false;
+  isProgressWanted = false;
 }
 
 export function onTasksSent(group: TrackedGroup, options: TrackingOptions): void {
-  if (!isWanted) return;
+  if (!isProgressWanted) return;
   current ??= new Progress();
   current.totals.add(group, options);
 }
