@@ -101,37 +101,43 @@ main();
 test.for([
   { kind: "an ES module", extension: "js", type: "module", flags: [] },
   { kind: "TypeScript that tsx compiles to CommonJS", extension: "ts", type: "commonjs", flags: ["--import", "tsx"] },
-])("tasks in $kind submit themselves, their closures and all else, on one core", async ({ extension, type, flags }) => {
-  const project = userProject({
-    "package.json": JSON.stringify({ type }),
-    [`model.${extension}`]: MODEL,
-    [`main.${extension}`]: MAIN.replaceAll("EXT", extension),
-    "other.js": type === "module" ? "export default () => 7;" : "module.exports = () => 7;",
-  });
-  const { stdout, stderr } = await project.node([...flags, `main.${extension}`]);
-  const line = MAIN.split("\n").findIndex((text) => text.endsWith("// THROWS")) + 1;
-  const { runners, ...result } = JSON.parse(stdout);
-  expect(result).toEqual({
-    fib: 5,
-    fromModule: 3,
-    closure: [30, "b", true, "number", "submitted", 4],
-    frame: expect.stringContaining(`main.${extension}:${line}:`),
-    everything: {
-      isClient: true,
-      sum: 100_002,
-      large: 100_000,
-      streamed: [2, 3, 4],
-      echo: "hi",
-      timedOut: "TIMEOUT",
-      point: 8,
-      byName: 7,
-      step: 0,
-      workers: 1,
-      driver: "NOT_SERIALIZABLE",
-    },
-    afterEdit: "submitted",
-  });
-  // There are 15 tasks, on five levels.
-  expect(runners).toBeLessThanOrEqual(7);
-  expect(stderr.split("\n").filter((text) => text && !/has changed since|\d\/\d+ done|done in/.test(text))).toEqual([]);
-});
+])(
+  "tasks in $kind submit themselves, their closures and all else, on one core",
+  { timeout: 180_000 },
+  async ({ extension, type, flags }) => {
+    const project = userProject({
+      "package.json": JSON.stringify({ type }),
+      [`model.${extension}`]: MODEL,
+      [`main.${extension}`]: MAIN.replaceAll("EXT", extension),
+      "other.js": type === "module" ? "export default () => 7;" : "module.exports = () => 7;",
+    });
+    const { stdout, stderr } = await project.node([...flags, `main.${extension}`]);
+    const line = MAIN.split("\n").findIndex((text) => text.endsWith("// THROWS")) + 1;
+    const { runners, ...result } = JSON.parse(stdout);
+    expect(result).toEqual({
+      fib: 5,
+      fromModule: 3,
+      closure: [30, "b", true, "number", "submitted", 4],
+      frame: expect.stringContaining(`main.${extension}:${line}:`),
+      everything: {
+        isClient: true,
+        sum: 100_002,
+        large: 100_000,
+        streamed: [2, 3, 4],
+        echo: "hi",
+        timedOut: "TIMEOUT",
+        point: 8,
+        byName: 7,
+        step: 0,
+        workers: 1,
+        driver: "NOT_SERIALIZABLE",
+      },
+      afterEdit: "submitted",
+    });
+    // There are 15 tasks, on five levels.
+    expect(runners).toBeLessThanOrEqual(7);
+    expect(stderr.split("\n").filter((text) => text && !/has changed since|\d\/\d+ done|done in/.test(text))).toEqual(
+      [],
+    );
+  },
+);

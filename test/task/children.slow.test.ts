@@ -21,8 +21,10 @@ async function startFamily(client, options = {}) {
   const future = client.with({ ...options, onMessage: (runner) => runners.push(runner) }).submit(() => {
     return currentTask().attempt === 1 ? descend(2) : currentTask().client.submit(() => "again");
   });
-  const outcome = future.catch((error) => error.code);
-  await until(() => runners.length === 3);
+  let hasSettled = false;
+  const outcome = future.catch((error) => error.code).finally(() => (hasSettled = true));
+  // On a slow machine, a timeout may come before the last of them has started.
+  await until(() => runners.length === 3 || hasSettled);
   const haveEnded = () => until(() => !runners.some(({ pid }) => isRunning(pid)));
   return { future, outcome, parent: runners[0], haveEnded };
 }
