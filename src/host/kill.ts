@@ -43,9 +43,10 @@ export function killTree(pid: number): void {
   }
   for (const member of family) {
     const stat = table.get(member);
-    if (stat !== undefined && isSrun(stat)) askSrunToEnd(member);
-    else signalIfPossible(member, "SIGKILL");
+    signalIfPossible(member, stat !== undefined && isSrun(stat) ? "SIGTERM" : "SIGKILL");
   }
+  // If it is an srun, it has yet to act on its signal.
+  signalIfPossible(pid, "SIGCONT");
 }
 
 /** The living processes of these sessions, and of those that they have started, which this adds to the set. */
@@ -80,15 +81,10 @@ async function endSteps(sessions: Set<number>): Promise<boolean> {
     const sruns = members.filter(([, stat]) => isSrun(stat));
     if (sruns.length === 0) return true;
     for (const [pid] of sruns) {
-      if (!asked.has(pid)) askSrunToEnd(pid);
+      if (!asked.has(pid)) signalIfPossible(pid, "SIGTERM");
       asked.add(pid);
     }
     await sleep(POLL_MS);
   }
   return false;
-}
-
-function askSrunToEnd(pid: number): void {
-  signalIfPossible(pid, "SIGTERM");
-  signalIfPossible(pid, "SIGCONT");
 }

@@ -83,6 +83,11 @@ describe.concurrent("MPI tasks", () => {
     await checkEndings(client, rig, { ranks: 3 });
     await expect(client.exec("true", [], { nodes: 2 })).rejects.toThrow(/A LocalCluster has only this machine/);
 
+    // The count of ranks is part of what the cache compares.
+    const counted = (ranks) => client.exec("sh", ["-c", 'echo >> "$0"', rig.path("runs")], { ranks, cache: true });
+    for (const ranks of [2, 2, 3]) await counted(ranks);
+    expect(linesOf(rig.path("runs"))).toHaveLength(5);
+
     // Now the first mpiexec is MPICH's, and there is no other.
     const bin = rig.path("bin");
     await execa("sh", ["-c", 'mkdir "$0"; ln -s /usr/bin/mpiexec.hydra /usr/bin/hydra_pmi_proxy "$0"', bin]);
@@ -196,7 +201,7 @@ describe.concurrent("MPI tasks", () => {
     const salloc = ["--quiet", "--nodes=2", "--ntasks-per-node=1", "--mem=500M", "sh", "-c", script];
     const { stdout, stderr } = await execa("salloc", salloc, { cwd: directory, env });
     expect(stdout.split("\n")).toEqual(["size 2 sum 1 [a]", "size 2 sum 1 [b]", "a:", "a:", "b:", "b:"]);
-    expect(stderr).toContain("CHECKPOINT_MISMATCH");
+    expect(stderr).toMatch(/CHECKPOINT_MISMATCH.*--task-ranks/);
     expect(stderr.match(/Nothing shows which MPI `\w+`/g)).toEqual(["Nothing shows which MPI `sh`"]);
     const [task] = JSON.parse(readFileSync(join(directory, "tasks.json"), "utf8"));
     expect(task.otherHosts).toEqual([expect.stringMatching(/^node/)]);

@@ -84,7 +84,8 @@ export function changesBetween(before: Fingerprint, now: Fingerprint): string[] 
   const changes: string[] = [];
   if (before.code !== now.code) changes.push("the code");
   else if (before.captured !== now.captured) changes.push("a value that the function captures");
-  if (before.args !== now.args) changes.push("the shared arguments");
+  // Only `batchpool run` has `scripts`, and its `args` are its commands' ranks.
+  if (before.args !== now.args) changes.push(now.scripts ? "--task-ranks or --task-nodes" : "the shared arguments");
   if (before.keepClasses !== now.keepClasses) changes.push("the option `keepClasses`");
 
   const old = modulesOf(before);
