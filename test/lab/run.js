@@ -1,4 +1,5 @@
 // Runs each NAME.SYSTEM.test.ts inside a fresh lab of its own, so that one file's faults cannot reach another.
+// Only the site lab is shared, by one file after another, since it takes all CPUs and is slow to boot.
 // Usage: node test/lab/run.js SYSTEM... [part of a file name]... [-- vitest arguments]
 import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { execa } from "execa";
@@ -13,13 +14,16 @@ const files = readdirSync("test", { recursive: true })
   .map((path) => ({ path: `test/${path}`, system: systems.find((name) => path.endsWith(`.${name}.test.ts`)) }))
   .filter(({ path, system }) => system && (filters.length === 0 || filters.some((part) => path.includes(part))));
 if (files.length === 0) throw new Error(`No test file matches: ${words.join(" ")}`);
+const ofSite = files.filter(({ system }) => system === "site").map(({ path }) => path);
+const runs = files.filter(({ system }) => system !== "site").map(({ path, system }) => ({ paths: [path], system }));
+if (ofSite.length > 0) runs.push({ paths: ofSite, system: "site" });
 
 const VITEST = ["node_modules/vitest/vitest.mjs", "run", "--project=lab", "--configLoader=runner", "--no-cache"];
 const failed = [];
 let copyForLabUser;
 await Promise.all(
   Array.from({ length: LABS_AT_ONCE }, async () => {
-    for (let file; (file = files.shift());) await runFile(file);
+    for (let run; (run = runs.shift());) await runFiles(run);
   }),
 );
 if (failed.length > 0) {
@@ -27,8 +31,9 @@ if (failed.length > 0) {
   process.exitCode = 1;
 }
 
-async function runFile({ path, system }) {
-  const args = [...VITEST, path, ...vitestArguments];
+async function runFiles({ paths, system }) {
+  const args = [...VITEST, "--no-file-parallelism", ...paths, ...vitestArguments];
+  const path = paths.join(" ");
   const startedAt = Date.now();
   const show = (output) => console.log(`=== ${path}, ${Math.round((Date.now() - startedAt) / 1000)} s\n${output}`);
   try {

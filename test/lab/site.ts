@@ -12,8 +12,10 @@ export async function siteLab(...words) {
   return (await execa(SITE_LAB, words, { stdin: "ignore" })).stdout;
 }
 
-/** Puts the built package and its dependencies in the home of the lab's user. For `beforeAll`. */
+/** Puts the built package and its dependencies in the home of the lab's user, unless another file has. For `beforeAll`. */
 export async function installAtSite() {
+  const installed = await siteLab("run", "sh", "-c", "if [ -e package.json ]; then echo yes; fi");
+  if (installed === "yes") return;
   let remove;
   const home = scratchDirectory((callback) => (remove = callback));
   try {
