@@ -141,3 +141,40 @@ test.for([
     );
   },
 );
+
+test("the driver is warned when a parent has changed a module's setting that its child reads", async () => {
+  const project = userProject({
+    "model.js": `
+      export const settings = { unit: 1 };
+      export const limits = { steps: 1 };
+      export const own = { seed: 1 };
+      export let level = 1;
+      export const setLevel = (value) => void (level = value);
+    `,
+    "main.js": `
+      import { Client, LocalCluster } from "batchpool";
+      import { currentTask } from "batchpool/task";
+      import * as model from "./model.js";
+      import { level, own, setLevel, settings } from "./model.js";
+      async function parent() {
+        const { client } = currentTask();
+        settings.unit = 5;
+        model.limits.steps = 6;
+        setLevel(7);
+        own.seed = 8;
+        await client.submit(() => [settings.unit, model.limits.steps, level]);
+        await client.submit(() => (own.seed = 8));
+      }
+      const cluster = new LocalCluster({ cores: 1 });
+      await new Client(cluster).submit(parent);
+      await cluster.close();
+    `,
+  });
+  const { stderr } = await project.node(["main.js"]);
+  const warnings = [...stderr.matchAll(/`(\S+)`, which its parent has set to (\d)/g)];
+  expect(warnings.map(([, name, value]) => `${name} ${value}`).sort()).toEqual([
+    "level 7",
+    "limits.steps 6",
+    "settings.unit 5",
+  ]);
+});

@@ -3,7 +3,7 @@
 import { isBuiltin } from "node:module";
 import { moduleTaskPart } from "../module-task.js";
 import type { ImportPart, Original, Part, Payload } from "../payload.js";
-import type { Closure } from "./closure.js";
+import type { CapturedVariable, Closure } from "./closure.js";
 import { fileOf, moduleKey } from "./import-changes.js";
 import { lookUp } from "./inspector.js";
 import { requiredValue } from "./known-values.js";
@@ -12,6 +12,7 @@ import { isProjectFile, reachedFrom } from "./module-graph.js";
 import type { Packer } from "./packer.js";
 import { cannotTravel, mayDiffer, type ValuePath, variablePath } from "./path.js";
 import { Settings } from "./settings.js";
+import { inheritedImportOf } from "./watches.js";
 
 /** What depends only on a task's code and imports, and so is worked out once. */
 interface Survey {
@@ -70,7 +71,7 @@ function surveyOf(packer: Packer, parts: Part[]): Survey | undefined {
   let survey = surveys.get(key);
   if (!survey) {
     const loaded = new LoadedCode(used, nearbyImports(packer.shipped, parts), { searchesPackages: hasCopies });
-    const imported = packer.variables.filter(({ reference }) => reference);
+    const imported = packer.variables.filter(({ reference, variable }) => reference ?? inheritedImportOf(variable));
     survey = { loaded, settings: new Settings(loaded, packer.shipped, imported) };
     if (surveys.size >= MOST_REMEMBERED) surveys.clear();
     surveys.set(key, survey);
@@ -83,9 +84,10 @@ function isOfPackage({ script: { file } }: Closure): boolean {
 }
 
 function usedImports(packer: Packer, parts: Part[]): ImportedValue[] {
-  const named = packer.variables.flatMap(({ variable: { name, value, use }, reference }) =>
-    reference ? { reference, value, name, use } : [],
-  );
+  const named = packer.variables.flatMap(({ variable, reference = inheritedModuleOf(variable) }) => {
+    const { name, value, use } = variable;
+    return reference ? { reference, value, name, use } : [];
+  });
   const values = new Set(named.map(({ value }) => value));
   const others = [...packer.packedValues].flatMap(([value, packed]) => {
     const part = "part" in packed ? parts[packed.part] : undefined;
@@ -96,6 +98,12 @@ function usedImports(packer: Packer, parts: Part[]): ImportedValue[] {
     return { reference: { ...part, path }, value: imported, name: path.at(-1) ?? part.module.specifier };
   });
   return [...named, ...others];
+}
+
+/** In a task that submits tasks: the import of a whole module, of which the variable may use only some exports. */
+function inheritedModuleOf(variable: CapturedVariable): ImportPart | undefined {
+  const part = inheritedImportOf(variable);
+  return part?.path.length === 0 && !part.live ? part : undefined;
 }
 
 /**

@@ -3,6 +3,7 @@
 import { basename } from "node:path";
 import { show } from "../../common/errors.js";
 import type { Node } from "estree";
+import { inheritance } from "../inheritance.js";
 import { type Change, overlaps } from "./changes.js";
 import type { Closure } from "./closure.js";
 import { declarationsOf, type ScriptDeclarations } from "./declarations.js";
@@ -139,7 +140,7 @@ function changeOf({ name, slot, members, setter, read }: Watch): ChangedSetting 
   const [member] = comparison.path;
   if (member !== undefined && members?.has(member) === false) return undefined;
   const value = typeof comparison.value === "function" ? "another function" : show(comparison.value);
-  const what = `the driver has set to ${value}, while each runner loads ${nameOf(slot.script)} afresh`;
+  const what = `${inheritance ? "its parent" : "the driver"} has set to ${value}, while each runner loads ${nameOf(slot.script)} afresh`;
   return { name: [name, ...comparison.path].join("."), what };
 }
 
