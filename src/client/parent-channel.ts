@@ -41,6 +41,10 @@ export class ParentChannel implements Channel {
     return !this.#isClosed && this.#listener.isWaiting;
   }
 
+  get awaitsChildren(): boolean {
+    return !this.#isClosed && this.#listener.awaitsTasks === true;
+  }
+
   start(listener: ChannelListener): void {
     this.#listener = listener;
     this.#remote.start({

@@ -61,9 +61,13 @@ export class ClientSession implements ChannelListener, ValueSharer {
   }
 
   get isWaiting(): boolean {
+    return this.awaitsTasks || this.questions.isAnyOpen;
+  }
+
+  get awaitsTasks(): boolean {
     let awaited = this.unsettled;
     for (const countParked of this.parkedTaskCounts) awaited -= countParked();
-    return awaited > 0 || this.questions.isAnyOpen;
+    return awaited > 0;
   }
 
   get hasOpened(): boolean {

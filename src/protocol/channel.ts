@@ -25,6 +25,8 @@ export interface ChannelListener {
   readonly context: RunnerContext;
   /** Whether an outcome is awaited. Only then does a channel keep the process alive. */
   readonly isWaiting: boolean;
+  /** Whether it is a task that is awaited, and not only the answer to a question. */
+  readonly awaitsTasks?: boolean;
   onMessage(message: ToClient): void;
   onClose(cause: Error): void;
 }

@@ -48,7 +48,7 @@ export class OwnClient {
 
   /** A task that has failed or was aborted could not await its children, so the user is not told of those. */
   close({ hasReturned }: { hasReturned: boolean }): void {
-    if (hasReturned && this.#channel.isWaiting) {
+    if (hasReturned && this.#channel.awaitsChildren) {
       const text =
         `\`${this.#name}\` has returned before all its child tasks had ended, so those are cancelled. ` +
         "Await each child, or cancel those that you do not need.";

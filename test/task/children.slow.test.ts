@@ -112,6 +112,12 @@ test("the driver is told of children left behind and of `connect()`, and the rec
         if (n === 2) throw new Error("bad leaf"); // line 17
         console.log("from a child");
       }
+      async function tidy() {
+        const futures = [() => 1, forever].map((fn) => currentTask().client.submit(fn));
+        await Promise.race(futures);
+        for (const future of futures) future.cancel();
+      }
+      await client.submit(tidy);
       const branch = () => currentTask().client.mapSettled(leaf, [1, 2]).then(() => {});
       const root = () => currentTask().client.submit(branch);
       await Promise.all([client.with({ forwardOutput: true }).submit(root), client.exec("true")]);
@@ -128,6 +134,7 @@ test("the driver is told of children left behind and of `connect()`, and the rec
   const { stdout, stderr } = await project.node(["main.js"]);
   expect(stdout).toBe("true\nfrom a child");
   expect(stderr.match(/`careless` has returned before all its child tasks had ended/g)).toHaveLength(1);
+  expect(stderr).not.toContain("`tidy` has returned");
   expect(stderr).toContain("Use `currentTask().client`");
 
   const tasks = (...flags) => project.node([join(ROOT, "dist/cli.js"), "tasks", ...flags]).then(({ stdout }) => stdout);
