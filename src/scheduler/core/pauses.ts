@@ -1,10 +1,11 @@
 // A task gives up its cores while it waits for its children, and takes them back before it goes on. It cannot go on
 // without a message to its client, so the scheduler holds those messages back until the cores are there.
 import type { FromClient } from "../../protocol/messages.js";
-import { letsParentGoOn } from "../../protocol/parent-waits.js";
+import { letsParentGoOn, tellsOfAnEnd } from "../../protocol/parent-waits.js";
 import { startableTasks } from "./back-pressure.js";
 import { coresHeldBy, endPause, startPause, taskKnownToRun } from "./lanes.js";
 import { ProtocolError, type ClientState, type Lane, type SchedulerState } from "./state.js";
+import { PARENT_PATIENCE_MS } from "./tuning.js";
 
 type ParentWaits = Extract<FromClient, { type: "parentWaits" }>;
 
@@ -34,13 +35,15 @@ export function pauseAndResumeLanes(state: SchedulerState, now: number): void {
 }
 
 function holdMessagesBack({ instructions, clients, resumingLanes }: SchedulerState): void {
-  for (const id of instructions.toClients.keys()) {
+  for (const [id, messages] of instructions.toClients) {
     const client = clients.get(id);
     const parent = client?.parent;
     if (parent === undefined || parent.lane.pause?.client !== client) continue;
+    // A task that asks how its children are doing must not have to wait until one of them has ended.
+    if (!resumingLanes.has(parent.lane) && !messages.some(tellsOfAnEnd)) continue;
     const held = instructions.withdraw(id, letsParentGoOn);
     for (const message of held) parent.heldMessages.push(message);
-    if (held.length > 0) resumingLanes.add(parent.lane);
+    resumingLanes.add(parent.lane);
   }
 }
 
@@ -53,11 +56,15 @@ export function onNothingToAwait(state: SchedulerState, client: ClientState): vo
 
 function resumeIfPossible(state: SchedulerState, lane: Lane, now: number): void {
   const { worker } = lane;
-  const { client } = lane.pause!;
+  const { client, since } = lane.pause!;
   if (worker.owesCores) return;
   if (worker.free.processes < 1 || worker.free.cores < coresHeldBy(lane)) {
     // To empty cores for each outcome would stall the other children, of which the task mostly awaits all.
-    worker.owesCores = !hasChildrenUnderWay(state, client);
+    // One share is free as soon as any lane closes, but a lane of quick tasks closes only if it is made to.
+    const { cores, processes } = worker.hello.resources;
+    const isOneShare = coresHeldBy(lane) <= Math.max(1, cores / processes);
+    const isOverdue = isOneShare && now - since >= PARENT_PATIENCE_MS;
+    worker.owesCores = isOverdue || !hasChildrenUnderWay(state, client);
     return;
   }
   endPause(state, lane, now);

@@ -44,6 +44,8 @@ export const MAX_WHOLE_JOBS = 3;
 
 /** About what a runner uses once it has submitted tasks. Beside paused lanes, each new lane needs this much to be free. */
 export const PARENT_RUNNER_BYTES = 40 * MiB;
+/** After so long a pause, quick tasks make way for a parent that has outcomes to hear of. */
+export const PARENT_PATIENCE_MS = 1000;
 
 // Walltimes
 

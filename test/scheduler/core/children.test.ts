@@ -109,3 +109,26 @@ test("a draining worker runs the children of its own tasks, and no others", () =
   rig.finish();
   expect([rig.settled.parent, rig.left]).toEqual([[0], [[101, "drained"]]]);
 });
+
+test("a waiting parent's question is answered although its child has the only core", () => {
+  const rig = oneWorker(shape(1));
+  rig.map("parent", 1);
+  const client = rig.fork(rig.running[0], "child", 1);
+  rig.tell({ type: "askForWorkers", request: 1 }, client);
+  expect(rig.all("workers")).toHaveLength(1);
+});
+
+test("quick children do not keep their outcomes from their parent until the last has ended", () => {
+  const rig = oneWorker(shape(1));
+  rig.map("parent", 1);
+  const client = rig.fork(rig.running[0], "child", 5000);
+  const start = rig.now;
+  while (rig.now < start + 5000) {
+    const batch = rig.running[1];
+    rig.now += 2 * batch.items.length;
+    rig.finish(2, batch);
+    if (rig.running.length === 1) rig.wait(client);
+  }
+  // About 2,500 have ended.
+  expect(rig.settled.child.length).toBeGreaterThan(1500);
+});
