@@ -38,6 +38,8 @@ export function parseWithScopes(text: string, sourceType: "module" | "commonjs")
     if (error instanceof SyntaxError) return undefined;
     throw error;
   }
+  // A loader such as tsx runs a file with `import` statements as CommonJS, but its text is that of a module.
+  if (sourceType === "commonjs" && program.body.some(({ type }) => type === "ImportDeclaration")) return undefined;
   const options = { ecmaVersion: 2022, sourceType, ignoreEval: true } as EslintScope.AnalyzeOptions;
   return { program, scopes: (require("eslint-scope") as typeof EslintScope).analyze(program, options) };
 }
