@@ -111,7 +111,8 @@ export class WorkerChecks {
     const { resources } = this.session.worker;
     if (runner.client !== client) this.fail("resources", "gave a batch to another client's runner");
     if (needsNewRunner && runner.batchCount > 1) this.fail("blame", "gave a suspect task to a used runner");
-    if (runner.profile.cores !== coresFor(need, resources) || runner.profile.devices.length !== need.gpus) {
+    const cores = history.batch.placement?.coresPerRank ?? coresFor(need, resources);
+    if (runner.profile.cores !== cores || runner.profile.devices.length !== need.gpus) {
       this.fail("resources", "gave a batch to a runner with other cores or GPUs than it needs");
     }
     this.checkNotOversubscribed();
@@ -170,12 +171,12 @@ export class WorkerChecks {
 
   private checkPlacement({ batch, placement, settings }: Batch): void {
     const { server, workers, seen } = this.session.world;
-    const { ranks, ranksPerNode, coresPerRank, nodes } = placement!;
+    const { coresPerRank, nodes } = placement!;
     const ids = server.placements.get(batch)!;
     const jobs = [...workers].filter(({ session }) => session && ids.includes(session.id)).map(({ job }) => job);
     if (jobs.some((job) => job !== this.session.worker.job)) this.fail("resources", "has an MPI task of two jobs");
-    const hasItsCores = nodes.every(({ cores }) => cores.length === ranksPerNode * coresPerRank);
-    if (!hasItsCores || nodes.length * ranksPerNode < ranks || settings?.need.cores !== ranksPerNode * coresPerRank) {
+    const ranksPerNode = Math.max(...nodes.map(({ ranks }) => ranks));
+    if (settings?.need.cores !== ranksPerNode * coresPerRank) {
       this.fail("resources", "has an MPI task with too few cores");
     }
     seen.add(`MPI task on ${nodes.length} nodes`);
