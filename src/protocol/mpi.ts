@@ -44,21 +44,3 @@ export interface RankNode {
 export function countRanks({ nodes }: RankPlacement): number {
   return nodes.reduce((sum, { ranks }) => sum + ranks, 0);
 }
-
-/**
- * Left alone, an `mpirun` in a Slurm job takes all of the job for its own: it starts a step that waits until no other has
- * any of the CPUs. With these variables, one that a task starts by itself stays on its node, and binds to no CPUs.
- */
-export const OWN_MPIRUN_VARIABLES: Readonly<Record<string, string>> = {
-  // MPICH.
-  HYDRA_LAUNCHER: "fork",
-  HYDRA_RMK: "user",
-  // Open MPI up to 4.
-  OMPI_MCA_ras: "^slurm",
-  OMPI_MCA_plm: "^slurm",
-  OMPI_MCA_hwloc_base_binding_policy: "none",
-  OMPI_MCA_rmaps_base_oversubscribe: "1",
-  // Open MPI 5.
-  PRTE_MCA_ras: "^slurm",
-  PRTE_MCA_plm: "^slurm",
-};

@@ -2,7 +2,7 @@
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { allowedCpus } from "../host/cpus.js";
-import { OWN_MPIRUN_VARIABLES, type MpiSetting } from "../protocol/mpi.js";
+import type { MpiSetting } from "../protocol/mpi.js";
 
 /** For a worker's hello. */
 export function describeMpiSetting(launcher: string | undefined, cores: number, env: NodeJS.ProcessEnv): MpiSetting {
@@ -24,11 +24,20 @@ export function divideCpus(allowed: number[], cores: number, cpusOfJob: number):
   return Array.from({ length: cores }, (_, core) => allowed.slice(core * each, (core + 1) * each));
 }
 
-/** The variables that runners get, unless the user has set them. */
-export function ownMpirunVariables(env: NodeJS.ProcessEnv): Readonly<Record<string, string>> {
-  // A worker that is no step, in a job of several nodes, is the job's only one. The other nodes are for its tasks' mpirun.
+/**
+ * The variables that runners get, unless the user has set them. An `mpirun` in a Slurm job starts a step, which would wait
+ * until no other step has any of the job's CPUs. These only end that wait. They must not change where ranks run, since a
+ * task may mean to span its job, and the jobs that it submits inherit them.
+ */
+export function ownMpirunVariables(env: NodeJS.ProcessEnv): Record<string, string> {
+  // A worker that is no step, in a job of several nodes, is the job's only one. Its tasks take turns on the other nodes.
   const ownsOtherNodes = env.SLURM_STEP_ID === undefined && Number(env.SLURM_JOB_NUM_NODES) > 1;
-  return isOnSlurmNode(env) && !ownsOtherNodes ? OWN_MPIRUN_VARIABLES : {};
+  if (!isOnSlurmNode(env) || ownsOtherNodes) return {};
+  // The first is for Open MPI up to 4, and the second for Open MPI 5.
+  const forOpenMpi = { OMPI_MCA_plm_slurm_args: "--overlap", PRTE_MCA_plm_slurm_args: "--overlap" };
+  // MPICH would give the argument to any other launcher too, such as ssh.
+  const mpichUsesSrun = (env.HYDRA_LAUNCHER ?? env.HYDRA_BOOTSTRAP ?? "slurm") === "slurm";
+  return mpichUsesSrun ? { ...forOpenMpi, HYDRA_LAUNCHER_EXTRA_ARGS: "--overlap" } : forOpenMpi;
 }
 
 /** Ends the ranks that another worker of this job has started, and could not end because it was killed. Never rejects. */

@@ -179,11 +179,13 @@ describe.concurrent("MPI tasks", () => {
     expect(await stepsOfTasks(jobId)).toEqual([]);
   });
 
-  test("a task's own mpirun stays on its node, and a site's launcher gets the task's nodes", async ({ rig }) => {
+  test("a task's own mpirun spans its job without waiting, and a site's launcher gets the task's nodes", async ({ rig }) => {
     const mpiLauncher = "mpiexec.mpich -launcher slurm -n {ranks} -hosts {slots}";
     const client = await clientOf(rig.slurm({ cores: 2, nodes: 2, memory: "500MB", mpiLauncher }));
     expect((await client.exec("mpirun.mpich", ["-np", 3, programs.mpich])).stdout).toBe("size 3 sum 3");
-    expect((await client.exec("mpirun.openmpi", ["-np", 3, programs.openMpi])).stdout).toBe("size 3 sum 3");
+    for (const mpirun of ["mpirun.mpich", "mpirun.openmpi"]) {
+      expect(new Set(sortedLines(await client.exec(mpirun, ["-np", 2, "hostname"]))).size).toBe(2);
+    }
     expect((await client.exec(programs.mpich, TRICKY_WORDS, { ranks: 3 })).stdout).toBe(
       `size 3 sum 3 ${TRICKY_OUTPUT}`,
     );
@@ -195,12 +197,14 @@ describe.concurrent("MPI tasks", () => {
     const script = `cli() { node "$CLI" "$@"; }
       cli run --system allocation -j 2 --task-ranks 2 --task-nodes 2 --checkpoint done -- "$MPICH" ::: a b
       cli tasks --json >tasks.json
+      cli run --system allocation -- mpirun.openmpi --oversubscribe -np {} hostname ::: 4 | sort -u | wc -l
       cli run --system local --task-ranks 3 --checkpoint done -- "$MPICH" ::: a b
       srun -N1 -n1 node "$CLI" run --system local -j 2 --task-ranks 2 -- sh -c 'echo "$1:$SLURM_STEP_ID"' sh ::: a b`;
     const env = { CLI: join(ROOT, "dist/cli.js"), MPICH: programs.mpich };
     const salloc = ["--quiet", "--nodes=2", "--ntasks-per-node=1", "--mem=500M", "sh", "-c", script];
     const { stdout, stderr } = await execa("salloc", salloc, { cwd: directory, env });
-    expect(stdout.split("\n")).toEqual(["size 2 sum 1 [a]", "size 2 sum 1 [b]", "a:", "a:", "b:", "b:"]);
+    expect(stdout.split("\n")).toEqual(["size 2 sum 1 [a]", "size 2 sum 1 [b]", "2", "a:", "a:", "b:", "b:"]);
+    expect(stderr).toMatch(/own mpirun.*--task-ranks/);
     expect(stderr).toMatch(/CHECKPOINT_MISMATCH.*--task-ranks/);
     expect(stderr.match(/Nothing shows which MPI `\w+`/g)).toEqual(["Nothing shows which MPI `sh`"]);
     const [task] = JSON.parse(readFileSync(join(directory, "tasks.json"), "utf8"));

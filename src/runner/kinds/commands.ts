@@ -14,6 +14,7 @@ import { MAX_INLINE_BYTES } from "../../values/limits.js";
 import type { ArgumentDecoder, TaskCall } from "../arguments.js";
 import { plainCaller } from "../caller.js";
 import type { CurrentTask } from "../current-task.js";
+import { tellOfOwnMpirun } from "../mpi/own-mpirun.js";
 import { SrunMessages } from "../mpi/srun-messages.js";
 import { askWorker } from "../pipe.js";
 import { TaskLoop } from "../task-loop.js";
@@ -149,6 +150,7 @@ async function runProgram(
       return failedStart(error, request.cwd);
     }
   }
+  if (batch.placement === undefined) tellOfOwnMpirun(file!);
   if (step !== undefined) request = step.listenTo(request);
   const hasGrace = group.settings.graceMs !== undefined;
   if (!hasGrace) await prepareLauncher(batch);

@@ -6,7 +6,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { joinShell, quoteShell } from "../../common/shell.js";
 import { findProgram } from "../../host/find-program.js";
-import { countRanks, OWN_MPIRUN_VARIABLES, type RankPlacement } from "../../protocol/mpi.js";
+import { countRanks, type RankPlacement } from "../../protocol/mpi.js";
 import type { ProgramRequest } from "../kinds/command-program.js";
 import { tellWorker } from "../pipe.js";
 import { findLinkedMpi, findMpiexec, variablesThatAdmitOnly } from "./flavour.js";
@@ -136,11 +136,7 @@ function launchBySite(launcher: string, { placement, hasGpus }: MpiTask): Launch
   if (step === undefined) return { line, env: {} };
 
   // This launcher is to see the whole job, and any step that it starts must not wait for the workers' own.
-  const env: Launch["env"] = { ...withoutSlurmVariables({ keepsJob: true }), SLURM_OVERLAP: "1" };
-  for (const [name, value] of Object.entries(OWN_MPIRUN_VARIABLES)) {
-    if (process.env[name] === value) env[name] = undefined;
-  }
-  env.SLURM_JOB_NAME = step.name;
+  const env = { ...withoutSlurmVariables({ keepsJob: true }), SLURM_OVERLAP: "1", SLURM_JOB_NAME: step.name };
   return { line, env, rankVariables: variablesOfSteps(placement, hasGpus) };
 }
 
