@@ -107,6 +107,9 @@ describe.concurrent("MPI tasks", () => {
     expect(await stepsOfTasks(cluster.workers[0].jobId)).toEqual([]);
     const hosts = sortedLines(await client.exec("hostname", [], { nodes: 2 }));
     expect(hosts).toEqual(cluster.workers.map(({ host }) => host).sort());
+    // As at a site whose nodes share Slurm's TmpFS.
+    const sharing = client.exec(programs.openMpi, [], { nodes: 2, env: { SLURM_PMIX_TMPDIR: rig.directory } });
+    await expect(sharing).rejects.toThrow(/could not start a rank.*SLURM_PMIX_TMPDIR/);
     await expect(client.exec("true", [], { ranks: 5 })).rejects.toMatchObject({ code: "UNSATISFIABLE" });
   });
 

@@ -56,3 +56,11 @@ test("a step fails as the rank did that srun has not stopped itself, however its
   expect(messages.correct({ exitCode: 143 })).toEqual({ signal: "SIGSEGV" });
   expect(messages.correct({ exitCode: 0 })).toEqual({ exitCode: 0 });
 });
+
+test("a step of which a rank has not started fails, although srun exits with 0", () => {
+  const messages = new SrunMessages();
+  messages.read("srun: error: task 1 launch failed: Unspecified error\n");
+  expect(messages.correct({ exitCode: 0 })).toEqual({
+    startError: { message: expect.stringMatching(/task 1 launch failed/) },
+  });
+});

@@ -7,6 +7,8 @@ import type { ProgramEnd, ProgramRequest } from "../kinds/command-program.js";
 
 /** Such as `srun: error: node2: tasks 1-3: Exited with exit code 3`. */
 const RANK_FAILED = /srun: error: (\S+): tasks? [\d,-]+: (.*)\n/g;
+/** After this srun ends the step, and may yet exit with 0. */
+const LAUNCH_FAILED = /srun: error: (task \d+ launch failed: .*)\n/;
 /** Some sites' srun begins with this, in answer to our `--cpu-bind=none`, and despite `--quiet`. */
 const NO_BINDING = "srun: cluster configuration lacks support for cpu binding\n";
 /** More than any such line has. */
@@ -25,6 +27,8 @@ export class SrunMessages {
   outOfMemoryOn: string | undefined;
   /** Of the first rank that has failed by itself. */
   #firstFailure: ProgramEnd | undefined;
+  /** srun's words for the first rank that Slurm could not start. */
+  #launchFailure: string | undefined;
   #lastLine = "";
 
   /** The same request, with a stderr that is read here on its way. */
@@ -52,6 +56,7 @@ export class SrunMessages {
   read(stderr: string): void {
     const text = this.#lastLine + stderr;
     this.#lastLine = text.slice(text.lastIndexOf("\n") + 1).slice(-LONGEST_LINE);
+    this.#launchFailure ??= LAUNCH_FAILED.exec(text)?.[1];
     for (const [, node, how = ""] of text.matchAll(RANK_FAILED)) {
       if (how === "Out Of Memory") this.outOfMemoryOn ??= node;
       this.#firstFailure ??= ownFailureIn(how);
@@ -60,6 +65,13 @@ export class SrunMessages {
 
   /** `end` is the launcher's. */
   correct(end: ProgramEnd): ProgramEnd {
+    if (this.#launchFailure !== undefined) {
+      const message =
+        `Slurm could not start a rank (${this.#launchFailure}). With \`srun --mpi=pmix\`, one cause is that the nodes ` +
+        "share Slurm's TmpFS. Then set SLURM_PMIX_TMPDIR in the task's `env` to a directory that is local to each " +
+        "node, such as /dev/shm, or set the cluster's `mpiLauncher`.";
+      return { startError: { code: undefined, message } };
+    }
     return end.exitCode ? (this.#firstFailure ?? end) : end;
   }
 }
