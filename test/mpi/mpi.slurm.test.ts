@@ -56,6 +56,7 @@ async function checkCommands(client, rig, options) {
     exitCode: 3,
     message: expect.stringMatching(/^Command failed with exit code 3: sh -c 'if mkdir/),
   });
+  await expect(exec("mpirun.mpich", ["-np", 3, programs.mpich])).rejects.toThrow(/give only the MPI program/);
   await expect(exec("./absent", [])).rejects.toMatchObject({
     startErrorCode: "ENOENT",
     message: "Command failed with ENOENT: ./absent\nThere is no program ./absent.",
@@ -182,7 +183,9 @@ describe.concurrent("MPI tasks", () => {
     expect(await stepsOfTasks(jobId)).toEqual([]);
   });
 
-  test("a task's own mpirun spans its job without waiting, and a site's launcher gets the task's nodes", async ({ rig }) => {
+  test("a task's own mpirun spans its job without waiting, and a site's launcher gets the task's nodes", async ({
+    rig,
+  }) => {
     const mpiLauncher = "mpiexec.mpich -launcher slurm -n {ranks} -hosts {slots}";
     const client = await clientOf(rig.slurm({ cores: 2, nodes: 2, memory: "500MB", mpiLauncher }));
     expect((await client.exec("mpirun.mpich", ["-np", 3, programs.mpich])).stdout).toBe("size 3 sum 3");

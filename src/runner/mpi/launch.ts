@@ -11,6 +11,7 @@ import type { ProgramRequest } from "../kinds/command-program.js";
 import { tellWorker } from "../pipe.js";
 import { findLinkedMpi, findMpiexec, variablesThatAdmitOnly } from "./flavour.js";
 import type { LinkedMpi, MpiFamily, Surroundings } from "./flavour.js";
+import { isMpirun } from "./own-mpirun.js";
 import { bindingLine, choosePlugin, srunLine, variablesOfSteps, withoutSlurmVariables } from "./srun.js";
 
 /** How one kind of launcher starts the ranks. */
@@ -50,6 +51,9 @@ export async function requestForRanks(
   hasGpus: boolean,
 ): Promise<ProgramRequest> {
   const { file, args, env: ownEnv } = request;
+  if (isMpirun(file) || basename(file) === "srun") {
+    throw new Error(`Each rank would start its own ${basename(file)}. With \`ranks\`, give only the MPI program.`);
+  }
   const surroundings = { env: { ...process.env, ...ownEnv }, cwd: request.cwd ?? process.cwd() };
   const task = { file, program: locate(file, surroundings), ownEnv, surroundings, placement, hasGpus };
   const { line, env, rankVariables = {}, setUp } = await chooseLaunch(task);
