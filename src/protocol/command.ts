@@ -45,4 +45,6 @@ export interface CommandFailure extends CommandResult {
   isMaxBuffer?: true;
   /** Why the program could not start, such as `ENOENT`. */
   startErrorCode?: string;
+  /** Why it could not start, where no code says so, as with the ranks of an MPI task. */
+  startErrorMessage?: string;
 }

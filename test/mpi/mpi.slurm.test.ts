@@ -203,6 +203,7 @@ describe.concurrent("MPI tasks", () => {
     const script = `cli() { node "$CLI" "$@"; }
       cli run --system allocation -j 2 --task-ranks 2 --task-nodes 2 --checkpoint done -- "$MPICH" ::: a b
       cli tasks --json >tasks.json
+      cli run --system local --task-ranks 2 -- mpirun ::: a
       cli run --system allocation -- mpirun.openmpi --oversubscribe -np {} hostname ::: 4 | sort -u | wc -l
       cli run --system local --task-ranks 3 --checkpoint done -- "$MPICH" ::: a b
       srun -N1 -n1 node "$CLI" run --system local -j 2 --task-ranks 2 -- sh -c 'echo "$1:$SLURM_STEP_ID"' sh ::: a b`;
@@ -210,6 +211,7 @@ describe.concurrent("MPI tasks", () => {
     const salloc = ["--quiet", "--nodes=2", "--ntasks-per-node=1", "--mem=500M", "sh", "-c", script];
     const { stdout, stderr } = await execa("salloc", salloc, { cwd: directory, env });
     expect(stdout.split("\n")).toEqual(["size 2 sum 1 [a]", "size 2 sum 1 [b]", "2", "a:", "a:", "b:", "b:"]);
+    expect(stderr).toMatch(/mpirun a: Each rank would start its own mpirun/);
     expect(stderr).toMatch(/own mpirun.*--task-ranks/);
     expect(stderr).toMatch(/CHECKPOINT_MISMATCH.*--task-ranks/);
     expect(stderr.match(/Nothing shows which MPI `\w+`/g)).toEqual(["Nothing shows which MPI `sh`"]);

@@ -71,11 +71,12 @@ export function describeCommand({ line, item, text }: RunCommand): string {
 
 function reasonFor(error: unknown): string {
   if (codeOf(error) === "COMMAND_FAILED" && !(error as CommandFailure).outOfMemory) {
-    const { isMaxBuffer, exitCode, signal, startErrorCode } = error as CommandFailure;
+    const { isMaxBuffer, exitCode, signal, startErrorCode, startErrorMessage } = error as CommandFailure;
     if (isMaxBuffer) return `its output exceeded ${MAX_OUTPUT_MB} MB; send it to a file`;
     if (exitCode) return `exit code ${exitCode}`;
     if (signal) return `ended by ${signal}`;
     if (startErrorCode) return START_ERRORS.get(startErrorCode) ?? `it could not start (${startErrorCode})`;
+    if (startErrorMessage) return startErrorMessage;
   }
   if (codeOf(error) === "NOT_FOUND") return messageOf(error).replace(/^`.*?` needs/s, "it needs");
   return messageOf(error).split("\n")[0]!;

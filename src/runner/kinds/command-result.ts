@@ -92,6 +92,7 @@ function detailsOf(ended: EndedCommand): Record<string, unknown> {
   const failure: CommandFailure = plainResultOf(ended);
   if (ended.overflow !== undefined) failure.isMaxBuffer = true;
   if (ended.startError?.code !== undefined) failure.startErrorCode = ended.startError.code;
+  else if (ended.startError !== undefined) failure.startErrorMessage = ended.startError.message;
   return { ...failure };
 }
 

@@ -68,7 +68,7 @@ export class SrunMessages {
     if (this.#launchFailure !== undefined) {
       const message =
         `Slurm could not start a rank (${this.#launchFailure}). With \`srun --mpi=pmix\`, one cause is that the nodes ` +
-        "share Slurm's TmpFS. Then set SLURM_PMIX_TMPDIR in the task's `env` to a directory that is local to each " +
+        "share Slurm's TmpFS. Then set SLURM_PMIX_TMPDIR to a directory that is local to each " +
         "node, such as /dev/shm, or set the cluster's `mpiLauncher`.";
       return { startError: { code: undefined, message } };
     }
