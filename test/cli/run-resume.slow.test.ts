@@ -48,7 +48,8 @@ test("an item runs again if its number, its columns or the script that it names 
 
 test("a script that a shell gets as $1 is noticed, and a file that is changed in place is not changed twice", async () => {
   const { run, write, read, directory } = runProject({ "a.sh": "echo old", "data.py": "1\n" });
-  const again = () => run(["--checkpoint", "a.ckpt", "sh", "-c", 'sh "$1"; echo 2 >> "$2"', "sh", ":::", "a.sh", ":::", "data.py"]);
+  const again = () =>
+    run(["--checkpoint", "a.ckpt", "sh", "-c", 'sh "$1"; echo 2 >> "$2"', "sh", ":::", "a.sh", ":::", "data.py"]);
   expect((await again()).stdout).toBe("old");
   expect((await again()).stderr).not.toContain("has changed");
   const later = new Date(Date.now() + 60_000);
@@ -72,7 +73,10 @@ test("with --inputs and --outputs, only what has changed runs, and a dry run lis
   const dry = await again("--dry-run");
   expect(dry.stdout).toMatch(/^sh -c .* sh in\/c.txt out\/c.txt$/);
   expect(dry.stderr).toContain("input changed: in/c.txt");
-  expect(await again()).toMatchObject({ stdout: "in/a b.txt\nin/c.txt", stderr: "batchpool: 1 task ran, 1 was up to date." });
+  expect(await again()).toMatchObject({
+    stdout: "in/a b.txt\nin/c.txt",
+    stderr: "batchpool: 1 task ran, 1 was up to date.",
+  });
   expect([read("ran"), read("out/c.txt")]).toEqual(["in/a b.txt\nin/c.txt\nin/c.txt\n", "3"]);
   expect(await tasks()).toMatchObject([
     { item: "in/a b.txt", state: "cached" },
@@ -86,7 +90,17 @@ test("an item whose files are wrong fails by itself, however far it is from the 
   const items = ["in,first", "missing,x", "in,in", ...others, "in,first", "in,first/inner", "in,unmade"];
   const { run, tasks } = runProject({ in: "" });
   const command = ["sh", "-c", 'test "$1" = unmade || touch "$1"', "sh", "{2}"];
-  const { stderr, exitCode } = await run(["--colsep", ",", "--inputs", "{1}", "--outputs", "{2}", ...command, ":::", ...items]);
+  const { stderr, exitCode } = await run([
+    "--colsep",
+    ",",
+    "--inputs",
+    "{1}",
+    "--outputs",
+    "{2}",
+    ...command,
+    ":::",
+    ...items,
+  ]);
   expect(stderr).toMatch(/5 of 36 commands failed:\n.* sh x \(item missing x\): it needs the input missing, /);
   expect(exitCode).toBe(1);
   const failed = (await tasks()).filter(({ state }) => state !== "done");

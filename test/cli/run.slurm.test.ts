@@ -9,7 +9,7 @@ const queued = async () => (await execa("squeue", ["-h", "-t", "PD,R"], { lines:
 
 test("it fills all of --jobs, gives jobs up at the tail, and leaves none after Ctrl-C", async () => {
   // The first command never ends. The others end once the test has seen as many run at once as three jobs can hold.
-  const job = 'touch started/$1; until [ $1 != 0 -a -e go ]; do sleep 0.1; done';
+  const job = "touch started/$1; until [ $1 != 0 -a -e go ]; do sleep 0.1; done";
   const { cli, write, runs, directory } = runProject({ "job.sh": job, "started/.keep": "" });
   const items = Array.from({ length: 40 }, (_, index) => String(index));
   const flags = ["--jobs", "3", "--cores", "4", "--task-cores", "2", "--memory", "1GB", "--walltime", "5m"];
