@@ -12,6 +12,9 @@ import type { Inline } from "../values/types.js";
 import type { ParentLink } from "./parent-link.js";
 import { RemoteChannel } from "./remote-channel.js";
 
+/** A child that runs until its parent cancels it may hold the very cores that the parent needs in order to do that. */
+const LONGEST_WAIT_FOR_CORES_MS = 60_000;
+
 export class ParentChannel implements Channel {
   readonly hasParent = true;
   readonly store: ValueStore;
@@ -25,6 +28,7 @@ export class ParentChannel implements Channel {
   readonly #filesAwaitingLink: string[] = [];
   #listener!: ChannelListener;
   #heard = 0;
+  #impatience?: NodeJS.Timeout;
   #isCheckDue = false;
   #isClosed = false;
 
@@ -73,6 +77,7 @@ export class ParentChannel implements Channel {
 
   close(): void {
     this.#isClosed = true;
+    clearInterval(this.#impatience);
     // These bear the worker's number, so the scheduler would not take them for orphans until the worker leaves.
     const unknownFiles = this.#link.isOpen ? this.#unsentFiles : [...this.#filesAwaitingLink, ...this.#unsentFiles];
     for (const file of unknownFiles) this.store.remove(file);
@@ -94,9 +99,19 @@ export class ParentChannel implements Channel {
     this.#isCheckDue = true;
     nextTurn(() => {
       this.#isCheckDue = false;
+      this.#sayIfItWaits({ isImpatient: false });
+      clearInterval(this.#impatience);
       if (!this.isWaiting) return;
-      this.#remote.send([{ type: "parentWaits", heard: this.#heard, bytes: readMemory(process.pid).bytes }]);
+      this.#impatience = setInterval(
+        () => this.#sayIfItWaits({ isImpatient: true }),
+        LONGEST_WAIT_FOR_CORES_MS,
+      ).unref();
     });
+  }
+
+  #sayIfItWaits({ isImpatient }: { isImpatient: boolean }): void {
+    if (!this.isWaiting) return;
+    this.#remote.send([{ type: "parentWaits", heard: this.#heard, bytes: readMemory(process.pid).bytes, isImpatient }]);
   }
 
   #notingFiles(store: ValueStore): ValueStore {

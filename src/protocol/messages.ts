@@ -218,7 +218,8 @@ const fromClient = v.variant("type", [
   v.object({ type: v.literal("locateFrames"), frames: v.array(v.string()) }),
   // A task has nothing to do until this client of its own hears more, so its cores may go to others. `heard` is how many
   // messages the client has had that `letsParentGoOn`. `bytes` is the memory that the task's runner uses.
-  v.object({ type: v.literal("parentWaits"), heard: is.count, bytes: is.count }),
+  // `isImpatient`: it has heard nothing for long, and wants what is being held for it, even without its cores.
+  v.object({ type: v.literal("parentWaits"), heard: is.count, bytes: is.count, isImpatient: v.optional(v.boolean()) }),
   // For a held task that is about to be cancelled. It is answered by `stopped`.
   v.object({ type: v.literal("askWhenStopped"), request: is.count, group: is.count, index: is.count }),
   // The client's reader has taken so much more of the output from this worker.

@@ -41,7 +41,7 @@ describe.concurrent("a driver's jobs, and only those, are gone", () => {
     // The guardian deletes this file last, once scancel has returned.
     await until(() => !existsSync(`${dirname(connectionFile)}/driver.json`), WITHIN_MS);
     const left = readdirSync(dirname(connectionFile));
-    expect(left.filter((name) => !/\.(sh|log|gitignore)$/.test(name))).toEqual([]);
+    expect(left.filter((name) => !/\.(sh|log|gitignore)$/.test(name))).toEqual(["record"]);
     expect(left.filter((name) => name.endsWith(".log"))).toHaveLength(1);
   });
 

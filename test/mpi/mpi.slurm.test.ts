@@ -72,9 +72,17 @@ async function checkEndings(client, rig, options) {
   await until(() => !linesOf(rig.path("pids")).some(isRunning));
 
   // Open MPI's launcher kills its ranks a second after it has had the signal itself.
-  const graceful = `trap 'sleep 1.5; echo saved; exit 0' TERM; sleep 200 & wait`;
-  const timedOut = client.exec("sh", ["-c", graceful], { ...options, timeout: "3s", grace: "30s" });
-  await expect(timedOut).rejects.toMatchObject({ code: "TIMEOUT", stdout: "saved\nsaved\nsaved" });
+  const script = `trap 'sleep 1.5; echo saved; exit 0' TERM; echo ready; sleep 200 & wait`;
+  const log = rig.path("graceful.log");
+  const count = (word) => linesOf(log).filter((line) => line === word).length;
+  const graceful = client.exec("sh", ["-c", script], { ...options, log, grace: "30s" });
+  await until(() => count("ready") === 3);
+  graceful.cancel();
+  await until(() => count("saved") === 3);
+
+  const timedOut = client.exec("sh", ["-c", WAIT, rig.path("late")], { ...options, timeout: "2s" });
+  await expect(timedOut).rejects.toMatchObject({ code: "TIMEOUT" });
+  await until(() => !linesOf(rig.path("late")).some(isRunning));
 }
 
 describe.concurrent("MPI tasks", () => {

@@ -192,9 +192,16 @@ export const PLANTED_BUGS = [
     breaks: "outcome|blame",
   },
   {
+    name: "Two MPI tasks are bound to the same CPUs",
+    file: "src/scheduler/core/holds.ts",
+    right: "if (!taken.has(number)) ",
+    wrong: "",
+    breaks: "resources",
+  },
+  {
     name: "A parent's cores are lent out although a result is on its way to it",
     file: "src/scheduler/core/pauses.ts",
-    right: "heard < parent.told || ",
+    right: "if (heard < parent.told) return;",
     wrong: "",
     breaks: "resources",
   },

@@ -1,5 +1,6 @@
 // A task gives up its cores while it waits for its children, and takes them back before it goes on. It cannot go on
-// without a message to its client, so the scheduler holds those messages back until the cores are there.
+// without a message to its client, so the scheduler holds those messages back until the cores are there, or
+// until the task has grown impatient (client/parent-channel.ts).
 import type { FromClient } from "../../protocol/messages.js";
 import { letsParentGoOn, tellsOfAnEnd } from "../../protocol/parent-waits.js";
 import { startableTasks } from "./back-pressure.js";
@@ -9,13 +10,25 @@ import { PARENT_PATIENCE_MS } from "./tuning.js";
 
 type ParentWaits = Extract<FromClient, { type: "parentWaits" }>;
 
-export function onParentWaits(state: SchedulerState, client: ClientState, { heard, bytes }: ParentWaits): void {
+export function onParentWaits(
+  state: SchedulerState,
+  client: ClientState,
+  { heard, bytes, isImpatient }: ParentWaits,
+): void {
   const { parent } = client;
   if (parent === undefined) throw new ProtocolError("a wait of a task that it does not belong to");
   // A message is on its way to the task, which says this again if it still waits after that.
-  if (heard < parent.told || parent.lane.pause !== undefined) return;
-  parent.bytes = bytes;
-  state.clientsToPause.add(client);
+  if (heard < parent.told) return;
+  const { lane, heldMessages } = parent;
+  if (lane.pause === undefined) {
+    parent.bytes = bytes;
+    state.clientsToPause.add(client);
+  } else if (heldMessages.length > 0) {
+    if (isImpatient) state.impatientClients.add(client);
+  } else if (client.unfinished > 0 && state.resumingLanes.delete(lane)) {
+    // It has gone on without its cores, and already waits again.
+    lane.worker.owesCores = false;
+  }
 }
 
 /** Call this before room is handed out, and again after anything that may have settled a child. */
@@ -68,6 +81,10 @@ function resumeIfPossible(state: SchedulerState, lane: Lane, now: number): void 
     return;
   }
   endPause(state, lane, now);
+  releaseMessages(state, client);
+}
+
+function releaseMessages(state: SchedulerState, client: ClientState): void {
   const messages = client.parent!.heldMessages.splice(0);
   if (state.clients.has(client.id)) for (const message of messages) state.instructions.tellClient(client.id, message);
 }
@@ -80,7 +97,10 @@ function hasChildrenUnderWay(state: SchedulerState, { queues }: ClientState): bo
 }
 
 /** Call this last in a decision. A task that is sent such a message goes on, so it does not wait any more. */
-export function countMessagesToParents({ instructions, clients, clientsToPause }: SchedulerState): void {
+export function countMessagesToParents(state: SchedulerState): void {
+  const { instructions, clients, clientsToPause, impatientClients } = state;
+  for (const client of impatientClients) releaseMessages(state, client);
+  impatientClients.clear();
   for (const [id, messages] of instructions.toClients) {
     const client = clients.get(id);
     if (client?.parent === undefined) continue;

@@ -65,6 +65,8 @@ export class SchedulerState {
 
   /** The clients of tasks that wait, and still have their cores. */
   readonly clientsToPause = new Set<ClientState>();
+  /** The clients of paused tasks that are to go on without their cores. */
+  readonly impatientClients = new Set<ClientState>();
   /** The clients of tasks whose attempt is over. */
   readonly orphanedClients: ClientState[] = [];
   /** Lanes that may have room for another batch. */

@@ -43,6 +43,22 @@ test("a parent lends its core, and hears of an outcome only once it has that bac
   expect([rig.names, rig.settled.child]).toEqual([["parent"], [0, 1]]);
 });
 
+test("a parent whose cores an endless child holds hears of the others once it is impatient", () => {
+  const rig = oneWorker(shape(2));
+  rig.map("parent", 1, { need: { cores: 2 } });
+  const client = rig.fork(rig.running[0], "child", 2);
+  rig.finish(1000, rig.running[1]);
+  rig.wait(client);
+  expect(rig.heard(client)).toBe(0);
+  rig.tell({ type: "parentWaits", heard: 0, bytes: 20e6, isImpatient: true }, client);
+  expect(rig.heard(client)).toBe(1);
+  // It waits again, and so leaves its cores to its next children.
+  rig.wait(client);
+  expect(rig.core.state.resumingLanes.size).toBe(0);
+  rig.finish(1000, rig.running[1]);
+  expect([rig.heard(client), rig.core.state.pausedLanes.size]).toEqual([2, 0]);
+});
+
 test("the deepest go first, so a wide tree keeps few parents waiting", () => {
   const [cores, depth] = [3, 5];
   const rig = oneWorker(shape(cores));

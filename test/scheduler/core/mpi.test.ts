@@ -4,7 +4,8 @@ import { Rig, shape } from "./rig.js";
 /** One job of so many nodes with four cores each. */
 function jobOf(nodes, pool = {}) {
   const rig = new Rig({ worker: shape(4), span: nodes, ...pool });
-  const workers = Array.from({ length: nodes }, (_, at) => rig.join(shape(4), { jobId: "7", host: `n${at}` }));
+  const mpiOn = (name) => ({ slurm: { jobId: "7", name, stepName: name, cpusOfCores: [[0], [1], [2], [3]] } });
+  const workers = Array.from({ length: nodes }, (_, at) => rig.join(shape(4), { jobId: "7", mpi: mpiOn(`n${at}`) }));
   return { rig, workers };
 }
 
@@ -15,9 +16,9 @@ test("MPI tasks run side by side and beside others, each on cores of its own", (
   rig.map("plain", 1);
   rig.map("pair", 1, { need: { ranks: 2 } });
   rig.map("single", 2, { need: { ranks: 1 } });
-  expect(rig.running.map(({ placement }) => placement?.nodes[0].cores)).toEqual([undefined, [0, 1], [2]]);
+  expect(rig.running.map(({ placement }) => placement?.nodes[0].cpusOfRanks.flat())).toEqual([undefined, [0, 1], [2]]);
   rig.finish(1000, rig.running[1]);
-  expect(rig.running.at(-1).placement.nodes[0].cores).toEqual([0]);
+  expect(rig.running.at(-1).placement.nodes[0].cpusOfRanks).toEqual([[0]]);
 });
 
 test("a task takes as few nodes as hold it, with an equal share of its memory on each", () => {
@@ -25,7 +26,7 @@ test("a task takes as few nodes as hold it, with an equal share of its memory on
   rig.map("wide", 2, { need: { ranks: 3, cores: 2, memoryBytes: 1000 } });
   expect(rig.running).toHaveLength(1);
   const [{ placement, settings }] = rig.running;
-  expect(placement).toMatchObject({ ranks: 3, coresPerRank: 2, ranksPerNode: 2, nodes: [{}, {}] });
+  expect(placement).toMatchObject({ coresPerRank: 2, nodes: [{ ranks: 2 }, { ranks: 1 }] });
   expect(settings.need).toMatchObject({ cores: 4, memoryBytes: 500 });
   expect(
     rig.core
@@ -78,7 +79,7 @@ test("when another node is lost, the task waits again only once its own worker h
   const { rig, workers } = jobOf(3);
   rig.map("wide", 1, { need: { ranks: 8 } });
   const [first] = rig.running;
-  const other = workers[Number(first.placement.nodes[1].host.slice(1))];
+  const other = workers[Number(first.placement.nodes[1].name.slice(1))];
   rig.leave(other);
   expect(rig.all("cancel")).toMatchObject([{ peer: first.worker, batch: first.batch }]);
   expect(rig.running).toEqual([first]);

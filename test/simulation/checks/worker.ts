@@ -1,6 +1,7 @@
 // What holds on a worker. These checks see only its messages and its runners, and never look into its core.
 import type { Batch, OwnSettings, ToWorker } from "../../../src/protocol/messages.js";
 import type { Report } from "../../../src/protocol/worker-messages.js";
+import { countRanks } from "../../../src/protocol/mpi.js";
 import { coresFor } from "../../../src/protocol/resources.js";
 import type { Argument, Value } from "../../../src/values/types.js";
 import { LONGEST_EVENT_LOOP_DELAY_MS, STOP_CHECK_INTERVAL_MS } from "../model/runner.js";
@@ -169,14 +170,17 @@ export class WorkerChecks {
     return worker.resources.processes + (world.scenario.odds.children > 0 ? parents.length : 0);
   }
 
-  private checkPlacement({ batch, placement, settings }: Batch): void {
+  private checkPlacement({ batch, items, placement, settings }: Batch): void {
     const { server, workers, seen } = this.session.world;
     const { coresPerRank, nodes } = placement!;
     const ids = server.placements.get(batch)!;
     const jobs = [...workers].filter(({ session }) => session && ids.includes(session.id)).map(({ job }) => job);
     if (jobs.some((job) => job !== this.session.worker.job)) this.fail("resources", "has an MPI task of two jobs");
     const ranksPerNode = Math.max(...nodes.map(({ ranks }) => ranks));
-    if (settings?.need.cores !== ranksPerNode * coresPerRank) {
+    const hasItsCpus = nodes.every(({ cpusOfRanks }) => cpusOfRanks!.every((cpus) => cpus.length === coresPerRank));
+    // A task whose item is in a deleted file is not known.
+    const wanted = this.taskAt(items, 0)?.settings.need.ranks ?? countRanks(placement!);
+    if (!hasItsCpus || countRanks(placement!) !== wanted || settings?.need.cores !== ranksPerNode * coresPerRank) {
       this.fail("resources", "has an MPI task with too few cores");
     }
     seen.add(`MPI task on ${nodes.length} nodes`);
@@ -194,7 +198,7 @@ export class WorkerChecks {
       if (batch === undefined) continue;
       const { need } = session.checks.settingsOf(batch);
       const node = server.placements.get(batch.run.batch)?.indexOf(this.session.id) ?? -1;
-      coreNumbers.push(...(batch.run.placement?.nodes[node]?.cores ?? []));
+      coreNumbers.push(...(batch.run.placement?.nodes[node]?.cpusOfRanks!.flat() ?? []));
       if (awaited === undefined && !batch.hasLeftWait) {
         processes--;
         cores -= coresFor(need, resources);

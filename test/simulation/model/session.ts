@@ -106,8 +106,8 @@ export class Session {
       throw new Error("Simulated tasks print nothing.");
     } else if (message.type === "stateKept") {
       this.runners.get(message.runner)?.onStateKept(message.request);
-    } else if (message.type === "messageTaken") {
-      // Simulated tasks send too little to be held back.
+    } else if (message.type === "messageTaken" || message.type === "endSteps") {
+      // Simulated tasks send too little to be held back, and their ranks end with their runner.
     } else if (message.type === "areYouThere") {
       this.world.clock.after(SECOND, () => this.isOver || this.up.send([{ type: "stillHere", batch: message.batch }]));
     } else if (message.type === "leave") {

@@ -87,6 +87,15 @@ export class Worker {
       leftMs: this.leavesAt - clock.now,
       ageMs: clock.now - this.firstJoinedAt,
       cachesValues: pool.cachesValues,
+      // Each core is one CPU of the same number.
+      mpi: {
+        slurm: {
+          jobId,
+          name: `${session.id}`,
+          stepName: "",
+          cpusOfCores: [...Array(this.resources.cores).keys()].map((core) => [core]),
+        },
+      },
     };
     session.up.then(() => server.admitWorker(session.id, hello, session.down));
   }
