@@ -133,8 +133,6 @@ export class TaskLoop {
       }
       restoreWorkingDirectory();
       if (this.#outcomes.length === this.#batch.items.length || this.#lastWords !== undefined) break;
-      // The run's record has each slow task by itself, and only a batch's last task is timed.
-      if (hostClock() - this.#taskStartedAt >= NOTABLE_TASK_MS) break;
 
       // The journal comes before the clock: a worker that reads it after the deadline then sees the last task to start.
       const isJournaled = this.#journalLastOutcome();
@@ -209,6 +207,8 @@ export class TaskLoop {
   #mayStartAnother(): boolean {
     const { deadline, maxOutcomeBytes = Infinity } = this.#batch;
     const now = hostClock();
+    // The run's record has each slow task by itself, and only a batch's last task is timed.
+    if (now - this.#taskStartedAt >= NOTABLE_TASK_MS) return false;
     if (now >= deadline || this.#outcomeBytes >= maxOutcomeBytes || this.#isAskedToStop(now)) return false;
     this.#taskStartedAt = now;
     return true;

@@ -338,7 +338,6 @@ export class Runner {
 
     batch.outcomes.push(outcome);
     if (batch.outcomes.length === batch.run.items.length) return this.finishBatch(batch);
-    if (this.world.clock.now - batch.taskStartedAt! >= NOTABLE_TASK_MS) return this.finishBatch(batch);
     this.journal.push(outcome);
     this.session.checks.onJournaled(batch);
     if (this.mayStartAnother(batch)) this.startTask(batch);
@@ -346,6 +345,7 @@ export class Runner {
   }
 
   private mayStartAnother(batch: BatchInRunner): boolean {
+    if (this.world.clock.now - batch.taskStartedAt! >= NOTABLE_TASK_MS) return false;
     return this.world.clock.now < batch.run.deadline && !this.seesStopRequest(batch);
   }
 
