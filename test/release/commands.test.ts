@@ -3,7 +3,10 @@ import { expect, test } from "vitest";
 import { expectPinned, shapeOf } from "./pinned.js";
 import { projectWithStandIns } from "./project.js";
 
-const COMMANDS = "script master run worker nodes partitions check stats scheduler status stop doctor".split(" ");
+const COMMANDS =
+  "script master run rerun runs tasks logs report wait cancel worker nodes partitions check stats scheduler status stop doctor".split(
+    " ",
+  );
 
 /** The arguments and flags in a command's help, as in `<>`, `[...]`, `--json` and `--cores <>`. */
 function readHelp(help) {

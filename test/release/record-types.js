@@ -20,13 +20,26 @@ function collect(alias) {
       continue;
     const twin = [...declarations].find(([other, { name }]) => name === symbol.name && other.parent !== file);
     if (twin) throw new Error(`Two public types are named ${symbol.name}. Rename one.`);
-    const text = printer.printNode(ts.EmitHint.Unspecified, statement, file);
+    // A choice of strings is spelled out, since it may be derived from a table that holds half of the package.
+    const choices = ts.isTypeAliasDeclaration(node) ? checker.getDeclaredTypeOfSymbol(symbol).types : undefined;
+    if (choices?.every((type) => type.isStringLiteral())) {
+      const text = `type ${symbol.name} = ${choices.map(({ value }) => JSON.stringify(value)).join(" | ")};`;
+      declarations.set(statement, { name: symbol.name, text });
+      continue;
+    }
+    const text = withoutOwnModules(printer.printNode(ts.EmitHint.Unspecified, statement, file), file);
     declarations.set(statement, {
       name: symbol.name,
       text: text.replace(/^export /, "").replace(/^ *#private;\n/m, ""),
     });
     visit(statement);
   }
+}
+
+/** All declarations end up in one file, so they name each other directly. */
+function withoutOwnModules(text, file) {
+  const namespaces = [...file.text.matchAll(/^import \* as (\w+) from "\./gm)].map(([, name]) => `\\b${name}\\.`);
+  return text.replaceAll(new RegExp([String.raw`import\("\.[^"]*"\)\.`, ...namespaces].join("|"), "g"), "");
 }
 
 function visit(node) {
