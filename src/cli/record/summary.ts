@@ -6,6 +6,7 @@ import { notify } from "../../common/notify.js";
 import { joinShell } from "../../common/shell.js";
 import type { RunEnd } from "../../monitor/record/format.js";
 import type { RunRecord, RunState } from "../../monitor/record/run-record.js";
+import { STATE_WORDS } from "../../monitor/state-words.js";
 import type { TaskTotals } from "../../protocol/task-totals.js";
 import { statusWithMasterJob, type StatusWithJob } from "../run/background/master-job-watch.js";
 
@@ -31,16 +32,6 @@ export interface RunSummary {
   /** Set if the run waits for its master job, or was lost while it did. */
   masterJob?: StatusWithJob["masterJob"];
 }
-
-export const STATE_WORDS: Record<keyof TaskTotals, string> = {
-  done: "done",
-  cached: "cached",
-  failed: "failed",
-  cancelled: "cancelled",
-  cutOff: "cut off",
-  running: "running",
-  waiting: "waiting",
-};
 
 export function summariseRun(run: RunRecord, { state, header, progress, masterJob }: StatusWithJob): RunSummary {
   const { name = null, startedAt, end, command, driver } = header;

@@ -2,10 +2,10 @@
 import { formatDuration, formatSize } from "../../common/units.js";
 import { ATTEMPT_ENDS } from "../../monitor/attempt-ends.js";
 import type { RecordedError, RecordedTask } from "../../monitor/record/format.js";
+import { STATE_WORDS } from "../../monitor/state-words.js";
 import type { TaskAttempt } from "../../protocol/task-history.js";
 import { formatTable, oneLine } from "../table.js";
 import { inTreeOrder } from "./task-tree.js";
-import { STATE_WORDS } from "./summary.js";
 
 const MAX_CHARACTERS = { name: 40, item: 60, hosts: 80, error: 100, heading: 300 };
 const MAX_INDENTS = 12;

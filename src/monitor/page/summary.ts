@@ -2,22 +2,13 @@ import { countOf, formatAmount, formatCount, formatRate, formatSeconds, formatSh
 import { countByState } from "../../common/job-labels.js";
 import type { RecordedState } from "../../protocol/task-history.js";
 import type { Advice, Snapshot } from "../snapshot.js";
+import { STATE_WORDS } from "../state-words.js";
 import { h, type Child } from "./dom.js";
 import { badge, formatClock, heading, meter, placeOf, type BadgeTone } from "./parts.js";
 
 const HOUR_MS = 3_600_000;
 
 const INCOMPLETE = "The run's record could not be written in full, or has been deleted. Much may be missing here.";
-
-const STATE_WORDS: Record<RecordedState, string> = {
-  done: "done",
-  cached: "cached",
-  failed: "failed",
-  cancelled: "cancelled",
-  cutOff: "cut off",
-  running: "running",
-  waiting: "waiting",
-};
 
 export type PageConnection = "live" | "saved" | "lost";
 
