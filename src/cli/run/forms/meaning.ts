@@ -26,9 +26,12 @@ type Use = Placeholder & {
   word: string;
   /** It starts a word or the value of `--option=`, where it cannot be the count of a regular expression. */
   isLeading: boolean;
+  /** It stands where Perl or TeX has braces of its own, as in `s{/}{_}g` and `\texttt{#}`. */
+  mayBeCode: boolean;
 };
 
 const LEADING_TEXT = /^(-{0,2}[\w-]+=)?$/;
+const CODE_BEFORE_BRACES = /(?:(?<![\w./-])(?:s|m|qr|tr|y)(?:\{[^{}]*\})?|\\[A-Za-z]+)$/;
 const PLUS_FORM = /(?<!\$)\{(?:\d*(?:\/?\.{2,3}|\+\/|\+\.{1,3})|##)\}/;
 
 /** What is decided about some of the line's braces. */
@@ -50,6 +53,7 @@ export function decideMeaning(words: string[], shape: ItemShape): Meaning {
     spec: { words, names: shape.names, literals: [...literals] },
     warnings: [
       ...warnings,
+      ...codeWarnings(uses),
       ...plusFormWarnings(words),
       ...shellParameterWarnings(words, shape),
       ...wholeLineWarnings(words),
@@ -91,7 +95,9 @@ function usesIn(word: string, names: string[]): Use[] {
   const uses: Use[] = [];
   let before = "";
   for (const piece of piecesOf(word, names)) {
-    if (isPlaceholder(piece)) uses.push({ ...piece, word, isLeading: LEADING_TEXT.test(before) });
+    if (isPlaceholder(piece)) {
+      uses.push({ ...piece, word, isLeading: LEADING_TEXT.test(before), mayBeCode: CODE_BEFORE_BRACES.test(before) });
+    }
     before += isPlaceholder(piece) ? piece.written : piece;
   }
   return uses;
@@ -117,6 +123,12 @@ function refuseUnknownNames(words: string[], { names, namesPlace }: ItemShape): 
   throw badInput(
     `${unknown} names no column. In ${namesPlace}, the names are ${names.map(show).join(", ")}. ${nextStep}`,
   );
+}
+
+/** Release 0.1 passed `{.}`, `{/}` and `{#}` on as text, which a line of Perl or TeX may rely on. */
+function codeWarnings(uses: Use[]): string[] {
+  const use = uses.find(({ kind, written, mayBeCode }) => mayBeCode && kind !== "column" && written !== "{}");
+  return use ? [`${describe(use)} is taken as a placeholder. If you mean it as text, move it into a script.`] : [];
 }
 
 function plusFormWarnings(words: string[]): string[] {
