@@ -278,9 +278,21 @@ test("a cluster that is closed as it starts leaves no directory of values", asyn
 
 test("an error that cannot even be inspected fails its task, and spares the runner", async () => {
   const { client } = await localClient();
-  const future = client.submit(() => {
+  const unreadable = client.submit(() => {
+    const refuse = () => {
+      throw new Error("not readable");
+    };
+    const error = Object.assign(new Error(), { [Symbol.for("nodejs.util.inspect.custom")]: refuse });
+    throw new Proxy(error, { ownKeys: refuse });
+  });
+  await expect(unreadable).rejects.toThrow("cannot be shown");
+  expect((await unreadable.info()).attempts).toBe(1);
+
+  // Node 20 cannot read this one's stack. Later releases can, and it then arrives as it is.
+  const textless = client.submit(() => {
     throw Object.defineProperty(new Error(), "message", { value: Object.create(null) });
   });
-  await expect(future).rejects.toThrow("cannot be shown");
-  expect((await future.info()).attempts).toBe(1);
+  const { message } = await textless.then(undefined, (error) => error);
+  expect(message).toBeOneOf([expect.stringContaining("cannot be shown"), {}]);
+  expect((await textless.info()).attempts).toBe(1);
 });
