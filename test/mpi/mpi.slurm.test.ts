@@ -38,7 +38,7 @@ async function checkCommands(client, rig, options) {
   const hidden = rig.program("hidden", 'exec "$PROGRAM"');
   expect((await exec(hidden, [], { env: { PROGRAM: programs.openMpi } })).stdout).toBe("size 3 sum 3");
   await expect(exec(hidden, [], { env: { PROGRAM: programs.mpich } })).rejects.toThrow(
-    /took-this-program-for-Open-MPI/,
+    /the wrong MPI \(batchpool-took-this-program-for-Open-MPI\)/,
   );
 
   const log = rig.path("log");
@@ -104,8 +104,10 @@ describe.concurrent("MPI tasks", () => {
     await expect(client.exec(programs.openMpi, [], onlyMpich)).rejects.toThrow(
       /built with Open MPI, whose mpiexec is not/,
     );
-    const hidden = client.exec("/usr/bin/env", [programs.openMpi], { ...onlyMpich, env: { PATH: `${bin}:/usr/bin` } });
-    await expect(hidden).rejects.toThrow(/took-this-program-for-MPICH/);
+    const hidden = client.exec("/usr/bin/env", [programs.openMpi], { ranks: 3, env: { PATH: `${bin}:/usr/bin` } });
+    await expect(hidden).rejects.toThrow(/the wrong MPI \(batchpool-took-this-program-for-MPICH\)/);
+    const printing = client.exec("sh", ["-c", "env >&2; exit 1"], { ranks: 1 });
+    await expect(printing).rejects.toThrow(/^Command failed(?!.*the wrong MPI)/s);
   });
 
   test("run as steps on two nodes, beside the workers' own step", async ({ rig }) => {

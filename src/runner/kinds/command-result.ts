@@ -7,6 +7,7 @@ import type { KillSign } from "../../protocol/pipe/messages.js";
 import { describeTimeout } from "../../protocol/runner-end.js";
 import type { MemoryKill } from "../../protocol/worker-messages.js";
 import type { CurrentTask } from "../current-task.js";
+import { explainWrongGuess } from "../mpi/wrong-guess.js";
 import { outOfMemoryError } from "../out-of-memory.js";
 import { STDERR_TAIL_LENGTH } from "./command-output.js";
 import type { ProgramEnd } from "./command-program.js";
@@ -36,9 +37,8 @@ export function resultOf(ended: EndedCommand, reject: boolean, name: string | un
   // Output that was cut short is never passed off as a result, even with `reject: false`.
   if (reject || ended.overflow !== undefined) {
     const subject = name === undefined ? "" : `\`${name}\`: `;
-    throw new BatchpoolError("COMMAND_FAILED", subject + withStderr(summaryOf(ended), ended), {
-      details: detailsOf(ended),
-    });
+    const summary = [summaryOf(ended), explainWrongGuess(ended.stderr) ?? []].flat().join("\n");
+    throw new BatchpoolError("COMMAND_FAILED", subject + withStderr(summary, ended), { details: detailsOf(ended) });
   }
   return ended.startError === undefined ? result : { ...result, stderr: summaryOf(ended) };
 }

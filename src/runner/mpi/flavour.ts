@@ -73,12 +73,6 @@ export async function findMpiexec(
   return unknown;
 }
 
-/** For ranks whose MPI is only guessed: variables with which the other family's `MPI_Init` fails, and says so. */
-export function variablesThatAdmitOnly(family: MpiFamily): Record<string, string> {
-  const words = "batchpool-took-this-program-for";
-  return family === "MPICH" ? { OMPI_MCA_pml: `${words}-MPICH` } : { PMI_PORT: `${words}-Open-MPI` };
-}
-
 async function familyOfLauncher(path: string, surroundings: Surroundings): Promise<MpiFamily | undefined> {
   if (familiesOfLaunchers.has(path)) return familiesOfLaunchers.get(path);
   const { stdout, failure } = await runBatchCommand([path, "--version"], surroundings);

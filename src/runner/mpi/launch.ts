@@ -9,10 +9,11 @@ import { findProgram } from "../../host/find-program.js";
 import { countRanks, type RankPlacement } from "../../protocol/mpi.js";
 import type { ProgramRequest } from "../kinds/command-program.js";
 import { tellWorker } from "../pipe.js";
-import { findLinkedMpi, findMpiexec, variablesThatAdmitOnly } from "./flavour.js";
+import { findLinkedMpi, findMpiexec } from "./flavour.js";
 import type { LinkedMpi, MpiFamily, Surroundings } from "./flavour.js";
 import { isMpirun } from "./own-mpirun.js";
 import { bindingLine, choosePlugin, srunLine, variablesOfSteps, withoutSlurmVariables } from "./srun.js";
+import { variablesThatAdmitOnly } from "./wrong-guess.js";
 
 /** How one kind of launcher starts the ranks. */
 interface Launch {
