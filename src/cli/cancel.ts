@@ -4,8 +4,9 @@ import { BatchpoolError } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { formatDuration } from "../common/units.js";
 import type { RunRecord } from "../monitor/record/run-record.js";
+import { openRunToActOn } from "./record/run-to-act-on.js";
 import { describeEnding, summariseRun, titleOfRun, type RunSummary } from "./record/summary.js";
-import { addRunArgument, openNamedRun, type RunLocationFlags } from "./run-argument.js";
+import { addRunArgument, type RunLocationFlags } from "./run-argument.js";
 import { statusAfterCancellingMasterJob } from "./run/background/master-job-watch.js";
 
 const LOOK_EVERY_MS = 100;
@@ -17,7 +18,7 @@ export function addCancelCommand(program: Command): void {
   addRunArgument(program.command("cancel"))
     .description("End a run, with its tasks and its jobs.")
     .action(async (wanted: string | undefined, flags: RunLocationFlags) => {
-      const run = await openNamedRun(wanted, flags);
+      const run = await openRunToActOn(wanted, flags);
       const wasOver = run.header.end !== undefined;
       console.log(describeEnding(await cancelRun(run)));
       if (wasOver && wanted === undefined)

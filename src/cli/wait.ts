@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { notify } from "../common/notify.js";
 import type { RunRecord } from "../monitor/record/run-record.js";
+import { openRunToActOn } from "./record/run-to-act-on.js";
 import {
   describeEnding,
   describeMasterJob,
@@ -10,7 +11,7 @@ import {
   titleOfRun,
   type RunSummary,
 } from "./record/summary.js";
-import { addRunArgument, openNamedRun, type RunLocationFlags } from "./run-argument.js";
+import { addRunArgument, type RunLocationFlags } from "./run-argument.js";
 import { RunWatch, type StatusWithJob } from "./run/background/master-job-watch.js";
 import { waitForLastLines } from "./run/background/output-files.js";
 import { report } from "./table.js";
@@ -23,7 +24,7 @@ export function addWaitCommand(program: Command): void {
     .description("Wait for a run to end. The exit status is 1 if a task failed, or if the run did not get to its end.")
     .option("--json", "print JSON")
     .action(async (wanted: string | undefined, flags: RunLocationFlags & { json?: boolean }) => {
-      const record = await openNamedRun(wanted, flags);
+      const record = await openRunToActOn(wanted, flags);
       const watch = new RunWatch(record);
       const status = await waitForEnd(record, watch).finally(() => watch.close());
       await waitForLastLines(record);

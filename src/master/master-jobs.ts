@@ -19,6 +19,7 @@ import { DEFAULT_MASTER_WALLTIME_SECONDS, type SubmitterSettings } from "./inher
 import { MASTER_OPTIONS, type MasterOptions } from "./options.js";
 import { checkProgram } from "./program-check.js";
 import { renderMaster, type MasterScript } from "./script.js";
+import { masterScriptName } from "./script-name.js";
 
 const SECOND_LOOK_MS = 2000;
 
@@ -70,7 +71,7 @@ export class MasterJobs {
     // The script that is running has shown that it can, unless it is to get other flags.
     if (options.script !== undefined || options.nodeOptions) await checkProgram(master.program, this.#site.cwd);
     this.#submitted++;
-    const scriptPath = join(this.#directory, this.#submitted > 1 ? `master-${this.#submitted}.sh` : "master.sh");
+    const scriptPath = join(this.#directory, masterScriptName(this.#submitted));
     try {
       return await this.#submit(master, scriptPath, `${tagPrefix}master`);
     } catch (error) {

@@ -18,6 +18,26 @@ function project(files, onTestFinished) {
 }
 
 describe.concurrent("a run in a master job", () => {
+  test("of a script is not mistaken for an earlier run while it is queued", async ({ expect, onTestFinished }) => {
+    const script = `import { Client, LocalCluster } from "batchpool";
+      const cluster = new LocalCluster({ cores: 1 });
+      await new Client(cluster).submit(() => JSON.parse("{")).then(undefined, () => {});
+      await cluster.close();`;
+    const { batchpool, runs, noJobs } = project({ "fails.mjs": script }, onTestFinished);
+    await batchpool(["run", "--system", "local", ...ITEMS]);
+    const [earlier] = await runs();
+    const { stdout: job } = await batchpool(["master", "--job-extra-directives=--begin=now+1hour", "fails.mjs"]);
+    const refusal = { exitCode: 1, stdout: "", stderr: expect.stringContaining("its own run has not started") };
+    expect(await batchpool(["wait"])).toMatchObject(refusal);
+    expect(await batchpool(["cancel"])).toMatchObject(refusal);
+    expect((await batchpool(["wait", earlier.id])).exitCode).toBe(0);
+
+    await execa`scontrol update jobid=${job} starttime=now`;
+    await until(async () => (await runs()).length === 2);
+    expect(await batchpool(["wait"])).toMatchObject({ exitCode: 1, stdout: expect.stringContaining("1 failed") });
+    await noJobs();
+  });
+
   test("carries on when its job is requeued, and its output is whole", async ({ expect, onTestFinished }) => {
     const { batchpool, runs, path, starts, noJobs } = project({ "hold-b": "" }, onTestFinished);
     const flags = ["--master", "--master-requeue", "--master-walltime", "20m", "--cores", "1"];
