@@ -23,6 +23,7 @@ test.each([
   ["sh -c ${1}${2}${#}${/} sh {2} {1} ::: $(a) ::: b", "sh -c ${1}${2}${#}${/} sh b $(a)"],
   ["sh -c gzip_{} ::: a/é-1.txt", "sh -c gzip_a/é-1.txt"],
   ["sh -c {} ::: a|b", "sh -c a|b"],
+  ["printf {}\\t{/}\\n ::: d/a", "printf d/a\\ta\\n"],
   ["sim reads{#} out/s{#} s{} {/.}.bam ::: d/a.fq", "sim reads1 out/s1 sd/a.fq a.bam"],
 ])("%s runs %s", async (line, command) => {
   expect(await readLine(wordsOf(line))).toEqual({ commands: [wordsOf(command)], size: 1, notices: "" });
@@ -38,6 +39,8 @@ test.each([
   ["rename s{/}{-}g {} ::: d/a", "rename sa{-}g d/a", "{/} in 's{/}{-}g' is taken as a placeholder"],
   ["rename tr{,}{.} {} ::: a.b", "rename tr{,}a a.b", "{.} in 'tr{,}{.}' is taken as a placeholder"],
   ["plot \\texttt{#} {} ::: a", "plot \\texttt1 a", "is taken as a placeholder"],
+  ["rename s{\\d{2,2}}_{.}g {} ::: a.b", "rename s{\\d{2,2}}_ag a.b", "is taken as a placeholder"],
+  ["plot \\frac{a}{#} {} ::: a", "plot \\frac{a}1 a", "is taken as a placeholder"],
   ["echo {..} ::: a.b.c", "echo {..} a.b.c", "{..} stays text"],
   ["sh -c echo_${2} ::: a ::: b", "sh -c echo_${2} a b", "${2} is left to the shell"],
   ["gzip_<{}_>{}.gz ::: a", "gzip_<a_>a.gz", "is taken as the name of one program"],

@@ -31,7 +31,10 @@ type Use = Placeholder & {
 };
 
 const LEADING_TEXT = /^(-{0,2}[\w-]+=)?$/;
-const CODE_BEFORE_BRACES = /(?:(?<![\w./-])(?:s|m|qr|tr|y)(?:\{[^{}]*\})?|\\[A-Za-z]+)$/;
+/** The text ends with an operator of Perl's, and perhaps its pattern. */
+const PERL_OPERATOR = /(?<![\w./-])(?:s|m|qr|tr|y)(?:\{(?:[^{}]|\{[^{}]*\})*\}\s*)?$/;
+/** The text ends with a macro, and perhaps its first arguments. One letter is more likely `printf`'s, as in `\t`. */
+const TEX_MACRO = /\\[A-Za-z]{2,}\*?(?:\{[^{}]*\})*$/;
 const PLUS_FORM = /(?<!\$)\{(?:\d*(?:\/?\.{2,3}|\+\/|\+\.{1,3})|##)\}/;
 
 /** What is decided about some of the line's braces. */
@@ -96,7 +99,8 @@ function usesIn(word: string, names: string[]): Use[] {
   let before = "";
   for (const piece of piecesOf(word, names)) {
     if (isPlaceholder(piece)) {
-      uses.push({ ...piece, word, isLeading: LEADING_TEXT.test(before), mayBeCode: CODE_BEFORE_BRACES.test(before) });
+      const mayBeCode = PERL_OPERATOR.test(before) || TEX_MACRO.test(before);
+      uses.push({ ...piece, word, isLeading: LEADING_TEXT.test(before), mayBeCode });
     }
     before += isPlaceholder(piece) ? piece.written : piece;
   }
