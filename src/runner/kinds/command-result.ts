@@ -37,7 +37,8 @@ export function resultOf(ended: EndedCommand, reject: boolean, name: string | un
   // Output that was cut short is never passed off as a result, even with `reject: false`.
   if (reject || ended.overflow !== undefined) {
     const subject = name === undefined ? "" : `\`${name}\`: `;
-    const summary = [summaryOf(ended), explainWrongGuess(ended.stderr) ?? []].flat().join("\n");
+    const explanation = explainWrongGuess([ended.stdout, ended.stderr]);
+    const summary = explanation === undefined ? summaryOf(ended) : `${summaryOf(ended)}\n${explanation}`;
     throw new BatchpoolError("COMMAND_FAILED", subject + withStderr(summary, ended), { details: detailsOf(ended) });
   }
   return ended.startError === undefined ? result : { ...result, stderr: summaryOf(ended) };

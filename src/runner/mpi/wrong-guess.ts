@@ -14,10 +14,13 @@ export function variablesThatAdmitOnly(family: MpiFamily): Record<string, string
   return { OMPI_MCA_pml: MARKS[family], OMPI_MCA_ess_singleton_isolated: "1" };
 }
 
-/** The ranks print so much that an error's message, which has only the end of `stderr`, may lack the mark. */
-export function explainWrongGuess(stderr: string): string | undefined {
-  // After an equals sign, it is only a script that prints its environment.
-  const mark = Object.values(MARKS).find((each) => new RegExp(`(?<!=["']?)${each}`).test(stderr));
+/** The ranks print so much that an error's message, which has only the end of their stderr, may lack the mark. */
+export function explainWrongGuess(printed: string[]): string | undefined {
+  const mark = Object.values(MARKS).find((each) => {
+    // After an equals sign or a quote, it is only a script that prints its environment.
+    const complaint = new RegExp(`(?<![="'])${each}`);
+    return printed.some((text) => complaint.test(text));
+  });
   if (mark === undefined) return undefined;
   return (
     `Its ranks were started for the wrong MPI (${mark}). ` +
