@@ -18,8 +18,8 @@ import { isMasterJob } from "./identity.js";
 import { DEFAULT_MASTER_WALLTIME_SECONDS, type SubmitterSettings } from "./inheritance.js";
 import { MASTER_OPTIONS, type MasterOptions } from "./options.js";
 import { checkProgram } from "./program-check.js";
+import { markAsQueued } from "./queued-mark.js";
 import { renderMaster, type MasterScript } from "./script.js";
-import { masterScriptName } from "./script-name.js";
 
 const SECOND_LOOK_MS = 2000;
 
@@ -57,6 +57,7 @@ export class MasterJobs {
 
   async submit(options: MasterOptions): Promise<MasterJob> {
     const { id, scriptPath, logPath } = await this.submitWithTag(options, newTagPrefix());
+    markAsQueued(scriptPath);
     return { id, scriptPath, logPath };
   }
 
@@ -71,7 +72,7 @@ export class MasterJobs {
     // The script that is running has shown that it can, unless it is to get other flags.
     if (options.script !== undefined || options.nodeOptions) await checkProgram(master.program, this.#site.cwd);
     this.#submitted++;
-    const scriptPath = join(this.#directory, masterScriptName(this.#submitted));
+    const scriptPath = join(this.#directory, this.#submitted > 1 ? `master-${this.#submitted}.sh` : "master.sh");
     try {
       return await this.#submit(master, scriptPath, `${tagPrefix}master`);
     } catch (error) {

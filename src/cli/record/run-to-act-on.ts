@@ -1,35 +1,29 @@
 // `wait` and `cancel` act on the latest run by default. That is the wrong one while a script's master job has yet to start.
-import { join } from "node:path";
+import { dirname } from "node:path";
 import { BatchpoolError } from "../../common/errors.js";
 import { quoteShell } from "../../common/shell.js";
-import { listDirectory, listOwnDirectories } from "../../host/files.js";
 import { touchedAt } from "../../host/heartbeat.js";
-import { isMasterScriptName } from "../../master/script-name.js";
+import { queuedMasterScripts } from "../../master/queued-mark.js";
 import type { RunRecord } from "../../monitor/record/run-record.js";
 import { directoryOfRuns, openNamedRun, type RunLocationFlags } from "../run-argument.js";
-import { readMasterJobFile } from "../run/background/master-job-file.js";
 
 /** Like `openNamedRun`, but refuses to take the latest run for the one that a later master job is to start. */
 export async function openRunToActOn(wanted: string | undefined, flags: RunLocationFlags): Promise<RunRecord> {
-  const run = await openNamedRun(wanted, flags);
-  if (wanted !== undefined) return run;
-  const laterScript = masterScriptsIn(directoryOfRuns(flags)).find(
-    (path) => (touchedAt(path) ?? 0) > run.header.startedAt,
-  );
-  if (laterScript === undefined) return run;
-  throw new BatchpoolError(
-    "NOT_FOUND",
-    `The master job ${laterScript} is newer than every run here, so its own run has not started. Try again when ` +
-      `\`batchpool status\` shows that run; until then, only the batch system knows the job. If you mean the ` +
-      `latest run, name it: ${quoteShell(run.id)}.`,
-  );
+  if (wanted !== undefined) return openNamedRun(wanted, flags);
+  const { listRuns } = await import("../../monitor/record/find-runs.js");
+  const directory = directoryOfRuns(flags);
+  const latest = (await listRuns(directory)).at(-1);
+  const latestStartedAt = latest?.header.startedAt ?? 0;
+  // A script is saved before its job can start. Its mark may be newer than the job's run.
+  const laterScript = queuedMasterScripts(directory).find((path) => (touchedAt(path) ?? 0) > latestStartedAt);
+  if (laterScript !== undefined) throw hasNoRun(laterScript, latest);
+  return latest ?? openNamedRun(undefined, flags);
 }
 
-/** Leaves out those of `batchpool run --master`, whose run exists before its job does. */
-function masterScriptsIn(directory: string): string[] {
-  return listOwnDirectories(directory).flatMap((submitter) => {
-    const names = listDirectory(submitter).filter(isMasterScriptName);
-    const hasOwnRun = names.length > 0 && readMasterJobFile(submitter) !== undefined;
-    return hasOwnRun ? [] : names.map((name) => join(submitter, name));
-  });
+function hasNoRun(masterScript: string, latest: RunRecord | undefined): BatchpoolError {
+  const problem = `The master job in ${dirname(masterScript)} has started no run here.`;
+  const nextStep =
+    "If the batch system still lists it, try again when `batchpool status` shows its run. If not, see the job's log.";
+  const other = latest ? ` If you mean the run before it, name that: ${quoteShell(latest.id)}.` : "";
+  return new BatchpoolError("NOT_FOUND", `${problem} ${nextStep}${other}`);
 }

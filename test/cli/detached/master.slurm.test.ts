@@ -23,17 +23,22 @@ describe.concurrent("a run in a master job", () => {
       const cluster = new LocalCluster({ cores: 1 });
       await new Client(cluster).submit(() => JSON.parse("{")).then(undefined, () => {});
       await cluster.close();`;
-    const { batchpool, runs, noJobs } = project({ "fails.mjs": script }, onTestFinished);
+    const { batchpool, runs, path, noJobs } = project({ "fails.mjs": script }, onTestFinished);
     await batchpool(["run", "--system", "local", ...ITEMS]);
     const [earlier] = await runs();
+    expect((await batchpool(["master", "--queue", "nowhere", "fails.mjs"])).stderr).toContain("SUBMIT_FAILED");
+    expect((await batchpool(["wait"])).exitCode).toBe(0);
+
     const { stdout: job } = await batchpool(["master", "--job-extra-directives=--begin=now+1hour", "fails.mjs"]);
-    const refusal = { exitCode: 1, stdout: "", stderr: expect.stringContaining("its own run has not started") };
+    const refusal = { exitCode: 1, stdout: "", stderr: expect.stringContaining("has started no run here") };
     expect(await batchpool(["wait"])).toMatchObject(refusal);
     expect(await batchpool(["cancel"])).toMatchObject(refusal);
     expect((await batchpool(["wait", earlier.id])).exitCode).toBe(0);
+    rmSync(path(".batchpool", earlier.id), { recursive: true });
+    expect(await batchpool(["wait"])).toMatchObject(refusal);
 
     await execa`scontrol update jobid=${job} starttime=now`;
-    await until(async () => (await runs()).length === 2);
+    await until(async () => (await runs()).length === 1);
     expect(await batchpool(["wait"])).toMatchObject({ exitCode: 1, stdout: expect.stringContaining("1 failed") });
     await noJobs();
   });
