@@ -1,5 +1,5 @@
 // The peak memory of `batchpool run`'s own process, with very many items and with very much output.
-// A million commands take a quarter of an hour, so only the first --commands=N of a million lines are run, and then five
+// A million commands take nearly half an hour, so only the first --commands=N of a million lines are run, and then five
 // times as many. --lines=N and --megabytes=N set the other sizes, and --only=WORD picks cases by their names.
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
