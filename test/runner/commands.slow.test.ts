@@ -1,6 +1,6 @@
 // How commands start, and what becomes of their output. A `grace` makes a command start by `spawn`, not by the launcher.
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { isRunning, linesOf, localClient, range, until } from "../support/local.js";
@@ -44,7 +44,8 @@ describe("the launcher", () => {
 
     const runner = await client.submit(() => process.pid);
     process.kill(launcher, "SIGKILL");
-    await until(() => !isRunning(launcher));
+    // Until the runner has reaped it, it may still be handed a command, and has then died during that one.
+    await until(() => !existsSync(`/proc/${launcher}`));
     expect([launcher, runner]).not.toContain(await parentOf(client));
     expect(await client.submit(() => process.pid)).toBe(runner);
   });
