@@ -72,7 +72,8 @@ async function checkEndings(client, rig, options) {
   await until(() => !linesOf(rig.path("pids")).some(isRunning));
 
   // Open MPI's launcher kills its ranks a second after it has had the signal itself.
-  const script = `trap 'sleep 1.5; echo saved; exit 0' TERM; echo ready; sleep 200 & wait`;
+  // Slurm signals a shell's program first, so a shell that ended with its program could miss the signal.
+  const script = `trap 'sleep 1.5; echo saved; exit 0' TERM; echo ready; while :; do sleep 0.2; done`;
   const log = rig.path("graceful.log");
   const count = (word) => linesOf(log).filter((line) => line === word).length;
   const graceful = client.exec("sh", ["-c", script], { ...options, log, grace: "30s" });
