@@ -11,6 +11,8 @@ export interface ProcessStat {
   name: string;
   /** It has ended, and its parent has not collected it. In a container there may be nobody to do that. */
   isZombie: boolean;
+  /** It is waiting for something, and no signal is on its way to it. */
+  isAsleep: boolean;
   parent: number;
   group: number;
   session: number;
@@ -44,6 +46,7 @@ export function readStat(pid: number | "self"): ProcessStat | undefined {
   return {
     name: text.slice(text.indexOf("(") + 1, text.lastIndexOf(")")),
     isZombie: fields[0] === "Z",
+    isAsleep: fields[0] === "S",
     parent: field(4),
     group: field(5),
     session: field(6),
@@ -71,7 +74,8 @@ export function readPidNamespace(): string | undefined {
  */
 export function descendantsSince(startTicks: number): number[] {
   const recent = [...processTable()].filter(([, stat]) => stat.startTicks >= startTicks && !stat.isZombie);
-  recent.sort(([, a], [, b]) => a.startTicks - b.startTicks);
+  // A parent and its child often start within one tick, and /proc is listed as text, with 1000 before 999.
+  recent.sort(([pidOfA, a], [pidOfB, b]) => a.startTicks - b.startTicks || pidOfA - pidOfB);
   const family = new Set<number>();
   for (const [pid, { session, parent }] of recent) {
     if (pid !== process.pid && (session === process.pid || family.has(parent))) family.add(pid);

@@ -9,6 +9,7 @@ import { DirectoryStore, newFileName } from "../values/store.js";
 import { ArgumentDecoder, type TaskCall } from "./arguments.js";
 import { followAsyncWork, ownerOfThisCode, runAsPartOf } from "./async-context.js";
 import { makeOutputBlocking } from "./blocking-output.js";
+import { watchCanary } from "./canary.js";
 import type { CurrentTask } from "./current-task.js";
 import { collectGarbageAfter } from "./garbage.js";
 import { RunnerGroups } from "./groups.js";
@@ -100,6 +101,8 @@ function onMessage(message: ToRunner): void {
     case "scheduler":
       surroundings.scheduler = message;
       return;
+    case "canary":
+      return watchCanary(message.pid);
     case "holdings":
       surroundings.holdings = message;
       return;

@@ -6,10 +6,14 @@ import type { MemoryKill } from "../protocol/worker-messages.js";
 import { encodeValue } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
 import { fileOfOutcome, type Outcome } from "../values/types.js";
+import { isCanaryDisturbed, waitForOwnSigterm } from "./canary.js";
 import { outOfMemoryError, SHORTEST_KILLED_WORK_MS } from "./out-of-memory.js";
 import { askWorker } from "./pipe.js";
 import { RunningTask, type TaskPlace, type TaskSurroundings } from "./running-task.js";
 import { whenSigtermIsSettled } from "./sigterm.js";
+
+/** Node starts no program in less time, so quicker functions are spared a look at the canary, which reads a file. */
+const SHORTEST_PROGRAM_MS = 1;
 
 /** How a task's function has ended. */
 export type Ending = { result: unknown } | { thrown: unknown };
@@ -47,6 +51,7 @@ export class WatchedCall {
     const { group, batch, position, abort } = this.place;
     // Before any wait, during which a timer could change the value.
     let outcome = this.#encode(ending);
+    if (this.#mayHaveLostProgram && isCanaryDisturbed()) await waitForOwnSigterm();
     // A command has asked for itself.
     if (!holdsCommands(group) && this.#isSlow) outcome = await this.#unlessKilled(outcome, ending);
     if (group.settings.graceMs !== undefined) {
@@ -63,6 +68,10 @@ export class WatchedCall {
     const isLast = position === batch.items.length - 1;
     if (this.task.hasSpoken && !isLast) await askWorker({ type: "catchUp" });
     onConcluded(wasAborted ? { wasAborted, timeoutFailure } : { wasAborted, outcome, outOfMemory: this.#memoryKill });
+  }
+
+  get #mayHaveLostProgram(): boolean {
+    return holdsCommands(this.place.group) || hostClock() - this.#startedAt >= SHORTEST_PROGRAM_MS;
   }
 
   get #isSlow(): boolean {

@@ -51,6 +51,6 @@ export async function endStepsOfLostWorker(jobId: string, stepName: string): Pro
 }
 
 /** A `LocalCluster` is a laptop wherever it runs. */
-function isOnSlurmNode(env: NodeJS.ProcessEnv): boolean {
+export function isOnSlurmNode(env: NodeJS.ProcessEnv): boolean {
   return Boolean(env.SLURM_JOB_ID && env.SLURMD_NODENAME && !env.BATCHPOOL_JOB_IS_LOCAL);
 }

@@ -97,10 +97,11 @@ export class RunnerProcess {
       throw error;
     }
     this.#listen();
-    const { connection, peer, cachesValues, valuesDirectory } = settings;
+    const { connection, peer, cachesValues, valuesDirectory, canary } = settings;
     this.send([
       { type: "scheduler", connection, worker: peer, valuesDirectory: cachesValues ? undefined : valuesDirectory },
     ]);
+    if (canary !== undefined) this.send([{ type: "canary", pid: canary }]);
   }
 
   /** Absent once the runner has been killed or has exited. */

@@ -37,6 +37,8 @@ export interface RunnerSettings {
   outputFile?: string;
   /** Where a journal may be kept, best first. */
   journalDirectories: string[];
+  /** The pid of the worker's canary, if it has one. */
+  canary?: number;
 }
 
 // This script starts a watchdog in the background, and then becomes the runner. The watchdog waits on a pipe from the

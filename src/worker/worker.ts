@@ -21,10 +21,11 @@ import { outputFilePath } from "../protocol/output-file.js";
 import { JOIN_PROBLEM_CODES } from "../protocol/reach.js";
 import { describeResources } from "../protocol/resources.js";
 import { leaveTime } from "../protocol/walltime.js";
+import { startCanary } from "./canary.js";
 import type { DepartureReason } from "./core/events.js";
 import type { WorkerFlags } from "./flags.js";
 import { measureJobMemory } from "./memory-watch.js";
-import { describeMpiSetting } from "./mpi.js";
+import { describeMpiSetting, isOnSlurmNode } from "./mpi.js";
 import { nodeShape, type NodeShape } from "./node-shape.js";
 import { makeScratch } from "./scratch.js";
 import { WorkerSession, type WorkerLink } from "./session.js";
@@ -58,6 +59,7 @@ class Worker {
   /** Absent while the worker is joining. */
   #session: WorkerSession | undefined;
   #scratch: string | undefined;
+  #canary: number | undefined;
   #firstJoinedAt: number | undefined;
   #leavesAt = Infinity;
   #stopWalltimeTimer: (() => void) | undefined;
@@ -74,6 +76,7 @@ class Worker {
     // A log that cannot be written, on a full disk for one, is no reason to stop working.
     for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
     this.#watchForEndOfJob();
+    if (isOnSlurmNode(process.env)) this.#canary = await startCanary();
     try {
       for (;;) {
         const joined = await this.#join();
@@ -122,6 +125,7 @@ class Worker {
       outputFile: valuesDirectory === undefined ? undefined : this.#outputFile(link),
       // A file system in memory comes first, because a runner writes to its journal after every task.
       journalDirectories: ["/dev/shm", this.#scratch ?? tmpdir()],
+      canary: this.#canary,
     };
   }
 

@@ -57,6 +57,15 @@ test("a step fails as the rank did that srun has not stopped itself, however its
   expect(messages.correct({ exitCode: 0 })).toEqual({ exitCode: 0 });
 });
 
+test("a step that Slurm has cancelled is known as that, whatever its ranks' exit code", () => {
+  const messages = new SrunMessages();
+  messages.read("the job was CANCELLED AT noon\n");
+  expect(messages.wasCancelled).toBe(false);
+  const stderr = "slurmstepd-node1: error: *** STEP 1.1 ON node1 CANCELLED AT 2026-12-31T15:37:26 ***\nsaved\n";
+  for (const character of stderr) messages.read(character);
+  expect(messages.wasCancelled).toBe(true);
+});
+
 test("a step of which a rank has not started fails, although srun exits with 0", () => {
   const messages = new SrunMessages();
   messages.read("srun: error: task 1 launch failed: Unspecified error\n");

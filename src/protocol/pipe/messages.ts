@@ -74,6 +74,8 @@ export type ToRunner =
   | Holdings
   | SchedulerAccess
   | WorkerAnswer
+  /** Sent only by a worker that has one (worker/canary.ts). */
+  | { type: "canary"; pid: number }
   /** When the worker leaves because of its walltime, on `hostClock`. */
   | { type: "leavesAt"; at: number }
   /** For the running task. The journal says so too, for a task that does not let this be read. */

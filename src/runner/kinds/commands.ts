@@ -93,8 +93,9 @@ async function runCommand([file, args, options]: CommandItem): Promise<CommandRe
     return resultOfStepOutOfMemory(ended, reject, task, { host: step.outOfMemoryOn, limitBytes });
   }
   const kill = abort.isForTimeout ? undefined : await watched.findMemoryKill(killSignOf(ended));
-  // At the end of a job all its processes get a signal. The runner's must come before this counts as a failure.
-  const wasSignalled = overflow === undefined && (ended.signal === "SIGTERM" || ended.signal === "SIGKILL");
+  // At the end of a job all its processes get a signal. The runner's must come before this outcome counts.
+  const hasHadSignal = ended.signal === "SIGTERM" || ended.signal === "SIGKILL" || step?.wasCancelled === true;
+  const wasSignalled = hasHadSignal && overflow === undefined;
   if (wasSignalled && kill === undefined && !abort.spoilsOutcome) await sleep(END_OF_JOB_MS);
   if (abort.isForTimeout) {
     watched.timeoutError = timeoutErrorOf(ended, task.name, batch.timeoutMs!);

@@ -9,6 +9,8 @@ import type { ProgramEnd, ProgramRequest } from "../kinds/command-program.js";
 const RANK_FAILED = /srun: error: (\S+): tasks? [\d,-]+: (.*)\n/g;
 /** After this srun ends the step, and may yet exit with 0. */
 const LAUNCH_FAILED = /srun: error: (task \d+ launch failed: .*)\n/;
+/** Slurm prints this before it signals a step's ranks, which may then exit with any code. */
+const STEP_CANCELLED = /\*\*\* STEP \S+ ON \S+ CANCELLED AT /;
 /** Some sites' srun begins with this, in answer to our `--cpu-bind=none`, and despite `--quiet`. */
 const NO_BINDING = "srun: cluster configuration lacks support for cpu binding\n";
 /** More than any such line has. */
@@ -25,6 +27,7 @@ const SIGNALS: Record<string, string> = {
 export class SrunMessages {
   /** The node on which Slurm has found a rank killed for memory, if it has. */
   outOfMemoryOn: string | undefined;
+  wasCancelled = false;
   /** Of the first rank that has failed by itself. */
   #firstFailure: ProgramEnd | undefined;
   /** srun's words for the first rank that Slurm could not start. */
@@ -56,6 +59,7 @@ export class SrunMessages {
   read(stderr: string): void {
     const text = this.#lastLine + stderr;
     this.#lastLine = text.slice(text.lastIndexOf("\n") + 1).slice(-LONGEST_LINE);
+    this.wasCancelled ||= STEP_CANCELLED.test(text);
     this.#launchFailure ??= LAUNCH_FAILED.exec(text)?.[1];
     for (const [, node, how = ""] of text.matchAll(RANK_FAILED)) {
       if (how === "Out Of Memory") this.outOfMemoryOn ??= node;
