@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { codeOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
+import { READ_WITHOUT_LIMIT } from "../common/shell.js";
 import { hasRoomForThread } from "./address-space.js";
 import { isRunning, type ProcessIdentity } from "./process-identity.js";
 
@@ -22,7 +23,7 @@ export const HEARTBEAT_LOOK_MS = 100;
 // however its parent ends, and then ends its own process group.
 const BEAT_SCRIPT = `
 while kill -0 $$; do command -p touch -c -- "$1"; command -p sleep ${BEAT_MS / 1000}; done &
-read nothing
+${READ_WITHOUT_LIMIT} nothing
 kill 0
 `;
 

@@ -10,10 +10,11 @@ import type { Socket } from "node:net";
 import { text } from "node:stream/consumers";
 import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
+import { READ_WITHOUT_LIMIT } from "../common/shell.js";
 
 /** Both shells end when the worker does, however it ends, since that closes their pipe. Their stdout ends at once. */
 const SCRIPT = `
-(exec >&-; read nothing <&3) &
+(exec >&-; ${READ_WITHOUT_LIMIT} nothing <&3) &
 echo $!
 exec >&-
 wait

@@ -2,6 +2,7 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import { existsSync } from "node:fs";
 import { programPath } from "../common/package.js";
+import { READ_WITHOUT_LIMIT } from "../common/shell.js";
 import { narrowGpuVariables } from "../host/gpus.js";
 import type { Connection } from "../protocol/connection-file.js";
 import type { RunnerContext, WorkerHello } from "../protocol/messages.js";
@@ -48,7 +49,7 @@ const WATCHDOG_SCRIPT = `
 killer=$1
 shift
 (
-  read nothing <&${WATCHDOG_DESCRIPTOR}
+  ${READ_WITHOUT_LIMIT} nothing <&${WATCHDOG_DESCRIPTOR}
   NODE_OPTIONS= "$1" "$killer" $$
   kill -s KILL 0
 ) >/dev/null 2>&1 ${TO_RUNNER_DESCRIPTOR}>&- ${FROM_RUNNER_DESCRIPTOR}>&- ${JOURNAL_DESCRIPTOR}>&- &

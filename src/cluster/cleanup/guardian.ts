@@ -5,6 +5,7 @@ import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../common/errors.js";
 import { notify } from "../../common/notify.js";
 import { programPath } from "../../common/package.js";
+import { READ_WITHOUT_LIMIT } from "../../common/shell.js";
 import type { GuardedQueue } from "../backends/backend.js";
 import { DriverRecordWriter } from "./driver-record.js";
 import { encodeChange, type CleanupOrder, type OrderChange } from "./order.js";
@@ -19,7 +20,7 @@ PATH=$PATH:/usr/bin:/bin
 unset program order
 program=$(cat <&3) || exit
 exec 3<&-
-IFS= read -r order && exit
+IFS= ${READ_WITHOUT_LIMIT} -r order && exit
 pause=1
 while [ "$pause" -le 85 ]; do
   cd "$PWD" || cd /
