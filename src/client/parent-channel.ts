@@ -77,7 +77,7 @@ export class ParentChannel implements Channel {
 
   close(): void {
     this.#isClosed = true;
-    clearInterval(this.#impatience);
+    this.#stopImpatience();
     // These bear the worker's number, so the scheduler would not take them for orphans until the worker leaves.
     const unknownFiles = this.#link.isOpen ? this.#unsentFiles : [...this.#filesAwaitingLink, ...this.#unsentFiles];
     for (const file of unknownFiles) this.store.remove(file);
@@ -88,6 +88,7 @@ export class ParentChannel implements Channel {
     if (message.type === "closed") return this.cutOff(rebuildThrown(decodeInline(message.error as Inline)) as Error);
     if (letsParentGoOn(message)) {
       this.#heard++;
+      this.#stopImpatience();
       this.#checkSoon();
     }
     this.#listener.onMessage(message);
@@ -100,13 +101,18 @@ export class ParentChannel implements Channel {
     nextTurn(() => {
       this.#isCheckDue = false;
       this.#sayIfItWaits({ isImpatient: false });
-      clearInterval(this.#impatience);
-      if (!this.isWaiting) return;
-      this.#impatience = setInterval(
+      if (!this.isWaiting) return this.#stopImpatience();
+      // What the task sends meanwhile, such as receipts for a child's output, must not put this off.
+      this.#impatience ??= setInterval(
         () => this.#sayIfItWaits({ isImpatient: true }),
         LONGEST_WAIT_FOR_CORES_MS,
       ).unref();
     });
+  }
+
+  #stopImpatience(): void {
+    clearInterval(this.#impatience);
+    this.#impatience = undefined;
   }
 
   #sayIfItWaits({ isImpatient }: { isImpatient: boolean }): void {

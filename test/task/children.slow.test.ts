@@ -63,6 +63,22 @@ test("a task that submits itself passes on what it has changed", async () => {
   expect(notes).toEqual(["none", "of the function", "of the process"]);
 });
 
+test("a parent goes on without its cores in the end, although the children that hold them keep sending", async () => {
+  const { client } = await localClient({ cores: 2 });
+  const child = (isQuick) => (isQuick ? "won" : new Promise(() => setInterval(() => currentTask().send("busy"), 50)));
+  const winner = client.with({ cores: 2 }).submit(async () => {
+    // A faster clock for the parent's minute of patience.
+    const { setInterval } = globalThis;
+    globalThis.setInterval = (callback, ms) => setInterval(callback, ms === 60_000 ? 2000 : ms);
+    const own = currentTask().client.with({ onMessage() {} });
+    const children = [true, false, false].map((isQuick) => own.submit(child, isQuick));
+    const first = await Promise.race(children);
+    for (const future of children) future.cancel();
+    return first;
+  });
+  expect(await winner).toBe("won");
+});
+
 test("the example runs on this machine", async () => {
   const name = "adaptive-integral.js";
   EXAMPLES[name](await runExample(name, scratchDirectory(), ["--local"]));
