@@ -38,6 +38,7 @@ test.each([
   ["sim {1} out/{3} ::: x ::: y", "sim x out/{3}", "{3} in 'out/{3}' stays text"],
   ["rename s{/}{-}g {} ::: d/a", "rename sa{-}g d/a", "{/} in 's{/}{-}g' is taken as a placeholder"],
   ["rename tr{,}{.} {} ::: a.b", "rename tr{,}a a.b", "{.} in 'tr{,}{.}' is taken as a placeholder"],
+  ["perl -e join(q{/},@ARGV) {} ::: d/a", "perl -e join(qa,@ARGV) d/a", "is taken as a placeholder"],
   ["plot \\texttt{#} {} ::: a", "plot \\texttt1 a", "is taken as a placeholder"],
   ["rename s{\\d{2,2}}_{.}g {} ::: a.b", "rename s{\\d{2,2}}_ag a.b", "is taken as a placeholder"],
   ["plot \\frac{a}{#} {} ::: a", "plot \\frac{a}1 a", "is taken as a placeholder"],

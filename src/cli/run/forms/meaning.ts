@@ -32,7 +32,7 @@ type Use = Placeholder & {
 
 const LEADING_TEXT = /^(-{0,2}[\w-]+=)?$/;
 /** The text ends with an operator of Perl's, and perhaps its pattern. */
-const PERL_OPERATOR = /(?<![\w./-])(?:s|m|qr|tr|y)(?:\{(?:[^{}]|\{[^{}]*\})*\}\s*)?$/;
+const PERL_OPERATOR = /(?<![\w./-])(?:s|m|q[qrw]?|tr|y)(?:\{(?:[^{}]|\{[^{}]*\})*\}\s*)?$/;
 /** The text ends with a macro, and perhaps its first arguments. One letter is more likely `printf`'s, as in `\t`. */
 const TEX_MACRO = /\\[A-Za-z]{2,}\*?(?:\{[^{}]*\})*$/;
 const PLUS_FORM = /(?<!\$)\{(?:\d*(?:\/?\.{2,3}|\+\/|\+\.{1,3})|##)\}/;
