@@ -9,22 +9,34 @@ const SIGTERM_LIMIT_MS = 5000;
 const POLL_MS = 20;
 
 let canary: number | undefined;
+/** All who wait share this, so that they go on in the order in which they came. */
+let waiting: Promise<void> | undefined;
 
 /** One that has gone before this runner came says nothing about its tasks. */
 export function watchCanary(pid: number): void {
   if (hasOwnProc() && readStat(pid) !== undefined) canary = pid;
 }
 
-/** A signal wakes it at once, even if it has yet to get a CPU on which to die. */
-export function isCanaryDisturbed(): boolean {
-  return canary !== undefined && readStat(canary)?.isAsleep !== true;
+/**
+ * Gives a promise if SIGTERM may be on its way to this runner. Nothing that a task has made may leave before that
+ * resolves. A runner whose task has no `grace` dies in the meantime (sigterm.ts).
+ */
+export function comingSigterm(): Promise<void> | undefined {
+  if (waiting === undefined && mayBeComing()) waiting = waitForSigterm();
+  return waiting;
 }
 
-/** A runner whose task has no `grace` dies during this wait (sigterm.ts). */
-export async function waitForOwnSigterm(): Promise<void> {
-  for (let waitedMs = 0; waitedMs < SIGTERM_LIMIT_MS; waitedMs += POLL_MS) {
-    if (hasSigtermCome() || !isCanaryDisturbed()) return;
+/** A signal wakes the canary at once, even if it has yet to get a CPU on which to die. */
+function mayBeComing(): boolean {
+  return canary !== undefined && !hasSigtermCome() && readStat(canary)?.isAsleep !== true;
+}
+
+async function waitForSigterm(): Promise<void> {
+  let waitedMs = 0;
+  do {
     await sleep(POLL_MS);
-  }
-  canary = undefined;
+    waitedMs += POLL_MS;
+    if (waitedMs >= SIGTERM_LIMIT_MS) canary = undefined;
+  } while (mayBeComing());
+  waiting = undefined;
 }

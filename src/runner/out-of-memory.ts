@@ -24,11 +24,17 @@ export function outOfMemoryError(
   });
 }
 
+/** Node's list is not documented, and may go. */
+const { moduleLoadList } = process as { moduleLoadList?: string[] };
+let searchedModules = 0;
 let hasLoadedChildProcess = false;
 
-/** Whether any code of this runner has loaded node:child_process. Node's list is not documented, and may go. */
+/** Whether any code of this runner has loaded node:child_process. This is asked after every task. */
 export function mayStartPrograms(): boolean {
-  const { moduleLoadList } = process as { moduleLoadList?: string[] };
-  hasLoadedChildProcess ||= moduleLoadList?.includes("NativeModule child_process") ?? true;
+  if (moduleLoadList === undefined) return true;
+  if (moduleLoadList.length > searchedModules) {
+    searchedModules = moduleLoadList.length;
+    hasLoadedChildProcess = moduleLoadList.includes("NativeModule child_process");
+  }
   return hasLoadedChildProcess;
 }

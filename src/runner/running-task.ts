@@ -10,6 +10,7 @@ import { rebuildThrown } from "../values/failure.js";
 import type { Inline } from "../values/types.js";
 import type { BatchAbort } from "./abort.js";
 import type { ArgumentDecoder } from "./arguments.js";
+import { comingSigterm } from "./canary.js";
 import type { CurrentTask } from "./current-task.js";
 import type { OutputMarker } from "./output-marker.js";
 import { OwnClient } from "./own-client.js";
@@ -150,6 +151,9 @@ export class RunningTask {
     this.#resumedState();
     const { value, digest } = encodeState(state, this.#surroundings.store);
     this.hasSpoken = true;
+    // The state may hold what a program has left half done. A task that has been aborted knows that, and has little time.
+    const sigterm = this.#place.abort.isRequested ? undefined : comingSigterm();
+    if (sigterm !== undefined) await sigterm;
     const answer = await askWorker({ type: "saved", position: this.#place.position, value, digest });
     if (answer === undefined)
       throw new BatchpoolError("CLOSED", "The state was not saved, because the worker has left.");

@@ -86,7 +86,7 @@ export class TaskLoop {
     if (position === undefined) return undefined;
     if (this.#watched?.place.position !== position) {
       const place = { group: this.#group, batch: this.#batch, position, abort: this.abort };
-      this.#watched = new WatchedCall(place, this.#surroundings);
+      this.#watched = new WatchedCall(place, this.#surroundings, this.#taskStartedAt);
       this.#watchesAll = true;
     }
     return this.#watched;
@@ -161,13 +161,18 @@ export class TaskLoop {
   }
 
   #succeed(result: unknown): void {
-    if (this.#watchesAll) this.#conclude({ result });
+    if (this.#mustConclude) this.#conclude({ result });
     else this.#endTask(encodeValue(result, "the result", this.#surroundings.store));
   }
 
   #fail(thrown: unknown): void {
-    if (this.#watchesAll) this.#conclude({ thrown });
+    if (this.#mustConclude) this.#conclude({ thrown });
     else this.#endTask(encodeFailure(thrown, this.#surroundings.store));
+  }
+
+  /** The task that is ending may have been the first to start a program, in the middle of a batch. */
+  get #mustConclude(): boolean {
+    return this.#watchesAll || mayStartPrograms();
   }
 
   #conclude(ending: Ending): void {

@@ -6,7 +6,7 @@ import type { MemoryKill } from "../protocol/worker-messages.js";
 import { encodeValue } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
 import { fileOfOutcome, type Outcome } from "../values/types.js";
-import { isCanaryDisturbed, waitForOwnSigterm } from "./canary.js";
+import { comingSigterm } from "./canary.js";
 import { outOfMemoryError, SHORTEST_KILLED_WORK_MS } from "./out-of-memory.js";
 import { askWorker } from "./pipe.js";
 import { RunningTask, type TaskPlace, type TaskSurroundings } from "./running-task.js";
@@ -29,13 +29,14 @@ export class WatchedCall {
   killCommand: (() => void) | undefined;
   timeoutError: Error | undefined;
   readonly #store: TaskSurroundings["store"];
-  readonly #startedAt = hostClock();
+  readonly #startedAt: number;
   #memoryKill: MemoryKill | undefined;
 
-  constructor(place: TaskPlace, surroundings: TaskSurroundings) {
+  constructor(place: TaskPlace, surroundings: TaskSurroundings, startedAt: number) {
     this.task = new RunningTask(place, surroundings);
     this.place = place;
     this.#store = surroundings.store;
+    this.#startedAt = startedAt;
   }
 
   /** Asks whether one of its programs was killed for memory. If so, its outcome must say that. */
@@ -51,7 +52,8 @@ export class WatchedCall {
     const { group, batch, position, abort } = this.place;
     // Before any wait, during which a timer could change the value.
     let outcome = this.#encode(ending);
-    if (this.#mayHaveLostProgram && isCanaryDisturbed()) await waitForOwnSigterm();
+    const sigterm = this.#mayHaveLostProgram ? comingSigterm() : undefined;
+    if (sigterm !== undefined) await sigterm;
     // A command has asked for itself.
     if (!holdsCommands(group) && this.#isSlow) outcome = await this.#unlessKilled(outcome, ending);
     if (group.settings.graceMs !== undefined) {

@@ -44,6 +44,12 @@ const END_OF_JOB_SIGNALS = ["SIGTERM", "SIGKILL", "SIGUSR2"];
 const STDERR_KEPT_CHARACTERS = 8192;
 const STDERR_SHOWN_LINES = 25;
 
+interface SharedByRunners {
+  memory: MemoryWatch;
+  recorder: OutputRecorder | undefined;
+  onPreempted: () => void;
+}
+
 /** One runner's process, pipes and journal. It turns what they do into events for the core. */
 export class RunnerProcess {
   readonly journal: RunnerJournal;
@@ -53,6 +59,7 @@ export class RunnerProcess {
   readonly messageWindow = new MessageWindow((isHeld) => this.output?.holdMessages(isHeld));
   readonly #id: number;
   readonly #emit: (event: RunnerEvent) => void;
+  readonly #onPreempted: () => void;
   readonly #child: ChildProcess;
   readonly #settings: RunnerSettings;
   readonly #profile: RunnerProfile;
@@ -79,11 +86,12 @@ export class RunnerProcess {
   constructor(
     { runner, context, profile }: Extract<WorkerInstruction, { type: "startRunner" }>,
     settings: RunnerSettings,
-    { memory, recorder }: { memory: MemoryWatch; recorder: OutputRecorder | undefined },
+    { memory, recorder, onPreempted }: SharedByRunners,
     emit: (event: RunnerEvent) => void,
   ) {
     this.#id = runner;
     this.#emit = emit;
+    this.#onPreempted = onPreempted;
     this.#settings = settings;
     this.#profile = profile;
     this.#memory = memory;
@@ -266,6 +274,8 @@ export class RunnerProcess {
         return this.#onCommandOutput(message);
       case "noCommand":
         return this.kill();
+      case "preempted":
+        return this.#onPreempted();
       case "done":
         return this.#onDone(message, meter);
       case "sent":

@@ -170,6 +170,11 @@ export class WorkerSession {
     this.#tellCore(event);
   }
 
+  #onPreempted(): void {
+    notify("The job is being preempted: leaving.");
+    this.leave("signal");
+  }
+
   /** Every task here would be killed for memory that is not its own. The scheduler sends the worker away when it is idle. */
   #onClogged(bytes: number): void {
     notify(
@@ -310,7 +315,7 @@ export class WorkerSession {
     const { runner } = instruction;
     try {
       const emit = (event: RunnerEvent): void => this.#onRunnerEvent(event);
-      const shared = { memory: this.#memory, recorder: this.#recorder };
+      const shared = { memory: this.#memory, recorder: this.#recorder, onPreempted: () => this.#onPreempted() };
       this.#runners.set(runner, new RunnerProcess(instruction, this.#settings, shared, emit));
     } catch (error) {
       const end = { cause: "notStarted", problem: messageOf(error) } as const;

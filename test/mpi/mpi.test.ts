@@ -50,24 +50,24 @@ test("ranks are bound only where the job has its CPUs to itself", () => {
 });
 
 test("a step fails as the rank did that srun has not stopped itself, however its messages are cut", () => {
-  const messages = new SrunMessages();
+  const messages = new SrunMessages("1");
   const stderr = "srun: error: n1: tasks 0-1: Terminated\nsrun: error: n2: task 2: Segmentation fault (core dumped)\n";
   for (const character of stderr) messages.read(character);
   expect(messages.correct({ exitCode: 143 })).toEqual({ signal: "SIGSEGV" });
   expect(messages.correct({ exitCode: 0 })).toEqual({ exitCode: 0 });
 });
 
-test("a step that Slurm has cancelled is known as that, whatever its ranks' exit code", () => {
-  const messages = new SrunMessages();
-  messages.read("the job was CANCELLED AT noon\n");
-  expect(messages.wasCancelled).toBe(false);
+test("a step that Slurm has cancelled is no success, although its ranks exit with 0", () => {
+  const messages = new SrunMessages("1");
+  messages.read("slurmstepd: error: *** STEP 71.0 ON node1 CANCELLED AT 2026-12-30T12:00:00 ***\n");
+  expect(messages.correct({ exitCode: 0 })).toEqual({ exitCode: 0 });
   const stderr = "slurmstepd-node1: error: *** STEP 1.1 ON node1 CANCELLED AT 2026-12-31T15:37:26 ***\nsaved\n";
   for (const character of stderr) messages.read(character);
-  expect(messages.wasCancelled).toBe(true);
+  expect(messages.correct({ exitCode: 0 })).toEqual({ signal: "SIGTERM" });
 });
 
 test("a step of which a rank has not started fails, although srun exits with 0", () => {
-  const messages = new SrunMessages();
+  const messages = new SrunMessages("1");
   messages.read("srun: error: task 1 launch failed: Unspecified error\n");
   expect(messages.correct({ exitCode: 0 })).toEqual({
     startError: { message: expect.stringMatching(/task 1 launch failed/) },

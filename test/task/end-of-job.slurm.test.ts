@@ -1,27 +1,35 @@
-// Slurm's `proctrack/linuxproc` can lose its CPU halfway through signalling a job. No lab does that on demand, so these
-// tests send the signals themselves, in the order of Slurm's kill_tree.c.
+// The end of a job does not reach all its processes at once.
 import { readFileSync } from "node:fs";
 import { Client } from "batchpool";
-import { describe, expect } from "vitest";
+import { currentTask } from "batchpool/task";
+import { execa } from "execa";
+import { beforeAll, describe, expect } from "vitest";
 import { linesOf, test, until } from "../cluster/support.js";
-import { isRunning } from "../support/local.js";
+import { isRunning, range } from "../support/local.js";
 
 /** The first attempt goes on after its program has died, and exits with 0. */
 const SCRIPT = '[ -e "$0" ] && exec echo whole; sleep 200 & echo $$ $! > "$0"; wait; echo half';
+
+async function runScript(path) {
+  const { execFileSync } = await import("node:child_process");
+  return execFileSync("sh", ["-c", SCRIPT, path], { encoding: "utf8" }).trim();
+}
+
+async function runScriptAndSave(path) {
+  const { state, save } = currentTask();
+  const output = state ?? (await runScript(path));
+  await save(output);
+  return output;
+}
 
 const TASKS = {
   "a command": async (client, path) => (await client.exec("sh", ["-c", SCRIPT, path])).stdout,
   "a command with a grace": async (client, path) =>
     (await client.exec("sh", ["-c", SCRIPT, path], { grace: "30s" })).stdout,
-  "a function": (client, path) =>
-    client.submit(
-      async (script, file) => {
-        const { execFileSync } = await import("node:child_process");
-        return execFileSync("sh", ["-c", script, file], { encoding: "utf8" }).trim();
-      },
-      SCRIPT,
-      path,
-    ),
+  "a function": (client, path) => client.submit(runScript, path),
+  "a function that saves the script's output": (client, path) => client.submit(runScriptAndSave, path),
+  "the one item of a map that starts a program": async (client, path) =>
+    (await client.map((x) => (x === 1500 ? runScript(path) : x), range(3000)))[1500],
 };
 
 /** The oldest first, which is the order of their pids. */
@@ -56,6 +64,8 @@ async function cutShort(rig, start) {
   return { result, rest: order };
 }
 
+// Slurm's `proctrack/linuxproc` can lose its CPU halfway through signalling a job. No lab does that on demand, so these
+// tests send the signals themselves, in the order of Slurm's kill_tree.c.
 describe.concurrent("when the end of a job reaches a script's program first", () => {
   test.for(Object.keys(TASKS))("%s runs again", async (kind, { rig }) => {
     const { result, rest } = await cutShort(rig, TASKS[kind]);
@@ -66,5 +76,34 @@ describe.concurrent("when the end of a job reaches a script's program first", ()
   test("the outcome counts after all if the job does not end", async ({ rig }) => {
     const { result } = await cutShort(rig, TASKS["a command"]);
     expect(await result).toBe("half");
+  });
+});
+
+describe("an MPI task whose ranks exit with 0 on SIGTERM", () => {
+  const RANK = `[ $BATCHPOOL_TASK_ATTEMPT = 1 ] || exec echo whole
+    trap 'echo half; exit 0' TERM; echo $SLURM_JOB_ID.$SLURM_STEP_ID >> "$0"; while :; do sleep 0.2; done`;
+
+  beforeAll(() => execa("sacctmgr", ["-i", "modify", "qos", "normal", "set", "GraceTime=600"]));
+
+  async function startRanks(rig, options) {
+    const cluster = rig.slurm({ queue: "gpu", cores: 8, processes: 2 });
+    await cluster.scale({ jobs: 1 });
+    const client = new Client(cluster, { progress: false });
+    const future = client.exec("sh", ["-c", RANK, rig.path("steps")], { ranks: 2, ...options });
+    const step = await until(() => linesOf(rig.path("steps"))[1]);
+    return { future, step };
+  }
+
+  test.for([{}, { grace: "30s" }])("runs again after preemption with a GraceTime (%j)", async (options, { rig }) => {
+    const { future, step } = await startRanks(rig, options);
+    await execa("sbatch", ["--partition=gpu", "--qos=urgent", "--output=/dev/null", "--wrap=true"]);
+    expect((await future).stdout).toBe("whole\nwhole");
+    expect((await future.info()).jobId).not.toBe(step.split(".")[0]);
+  });
+
+  test("fails if only its step is cancelled", async ({ rig }) => {
+    const { future, step } = await startRanks(rig);
+    await execa("scancel", ["--signal=TERM", step]);
+    await expect(future).rejects.toThrow(/killed with SIGTERM.*CANCELLED AT/s);
   });
 });

@@ -75,7 +75,7 @@ async function runCommand([file, args, options]: CommandItem): Promise<CommandRe
 
   const outputs = new CommandOutputs(options, position);
   const files = new CommandFiles(options);
-  const step = batch.placement?.step && new SrunMessages();
+  const step = batch.placement?.step && new SrunMessages(batch.placement.step.jobId);
   let end: ProgramEnd;
   try {
     end = await runProgram(words, options, { watched, outputs, files, step });
@@ -97,6 +97,10 @@ async function runCommand([file, args, options]: CommandItem): Promise<CommandRe
   const hasHadSignal = ended.signal === "SIGTERM" || ended.signal === "SIGKILL" || step?.wasCancelled === true;
   const wasSignalled = hasHadSignal && overflow === undefined;
   if (wasSignalled && kill === undefined && !abort.spoilsOutcome) await sleep(END_OF_JOB_MS);
+  if (step?.wasCancelled && !abort.spoilsOutcome) {
+    const { endJobIfPreempted } = await import("../mpi/preemption.js");
+    await endJobIfPreempted(batch.placement!.step!.jobId);
+  }
   if (abort.isForTimeout) {
     watched.timeoutError = timeoutErrorOf(ended, task.name, batch.timeoutMs!);
     throw watched.timeoutError;

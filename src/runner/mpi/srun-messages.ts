@@ -10,7 +10,7 @@ const RANK_FAILED = /srun: error: (\S+): tasks? [\d,-]+: (.*)\n/g;
 /** After this srun ends the step, and may yet exit with 0. */
 const LAUNCH_FAILED = /srun: error: (task \d+ launch failed: .*)\n/;
 /** Slurm prints this before it signals a step's ranks, which may then exit with any code. */
-const STEP_CANCELLED = /\*\*\* STEP \S+ ON \S+ CANCELLED AT /;
+const STEP_CANCELLED = /\*\*\* STEP (\d+)\.\S+ ON \S+ CANCELLED AT /g;
 /** Some sites' srun begins with this, in answer to our `--cpu-bind=none`, and despite `--quiet`. */
 const NO_BINDING = "srun: cluster configuration lacks support for cpu binding\n";
 /** More than any such line has. */
@@ -33,6 +33,11 @@ export class SrunMessages {
   /** srun's words for the first rank that Slurm could not start. */
   #launchFailure: string | undefined;
   #lastLine = "";
+  readonly #jobId: string;
+
+  constructor(jobId: string) {
+    this.#jobId = jobId;
+  }
 
   /** The same request, with a stderr that is read here on its way. */
   listenTo(request: ProgramRequest): ProgramRequest {
@@ -59,7 +64,8 @@ export class SrunMessages {
   read(stderr: string): void {
     const text = this.#lastLine + stderr;
     this.#lastLine = text.slice(text.lastIndexOf("\n") + 1).slice(-LONGEST_LINE);
-    this.wasCancelled ||= STEP_CANCELLED.test(text);
+    // A rank may print the log of another job.
+    this.wasCancelled ||= [...text.matchAll(STEP_CANCELLED)].some(([, jobId]) => jobId === this.#jobId);
     this.#launchFailure ??= LAUNCH_FAILED.exec(text)?.[1];
     for (const [, node, how = ""] of text.matchAll(RANK_FAILED)) {
       if (how === "Out Of Memory") this.outOfMemoryOn ??= node;
@@ -76,6 +82,8 @@ export class SrunMessages {
         "node, such as /dev/shm, or set the cluster's `mpiLauncher`.";
       return { startError: { code: undefined, message } };
     }
+    // Ranks that leave in good order on SIGTERM have not done their work.
+    if (this.wasCancelled && end.exitCode === 0) return { signal: "SIGTERM" };
     return end.exitCode ? (this.#firstFailure ?? end) : end;
   }
 }

@@ -62,7 +62,15 @@ export interface RunnerEnded {
 
 /** The runner's messages that concern only the shell. */
 type ShellMessageType =
-  "storing" | "catchUp" | "askAboutKill" | "openLog" | "closeLog" | "launcherStarted" | "commandOutput" | "noCommand";
+  | "storing"
+  | "catchUp"
+  | "askAboutKill"
+  | "openLog"
+  | "closeLog"
+  | "launcherStarted"
+  | "commandOutput"
+  | "noCommand"
+  | "preempted";
 
 export type RunnerEvent = { runner: number } & (
   | Exclude<FromRunner, { type: ShellMessageType | "done" }>
