@@ -34,10 +34,10 @@ const SOURCES = {
   "a git URL": async () => `git+file://${checkout}`,
 };
 
-test.each(Object.keys(SOURCES))(
+test.concurrent.for(Object.keys(SOURCES))(
   "installed from %s, the example runs, types resolve and the command works",
-  async (name) => {
-    const directory = scratchDirectory();
+  async (name, { onTestFinished }) => {
+    const directory = scratchDirectory(onTestFinished);
     const project = join(directory, "my project");
     mkdirSync(project);
     const run = execa({ cwd: project, preferLocal: true, env: { NO_COLOR: "1" } });

@@ -1,8 +1,8 @@
 // As one file, the simulation runs several times as fast as under a test runner, and can be given a bug.
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 
 const ROOT = join(import.meta.dirname, "../..");
@@ -21,7 +21,8 @@ export async function loadSimulation(bug) {
       logLevel: "silent",
       plugins: bug ? [planting(bug)] : [],
     });
-    return (await import(pathToFileURL(outfile).href)).default;
+    // A test runner would take a second to transform what is imported.
+    return createRequire(import.meta.url)(outfile);
   } finally {
     rmSync(directory, { recursive: true });
   }

@@ -1,4 +1,5 @@
 // Bugs that the simulation must catch. Each replaces `right` with `wrong` in a bundled copy of `file`.
+// The test's search begins at `firstSeed`, which only saves time. `npm run simulate -- --planted` shows a new one.
 export const PLANTED_BUGS = [
   {
     name: "The values of dependencies are put in as they arrive, not in their order",
@@ -63,6 +64,7 @@ export const PLANTED_BUGS = [
     wrong: "const offsetMs = 0;",
     // Whether that clock is ahead or behind decides which.
     breaks: "blame|progress",
+    firstSeed: 37,
   },
   {
     name: "A node that fails every start is not avoided",
@@ -70,6 +72,7 @@ export const PLANTED_BUGS = [
     right: "config.canAvoidNodes ? this.#badNodes : undefined",
     wrong: "undefined",
     breaks: "blame",
+    firstSeed: 556,
   },
   {
     name: "A task is charged when its job is preempted",
@@ -98,6 +101,7 @@ export const PLANTED_BUGS = [
     right: "this.#retire(tooSmall, 1, now);",
     wrong: "",
     breaks: "progress",
+    firstSeed: 292,
   },
   {
     name: "A worker with a GPU is taken not to suit tasks that need none",
@@ -120,6 +124,7 @@ export const PLANTED_BUGS = [
     right: 'state.cancelled.push(position);\n      this.#instruct({ type: "requestStop", runner: state.runner.id });',
     wrong: "state.cancelled.push(position);",
     breaks: "stopping",
+    firstSeed: 1903,
   },
   {
     name: "A cancellation that comes within the budget is forgotten when the batch stalls",
@@ -127,6 +132,7 @@ export const PLANTED_BUGS = [
     right: " || cancelled.includes(position)",
     wrong: "",
     breaks: "stopping",
+    firstSeed: 796,
   },
   {
     name: "A stalled batch gives back the task that is running",
@@ -141,6 +147,7 @@ export const PLANTED_BUGS = [
     right: "isLoaded ? timingOfTask(work, now) : timingOfLoading(work, now)",
     wrong: "timingOfTask(work, now)",
     breaks: "blame",
+    firstSeed: 210,
   },
   {
     name: "An idle runner keeps a GPU that a new runner gets",
@@ -148,6 +155,7 @@ export const PLANTED_BUGS = [
     right: "devices.includes(device))) this.retire(runner);",
     wrong: "devices.includes(device))) continue;",
     breaks: "resources",
+    firstSeed: 97,
   },
   {
     name: "A task that was killed beside others is taken to have outgrown the worker",
@@ -169,6 +177,7 @@ export const PLANTED_BUGS = [
     right: "if (rounding === undefined) return false;",
     wrong: "return false;",
     breaks: "blame",
+    firstSeed: 212,
   },
   {
     name: "A task resumes from the first state that it saved",
@@ -190,6 +199,7 @@ export const PLANTED_BUGS = [
     right: "if (!hasFailed) return",
     wrong: "return",
     breaks: "outcome|blame",
+    firstSeed: 44,
   },
   {
     name: "Two MPI tasks are bound to the same CPUs",
@@ -204,6 +214,7 @@ export const PLANTED_BUGS = [
     right: "if (heard < parent.told) return;",
     wrong: "",
     breaks: "resources",
+    firstSeed: 66,
   },
   {
     name: "A runner keeps one client's definitions when it serves another",

@@ -4,7 +4,7 @@ import { PLANTED_BUGS } from "./planted-bugs.js";
 
 describe("a planted bug", () => {
   test.each(PLANTED_BUGS)("is caught: $name", async (bug) => {
-    const [{ seed, message }] = (await loadSimulation(bug)).sweep(0, 5000).failures;
+    const [{ seed, message }] = (await loadSimulation(bug)).sweep(bug.firstSeed ?? 0, 5000).failures;
     expect(message).toMatch(new RegExp(`(${bug.breaks}): `));
     expect(message).toContain(`npm run simulate -- --seed ${seed}`);
   });
