@@ -22,6 +22,7 @@ export const HEARTBEAT_LOOK_MS = 100;
 // The loop touches the file for as long as the shell lives. The shell waits for its input to close, which happens
 // however its parent ends, and then ends its own process group.
 const BEAT_SCRIPT = `
+trap '' USR1
 while kill -0 $$; do command -p touch -c -- "$1"; command -p sleep ${BEAT_MS / 1000}; done &
 ${READ_WITHOUT_LIMIT} nothing
 kill 0

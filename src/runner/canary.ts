@@ -2,6 +2,7 @@
 // worker/canary.ts says how that comes about.
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasOwnProc, readStat } from "../host/processes.js";
+import { tellWorker } from "./pipe.js";
 import { hasSigtermCome } from "./sigterm.js";
 
 /** If the runner's own signal has not come after this long, the canary has met with something else. */
@@ -36,7 +37,15 @@ async function waitForSigterm(): Promise<void> {
   do {
     await sleep(POLL_MS);
     waitedMs += POLL_MS;
-    if (waitedMs >= SIGTERM_LIMIT_MS) canary = undefined;
+    if (waitedMs >= SIGTERM_LIMIT_MS) giveUpOnCanary();
   } while (mayBeComing());
   waiting = undefined;
+}
+
+function giveUpOnCanary(): void {
+  canary = undefined;
+  const text =
+    "Something has ended a worker's helper process, batchpool-canary. If that worker's job is cancelled or preempted, " +
+    "a script that goes on after its program has been killed may pass for finished. Let scripts stop there, with `set -e`.";
+  tellWorker({ type: "notice", text });
 }

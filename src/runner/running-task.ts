@@ -7,15 +7,17 @@ import { hostClock, type Holdings, type RunTasks, type SchedulerAccess } from ".
 import { STAYS_HERE, type WhyItStays } from "../values/check.js";
 import { decodeInline, encodeValue, type ValueWriter } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
-import type { Inline } from "../values/types.js";
+import { fileOfOutcome, type Inline, type Value } from "../values/types.js";
 import type { BatchAbort } from "./abort.js";
 import type { ArgumentDecoder } from "./arguments.js";
 import { comingSigterm } from "./canary.js";
 import type { CurrentTask } from "./current-task.js";
+import { mayStartPrograms } from "./out-of-memory.js";
 import type { OutputMarker } from "./output-marker.js";
 import { OwnClient } from "./own-client.js";
 import { askWorker, tellWorker } from "./pipe.js";
 import { encodeState } from "./saved-state.js";
+import { hasSigtermCome } from "./sigterm.js";
 
 /** What a runner has for all its tasks. */
 export interface TaskSurroundings {
@@ -145,15 +147,24 @@ export class RunningTask {
     tellWorker({ type: "sent", position: this.#place.position, value });
   }
 
+  #refuseState(value: Value): never {
+    const stored = fileOfOutcome(value);
+    if (stored !== undefined) this.#surroundings.store.remove(stored.file);
+    throw new BatchpoolError("CLOSED", "The state was not saved, because the job ended while the task made it.");
+  }
+
   async #save(state: unknown): Promise<void> {
     if (this.isTooLateFor("save")) return;
     // The file of the resumed state is deleted once a newer state is kept.
     this.#resumedState();
     const { value, digest } = encodeState(state, this.#surroundings.store);
     this.hasSpoken = true;
-    // The state may hold what a program has left half done. A task that has been aborted knows that, and has little time.
-    const sigterm = this.#place.abort.isRequested ? undefined : comingSigterm();
-    if (sigterm !== undefined) await sigterm;
+    // The end of the job may have cut a program's work short, which only a task that has been aborted can know.
+    if (mayStartPrograms() && !this.#place.abort.isRequested) {
+      const sigterm = comingSigterm();
+      if (sigterm !== undefined) await sigterm;
+      if (hasSigtermCome()) this.#refuseState(value);
+    }
     const answer = await askWorker({ type: "saved", position: this.#place.position, value, digest });
     if (answer === undefined)
       throw new BatchpoolError("CLOSED", "The state was not saved, because the worker has left.");

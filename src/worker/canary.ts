@@ -12,8 +12,12 @@ import { messageOf } from "../common/errors.js";
 import { notify } from "../common/notify.js";
 import { READ_WITHOUT_LIMIT } from "../common/shell.js";
 
-/** Both shells end when the worker does, however it ends, since that closes their pipe. Their stdout ends at once. */
+/**
+ * Both shells end when the worker does, however it ends, since that closes their pipe. Their stdout ends at once. They
+ * outlive SIGUSR1 as a runner does, since sites send that to a whole job as a warning.
+ */
 const SCRIPT = `
+trap '' USR1
 (exec >&-; ${READ_WITHOUT_LIMIT} nothing <&3) &
 echo $!
 exec >&-

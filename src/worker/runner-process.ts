@@ -47,7 +47,7 @@ const STDERR_SHOWN_LINES = 25;
 interface SharedByRunners {
   memory: MemoryWatch;
   recorder: OutputRecorder | undefined;
-  onPreempted: () => void;
+  onJobEnding: () => void;
 }
 
 /** One runner's process, pipes and journal. It turns what they do into events for the core. */
@@ -59,7 +59,7 @@ export class RunnerProcess {
   readonly messageWindow = new MessageWindow((isHeld) => this.output?.holdMessages(isHeld));
   readonly #id: number;
   readonly #emit: (event: RunnerEvent) => void;
-  readonly #onPreempted: () => void;
+  readonly #onJobEnding: () => void;
   readonly #child: ChildProcess;
   readonly #settings: RunnerSettings;
   readonly #profile: RunnerProfile;
@@ -86,12 +86,12 @@ export class RunnerProcess {
   constructor(
     { runner, context, profile }: Extract<WorkerInstruction, { type: "startRunner" }>,
     settings: RunnerSettings,
-    { memory, recorder, onPreempted }: SharedByRunners,
+    { memory, recorder, onJobEnding }: SharedByRunners,
     emit: (event: RunnerEvent) => void,
   ) {
     this.#id = runner;
     this.#emit = emit;
-    this.#onPreempted = onPreempted;
+    this.#onJobEnding = onJobEnding;
     this.#settings = settings;
     this.#profile = profile;
     this.#memory = memory;
@@ -274,8 +274,8 @@ export class RunnerProcess {
         return this.#onCommandOutput(message);
       case "noCommand":
         return this.kill();
-      case "preempted":
-        return this.#onPreempted();
+      case "jobIsEnding":
+        return this.#onJobEnding();
       case "done":
         return this.#onDone(message, meter);
       case "sent":

@@ -170,8 +170,8 @@ export class WorkerSession {
     this.#tellCore(event);
   }
 
-  #onPreempted(): void {
-    notify("The job is being preempted: leaving.");
+  #onJobEnding(): void {
+    notify("Slurm is ending the job: leaving.");
     this.leave("signal");
   }
 
@@ -315,7 +315,7 @@ export class WorkerSession {
     const { runner } = instruction;
     try {
       const emit = (event: RunnerEvent): void => this.#onRunnerEvent(event);
-      const shared = { memory: this.#memory, recorder: this.#recorder, onPreempted: () => this.#onPreempted() };
+      const shared = { memory: this.#memory, recorder: this.#recorder, onJobEnding: () => this.#onJobEnding() };
       this.#runners.set(runner, new RunnerProcess(instruction, this.#settings, shared, emit));
     } catch (error) {
       const end = { cause: "notStarted", problem: messageOf(error) } as const;

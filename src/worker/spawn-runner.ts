@@ -44,11 +44,13 @@ export interface RunnerSettings {
 
 // This script starts a watchdog in the background, and then becomes the runner. The watchdog waits on a pipe from the
 // worker. However the worker ends, that pipe closes, and the watchdog kills the runner with all that it has started,
-// even if a task is stuck in a loop. The script's arguments are the path of kill-runner.js and the runner's command.
+// even if a task is stuck in a loop. It outlives the SIGUSR1 with which a site may warn a whole job.
+// The script's arguments are the path of kill-runner.js and the runner's command.
 const WATCHDOG_SCRIPT = `
 killer=$1
 shift
 (
+  trap '' USR1
   ${READ_WITHOUT_LIMIT} nothing <&${WATCHDOG_DESCRIPTOR}
   NODE_OPTIONS= "$1" "$killer" $$
   kill -s KILL 0

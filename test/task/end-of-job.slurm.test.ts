@@ -28,6 +28,8 @@ const TASKS = {
     (await client.exec("sh", ["-c", SCRIPT, path], { grace: "30s" })).stdout,
   "a function": (client, path) => client.submit(runScript, path),
   "a function that saves the script's output": (client, path) => client.submit(runScriptAndSave, path),
+  "a function with a grace that saves it": (client, path) =>
+    client.with({ grace: "30s" }).submit(runScriptAndSave, path),
   "the one item of a map that starts a program": async (client, path) =>
     (await client.map((x) => (x === 1500 ? runScript(path) : x), range(3000)))[1500],
 };
@@ -40,10 +42,10 @@ function inSlurmsOrder(pid) {
   return [...children.flatMap(inSlurmsOrder), ...children];
 }
 
-function terminate(pids) {
+function send(signal, pids) {
   for (const pid of pids) {
     try {
-      process.kill(Number(pid), "SIGTERM");
+      process.kill(Number(pid), signal);
     } catch (error) {
       if (error.code !== "ESRCH") throw error;
     }
@@ -59,7 +61,7 @@ async function cutShort(rig, start) {
   const result = start(client, rig.path("pids"));
   const [shell, program] = (await until(() => linesOf(rig.path("pids"))[0])).split(" ");
   const order = [...inSlurmsOrder(worker), worker];
-  terminate(order.splice(0, order.indexOf(program) + 1));
+  send("SIGTERM", order.splice(0, order.indexOf(program) + 1));
   await until(() => !isRunning(shell));
   return { result, rest: order };
 }
@@ -69,7 +71,7 @@ async function cutShort(rig, start) {
 describe.concurrent("when the end of a job reaches a script's program first", () => {
   test.for(Object.keys(TASKS))("%s runs again", async (kind, { rig }) => {
     const { result, rest } = await cutShort(rig, TASKS[kind]);
-    terminate(rest);
+    send("SIGTERM", rest);
     expect(await result).toBe("whole");
   });
 
@@ -79,26 +81,54 @@ describe.concurrent("when the end of a job reaches a script's program first", ()
   });
 });
 
+test("a site's warning, SIGUSR1 for the whole job, ends none of a worker's processes", async ({ rig }) => {
+  const cluster = rig.slurm();
+  await cluster.scale({ jobs: 1 });
+  const client = new Client(cluster, { progress: false });
+  const worker = await client.submit(() => process.ppid);
+  const processes = [...inSlurmsOrder(worker), worker];
+  send("SIGUSR1", processes);
+  await client.exec("true");
+  expect(processes.filter(isRunning)).toEqual(processes);
+});
+
 describe("an MPI task whose ranks exit with 0 on SIGTERM", () => {
   const RANK = `[ $BATCHPOOL_TASK_ATTEMPT = 1 ] || exec echo whole
     trap 'echo half; exit 0' TERM; echo $SLURM_JOB_ID.$SLURM_STEP_ID >> "$0"; while :; do sleep 0.2; done`;
 
   beforeAll(() => execa("sacctmgr", ["-i", "modify", "qos", "normal", "set", "GraceTime=600"]));
 
+  const preempt = () => execa("sbatch", ["--partition=gpu", "--qos=urgent", "--output=/dev/null", "--wrap=true"]);
+
   async function startRanks(rig, options) {
-    const cluster = rig.slurm({ queue: "gpu", cores: 8, processes: 2 });
+    const cluster = rig.slurm({ queue: "gpu", cores: 8, processes: 4 });
     await cluster.scale({ jobs: 1 });
     const client = new Client(cluster, { progress: false });
     const future = client.exec("sh", ["-c", RANK, rig.path("steps")], { ranks: 2, ...options });
     const step = await until(() => linesOf(rig.path("steps"))[1]);
-    return { future, step };
+    return { client, future, step };
   }
 
   test.for([{}, { grace: "30s" }])("runs again after preemption with a GraceTime (%j)", async (options, { rig }) => {
     const { future, step } = await startRanks(rig, options);
-    await execa("sbatch", ["--partition=gpu", "--qos=urgent", "--output=/dev/null", "--wrap=true"]);
+    await preempt();
     expect((await future).stdout).toBe("whole\nwhole");
     expect((await future.info()).jobId).not.toBe(step.split(".")[0]);
+  });
+
+  test("is not sent a second SIGTERM when another task makes their worker leave", async ({ rig }) => {
+    const { client, future } = await startRanks(rig, { grace: "60s" });
+    const saving = `[ $BATCHPOOL_TASK_ATTEMPT = 1 ] || exit 0
+      save() { trap : TERM; sh -c 'until [ -e "$0" ]; do sleep 0.2; done' "$1"; echo saved with $? >> "$0"; exit; }
+      trap 'save "$1"' TERM; echo ready >> "$0"; while :; do sleep 0.2; done`;
+    const other = client.exec("sh", ["-c", saving, rig.path("other"), rig.path("gate")], { ranks: 1, grace: "60s" });
+    await until(() => linesOf(rig.path("other")).length > 0);
+    await preempt();
+    // The first task is given back only after the worker has aborted both.
+    await until(async () => (await future.info()).state === "waiting");
+    rig.openGate();
+    await Promise.all([future, other]);
+    expect(linesOf(rig.path("other"))).toEqual(["ready", "saved with 0"]);
   });
 
   test("fails if only its step is cancelled", async ({ rig }) => {

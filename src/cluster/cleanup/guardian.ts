@@ -15,7 +15,7 @@ import { encodeChange, type CleanupOrder, type OrderChange } from "./order.js";
 // the pipe closes, however the driver ends. Node then gets the program on stdin, and the order on descriptor 3.
 // If node or a site's own adapter is away, it tries again for an hour.
 const WAIT_THEN_CLEAN_UP = `
-trap '' HUP INT TERM
+trap '' HUP INT TERM USR1
 PATH=$PATH:/usr/bin:/bin
 unset program order
 program=$(cat <&3) || exit

@@ -138,8 +138,8 @@ export type FromRunner =
   /** What a command has just printed into a pipe of its own. It goes into the record, and into the `log` if one is open. */
   | { type: "commandOutput"; position: number; stream: StreamName; data: Uint8Array }
   | { type: "noCommand" }
-  /** The job is being preempted, and the worker gets no signal for that (runner/mpi/preemption.ts). */
-  | { type: "preempted" }
+  /** Slurm has said so, and the worker may get no signal in time (runner/mpi/job-end.ts). */
+  | { type: "jobIsEnding" }
   /** The running task's `timeout` stops, and starts again in full. */
   | { type: "timeoutPaused" }
   | { type: "timeoutRestarted" }

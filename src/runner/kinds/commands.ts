@@ -93,13 +93,12 @@ async function runCommand([file, args, options]: CommandItem): Promise<CommandRe
     return resultOfStepOutOfMemory(ended, reject, task, { host: step.outOfMemoryOn, limitBytes });
   }
   const kill = abort.isForTimeout ? undefined : await watched.findMemoryKill(killSignOf(ended));
-  // At the end of a job all its processes get a signal. The runner's must come before this outcome counts.
-  const hasHadSignal = ended.signal === "SIGTERM" || ended.signal === "SIGKILL" || step?.wasCancelled === true;
-  const wasSignalled = hasHadSignal && overflow === undefined;
+  // At the end of a job all its processes get a signal. The runner's must come before this counts as a failure.
+  const wasSignalled = overflow === undefined && (ended.signal === "SIGTERM" || ended.signal === "SIGKILL");
   if (wasSignalled && kill === undefined && !abort.spoilsOutcome) await sleep(END_OF_JOB_MS);
   if (step?.wasCancelled && !abort.spoilsOutcome) {
-    const { endJobIfPreempted } = await import("../mpi/preemption.js");
-    await endJobIfPreempted(batch.placement!.step!.jobId);
+    const { followEndOfJob } = await import("../mpi/job-end.js");
+    await followEndOfJob(batch.placement!.step!.jobId);
   }
   if (abort.isForTimeout) {
     watched.timeoutError = timeoutErrorOf(ended, task.name, batch.timeoutMs!);
@@ -161,7 +160,9 @@ async function runProgram(
   if (!hasGrace) await prepareLauncher(batch);
   // The timeout has come while the files were opened, and the worker is about to kill this runner.
   if (abort.isForTimeout) return {};
-  const program: Program = hasGrace ? spawnWithGrace(request, task.signal, batch.placement) : startProgram(request);
+  const program: Program = hasGrace
+    ? spawnWithGrace(request, task.signal, { placement: batch.placement, step })
+    : startProgram(request);
   watched.killCommand = () => program.kill();
   return step === undefined ? program.ended : step.correct(await program.ended);
 }

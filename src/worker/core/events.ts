@@ -70,7 +70,7 @@ type ShellMessageType =
   | "launcherStarted"
   | "commandOutput"
   | "noCommand"
-  | "preempted";
+  | "jobIsEnding";
 
 export type RunnerEvent = { runner: number } & (
   | Exclude<FromRunner, { type: ShellMessageType | "done" }>
