@@ -10,14 +10,15 @@ import { directoryOfRuns, openNamedRun, type RunLocationFlags } from "../run-arg
 /** Like `openNamedRun`, but refuses to take the latest run for the one that a later master job is to start. */
 export async function openRunToActOn(wanted: string | undefined, flags: RunLocationFlags): Promise<RunRecord> {
   if (wanted !== undefined) return openNamedRun(wanted, flags);
-  const { listRuns } = await import("../../monitor/record/find-runs.js");
+  const { listRuns, noRunIn } = await import("../../monitor/record/find-runs.js");
   const directory = directoryOfRuns(flags);
   const latest = (await listRuns(directory)).at(-1);
   const latestStartedAt = latest?.header.startedAt ?? 0;
   // A script is saved before its job can start. Its mark may be newer than the job's run.
   const laterScript = queuedMasterScripts(directory).find((path) => (touchedAt(path) ?? 0) > latestStartedAt);
   if (laterScript !== undefined) throw hasNoRun(laterScript, latest);
-  return latest ?? openNamedRun(undefined, flags);
+  if (latest === undefined) throw noRunIn(directory);
+  return latest;
 }
 
 function hasNoRun(masterScript: string, latest: RunRecord | undefined): BatchpoolError {

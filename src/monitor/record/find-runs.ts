@@ -29,11 +29,14 @@ export async function findRun(directory: string, wanted?: string): Promise<RunRe
   // A word without a slash is a directory only if it is no run's id or name.
   const inDirectory = wanted && !isPath && isDirectory(wanted) && (await recordsIn(absolutePath(wanted))).at(-1);
   if (inDirectory) return inDirectory;
-  const message =
-    wanted === undefined
-      ? `There is no run in ${directory}. Go to the project's directory, or pass --directory.`
-      : `There is no run ${JSON.stringify(wanted)}${isPath ? "" : ` in ${directory}`}. \`batchpool runs\` lists them.`;
+  if (wanted === undefined) throw noRunIn(directory);
+  const message = `There is no run ${JSON.stringify(wanted)}${isPath ? "" : ` in ${directory}`}. \`batchpool runs\` lists them.`;
   throw new BatchpoolError("NOT_FOUND", message);
+}
+
+export function noRunIn(directory: string): BatchpoolError {
+  const message = `There is no run in ${directory}. Go to the project's directory, or pass --directory.`;
+  return new BatchpoolError("NOT_FOUND", message);
 }
 
 function isDirectory(path: string): boolean {
