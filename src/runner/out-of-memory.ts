@@ -23,18 +23,3 @@ export function outOfMemoryError(
     details: { ...details, outOfMemory: true, reachedBytes, limitBytes, host, jobId },
   });
 }
-
-/** Node's list is not documented, and may go. */
-const { moduleLoadList } = process as { moduleLoadList?: string[] };
-let searchedModules = 0;
-let hasLoadedChildProcess = false;
-
-/** Whether any code of this runner has loaded node:child_process. This is asked after every task. */
-export function mayStartPrograms(): boolean {
-  if (moduleLoadList === undefined) return true;
-  if (moduleLoadList.length > searchedModules) {
-    searchedModules = moduleLoadList.length;
-    hasLoadedChildProcess = moduleLoadList.includes("NativeModule child_process");
-  }
-  return hasLoadedChildProcess;
-}

@@ -7,12 +7,12 @@ import { hostClock, type Holdings, type RunTasks, type SchedulerAccess } from ".
 import { STAYS_HERE, type WhyItStays } from "../values/check.js";
 import { decodeInline, encodeValue, type ValueWriter } from "../values/codec.js";
 import { rebuildThrown } from "../values/failure.js";
-import { fileOfOutcome, type Inline, type Value } from "../values/types.js";
+import { fileOfOutcome, type Inline, type Outcome } from "../values/types.js";
 import type { BatchAbort } from "./abort.js";
 import type { ArgumentDecoder } from "./arguments.js";
 import { comingSigterm } from "./canary.js";
 import type { CurrentTask } from "./current-task.js";
-import { mayStartPrograms } from "./out-of-memory.js";
+import { mayStartPrograms } from "./may-start-programs.js";
 import type { OutputMarker } from "./output-marker.js";
 import { OwnClient } from "./own-client.js";
 import { askWorker, tellWorker } from "./pipe.js";
@@ -81,6 +81,12 @@ export class RunningTask {
     this.#ownClient?.close({ hasReturned });
   }
 
+  /** Deletes the file, if any, of an outcome or a state that will not be reported. */
+  discard(encoded: Outcome): void {
+    const stored = fileOfOutcome(encoded);
+    if (stored !== undefined) this.#surroundings.store.remove(stored.file);
+  }
+
   /** Tells the user if so. To throw would crash the runner under a later task, since nothing awaits such a call. */
   isTooLateFor(call: "currentTask" | "send" | "save"): boolean {
     if (!this.hasEnded || lateCalls.has(call)) return this.hasEnded;
@@ -147,12 +153,6 @@ export class RunningTask {
     tellWorker({ type: "sent", position: this.#place.position, value });
   }
 
-  #refuseState(value: Value): never {
-    const stored = fileOfOutcome(value);
-    if (stored !== undefined) this.#surroundings.store.remove(stored.file);
-    throw new BatchpoolError("CLOSED", "The state was not saved, because the job ended while the task made it.");
-  }
-
   async #save(state: unknown): Promise<void> {
     if (this.isTooLateFor("save")) return;
     // The file of the resumed state is deleted once a newer state is kept.
@@ -163,7 +163,10 @@ export class RunningTask {
     if (mayStartPrograms() && !this.#place.abort.isRequested) {
       const sigterm = comingSigterm();
       if (sigterm !== undefined) await sigterm;
-      if (hasSigtermCome()) this.#refuseState(value);
+      if (hasSigtermCome()) {
+        this.discard(value);
+        throw new BatchpoolError("CLOSED", "The state was not saved, because the job ended while the task made it.");
+      }
     }
     const answer = await askWorker({ type: "saved", position: this.#place.position, value, digest });
     if (answer === undefined)

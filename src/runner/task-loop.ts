@@ -12,7 +12,7 @@ import { totalBytes, type Outcome } from "../values/types.js";
 import { BatchAbort } from "./abort.js";
 import type { TaskCall } from "./arguments.js";
 import { isFollowingAsyncWork, runAsPartOf } from "./async-context.js";
-import { mayStartPrograms } from "./out-of-memory.js";
+import { mayStartPrograms } from "./may-start-programs.js";
 import type { TaskSurroundings } from "./running-task.js";
 import { WatchedCall, type Conclusion, type Ending } from "./watched-call.js";
 import { restoreWorkingDirectory } from "./working-directory.js";

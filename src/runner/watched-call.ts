@@ -5,7 +5,7 @@ import { holdsCommands } from "../protocol/task-history.js";
 import type { MemoryKill } from "../protocol/worker-messages.js";
 import { encodeValue } from "../values/codec.js";
 import { encodeFailure } from "../values/failure.js";
-import { fileOfOutcome, type Outcome } from "../values/types.js";
+import type { Outcome } from "../values/types.js";
 import { comingSigterm } from "./canary.js";
 import { outOfMemoryError, SHORTEST_KILLED_WORK_MS } from "./out-of-memory.js";
 import { askWorker } from "./pipe.js";
@@ -65,7 +65,7 @@ export class WatchedCall {
     this.task.closeClient({ hasReturned: "result" in ending && !wasAborted });
     const isTimeoutFailure = this.timeoutError !== undefined && "thrown" in ending;
     const timeoutFailure = isTimeoutFailure ? outcome : undefined;
-    if (wasAborted && !isTimeoutFailure) this.#discard(outcome);
+    if (wasAborted && !isTimeoutFailure) this.task.discard(outcome);
     // The worker may read the journal before the pipe, and must have a task's messages before its outcome.
     const isLast = position === batch.items.length - 1;
     if (this.task.hasSpoken && !isLast) await askWorker({ type: "catchUp" });
@@ -84,7 +84,7 @@ export class WatchedCall {
   async #unlessKilled(outcome: Outcome, ending: Ending): Promise<Outcome> {
     const kill = await this.findMemoryKill("thrown" in ending ? "failed" : "none");
     if (kill === undefined) return outcome;
-    this.#discard(outcome);
+    this.task.discard(outcome);
     const cause = "thrown" in ending ? ending.thrown : undefined;
     return this.#encode({ thrown: outOfMemoryError("TASK_CRASHED", this.task.view, kill, { cause }) });
   }
@@ -96,10 +96,5 @@ export class WatchedCall {
     } catch (error) {
       return encodeFailure(error, this.#store);
     }
-  }
-
-  #discard(outcome: Outcome): void {
-    const stored = fileOfOutcome(outcome);
-    if (stored !== undefined) this.#store.remove(stored.file);
   }
 }

@@ -4,6 +4,7 @@ import { Client } from "batchpool";
 import { currentTask } from "batchpool/task";
 import { execa } from "execa";
 import { beforeAll, describe, expect } from "vitest";
+import { signalIfPossible } from "../../src/host/processes.js";
 import { linesOf, test, until } from "../cluster/support.js";
 import { isRunning, range } from "../support/local.js";
 
@@ -43,13 +44,7 @@ function inSlurmsOrder(pid) {
 }
 
 function send(signal, pids) {
-  for (const pid of pids) {
-    try {
-      process.kill(Number(pid), signal);
-    } catch (error) {
-      if (error.code !== "ESRCH") throw error;
-    }
-  }
+  for (const pid of pids) signalIfPossible(Number(pid), signal);
 }
 
 /** Starts the task, and signals its job as far as the script's program. Gives the rest of the job once the script has ended. */

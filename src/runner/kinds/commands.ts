@@ -98,7 +98,7 @@ async function runCommand([file, args, options]: CommandItem): Promise<CommandRe
   if (wasSignalled && kill === undefined && !abort.spoilsOutcome) await sleep(END_OF_JOB_MS);
   if (step?.wasCancelled && !abort.spoilsOutcome) {
     const { followEndOfJob } = await import("../mpi/job-end.js");
-    await followEndOfJob(batch.placement!.step!.jobId);
+    await followEndOfJob(step.jobId);
   }
   if (abort.isForTimeout) {
     watched.timeoutError = timeoutErrorOf(ended, task.name, batch.timeoutMs!);

@@ -25,6 +25,7 @@ const SIGNALS: Record<string, string> = {
 };
 
 export class SrunMessages {
+  readonly jobId: string;
   /** The node on which Slurm has found a rank killed for memory, if it has. */
   outOfMemoryOn: string | undefined;
   wasCancelled = false;
@@ -33,10 +34,9 @@ export class SrunMessages {
   /** srun's words for the first rank that Slurm could not start. */
   #launchFailure: string | undefined;
   #lastLine = "";
-  readonly #jobId: string;
 
   constructor(jobId: string) {
-    this.#jobId = jobId;
+    this.jobId = jobId;
   }
 
   /** The same request, with a stderr that is read here on its way. */
@@ -65,7 +65,7 @@ export class SrunMessages {
     const text = this.#lastLine + stderr;
     this.#lastLine = text.slice(text.lastIndexOf("\n") + 1).slice(-LONGEST_LINE);
     // A rank may print the log of another job.
-    this.wasCancelled ||= [...text.matchAll(STEP_CANCELLED)].some(([, jobId]) => jobId === this.#jobId);
+    this.wasCancelled ||= [...text.matchAll(STEP_CANCELLED)].some(([, jobId]) => jobId === this.jobId);
     this.#launchFailure ??= LAUNCH_FAILED.exec(text)?.[1];
     for (const [, node, how = ""] of text.matchAll(RANK_FAILED)) {
       if (how === "Out Of Memory") this.outOfMemoryOn ??= node;
